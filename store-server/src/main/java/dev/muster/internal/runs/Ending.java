@@ -1,0 +1,32 @@
+package dev.muster.internal.runs;
+
+import java.util.Locale;
+import org.jspecify.annotations.Nullable;
+
+/** Why and when a run closed, and the worker that caused it, if one did. */
+public record Ending(Reason reason, long atMillis, @Nullable Worker cause) {
+    public enum Reason {
+        MEMBER_LEFT("a member left"),
+        REINITIALISED("a member initialised again"),
+        SUPERSEDED("a new connection began forming the group again"),
+        WORLD_FULL("one more worker than --world-size came"),
+        DUMP_SIGNAL("NCCL's watchdog reported a failure"),
+        SEAT_EMPTY("a seat stayed empty for --rejoin-grace"),
+        ABANDONED("every member left before any exchange"),
+        RESET("the store was reset");
+
+        private final String description;
+
+        Reason(String description) {
+            this.description = description;
+        }
+
+        public String label() {
+            return name().toLowerCase(Locale.ROOT).replace('_', '-');
+        }
+
+        public String description() {
+            return description;
+        }
+    }
+}
