@@ -1,0 +1,24 @@
+package dev.muster.it.support;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+
+/** Spares tests and their lambdas the checked exceptions of I/O. */
+final class Io {
+    interface Call<T> {
+        T call() throws IOException, InterruptedException;
+    }
+
+    private Io() {}
+
+    static <T> T unchecked(Call<T> call) {
+        try {
+            return call.call();
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+            throw new IllegalStateException(e);
+        }
+    }
+}

@@ -1,0 +1,27 @@
+package dev.muster.it.support;
+
+import java.io.IOException;
+import java.net.ServerSocket;
+import java.util.concurrent.ThreadLocalRandom;
+
+/** Ports for programs that cannot bind port 0 and report the result. */
+public final class Ports {
+    private static final int FIRST = 10_000;
+    private static final int COUNT = 19_000;
+    private static int next = ThreadLocalRandom.current().nextInt(COUNT);
+
+    private Ports() {}
+
+    /** A free port below the ephemeral range, so that no outgoing connection takes it meanwhile. */
+    public static synchronized int free() {
+        IOException last = null;
+        for (int tries = 0; tries < 1000; tries++) {
+            try (ServerSocket probe = new ServerSocket(FIRST + next++ % COUNT)) {
+                return probe.getLocalPort();
+            } catch (IOException taken) {
+                last = taken;
+            }
+        }
+        throw new IllegalStateException("no free port", last);
+    }
+}

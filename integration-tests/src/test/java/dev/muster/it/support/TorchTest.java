@@ -1,0 +1,45 @@
+package dev.muster.it.support;
+
+import java.lang.annotation.ElementType;
+import java.lang.annotation.Retention;
+import java.lang.annotation.RetentionPolicy;
+import java.lang.annotation.Target;
+import java.util.List;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.extension.ExtensionContext;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.ArgumentsProvider;
+import org.junit.jupiter.params.provider.ArgumentsSource;
+import org.junit.jupiter.params.support.ParameterDeclarations;
+
+/** A test that takes a {@link Torch}, and runs once for each release under test that has the feature. */
+@Target(ElementType.METHOD)
+@Retention(RetentionPolicy.RUNTIME)
+@ParameterizedTest(name = "{arguments}", allowZeroInvocations = true)
+@ArgumentsSource(TorchTest.Releases.class)
+public @interface TorchTest {
+    String since() default "1.8";
+
+    String before() default "999.0";
+
+    /** Narrows a costly test to these releases, such as {@code {"1.9", "2.14"}}. */
+    String[] only() default {};
+
+    /** Runs once for each of these too, as a second parameter: a string, or a boolean, number or enum made of it. */
+    String[] with() default {};
+
+    final class Releases implements ArgumentsProvider {
+        @Override
+        public Stream<Arguments> provideArguments(ParameterDeclarations parameters, ExtensionContext context) {
+            TorchTest test = context.getRequiredTestMethod().getAnnotation(TorchTest.class);
+            return Torch.matrix().stream()
+                    .filter(torch -> torch.atLeast(test.since()) && torch.before(test.before()))
+                    .filter(torch ->
+                            test.only().length == 0 || List.of(test.only()).contains(torch.release()))
+                    .flatMap(torch -> test.with().length == 0
+                            ? Stream.of(Arguments.of(torch))
+                            : Stream.of(test.with()).map(variant -> Arguments.of(torch, variant)));
+        }
+    }
+}

@@ -1,0 +1,27 @@
+package dev.muster.it.support;
+
+import java.time.Duration;
+import org.awaitility.Awaitility;
+import org.awaitility.core.ConditionFactory;
+
+/** Waiting on conditions. */
+public final class Wait {
+    /** The upper bound of every wait. Only a failing test takes this long. */
+    public static final Duration PATIENCE = Duration.ofSeconds(Long.getLong("patience", 120));
+
+    private Wait() {}
+
+    /** As in {@code eventually().untilAsserted(() -> ...)}. */
+    public static ConditionFactory eventually() {
+        return eventually(null);
+    }
+
+    public static ConditionFactory eventually(String condition) {
+        return Awaitility.await(condition)
+                .dontCatchUncaughtExceptions()
+                .pollInSameThread()
+                .pollDelay(Duration.ZERO)
+                .pollInterval(Duration.ofMillis(20))
+                .atMost(PATIENCE);
+    }
+}
