@@ -176,6 +176,8 @@ public final class Lab implements BeforeEachCallback, AfterEachCallback, TestExe
     private Command forked(Torch torch, String process) {
         return new Command(this, process, torch)
                 .env("GLOO_SOCKET_IFNAME", "lo")
+                // PyTorch looks up the name of each peer, and a lost DNS reply would cost it five seconds.
+                .env("RES_OPTIONS", "attempts:0")
                 .env("OMP_NUM_THREADS", 1)
                 .env("PYTHONUNBUFFERED", 1)
                 .env("PYTHONNOUSERSITE", 1);
