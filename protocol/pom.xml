@@ -21,8 +21,9 @@
       <artifactId>jqwik</artifactId>
     </dependency>
     <dependency>
-      <groupId>tools.jackson.core</groupId>
-      <artifactId>jackson-databind</artifactId>
+      <groupId>com.code-intelligence</groupId>
+      <artifactId>jazzer-junit</artifactId>
+      <version>0.30.0</version>
       <scope>test</scope>
     </dependency>
   </dependencies>
