@@ -1,0 +1,114 @@
+# Each alert is silent at first, then fires for instance a alone.
+rule_files: [alerts.yml]
+evaluation_interval: 1m
+tests:
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="muster",instance="a"}', values: '1 0x9'}
+      - {series: 'up{job="muster",instance="b"}', values: '1 0 1x8'}
+    alert_rule_test:
+      - {alertname: MusterDown, eval_time: 1m, exp_alerts: []}
+      - alertname: MusterDown
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: muster, instance: a}
+            exp_annotations:
+              summary: "a does not answer. If it has died, every job on it needs a restart."
+  - interval: 1m
+    input_series:
+      - {series: 'muster_findings{job="muster",instance="a",kind="missing-rank"}', values: '1x9'}
+      - {series: 'muster_findings{job="muster",instance="a",kind="refused-client"}', values: '1x9'}
+      - {series: 'muster_findings{job="muster",instance="b",kind="stalled-wait"}', values: '1x2 0x6'}
+    alert_rule_test:
+      - {alertname: MusterJobStuck, eval_time: 4m, exp_alerts: []}
+      - alertname: MusterJobStuck
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: muster, instance: a, kind: missing-rank}
+            exp_annotations:
+              summary: "A job on a is stuck (missing-rank). `muster status` names the workers."
+  - interval: 1m
+    input_series:
+      - {series: 'muster_stale_workers{job="muster",instance="a"}', values: '8x9'}
+      - {series: 'muster_stale_workers{job="muster",instance="b"}', values: '0x9'}
+    alert_rule_test:
+      - {alertname: MusterStaleWorkers, eval_time: 4m, exp_alerts: []}
+      - alertname: MusterStaleWorkers
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: muster, instance: a}
+            exp_annotations:
+              summary: "Workers of an old run are still connected to a. `muster reap` ends them."
+  - interval: 1m
+    input_series:
+      - {series: 'muster_findings{job="muster",instance="a",kind="store-bypassed"}', values: '1x20'}
+    alert_rule_test:
+      - {alertname: MusterBypassed, eval_time: 14m, exp_alerts: []}
+      - alertname: MusterBypassed
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: info, job: muster, instance: a, kind: store-bypassed}
+            exp_annotations:
+              summary: "A launcher uses a, but its workers do not."
+  - interval: 1m
+    input_series:
+      - {series: 'muster_fences_total{job="muster",instance="a"}', values: '0x30 1x5 2x5 4x5'}
+      - {series: 'muster_fences_total{job="muster",instance="b"}', values: '7x30 8x17'}
+    alert_rule_test:
+      - {alertname: MusterJobCrashLooping, eval_time: 38m, exp_alerts: []}
+      - alertname: MusterJobCrashLooping
+        eval_time: 45m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: muster, instance: a}
+            exp_annotations:
+              summary: "Runs on a keep breaking up while they form."
+  - interval: 1m
+    input_series:
+      - {series: 'muster_refusals_total{job="muster",instance="a",reason="value-size"}', values: '0x4 1x4'}
+      - {series: 'muster_refusals_total{job="muster",instance="a",reason="not-pytorch"}', values: '0+5x9'}
+    alert_rule_test:
+      - {alertname: MusterRefusingClients, eval_time: 4m, exp_alerts: []}
+      - alertname: MusterRefusingClients
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: muster, instance: a, reason: value-size}
+            exp_annotations:
+              summary: "a refused a client (value-size). Its log says who and why."
+  - interval: 1m
+    input_series:
+      - {series: 'muster_used_bytes{job="muster",instance="a"}', values: '81x9'}
+      - {series: 'muster_max_bytes{job="muster",instance="a"}', values: '100x9'}
+      - {series: 'muster_used_bytes{job="muster",instance="b"}', values: '80x9'}
+      - {series: 'muster_max_bytes{job="muster",instance="b"}', values: '100x9'}
+    alert_rule_test:
+      - {alertname: MusterNearlyFull, eval_time: 4m, exp_alerts: []}
+      - alertname: MusterNearlyFull
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: muster, instance: a}
+            exp_annotations:
+              summary: "a has used over 80% of --max-bytes."
+  - interval: 1m
+    input_series:
+      - {series: 'process_files_open_files{job="muster",instance="a"}', values: '800x4 900x4'}
+      - {series: 'process_files_max_files{job="muster",instance="a"}', values: '1024x9'}
+    alert_rule_test:
+      - {alertname: MusterLowOnDescriptors, eval_time: 4m, exp_alerts: []}
+      - alertname: MusterLowOnDescriptors
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: muster, instance: a}
+            exp_annotations:
+              summary: "a has used over 80% of its file descriptors."
+  - interval: 1m
+    input_series:
+      - {series: 'muster_event_loop_lag_seconds{job="muster",instance="a"}', values: '0.6x9'}
+      - {series: 'muster_event_loop_lag_seconds{job="muster",instance="b"}', values: '3 3 0.001x7'}
+    alert_rule_test:
+      - {alertname: MusterSlow, eval_time: 4m, exp_alerts: []}
+      - alertname: MusterSlow
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: muster, instance: a}
+            exp_annotations:
+              summary: "Requests to a are delayed by over 0.5 s. Check its CPU limit and heap."

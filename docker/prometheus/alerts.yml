@@ -1,0 +1,59 @@
+# Alert rules for Muster. They expect the scrape job to be named muster.
+# Test them with: promtool test rules docker/prometheus/alerts.test.yml
+groups:
+  - name: muster
+    rules:
+      - alert: MusterDown
+        expr: up{job="muster"} == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} does not answer. If it has died, every job on it needs a restart."
+      - alert: MusterJobStuck
+        expr: muster_findings{kind=~"duplicate-rank|lost-worker|missing-rank|stalled-wait"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "A job on {{ $labels.instance }} is stuck ({{ $labels.kind }}). `muster status` names the workers."
+      - alert: MusterStaleWorkers
+        expr: muster_stale_workers > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Workers of an old run are still connected to {{ $labels.instance }}. `muster reap` ends them."
+      - alert: MusterBypassed
+        expr: muster_findings{kind="store-bypassed"} > 0
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: "A launcher uses {{ $labels.instance }}, but its workers do not."
+      - alert: MusterJobCrashLooping
+        # A job that re-initialises on purpose also closes runs, but leaves nobody to fence.
+        expr: increase(muster_fences_total[30m]) >= 3
+        labels: {severity: warning}
+        annotations:
+          summary: "Runs on {{ $labels.instance }} keep breaking up while they form."
+      - alert: MusterRefusingClients
+        # Scanners cause the reasons that are left out, and no job suffers from them.
+        expr: increase(muster_refusals_total{reason!~"not-pytorch|unauthorized"}[10m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} refused a client ({{ $labels.reason }}). Its log says who and why."
+      - alert: MusterNearlyFull
+        expr: muster_used_bytes / muster_max_bytes > 0.8
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has used over 80% of --max-bytes."
+      - alert: MusterLowOnDescriptors
+        expr: process_files_open_files{job="muster"} / process_files_max_files > 0.8
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has used over 80% of its file descriptors."
+      - alert: MusterSlow
+        expr: muster_event_loop_lag_seconds > 0.5
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Requests to {{ $labels.instance }} are delayed by over 0.5 s. Check its CPU limit and heap."

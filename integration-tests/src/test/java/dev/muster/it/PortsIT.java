@@ -1,0 +1,137 @@
+package dev.muster.it;
+
+import static dev.muster.it.support.Wait.eventually;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.muster.it.support.Command;
+import dev.muster.it.support.Console;
+import dev.muster.it.support.Host;
+import dev.muster.it.support.Lab;
+import dev.muster.it.support.MusterProcess;
+import dev.muster.it.support.Ports;
+import dev.muster.it.support.Project;
+import dev.muster.it.support.Requires;
+import dev.muster.it.support.Torch;
+import dev.muster.it.support.TorchTest;
+import dev.muster.it.support.Wait;
+import dev.muster.protocol.Request;
+import dev.muster.protocol.StoreClient;
+import java.io.EOFException;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.net.Socket;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Taking ports, and giving them back. */
+class PortsIT {
+    private static final String NO_NATIVE = "-Dio.netty.transport.noNative=";
+
+    @RegisterExtension
+    final Lab lab = new Lab();
+
+    @Test
+    void sigtermFailsReadinessAndServesClientsUntilTheyLeave() throws IOException {
+        MusterProcess muster = lab.muster("--drain", "10m").start();
+        assertThat(muster.request("GET", "/readyz", "").status()).isEqualTo(200);
+        try (StoreClient client = muster.client()) {
+            client.add("/n", 1);
+
+            muster.process().signal("TERM");
+
+            eventually().until(() -> muster.request("GET", "/readyz", "").status() == 503);
+            assertThat(muster.request("GET", "/livez", "").status()).isEqualTo(200);
+            assertThat(client.add("/n", 1)).isEqualTo(2);
+        }
+        assertThat(muster.process().awaitExit()).isIn(0, 143);
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void sigtermClosesClientsThatStayWithoutAReset(boolean nio) throws IOException {
+        MusterProcess muster =
+                lab.muster("--drain", "200ms").jvm(NO_NATIVE + nio).start();
+        try (Socket silent = new Socket(muster.address(), muster.port());
+                StoreClient waiting = muster.client()) {
+            silent.setSoTimeout((int) Wait.PATIENCE.toMillis());
+            Request wait = new Request.Wait(List.of("/never"));
+            waiting.send(wait);
+
+            muster.process().signal("TERM");
+
+            assertThat(muster.process().awaitExit()).isIn(0, 143);
+            assertThat(silent.getInputStream().read()).isEqualTo(-1);
+            assertThatThrownBy(() -> waiting.receive(wait)).isInstanceOf(EOFException.class);
+        }
+    }
+
+    @TorchTest(with = {"TERM", "KILL"})
+    void aRestartBindsTheSamePortsWhileOldClientsAreStillAttached(Torch torch, String signal) {
+        Object[] flags = {"--port", Ports.free(), "--admin-port", Ports.free(), "--drain", "0s"};
+        MusterProcess first = lab.muster(flags).start();
+        first.get("/livez");
+        Console python = lab.console(torch);
+        python.run("old = connect(%d); old.add('n', 1)".formatted(first.port()));
+
+        first.process().signal(signal);
+        first.process().awaitExit();
+        MusterProcess second = lab.muster(flags).start();
+
+        assertThat(List.of(second.port(), second.adminPort())).containsExactly(first.port(), first.adminPort());
+        assertThat(python.run("connect(%d).add('n', 1)".formatted(second.port())))
+                .isEqualTo("1");
+        assertThat(python.fail("old.add('n', 1)")).matches("(?s)(RuntimeError|DistNetworkError): .*");
+    }
+
+    @ParameterizedTest
+    @CsvSource({"--port, --admin-port, false", "--admin-port, --port, false", "--port, --admin-port, true"})
+    void aTakenPortGivesOneLineThatNamesItsOwner(String flag, String otherFlag, boolean nio) throws IOException {
+        try (ServerSocket owner = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
+            Command.Result result = lab.command(Project.JAVA, NO_NATIVE + nio, "-jar", Project.JAR)
+                    .args("--bind", "127.0.0.1", flag, owner.getLocalPort(), otherFlag, 0)
+                    .run();
+
+            assertThat(result.status()).isNotZero();
+            assertThat(result.output().lines())
+                    .singleElement()
+                    .asString()
+                    .contains(
+                            " " + owner.getLocalPort(),
+                            "pid " + ProcessHandle.current().pid(),
+                            flag);
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void byDefaultBothPortsServeIpv4AndIpv6WithTheLargestBacklog(boolean nio) throws IOException {
+        Requires.that(Files.exists(Path.of("/proc/net/if_inet6")), "a kernel with IPv6");
+        Host host = lab.network().storeHost();
+        MusterProcess muster = lab.muster().jvm(NO_NATIVE + nio).on(host).start();
+        Console python = new Console(lab.consoleCommand(Torch.newest()).on(host));
+
+        python.run("v4 = connect(%d, '127.0.0.1'); v4.add('n', 4)".formatted(muster.port()));
+        assertThat(python.run("connect(%d, '::1').add('n', 6)".formatted(muster.port())))
+                .isEqualTo("10");
+        python.run("import http.client; admin = http.client.HTTPConnection('::1', %d); admin.request('GET', '/livez')"
+                .formatted(muster.adminPort()));
+        assertThat(python.run("admin.getresponse().status")).isEqualTo("200");
+
+        String listener = lab.command(Requires.program("ss"), "-Hltn", "sport = :" + muster.port())
+                .on(host)
+                .output();
+        assertThat(listener.strip().split("\\s+", -1)[2])
+                .isEqualTo(python.run("int(open('/proc/sys/net/core/somaxconn').read())"));
+        assertThat(Files.readString(Path.of("/proc/" + muster.pid() + "/maps")).contains("netty_transport_native"))
+                .as("uses epoll")
+                .isEqualTo(!nio);
+    }
+}

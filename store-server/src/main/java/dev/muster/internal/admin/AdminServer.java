@@ -1,0 +1,81 @@
+package dev.muster.internal.admin;
+
+import dev.muster.internal.keyspace.Refusal;
+import dev.muster.internal.metrics.Monitor;
+import dev.muster.internal.net.PortException;
+import dev.muster.internal.net.Stores;
+import dev.muster.internal.net.Transport;
+import dev.muster.internal.runs.Worker;
+import io.netty.bootstrap.ServerBootstrap;
+import io.netty.channel.Channel;
+import io.netty.channel.EventLoopGroup;
+import io.netty.util.NetUtil;
+import io.netty.util.concurrent.DefaultThreadFactory;
+import java.net.InetSocketAddress;
+import java.util.concurrent.LinkedBlockingQueue;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.concurrent.TimeUnit;
+
+/** The HTTP port for health, metrics, the API and the status page. None of its work runs on a store's thread. */
+public final class AdminServer implements AutoCloseable {
+    private static final int WORKERS = 4;
+    private static final long WORKER_IDLE_SECONDS = 60;
+
+    private final EventLoopGroup loop = Transport.newGroup("muster-admin");
+    private final ThreadPoolExecutor workers = new ThreadPoolExecutor(
+            WORKERS,
+            WORKERS,
+            WORKER_IDLE_SECONDS,
+            TimeUnit.SECONDS,
+            new LinkedBlockingQueue<>(2 * Admission.MOST_CONNECTIONS),
+            new DefaultThreadFactory("muster-api", true));
+    private final Stores stores;
+    private final Monitor monitor;
+    private final Routes routes;
+    private int port;
+
+    private AdminServer(Stores stores, AdminSettings settings) {
+        this.stores = stores;
+        this.monitor = Monitor.start(stores, settings.stallAfter());
+        this.routes = new Routes(stores, monitor, settings.version());
+        workers.allowCoreThreadTimeOut(true);
+    }
+
+    public static AdminServer start(Stores stores, AdminSettings settings) throws PortException {
+        AdminServer server = new AdminServer(stores, settings);
+        try {
+            server.listen(settings);
+            return server;
+        } catch (PortException e) {
+            server.close();
+            throw e;
+        }
+    }
+
+    public int port() {
+        return port;
+    }
+
+    @Override
+    public void close() {
+        monitor.close();
+        workers.shutdownNow();
+        loop.shutdownGracefully(0, 1, TimeUnit.SECONDS).awaitUninterruptibly();
+        routes.close();
+    }
+
+    private void listen(AdminSettings settings) throws PortException {
+        Access access = new Access(settings.allow()::allows, settings.token(), settings.browserHosts(), this::refused);
+        ServerBootstrap bootstrap = new ServerBootstrap()
+                .group(loop)
+                .childHandler(new Admission(new AdminConnection.Services(stores, access, routes, workers)));
+        Channel listener = Transport.listen(bootstrap, settings.bind(), settings.port(), "--admin-port");
+        port = ((InetSocketAddress) listener.localAddress()).getPort();
+    }
+
+    private void refused(Call call, Refusal reason, String detail) {
+        InetSocketAddress peer = call.peer();
+        Worker client = new Worker(NetUtil.toAddressString(peer.getAddress()), peer.getPort(), null, null);
+        stores.telemetry().refused(null, reason, client, detail);
+    }
+}

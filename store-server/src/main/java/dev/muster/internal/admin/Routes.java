@@ -1,0 +1,251 @@
+package dev.muster.internal.admin;
+
+import static dev.muster.internal.admin.ApiException.quote;
+import static io.netty.handler.codec.http.HttpResponseStatus.BAD_REQUEST;
+import static io.netty.handler.codec.http.HttpResponseStatus.CONFLICT;
+import static io.netty.handler.codec.http.HttpResponseStatus.METHOD_NOT_ALLOWED;
+import static io.netty.handler.codec.http.HttpResponseStatus.NOT_FOUND;
+import static io.netty.handler.codec.http.HttpResponseStatus.OK;
+import static io.netty.handler.codec.http.HttpResponseStatus.SERVICE_UNAVAILABLE;
+
+import dev.muster.internal.admin.ReportJson.View;
+import dev.muster.internal.diagnosis.Finding;
+import dev.muster.internal.metrics.Metrics;
+import dev.muster.internal.metrics.Monitor;
+import dev.muster.internal.metrics.Report;
+import dev.muster.internal.net.LeaseException;
+import dev.muster.internal.net.StorePort;
+import dev.muster.internal.net.Stores;
+import io.netty.handler.codec.http.HttpHeaderNames;
+import io.netty.handler.codec.http.HttpMethod;
+import io.netty.handler.codec.http.HttpResponseStatus;
+import io.netty.handler.codec.http.QueryStringDecoder;
+import io.netty.util.NetUtil;
+import java.io.InputStream;
+import java.nio.charset.StandardCharsets;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Answers every call that has passed {@link Access}, except the health checks. It blocks, and is thread-safe. */
+final class Routes implements AutoCloseable {
+    private static final Logger LOG = LoggerFactory.getLogger(Routes.class);
+    private static final String STORES = "/api/v1/stores";
+    private static final long RESET_TIMEOUT_SECONDS = 5;
+    private static final Map<String, String> PAGE_TYPES = Map.of(
+            "/index.html", "text/html; charset=utf-8",
+            "/status.css", "text/css; charset=utf-8",
+            "/status.js", "text/javascript; charset=utf-8",
+            "/grid.js", "text/javascript; charset=utf-8",
+            "/common.js", "text/javascript; charset=utf-8",
+            "/icon.svg", "image/svg+xml");
+
+    private final Stores stores;
+    private final Monitor monitor;
+    private final String version;
+    private @Nullable Metrics metrics;
+
+    Routes(Stores stores, Monitor monitor, String version) {
+        this.stores = stores;
+        this.monitor = monitor;
+        this.version = version;
+    }
+
+    Answer answer(Call call) {
+        try {
+            return route(call);
+        } catch (ApiException e) {
+            return Answer.error(call, e);
+        } catch (LeaseException e) {
+            return Answer.error(call, translate(e));
+        } catch (TimeoutException e) {
+            return Answer.error(call, new ApiException(SERVICE_UNAVAILABLE, "busy", "A store did not answer in time."));
+        }
+    }
+
+    @Override
+    public synchronized void close() {
+        if (metrics != null) {
+            metrics.close();
+        }
+    }
+
+    private Answer route(Call call) throws ApiException, LeaseException, TimeoutException {
+        String path =
+                call.rawPath().equals("/") ? "/index.html" : call.rawPath().replaceFirst("/$", "");
+        if (path.startsWith(STORES + "/")) {
+            return routeStore(call, List.of(path.substring(STORES.length() + 1).split("/", -1)));
+        }
+        String pageType = PAGE_TYPES.get(path);
+        if (pageType == null && !List.of(STORES, "/api/v1/findings", "/metrics").contains(path)) {
+            throw noRoute(call);
+        } else if (call.isChange()) {
+            return wrongMethod(call, "GET, HEAD");
+        } else if (pageType != null) {
+            return pageFile(path, pageType);
+        } else if (path.equals("/metrics")) {
+            byte[] text = metrics().scrape().getBytes(StandardCharsets.UTF_8);
+            return Answer.of(OK, Metrics.CONTENT_TYPE, out -> out.write(text));
+        }
+        return path.equals(STORES) ? allStores(call) : findings(call);
+    }
+
+    private Answer routeStore(Call call, List<String> segments) throws ApiException, LeaseException, TimeoutException {
+        String name = decode(segments.get(0));
+        HttpMethod method = call.method();
+        if (segments.size() == 2 && segments.get(1).equals("reset")) {
+            return method.equals(HttpMethod.POST) ? reset(call, name) : wrongMethod(call, "POST");
+        } else if (segments.size() > 1) {
+            throw noRoute(call);
+        } else if (method.equals(HttpMethod.PUT)) {
+            return lease(call, name);
+        } else if (method.equals(HttpMethod.DELETE)) {
+            return release(call, name);
+        }
+        return call.isChange() ? wrongMethod(call, "GET, HEAD, PUT, DELETE") : oneStore(call, name);
+    }
+
+    private Answer allStores(Call call) throws ApiException, TimeoutException {
+        call.allowParameters("limit", "rank", "pid");
+        View view = view(call);
+        if (view.pid() != null) {
+            // `muster check` looks for a connection that it has only just made.
+            monitor.forget();
+        }
+        Report report = monitor.report();
+        return Answer.json(OK, json -> {
+            json.put("version", version).put("ready", stores.ready());
+            new ReportJson(json, view).stores(report);
+        });
+    }
+
+    private Answer oneStore(Call call, String name) throws ApiException, TimeoutException {
+        call.allowParameters("limit", "rank", "pid");
+        View view = view(call);
+        Report.Store store = monitor.report().stores().stream()
+                .filter(one -> one.name().equals(name))
+                .findAny()
+                .orElseThrow(() -> noStore(name));
+        return Answer.json(OK, json -> new ReportJson(json, view).store(store));
+    }
+
+    private Answer findings(Call call) throws ApiException, TimeoutException {
+        call.allowParameters("limit", "store");
+        View view = view(call);
+        String store = call.parameter("store");
+        Report report = monitor.report();
+        List<Finding> findings = report.findings().stream()
+                .filter(finding -> store == null || store.equals(finding.place().store()))
+                .toList();
+        return Answer.json(OK, json -> new ReportJson(json, view).findings(findings, report.atMillis()));
+    }
+
+    private Answer lease(Call call, String name) throws ApiException, LeaseException {
+        StorePort store = stores.lease(name, LeaseRequest.of(call).worldSize());
+        monitor.forget();
+        // The name by which the caller reached this port reaches the store's too, even through a Service.
+        String host = call.hostName().matches("[a-z0-9._:-]{1,253}")
+                ? call.hostName()
+                : NetUtil.toAddressString(call.local().getAddress());
+        return call.wantsShell()
+                ? Answer.text(OK, ShellLines.exports(host, store.port()))
+                : Answer.json(
+                        OK,
+                        json -> json.put("name", store.name()).put("host", host).put("port", store.port()));
+    }
+
+    private Answer release(Call call, String name) throws ApiException, LeaseException {
+        call.allowParameters();
+        if (!stores.release(name)) {
+            throw noStore(name);
+        }
+        monitor.forget();
+        return Answer.json(OK, json -> json.put("name", name).put("released", true));
+    }
+
+    private Answer reset(Call call, String name) throws ApiException, TimeoutException {
+        call.allowParameters();
+        StorePort store = stores.find(name);
+        if (store == null) {
+            throw noStore(name);
+        }
+        try {
+            store.reset().get(RESET_TIMEOUT_SECONDS, TimeUnit.SECONDS);
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+            throw new TimeoutException("interrupted while resetting a store");
+        } catch (ExecutionException e) {
+            throw new IllegalStateException("a store failed to reset", e);
+        }
+        monitor.forget();
+        LOG.info(
+                "Store {} was reset from {}",
+                store.name(),
+                NetUtil.toAddressString(call.peer().getAddress()));
+        return Answer.json(OK, json -> json.put("name", name).put("reset", true));
+    }
+
+    private synchronized Metrics metrics() {
+        if (metrics == null) {
+            metrics = new Metrics(stores, monitor, version);
+        }
+        return metrics;
+    }
+
+    private static Answer pageFile(String path, String contentType) {
+        return Answer.of(OK, contentType, out -> {
+            try (InputStream in = Routes.class.getResourceAsStream("page" + path)) {
+                Objects.requireNonNull(in, path).transferTo(out);
+            }
+        });
+    }
+
+    private static View view(Call call) throws ApiException {
+        Integer limit = call.number("limit", 0, ReportJson.MOST_LIMIT);
+        return new View(
+                limit == null ? ReportJson.DEFAULT_LIMIT : limit,
+                call.number("rank", 0, Integer.MAX_VALUE),
+                call.number("pid", 0, Integer.MAX_VALUE));
+    }
+
+    private static String decode(String segment) throws ApiException {
+        try {
+            return QueryStringDecoder.decodeComponent(segment.replace("+", "%2B"));
+        } catch (IllegalArgumentException e) {
+            throw ApiException.badRequest("The URL has a broken %-escape.");
+        }
+    }
+
+    private static ApiException translate(LeaseException e) {
+        HttpResponseStatus status = switch (e.kind()) {
+            case BAD_NAME -> BAD_REQUEST;
+            case DISABLED, CONFLICT -> CONFLICT;
+            case EXHAUSTED, DRAINING -> SERVICE_UNAVAILABLE;
+        };
+        return new ApiException(status, Json.label(e.kind()), String.valueOf(e.getMessage()));
+    }
+
+    private static Answer wrongMethod(Call call, String allowed) {
+        String explanation = "This route takes " + allowed + ".";
+        Answer answer = Answer.error(call, new ApiException(METHOD_NOT_ALLOWED, "method-not-allowed", explanation));
+        answer.head().headers().set(HttpHeaderNames.ALLOW, allowed);
+        return answer;
+    }
+
+    private static ApiException noStore(String name) {
+        return new ApiException(NOT_FOUND, "not-found", "There is no store named " + quote(name) + ".");
+    }
+
+    private static ApiException noRoute(Call call) {
+        return new ApiException(
+                NOT_FOUND,
+                "not-found",
+                "Nothing is at " + quote(call.rawPath()) + ". Try /, /metrics, /api/v1/stores or /api/v1/findings.");
+    }
+}

@@ -1,0 +1,108 @@
+package dev.muster.internal.cli;
+
+import dev.muster.internal.admin.AdminToken;
+import java.io.IOException;
+import java.io.InputStream;
+import java.net.HttpURLConnection;
+import java.net.Proxy;
+import java.net.URI;
+import java.net.URLEncoder;
+import java.net.UnknownHostException;
+import java.nio.charset.StandardCharsets;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+import tools.jackson.core.JacksonException;
+import tools.jackson.databind.JsonNode;
+
+/** Calls the admin port. It uses the JDK's older HTTP client, which starts faster and needs no further module. */
+final class AdminClient {
+    private static final int TIMEOUT_MILLIS = 10_000;
+    private static final int MOST_BODY_BYTES = 128 * 1024 * 1024;
+
+    record Response(int status, String body) {}
+
+    private final ServerAddress server;
+
+    AdminClient(ServerAddress server) {
+        this.server = server;
+    }
+
+    /** Text as one segment of a path, or as a query's value. */
+    static String encode(String text) {
+        return URLEncoder.encode(text, StandardCharsets.UTF_8).replace("+", "%20");
+    }
+
+    ServerAddress server() {
+        return server;
+    }
+
+    JsonNode get(String path) throws ClientException {
+        return parse(call("GET", path, null, TIMEOUT_MILLIS));
+    }
+
+    JsonNode post(String path, @Nullable AdminToken token) throws ClientException {
+        return parse(call("POST", path, token, TIMEOUT_MILLIS));
+    }
+
+    Response call(String method, String path, @Nullable AdminToken token, int timeoutMillis) throws ClientException {
+        try {
+            HttpURLConnection http = (HttpURLConnection)
+                    URI.create("http://" + server + path).toURL().openConnection(Proxy.NO_PROXY);
+            http.setConnectTimeout(timeoutMillis);
+            http.setReadTimeout(timeoutMillis);
+            http.setInstanceFollowRedirects(false);
+            http.setRequestMethod(method);
+            http.setRequestProperty("Accept", "application/json");
+            if (token != null) {
+                http.setRequestProperty("Authorization", token.authorization());
+            }
+            int status = http.getResponseCode();
+            try (InputStream in = status < 400 ? http.getInputStream() : http.getErrorStream()) {
+                String body = in == null ? "" : new String(in.readNBytes(MOST_BODY_BYTES), StandardCharsets.UTF_8);
+                if (!"muster".equals(http.getHeaderField("Server"))) {
+                    checkProxied(status, body);
+                }
+                return new Response(status, body);
+            }
+        } catch (UnknownHostException e) {
+            throw unreachable("the name does not resolve");
+        } catch (IOException | IllegalArgumentException e) {
+            throw unreachable(Objects.requireNonNullElse(e.getMessage(), e.toString()));
+        }
+    }
+
+    /** A proxy may replace the Server header, so an answer without it is judged by its body. */
+    private void checkProxied(int status, String body) throws ClientException {
+        boolean likeOurs = body.equals("ok\n") || (body.startsWith("{\"") && body.endsWith("}\n"));
+        if (!likeOurs) {
+            String firstLine = body.lines().findFirst().orElse("");
+            throw unreachable(
+                    firstLine.contains("Muster") ? firstLine : "something else answers there, with HTTP " + status);
+        }
+    }
+
+    JsonNode parse(Response response) throws ClientException {
+        JsonNode body;
+        try {
+            body = JsonText.parse(response.body);
+        } catch (JacksonException e) {
+            throw unreachable("its answer is not JSON");
+        }
+        if (response.status != HttpURLConnection.HTTP_OK) {
+            String message = JsonText.text(body, "message");
+            throw new ClientException(
+                    ClientCommand.TROUBLE, message.isEmpty() ? server + " answered HTTP " + response.status : message);
+        }
+        if (!body.has("atMillis") && !body.has("name")) {
+            throw unreachable("something else answers there");
+        }
+        return body;
+    }
+
+    private ClientException unreachable(String why) {
+        return new ClientException(
+                ClientCommand.UNREACHABLE,
+                "Cannot reach Muster's admin port at " + server + " (" + why
+                        + "). Give it as --server HOST:ADMIN_PORT.");
+    }
+}

@@ -1,0 +1,152 @@
+package dev.muster.internal.cli;
+
+import dev.muster.internal.net.AllowList;
+import io.netty.util.NetUtil;
+import java.math.BigDecimal;
+import java.net.InetAddress;
+import java.time.Duration;
+import java.util.Locale;
+import java.util.Map;
+import picocli.CommandLine.ITypeConverter;
+import picocli.CommandLine.TypeConversionException;
+
+/** Reads flag values. Each error gives the accepted form. */
+final class Flags {
+    private static final int LAST_PORT = 65535;
+    private static final long KIB = 1024;
+    private static final Map<String, Long> MILLIS =
+            Map.of("ms", 1L, "s", 1000L, "m", 60_000L, "h", 3_600_000L, "d", 86_400_000L);
+    private static final Map<String, Long> BYTES = Map.of(
+            "",
+            1L,
+            "b",
+            1L,
+            "kib",
+            KIB,
+            "mib",
+            KIB * KIB,
+            "gib",
+            KIB * KIB * KIB,
+            "kb",
+            1000L,
+            "mb",
+            1_000_000L,
+            "gb",
+            1_000_000_000L);
+    private static final Duration LONGEST = Duration.ofDays(3650);
+
+    private Flags() {}
+
+    record PortRange(int first, int last) {}
+
+    static Duration duration(String text) {
+        long millis = text.strip().equals("0") ? 0 : withUnit(text, MILLIS);
+        if (millis < 0 || millis > LONGEST.toMillis()) {
+            throw expected(text, "a duration such as 500ms, 3s, 2m or 1h");
+        }
+        return Duration.ofMillis(millis);
+    }
+
+    static final class Size implements ITypeConverter<Long> {
+        @Override
+        public Long convert(String text) {
+            long bytes = withUnit(text, BYTES);
+            if (bytes <= 0) {
+                throw expected(text, "a size such as 4096, 64KiB, 64MiB or 2GiB");
+            }
+            return bytes;
+        }
+    }
+
+    static final class Port implements ITypeConverter<Integer> {
+        @Override
+        public Integer convert(String text) {
+            int port = wholeNumber(text);
+            if (port < 0 || port > LAST_PORT) {
+                throw expected(text, "a port from 1 to 65535, or 0 for any free one");
+            }
+            return port;
+        }
+    }
+
+    static final class Ports implements ITypeConverter<PortRange> {
+        @Override
+        public PortRange convert(String text) {
+            int dash = text.indexOf('-');
+            int first = dash < 0 ? -1 : wholeNumber(text.substring(0, dash));
+            int last = wholeNumber(text.substring(dash + 1));
+            if (first < 1 || last < first || last > LAST_PORT) {
+                throw expected(text, "a range of ports FROM-TO, such as 30000-30999");
+            }
+            return new PortRange(first, last);
+        }
+    }
+
+    static final class Count implements ITypeConverter<Integer> {
+        @Override
+        public Integer convert(String text) {
+            int count = wholeNumber(text);
+            if (count < 1) {
+                throw expected(text, "a whole number from 1 to " + Integer.MAX_VALUE);
+            }
+            return count;
+        }
+    }
+
+    static final class Address implements ITypeConverter<InetAddress> {
+        @Override
+        public InetAddress convert(String text) {
+            InetAddress address = text.strip().equals("localhost")
+                    ? InetAddress.getLoopbackAddress()
+                    : NetUtil.createInetAddressFromIpAddressString(text.strip());
+            if (address == null) {
+                throw expected(text, "an IP address such as 127.0.0.1 or ::1");
+            }
+            return address;
+        }
+    }
+
+    static final class Range implements ITypeConverter<AllowList.Range> {
+        @Override
+        public AllowList.Range convert(String text) {
+            try {
+                return AllowList.Range.parse(text);
+            } catch (IllegalArgumentException e) {
+                throw expected(text, "an address or CIDR range such as 10.0.0.0/8 or fd00::/8");
+            }
+        }
+    }
+
+    private static TypeConversionException expected(String text, String form) {
+        return new TypeConversionException("'" + text + "' is not " + form);
+    }
+
+    /** Negative if the text is not one. */
+    private static int wholeNumber(String text) {
+        try {
+            return Integer.parseInt(text.strip());
+        } catch (NumberFormatException e) {
+            return -1;
+        }
+    }
+
+    /** Negative if the text is not a number and one of the units. */
+    private static long withUnit(String text, Map<String, Long> units) {
+        String plain = text.strip().toLowerCase(Locale.ROOT);
+        int end = 0;
+        while (end < plain.length() && "0123456789.".indexOf(plain.charAt(end)) >= 0) {
+            end++;
+        }
+        Long unit = units.get(plain.substring(end).strip());
+        try {
+            return unit == null
+                    ? -1
+                    : new BigDecimal(plain.substring(0, end))
+                            .multiply(BigDecimal.valueOf(unit))
+                            .toBigInteger()
+                            .longValueExact();
+        } catch (NumberFormatException | ArithmeticException e) {
+            return -1;
+        }
+    }
+}

@@ -1,0 +1,69 @@
+package dev.muster.internal.cli;
+
+import dev.muster.internal.diagnosis.Text;
+import java.time.Duration;
+import java.util.List;
+import picocli.CommandLine;
+import picocli.CommandLine.Model.OptionSpec;
+import picocli.CommandLine.ParameterException;
+
+/** The {@code muster} command. With no subcommand it serves. */
+public final class Main {
+    private Main() {}
+
+    public static void main(String[] args) {
+        System.exit(commandLine(args).execute(args));
+    }
+
+    static String version() {
+        String version = Main.class.getPackage().getImplementationVersion();
+        return version == null ? "development" : version;
+    }
+
+    static CommandLine commandLine(String... args) {
+        CommandLine muster = new CommandLine(new ServeCommand()).setCommandName("muster");
+        // Reading every subcommand's options would slow the server's start.
+        if (needsSubcommands(args)) {
+            subcommands().forEach(muster::addSubcommand);
+        }
+        muster.getCommandSpec().version("muster " + version());
+        muster.getSubcommands().values().forEach(sub -> sub.getCommandSpec().version("muster " + version()));
+        return muster.setDefaultValueProvider(new Variables(System.getenv()))
+                .registerConverter(Duration.class, Flags::duration)
+                .setCaseInsensitiveEnumValuesAllowed(true)
+                .setExpandAtFiles(false)
+                .setOverwrittenOptionsAllowed(true)
+                .setUsageHelpAutoWidth(true)
+                .setUsageHelpLongOptionsMaxWidth(34)
+                .setParameterExceptionHandler(Main::explain);
+    }
+
+    private static List<Object> subcommands() {
+        return List.of(
+                new ServeCommand(),
+                new StatusCommand(),
+                new ResetCommand(),
+                new ReapCommand(),
+                new CheckCommand(),
+                new WaitCommand());
+    }
+
+    private static boolean needsSubcommands(String... args) {
+        List<String> words = List.of(args);
+        return (args.length > 0 && !args[0].startsWith("-")) || words.contains("--help") || words.contains("-h");
+    }
+
+    private static int explain(ParameterException problem, String[] args) {
+        CommandLine command = problem.getCommandLine();
+        String source = "";
+        if (problem.getArgSpec() instanceof OptionSpec option) {
+            String flag = option.longestName();
+            boolean given = List.of(args).stream().anyMatch(arg -> arg.equals(flag) || arg.startsWith(flag + "="));
+            source = given ? "" : " (set by " + Variables.nameFor(flag) + ")";
+        }
+        command.getErr().println("muster: " + Text.printable(String.valueOf(problem.getMessage())) + source);
+        CommandLine.UnmatchedArgumentException.printSuggestions(problem, command.getErr());
+        command.getErr().println("See '" + command.getCommandSpec().qualifiedName() + " --help'.");
+        return CommandLine.ExitCode.USAGE;
+    }
+}

@@ -1,0 +1,142 @@
+package dev.muster.internal.cli;
+
+import dev.muster.protocol.Dialect;
+import dev.muster.protocol.Request;
+import dev.muster.protocol.StoreClient;
+import io.netty.util.NetUtil;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.UnknownHostException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ThreadLocalRandom;
+import org.jspecify.annotations.Nullable;
+import tools.jackson.databind.JsonNode;
+
+/** Walks the way from this host to the store as a worker would, and stops at the first step that fails. Used once. */
+final class Preflight {
+    private static final int DEFAULT_STORE_PORT = 29500;
+    /** Above any pid that Linux gives, so the probe is never taken for a worker's clone. */
+    private static final int LEAST_NONCE = 1 << 23;
+
+    private final AdminClient admin;
+    private final EnvironmentCheck environment;
+    private final Duration timeout;
+    private final List<Check> checks = new ArrayList<>();
+
+    Preflight(AdminClient admin, Map<String, String> variables, Duration timeout) {
+        this.admin = admin;
+        this.environment = new EnvironmentCheck(variables);
+        this.timeout = timeout;
+    }
+
+    List<Check> run() {
+        checks.addAll(environment.spelling());
+        String masterAddr = environment.tidy("MASTER_ADDR");
+        ServerAddress master = masterAddr == null ? null : ServerAddress.parse(masterAddr, 1);
+        String host = master == null ? admin.server().host() : master.host();
+        InetAddress[] addresses;
+        try {
+            addresses = InetAddress.getAllByName(host);
+        } catch (UnknownHostException e) {
+            checks.add(Check.fail("name", host + " does not resolve on this host."));
+            return checks;
+        }
+        String first = NetUtil.toAddressString(addresses[0]);
+        checks.add(Check.ok("name", first.equals(host) ? host + " is an address." : host + " is " + first + "."));
+        probe(new ServerAddress(host, storePort()), addresses);
+        return checks;
+    }
+
+    private int storePort() {
+        String text = environment.tidy("MASTER_PORT");
+        int port = text == null ? 0 : ServerAddress.portOrZero(text);
+        try {
+            return port > 0
+                    ? port
+                    : admin.get("/api/v1/stores/default?limit=0").path("port").asInt();
+        } catch (ClientException e) {
+            return DEFAULT_STORE_PORT; // The identity check reports the admin port.
+        }
+    }
+
+    private void probe(ServerAddress store, InetAddress[] addresses) {
+        String failure = "";
+        for (InetAddress address : addresses) {
+            try (StoreClient client =
+                    StoreClient.open(new InetSocketAddress(address, store.port()), Dialect.V2_2, timeout)) {
+                checks.add(Check.ok("port", store + " accepts connections."));
+                talk(client, store, LocalAddresses.contains(address));
+                return;
+            } catch (IOException e) {
+                failure = String.valueOf(e.getMessage());
+            }
+        }
+        checks.add(Check.fail(
+                "port",
+                "Cannot connect to " + store + " (" + failure + "). Muster is not running there, listens on another"
+                        + " port or address, or a firewall is in the way."));
+    }
+
+    private void talk(StoreClient client, ServerAddress store, boolean storeIsHere) {
+        int nonce = ThreadLocalRandom.current().nextInt(LEAST_NONCE, Integer.MAX_VALUE);
+        try {
+            client.greet(nonce);
+        } catch (IOException e) {
+            String hint = store.port() == admin.server().port() ? " That is the admin port, not the store's." : "";
+            checks.add(Check.fail("protocol", "What listens on " + store + " does not answer as a store." + hint));
+            return;
+        }
+        checks.add(Check.ok("protocol", "It speaks PyTorch's store protocol."));
+        String self = NetUtil.toAddressString(client.localAddress().getAddress());
+        try {
+            // Muster answers the greeting of a client that it will refuse, or PyTorch would retry for minutes.
+            client.call(new Request.NumKeys());
+        } catch (IOException e) {
+            checks.add(Check.fail(
+                    "allowed",
+                    "The store turned this host away. Add " + self + " to its --allow; if it is there, its log or"
+                            + " `muster status` names the limit that was reached."));
+            return;
+        }
+        checks.add(Check.ok("allowed", "It serves this host, " + self + "."));
+        JsonNode seenIn = identify(store, nonce);
+        Integer worldSize = seenIn != null && seenIn.hasNonNull("worldSize")
+                ? seenIn.path("worldSize").asInt()
+                : null;
+        checks.addAll(environment.against(storeIsHere, worldSize));
+    }
+
+    /** The store's protocol has no name in it, but only the right server can report the probe's own connection. */
+    private @Nullable JsonNode identify(ServerAddress store, int nonce) {
+        JsonNode answer;
+        try {
+            answer = admin.get("/api/v1/stores?pid=" + nonce);
+        } catch (ClientException e) {
+            checks.add(Check.fail(
+                    "muster",
+                    "Cannot tell whether " + store + " is Muster or PyTorch's own store. " + e.explanation()));
+            return null;
+        }
+        for (JsonNode candidate : answer.path("stores")) {
+            if (!candidate.path("others").isEmpty()) {
+                checks.add(Check.ok(
+                        "muster",
+                        "It is the store \"" + JsonText.text(candidate, "name") + "\" of Muster "
+                                + JsonText.text(answer, "version") + "."));
+                if (!answer.path("ready").asBoolean(true)) {
+                    checks.add(Check.warn("ready", "The server is draining, and will stop soon."));
+                }
+                return candidate;
+            }
+        }
+        checks.add(Check.fail(
+                "muster",
+                store + " is not served by the Muster at " + admin.server() + ". It is another store: PyTorch's own,"
+                        + " in a launcher or a rank 0 that is still alive, or a second Muster."));
+        return null;
+    }
+}

@@ -1,0 +1,179 @@
+package dev.muster.internal.cli;
+
+import dev.muster.internal.admin.AdminServer;
+import dev.muster.internal.admin.AdminSettings;
+import dev.muster.internal.admin.AdminToken;
+import dev.muster.internal.net.Host;
+import dev.muster.internal.net.PortException;
+import dev.muster.internal.net.ServerSettings;
+import dev.muster.internal.net.Stores;
+import dev.muster.internal.net.Transport;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.locks.LockSupport;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import picocli.CommandLine;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Option;
+
+/** Assembles the server, and runs it until it is told to stop. */
+@Command(
+        name = "serve",
+        mixinStandardHelpOptions = true,
+        sortOptions = false,
+        abbreviateSynopsis = true,
+        description = "Run the store that PyTorch's MASTER_ADDR and MASTER_PORT point to.",
+        footer = {
+            "",
+            "Each flag has a variable, such as MUSTER_ADMIN_PORT for --admin-port; the flag wins.",
+            "Durations read 500ms, 3s, 2m or 1h. Sizes read 64KiB, 64MiB or 2GiB."
+        })
+final class ServeCommand implements Callable<Integer> {
+    private static final long DRAIN_POLL_MILLIS = 50;
+    /** A rank's store, and the clones or second connection that PyTorch opens beside it. */
+    private static final int CONNECTIONS_PER_RANK = 2;
+
+    @Mixin
+    StoreOptions options = new StoreOptions();
+
+    @Option(
+            names = "--admin-port",
+            paramLabel = "PORT",
+            converter = Flags.Port.class,
+            description = "The HTTP port for the status page, API and metrics. Default: 29580.")
+    int adminPort = 29580;
+
+    @Option(
+            names = "--admin-bind",
+            paramLabel = "ADDRESS",
+            converter = Flags.Address.class,
+            description = "The address of the admin port. Default: as --bind.")
+    @Nullable
+    InetAddress adminBind;
+
+    @Option(
+            names = "--admin-token-file",
+            paramLabel = "FILE",
+            description = "Holds the token that lets other hosts reset and lease. Default: only loopback may.")
+    @Nullable
+    Path adminTokenFile;
+
+    @Option(
+            names = "--admin-hosts",
+            paramLabel = "NAME",
+            split = ",",
+            description = "Host names by which browsers may open the status page, besides localhost and IP addresses.")
+    List<String> adminHosts = new ArrayList<>();
+
+    @Option(
+            names = "--drain",
+            paramLabel = "DURATION",
+            description = "After SIGTERM, let running jobs finish for up to this long. Default: 0.")
+    Duration drain = Duration.ZERO;
+
+    @Option(names = "--log-format", paramLabel = "text|json", description = "Default: text.")
+    Logging.Format logFormat = Logging.Format.TEXT;
+
+    @Option(names = "--log-level", paramLabel = "LEVEL", description = "debug, info, warn or error. Default: info.")
+    Logging.Threshold logLevel = Logging.Threshold.INFO;
+
+    @Override
+    public Integer call() throws InterruptedException {
+        try {
+            serve();
+        } catch (IllegalArgumentException e) {
+            System.err.println("muster: " + e.getMessage());
+            return CommandLine.ExitCode.USAGE;
+        } catch (PortException | IOException e) {
+            System.err.println("muster: " + e.getMessage());
+            return CommandLine.ExitCode.SOFTWARE;
+        }
+        // Only a signal ends the server.
+        new CountDownLatch(1).await();
+        return CommandLine.ExitCode.OK;
+    }
+
+    private void serve() throws PortException, IOException {
+        Logging.start(logFormat, logLevel);
+        ServerSettings settings = options.toSettings(Runtime.getRuntime().maxMemory());
+        InetAddress adminAddress = adminBind != null ? adminBind : settings.bind();
+        AdminToken token = adminTokenFile == null ? null : AdminToken.read(adminTokenFile);
+        Stores stores = new Stores(settings);
+        AdminServer admin = AdminServer.start(
+                stores,
+                new AdminSettings(
+                        adminAddress,
+                        adminPort,
+                        settings.allowed(),
+                        token,
+                        adminHosts,
+                        options.stallAfter,
+                        Main.version()));
+        int boundAdminPort = admin.port();
+        stores.pointHttpTo(boundAdminPort);
+
+        Runtime.getRuntime().addShutdownHook(new Thread(() -> stop(stores, admin), "shutdown"));
+        int port = stores.defaultStore().port();
+        log().info(
+                        "Muster {} serves port {} with {}; admin port {}",
+                        Main.version(),
+                        port,
+                        Transport.name(),
+                        boundAdminPort);
+        if (options.worldSize != null) {
+            warnIfHostIsTooSmall(options.worldSize, stores);
+        }
+        System.out.print(Banner.of(settings.bind(), port, adminAddress, boundAdminPort));
+        System.out.flush();
+    }
+
+    private static void warnIfHostIsTooSmall(int worldSize, Stores stores) {
+        long wanted = (long) worldSize * CONNECTIONS_PER_RANK;
+        if (stores.descriptorsForConnections() < wanted) {
+            log().warn(
+                            "--world-size {} may need {} connections, but the limit on open files leaves room for {}; raise it with ulimit -n",
+                            worldSize,
+                            wanted,
+                            stores.descriptorsForConnections());
+        }
+        long backlog = Host.backlogLimit().orElse(Long.MAX_VALUE);
+        if (backlog < worldSize) {
+            log().warn(
+                            "--world-size {} is above net.core.somaxconn ({}), so ranks that connect at once may be delayed; raise it with sysctl",
+                            worldSize,
+                            backlog);
+        }
+    }
+
+    private void stop(Stores stores, AdminServer admin) {
+        stores.beginDraining();
+        if (!drain.isZero() && stores.hasClients()) {
+            log().info("stopping: waiting up to {} s for running jobs to finish", drain.toSeconds());
+        }
+        long began = System.nanoTime();
+        while (stores.hasClients() && System.nanoTime() - began < drain.toNanos()) {
+            LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(DRAIN_POLL_MILLIS));
+        }
+        log().info("stopping{}", stores.hasClients() ? ": closing the connections of running jobs" : "");
+        admin.close();
+        stores.close();
+        Logging.stop();
+        // An orderly stop is a success, though Java would report the signal.
+        Runtime.getRuntime().halt(CommandLine.ExitCode.OK);
+    }
+
+    /** Not a constant, so that the other subcommands and {@code --help} do not start Logback. */
+    private static Logger log() {
+        return LoggerFactory.getLogger(ServeCommand.class);
+    }
+}

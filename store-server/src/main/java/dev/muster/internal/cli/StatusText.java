@@ -1,0 +1,182 @@
+package dev.muster.internal.cli;
+
+import static dev.muster.internal.cli.JsonText.text;
+import static dev.muster.internal.diagnosis.Phrases.count;
+
+import dev.muster.internal.diagnosis.Phrases;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import tools.jackson.databind.JsonNode;
+
+/** The API's stores and findings, laid out for a terminal. For one rendering only. */
+final class StatusText {
+    private static final int WIDTH = 100;
+    private static final int MOST_RANGE_CHARS = 60;
+    private static final int MOST_ENDED_RUNS = 5;
+    private static final String BOLD = "1";
+    private static final String RED = "1;31";
+    private static final String GREEN = "32";
+
+    private final StringBuilder out = new StringBuilder();
+    private final boolean colour;
+    private long nowMillis;
+
+    StatusText(boolean colour) {
+        this.colour = colour;
+    }
+
+    String render(ServerAddress server, JsonNode status) {
+        nowMillis = status.path("atMillis").asLong();
+        JsonNode findings = status.path("findings");
+        String version = status.has("version") ? text(status, "version") + " " : "";
+        String draining = status.path("ready").asBoolean(true) ? "" : " (draining)";
+        line("Muster " + version + "at " + server + draining + ": "
+                + (findings.isEmpty() ? paint(GREEN, "no findings") : paint(RED, count(findings.size(), "finding"))));
+        findings.forEach(this::finding);
+        cutNote(status, "findings", "");
+        status.path("stores").forEach(this::store);
+        cutNote(status, "stores", "");
+        return out.toString();
+    }
+
+    private void finding(JsonNode finding) {
+        String place = finding.hasNonNull("store") ? "store " + text(finding, "store") : "admin port";
+        String run = finding.hasNonNull("run") ? ", run " + text(finding, "run") : "";
+        line("");
+        line(paint(RED, text(finding, "kind")) + "  " + place + run);
+        wrap("  ", "  ", text(finding, "message"));
+        wrap("  Next: ", "        ", text(finding, "advice"));
+        // Other findings name their workers in the message, or concern waiters that the run lists below.
+        if (List.of("stale-worker", "duplicate-rank").contains(text(finding, "kind"))) {
+            workers(finding.path("workers"), "    ");
+            cutNote(finding, "workers", "    ");
+        }
+    }
+
+    private void store(JsonNode store) {
+        String lease = store.path("leased").asBoolean() ? " (leased)" : "";
+        String worldSize = store.hasNonNull("worldSize") ? ", world size " + text(store, "worldSize") : "";
+        line("");
+        line(paint(BOLD, "Store " + text(store, "name")) + ", port " + text(store, "port") + lease + worldSize + ": "
+                + count(store.path("connections").asLong(), "connection") + ", "
+                + count(store.path("keys").asLong(), "key") + ", "
+                + size(store.path("bytes").asLong()));
+        if (store.path("runs").isEmpty()) {
+            line("  No run is under way.");
+        }
+        store.path("runs").forEach(this::run);
+        for (JsonNode launcher : store.path("launchers")) {
+            line("  Launcher \"" + text(launcher, "id") + "\": "
+                    + count(launcher.path("agentCount").asLong(), "agent"));
+        }
+        if (store.path("otherCount").asLong() > 0) {
+            line("  In no run: " + count(store.path("otherCount").asLong(), "connection"));
+            workers(store.path("others"), "    ");
+            cutNote(store, "others", "    ");
+        }
+        JsonNode timeline = store.path("timeline");
+        for (int i = timeline.size() - 1; i >= Math.max(0, timeline.size() - MOST_ENDED_RUNS); i--) {
+            JsonNode run = timeline.get(i);
+            line("  " + title(run) + " ended " + age(run, "goneAtMillis") + " ago, with "
+                    + count(run.path("peakMembers").asLong(), "worker") + ending(run, ": "));
+        }
+    }
+
+    private void run(JsonNode run) {
+        line("  " + paint(BOLD, title(run)) + " " + text(run, "state") + ", opened " + age(run, "openedAtMillis")
+                + " ago, " + count(run.path("memberCount").asLong(), "worker") + ending(run, "; closed because "));
+        for (Map.Entry<String, JsonNode> state : run.path("states").properties()) {
+            String ranges = text(state.getValue(), "rankRanges");
+            if (ranges.length() > MOST_RANGE_CHARS) {
+                ranges = ranges.substring(0, ranges.lastIndexOf(',', MOST_RANGE_CHARS) + 1) + "...";
+            }
+            long unranked = state.getValue().path("unranked").asLong();
+            String ranks = ranges.isEmpty() ? "" : (ranges.matches("[0-9]+") ? "rank " : "ranks ") + ranges;
+            String rest = unranked == 0 ? "" : (ranks.isEmpty() ? "" : " and ") + unranked + " of unknown rank";
+            line("    " + state.getKey().replaceAll("[^a-z-]", "?") + ": " + ranks + rest);
+        }
+        workers(run.path("members"), "      ");
+        cutNote(run, "members", "      ");
+    }
+
+    private void workers(JsonNode workers, String indent) {
+        List<List<String>> rows = new ArrayList<>();
+        List<JsonNode> sorted = new ArrayList<>(workers.values());
+        sorted.sort((a, b) -> Long.compare(rankOrLast(a), rankOrLast(b)));
+        for (JsonNode worker : sorted) {
+            String role = text(worker, "role");
+            JsonNode wait = worker.path("waiting");
+            rows.add(List.of(
+                    "rank " + (worker.hasNonNull("rank") ? text(worker, "rank") : "?"),
+                    new ServerAddress(
+                                    text(worker, "address"), worker.path("port").asInt())
+                            .toString(),
+                    "pid " + (worker.hasNonNull("pid") ? text(worker, "pid") : "?"),
+                    role.equals("member") ? text(worker, "standing") : role,
+                    wait.isObject() ? "waits " + age(wait, "sinceMillis") + " for " + text(wait, "key") : ""));
+        }
+        Table.format(rows).forEach(row -> line(indent + row));
+    }
+
+    private static long rankOrLast(JsonNode worker) {
+        return worker.hasNonNull("rank") ? worker.path("rank").asLong() : Long.MAX_VALUE;
+    }
+
+    private static String title(JsonNode run) {
+        String prefix = text(run, "prefix");
+        return "Run " + text(run, "number") + (prefix.isEmpty() ? "" : " under \"" + prefix + "\"");
+    }
+
+    private static String ending(JsonNode run, String lead) {
+        JsonNode ending = run.path("ending");
+        JsonNode cause = ending.path("cause");
+        long fenced = run.path("fenced").asLong();
+        return (ending.isObject() ? lead + text(ending, "description") : "")
+                + (cause.hasNonNull("rank") ? " (rank " + text(cause, "rank") + ")" : "")
+                + (fenced > 0 ? "; " + fenced + " fenced" : "");
+    }
+
+    private void cutNote(JsonNode parent, String list, String indent) {
+        if (parent.path(list + "Cut").asBoolean(false)) {
+            line(indent + "... and more; --limit shows them");
+        }
+    }
+
+    private String age(JsonNode parent, String field) {
+        return Phrases.duration(nowMillis - parent.path(field).asLong(nowMillis));
+    }
+
+    private static String size(long bytes) {
+        if (bytes < 1024) {
+            return bytes + " B";
+        }
+        boolean small = bytes < 1024 * 1024;
+        return String.format(Locale.ROOT, "%.1f %s", bytes / (small ? 1024.0 : 1024.0 * 1024), small ? "KiB" : "MiB");
+    }
+
+    private void wrap(String firstIndent, String indent, String text) {
+        String rest = text;
+        String lead = firstIndent;
+        while (lead.length() + rest.length() > WIDTH) {
+            int cut = rest.lastIndexOf(' ', WIDTH - lead.length());
+            cut = cut > 0 ? cut : rest.indexOf(' ', 1);
+            if (cut < 0) {
+                break;
+            }
+            line(lead + rest.substring(0, cut));
+            rest = rest.substring(cut + 1);
+            lead = indent;
+        }
+        line(lead + rest);
+    }
+
+    private String paint(String code, String text) {
+        return colour ? "\033[" + code + "m" + text + "\033[0m" : text;
+    }
+
+    private void line(String text) {
+        out.append(text).append('\n');
+    }
+}

@@ -1,0 +1,222 @@
+package dev.muster.internal.cli;
+
+import dev.muster.internal.net.AllowList;
+import dev.muster.internal.net.ServerSettings;
+import dev.muster.internal.runs.StoreSettings;
+import dev.muster.protocol.RequestDecoder;
+import java.net.InetAddress;
+import java.net.SocketException;
+import java.nio.charset.StandardCharsets;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Option;
+
+/** The flags that shape the store ports. */
+final class StoreOptions {
+    private static final long LARGEST_VALUE_BYTES = 1L << 30;
+    private static final long LARGEST_KEY_BYTES = 1L << 24;
+    private static final long SMALLEST_BUDGET_BYTES = 64 * 1024;
+    /** The kernel takes the timeout in milliseconds, as an int. */
+    private static final Duration LONGEST_DEAD_AFTER = Duration.ofDays(14);
+
+    enum Runs {
+        AUTO,
+        OFF
+    }
+
+    @Option(
+            names = "--port",
+            paramLabel = "PORT",
+            converter = Flags.Port.class,
+            description = "The port that MASTER_PORT names. Default: 29500.")
+    int port = 29500;
+
+    @Option(
+            names = "--bind",
+            paramLabel = "ADDRESS",
+            converter = Flags.Address.class,
+            description = "The address to listen on. Default: all, IPv4 and IPv6.")
+    @Nullable
+    InetAddress bind;
+
+    @Option(
+            names = "--allow",
+            paramLabel = "CIDR",
+            split = ",",
+            converter = Flags.Range.class,
+            description =
+                    "Who may connect, to any port. Default: loopback, private and link-local ranges, 100.64.0.0/10 and this host's subnets.")
+    List<AllowList.Range> allow = new ArrayList<>();
+
+    @Option(
+            names = "--world-size",
+            paramLabel = "N",
+            converter = Flags.Count.class,
+            description = "How many ranks the job on --port has, which settles what the wire cannot. Default: unknown.")
+    @Nullable
+    Integer worldSize;
+
+    @Option(
+            names = "--runs",
+            paramLabel = "auto|off",
+            description = "off keeps one keyspace, and never moves or fences a worker. Default: auto.")
+    Runs runs = Runs.AUTO;
+
+    @Option(
+            names = "--rejoin-grace",
+            paramLabel = "DURATION",
+            description = "Close a run whose seat stays empty this long. Default: 0, never.")
+    Duration rejoinGrace = Duration.ZERO;
+
+    @Option(
+            names = "--dead-after",
+            paramLabel = "DURATION",
+            description = "Drop a host that is unreachable for longer than this. Default: 10m.")
+    Duration deadAfter = Duration.ofMinutes(10);
+
+    @Option(
+            names = "--stall-after",
+            paramLabel = "DURATION",
+            description = "When a wait becomes a finding. Default: 30s.")
+    Duration stallAfter = Duration.ofSeconds(30);
+
+    @Option(
+            names = "--keep-prefix",
+            paramLabel = "PREFIX",
+            split = ",",
+            description = "Never reset keys that start with this, as your code writes them.")
+    List<String> keepPrefixes = new ArrayList<>();
+
+    @Option(names = "--adopt-workers", description = "Send the workers of a c10d torchrun to this store too.")
+    boolean adoptWorkers;
+
+    @Option(
+            names = "--lease-ports",
+            paramLabel = "FROM-TO",
+            converter = Flags.Ports.class,
+            description = "Give each job that asks a store on one of these ports. Default: none.")
+    Flags.@Nullable PortRange leasePorts;
+
+    @Option(
+            names = "--lease-idle",
+            paramLabel = "DURATION",
+            description = "End a lease that has had no connection for this long. Default: 1h.")
+    Duration leaseIdle = Duration.ofHours(1);
+
+    @Option(
+            names = "--max-key-length",
+            paramLabel = "SIZE",
+            converter = Flags.Size.class,
+            description = "Default: 64KiB.")
+    long maxKeyLength = 64 * 1024;
+
+    @Option(
+            names = "--max-value-size",
+            paramLabel = "SIZE",
+            converter = Flags.Size.class,
+            description = "Default: 256MiB.")
+    long maxValueSize = 256 * 1024 * 1024;
+
+    @Option(
+            names = "--max-keys-per-request",
+            paramLabel = "N",
+            converter = Flags.Count.class,
+            description = "Default: 262144.")
+    int maxKeysPerRequest = 262_144;
+
+    @Option(
+            names = "--max-queue-length",
+            paramLabel = "N",
+            converter = Flags.Count.class,
+            description = "Default: 10000000.")
+    int maxQueueLength = 10_000_000;
+
+    @Option(
+            names = "--max-connections",
+            paramLabel = "N",
+            converter = Flags.Count.class,
+            description = "To all stores together. Default: 1000000.")
+    int maxConnections = 1_000_000;
+
+    @Option(
+            names = "--max-runs",
+            paramLabel = "N",
+            converter = Flags.Count.class,
+            description = "Runs with members in one store. Default: 65536.")
+    int maxRuns = 65_536;
+
+    @Option(names = "--max-leases", paramLabel = "N", converter = Flags.Count.class, description = "Default: 4096.")
+    int maxLeases = 4096;
+
+    @Option(
+            names = "--max-bytes",
+            paramLabel = "SIZE",
+            converter = Flags.Size.class,
+            description = "Memory held for all clients. Default: half the Java heap.")
+    @Nullable
+    Long maxBytes;
+
+    @Option(
+            names = "--max-store-bytes",
+            paramLabel = "SIZE",
+            converter = Flags.Size.class,
+            description =
+                    "Memory held for one store's clients. Default: --max-bytes, or a quarter of it with --lease-ports.")
+    @Nullable
+    Long maxStoreBytes;
+
+    /** Throws {@link IllegalArgumentException}, naming the flag, for a value out of its range. */
+    ServerSettings toSettings(long heapBytes) throws SocketException {
+        long serverBytes = maxBytes != null ? maxBytes : heapBytes / 2;
+        long storeBytes = maxStoreBytes != null ? maxStoreBytes : leasePorts == null ? serverBytes : serverBytes / 4;
+        require(maxKeyLength <= LARGEST_KEY_BYTES, "--max-key-length must be at most 16MiB");
+        require(maxValueSize <= LARGEST_VALUE_BYTES, "--max-value-size must be at most 1GiB");
+        require(serverBytes >= SMALLEST_BUDGET_BYTES, "--max-bytes must be at least 64KiB");
+        require(storeBytes >= SMALLEST_BUDGET_BYTES, "--max-store-bytes must be at least 64KiB");
+        require(
+                serverBytes <= heapBytes / 4 * 3,
+                "--max-bytes must be at most three quarters of the Java heap, which is " + (heapBytes >> 20)
+                        + "MiB; raise that with -Xmx in MUSTER_JAVA_OPTS");
+        require(
+                deadAfter.toSeconds() >= 1 && deadAfter.compareTo(LONGEST_DEAD_AFTER) <= 0,
+                "--dead-after must be a duration from 1s to 14d");
+        require(!leaseIdle.isZero(), "--lease-idle must be a duration above zero, such as 1h");
+        require(!keepPrefixes.contains(""), "--keep-prefix must not be empty; to keep one keyspace, use --runs off");
+        require(runs == Runs.AUTO || !adoptWorkers, "--adopt-workers needs --runs auto");
+        StoreSettings store = new StoreSettings(
+                runs == Runs.AUTO,
+                worldSize,
+                rejoinGrace.toMillis(),
+                stallAfter.toMillis(),
+                keepPrefixes.stream().map(StoreOptions::asWireBytes).toList(),
+                adoptWorkers,
+                (int) maxValueSize,
+                maxQueueLength,
+                maxRuns);
+        return new ServerSettings(
+                bind,
+                port,
+                allow.isEmpty() ? AllowList.ofLocalNetworks() : new AllowList(allow),
+                deadAfter,
+                store,
+                new RequestDecoder.Limits((int) maxKeyLength, (int) maxValueSize, maxKeysPerRequest),
+                maxConnections,
+                serverBytes,
+                storeBytes,
+                leasePorts == null
+                        ? null
+                        : new ServerSettings.Leasing(leasePorts.first(), leasePorts.last(), leaseIdle, maxLeases));
+    }
+
+    private static String asWireBytes(String text) {
+        return new String(text.getBytes(StandardCharsets.UTF_8), StandardCharsets.ISO_8859_1);
+    }
+
+    private static void require(boolean holds, String otherwise) {
+        if (!holds) {
+            throw new IllegalArgumentException(otherwise);
+        }
+    }
+}

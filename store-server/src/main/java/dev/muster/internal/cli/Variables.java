@@ -1,0 +1,41 @@
+package dev.muster.internal.cli;
+
+import java.util.Locale;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.IDefaultValueProvider;
+import picocli.CommandLine.Model.ArgSpec;
+import picocli.CommandLine.Model.OptionSpec;
+
+/** Gives each flag a {@code MUSTER_*} variable. */
+final class Variables implements IDefaultValueProvider {
+    private final Map<String, String> environment;
+
+    Variables(Map<String, String> environment) {
+        this.environment = environment;
+    }
+
+    static String nameFor(String flag) {
+        return "MUSTER_" + flag.substring(2).replace('-', '_').toUpperCase(Locale.ROOT);
+    }
+
+    @Override
+    public @Nullable String defaultValue(ArgSpec argument) {
+        if (!(argument instanceof OptionSpec option) || option.usageHelp() || option.versionHelp()) {
+            return null;
+        }
+        String value =
+                environment.getOrDefault(nameFor(option.longestName()), "").strip();
+        // A Kubernetes Service named muster sets MUSTER_PORT=tcp://... in every pod beside it.
+        if (value.isEmpty() || value.startsWith("tcp://")) {
+            return null;
+        }
+        return !option.typeInfo().isBoolean()
+                ? value
+                : switch (value.toLowerCase(Locale.ROOT)) {
+                    case "1", "yes", "on" -> "true";
+                    case "0", "no", "off" -> "false";
+                    default -> value;
+                };
+    }
+}

@@ -1,0 +1,55 @@
+package dev.muster.internal.cli;
+
+import dev.muster.internal.diagnosis.Phrases;
+import java.net.HttpURLConnection;
+import java.time.Duration;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+
+@Command(
+        name = "wait",
+        description = "Block until the server is ready.",
+        footer = "Exit status: 0 ready; 1 it answers, but is draining or refuses this host; 3 it never answered.")
+final class WaitCommand extends ClientCommand {
+    private static final long PAUSE_MILLIS = 100;
+    private static final long LEAST_ATTEMPT_MILLIS = 1000;
+    private static final long MOST_ATTEMPT_MILLIS = 5000;
+
+    @Option(
+            names = "--timeout",
+            paramLabel = "DURATION",
+            description = "How long to keep trying; 0 tries once. Default: 60s.")
+    Duration timeout = Duration.ofSeconds(60);
+
+    @Override
+    int run(AdminClient admin) throws ClientException, InterruptedException {
+        long startNanos = System.nanoTime();
+        long leftMillis = timeout.toMillis();
+        while (true) {
+            ClientException failure;
+            try {
+                long attemptMillis = Math.max(LEAST_ATTEMPT_MILLIS, Math.min(MOST_ATTEMPT_MILLIS, leftMillis));
+                AdminClient.Response response = admin.call("GET", "/readyz", null, (int) attemptMillis);
+                if (response.status() == HttpURLConnection.HTTP_OK) {
+                    out().println(json ? "{\"ready\":true}" : "Muster is ready at " + admin.server() + ".");
+                    return FINE;
+                } else if (response.status() != HttpURLConnection.HTTP_UNAVAILABLE) {
+                    admin.parse(response);
+                }
+                failure = new ClientException(TROUBLE, "Muster at " + admin.server() + " is starting or draining.");
+            } catch (ClientException e) {
+                if (e.exitStatus() != UNREACHABLE) {
+                    throw e; // Waiting does not cure a refusal.
+                }
+                failure = e;
+            }
+            leftMillis = timeout.toMillis() - (System.nanoTime() - startNanos) / 1_000_000;
+            if (leftMillis <= 0) {
+                String waited =
+                        timeout.isZero() ? "" : "Not ready after " + Phrases.duration(timeout.toMillis()) + ". ";
+                throw new ClientException(failure.exitStatus(), waited + failure.explanation());
+            }
+            Thread.sleep(Math.min(PAUSE_MILLIS, leftMillis));
+        }
+    }
+}

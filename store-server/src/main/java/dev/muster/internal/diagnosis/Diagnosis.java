@@ -1,0 +1,179 @@
+package dev.muster.internal.diagnosis;
+
+import static dev.muster.internal.diagnosis.Phrases.capitalised;
+import static dev.muster.internal.diagnosis.Phrases.count;
+import static dev.muster.internal.diagnosis.Phrases.duration;
+import static dev.muster.internal.diagnosis.Phrases.verb;
+
+import dev.muster.internal.diagnosis.Finding.Kind;
+import dev.muster.internal.diagnosis.Finding.Place;
+import dev.muster.internal.runs.Ending;
+import dev.muster.internal.runs.Snapshot;
+import dev.muster.internal.runs.Snapshot.Connection;
+import dev.muster.internal.runs.Snapshot.Departure;
+import dev.muster.internal.runs.Snapshot.Duplicate;
+import dev.muster.internal.runs.Snapshot.Launch;
+import dev.muster.internal.runs.Snapshot.Role;
+import dev.muster.internal.runs.Snapshot.Run;
+import dev.muster.internal.runs.Snapshot.Standing;
+import dev.muster.internal.runs.Worker;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Objects;
+import java.util.stream.Stream;
+
+/** Finds what is wrong in one store at one moment. */
+public final class Diagnosis {
+    private final String store;
+    private final Snapshot snapshot;
+    private final long stallAfterMillis;
+    private final List<Finding> findings = new ArrayList<>();
+
+    private Diagnosis(String store, Snapshot snapshot, long stallAfterMillis) {
+        this.store = store;
+        this.snapshot = snapshot;
+        this.stallAfterMillis = stallAfterMillis;
+    }
+
+    /** Whatever could still be mere slowness is reported only once it has lasted {@code stallAfterMillis}. */
+    public static List<Finding> of(String store, Snapshot snapshot, long stallAfterMillis) {
+        Diagnosis diagnosis = new Diagnosis(store, snapshot, stallAfterMillis);
+        for (Run run : snapshot.runs()) {
+            diagnosis.duplicateRanks(run);
+            diagnosis.emptySeats(run);
+            diagnosis.firstToLeave(run);
+            diagnosis.staleWorkers(run);
+            diagnosis.findings.addAll(new WaitDiagnosis(store, snapshot, run).findings(stallAfterMillis));
+        }
+        diagnosis.findings.addAll(new WaitDiagnosis(store, snapshot, null).findings(stallAfterMillis));
+        snapshot.launches().forEach(diagnosis::bypass);
+        return diagnosis.findings;
+    }
+
+    private void staleWorkers(Run run) {
+        List<Worker> stale =
+                processes(run, Standing.STALE).stream().map(Connection::worker).toList();
+        if (stale.isEmpty()) {
+            return;
+        }
+        Ending ending = run.ending();
+        long since = ending == null ? run.openedAtMillis() : ending.atMillis();
+        String message = capitalised(Phrases.workers(stale)) + verb(stale.size(), " is", " are")
+                + " still alive from run " + run.number() + ", which closed " + age(since)
+                + " ago and has been replaced.";
+        String advice = "Stale workers cannot touch the new run's keys, but they may hold GPUs, memory and ports."
+                + " Run `muster reap --yes` on " + Phrases.hosts(stale) + " to end them.";
+        add(Kind.STALE_WORKER, run, "", message, advice, stale, since);
+    }
+
+    private void duplicateRanks(Run run) {
+        if (run.duplicates().isEmpty()) {
+            return;
+        }
+        Duplicate first = run.duplicates().get(0);
+        Ranks ranks = Ranks.of(run.duplicates().stream().mapToInt(Duplicate::rank));
+        List<Worker> claimants = run.duplicates().stream()
+                .flatMap(duplicate -> Stream.of(duplicate.first(), duplicate.second()))
+                .distinct()
+                .toList();
+        String message = "Two live processes claim rank " + first.rank() + " of a group that has not formed: "
+                + first.first().describe() + " and " + first.second().describe() + "."
+                + (ranks.count() > 1 ? " In all, " + ranks + " are claimed twice." : "");
+        String advice = "The usual cause is a local rank passed as the global one: give init_process_group RANK,"
+                + " not LOCAL_RANK, and give each node its own --node-rank. Otherwise one of the two is left over from"
+                + " an earlier attempt, or two jobs share this port.";
+        Place place = new Place(store, run.number(), null);
+        findings.add(new Finding(Kind.DUPLICATE_RANK, place, "", message, advice, ranks, claimants, first.atMillis()));
+    }
+
+    private void emptySeats(Run run) {
+        List<Departure> seats = run.emptySeats().stream()
+                .filter(seat -> hasLasted(seat.atMillis()))
+                .sorted(Comparator.comparingLong(Departure::atMillis))
+                .toList();
+        if (seats.isEmpty() || run.ending() != null) {
+            return;
+        }
+        Departure first = seats.get(0);
+        String message = capitalised(first.worker().describe()) + " left run " + run.number() + " "
+                + age(first.atMillis()) + " ago, before it had met its peers, and nobody has taken its seat."
+                + (seats.size() > 1 ? " " + count(seats.size() - 1, "more worker") + " left after it." : "");
+        String advice = "Read that worker's log on " + first.worker().address()
+                + ". Start it again with the same rank and it takes its seat, or restart the job.";
+        List<Worker> lost = seats.stream().map(Departure::worker).toList();
+        add(Kind.LOST_WORKER, run, "seat", message, advice, lost, first.atMillis());
+    }
+
+    private void firstToLeave(Run run) {
+        Ending ending = run.ending();
+        if (ending == null
+                || ending.reason() != Ending.Reason.MEMBER_LEFT
+                || run.causeReturned()
+                || !hasLasted(ending.atMillis())) {
+            return;
+        }
+        Worker lost = ending.cause();
+        List<Connection> stayed = processes(run, Standing.DRAINING);
+        if (lost == null || stayed.isEmpty() || isRankZeroFinishing(run, stayed)) {
+            return;
+        }
+        String message = capitalised(lost.describe()) + " was the first to leave run " + run.number() + ", "
+                + age(ending.atMillis()) + " ago, while "
+                + Phrases.workers(stayed.stream().map(Connection::worker).toList()) + " stayed.";
+        String advice = "The first failure is usually the real one: read that worker's log, and the kernel's for an"
+                + " out-of-memory kill, on " + lost.address() + ". The others are probably stuck in a collective,"
+                + " so restart the job.";
+        add(Kind.LOST_WORKER, run, "left", message, advice, List.of(lost), ending.atMillis());
+    }
+
+    /** Rank 0 often outlasts all its peers by minutes to save the model. Of two ranks, that looks like a crash. */
+    private static boolean isRankZeroFinishing(Run run, List<Connection> stayed) {
+        Connection only = stayed.get(0);
+        return stayed.size() == 1
+                && run.peakMembers() > 2
+                && Objects.equals(only.worker().rank(), 0)
+                && only.waiting() == null;
+    }
+
+    private void bypass(Launch launch) {
+        Long assignedAt = launch.assignedAtMillis();
+        if (assignedAt == null || launch.workersCame() || launch.agents().isEmpty() || !hasLasted(assignedAt)) {
+            return;
+        }
+        String id = Text.key(launch.id());
+        String message = "The launcher \"" + id + "\" on " + Phrases.hosts(launch.agents()) + " started its workers "
+                + age(assignedAt) + " ago, but none of them has come to this store.";
+        String advice = launch.elastic()
+                ? "torchrun's c10d rendezvous sends its workers to a store of their own. Start Muster with"
+                        + " --adopt-workers to bring them here. If it has that flag, they are still starting."
+                : "Unless they are still starting, the workers use another store. Check their MASTER_ADDR and"
+                        + " MASTER_PORT with `muster check`, and that the script does not overwrite them.";
+        Place place = new Place(store, null, null);
+        findings.add(
+                new Finding(Kind.STORE_BYPASSED, place, id, message, advice, Ranks.NONE, launch.agents(), assignedAt));
+    }
+
+    /** One connection for each process: clones count only where no member of that standing is left. */
+    private static List<Connection> processes(Run run, Standing standing) {
+        List<Connection> all = run.members().stream()
+                .filter(member -> member.standing() == standing)
+                .toList();
+        List<Connection> members =
+                all.stream().filter(member -> member.role() != Role.CLONE).toList();
+        return members.isEmpty() ? all : members;
+    }
+
+    private void add(Kind kind, Run run, String topic, String message, String advice, List<Worker> who, long since) {
+        Place place = new Place(store, run.number(), null);
+        findings.add(new Finding(kind, place, topic, message, advice, Ranks.of(who), who, since));
+    }
+
+    private boolean hasLasted(long sinceMillis) {
+        return snapshot.atMillis() - sinceMillis >= stallAfterMillis;
+    }
+
+    private String age(long sinceMillis) {
+        return duration(snapshot.atMillis() - sinceMillis);
+    }
+}

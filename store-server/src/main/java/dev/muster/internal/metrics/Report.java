@@ -1,0 +1,14 @@
+package dev.muster.internal.metrics;
+
+import dev.muster.internal.diagnosis.Finding;
+import dev.muster.internal.runs.Snapshot;
+import java.util.List;
+
+/** Every store at about one moment, with what is wrong in them, causes first. */
+public record Report(long atMillis, List<Store> stores, List<Finding> findings) {
+    public record Store(String name, int port, boolean leased, Snapshot snapshot) {}
+
+    long connections() {
+        return stores.stream().mapToLong(store -> store.snapshot.connections()).sum();
+    }
+}

@@ -1,0 +1,111 @@
+package dev.muster.internal.net;
+
+import dev.muster.internal.keyspace.Budget;
+import dev.muster.internal.keyspace.Refusal;
+import dev.muster.protocol.Encoder;
+import dev.muster.protocol.Reply;
+import io.netty.buffer.ByteBuf;
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelFuture;
+import io.netty.channel.EventLoop;
+import java.lang.ref.WeakReference;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
+
+/** Encodes a large reply once for all the connections that are being sent it, and counts it once. One loop owns it. */
+final class LargeReplies {
+    /** The next reader of a broadcast is seldom further behind than this. */
+    private static final long KEEP_LAST_MILLIS = 200;
+
+    private final Budget budget;
+    private final EventLoop loop;
+    private final Map<Integer, Encoded> byIdentityHash = new HashMap<>();
+    private @Nullable Encoded idle;
+    private boolean sweepScheduled;
+
+    private static final class Encoded {
+        /** Weak, so that a client that never reads does not keep a deleted value alive as well as its copy. */
+        final WeakReference<Object> source;
+
+        final int identityHash;
+        final ByteBuf bytes;
+        int readers;
+
+        Encoded(Object source, ByteBuf bytes) {
+            this.source = new WeakReference<>(source);
+            this.identityHash = System.identityHashCode(source);
+            this.bytes = bytes;
+        }
+    }
+
+    LargeReplies(Budget budget, EventLoop loop) {
+        this.budget = budget;
+        this.loop = loop;
+    }
+
+    /** Writes without flushing. Throws if the budget has no room for the reply. */
+    ChannelFuture write(Channel channel, Reply reply) {
+        Object source = sourceOf(reply);
+        Encoded known = byIdentityHash.get(System.identityHashCode(source));
+        Encoded encoded = known != null && known.source.get() == source ? known : encode(channel, reply, source);
+        if (encoded == idle) {
+            idle = null;
+        }
+        encoded.readers++;
+        return channel.write(encoded.bytes.retainedDuplicate()).addListener(sent -> finished(encoded));
+    }
+
+    /** Spares a pass over a long reply that is encoded already. */
+    boolean knows(Reply reply) {
+        Object source = sourceOf(reply);
+        Encoded known = byIdentityHash.get(System.identityHashCode(source));
+        return known != null && known.source.get() == source;
+    }
+
+    void dropIdle() {
+        if (idle != null) {
+            byIdentityHash.remove(idle.identityHash, idle);
+            budget.charge(-idle.bytes.readableBytes());
+            idle.bytes.release();
+            idle = null;
+        }
+    }
+
+    private static Object sourceOf(Reply reply) {
+        return reply instanceof Reply.Value value ? value.value() : reply;
+    }
+
+    private Encoded encode(Channel channel, Reply reply, Object source) {
+        dropIdle();
+        long size = Encoder.size(reply);
+        if (size > Integer.MAX_VALUE - Long.BYTES) {
+            throw Refusal.BAD_REQUEST.because("it asked for " + size + " bytes in one reply; the most is 2 GiB");
+        }
+        budget.require(size, Budget.Need.BULK);
+        ByteBuf bytes = channel.alloc().ioBuffer((int) size, (int) size);
+        budget.charge(size);
+        Encoder.encode(reply, bytes);
+        Encoded encoded = new Encoded(source, bytes);
+        byIdentityHash.put(encoded.identityHash, encoded);
+        return encoded;
+    }
+
+    private void finished(Encoded encoded) {
+        if (--encoded.readers > 0) {
+            return;
+        }
+        dropIdle();
+        idle = encoded;
+        if (!sweepScheduled && !loop.isShuttingDown()) {
+            sweepScheduled = true;
+            loop.schedule(this::sweep, KEEP_LAST_MILLIS, TimeUnit.MILLISECONDS);
+        }
+    }
+
+    private void sweep() {
+        sweepScheduled = false;
+        dropIdle();
+    }
+}

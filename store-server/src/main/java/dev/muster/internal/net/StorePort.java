@@ -1,0 +1,260 @@
+package dev.muster.internal.net;
+
+import dev.muster.internal.keyspace.Budget;
+import dev.muster.internal.keyspace.Refusal;
+import dev.muster.internal.keyspace.RefusedException;
+import dev.muster.internal.keyspace.Timers;
+import dev.muster.internal.runs.Session;
+import dev.muster.internal.runs.Snapshot;
+import dev.muster.internal.runs.Store;
+import dev.muster.internal.runs.StoreSettings;
+import dev.muster.internal.runs.Worker;
+import dev.muster.protocol.Request;
+import dev.muster.protocol.RequestDecoder;
+import io.netty.bootstrap.ServerBootstrap;
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.ChannelInboundHandlerAdapter;
+import io.netty.channel.ChannelInitializer;
+import io.netty.channel.EventLoop;
+import java.net.InetSocketAddress;
+import java.util.ArrayDeque;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Future;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/** One store on its port. Any thread may call the public methods; the rest belong to the store's loop. */
+public final class StorePort {
+    private static final long ACCEPT_PAUSE_MILLIS = 250;
+
+    private final String name;
+    private final boolean leased;
+    private final @Nullable Integer worldSize;
+    private final Shared shared;
+    private final EventLoop loop;
+    private final Budget budget;
+    private final Store store;
+    private final LargeReplies largeReplies;
+    private final Set<Connection> connections = new HashSet<>();
+    private final ArrayDeque<Connection> toFlush = new ArrayDeque<>();
+
+    private volatile @Nullable Channel listener;
+    private volatile int port;
+    private volatile long idleSinceMillis = Clock.nowMillis();
+    private int sessions;
+    private @Nullable Future<?> timer;
+    private long timerDueMillis = Timers.NEVER;
+
+    /** What all the stores of a server share. */
+    record Shared(
+            ServerSettings settings,
+            Budget budget,
+            Admission admission,
+            Telemetry telemetry,
+            Supplier<String> httpHint) {}
+
+    StorePort(String name, boolean leased, StoreSettings settings, Shared shared, EventLoop loop) {
+        this.name = name;
+        this.leased = leased;
+        this.worldSize = settings.worldSize();
+        this.shared = shared;
+        this.loop = loop;
+        this.budget = shared.budget().forStore(shared.settings().maxStoreBytes());
+        this.store = new Store(
+                settings, budget, Clock.nowMillis(), event -> shared.telemetry().happened(name, event));
+        this.largeReplies = new LargeReplies(budget, loop);
+    }
+
+    public String name() {
+        return name;
+    }
+
+    public int port() {
+        return port;
+    }
+
+    public boolean leased() {
+        return leased;
+    }
+
+    public @Nullable Integer worldSize() {
+        return worldSize;
+    }
+
+    public CompletableFuture<Snapshot> snapshot() {
+        return onLoop(store::snapshot);
+    }
+
+    public CompletableFuture<Void> reset() {
+        return CompletableFuture.runAsync(() -> asEvent(store::reset), loop);
+    }
+
+    ServerBootstrap bootstrap() {
+        ServerBootstrap bootstrap = new ServerBootstrap()
+                .group(loop, loop)
+                .handler(new AcceptFailures())
+                .childHandler(new ChannelInitializer<Channel>() {
+                    @Override
+                    protected void initChannel(Channel channel) {
+                        accepted(channel);
+                    }
+                });
+        Transport.findDeadHosts(bootstrap, shared.settings().deadAfter());
+        return bootstrap;
+    }
+
+    void listeningOn(Channel channel) {
+        port = ((InetSocketAddress) channel.localAddress()).getPort();
+        listener = channel;
+    }
+
+    /** When the last connection that had spoken left, or {@link Timers#NEVER} while one is here. */
+    long idleSinceMillis() {
+        return idleSinceMillis;
+    }
+
+    /** Frees the port, and closes every connection. */
+    CompletableFuture<Void> close() {
+        return CompletableFuture.runAsync(
+                () -> {
+                    if (listener != null) {
+                        listener.close();
+                    }
+                    List.copyOf(connections).forEach(Connection::close);
+                    asEvent(store::close);
+                    largeReplies.dropIdle();
+                },
+                loop);
+    }
+
+    Budget budget() {
+        return budget;
+    }
+
+    RequestDecoder.Limits requestLimits() {
+        return shared.settings().requestLimits();
+    }
+
+    LargeReplies largeReplies() {
+        return largeReplies;
+    }
+
+    String httpHint() {
+        return shared.httpHint().get();
+    }
+
+    /** Tells the store the time, and returns it. Pair it with {@link #endEvent}. */
+    long beginEvent() {
+        long now = Clock.nowMillis();
+        store.advanceTo(now);
+        return now;
+    }
+
+    /** Sends the replies that the event caused, one write for each connection. */
+    void endEvent() {
+        for (Connection connection = toFlush.poll(); connection != null; connection = toFlush.poll()) {
+            connection.flush();
+        }
+        long due = store.nextDeadlineMillis();
+        if (due < timerDueMillis && !loop.isShuttingDown()) {
+            if (timer != null) {
+                timer.cancel(false);
+            }
+            timerDueMillis = due;
+            timer = loop.schedule(this::timerFired, due - Clock.nowMillis(), TimeUnit.MILLISECONDS);
+        }
+    }
+
+    void flushAtEndOfEvent(Connection connection) {
+        toFlush.add(connection);
+    }
+
+    Session connect(Connection connection, Session.Origin origin) {
+        sessions++;
+        idleSinceMillis = Timers.NEVER;
+        return store.connect(connection, origin);
+    }
+
+    void handle(Session session, Request request) {
+        shared.telemetry().requested(request.operation());
+        store.handle(session, request);
+    }
+
+    void disconnect(Connection connection, @Nullable Session session) {
+        if (!connections.remove(connection)) {
+            return;
+        }
+        shared.admission().left(budget);
+        if (session != null) {
+            asEvent(() -> store.disconnect(session));
+            if (--sessions == 0) {
+                idleSinceMillis = Clock.nowMillis();
+            }
+        }
+    }
+
+    void refused(RefusedException why, Worker worker) {
+        shared.telemetry().refused(name, why.reason(), worker, why.detail());
+    }
+
+    private void accepted(Channel channel) {
+        InetSocketAddress peer = (InetSocketAddress) channel.remoteAddress();
+        if (peer == null) {
+            channel.close();
+            return;
+        }
+        try {
+            shared.admission().admit(peer.getAddress(), budget);
+        } catch (RefusedException why) {
+            channel.pipeline().addLast(new Doorman(this, shared.admission(), peer, why));
+            return;
+        }
+        Connection connection = new Connection(this, channel, peer);
+        connections.add(connection);
+        channel.pipeline().addLast(connection);
+    }
+
+    private void timerFired() {
+        timer = null;
+        timerDueMillis = Timers.NEVER;
+        asEvent(() -> {});
+    }
+
+    private void asEvent(Runnable action) {
+        beginEvent();
+        try {
+            action.run();
+        } finally {
+            endEvent();
+        }
+    }
+
+    private <T> CompletableFuture<T> onLoop(Supplier<T> query) {
+        return CompletableFuture.supplyAsync(
+                () -> {
+                    asEvent(() -> {});
+                    return query.get();
+                },
+                loop);
+    }
+
+    /** Accepting fails when descriptors run out. Those who wait in the kernel's queue get in once some are free. */
+    private final class AcceptFailures extends ChannelInboundHandlerAdapter {
+        @Override
+        public void exceptionCaught(ChannelHandlerContext ctx, Throwable cause) {
+            shared.telemetry()
+                    .refused(
+                            name,
+                            Refusal.FILE_DESCRIPTORS,
+                            null,
+                            cause.getMessage() + "; raise ulimit -n for the server");
+            ctx.channel().config().setAutoRead(false);
+            loop.schedule(() -> ctx.channel().config().setAutoRead(true), ACCEPT_PAUSE_MILLIS, TimeUnit.MILLISECONDS);
+        }
+    }
+}

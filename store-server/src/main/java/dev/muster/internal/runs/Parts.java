@@ -1,0 +1,18 @@
+package dev.muster.internal.runs;
+
+import dev.muster.internal.keyspace.Budget;
+import dev.muster.internal.keyspace.Keyspaces;
+import dev.muster.internal.keyspace.Timers;
+import java.util.function.Consumer;
+
+/** What the classes of one store share. */
+record Parts(
+        StoreSettings settings,
+        Budget budget,
+        Timers timers,
+        Keyspaces keyspaces,
+        KeyShapes shapes,
+        Processes processes,
+        Serials serials,
+        Backlog backlog,
+        Consumer<RunEvent> events) {}

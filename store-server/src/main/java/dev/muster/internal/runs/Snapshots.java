@@ -1,0 +1,191 @@
+package dev.muster.internal.runs;
+
+import dev.muster.internal.runs.Snapshot.Connection;
+import dev.muster.internal.runs.Snapshot.Role;
+import dev.muster.internal.runs.Snapshot.RunState;
+import dev.muster.internal.runs.Snapshot.Standing;
+import dev.muster.internal.runs.Snapshot.WaitKind;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** Copies a store's state into a {@link Snapshot}, and judges which members are stale: rule 6 of docs/runs.md. */
+final class Snapshots {
+    private final Parts parts;
+    private final Runs runs;
+    private final long nowMillis;
+
+    Snapshots(Parts parts, Runs runs) {
+        this.parts = parts;
+        this.runs = runs;
+        this.nowMillis = parts.timers().nowMillis();
+    }
+
+    static Snapshot.Run ofEnded(Run run, long nowMillis) {
+        return view(run, RunState.ENDED, nowMillis, List.of(), false);
+    }
+
+    Snapshot of(Collection<Session> sessions, Collection<Launchers.Launch> launches, long joins) {
+        List<Snapshot.Run> live = new ArrayList<>();
+        for (Run run : runs.live()) {
+            if (run.isNumbered() && !run.members.isEmpty()) {
+                live.add(ofLive(run));
+            }
+        }
+        List<Connection> others = new ArrayList<>();
+        for (Session session : sessions) {
+            if (!session.isInNumberedRun()) {
+                Role role = session.isLauncher() ? Role.LAUNCHER : Role.CLIENT;
+                others.add(new Connection(
+                        session.worker(), role, Standing.JOINED, session.connectedAtMillis, waitOf(session)));
+            }
+        }
+        return new Snapshot(
+                nowMillis,
+                parts.settings().worldSize(),
+                sessions.size(),
+                parts.keyspaces().valueCount(),
+                parts.budget().usedBytes(),
+                live,
+                runs.history(),
+                runs.isHistoryCut(),
+                others,
+                launches.stream().map(launch -> ofLaunch(launch, joins)).toList());
+    }
+
+    private static Snapshot.Launch ofLaunch(Launchers.Launch launch, long joins) {
+        return new Snapshot.Launch(
+                KeyShapes.launcherId(launch.scope),
+                KeyShapes.isElastic(launch.scope),
+                launch.agents.stream().map(Session::worker).toList(),
+                launch.assignedAtMillis,
+                joins > launch.joinsWhenAssigned);
+    }
+
+    private Snapshot.Run ofLive(Run run) {
+        Successor successor = run.isOpen() ? null : successorOf(run);
+        List<Connection> members = new ArrayList<>(run.members.size());
+        boolean anyStale = false;
+        for (Member member : run.members) {
+            Standing standing = standingOf(member, successor);
+            anyStale |= standing == Standing.STALE;
+            boolean first = true;
+            for (Session session : member.sessions) {
+                Role role = session == member.founder || (first && member.founder.closed) ? Role.MEMBER : Role.CLONE;
+                first = false;
+                members.add(new Connection(
+                        session.worker(member), role, standing, session.connectedAtMillis, waitIn(run, session)));
+            }
+        }
+        Worker cause = run.ending == null ? null : run.ending.cause();
+        boolean returned =
+                cause != null && runs.processes.isInNewerRun(new ProcessId(cause.address(), cause.pid()), run);
+        RunState open = run.isOpen() && runs.progress.looksWhole(run) ? RunState.RUNNING : RunState.FORMING;
+        RunState closed = anyStale ? RunState.STALE : RunState.DRAINING;
+        return view(run, run.isOpen() ? open : closed, null, members, returned);
+    }
+
+    private static Snapshot.Run view(
+            Run run, RunState state, @Nullable Long goneAtMillis, List<Connection> members, boolean causeReturned) {
+        boolean forming = state == RunState.FORMING;
+        return new Snapshot.Run(
+                run.number,
+                run.lineage.scope,
+                state,
+                run.openedAtMillis,
+                run.formedAtMillis,
+                run.ending,
+                goneAtMillis,
+                run.peakMembers,
+                run.fenced,
+                run.keys.valueCount(),
+                members,
+                state == RunState.ENDED ? List.of() : run.emptySeats.oldestFirst(),
+                forming ? List.copyOf(run.duplicates) : List.of(),
+                causeReturned);
+    }
+
+    /**
+     * The newest run in which members have met, as it bears on an older one.
+     *
+     * @param anotherJob whether it is made of other processes, and not of this run's own after a re-init
+     * @param graceOver whether a worker that sends no pid has had time to follow its peers there
+     */
+    private record Successor(boolean anotherJob, boolean graceOver, boolean full, Set<Integer> ranks) {}
+
+    private @Nullable Successor successorOf(Run run) {
+        Run newer = run.lineage.newestMet;
+        if (newer == null || newer.serial <= run.serial || newer.metAtMillis == null) {
+            return null;
+        }
+        boolean anotherJob = run.lineage.replacementOf(run) != null;
+        Set<Integer> ranks = new HashSet<>();
+        for (Member member : anotherJob ? List.<Member>of() : newer.members) {
+            if (member.rank != null) {
+                ranks.add(member.rank);
+            }
+        }
+        Integer size = runs.progress.worldSize(newer);
+        boolean graceOver = nowMillis - newer.metAtMillis >= parts.settings().staleGraceMillis()
+                && !(newer.isOpen() && runs.progress.waitsForWorld(newer));
+        return new Successor(anotherJob, graceOver, size != null && newer.worldKeyUsers >= size, ranks);
+    }
+
+    private Standing standingOf(Member member, @Nullable Successor successor) {
+        if (member.run.isOpen()) {
+            return member.acted ? Standing.ACTIVE : Standing.JOINED;
+        } else if (runs.processes.isInNewerRun(member.process, member.run)) {
+            return Standing.MOVED_ON;
+        } else if (successor == null || (!member.process.isKnown() && !successor.graceOver())) {
+            return Standing.DRAINING;
+        }
+        // Where its peers have re-initialised, it is only late, until another process takes its place.
+        boolean replaced = successor.anotherJob()
+                || (member.acted && (successor.full() || successor.ranks().contains(member.rank)));
+        return replaced ? Standing.STALE : Standing.DRAINING;
+    }
+
+    /** A connection with seats under several prefixes shows its wait in one of them. */
+    private Snapshot.@Nullable Wait waitIn(Run run, Session session) {
+        Snapshot.Wait wait = waitOf(session);
+        if (wait == null) {
+            return null;
+        }
+        KeyShape shape = session.blockage.shape();
+        Member home =
+                session.seat(shape.kind().lifetime == KeyShape.Lifetime.RUN ? shape.scope() : KeyShape.DEFAULT_SCOPE);
+        return home == null || home.run == run || !home.run.isNumbered() ? wait : null;
+    }
+
+    private Snapshot.@Nullable Wait waitOf(Session session) {
+        Blockage blockage = session.blockage;
+        String first = blockage.key();
+        if (first == null || !blockage.isActive(nowMillis)) {
+            return null;
+        }
+        String missing = session.waiter.missingKey();
+        String key = missing != null ? missing : first;
+        KeyShape shape = key.equals(first) ? blockage.shape() : parts.shapes().of(key, session);
+        return new Snapshot.Wait(
+                key,
+                blockage.keyCount(),
+                kindOf(shape),
+                shape.subgroup(),
+                shape.isGloo() ? shape.index() : null,
+                session.heldIn != null,
+                blockage.sinceMillis());
+    }
+
+    private static WaitKind kindOf(KeyShape shape) {
+        return switch (shape.kind()) {
+            case GLOO_HOST, GLOO_ADDRESS -> WaitKind.GLOO_ADDRESS;
+            case NCCL_ID, NCCL_ROOT_ID, NCCL_PAIR -> WaitKind.NCCL_ID;
+            case BARRIER, BARRIER_PASSED -> WaitKind.INIT_BARRIER;
+            case WORKER_COUNT -> WaitKind.WORKER_COUNT;
+            default -> WaitKind.OTHER;
+        };
+    }
+}
