@@ -35,7 +35,7 @@ final class ProcFs {
     record Socket(long inode, InetSocketAddress local, InetSocketAddress remote) {}
 
     /** {@code ownNetwork} tells whether it shares this program's network namespace, and so its loopback. */
-    record Process(Life life, String command, boolean ownNetwork, List<Socket> sockets) {}
+    record LocalProcess(Life life, String command, boolean ownNetwork, List<Socket> sockets) {}
 
     private final Path root;
 
@@ -53,8 +53,8 @@ final class ProcFs {
         return self.equals(Long.toString(ProcessHandle.current().pid()));
     }
 
-    List<Process> processes() throws IOException {
-        List<Process> processes = new ArrayList<>();
+    List<LocalProcess> processes() throws IOException {
+        List<LocalProcess> processes = new ArrayList<>();
         Map<String, Map<Long, Socket>> networks = new HashMap<>();
         try (DirectoryStream<Path> entries = Files.newDirectoryStream(root, "[0-9]*")) {
             for (Path entry : entries) {
@@ -69,8 +69,8 @@ final class ProcFs {
 
     /** The same process as it is now, or null if it has ended. */
     @Nullable
-    Process reread(Life earlier) {
-        Process process = read(earlier, new HashMap<>());
+    LocalProcess reread(Life earlier) {
+        LocalProcess process = read(earlier, new HashMap<>());
         return isAlive(earlier) ? process : null;
     }
 
@@ -96,12 +96,12 @@ final class ProcFs {
         }
     }
 
-    private Process read(Life life, Map<String, Map<Long, Socket>> networks) {
+    private LocalProcess read(Life life, Map<String, Map<Long, Socket>> networks) {
         Path directory = root.resolve(Long.toString(life.pid));
         try {
             Set<Long> inodes = socketInodes(directory);
             if (inodes.isEmpty()) {
-                return new Process(life, "", false, List.of());
+                return new LocalProcess(life, "", false, List.of());
             }
             String network = Files.readSymbolicLink(directory.resolve("ns/net")).toString();
             Map<Long, Socket> table = networks.get(network);
@@ -113,9 +113,9 @@ final class ProcFs {
                     inodes.stream().filter(table::containsKey).map(table::get).toList();
             boolean ownNetwork = network.equals(
                     Files.readSymbolicLink(root.resolve("self/ns/net")).toString());
-            return new Process(life, command(directory), ownNetwork, sockets);
+            return new LocalProcess(life, command(directory), ownNetwork, sockets);
         } catch (IOException | DirectoryIteratorException e) {
-            return new Process(life, "", false, List.of());
+            return new LocalProcess(life, "", false, List.of());
         }
     }
 

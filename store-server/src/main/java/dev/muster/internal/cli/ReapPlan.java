@@ -1,6 +1,6 @@
 package dev.muster.internal.cli;
 
-import dev.muster.internal.cli.ProcFs.Process;
+import dev.muster.internal.cli.ProcFs.LocalProcess;
 import dev.muster.internal.cli.ProcFs.Socket;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -32,7 +32,7 @@ final class ReapPlan {
 
     /** A process that holds a stale connection. If {@code sparedBecause} is not null, it must be left alone. */
     record Target(
-            Process process,
+            LocalProcess process,
             Socket socket,
             Reported connection,
             @Nullable String sparedBecause) {}
@@ -49,11 +49,11 @@ final class ReapPlan {
         this.isServer = isServer;
     }
 
-    List<Target> targets(List<Process> processes) {
+    List<Target> targets(List<LocalProcess> processes) {
         Map<Long, Long> parents = new HashMap<>();
         Map<Reported, Set<Long>> inodes = new HashMap<>();
         Set<Long> liveWorkers = new HashSet<>();
-        for (Process process : processes) {
+        for (LocalProcess process : processes) {
             parents.put(process.life().pid(), process.life().parent());
             for (Socket socket : process.sockets()) {
                 Reported connection = find(process, socket);
@@ -69,7 +69,7 @@ final class ReapPlan {
                 .flatMap(pid -> ancestors(pid, parents).stream())
                 .collect(Collectors.toSet());
         List<Target> targets = new ArrayList<>();
-        for (Process process : processes) {
+        for (LocalProcess process : processes) {
             for (Socket socket : process.sockets()) {
                 Reported connection = find(process, socket);
                 if (connection == null || !connection.stale) {
@@ -94,7 +94,7 @@ final class ReapPlan {
 
     /** Looks only at the process's own sockets, so it can be asked again just before a signal. */
     @Nullable
-    String ownReasonToSpare(Process process) {
+    String ownReasonToSpare(LocalProcess process) {
         int unknown = 0;
         int mayHaveTwin = 0;
         for (Socket socket : process.sockets()) {
@@ -111,7 +111,7 @@ final class ReapPlan {
         return unknown > mayHaveTwin ? "it holds a newer connection to a store" : null;
     }
 
-    private @Nullable Reported find(Process process, Socket socket) {
+    private @Nullable Reported find(LocalProcess process, Socket socket) {
         InetAddress remote = socket.remote().getAddress();
         // Another namespace's loopback is not the one on which this program found the server.
         if ((remote.isLoopbackAddress() && !process.ownNetwork())

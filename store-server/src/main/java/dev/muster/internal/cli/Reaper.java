@@ -45,7 +45,7 @@ final class Reaper {
             Life life = target.process().life();
             // A handle refuses to signal a later process of the same pid. Taken before the proof, it is tied to it.
             Optional<ProcessHandle> handle = ProcessHandle.of(life.pid());
-            ProcFs.Process now = proc.reread(life);
+            ProcFs.LocalProcess now = proc.reread(life);
             if (handle.isEmpty() || now == null || !now.sockets().contains(target.socket())) {
                 outcomes.put(life, Outcome.GONE);
             } else if (plan.ownReasonToSpare(now) != null) {

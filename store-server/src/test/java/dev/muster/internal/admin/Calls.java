@@ -5,6 +5,7 @@ import io.netty.handler.codec.http.DefaultFullHttpRequest;
 import io.netty.handler.codec.http.FullHttpRequest;
 import io.netty.handler.codec.http.HttpMethod;
 import io.netty.handler.codec.http.HttpVersion;
+import io.netty.util.NetUtil;
 import java.net.InetSocketAddress;
 
 /** Makes calls without a socket. */
@@ -20,6 +21,9 @@ final class Calls {
             String[] parts = header.split(": ", 2);
             request.headers().set(parts[0], parts[1]);
         }
-        return Call.of(request, new InetSocketAddress(peer, 5000), new InetSocketAddress("127.0.0.1", 29580));
+        return Call.of(
+                request,
+                new InetSocketAddress(NetUtil.createInetAddressFromIpAddressString(peer), 5000),
+                new InetSocketAddress(NetUtil.LOCALHOST4, 29580));
     }
 }

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.muster.internal.cli.ProcFs.Life;
 import dev.muster.internal.cli.ProcFs.Socket;
 import dev.muster.internal.cli.ReapPlan.Reported;
+import io.netty.util.NetUtil;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.ServerSocket;
@@ -20,7 +21,7 @@ class ReapPlanTest {
     private static final InetSocketAddress STORE = new InetSocketAddress("10.0.0.1", 29500);
 
     private final List<Reported> reported = new ArrayList<>();
-    private final List<ProcFs.Process> processes = new ArrayList<>();
+    private final List<ProcFs.LocalProcess> processes = new ArrayList<>();
     private boolean sendsPid = true;
     private int ports = 4000;
 
@@ -42,7 +43,7 @@ class ReapPlanTest {
     }
 
     private void process(long pid, long parent, Socket... sockets) {
-        processes.add(new ProcFs.Process(new Life(pid, 0, parent, false), "python", false, List.of(sockets)));
+        processes.add(new ProcFs.LocalProcess(new Life(pid, 0, parent, false), "python", false, List.of(sockets)));
     }
 
     private List<Long> doomed() {
@@ -94,8 +95,18 @@ class ReapPlanTest {
 
     @Test
     void otherNetworkNamespacesMayRepeatAnAddress() {
-        InetSocketAddress loopbackStore = new InetSocketAddress("127.0.0.1", 29500);
-        process(10, 1, report(new Socket(1, new InetSocketAddress("127.0.0.1", 4000), loopbackStore), true, true));
+        InetSocketAddress loopbackStore =
+                new InetSocketAddress(NetUtil.createInetAddressFromIpAddressString("127.0.0.1"), 29500);
+        process(
+                10,
+                1,
+                report(
+                        new Socket(
+                                1,
+                                new InetSocketAddress(NetUtil.createInetAddressFromIpAddressString("127.0.0.1"), 4000),
+                                loopbackStore),
+                        true,
+                        true));
         Socket one = stale();
         process(11, 1, one);
         process(12, 1, new Socket(2, one.local(), one.remote()));
@@ -109,7 +120,7 @@ class ReapPlanTest {
         try (ServerSocket server = new ServerSocket(0, 1, loopback);
                 java.net.Socket client = new java.net.Socket(loopback, server.getLocalPort())) {
             ProcFs proc = new ProcFs(Path.of("/proc"));
-            ProcFs.Process self = proc.processes().stream()
+            ProcFs.LocalProcess self = proc.processes().stream()
                     .filter(one -> one.life().pid() == ProcessHandle.current().pid())
                     .findAny()
                     .orElseThrow();
