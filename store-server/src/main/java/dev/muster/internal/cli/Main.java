@@ -1,5 +1,10 @@
 package dev.muster.internal.cli;
 
+import dev.muster.internal.cli.check.CheckCommand;
+import dev.muster.internal.cli.client.ResetCommand;
+import dev.muster.internal.cli.client.WaitCommand;
+import dev.muster.internal.cli.reap.ReapCommand;
+import dev.muster.internal.cli.status.StatusCommand;
 import dev.muster.internal.diagnosis.Text;
 import java.time.Duration;
 import java.util.List;

@@ -1,4 +1,4 @@
-package dev.muster.internal.cli;
+package dev.muster.internal.cli.client;
 
 import dev.muster.internal.admin.AdminToken;
 import java.io.IOException;
@@ -12,7 +12,7 @@ import picocli.CommandLine.Parameters;
         name = "reset",
         description = "Close every run of a store and drop its launcher and application keys.",
         footer = "Exit status: 0 done; 1 refused; 3 the server cannot be reached.")
-final class ResetCommand extends ClientCommand {
+public final class ResetCommand extends ClientCommand {
     @Parameters(arity = "0..1", paramLabel = "STORE", description = "A lease's name. Default: the store on --port.")
     String store = "default";
 
@@ -24,7 +24,7 @@ final class ResetCommand extends ClientCommand {
     Path tokenFile;
 
     @Override
-    int run(AdminClient admin) throws ClientException {
+    protected int run(AdminClient admin) throws ClientException {
         AdminToken token;
         try {
             token = tokenFile == null ? null : AdminToken.read(tokenFile);

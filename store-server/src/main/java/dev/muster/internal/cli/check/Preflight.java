@@ -1,5 +1,10 @@
-package dev.muster.internal.cli;
+package dev.muster.internal.cli.check;
 
+import dev.muster.internal.cli.client.AdminClient;
+import dev.muster.internal.cli.client.ClientException;
+import dev.muster.internal.cli.client.JsonText;
+import dev.muster.internal.cli.client.LocalAddresses;
+import dev.muster.internal.cli.client.ServerAddress;
 import dev.muster.protocol.Dialect;
 import dev.muster.protocol.Request;
 import dev.muster.protocol.StoreClient;

@@ -1,7 +1,7 @@
-package dev.muster.internal.cli;
+package dev.muster.internal.cli.reap;
 
-import dev.muster.internal.cli.ProcFs.LocalProcess;
-import dev.muster.internal.cli.ProcFs.Socket;
+import dev.muster.internal.cli.reap.ProcFs.LocalProcess;
+import dev.muster.internal.cli.reap.ProcFs.Socket;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.ArrayList;

@@ -1,4 +1,4 @@
-package dev.muster.internal.cli;
+package dev.muster.internal.cli.reap;
 
 import java.io.IOException;
 import java.net.InetAddress;

@@ -1,4 +1,4 @@
-package dev.muster.internal.cli;
+package dev.muster.internal.cli.check;
 
 /** One line of {@code muster check}. The name is for programs and never changes. */
 record Check(String name, Result result, String message) {

@@ -1,4 +1,4 @@
-package dev.muster.internal.cli;
+package dev.muster.internal.cli.client;
 
 import dev.muster.internal.diagnosis.Text;
 import java.io.PrintWriter;
@@ -9,11 +9,11 @@ import picocli.CommandLine.Option;
 import picocli.CommandLine.Spec;
 
 /** A subcommand that talks to a running server's admin port. */
-abstract class ClientCommand implements Callable<Integer> {
-    static final int FINE = 0;
-    static final int TROUBLE = 1;
-    static final int USAGE = 2;
-    static final int UNREACHABLE = 3;
+public abstract class ClientCommand implements Callable<Integer> {
+    public static final int FINE = 0;
+    public static final int TROUBLE = 1;
+    public static final int USAGE = 2;
+    public static final int UNREACHABLE = 3;
 
     @Spec
     @SuppressWarnings("NullAway.Init") // Picocli sets it.
@@ -26,10 +26,16 @@ abstract class ClientCommand implements Callable<Integer> {
     @Nullable
     String server;
 
-    @Option(names = "--json", description = "Print JSON.")
-    boolean json;
+    @Option(
+            names = {"-h", "--help"},
+            usageHelp = true,
+            description = "Show this help message and exit.")
+    boolean help;
 
-    abstract int run(AdminClient admin) throws ClientException, InterruptedException;
+    @Option(names = "--json", description = "Print JSON.")
+    protected boolean json;
+
+    protected abstract int run(AdminClient admin) throws ClientException, InterruptedException;
 
     @Override
     public final Integer call() throws InterruptedException {
@@ -48,7 +54,7 @@ abstract class ClientCommand implements Callable<Integer> {
         }
     }
 
-    final PrintWriter out() {
+    protected final PrintWriter out() {
         return spec.commandLine().getOut();
     }
 }

@@ -1,12 +1,12 @@
-package dev.muster.internal.cli;
+package dev.muster.internal.cli.client;
 
 import java.util.List;
 
 /** Aligns rows of equal length in columns. */
-final class Table {
+public final class Table {
     private Table() {}
 
-    static List<String> format(List<List<String>> rows) {
+    public static List<String> format(List<List<String>> rows) {
         int[] widths = new int[rows.isEmpty() ? 0 : rows.get(0).size()];
         for (List<String> row : rows) {
             for (int i = 0; i < widths.length; i++) {

@@ -1,4 +1,4 @@
-package dev.muster.internal.cli;
+package dev.muster.internal.cli.client;
 
 import java.util.Map;
 import java.util.regex.Matcher;
@@ -6,14 +6,14 @@ import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** A host and port as a user gives them. The host of an IPv6 address has no brackets. */
-record ServerAddress(String host, int port) {
+public record ServerAddress(String host, int port) {
     private static final int DEFAULT_ADMIN_PORT = 29580;
     private static final Pattern BARE_IPV6 = Pattern.compile("[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*");
     private static final Pattern HOST_AND_PORT =
             Pattern.compile("(?:http://)?(?:\\[([0-9a-fA-F:.]+)]|([\\w.-]*))(?::([0-9]{1,5}))?/?");
 
     /** The flag if it is given; else the job's own MASTER_ADDR, which names the server on a worker's host. */
-    static ServerAddress choose(@Nullable String flag, Map<String, String> environment) throws ClientException {
+    public static ServerAddress choose(@Nullable String flag, Map<String, String> environment) throws ClientException {
         int ownPort = portOrZero(environment.getOrDefault("MUSTER_ADMIN_PORT", ""));
         int port = ownPort == 0 ? DEFAULT_ADMIN_PORT : ownPort;
         if (flag != null && !flag.isBlank()) {
@@ -29,13 +29,13 @@ record ServerAddress(String host, int port) {
         return new ServerAddress(master == null ? "127.0.0.1" : master.host, port);
     }
 
-    static int portOrZero(String text) {
+    public static int portOrZero(String text) {
         return text.strip().matches("[0-9]{1,5}") && Integer.parseInt(text.strip()) <= 65_535
                 ? Integer.parseInt(text.strip())
                 : 0;
     }
 
-    static @Nullable ServerAddress parse(String text, int defaultPort) {
+    public static @Nullable ServerAddress parse(String text, int defaultPort) {
         if (BARE_IPV6.matcher(text.strip()).matches()) {
             return new ServerAddress(text.strip(), defaultPort);
         }

@@ -1,5 +1,6 @@
-package dev.muster.internal.cli;
+package dev.muster.internal.cli.check;
 
+import dev.muster.internal.cli.client.ServerAddress;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;

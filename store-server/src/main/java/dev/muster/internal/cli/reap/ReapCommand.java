@@ -1,5 +1,8 @@
-package dev.muster.internal.cli;
+package dev.muster.internal.cli.reap;
 
+import dev.muster.internal.cli.client.AdminClient;
+import dev.muster.internal.cli.client.ClientCommand;
+import dev.muster.internal.cli.client.ClientException;
 import java.nio.file.Path;
 import java.time.Duration;
 import picocli.CommandLine.Command;
@@ -9,7 +12,7 @@ import picocli.CommandLine.Option;
         name = "reap",
         description = "List this host's stale workers and, with --yes, end them.",
         footer = "Exit status: 0 none is left here; 1 some are; 3 the server cannot be reached.")
-final class ReapCommand extends ClientCommand {
+public final class ReapCommand extends ClientCommand {
     @Option(names = "--yes", description = "End them: TERM, then KILL.")
     boolean yes;
 
@@ -17,7 +20,7 @@ final class ReapCommand extends ClientCommand {
     Duration killAfter = Duration.ofSeconds(5);
 
     @Override
-    int run(AdminClient admin) throws ClientException, InterruptedException {
+    protected int run(AdminClient admin) throws ClientException, InterruptedException {
         Reaping reaping = Reaping.survey(admin, new ProcFs(Path.of("/proc")));
         if (yes) {
             reaping.end(killAfter);

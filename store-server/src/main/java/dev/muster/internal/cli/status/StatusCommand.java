@@ -1,5 +1,9 @@
-package dev.muster.internal.cli;
+package dev.muster.internal.cli.status;
 
+import dev.muster.internal.cli.client.AdminClient;
+import dev.muster.internal.cli.client.ClientCommand;
+import dev.muster.internal.cli.client.ClientException;
+import dev.muster.internal.cli.client.JsonText;
 import dev.muster.internal.diagnosis.Text;
 import java.time.Duration;
 import org.jspecify.annotations.Nullable;
@@ -13,7 +17,7 @@ import tools.jackson.databind.node.ObjectNode;
         name = "status",
         description = "Show what is wrong, and each store's runs and members.",
         footer = "Exit status: 0 no findings; 1 there are findings; 3 the server cannot be reached.")
-final class StatusCommand extends ClientCommand {
+public final class StatusCommand extends ClientCommand {
     private static final int TEXT_LIMIT = 16;
     private static final int JSON_LIMIT = 1000;
     private static final long LEAST_INTERVAL_MILLIS = 100;
@@ -37,7 +41,7 @@ final class StatusCommand extends ClientCommand {
     Integer limit;
 
     @Override
-    int run(AdminClient admin) throws ClientException, InterruptedException {
+    protected int run(AdminClient admin) throws ClientException, InterruptedException {
         if (limit != null && limit < 0) {
             throw new ClientException(USAGE, "--limit must be 0 or more, not " + limit + ".");
         }

@@ -1,10 +1,10 @@
-package dev.muster.internal.cli;
+package dev.muster.internal.cli.reap;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.muster.internal.cli.ProcFs.Life;
-import dev.muster.internal.cli.ProcFs.Socket;
-import dev.muster.internal.cli.ReapPlan.Reported;
+import dev.muster.internal.cli.reap.ProcFs.Life;
+import dev.muster.internal.cli.reap.ProcFs.Socket;
+import dev.muster.internal.cli.reap.ReapPlan.Reported;
 import io.netty.util.NetUtil;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;

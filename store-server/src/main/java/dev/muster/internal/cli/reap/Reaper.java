@@ -1,7 +1,7 @@
-package dev.muster.internal.cli;
+package dev.muster.internal.cli.reap;
 
-import dev.muster.internal.cli.ProcFs.Life;
-import dev.muster.internal.cli.ReapPlan.Target;
+import dev.muster.internal.cli.reap.ProcFs.Life;
+import dev.muster.internal.cli.reap.ReapPlan.Target;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;

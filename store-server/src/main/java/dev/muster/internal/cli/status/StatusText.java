@@ -1,8 +1,10 @@
-package dev.muster.internal.cli;
+package dev.muster.internal.cli.status;
 
-import static dev.muster.internal.cli.JsonText.text;
+import static dev.muster.internal.cli.client.JsonText.text;
 import static dev.muster.internal.diagnosis.Phrases.count;
 
+import dev.muster.internal.cli.client.ServerAddress;
+import dev.muster.internal.cli.client.Table;
 import dev.muster.internal.diagnosis.Phrases;
 import java.util.ArrayList;
 import java.util.List;

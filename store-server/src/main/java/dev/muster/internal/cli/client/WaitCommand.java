@@ -1,4 +1,4 @@
-package dev.muster.internal.cli;
+package dev.muster.internal.cli.client;
 
 import dev.muster.internal.diagnosis.Phrases;
 import java.net.HttpURLConnection;
@@ -10,7 +10,7 @@ import picocli.CommandLine.Option;
         name = "wait",
         description = "Block until the server is ready.",
         footer = "Exit status: 0 ready; 1 it answers, but is draining or refuses this host; 3 it never answered.")
-final class WaitCommand extends ClientCommand {
+public final class WaitCommand extends ClientCommand {
     private static final long PAUSE_MILLIS = 100;
     private static final long LEAST_ATTEMPT_MILLIS = 1000;
     private static final long MOST_ATTEMPT_MILLIS = 5000;
@@ -22,7 +22,7 @@ final class WaitCommand extends ClientCommand {
     Duration timeout = Duration.ofSeconds(60);
 
     @Override
-    int run(AdminClient admin) throws ClientException, InterruptedException {
+    protected int run(AdminClient admin) throws ClientException, InterruptedException {
         long startNanos = System.nanoTime();
         long leftMillis = timeout.toMillis();
         while (true) {

@@ -1,8 +1,10 @@
-package dev.muster.internal.cli;
+package dev.muster.internal.cli.check;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.muster.internal.cli.client.ClientException;
+import dev.muster.internal.cli.client.ServerAddress;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;

@@ -1,4 +1,4 @@
-package dev.muster.internal.cli;
+package dev.muster.internal.cli.client;
 
 import dev.muster.internal.admin.AdminToken;
 import java.io.IOException;
@@ -15,36 +15,37 @@ import tools.jackson.core.JacksonException;
 import tools.jackson.databind.JsonNode;
 
 /** Calls the admin port. It uses the JDK's older HTTP client, which starts faster and needs no further module. */
-final class AdminClient {
+public final class AdminClient {
     private static final int TIMEOUT_MILLIS = 10_000;
     private static final int MOST_BODY_BYTES = 128 * 1024 * 1024;
 
-    record Response(int status, String body) {}
+    public record Response(int status, String body) {}
 
     private final ServerAddress server;
 
-    AdminClient(ServerAddress server) {
+    public AdminClient(ServerAddress server) {
         this.server = server;
     }
 
     /** Text as one segment of a path, or as a query's value. */
-    static String encode(String text) {
+    public static String encode(String text) {
         return URLEncoder.encode(text, StandardCharsets.UTF_8).replace("+", "%20");
     }
 
-    ServerAddress server() {
+    public ServerAddress server() {
         return server;
     }
 
-    JsonNode get(String path) throws ClientException {
+    public JsonNode get(String path) throws ClientException {
         return parse(call("GET", path, null, TIMEOUT_MILLIS));
     }
 
-    JsonNode post(String path, @Nullable AdminToken token) throws ClientException {
+    public JsonNode post(String path, @Nullable AdminToken token) throws ClientException {
         return parse(call("POST", path, token, TIMEOUT_MILLIS));
     }
 
-    Response call(String method, String path, @Nullable AdminToken token, int timeoutMillis) throws ClientException {
+    public Response call(String method, String path, @Nullable AdminToken token, int timeoutMillis)
+            throws ClientException {
         try {
             HttpURLConnection http = (HttpURLConnection)
                     URI.create("http://" + server + path).toURL().openConnection(Proxy.NO_PROXY);
@@ -81,7 +82,7 @@ final class AdminClient {
         }
     }
 
-    JsonNode parse(Response response) throws ClientException {
+    public JsonNode parse(Response response) throws ClientException {
         JsonNode body;
         try {
             body = JsonText.parse(response.body);

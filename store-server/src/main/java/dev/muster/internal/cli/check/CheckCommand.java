@@ -1,5 +1,10 @@
-package dev.muster.internal.cli;
+package dev.muster.internal.cli.check;
 
+import dev.muster.internal.cli.client.AdminClient;
+import dev.muster.internal.cli.client.ClientCommand;
+import dev.muster.internal.cli.client.ClientException;
+import dev.muster.internal.cli.client.JsonText;
+import dev.muster.internal.cli.client.Table;
 import dev.muster.internal.diagnosis.Text;
 import java.time.Duration;
 import java.util.List;
@@ -13,12 +18,12 @@ import tools.jackson.databind.node.ObjectNode;
         name = "check",
         description = "Test, from a worker's host and with its environment, that a job can use the store.",
         footer = "Exit status: 0 no check failed; 1 one did.")
-final class CheckCommand extends ClientCommand {
+public final class CheckCommand extends ClientCommand {
     @Option(names = "--timeout", paramLabel = "DURATION", description = "For each step on the store. Default: 5s.")
     Duration timeout = Duration.ofSeconds(5);
 
     @Override
-    int run(AdminClient admin) throws ClientException {
+    protected int run(AdminClient admin) throws ClientException {
         if (timeout.toMillis() <= 0) {
             throw new ClientException(USAGE, "--timeout must be at least 1ms.");
         }

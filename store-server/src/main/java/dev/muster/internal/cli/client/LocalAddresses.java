@@ -1,14 +1,14 @@
-package dev.muster.internal.cli;
+package dev.muster.internal.cli.client;
 
 import java.net.InetAddress;
 import java.net.NetworkInterface;
 import java.net.SocketException;
 
 /** Tells this host's addresses from others'. */
-final class LocalAddresses {
+public final class LocalAddresses {
     private LocalAddresses() {}
 
-    static boolean contains(InetAddress address) {
+    public static boolean contains(InetAddress address) {
         try {
             return address.isLoopbackAddress()
                     || address.isAnyLocalAddress()

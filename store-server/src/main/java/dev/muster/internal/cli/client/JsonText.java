@@ -1,4 +1,4 @@
-package dev.muster.internal.cli;
+package dev.muster.internal.cli.client;
 
 import dev.muster.internal.diagnosis.Text;
 import tools.jackson.databind.JsonNode;
@@ -7,23 +7,23 @@ import tools.jackson.databind.node.JsonNodeFactory;
 import tools.jackson.databind.node.ObjectNode;
 
 /** The client subcommands' use of Jackson, kept in one class so that serving never loads it. */
-final class JsonText {
+public final class JsonText {
     private JsonText() {}
 
-    static JsonNode parse(String text) {
+    public static JsonNode parse(String text) {
         return JsonMapper.shared().readTree(text);
     }
 
-    static ObjectNode object() {
+    public static ObjectNode object() {
         return JsonNodeFactory.instance.objectNode();
     }
 
-    static String error(String message) {
+    public static String error(String message) {
         return object().put("error", message).toString();
     }
 
     /** A field, safe for a terminal whatever the server sent; empty if it is null or absent. */
-    static String text(JsonNode parent, String field) {
+    public static String text(JsonNode parent, String field) {
         JsonNode value = parent.path(field);
         return value.isValueNode() && !value.isNull() ? Text.printable(value.asString()) : "";
     }

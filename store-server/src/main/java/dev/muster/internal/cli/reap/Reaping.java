@@ -1,11 +1,17 @@
-package dev.muster.internal.cli;
+package dev.muster.internal.cli.reap;
 
 import static dev.muster.internal.diagnosis.Phrases.count;
 
-import dev.muster.internal.cli.ProcFs.Life;
-import dev.muster.internal.cli.ReapPlan.Reported;
-import dev.muster.internal.cli.ReapPlan.Target;
-import dev.muster.internal.cli.Reaper.Outcome;
+import dev.muster.internal.cli.client.AdminClient;
+import dev.muster.internal.cli.client.ClientCommand;
+import dev.muster.internal.cli.client.ClientException;
+import dev.muster.internal.cli.client.JsonText;
+import dev.muster.internal.cli.client.LocalAddresses;
+import dev.muster.internal.cli.client.Table;
+import dev.muster.internal.cli.reap.ProcFs.Life;
+import dev.muster.internal.cli.reap.ReapPlan.Reported;
+import dev.muster.internal.cli.reap.ReapPlan.Target;
+import dev.muster.internal.cli.reap.Reaper.Outcome;
 import dev.muster.internal.diagnosis.Text;
 import io.netty.util.NetUtil;
 import java.io.IOException;

@@ -1,21 +1,21 @@
-package dev.muster.internal.cli;
+package dev.muster.internal.cli.client;
 
 /** Why a client subcommand cannot go on, in words for its user. */
-final class ClientException extends Exception {
+public final class ClientException extends Exception {
     private final int exitStatus;
     private final String explanation;
 
-    ClientException(int exitStatus, String explanation) {
+    public ClientException(int exitStatus, String explanation) {
         super(explanation, null, false, false);
         this.exitStatus = exitStatus;
         this.explanation = explanation;
     }
 
-    int exitStatus() {
+    public int exitStatus() {
         return exitStatus;
     }
 
-    String explanation() {
+    public String explanation() {
         return explanation;
     }
 }
