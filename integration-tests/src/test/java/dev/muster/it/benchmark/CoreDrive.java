@@ -1,0 +1,186 @@
+package dev.muster.it.benchmark;
+
+import dev.muster.internal.keyspace.Budget;
+import dev.muster.internal.keyspace.RefusedException;
+import dev.muster.internal.runs.Link;
+import dev.muster.internal.runs.Session;
+import dev.muster.internal.runs.Store;
+import dev.muster.internal.runs.StoreSettings;
+import dev.muster.it.support.Project;
+import dev.muster.protocol.Blob;
+import dev.muster.protocol.Reply;
+import dev.muster.protocol.Request;
+import java.io.IOException;
+import java.lang.management.ManagementFactory;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+
+/** Takes the store's core, without sockets, through a job's join, barrier, crash and restart, in a JVM of its own. */
+public final class CoreDrive {
+    private static final int RANKS_PER_HOST = 8;
+    /** The store's timers fire as they would if ranks came this fast. */
+    private static final int RANKS_PER_MILLI = 16;
+
+    private static final int MOST_WARM_UP_RANKS = 13_000;
+    private static final int WARM_UPS = 4;
+
+    private final int size;
+    private final Store store;
+    private long steps;
+
+    private final class Rank implements Link {
+        private final Session session;
+        private Reply unread;
+
+        Rank(int rank, int pid) {
+            int host = rank / RANKS_PER_HOST;
+            String address = "10.0." + (host >> 8) + "." + (host & 0xFF);
+            session = store.connect(this, new Session.Origin(address, 40_000 + rank % RANKS_PER_HOST, false));
+            call(new Request.Validate(), null);
+            call(new Request.Ping(pid), new Reply.Pong(pid));
+        }
+
+        void call(Request request, Reply expected) {
+            store.handle(session, request);
+            expect(expected);
+        }
+
+        void expect(Reply expected) {
+            if (!Objects.equals(unread, expected)) {
+                throw new IllegalStateException("expected " + expected + " but got " + unread);
+            }
+            unread = null;
+        }
+
+        @Override
+        public void send(Reply reply) {
+            unread = reply;
+        }
+
+        @Override
+        public void fence() {
+            throw new IllegalStateException("a rank was fenced");
+        }
+
+        @Override
+        public void refuse(RefusedException why) {
+            throw why;
+        }
+
+        @Override
+        public String serverAddress() {
+            return "10.1.0.1";
+        }
+
+        @Override
+        public int serverPort() {
+            return 29_500;
+        }
+    }
+
+    private CoreDrive(int size) {
+        this.size = size;
+        StoreSettings settings = new StoreSettings(true, null, 0, 30_000, List.of(), false, 1 << 20, 1000, 1000);
+        store = new Store(settings, Budget.forServer(1L << 32).forStore(1L << 32), 0, event -> {});
+    }
+
+    static void run(Trial trial, int ranks) throws IOException {
+        String line = trial.launch(new ProcessBuilder(
+                        ((Contender.Muster) trial.contender())
+                                .javaHome()
+                                .resolve("bin/java")
+                                .toString(),
+                        "@" + Project.ROOT.resolve("store-server/jvm.options"),
+                        "-cp",
+                        System.getProperty("java.class.path"),
+                        CoreDrive.class.getName(),
+                        Integer.toString(ranks)))
+                .readLine();
+        if (line == null) {
+            throw new IOException("the core failed");
+        }
+        String[] figures = line.split(" ", -1);
+        trial.figures().put(Figure.TIME_PER_RANK, Double.parseDouble(figures[0]));
+        trial.figures().put(Figure.MEMORY_PER_RANK, Double.parseDouble(figures[1]));
+    }
+
+    /** Prints microseconds and bytes of heap for each of so many ranks. */
+    public static void main(String[] args) {
+        int size = Integer.parseInt(args[0]);
+        for (int i = 0; i < WARM_UPS; i++) {
+            new CoreDrive(Math.min(size, MOST_WARM_UP_RANKS)).crashAndRestart();
+        }
+        long began = System.nanoTime();
+        new CoreDrive(size).crashAndRestart();
+        double micros = (System.nanoTime() - began) / 1e3;
+
+        long before = liveBytes();
+        List<Rank> job = new CoreDrive(size).form(1);
+        System.out.println(micros / size + " " + (double) (liveBytes() - before) / job.size());
+    }
+
+    /** Half of the first attempt dies, and the other half hangs on until the second has formed. */
+    private void crashAndRestart() {
+        List<Rank> first = form(1);
+        leave(first.subList(0, size / 2));
+        List<Rank> second = form(2);
+        leave(first.subList(size / 2, size));
+        leave(second);
+        if (store.snapshot().history().size() != 2) {
+            throw new IllegalStateException("two attempts did not make two runs");
+        }
+    }
+
+    /** Each rank joins, publishes its address, reads its neighbour's, and passes the barrier. */
+    private List<Rank> form(int attempt) {
+        List<Rank> ranks = new ArrayList<>();
+        for (int i = 0; i < size; i++) {
+            Rank rank = new Rank(i, attempt * 100 + i % RANKS_PER_HOST);
+            store.handle(rank.session, new Request.Add("init/", 1));
+            rank.unread = null;
+            rank.call(new Request.Set(Loads.addressKey(i), addressOf(i, attempt)), null);
+            ranks.add(rank);
+            tick();
+        }
+        for (int i = 0; i < size; i++) {
+            int next = (i + 1) % size;
+            Rank rank = ranks.get(i);
+            rank.call(Loads.waitFor(Loads.addressKey(next)), Reply.Status.READY);
+            rank.call(new Request.Get(Loads.addressKey(next)), new Reply.Value(addressOf(next, attempt)));
+            rank.call(new Request.Add(Loads.BARRIER, 1), new Reply.Count(i + 1L));
+            rank.call(Loads.waitFor(Loads.BARRIER_PASSED), null);
+            tick();
+        }
+        store.handle(ranks.get(size - 1).session, new Request.Set(Loads.BARRIER_PASSED, Blob.of("1")));
+        ranks.forEach(rank -> rank.expect(Reply.Status.READY));
+        return ranks;
+    }
+
+    private void leave(List<Rank> ranks) {
+        for (Rank rank : ranks) {
+            store.disconnect(rank.session);
+            tick();
+        }
+    }
+
+    private void tick() {
+        store.advanceTo(steps++ / RANKS_PER_MILLI);
+    }
+
+    private static Blob addressOf(int rank, int attempt) {
+        return Blob.of("address of rank " + rank + " in attempt " + attempt);
+    }
+
+    private static long liveBytes() {
+        // The serial collector may leave dead objects in place, except in every fourth full collection.
+        long least = Long.MAX_VALUE;
+        for (int i = 0; i < 4; i++) {
+            System.gc();
+            least = Math.min(
+                    least,
+                    ManagementFactory.getMemoryMXBean().getHeapMemoryUsage().getUsed());
+        }
+        return least;
+    }
+}

@@ -1,0 +1,30 @@
+package dev.muster.it.benchmark;
+
+import java.util.Locale;
+
+/** Something that a workload measures. Less is better in each. */
+enum Figure {
+    WALL("Wall time", "ms"),
+    CPU("Server CPU", "ms"),
+    MEMORY("Peak memory", "MiB"),
+    IDLE_MEMORY("Idle memory", "MiB"),
+    RELEASE("Last arrival to last release", "ms"),
+    P99("p99 of a poll", "ms"),
+    P99_ADDED_BY_SCRAPES("Added by scrapes", "ms"),
+    P99_ADDED_BY_STATUS("Added by status calls", "ms"),
+    TIME_PER_RANK("Time for each rank", "µs"),
+    MEMORY_PER_RANK("Heap for each rank", "B");
+
+    final String label;
+    final String unit;
+
+    Figure(String label, String unit) {
+        this.label = label;
+        this.unit = unit;
+    }
+
+    String format(double value) {
+        double size = Math.abs(value);
+        return String.format(Locale.ROOT, size >= 20 ? "%,.0f %s" : size >= 2 ? "%.1f %s" : "%.2f %s", value, unit);
+    }
+}

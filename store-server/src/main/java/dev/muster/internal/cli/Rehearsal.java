@@ -1,0 +1,137 @@
+package dev.muster.internal.cli;
+
+import dev.muster.protocol.Blob;
+import dev.muster.protocol.Dialect;
+import dev.muster.protocol.Request;
+import dev.muster.protocol.StoreClient;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.PrintStream;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.Socket;
+import java.nio.charset.StandardCharsets;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.IntStream;
+
+/** Starts a server on loopback and takes it through what jobs commonly do, for {@link ClassCache} to record. */
+public final class Rehearsal {
+    private static final Duration PATIENCE = Duration.ofSeconds(30);
+    private static final Pattern BANNER = Pattern.compile("MASTER_PORT=(\\d+).*http://[^/]*:(\\d+)/", Pattern.DOTALL);
+    private static final String GROUP = "/default_pg/0//";
+    private static final String BARRIER = "/default_pg/store_based_barrier_key:0";
+    private static final int RANKS = 32;
+    private static final int ATTEMPTS = 2;
+
+    private final InetSocketAddress store;
+    private final int adminPort;
+
+    private Rehearsal(int port, int adminPort) {
+        this.store = new InetSocketAddress(InetAddress.getLoopbackAddress(), port);
+        this.adminPort = adminPort;
+    }
+
+    public static void main(String[] args) throws InterruptedException {
+        try {
+            Rehearsal rehearsal = startServer();
+            for (int attempt = 1; attempt <= ATTEMPTS; attempt++) {
+                rehearsal.job(attempt);
+            }
+        } catch (IOException e) {
+            System.err.println(e);
+            // The server's shutdown hook would report success.
+            Runtime.getRuntime().halt(1);
+        }
+        System.exit(0);
+    }
+
+    private static Rehearsal startServer() throws IOException, InterruptedException {
+        ByteArrayOutputStream output = new ByteArrayOutputStream();
+        System.setOut(new PrintStream(output, true, StandardCharsets.UTF_8));
+        String loopback = InetAddress.getLoopbackAddress().getHostAddress();
+        Thread server =
+                new Thread(() -> Main.main(new String[] {"--bind", loopback, "--port", "0", "--admin-port", "0"}));
+        server.setDaemon(true);
+        server.start();
+        long began = System.nanoTime();
+        Matcher banner = BANNER.matcher("");
+        while (!banner.reset(output.toString(StandardCharsets.UTF_8)).find()) {
+            if (System.nanoTime() - began > PATIENCE.toNanos()) {
+                throw new IOException("the server did not start");
+            }
+            Thread.sleep(10);
+        }
+        return new Rehearsal(Integer.parseInt(banner.group(1)), Integer.parseInt(banner.group(2)));
+    }
+
+    private void job(int attempt) throws IOException {
+        List<StoreClient> ranks = new ArrayList<>();
+        for (int rank = 0; rank < RANKS; rank++) {
+            StoreClient client = StoreClient.open(store, Dialect.V2_2, PATIENCE);
+            ranks.add(client);
+            client.greet(attempt * RANKS + rank);
+            client.add("init/", 1);
+            client.set(GROUP + "cpu//0/" + rank, Blob.of("address"));
+        }
+        Request passed = new Request.Wait(List.of(BARRIER + ":last_worker"));
+        for (StoreClient client : ranks) {
+            for (int peer = 0; peer < RANKS; peer++) {
+                client.get(GROUP + "cpu//0/" + peer);
+            }
+            client.check("/exception_dump");
+            client.add(BARRIER, 1);
+            client.send(passed);
+        }
+        watch();
+        ranks.get(0).set(BARRIER + ":last_worker", Blob.of("1"));
+        for (StoreClient client : ranks) {
+            client.receive(passed);
+        }
+        exchangeData(ranks);
+        for (StoreClient client : ranks) {
+            client.close();
+        }
+    }
+
+    private static void exchangeData(List<StoreClient> ranks) throws IOException {
+        List<String> keys =
+                IntStream.range(0, RANKS).mapToObj(i -> GROUP + "data/" + i).toList();
+        List<Blob> values = keys.stream().map(key -> Blob.of(new byte[1024])).toList();
+        StoreClient leader = ranks.get(0);
+        leader.set(GROUP + "cuda//0", Blob.of("id"));
+        leader.set(GROUP + "large", Blob.of(new byte[1 << 20]));
+        for (StoreClient client : ranks) {
+            client.get(GROUP + "cuda//0");
+            client.send(new Request.Wait(keys));
+            client.call(new Request.CancelWait());
+        }
+        leader.send(new Request.MultiSet(keys, values));
+        for (StoreClient client : ranks) {
+            client.call(new Request.Wait(keys));
+            client.call(new Request.MultiGet(keys));
+            client.get(GROUP + "large");
+            client.call(new Request.Barrier(GROUP + "barrier", 1));
+            client.call(new Request.CompareSet(GROUP + "state", Blob.EMPTY, Blob.of("state")));
+            client.send(new Request.Append(GROUP + "log", Blob.of("line")));
+            client.call(new Request.DeleteKey(GROUP + "log"));
+        }
+    }
+
+    private void watch() throws IOException {
+        for (String route : List.of("/readyz", "/metrics", "/api/v1/stores")) {
+            try (Socket socket = new Socket(store.getAddress(), adminPort)) {
+                socket.setSoTimeout((int) PATIENCE.toMillis());
+                String request = "GET " + route + " HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n";
+                socket.getOutputStream().write(request.getBytes(StandardCharsets.US_ASCII));
+                String response = new String(socket.getInputStream().readAllBytes(), StandardCharsets.ISO_8859_1);
+                if (!response.startsWith("HTTP/1.1 200")) {
+                    throw new IOException("GET " + route + " failed");
+                }
+            }
+        }
+    }
+}
