@@ -1,25 +1,30 @@
 package dev.muster.internal.cli;
 
+import static ch.qos.logback.core.encoder.JsonEscapeUtil.jsonEscapeString;
+
 import ch.qos.logback.classic.AsyncAppender;
 import ch.qos.logback.classic.Level;
 import ch.qos.logback.classic.Logger;
 import ch.qos.logback.classic.LoggerContext;
-import ch.qos.logback.classic.encoder.JsonEncoder;
 import ch.qos.logback.classic.spi.Configurator;
 import ch.qos.logback.classic.spi.ILoggingEvent;
 import ch.qos.logback.classic.spi.ThrowableProxyUtil;
 import ch.qos.logback.core.ConsoleAppender;
 import ch.qos.logback.core.LayoutBase;
-import ch.qos.logback.core.encoder.Encoder;
 import ch.qos.logback.core.encoder.LayoutWrappingEncoder;
 import ch.qos.logback.core.spi.ContextAwareBase;
 import java.nio.charset.StandardCharsets;
 import java.time.Instant;
+import java.time.format.DateTimeFormatter;
+import java.time.format.DateTimeFormatterBuilder;
+import java.util.Locale;
 import org.slf4j.LoggerFactory;
 
 /** Sends logs to standard error. Logback finds this class as a service, which spares it the search for XML. */
 public final class Logging extends ContextAwareBase implements Configurator {
     private static final int MOST_QUEUED_LINES = 8192;
+    private static final DateTimeFormatter TIME =
+            new DateTimeFormatterBuilder().appendInstant(3).toFormatter(Locale.ROOT);
 
     enum Format {
         TEXT,
@@ -42,7 +47,14 @@ public final class Logging extends ContextAwareBase implements Configurator {
 
     static void start(Format format, Threshold threshold) {
         LoggerContext context = (LoggerContext) LoggerFactory.getILoggerFactory();
-        Encoder<ILoggingEvent> encoder = format == Format.JSON ? json() : text();
+        LayoutWrappingEncoder<ILoggingEvent> encoder = new LayoutWrappingEncoder<>();
+        encoder.setCharset(StandardCharsets.UTF_8);
+        encoder.setLayout(new LayoutBase<>() {
+            @Override
+            public String doLayout(ILoggingEvent event) {
+                return format == Format.JSON ? json(event) : text(event);
+            }
+        });
         encoder.setContext(context);
         encoder.start();
         ConsoleAppender<ILoggingEvent> console = new ConsoleAppender<>();
@@ -68,28 +80,19 @@ public final class Logging extends ContextAwareBase implements Configurator {
         ((LoggerContext) LoggerFactory.getILoggerFactory()).stop();
     }
 
-    private static Encoder<ILoggingEvent> json() {
-        JsonEncoder json = new JsonEncoder();
-        json.setWithFormattedMessage(true);
-        json.setWithMessage(false);
-        json.setWithArguments(false);
-        json.setWithContext(false);
-        json.setWithMDC(false);
-        json.setWithSequenceNumber(false);
-        json.setWithNanoseconds(false);
-        return json;
+    private static String json(ILoggingEvent event) {
+        String error = ThrowableProxyUtil.asString(event.getThrowableProxy());
+        return "{\"time\":\"" + time(event) + "\",\"level\":\"" + event.getLevel() + "\",\"logger\":\""
+                + event.getLoggerName() + "\",\"message\":\"" + jsonEscapeString(event.getFormattedMessage())
+                + (error.isEmpty() ? "" : "\",\"error\":\"" + jsonEscapeString(error)) + "\"}\n";
     }
 
-    private static Encoder<ILoggingEvent> text() {
-        LayoutWrappingEncoder<ILoggingEvent> text = new LayoutWrappingEncoder<>();
-        text.setCharset(StandardCharsets.UTF_8);
-        text.setLayout(new LayoutBase<>() {
-            @Override
-            public String doLayout(ILoggingEvent event) {
-                return Instant.ofEpochMilli(event.getTimeStamp()) + " " + event.getLevel() + " "
-                        + event.getFormattedMessage() + "\n" + ThrowableProxyUtil.asString(event.getThrowableProxy());
-            }
-        });
-        return text;
+    private static String text(ILoggingEvent event) {
+        return time(event) + " " + event.getLevel() + " " + event.getFormattedMessage() + "\n"
+                + ThrowableProxyUtil.asString(event.getThrowableProxy());
+    }
+
+    private static String time(ILoggingEvent event) {
+        return TIME.format(Instant.ofEpochMilli(event.getTimeStamp()));
     }
 }
