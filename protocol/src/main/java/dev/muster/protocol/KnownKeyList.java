@@ -13,7 +13,10 @@ import org.jspecify.annotations.Nullable;
  */
 final class KnownKeyList {
     private static final int FEWEST_KEYS = 16;
-    private static final int MOST_WIRE_BYTES = 1 << 20;
+    /** No budget counts these lists, so they must be few and small. */
+    private static final int MOST_BYTES = 3 << 20;
+
+    private static final int KEY_OVERHEAD_BYTES = 40;
     private static final int MOST_LISTS = 3;
     private static final ThreadLocal<List<KnownKeyList>> RECENT = ThreadLocal.withInitial(ArrayList::new);
 
@@ -47,7 +50,7 @@ final class KnownKeyList {
             return;
         }
         long wireBytes = Encoder.sizeOfKeys(keys);
-        if (wireBytes > MOST_WIRE_BYTES) {
+        if (2 * wireBytes + (long) KEY_OVERHEAD_BYTES * keys.size() > MOST_BYTES) {
             return;
         }
         // A borrowed list stays, or stalled clients could each pin one that nothing counts.

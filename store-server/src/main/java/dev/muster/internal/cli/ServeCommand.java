@@ -15,6 +15,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
@@ -42,6 +43,10 @@ final class ServeCommand implements Callable<Integer> {
     private static final long DRAIN_POLL_MILLIS = 50;
     /** A rank's store, and the clones or second connection that PyTorch opens beside it. */
     private static final int CONNECTIONS_PER_RANK = 2;
+    /** Those connections, its seat in the run, and its address in a few groups. */
+    private static final long BYTES_PER_RANK = 8 * 1024;
+
+    private static final long CLOSE_WITHIN_SECONDS = 5;
 
     @Mixin
     StoreOptions options = new StoreOptions();
@@ -81,7 +86,10 @@ final class ServeCommand implements Callable<Integer> {
             description = "After SIGTERM, let running jobs finish for up to this long. Default: 0.")
     Duration drain = Duration.ZERO;
 
-    @Option(names = "--log-format", paramLabel = "text|json", description = "Default: text.")
+    @Option(
+            names = "--log-format",
+            paramLabel = "text|json",
+            description = "How logs are written to standard error. Default: text.")
     Logging.Format logFormat = Logging.Format.TEXT;
 
     @Option(names = "--log-level", paramLabel = "LEVEL", description = "debug, info, warn or error. Default: info.")
@@ -131,27 +139,37 @@ final class ServeCommand implements Callable<Integer> {
                         Transport.name(),
                         boundAdminPort);
         if (options.worldSize != null) {
-            warnIfHostIsTooSmall(options.worldSize, stores);
+            warnIfTooSmall(options.worldSize, settings, stores);
         }
         System.out.print(Banner.of(settings.bind(), port, adminAddress, boundAdminPort));
         System.out.flush();
     }
 
-    private static void warnIfHostIsTooSmall(int worldSize, Stores stores) {
-        long wanted = (long) worldSize * CONNECTIONS_PER_RANK;
-        if (stores.descriptorsForConnections() < wanted) {
-            log().warn(
-                            "--world-size {} may need {} connections, but the limit on open files leaves room for {}; raise it with ulimit -n",
-                            worldSize,
-                            wanted,
-                            stores.descriptorsForConnections());
-        }
+    private static void warnIfTooSmall(int worldSize, ServerSettings settings, Stores stores) {
+        long connections = (long) worldSize * CONNECTIONS_PER_RANK;
+        String mayNeed = "--world-size " + worldSize + " may need ";
+        warnIf(
+                stores.descriptorsForConnections() < connections,
+                mayNeed + connections + " connections, but the limit on open files leaves room for "
+                        + stores.descriptorsForConnections() + "; raise it with ulimit -n");
+        warnIf(
+                settings.maxConnections() < connections,
+                mayNeed + connections + " connections, but --max-connections is " + settings.maxConnections());
+        long bytes = Math.min(settings.maxBytes(), settings.maxStoreBytes());
+        warnIf(
+                bytes < worldSize * BYTES_PER_RANK,
+                mayNeed + worldSize * BYTES_PER_RANK + " bytes, but a store may hold " + bytes
+                        + "; raise the Java heap, --max-bytes or --max-store-bytes");
         long backlog = Host.backlogLimit().orElse(Long.MAX_VALUE);
-        if (backlog < worldSize) {
-            log().warn(
-                            "--world-size {} is above net.core.somaxconn ({}), so ranks that connect at once may be delayed; raise it with sysctl",
-                            worldSize,
-                            backlog);
+        warnIf(
+                backlog < worldSize,
+                "--world-size " + worldSize + " is above net.core.somaxconn (" + backlog
+                        + "), so ranks that connect at once may be delayed; raise it with sysctl");
+    }
+
+    private static void warnIf(boolean tooSmall, String warning) {
+        if (tooSmall) {
+            log().warn("{}", warning);
         }
     }
 
@@ -165,9 +183,16 @@ final class ServeCommand implements Callable<Integer> {
             LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(DRAIN_POLL_MILLIS));
         }
         log().info("stopping{}", stores.hasClients() ? ": closing the connections of running jobs" : "");
-        admin.close();
-        stores.close();
-        Logging.stop();
+        // On a thread of its own, as a log that nobody reads would hold it up for ever.
+        CompletableFuture.runAsync(
+                        () -> {
+                            admin.close();
+                            stores.close();
+                            Logging.stop();
+                        },
+                        task -> new Thread(task, "close").start())
+                .completeOnTimeout(null, CLOSE_WITHIN_SECONDS, TimeUnit.SECONDS)
+                .join();
         // An orderly stop is a success, though Java would report the signal.
         Runtime.getRuntime().halt(CommandLine.ExitCode.OK);
     }

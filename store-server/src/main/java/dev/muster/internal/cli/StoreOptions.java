@@ -109,52 +109,56 @@ final class StoreOptions {
             names = "--max-key-length",
             paramLabel = "SIZE",
             converter = Flags.Size.class,
-            description = "Default: 64KiB.")
+            description = "The longest key. Default: 64KiB.")
     long maxKeyLength = 64 * 1024;
 
     @Option(
             names = "--max-value-size",
             paramLabel = "SIZE",
             converter = Flags.Size.class,
-            description = "Default: 256MiB.")
+            description = "The largest value. Default: 256MiB.")
     long maxValueSize = 256 * 1024 * 1024;
 
     @Option(
             names = "--max-keys-per-request",
             paramLabel = "N",
             converter = Flags.Count.class,
-            description = "Default: 262144.")
+            description = "The most keys in one wait, check, multi_get or multi_set. Default: 262144.")
     int maxKeysPerRequest = 262_144;
 
     @Option(
             names = "--max-queue-length",
             paramLabel = "N",
             converter = Flags.Count.class,
-            description = "Default: 10000000.")
+            description = "The most items in one queue. Default: 10000000.")
     int maxQueueLength = 10_000_000;
 
     @Option(
             names = "--max-connections",
             paramLabel = "N",
             converter = Flags.Count.class,
-            description = "To all stores together. Default: 1000000.")
+            description = "The most connections to all stores together. Default: 1000000.")
     int maxConnections = 1_000_000;
 
     @Option(
             names = "--max-runs",
             paramLabel = "N",
             converter = Flags.Count.class,
-            description = "Runs with members in one store. Default: 65536.")
+            description = "The most runs at a time in one store. Default: 65536.")
     int maxRuns = 65_536;
 
-    @Option(names = "--max-leases", paramLabel = "N", converter = Flags.Count.class, description = "Default: 4096.")
+    @Option(
+            names = "--max-leases",
+            paramLabel = "N",
+            converter = Flags.Count.class,
+            description = "The most leases at a time. Default: 4096.")
     int maxLeases = 4096;
 
     @Option(
             names = "--max-bytes",
             paramLabel = "SIZE",
             converter = Flags.Size.class,
-            description = "Memory held for all clients. Default: half the Java heap.")
+            description = "Memory held for all clients. Default: 40%% of the Java heap.")
     @Nullable
     Long maxBytes;
 
@@ -169,7 +173,8 @@ final class StoreOptions {
 
     /** Throws {@link IllegalArgumentException}, naming the flag, for a value out of its range. */
     ServerSettings toSettings(long heapBytes) throws SocketException {
-        long serverBytes = maxBytes != null ? maxBytes : heapBytes / 2;
+        // G1 rounds a large array up to whole regions, which can double what a value takes.
+        long serverBytes = maxBytes != null ? maxBytes : heapBytes / 5 * 2;
         long storeBytes = maxStoreBytes != null ? maxStoreBytes : leasePorts == null ? serverBytes : serverBytes / 4;
         require(maxKeyLength <= LARGEST_KEY_BYTES, "--max-key-length must be at most 16MiB");
         require(maxValueSize <= LARGEST_VALUE_BYTES, "--max-value-size must be at most 1GiB");

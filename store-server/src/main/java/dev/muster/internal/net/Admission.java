@@ -35,14 +35,18 @@ final class Admission {
     void admit(InetAddress peer, Budget budget) {
         if (!allowed.allows(peer)) {
             throw Refusal.NOT_ALLOWED.because("its address is not on the allow list");
-        } else if (admitted.get() >= maxConnections) {
+        }
+        budget.reserve(CONNECTION_BYTES, Budget.Need.ESSENTIAL);
+        // Counted first, so that two stores' threads cannot both take the last place.
+        int count = admitted.incrementAndGet();
+        if (count > maxConnections) {
+            left(budget);
             throw Refusal.CONNECTIONS.because("it would have been one more connection; the limit is " + maxConnections);
-        } else if (admitted.get() >= descriptorsForConnections()) {
+        } else if (count > descriptorsForConnections()) {
+            left(budget);
             throw Refusal.FILE_DESCRIPTORS.because(
                     "the server may open only " + descriptorLimit + " files; raise its limit with ulimit -n");
         }
-        budget.reserve(CONNECTION_BYTES, Budget.Need.ESSENTIAL);
-        admitted.incrementAndGet();
     }
 
     void left(Budget budget) {

@@ -12,6 +12,7 @@ import dev.muster.protocol.Reply;
 import dev.muster.protocol.Request;
 import dev.muster.protocol.RequestDecoder;
 import io.netty.buffer.ByteBuf;
+import io.netty.buffer.ByteBufUtil;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelHandlerContext;
@@ -42,6 +43,7 @@ final class Connection extends ChannelInboundHandlerAdapter implements Link, Req
     private final Channel channel;
     private final InetSocketAddress peer;
     private final Budget budget;
+    private final Budget.Ration ration = new Budget.Ration();
     private final RequestDecoder decoder;
     private final Outbox outbox;
 
@@ -66,7 +68,7 @@ final class Connection extends ChannelInboundHandlerAdapter implements Link, Req
     @Override
     public void channelRead(ChannelHandlerContext ctx, Object message) {
         ByteBuf in = (ByteBuf) message;
-        long began = port.beginEvent();
+        long began = beginTurn();
         try {
             stopListeningForSilence();
             if (unread == null) {
@@ -95,7 +97,10 @@ final class Connection extends ChannelInboundHandlerAdapter implements Link, Req
 
     @Override
     public void exceptionCaught(ChannelHandlerContext ctx, Throwable cause) {
-        if (!(cause instanceof IOException) && FAULT_LINES.allows(Clock.nowMillis())) {
+        if (cause instanceof OutOfMemoryError) {
+            // A heap with room may still lack one piece that is large enough.
+            port.refused(Refusal.SERVER_BYTES.because("Java had no room for its request; raise -Xmx"), worker());
+        } else if (!(cause instanceof IOException) && FAULT_LINES.allows(Clock.nowMillis())) {
             log.error("store {}: closing {} after an internal error", port.name(), worker().describe(), cause);
         }
         closing |= !(cause instanceof IOException);
@@ -165,6 +170,12 @@ final class Connection extends ChannelInboundHandlerAdapter implements Link, Req
         }
     }
 
+    private long beginTurn() {
+        long now = port.beginEvent();
+        budget.beginTurn(ration, now);
+        return now;
+    }
+
     /** Stops early, leaving input unread, if the client is not reading or has had its turn. */
     private void serve(ByteBuf in, long beganMillis) {
         try {
@@ -197,13 +208,14 @@ final class Connection extends ChannelInboundHandlerAdapter implements Link, Req
         port.handle(session, request);
     }
 
+    /** Keeps a copy, as a few bytes of the socket's buffer would hold on to far more than the budget sees. */
     private void keepForLater(ByteBuf in) {
-        budget.reserve(in.capacity(), Budget.Need.ORDINARY);
+        budget.reserve(in.readableBytes(), Budget.Need.ORDINARY);
         if (unread == null) {
             unread = new ArrayDeque<>(2);
             channel.config().setAutoRead(false);
         }
-        unread.add(in.retain());
+        unread.add(Unpooled.wrappedBuffer(ByteBufUtil.getBytes(in)));
         resumeSoon();
     }
 
@@ -221,13 +233,13 @@ final class Connection extends ChannelInboundHandlerAdapter implements Link, Req
         if (waiting == null) {
             return;
         }
-        long began = port.beginEvent();
+        long began = beginTurn();
         try {
             stopListeningForSilence();
             serve(waiting.element(), began);
         } catch (RefusedException refused) {
             refuse(refused);
-        } catch (RuntimeException fault) {
+        } catch (RuntimeException | OutOfMemoryError fault) {
             closing = true;
             channel.pipeline().fireExceptionCaught(fault);
         } finally {
@@ -249,8 +261,13 @@ final class Connection extends ChannelInboundHandlerAdapter implements Link, Req
 
     private void listenForSilence() {
         if (decoder.awaitsSilence()) {
-            silenceTimer = channel.eventLoop().schedule(this::heardSilence, SILENCE_MILLIS, TimeUnit.MILLISECONDS);
+            silenceTimer = channel.eventLoop().schedule(this::confirmSilence, SILENCE_MILLIS, TimeUnit.MILLISECONDS);
         }
+    }
+
+    /** If it was the loop that paused, the rest of the request is waiting in the socket. */
+    private void confirmSilence() {
+        silenceTimer = channel.eventLoop().schedule(this::heardSilence, TURN_MILLIS, TimeUnit.MILLISECONDS);
     }
 
     private void stopListeningForSilence() {
@@ -279,8 +296,9 @@ final class Connection extends ChannelInboundHandlerAdapter implements Link, Req
             case TOO_MANY_KEYS -> Refusal.KEYS_PER_REQUEST;
         };
         if (bad.kind() == BadRequestException.Kind.HTTP) {
-            String response = "HTTP/1.0 400 Bad Request\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n"
-                    + port.httpHint() + "\n";
+            String line = port.httpHint() + "\n";
+            String response = "HTTP/1.0 400 Bad Request\r\nContent-Type: text/plain\r\nContent-Length: " + line.length()
+                    + "\r\n\r\n" + line;
             channel.writeAndFlush(Unpooled.copiedBuffer(response, StandardCharsets.US_ASCII));
         }
         refuse(reason.because(String.valueOf(bad.getMessage())));

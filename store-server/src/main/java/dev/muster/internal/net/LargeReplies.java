@@ -19,6 +19,9 @@ final class LargeReplies {
     /** The next reader of a broadcast is seldom further behind than this. */
     private static final long KEEP_LAST_MILLIS = 200;
 
+    /** A copy that nobody reads must not take the room of the next request. */
+    private static final int IDLE_SHARES_OF_BUDGET = 32;
+
     private final Budget budget;
     private final EventLoop loop;
     private final Map<Integer, Encoded> byIdentityHash = new HashMap<>();
@@ -83,9 +86,15 @@ final class LargeReplies {
         if (size > Integer.MAX_VALUE - Long.BYTES) {
             throw Refusal.BAD_REQUEST.because("it asked for " + size + " bytes in one reply; the most is 2 GiB");
         }
-        budget.require(size, Budget.Need.BULK);
-        ByteBuf bytes = channel.alloc().ioBuffer((int) size, (int) size);
-        budget.charge(size);
+        budget.reserve(size, Budget.Need.REPLY);
+        ByteBuf bytes;
+        try {
+            bytes = channel.alloc().ioBuffer((int) size, (int) size);
+        } catch (OutOfMemoryError full) {
+            // Refused here, as the connection being served may be another one, which woke this one.
+            budget.charge(-size);
+            throw Refusal.SERVER_BYTES.because("Java had no room for its reply; raise -XX:MaxDirectMemorySize");
+        }
         Encoder.encode(reply, bytes);
         Encoded encoded = new Encoded(source, bytes);
         byIdentityHash.put(encoded.identityHash, encoded);
@@ -98,7 +107,9 @@ final class LargeReplies {
         }
         dropIdle();
         idle = encoded;
-        if (!sweepScheduled && !loop.isShuttingDown()) {
+        if (encoded.bytes.readableBytes() > budget.limitBytes() / IDLE_SHARES_OF_BUDGET) {
+            dropIdle();
+        } else if (!sweepScheduled && !loop.isShuttingDown()) {
             sweepScheduled = true;
             loop.schedule(this::sweep, KEEP_LAST_MILLIS, TimeUnit.MILLISECONDS);
         }

@@ -13,8 +13,6 @@ import dev.muster.protocol.Request;
 import dev.muster.protocol.RequestDecoder;
 import io.netty.bootstrap.ServerBootstrap;
 import io.netty.channel.Channel;
-import io.netty.channel.ChannelHandlerContext;
-import io.netty.channel.ChannelInboundHandlerAdapter;
 import io.netty.channel.ChannelInitializer;
 import io.netty.channel.EventLoop;
 import java.net.InetSocketAddress;
@@ -30,8 +28,6 @@ import org.jspecify.annotations.Nullable;
 
 /** One store on its port. Any thread may call the public methods; the rest belong to the store's loop. */
 public final class StorePort {
-    private static final long ACCEPT_PAUSE_MILLIS = 250;
-
     private final String name;
     private final boolean leased;
     private final @Nullable Integer worldSize;
@@ -97,7 +93,8 @@ public final class StorePort {
     ServerBootstrap bootstrap() {
         ServerBootstrap bootstrap = new ServerBootstrap()
                 .group(loop, loop)
-                .handler(new AcceptFailures())
+                .handler(new AcceptFailures(
+                        why -> shared.telemetry().refused(name, Refusal.FILE_DESCRIPTORS, null, why)))
                 .childHandler(new ChannelInitializer<Channel>() {
                     @Override
                     protected void initChannel(Channel channel) {
@@ -157,6 +154,7 @@ public final class StorePort {
 
     /** Sends the replies that the event caused, one write for each connection. */
     void endEvent() {
+        budget.endTurn();
         for (Connection connection = toFlush.poll(); connection != null; connection = toFlush.poll()) {
             connection.flush();
         }
@@ -241,20 +239,5 @@ public final class StorePort {
                     return query.get();
                 },
                 loop);
-    }
-
-    /** Accepting fails when descriptors run out. Those who wait in the kernel's queue get in once some are free. */
-    private final class AcceptFailures extends ChannelInboundHandlerAdapter {
-        @Override
-        public void exceptionCaught(ChannelHandlerContext ctx, Throwable cause) {
-            shared.telemetry()
-                    .refused(
-                            name,
-                            Refusal.FILE_DESCRIPTORS,
-                            null,
-                            cause.getMessage() + "; raise ulimit -n for the server");
-            ctx.channel().config().setAutoRead(false);
-            loop.schedule(() -> ctx.channel().config().setAutoRead(true), ACCEPT_PAUSE_MILLIS, TimeUnit.MILLISECONDS);
-        }
     }
 }

@@ -99,7 +99,7 @@ public final class Telemetry {
             log.warn(
                     "{}: refused {} for {}: {}{}",
                     store == null ? "admin port" : "store " + store,
-                    worker == null ? "new connections" : worker.describe(),
+                    worker == null ? "a client" : worker.describe(),
                     reason.label(),
                     Text.printable(detail),
                     reason.flag() == null ? "" : " (see " + reason.flag() + ")");

@@ -20,9 +20,12 @@ import java.net.InetSocketAddress;
 import java.time.Duration;
 import jdk.net.ExtendedSocketOptions;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** Sockets on epoll, or on NIO where epoll cannot load. */
 public final class Transport {
+    private static final Logger log = LoggerFactory.getLogger(Transport.class);
     private static final boolean EPOLL = Epoll.isAvailable();
     private static final int LONGEST_PROBE_INTERVAL_SECONDS = 60;
     private static final int MOST_PROBES = 127;
@@ -53,6 +56,14 @@ public final class Transport {
      */
     public static Channel listen(ServerBootstrap bootstrap, @Nullable InetAddress bind, int port, String flag)
             throws PortException {
+        if (bootstrap.config().handler() == null) {
+            LogLimit lines = new LogLimit(log, "failures to accept", 1, 60_000);
+            bootstrap.handler(new AcceptFailures(why -> {
+                if (lines.allows(Clock.nowMillis())) {
+                    log.warn("cannot accept connections on {}: {}", flag, why);
+                }
+            }));
+        }
         ChannelFuture bound = tryToListen(bootstrap, bind, port);
         if (!bound.isSuccess()) {
             throw new PortException(explain(bound.cause(), bind, port, flag), bound.cause());
