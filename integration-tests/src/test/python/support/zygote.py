@@ -77,6 +77,12 @@ def children():
                 yield int(entry)
 
 
+def forget_openmp(pid):
+    """OpenMP registers each process in a file, which only an orderly exit removes."""
+    with contextlib.suppress(OSError):
+        os.unlink(f"/dev/shm/__KMP_REGISTERED_LIB_{pid}_{os.getuid()}")
+
+
 def supervise(connection):
     """Orphans become this process's children, so a killed launcher's workers are still found."""
     os.setsid()
@@ -98,6 +104,7 @@ def supervise(connection):
         with contextlib.suppress(OSError):
             while True:
                 ended, status = os.wait()
+                forget_openmp(ended)
                 if ended == pid:
                     code = 128 + os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
                     with contextlib.suppress(OSError):
@@ -137,10 +144,12 @@ def main():
                 supervise(connection)
             except BaseException:  # noqa: BLE001
                 traceback.print_exc()
+            forget_openmp(os.getpid())
             os._exit(0)
         connection.close()
     os.unlink(sys.argv[1])
     os.rmdir(os.path.dirname(sys.argv[1]))
+    forget_openmp(os.getpid())
     os._exit(0)
 
 

@@ -243,6 +243,33 @@ public final class MusterProcess implements Store, AutoCloseable {
                 .run();
     }
 
+    /** Runs a {@code jcmd} command in the server, and returns its output. */
+    public String jcmd(Object... command) {
+        List<String> quick = QUICK_JVM.stream().map(option -> "-J" + option).toList();
+        return setup.lab
+                .command(Project.JAVA.resolveSibling("jcmd"), quick, pid())
+                .args(command)
+                .output();
+    }
+
+    /** Netty reports a leaked buffer only once it is collected and another is allocated. This brings both about. */
+    public void assertNoLeak() {
+        jcmd("GC.run");
+        get("/livez");
+        process.signal("TERM");
+        process.awaitExit();
+        close();
+    }
+
+    /** Leases a store, and returns its address. */
+    public InetSocketAddress lease(String name) {
+        Response response = request("PUT", "/api/v1/stores/" + name, "");
+        if (response.status() / 100 != 2) {
+            throw new AssertionError("leasing " + name + " answered " + response);
+        }
+        return new InetSocketAddress(address(), response.json().get("port").asInt());
+    }
+
     /** Kills the server. Fails if it logged a leak or a stack trace. */
     @Override
     public void close() {

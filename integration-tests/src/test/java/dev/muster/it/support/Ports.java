@@ -12,6 +12,18 @@ public final class Ports {
 
     private Ports() {}
 
+    /** So many free ports in a row, as {@code FROM-TO}. */
+    public static synchronized String range(int count) {
+        int first = free();
+        int last = first;
+        while (last - first + 1 < count) {
+            int port = free();
+            first = port == last + 1 ? first : port;
+            last = port;
+        }
+        return first + "-" + last;
+    }
+
     /** A free port below the ephemeral range, so that no outgoing connection takes it meanwhile. */
     public static synchronized int free() {
         IOException last = null;
