@@ -95,7 +95,7 @@ class ClientsIT {
         assertThat(python.run(established)).isEqualTo("2");
 
         assertThat(muster.post("/api/v1/stores/default/reset").status()).isBetween(200, 204);
-        assertThat(python.run(established)).isIn("1", "2");
+        assertThat(python.run(established)).isEqualTo("2");
     }
 
     @Test

@@ -15,6 +15,7 @@ import dev.muster.it.support.Requires;
 import dev.muster.it.support.Torch;
 import dev.muster.it.support.TorchTest;
 import dev.muster.it.support.Wait;
+import dev.muster.protocol.Blob;
 import dev.muster.protocol.Request;
 import dev.muster.protocol.StoreClient;
 import java.io.EOFException;
@@ -51,7 +52,7 @@ class PortsIT {
             assertThat(muster.request("GET", "/livez", "").status()).isEqualTo(200);
             assertThat(client.add("/n", 1)).isEqualTo(2);
         }
-        assertThat(muster.process().awaitExit()).isIn(0, 143);
+        assertThat(muster.process().awaitExit()).isZero();
     }
 
     @ParameterizedTest
@@ -67,9 +68,45 @@ class PortsIT {
 
             muster.process().signal("TERM");
 
-            assertThat(muster.process().awaitExit()).isIn(0, 143);
+            assertThat(muster.process().awaitExit()).isZero();
             assertThat(silent.getInputStream().read()).isEqualTo(-1);
             assertThatThrownBy(() -> waiting.receive(wait)).isInstanceOf(EOFException.class);
+        }
+    }
+
+    @Test
+    void aLogThatNobodyReadsStallsNeitherClientsNorSigterm() throws IOException {
+        Path pipe = fifo("stderr");
+        // The server holds the reading end too, so the pipe fills and never breaks.
+        MusterProcess muster = lab.muster()
+                .prefix("sh", "-c", "exec \"$@\" 2<> \"$0\"", pipe.toString())
+                .start();
+        try (StoreClient client = muster.client()) {
+            // Each opens a run, which is a line in the log.
+            for (int run = 0; run < 2000; run++) {
+                client.set("/" + run + "/0//cpu//0/0", Blob.EMPTY);
+            }
+            assertThat(client.add("/n", 1)).isEqualTo(1);
+        }
+
+        muster.process().signal("TERM");
+
+        assertThat(muster.process().awaitExit()).isZero();
+    }
+
+    /** Java would look every name and address up in this pipe, and wait there for ever. */
+    @Test
+    void nothingIsLookedUpInDns() throws IOException {
+        MusterProcess muster = lab.muster("--max-key-length", 100)
+                .jvm("-Djdk.net.hosts.file=" + fifo("hosts"))
+                .start();
+        try (StoreClient client = muster.client()) {
+            client.set("/default_pg/0//cpu//0/0", Blob.EMPTY);
+            assertThat(client.add("/n", 1)).isEqualTo(1);
+            assertThat(muster.get("/api/v1/stores")).contains("127.0.0.1");
+            assertThat(muster.metric("muster_workers")).isEqualTo(1);
+            client.set("k".repeat(101), Blob.EMPTY);
+            muster.process().awaitLine("--max-key-length");
         }
     }
 
@@ -133,5 +170,11 @@ class PortsIT {
         assertThat(Files.readString(Path.of("/proc/" + muster.pid() + "/maps")).contains("netty_transport_native"))
                 .as("uses epoll")
                 .isEqualTo(!nio);
+    }
+
+    private Path fifo(String name) {
+        Path path = lab.directory().resolve(name);
+        lab.command(Requires.program("mkfifo"), path).output();
+        return path;
     }
 }

@@ -8,10 +8,12 @@ import dev.muster.it.support.Lab;
 import dev.muster.it.support.MusterProcess;
 import dev.muster.it.support.Ports;
 import dev.muster.it.support.Project;
+import dev.muster.protocol.Blob;
 import dev.muster.protocol.StoreClient;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Instant;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -122,8 +124,13 @@ class ServeCommandIT {
     }
 
     @Test
-    void jsonLogsAreOneFilledInObjectALine() {
+    void jsonLogsAreOneFilledInObjectALine() throws IOException {
         MusterProcess muster = lab.muster("--log-format", "json").start();
+        try (StoreClient client = muster.client()) {
+            // The prefix of a run is logged.
+            client.set("/a\"b\\c\nd/0//cpu//0/0", Blob.EMPTY);
+            muster.process().awaitLine("opened by");
+        }
         muster.process().signal("TERM");
         muster.process().awaitExit();
 
@@ -134,6 +141,8 @@ class ServeCommandIT {
                 .toList();
 
         assertThat(events).hasSizeGreaterThan(1).allSatisfy(event -> {
+            assertThat(Instant.parse(event.get("time").asString()))
+                    .isBeforeOrEqualTo(Instant.now().plusSeconds(1));
             assertThat(event.get("level").asString()).isIn("INFO", "WARN");
             assertThat(event.get("message").asString()).doesNotContain("{}");
         });

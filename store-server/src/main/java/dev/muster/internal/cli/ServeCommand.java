@@ -77,7 +77,8 @@ final class ServeCommand implements Callable<Integer> {
             names = "--admin-hosts",
             paramLabel = "NAME",
             split = ",",
-            description = "Host names by which browsers may open the status page, besides localhost and IP addresses.")
+            description =
+                    "Host names by which browsers may open the status page, besides localhost and IP addresses. Default: none.")
     List<String> adminHosts = new ArrayList<>();
 
     @Option(

@@ -86,10 +86,14 @@ final class StoreOptions {
             names = "--keep-prefix",
             paramLabel = "PREFIX",
             split = ",",
-            description = "Never reset keys that start with this, as your code writes them.")
+            description = "Never reset keys that start with this, as your code writes them. Default: none.")
     List<String> keepPrefixes = new ArrayList<>();
 
-    @Option(names = "--adopt-workers", description = "Send the workers of a c10d torchrun to this store too.")
+    // Without the fallback, the flag would turn off what its variable turned on.
+    @Option(
+            names = "--adopt-workers",
+            fallbackValue = "true",
+            description = "Send the workers of a c10d torchrun to this store too. Default: off.")
     boolean adoptWorkers;
 
     @Option(
