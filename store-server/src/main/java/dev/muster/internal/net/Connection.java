@@ -46,6 +46,7 @@ final class Connection extends ChannelInboundHandlerAdapter implements Link, Req
     private final Budget.Ration ration = new Budget.Ration();
     private final RequestDecoder decoder;
     private final Outbox outbox;
+    private final long acceptedAtMillis = Clock.nowMillis();
 
     private @Nullable Session session;
     /** Input that came while reading was paused. Null while it is not. */
@@ -202,8 +203,9 @@ final class Connection extends ChannelInboundHandlerAdapter implements Link, Req
     private void handle(Request request) {
         if (session == null) {
             String address = NetUtil.toAddressString(peer.getAddress());
-            session =
-                    port.connect(this, new Session.Origin(address, peer.getPort(), decoder.dialect() != Dialect.V2_2));
+            boolean before22 = decoder.dialect() != Dialect.V2_2;
+            long silentMillis = Clock.nowMillis() - acceptedAtMillis;
+            session = port.connect(this, new Session.Origin(address, peer.getPort(), before22, silentMillis));
         }
         port.handle(session, request);
     }

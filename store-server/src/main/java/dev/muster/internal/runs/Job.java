@@ -17,6 +17,8 @@ final class Job {
     private final Collection<Session> sessions;
     private Keys current;
     private @Nullable Run newestLed;
+    private @Nullable Keys survivors;
+    private long survivorsUntilMillis;
     private long endedThroughSerial;
     private boolean countedAJob;
 
@@ -39,9 +41,13 @@ final class Job {
         this.current = new Keys(parts.keyspaces().create());
     }
 
-    Keys keysForNewcomer() {
-        current.holders++;
-        return current;
+    /** A connection may first speak after the end of the job during which it was made. */
+    Keys keysFor(long connectedAtMillis) {
+        Keys keys = survivors != null && survivors.holders > 0 && connectedAtMillis < survivorsUntilMillis
+                ? survivors
+                : current;
+        keys.holders++;
+        return keys;
     }
 
     /** A survivor's further connections see what it sees. Call before the connection is indexed under its pid. */
@@ -104,6 +110,8 @@ final class Job {
             }
         }
         endedThroughSerial = run.serial;
+        survivors = old;
+        survivorsUntilMillis = run.ending.atMillis();
         startAfresh();
         for (Session session : sessions) {
             if (session.applicationKeys == old && cameAfter(session, run)) {
@@ -142,7 +150,12 @@ final class Job {
         if (ofProcess != null && ofProcess.acted) {
             return ofProcess.run.serial > run.serial;
         }
-        return seat != null ? seat.run.serial > run.serial : session.serial > run.closedAtSerial;
+        if (seat != null) {
+            return seat.run.serial > run.serial;
+        }
+        return session.serial > run.closedAtSerial
+                && run.ending != null
+                && session.connectedAtMillis >= run.ending.atMillis();
     }
 
     private @Nullable Member newestSeatOf(Session session) {
@@ -172,6 +185,7 @@ final class Job {
         if (old != keys) {
             parts.backlog().rewait(session);
             keys.holders++;
+            keys.usedByAJob |= session.hasActed();
             session.applicationKeys = keys;
             drop(old);
         }

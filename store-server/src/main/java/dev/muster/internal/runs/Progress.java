@@ -48,7 +48,9 @@ final class Progress {
         Integer size = worldSize(run);
         boolean evidence = size != null
                 ? run.worldKeyUsers >= size
-                : run.metAtMillis != null || run.formedAtMillis != null || (run.usesGloo && run.peakMembers == 1);
+                : run.metAtMillis != null
+                        || run.formedAtMillis != null
+                        || (run.usesGloo && run.peakMembers == 1 && run.notActed.isEmpty());
         return evidence && !waitsForWorld(run);
     }
 

@@ -16,13 +16,13 @@ import org.jspecify.annotations.Nullable;
 final class Requests {
     private final Parts parts;
     private final Router router;
-    private final RunRules rules;
+    private final Exchanges exchanges;
     private final Waits waits;
 
-    Requests(Parts parts, Router router, RunRules rules, Waits waits) {
+    Requests(Parts parts, Router router, Exchanges exchanges, Waits waits) {
         this.parts = parts;
         this.router = router;
-        this.rules = rules;
+        this.exchanges = exchanges;
         this.waits = waits;
     }
 
@@ -102,7 +102,7 @@ final class Requests {
 
     private void write(Session session, Keyspace space, String key, KeyShape shape, Blob value) {
         if (shape.isFormation()) {
-            rules.wrote(session, key, shape);
+            exchanges.wrote(session, key, shape);
         }
         space.setUnchecked(key, value);
     }
@@ -112,7 +112,7 @@ final class Requests {
         Keyspace space = router.place(session, key, shape, Access.FETCH);
         Blob value = space.get(key);
         if (shape.isPublished() && (value.length() > 0 || space.isPresent(key))) {
-            rules.read(session, key, shape, Access.FETCH);
+            exchanges.read(session, key, shape, Access.FETCH);
         } else if (shape.kind() == Kind.WORKER_COUNT) {
             waits.polled(session, key, shape);
         }
@@ -156,7 +156,7 @@ final class Requests {
         }
         long sum = space.add(request.key(), request.amount(), needOf(shape));
         if (shape.kind() == Kind.BARRIER && counts) {
-            rules.arrived(session, shape);
+            exchanges.arrived(session, shape);
         } else if (shape.kind() == Kind.BARRIER) {
             waits.polled(session, request.key(), shape);
         }
@@ -172,7 +172,7 @@ final class Requests {
         }
         Reply passed = session.waiter.arrive(space, request.key(), request.size(), needOf(shape));
         if (shape.kind() == Kind.BARRIER) {
-            rules.arrived(session, shape);
+            exchanges.arrived(session, shape);
         }
         if (passed == null) {
             waits.blocked(session, request.key(), shape, 1);

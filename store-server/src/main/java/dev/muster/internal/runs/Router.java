@@ -48,7 +48,7 @@ final class Router {
             rules.stepAside(session);
         }
         if (session.isBefore22()) {
-            rules.wentOn(session, shape);
+            Exchanges.wentOn(session, shape);
         }
         if (!inferRuns || kind.lifetime == Lifetime.JOB) {
             session.usedApplicationKeys = true;

@@ -9,18 +9,15 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Decides which run each connection is in: rules 1 to 5 of docs/runs.md. {@link Holds} keeps the waits that rules 4 and
- * 5 delay, {@link Snapshots} applies rule 6, and {@link Progress} rule 7.
+ * Decides which run each connection is in: rules 1, 3, 4 and 5 of docs/runs.md. {@link Holds} keeps the waits that rules
+ * 4 and 5 delay. {@link Departures} applies rule 2, {@link Snapshots} rule 6, and {@link Progress} rule 7.
  */
 final class RunRules {
-    private static final int MOST_DUPLICATES = 64;
-
     private final Runs runs;
     private final Holds holds;
     private final Job job;
     private final Timers timers;
     private final Backlog backlog;
-    private final long rejoinGraceMillis;
     private long joins;
 
     RunRules(Parts parts, Runs runs, Holds holds, Job job) {
@@ -29,7 +26,6 @@ final class RunRules {
         this.job = job;
         this.timers = parts.timers();
         this.backlog = parts.backlog();
-        this.rejoinGraceMillis = parts.settings().rejoinGraceMillis();
     }
 
     /** How many connections have ever joined a run. */
@@ -81,89 +77,6 @@ final class RunRules {
             holds.holdUntilGathered(member, session);
         }
         return member.run;
-    }
-
-    /** Before 2.1 nothing marks an init barrier as passed, but a member that goes on to other keys has passed it. */
-    void wentOn(Session session, KeyShape shape) {
-        boolean aside = shape.kind() == Kind.DUMP_SIGNAL || (shape.isBarrier() && shape.isWorld());
-        Member member = session.seat(shape.kind().lifetime == KeyShape.Lifetime.RUN ? shape.scope() : DEFAULT_SCOPE);
-        if (member != null && member.atWorldBarrier == session && !aside) {
-            member.run.barrierPassed = true;
-        }
-    }
-
-    /** Call when a formation key that is present has been waited for or fetched. */
-    void read(Session session, String key, KeyShape shape, Access access) {
-        Member reader = session.seat(shape.scope());
-        if (reader == null || !shape.isPublished()) {
-            return;
-        }
-        Run run = reader.run;
-        Member writer = run.publications.writerOf(key);
-        if (writer != reader) {
-            reader.markExchanged();
-            if (writer != null) {
-                writer.markExchanged();
-            }
-            met(run);
-        }
-        if (access == Access.FETCH && shape.isNcclId() && shape.isWorld()) {
-            run.publications.idRead(key, session);
-        }
-    }
-
-    /** Call when a formation key is written, before its waiters wake. */
-    void wrote(Session session, String key, KeyShape shape) {
-        Member member = session.seat(shape.scope());
-        if (member == null) {
-            return;
-        }
-        Run run = member.run;
-        run.progressAtMillis = timers.nowMillis();
-        run.barrierPassed |= shape.kind() == Kind.BARRIER_PASSED && shape.isWorld();
-        member.setGlooHost |= shape.kind() == Kind.GLOO_HOST;
-        if (shape.isPublished() && (shape.isWorld() || !member.exchanged)) {
-            run.publications.written(key, member);
-        }
-        if (shape.isWorld() && member.rank == null && (shape.isGloo() || shape.kind() == Kind.NCCL_ID)) {
-            claimsRank(member, session, key, shape);
-        }
-    }
-
-    /** Call after an arrival at an init barrier. */
-    void arrived(Session session, KeyShape shape) {
-        Member member = session.seat(shape.scope());
-        if (member != null) {
-            member.markExchanged();
-            member.run.progressAtMillis = timers.nowMillis();
-            if (shape.isWorld()) {
-                member.atWorldBarrier = session;
-                if (++member.run.barrierArrivals > 1) {
-                    met(member.run);
-                }
-            }
-        }
-    }
-
-    /** Rule 2. */
-    void leave(Session session) {
-        for (Member member : session.seats()) {
-            Run run = member.run;
-            Worker worker = session.worker(member);
-            member.sessions.remove(session);
-            session.setSeat(run.lineage.scope, null);
-            if (member.exchanged && (session == member.founder || !member.isPresent())) {
-                runs.close(run, Reason.MEMBER_LEFT, worker);
-            }
-            if (!member.isPresent()) {
-                runs.vacate(member);
-                if (!member.exchanged) {
-                    withdraw(member, worker);
-                }
-                run.lastMemberMovedOn = false;
-                runs.dropIfSpent(run);
-            }
-        }
     }
 
     private record Step(Session session, String key, KeyShape shape, Access access) {}
@@ -275,7 +188,8 @@ final class RunRules {
                 && from.isOpen()
                 && step.shape().isGloo()
                 && step.shape().isWorld()) {
-            noteDuplicate(from, to, step);
+            Duplicates.addIfUnformed(
+                    from, to, step.session(), step.key(), step.shape().index(), timers.nowMillis());
         }
         runs.close(from, why, causeOf(member, step));
         if (reinitialising) {
@@ -323,31 +237,6 @@ final class RunRules {
                 : worker;
     }
 
-    private void noteDuplicate(Run from, Run to, Step step) {
-        boolean unformed = from.metAtMillis == null
-                || from.members.stream()
-                        .flatMap(member -> member.sessions.stream())
-                        .anyMatch(session -> session.blockage.isParked()
-                                && session.blockage.shape().isGloo()
-                                && session.blockage.shape().isWorld());
-        if (unformed && from.formedAtMillis == null) {
-            addDuplicate(from, to, step.session(), step.key(), step.shape().index());
-        }
-    }
-
-    private void addDuplicate(Run from, Run to, Session second, String key, int rank) {
-        Member first = from.publications.writerOf(key);
-        boolean sameProcess = first != null && first.process.isKnown() && first.process.equals(second.process);
-        if (first != null
-                && first.isPresent()
-                && !sameProcess
-                && to.duplicates.size() < MOST_DUPLICATES
-                && to.duplicates.stream().noneMatch(known -> known.rank() == rank)) {
-            Worker claimant = new Worker(second.process.address(), second.port, second.process.pid(), rank);
-            to.duplicates.add(new Snapshot.Duplicate(rank, first.worker(), claimant, timers.nowMillis()));
-        }
-    }
-
     private void usesFormationKey(Member member, Session session, KeyShape shape, Access access) {
         Run run = member.run;
         if (!member.usedFormationKey) {
@@ -369,86 +258,15 @@ final class RunRules {
 
     private void acts(Member member, Session session) {
         member.acted = true;
-        member.run.notActed.remove(member);
+        Run run = member.run;
+        run.notActed.remove(member);
+        // A member that has not acted may only be passing through, on its way to the next run.
+        run.peakMembers = Math.max(run.peakMembers, run.members.size() - run.notActed.size());
         if (member.process.isKnown()) {
-            member.run.actedProcesses.add(member.process);
+            run.actedProcesses.add(member.process);
         }
         if (session.counted) {
             job.used(session);
-        }
-    }
-
-    private void claimsRank(Member member, Session session, String key, KeyShape shape) {
-        Run run = member.run;
-        int rank = shape.isGloo() ? shape.index() : 0;
-        member.rank = rank;
-        run.usesGloo |= shape.isGloo();
-        run.emptySeats.rankClaimed(rank);
-        if (rank == 0) {
-            run.rankZero = session;
-            job.ledBy(run);
-        }
-        if (!run.duplicates.isEmpty() && run.previous != null && shape.isGloo()) {
-            addDuplicate(run.previous, run, session, key, rank);
-        }
-    }
-
-    private void met(Run run) {
-        if (run.metAtMillis == null) {
-            run.metAtMillis = timers.nowMillis();
-            if (run.lineage.newestMet == null || run.lineage.newestMet.serial < run.serial) {
-                run.lineage.newestMet = run;
-            }
-        }
-    }
-
-    private void withdraw(Member member, Worker worker) {
-        Run run = member.run;
-        for (String key : member.unreadKeys()) {
-            run.publications.withdrawn(key);
-            run.keys.delete(key);
-        }
-        run.actedProcesses.remove(member.process);
-        if (member.firstToUseWorldKey != null) {
-            run.worldKeyUsers--;
-        }
-        if (run.isOpen() && Integer.valueOf(0).equals(member.rank)) {
-            run.rankZero = null;
-        }
-        if (run.isOpen() && leavesASeat(member)) {
-            run.emptySeats.add(new Snapshot.Departure(worker, timers.nowMillis()));
-            if (run.graceTimer == null && rejoinGraceMillis > 0) {
-                run.graceTimer = timers.after(rejoinGraceMillis, () -> closeIfSeatStayedEmpty(run));
-            }
-        }
-    }
-
-    /** Second stores, monitors and other visitors come and go without being missed. */
-    private boolean leavesASeat(Member member) {
-        Run run = member.run;
-        if (member.usedFormationKey) {
-            return true;
-        }
-        boolean processRemains = runs.processes.sessionsOf(member.process).stream()
-                .anyMatch(other -> other.seat(run.lineage.scope) != null);
-        return run.isNumbered()
-                && member.founder.counted
-                && !member.founder.usedApplicationKeys
-                && !processRemains
-                && !(run.usesGloo && run.formedAtMillis != null);
-    }
-
-    private void closeIfSeatStayedEmpty(Run run) {
-        run.graceTimer = null;
-        List<Snapshot.Departure> empty = run.emptySeats.oldestFirst();
-        if (empty.isEmpty()) {
-            return;
-        }
-        long remaining = empty.get(0).atMillis() + rejoinGraceMillis - timers.nowMillis();
-        if (remaining > 0) {
-            run.graceTimer = timers.after(remaining, () -> closeIfSeatStayedEmpty(run));
-        } else {
-            runs.close(run, Reason.SEAT_EMPTY, empty.get(0).worker());
         }
     }
 }

@@ -119,7 +119,6 @@ final class Runs {
         attach(member, founder);
         run.members.add(member);
         run.notActed.add(member);
-        run.peakMembers = Math.max(run.peakMembers, run.members.size());
         run.emptySeats.newcomerJoined();
         processes.add(member);
         if (awaitingStragglers.remove(run)) {

@@ -50,8 +50,16 @@ public final class Session implements KeyShapes.Speaker {
     private @Nullable Member defaultSeat;
     private Map<String, Member> foreignSeats = Map.of();
 
-    /** Where a connection comes from. Releases before 2.2 speak another dialect, and name some keys differently. */
-    public record Origin(String address, int port, boolean before22) {}
+    /**
+     * Where a connection comes from. Releases before 2.2 speak another dialect, and name some keys differently.
+     *
+     * @param silentMillis how long ago it was accepted; those releases send no greeting
+     */
+    public record Origin(String address, int port, boolean before22, long silentMillis) {
+        public Origin(String address, int port, boolean before22) {
+            this(address, port, before22, 0);
+        }
+    }
 
     Session(
             Link link,
@@ -65,7 +73,7 @@ public final class Session implements KeyShapes.Speaker {
         this.serial = serial;
         this.port = origin.port();
         this.before22 = origin.before22();
-        this.connectedAtMillis = nowMillis;
+        this.connectedAtMillis = nowMillis - origin.silentMillis();
         this.process = new ProcessId(origin.address(), null);
         this.applicationKeys = applicationKeys;
         this.waiter = new Waiter(keyspaces, reply -> whenAnswered.accept(this, reply));

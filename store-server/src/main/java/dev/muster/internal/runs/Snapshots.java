@@ -99,7 +99,7 @@ final class Snapshots {
                 run.formedAtMillis,
                 run.ending,
                 goneAtMillis,
-                run.peakMembers,
+                run.isOpen() ? Math.max(run.peakMembers, run.members.size()) : run.peakMembers,
                 run.fenced,
                 run.keys.valueCount(),
                 members,

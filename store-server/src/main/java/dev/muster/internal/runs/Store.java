@@ -25,6 +25,7 @@ public final class Store {
     private final Launchers launchers;
     private final Runs runs;
     private final RunRules rules;
+    private final Departures departures;
     private final Waits waits;
     private final Requests requests;
 
@@ -45,9 +46,11 @@ public final class Store {
         runs = new Runs(parts);
         Holds holds = new Holds(parts, runs.progress);
         rules = new RunRules(parts, runs, holds, job);
+        departures = new Departures(parts, runs);
+        Exchanges exchanges = new Exchanges(parts, job);
         Router router = new Router(parts, job, launchers, runs, rules);
-        waits = new Waits(parts, router, rules, holds, runs.progress);
-        requests = new Requests(parts, router, rules, waits);
+        waits = new Waits(parts, router, exchanges, holds, runs.progress);
+        requests = new Requests(parts, router, exchanges, waits);
     }
 
     /** Call at a connection's first request: one that never speaks must leave no trace. */
@@ -57,7 +60,7 @@ public final class Store {
                 origin,
                 parts.serials().next(),
                 timers.nowMillis(),
-                job.keysForNewcomer(),
+                job.keysFor(timers.nowMillis() - origin.silentMillis()),
                 parts.keyspaces(),
                 waits::answered);
         sessions.add(session);
@@ -154,7 +157,7 @@ public final class Store {
         waits.abandon(session);
         session.waiter.releaseClaim();
         parts.processes().remove(session);
-        rules.leave(session);
+        departures.leave(session);
         launchers.leave(session);
         job.left(session);
         if (!launchers.anyConnected()) {

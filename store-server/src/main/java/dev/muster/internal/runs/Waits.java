@@ -11,14 +11,14 @@ import org.jspecify.annotations.Nullable;
 final class Waits {
     private final Parts parts;
     private final Router router;
-    private final RunRules rules;
+    private final Exchanges exchanges;
     private final Holds holds;
     private final Progress progress;
 
-    Waits(Parts parts, Router router, RunRules rules, Holds holds, Progress progress) {
+    Waits(Parts parts, Router router, Exchanges exchanges, Holds holds, Progress progress) {
         this.parts = parts;
         this.router = router;
-        this.rules = rules;
+        this.exchanges = exchanges;
         this.holds = holds;
         this.progress = progress;
     }
@@ -105,7 +105,7 @@ final class Waits {
             for (String key : keys) {
                 KeyShape shape = router.shapeOf(session, key);
                 if (shape.isPublished() && router.locate(session, shape).isPresent(key)) {
-                    rules.read(session, key, shape, access);
+                    exchanges.read(session, key, shape, access);
                 }
             }
         }
@@ -117,7 +117,7 @@ final class Waits {
             session.blockage.clear();
         }
         if (keys.size() == 1) {
-            rules.read(session, keys.get(0), first, Access.WAIT);
+            exchanges.read(session, keys.get(0), first, Access.WAIT);
         } else {
             read(session, keys, Access.WAIT);
         }
