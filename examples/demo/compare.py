@@ -1,4 +1,4 @@
-"""Runs each of worker.py's jobs on PyTorch's own store and on Muster. The arguments are the command that starts Muster."""
+"""Runs worker.py's jobs on PyTorch's own store and on Muster. The arguments are the command that starts Muster."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import re
 import socket
 import subprocess
 import sys
-import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 RANKS = 4
@@ -40,12 +40,8 @@ def torchrun(job: str, restarts: int, port: int, variables: dict[str, str]) -> s
     return re.sub(r"\[\S*/\S*\] ", "", errors[0])[:110] if errors else f"torchrun exited with {agent.returncode}"
 
 
-def report(store: str, job: str, restarts: int, port: int, variables: dict[str, str]) -> bool:
-    began = time.monotonic()
-    problem = torchrun(job, restarts, port, variables)
-    outcome = f"FAILED: {problem}" if problem else "passed"
-    print(f"  {store:<20} {time.monotonic() - began:4.0f} s  {outcome}", flush=True)
-    return problem is None
+def report(store: str, problem: str | None) -> None:
+    print(f"  {store:<20} {f'FAILED: {problem}' if problem else 'passed'}", flush=True)
 
 
 def free_port() -> int:
@@ -66,13 +62,17 @@ def read_exports(muster: subprocess.Popen[str]) -> dict[str, str]:
 def main() -> int:
     serve = [*sys.argv[1:], "--bind=127.0.0.1", "--port=0", "--admin-port=0", "--log-level=error"]
     passed = True
-    with subprocess.Popen(serve, stdout=subprocess.PIPE, text=True) as muster:
+    with subprocess.Popen(serve, stdout=subprocess.PIPE, text=True) as muster, ThreadPoolExecutor() as background:
         try:
             exports = read_exports(muster)
-            for job, restarts, title in JOBS:
+            # Gloo retries a dead address for up to a minute, so these run meanwhile.
+            own = [background.submit(torchrun, job, restarts, free_port(), {}) for job, restarts, _ in JOBS]
+            for (job, restarts, title), on_own_store in zip(JOBS, own):
                 print(f"{RANKS} ranks: {title}", flush=True)
-                report("PyTorch's own store", job, restarts, free_port(), {})
-                passed &= report("Muster", job, restarts, int(exports["MASTER_PORT"]), exports)
+                problem = torchrun(job, restarts, int(exports["MASTER_PORT"]), exports)
+                passed &= problem is None
+                report("Muster", problem)
+                report("PyTorch's own store", on_own_store.result())
         finally:
             muster.terminate()
     return 0 if passed else 1

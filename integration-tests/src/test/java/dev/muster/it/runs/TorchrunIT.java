@@ -99,6 +99,16 @@ class TorchrunIT {
         assertThat(new Seen(muster).sizes()).containsExactly(4, 4);
     }
 
+    /** Whether a stale address fails depends on which of two ports is higher, so one stock failure is asked for. */
+    @Execution(CONCURRENT)
+    @TorchTest(only = "2.14")
+    void theDemoShowsPyTorchsOwnStoreFailingAndMusterPassing(Torch torch) {
+        String output = lab.command(Project.ROOT.resolve("scripts/demo")).output();
+        assertThat(output).contains(torch.toString()).containsPattern("PyTorch's own store .* FAILED: ");
+        assertThat(output.lines().filter(line -> line.matches(" +Muster .* passed")))
+                .hasSize(2);
+    }
+
     private void serve(Torch torch, Object... flags) {
         torchrun = lab.torchrun(torch, "--nproc_per_node", WORKERS_PER_AGENT, "--monitor_interval", "0.1");
         if (torch.atLeast("2.7")) {
