@@ -69,8 +69,14 @@ final class AdminConnection extends SimpleChannelInboundHandler<FullHttpRequest>
 
     @Override
     public void exceptionCaught(ChannelHandlerContext context, Throwable cause) {
-        LOG.debug("An admin connection failed: {}", cause.getClass().getName());
-        channel.close();
+        if (cause instanceof ApiException refusal && !busy) {
+            busy = true;
+            keepAlive = false;
+            send(Answer.error(refusal));
+        } else {
+            LOG.debug("An admin connection failed: {}", cause.getClass().getName());
+            channel.close();
+        }
     }
 
     @Override
@@ -145,7 +151,7 @@ final class AdminConnection extends SimpleChannelInboundHandler<FullHttpRequest>
         AnswerStream out = new AnswerStream(channel, answer.head(), mayChunk);
         try {
             answer.body().writeTo(out);
-            out.finish().addListener(sent -> answered(sent.isSuccess()));
+            out.finish(sent -> answered(sent.isSuccess()));
         } catch (IOException e) {
             channel.close();
         } catch (RuntimeException e) {

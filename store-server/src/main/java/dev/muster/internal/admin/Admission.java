@@ -6,7 +6,6 @@ import io.netty.channel.Channel;
 import io.netty.channel.ChannelInitializer;
 import io.netty.channel.socket.SocketChannel;
 import io.netty.handler.codec.http.HttpDecoderConfig;
-import io.netty.handler.codec.http.HttpObjectAggregator;
 import io.netty.handler.codec.http.HttpServerCodec;
 import java.util.HashSet;
 import java.util.List;
@@ -18,7 +17,6 @@ import java.util.Set;
  */
 final class Admission extends ChannelInitializer<SocketChannel> {
     static final int MOST_CONNECTIONS = 256;
-    static final int MOST_BODY_BYTES = 8192;
 
     /** Peers outside --allow get a few places of their own, just to be told why they are refused. */
     private static final int MOST_STRANGERS = 16;
@@ -49,8 +47,7 @@ final class Admission extends ChannelInitializer<SocketChannel> {
         AdminConnection connection = new AdminConnection(channel, services);
         HttpDecoderConfig limits =
                 new HttpDecoderConfig().setMaxInitialLineLength(MOST_LINE_BYTES).setMaxHeaderSize(MOST_HEADER_BYTES);
-        channel.pipeline()
-                .addLast(new HttpServerCodec(limits), new HttpObjectAggregator(MOST_BODY_BYTES, true), connection);
+        channel.pipeline().addLast(new HttpServerCodec(limits), new BodyLimit(), connection);
         Channel listener = channel.parent();
         Set<AdminConnection> place = allowed ? connections : strangers;
         place.add(connection);

@@ -4,6 +4,7 @@ import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFuture;
+import io.netty.channel.ChannelFutureListener;
 import io.netty.handler.codec.http.DefaultHttpContent;
 import io.netty.handler.codec.http.DefaultLastHttpContent;
 import io.netty.handler.codec.http.HttpResponse;
@@ -59,12 +60,14 @@ final class AnswerStream extends OutputStream {
         }
     }
 
-    ChannelFuture finish() {
+    /** The listener is in place before the write, so it has run by the time the client can send its next request. */
+    void finish(ChannelFutureListener whenSent) {
         if (!headSent) {
             HttpUtil.setContentLength(head, piece.readableBytes());
             sendHead();
         }
-        return channel.writeAndFlush(new DefaultLastHttpContent(piece));
+        channel.writeAndFlush(
+                new DefaultLastHttpContent(piece), channel.newPromise().addListener(whenSent));
     }
 
     private void sendHead() {

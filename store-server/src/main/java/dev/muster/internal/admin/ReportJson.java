@@ -51,12 +51,12 @@ final class ReportJson {
         this.view = view;
     }
 
-    void findings(List<Finding> findings, long atMillis) {
-        json.list("findings", findings, view.outerLimit(), this::finding).put("atMillis", atMillis);
+    void findings(List<Finding> findings) {
+        json.list("findings", findings, view.outerLimit(), this::finding);
     }
 
-    void stores(Report report) {
-        json.list("stores", report.stores(), view.outerLimit(), this::store).put("atMillis", report.atMillis());
+    void stores(List<Report.Store> stores) {
+        json.list("stores", stores, view.outerLimit(), this::store);
     }
 
     void store(Report.Store store) {

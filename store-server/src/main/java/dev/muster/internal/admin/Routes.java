@@ -114,36 +114,45 @@ final class Routes implements AutoCloseable {
     private Answer allStores(Call call) throws ApiException, TimeoutException {
         call.allowParameters("limit", "rank", "pid");
         View view = view(call);
-        if (view.pid() != null) {
-            // `muster check` looks for a connection that it has only just made.
-            monitor.forget();
-        }
         Report report = monitor.report();
         return Answer.json(OK, json -> {
-            json.put("version", version).put("ready", stores.ready());
-            new ReportJson(json, view).stores(report);
+            json.put("version", version).put("ready", stores.ready()).put("atMillis", report.atMillis());
+            ReportJson out = new ReportJson(json, view);
+            out.findings(report.findings());
+            out.stores(report.stores());
         });
     }
 
     private Answer oneStore(Call call, String name) throws ApiException, TimeoutException {
         call.allowParameters("limit", "rank", "pid");
         View view = view(call);
-        Report.Store store = monitor.report().stores().stream()
-                .filter(one -> one.name().equals(name))
-                .findAny()
-                .orElseThrow(() -> noStore(name));
-        return Answer.json(OK, json -> new ReportJson(json, view).store(store));
+        Report report = monitor.report();
+        Report.Store store = storeIn(report, name);
+        return Answer.json(OK, json -> {
+            ReportJson out = new ReportJson(json, view);
+            out.store(store);
+            out.findings(report.findingsIn(name));
+        });
     }
 
     private Answer findings(Call call) throws ApiException, TimeoutException {
         call.allowParameters("limit", "store");
         View view = view(call);
-        String store = call.parameter("store");
+        String name = call.parameter("store");
         Report report = monitor.report();
-        List<Finding> findings = report.findings().stream()
-                .filter(finding -> store == null || store.equals(finding.place().store()))
-                .toList();
-        return Answer.json(OK, json -> new ReportJson(json, view).findings(findings, report.atMillis()));
+        // A misspelt name must not read as a healthy store.
+        List<Finding> findings = name == null
+                ? report.findings()
+                : report.findingsIn(storeIn(report, name).name());
+        return Answer.json(
+                OK, json -> new ReportJson(json.put("atMillis", report.atMillis()), view).findings(findings));
+    }
+
+    private static Report.Store storeIn(Report report, String name) throws ApiException {
+        return report.stores().stream()
+                .filter(one -> one.name().equals(name))
+                .findAny()
+                .orElseThrow(() -> noStore(name));
     }
 
     private Answer lease(Call call, String name) throws ApiException, LeaseException {

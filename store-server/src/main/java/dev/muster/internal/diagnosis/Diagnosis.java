@@ -21,10 +21,15 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Objects;
+import java.util.Set;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /** Finds what is wrong in one store at one moment. */
 public final class Diagnosis {
+    /** How long a finding outlives an event that leaves nobody connected, so that whoever comes to ask still learns. */
+    static final long REMEMBERED_MILLIS = 5 * 60_000;
+
     private final String store;
     private final Snapshot snapshot;
     private final long stallAfterMillis;
@@ -47,23 +52,31 @@ public final class Diagnosis {
             diagnosis.findings.addAll(new WaitDiagnosis(store, snapshot, run).findings(stallAfterMillis));
         }
         diagnosis.findings.addAll(new WaitDiagnosis(store, snapshot, null).findings(stallAfterMillis));
+        snapshot.history().forEach(diagnosis::fencedAfterALoss);
         snapshot.launches().forEach(diagnosis::bypass);
         return diagnosis.findings;
     }
 
     private void staleWorkers(Run run) {
-        List<Worker> stale =
-                processes(run, Standing.STALE).stream().map(Connection::worker).toList();
+        // The first claimant of a duplicate rank may well be the rightful one.
+        Set<Worker> claimants = snapshot.runs().stream()
+                .flatMap(newer -> newer.duplicates().stream())
+                .map(Duplicate::first)
+                .collect(Collectors.toSet());
+        List<Worker> stale = processes(run, Standing.STALE).stream()
+                .map(Connection::worker)
+                .filter(worker -> !claimants.contains(worker))
+                .toList();
         if (stale.isEmpty()) {
             return;
         }
         Ending ending = run.ending();
         long since = ending == null ? run.openedAtMillis() : ending.atMillis();
-        String message = capitalised(Phrases.workers(stale)) + verb(stale.size(), " is", " are")
+        String message = capitalised(Phrases.suspects(stale)) + verb(stale.size(), " is", " are")
                 + " still alive from run " + run.number() + ", which closed " + age(since)
                 + " ago and has been replaced.";
         String advice = "Stale workers cannot touch the new run's keys, but they may hold GPUs, memory and ports."
-                + " Run `muster reap --yes` on " + Phrases.hosts(stale) + " to end them.";
+                + " To end them, run `muster reap --yes` on " + Phrases.hosts(stale) + ".";
         add(Kind.STALE_WORKER, run, "", message, advice, stale, since);
     }
 
@@ -77,9 +90,9 @@ public final class Diagnosis {
                 .flatMap(duplicate -> Stream.of(duplicate.first(), duplicate.second()))
                 .distinct()
                 .toList();
-        String message = "Two live processes claim rank " + first.rank() + " of a group that has not formed: "
-                + first.first().describe() + " and " + first.second().describe() + "."
-                + (ranks.count() > 1 ? " In all, " + ranks + " are claimed twice." : "");
+        String message = "Two live processes claimed rank " + first.rank() + " before its group had formed: first "
+                + Phrases.process(first.first()) + ", then " + Phrases.process(first.second()) + "."
+                + (ranks.count() > 1 ? " In all, " + ranks + " were claimed twice." : "");
         String advice = "The usual cause is a local rank passed as the global one: give init_process_group RANK,"
                 + " not LOCAL_RANK, and give each node its own --node-rank. Otherwise one of the two is left over from"
                 + " an earlier attempt, or two jobs share this port.";
@@ -121,10 +134,38 @@ public final class Diagnosis {
         String message = capitalised(lost.describe()) + " was the first to leave run " + run.number() + ", "
                 + age(ending.atMillis()) + " ago, while "
                 + Phrases.workers(stayed.stream().map(Connection::worker).toList()) + " stayed.";
-        String advice = "The first failure is usually the real one: read that worker's log, and the kernel's for an"
-                + " out-of-memory kill, on " + lost.address() + ". The others are probably stuck in a collective,"
-                + " so restart the job.";
+        String advice = whereToLook(lost) + " Unless it had simply finished, the others cannot go on without it:"
+                + " restart the job.";
         add(Kind.LOST_WORKER, run, "left", message, advice, List.of(lost), ending.atMillis());
+    }
+
+    /** A fence ends the run within seconds, and its workers see only a closed connection. */
+    private void fencedAfterALoss(Run run) {
+        Ending ending = run.ending();
+        Worker lost = ending == null ? null : ending.cause();
+        if (ending == null
+                || lost == null
+                || run.fenced() == 0
+                || (ending.reason() != Ending.Reason.MEMBER_LEFT && ending.reason() != Ending.Reason.SEAT_EMPTY)
+                || snapshot.atMillis() - Objects.requireNonNullElse(run.goneAtMillis(), 0L) >= REMEMBERED_MILLIS
+                || hasASuccessor(run)) {
+            return;
+        }
+        String message = capitalised(lost.describe()) + " left run " + run.number() + " while a group was forming, "
+                + "so Muster closed the " + count(run.fenced(), "connection") + " that would have waited in vain.";
+        String advice = whereToLook(lost) + " The other workers report only a lost connection to the store.";
+        add(Kind.LOST_WORKER, run, "left", message, advice, List.of(lost), ending.atMillis());
+    }
+
+    private boolean hasASuccessor(Run run) {
+        return Stream.concat(snapshot.runs().stream(), snapshot.history().stream())
+                .anyMatch(
+                        other -> other.number() > run.number() && other.prefix().equals(run.prefix()));
+    }
+
+    private static String whereToLook(Worker lost) {
+        return "The first failure is usually the real one: read that worker's log on " + lost.address()
+                + ", and `dmesg` there for an out-of-memory kill.";
     }
 
     /** Rank 0 often outlasts all its peers by minutes to save the model. Of two ranks, that looks like a crash. */
@@ -142,8 +183,8 @@ public final class Diagnosis {
             return;
         }
         String id = Text.key(launch.id());
-        String message = "The launcher \"" + id + "\" on " + Phrases.hosts(launch.agents()) + " started its workers "
-                + age(assignedAt) + " ago, but none of them has come to this store.";
+        String message = "The launcher of rendezvous \"" + id + "\" on " + Phrases.hosts(launch.agents())
+                + " started its workers " + age(assignedAt) + " ago, but none of them has come to this store.";
         String advice = launch.elastic()
                 ? "torchrun's c10d rendezvous sends its workers to a store of their own. Start Muster with"
                         + " --adopt-workers to bring them here. If it has that flag, they are still starting."

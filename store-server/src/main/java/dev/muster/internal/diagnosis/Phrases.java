@@ -3,10 +3,12 @@ package dev.muster.internal.diagnosis;
 import dev.muster.internal.runs.Worker;
 import java.util.List;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** Pieces of sentences, each of bounded length. */
 public final class Phrases {
     private static final int MOST_NAMED = 3;
+    private static final int MOST_PIDS = 8;
 
     private Phrases() {}
 
@@ -43,13 +45,40 @@ public final class Phrases {
         if (workers.size() == 1) {
             return workers.get(0).describe();
         }
+        return several(workers, "");
+    }
+
+    /** As {@link #workers}, with the pids too where they are few and of one host: for workers to go and look at. */
+    static String suspects(List<Worker> workers) {
+        boolean listable = workers.size() > 1
+                && workers.size() <= MOST_PIDS
+                && workers.stream().allMatch(one -> one.pid() != null)
+                && workers.stream().map(Worker::address).distinct().count() == 1;
+        if (!listable) {
+            return workers(workers);
+        }
+        Stream<String> pids = workers.stream().map(Worker::pid).sorted().map(String::valueOf);
+        return several(workers, pids.collect(Collectors.joining(", ", "pids ", "")));
+    }
+
+    private static String several(List<Worker> workers, String pids) {
         Ranks ranks = Ranks.of(workers);
-        return workers.size() + " workers " + (ranks.isEmpty() ? "" : "(" + ranks + ") ") + "on " + hosts(workers);
+        long unranked = workers.stream().filter(one -> one.rank() == null).count();
+        String known = ranks.isEmpty() ? "" : ranks + (unranked == 0 ? "" : " and " + unranked + " more");
+        String details = known + (known.isEmpty() || pids.isEmpty() ? "" : "; ") + pids;
+        return count(workers.size(), "worker") + (details.isEmpty() ? "" : " (" + details + ")") + " on "
+                + hosts(workers);
+    }
+
+    /** For example {@code pid 4242 on 10.0.0.7}. Without a pid, only the port tells two processes apart. */
+    static String process(Worker worker) {
+        return (worker.pid() == null ? "the one using port " + worker.port() : "pid " + worker.pid()) + " on "
+                + worker.address();
     }
 
     static String hosts(List<Worker> workers) {
         List<String> hosts = workers.stream().map(Worker::address).distinct().toList();
-        String named = hosts.stream().limit(MOST_NAMED).sorted().collect(Collectors.joining(", "));
+        String named = hosts.stream().sorted().limit(MOST_NAMED).collect(Collectors.joining(", "));
         return hosts.size() > MOST_NAMED ? named + " and " + count(hosts.size() - MOST_NAMED, "other host") : named;
     }
 }

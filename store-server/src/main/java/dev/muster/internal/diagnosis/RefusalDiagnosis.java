@@ -16,8 +16,6 @@ import org.jspecify.annotations.Nullable;
 
 /** Turns recent refusals into findings: one for each store and reason, however many addresses were refused. */
 public final class RefusalDiagnosis {
-    static final long CLEARS_AFTER_MILLIS = 5 * 60_000;
-
     private record Subject(@Nullable String store, Refusal reason) {}
 
     private RefusalDiagnosis() {}
@@ -25,7 +23,7 @@ public final class RefusalDiagnosis {
     public static List<Finding> of(List<RefusedClient> refusals, long nowMillis) {
         Map<Subject, List<RefusedClient>> groups = new LinkedHashMap<>();
         refusals.stream()
-                .filter(refusal -> nowMillis - refusal.lastAtMillis() < CLEARS_AFTER_MILLIS)
+                .filter(refusal -> nowMillis - refusal.lastAtMillis() < Diagnosis.REMEMBERED_MILLIS)
                 .sorted(Comparator.comparingLong(RefusedClient::lastAtMillis).reversed())
                 .forEach(refusal -> groups.computeIfAbsent(
                                 new Subject(refusal.store(), refusal.reason()), subject -> new ArrayList<>())
@@ -85,6 +83,7 @@ public final class RefusalDiagnosis {
             case UNAUTHORIZED ->
                 "A change needs loopback or the token of --admin-token-file. A browser needs an IP address, localhost"
                         + " or a name in --admin-hosts. If nobody you know did this, find out who did.";
+            case LEASES -> "Release the leases that jobs no longer use, or raise --max-leases and widen --lease-ports.";
             default ->
                 "PyTorch shows this only as a closed connection. If the job really needs that much, raise "
                         + Objects.requireNonNullElse(flag, "the limit") + ".";

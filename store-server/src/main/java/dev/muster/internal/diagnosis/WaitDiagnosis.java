@@ -16,6 +16,10 @@ import dev.muster.internal.runs.Snapshot.WaitKind;
 import dev.muster.internal.runs.Worker;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Explains the long waits of one run, or of the connections that are in none. */
@@ -23,7 +27,8 @@ final class WaitDiagnosis {
     static final int MOST_GROUPS = 8;
 
     private static final String FIND_THE_ABSENT = "Check that every worker was started and is alive, and that all have"
-            + " the same MASTER_ADDR, MASTER_PORT and WORLD_SIZE. `muster check` on a worker's host tests its way here.";
+            + " the same MASTER_ADDR, MASTER_PORT and WORLD_SIZE. On a missing worker's host, `muster check` tests the"
+            + " way to this store.";
 
     private final String store;
     private final Snapshot snapshot;
@@ -47,7 +52,7 @@ final class WaitDiagnosis {
                 .allMatch(one -> one.waiting() == null || one.waiting().sinceMillis() > latestStart)) {
             return List.of();
         }
-        List<WaitGroup> stalled = WaitGroup.of(waiting).stream()
+        List<WaitGroup> stalled = WaitGroup.byCause(waiting).stream()
                 .filter(group -> group.oldest().sinceMillis() <= latestStart)
                 .toList();
         List<Finding> findings = new ArrayList<>();
@@ -59,80 +64,102 @@ final class WaitDiagnosis {
     }
 
     private Finding explain(WaitGroup waits) {
-        return switch (waits.oldest().kind()) {
-            case GLOO_ADDRESS -> missingAddresses(waits);
+        return switch (waits.kind()) {
+            case GLOO_ADDRESS -> waits.subgroup() == null ? missingAddresses(waits) : missingFromSubgroup(waits);
             case NCCL_ID -> missingId(waits);
-            case WORKER_COUNT -> missingWorkers(waits, "for the other workers to connect");
+            case WORKER_COUNT -> missingRanks(waits, uncountedRanks(waits), "for the rest to connect");
             case INIT_BARRIER ->
-                absentCount(waits) > 0 ? missingWorkers(waits, "at PyTorch's init barrier") : stalledBarrier(waits);
+                absentCount(waits) > 0
+                        ? missingRanks(waits, Ranks.NONE, "at PyTorch's init barrier")
+                        : stalledBarrier(waits);
             case OTHER -> stalledWait(waits);
         };
     }
 
+    /** A gloo rank waits for one peer at a time, so the gaps among the ranks that came tell more than the waits. */
     private Finding missingAddresses(WaitGroup waits) {
-        Ranks missing = missingRanks(waits);
-        if (missing.isEmpty()) {
-            return missingWorkers(waits, "for the group to fill");
+        Ranks missing = waits.awaitedRanks();
+        if (isOpenDefaultGroup(waits) && waits.workers().stream().allMatch(worker -> worker.rank() != null)) {
+            Ranks gaps = gapsAmong(knownRanks(), missing.highest());
+            // A held wait names whichever key it asked for, even one that is there.
+            missing = gaps.isEmpty() && !waits.oldest().held() ? missing : gaps;
         }
-        String group = groupOf(waits);
-        long count = missing.count();
-        String message = capitalised(missing.toString()) + (group == null ? "" : " of group " + group)
-                + verb(count, " has", " have") + " not joined. "
-                + haveWaited(waits) + verb(count, " for it.", " for them.") + headCount(waits);
-        String advice = group == null
-                ? FIND_THE_ABSENT
-                : "Every rank must call new_group for every group, in the same order, even for groups that it is not"
-                        + " in. The missing ranks are counted within this group.";
+        return missingRanks(waits, missing, "for the group to fill");
+    }
+
+    /** The worker that counts the others is rank 0, and it counts on only while a rank is missing. */
+    private Ranks uncountedRanks(WaitGroup waits) {
+        long unranked =
+                members().filter(member -> member.worker().rank() == null).count();
+        if (!isOpenDefaultGroup(waits) || unranked != 1 || waits.awaitedRanks().isEmpty()) {
+            return Ranks.NONE;
+        }
+        Ranks present = Ranks.of(
+                IntStream.concat(IntStream.of(0), IntStream.of(knownRanks().first(Integer.MAX_VALUE))));
+        Ranks gaps = gapsAmong(present, 0);
+        return gaps.isEmpty() && snapshot.worldSize() == null ? gapsAmong(present, present.highest() + 1) : gaps;
+    }
+
+    private Ranks gapsAmong(Ranks present, int awaited) {
+        Integer worldSize = snapshot.worldSize();
+        return present.gapsUpTo(Math.max(Math.max(present.highest(), awaited), worldSize == null ? 0 : worldSize - 1));
+    }
+
+    private Finding missingRanks(WaitGroup waits, Ranks missing, String otherwiseWhere) {
+        String headCount = headCount(waits);
+        String message;
+        String advice = FIND_THE_ABSENT;
+        if (missing.isEmpty()) {
+            long arrived = arrivedCount();
+            String soFar = " So far " + count(arrived, "worker") + verb(arrived, " has", " have") + " come.";
+            message = haveWaited(waits) + " " + otherwiseWhere + "." + (headCount.isEmpty() ? soFar : headCount);
+        } else {
+            long count = missing.count();
+            message = capitalised(missing.toString()) + verb(count, " has", " have") + " not joined. "
+                    + haveWaited(waits) + verb(count, " for it.", " for them.") + headCount;
+            advice += snapshot.worldSize() == null ? " Without --world-size, missing higher ranks go unseen." : "";
+        }
+        if (run != null && run.ending() != null) {
+            advice = "This run closed because " + run.ending().reason().description()
+                    + ", so a worker that starts now joins the next one. Restart the job.";
+        }
         return finding(Kind.MISSING_RANK, waits, message, advice, missing);
     }
 
-    /** A gloo rank waits for one peer at a time, so the gaps among the ranks that came tell more than the waits. */
-    private Ranks missingRanks(WaitGroup waits) {
-        Ranks awaited = waits.awaitedRanks();
-        boolean ranksAreKnown = waits.workers().stream().allMatch(worker -> worker.rank() != null);
-        if (!isOpenDefaultGroup(waits) || !ranksAreKnown) {
-            return awaited;
-        }
-        Ranks present = Ranks.of(connections.stream().map(Connection::worker).toList());
-        Integer worldSize = snapshot.worldSize();
-        int last = Math.max(Math.max(present.highest(), awaited.highest()), worldSize == null ? -1 : worldSize - 1);
-        Ranks gaps = present.gapsUpTo(last);
-        return gaps.isEmpty() && !waits.oldest().held() ? awaited : gaps;
+    private Finding missingFromSubgroup(WaitGroup waits) {
+        Ranks missing = waits.awaitedRanks();
+        String message = "Subgroup \"" + waits.subgroup() + "\" lacks its " + missing + ", counted within it. "
+                + haveWaited(waits) + verb(missing.count(), " for that rank.", " for those ranks.") + notWaiting();
+        String advice = "Every rank must call new_group for every group, in the same order, even for groups that it is"
+                + " not in.";
+        return finding(Kind.MISSING_RANK, waits, message, advice, missing);
     }
 
     private Finding missingId(WaitGroup waits) {
         if (waits.oldest().held() && absentCount(waits) > 0) {
-            return missingWorkers(waits, "for the group to fill");
+            return missingRanks(waits, Ranks.NONE, "for the group to fill");
         }
-        String group = groupOf(waits);
-        String message = haveWaited(waits) + " for an NCCL id" + (group == null ? "" : " of group " + group)
-                + " that nobody has published, " + keyOf(waits) + "." + headCount(waits);
-        String advice =
-                "The lowest rank of the group, or of a send/recv pair, publishes the id at its first collective."
-                        + " Check that it is alive and has got that far: it may be loading data, or in another collective.";
+        String subgroup = waits.subgroup() == null ? "" : " of subgroup \"" + waits.subgroup() + "\"";
+        String message = haveWaited(waits) + " for an NCCL id" + subgroup + " that nobody has published, "
+                + keyOf(waits) + "." + headCount(waits) + notWaiting();
+        String advice = "The lowest rank of the group, or of a send/recv pair, publishes the id at its first"
+                + " collective. Check that it is alive and has got that far: it may be loading data, or in another"
+                + " collective.";
         return finding(Kind.MISSING_RANK, waits, message, advice, waits.awaitedRanks());
     }
 
-    private Finding missingWorkers(WaitGroup waits, String where) {
-        String headCount = headCount(waits);
-        if (headCount.isEmpty()) {
-            headCount = " So far " + count(arrivedCount(), "worker") + verb(arrivedCount(), " has", " have") + " come.";
-        }
-        String message = haveWaited(waits) + " " + where + "." + headCount;
-        return finding(Kind.MISSING_RANK, waits, message, FIND_THE_ABSENT, Ranks.NONE);
-    }
-
     private Finding stalledBarrier(WaitGroup waits) {
-        String message = haveWaited(waits) + " at PyTorch's init barrier, " + keyOf(waits) + ".";
-        String advice =
-                "The barrier opens when every rank has called init_process_group or new_group. " + FIND_THE_ABSENT;
+        String message = haveWaited(waits) + " at PyTorch's init barrier, \""
+                + Text.key(waits.oldest().key()) + "\"." + notWaiting();
+        String advice = "The barrier opens once every rank has made the same call of init_process_group or new_group."
+                + " Check that all were started, and that all make those calls in the same order.";
         return finding(Kind.STALLED_WAIT, waits, message, advice, Ranks.of(waits.workers()));
     }
 
     private Finding stalledWait(WaitGroup waits) {
-        String message = haveWaited(waits) + " for " + keyOf(waits) + ".";
+        String message = haveWaited(waits) + " for " + keyOf(waits) + "." + notWaiting();
         String advice = "Find the process that should set this key, or arrive at this barrier, and see what it is"
-                + " doing, for example with `py-spy dump`. If such waits are normal for the job, raise --stall-after.";
+                + " doing with `py-spy dump --pid PID`. If such waits are normal for the job, raise --stall-after.";
         return finding(Kind.STALLED_WAIT, waits, message, advice, Ranks.of(waits.workers()));
     }
 
@@ -155,6 +182,28 @@ final class WaitDiagnosis {
                 oldest.sinceMillis());
     }
 
+    /** Whoever holds the others up is among those who do not wait. */
+    private String notWaiting() {
+        if (run == null) {
+            return "";
+        }
+        // A process may wait on one of its clones.
+        Set<Object> waiters = connections.stream()
+                .filter(one -> one.waiting() != null)
+                .map(WaitDiagnosis::processOf)
+                .collect(Collectors.toSet());
+        List<Worker> busy = members()
+                .filter(member -> member.standing() != Standing.MOVED_ON && !waiters.contains(processOf(member)))
+                .map(Connection::worker)
+                .toList();
+        return busy.isEmpty() ? "" : " Connected but not waiting: " + Phrases.suspects(busy) + ".";
+    }
+
+    private static Object processOf(Connection connection) {
+        Worker worker = connection.worker();
+        return worker.pid() == null ? worker : new Worker(worker.address(), 0, worker.pid(), worker.rank());
+    }
+
     private String headCount(WaitGroup waits) {
         long absent = absentCount(waits);
         return absent <= 0
@@ -164,20 +213,26 @@ final class WaitDiagnosis {
 
     private long absentCount(WaitGroup waits) {
         Integer worldSize = snapshot.worldSize();
-        boolean countsTheWorld =
-                run == null ? waits.oldest().kind() == WaitKind.WORKER_COUNT : isOpenDefaultGroup(waits);
+        boolean countsTheWorld = run == null ? waits.kind() == WaitKind.WORKER_COUNT : isOpenDefaultGroup(waits);
         return worldSize == null || !countsTheWorld ? 0 : worldSize - arrivedCount();
     }
 
     private long arrivedCount() {
-        return connections.stream().filter(one -> one.role() == Role.MEMBER).count();
+        return members().count();
+    }
+
+    /** Until a first formation key gives their run its number, workers look like any client. */
+    private Stream<Connection> members() {
+        Role role = run == null ? Role.CLIENT : Role.MEMBER;
+        return connections.stream().filter(one -> one.role() == role);
+    }
+
+    private Ranks knownRanks() {
+        return Ranks.of(connections.stream().map(Connection::worker).toList());
     }
 
     private boolean isOpenDefaultGroup(WaitGroup waits) {
-        return run != null
-                && run.ending() == null
-                && run.prefix().isEmpty()
-                && waits.oldest().group() == null;
+        return run != null && run.ending() == null && run.prefix().isEmpty() && waits.subgroup() == null;
     }
 
     private String haveWaited(WaitGroup waits) {
@@ -195,19 +250,13 @@ final class WaitDiagnosis {
         return waits.distinctKeys() == 1 ? key : key + " and " + (waits.distinctKeys() - 1) + " like it";
     }
 
-    private static @Nullable String groupOf(WaitGroup waits) {
-        String group = waits.oldest().group();
-        return group == null ? null : Text.key(group);
-    }
-
     private Finding finding(Kind kind, WaitGroup waits, String message, String advice, Ranks ranks) {
         // Waiters' ranks are those of the default group, so only a missing rank is placed in a subgroup.
-        Place place = place(kind == Kind.MISSING_RANK ? groupOf(waits) : null);
-        String topic = waits.topic() + " " + groupOf(waits);
+        Place place = place(kind == Kind.MISSING_RANK ? waits.subgroup() : null);
         return new Finding(
                 kind,
                 place,
-                topic,
+                waits.topic(),
                 message,
                 advice,
                 ranks,

@@ -20,19 +20,31 @@ public final class WaitGroup {
 
     private record Subject(WaitKind kind, @Nullable String group, String shape) {}
 
-    private final String shape;
+    private final Subject subject;
     private final List<Worker> workers = new ArrayList<>();
     private final Set<String> keys = new HashSet<>();
     private final Set<Integer> awaitedRanks = new HashSet<>();
     private Wait oldest;
 
-    private WaitGroup(String shape, Wait first) {
-        this.shape = shape;
+    private WaitGroup(Subject subject, Wait first) {
+        this.subject = subject;
         this.oldest = first;
     }
 
     /** The groups of those connections that wait, oldest first. */
     public static List<WaitGroup> of(List<Connection> connections) {
+        return of(connections, false);
+    }
+
+    /** As {@link #of}, but while rank 0 counts its workers, all who wait to form its group wait for that count. */
+    static List<WaitGroup> byCause(List<Connection> connections) {
+        boolean counting = connections.stream()
+                .map(Connection::waiting)
+                .anyMatch(wait -> wait != null && wait.kind() == WaitKind.WORKER_COUNT);
+        return of(connections, counting);
+    }
+
+    private static List<WaitGroup> of(List<Connection> connections, boolean counting) {
         Map<Subject, WaitGroup> groups = new LinkedHashMap<>();
         String lastKey = "";
         String shape = "";
@@ -45,14 +57,19 @@ public final class WaitGroup {
                 lastKey = wait.key();
                 shape = shapeOf(lastKey);
             }
-            groups.computeIfAbsent(
-                            new Subject(wait.kind(), wait.group(), shape),
-                            subject -> new WaitGroup(subject.shape(), wait))
-                    .add(connection.worker(), wait);
+            Subject subject = counting && wait.group() == null && wait.kind() != WaitKind.OTHER
+                    ? new Subject(WaitKind.WORKER_COUNT, null, "")
+                    : new Subject(wait.kind(), wait.group(), hasSeveralKeys(wait.kind()) ? "" : shape);
+            groups.computeIfAbsent(subject, key -> new WaitGroup(key, wait)).add(connection.worker(), wait);
         }
         return groups.values().stream()
                 .sorted(Comparator.comparingLong(group -> group.oldest.sinceMillis()))
                 .toList();
+    }
+
+    /** Old gloo ranks publish two keys, and an init barrier has a counter and a key that says it is passed. */
+    private static boolean hasSeveralKeys(WaitKind kind) {
+        return kind == WaitKind.GLOO_ADDRESS || kind == WaitKind.INIT_BARRIER;
     }
 
     private static String shapeOf(String key) {
@@ -97,7 +114,18 @@ public final class WaitGroup {
         return Ranks.of(ranks);
     }
 
+    WaitKind kind() {
+        return subject.kind();
+    }
+
+    /** The subgroup's name, printable; null for the default group and for keys of no group. */
+    @Nullable
+    String subgroup() {
+        String name = subject.group();
+        return name == null ? null : Text.key(name);
+    }
+
     String topic() {
-        return oldest.kind() + " " + shape;
+        return subject.toString();
     }
 }

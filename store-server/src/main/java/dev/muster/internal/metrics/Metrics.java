@@ -64,7 +64,7 @@ public final class Metrics implements AutoCloseable {
         gauge("muster.waiters", "Connections that wait for a key or at a barrier", () -> totals.waiters);
         gauge("muster.oldest.wait.seconds", "Age of the oldest wait, or 0", () -> totals.oldestWaitMillis / 1000.0);
         gauge("muster.keys", "Keys in all stores", () -> totals.keys);
-        gauge("muster.stored.bytes", "Bytes that all stores hold", () -> totals.bytes);
+        gauge("muster.fullest.store.bytes", "Bytes of the store that holds the most", () -> totals.fullestStoreBytes);
         gauge("muster.used.bytes", "Bytes counted against --max-bytes", stores::usedBytes);
         gauge("muster.max.bytes", "The value of --max-bytes", stores::maxBytes);
         gauge(

@@ -8,6 +8,12 @@ import java.util.List;
 public record Report(long atMillis, List<Store> stores, List<Finding> findings) {
     public record Store(String name, int port, boolean leased, Snapshot snapshot) {}
 
+    public List<Finding> findingsIn(String store) {
+        return findings.stream()
+                .filter(finding -> store.equals(finding.place().store()))
+                .toList();
+    }
+
     long connections() {
         return stores.stream().mapToLong(store -> store.snapshot.connections()).sum();
     }

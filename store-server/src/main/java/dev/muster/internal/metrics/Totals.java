@@ -16,7 +16,7 @@ final class Totals {
     long leases;
     long connections;
     long keys;
-    long bytes;
+    long fullestStoreBytes;
     long members;
     long waiters;
     long oldestWaitMillis;
@@ -30,7 +30,7 @@ final class Totals {
             leases += store.leased() ? 1 : 0;
             connections += snapshot.connections();
             keys += snapshot.keys();
-            bytes += snapshot.bytes();
+            fullestStoreBytes = Math.max(fullestStoreBytes, snapshot.bytes());
             add(snapshot.others(), snapshot.atMillis());
             for (Run run : snapshot.runs()) {
                 runs.merge(run.state(), 1, Integer::sum);

@@ -1,4 +1,4 @@
-/** The Prometheus meters. */
+/** Watches the stores: the periodic diagnosis, its log lines, and the Prometheus meters. */
 @NullMarked
 package dev.muster.internal.metrics;
 

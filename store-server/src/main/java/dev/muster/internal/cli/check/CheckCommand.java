@@ -23,7 +23,7 @@ public final class CheckCommand extends ClientCommand {
     Duration timeout = Duration.ofSeconds(5);
 
     @Override
-    protected int run(AdminClient admin) throws ClientException {
+    protected int run(AdminClient admin) throws ClientException, InterruptedException {
         if (timeout.toMillis() <= 0) {
             throw new ClientException(USAGE, "--timeout must be at least 1ms.");
         }

@@ -27,6 +27,9 @@ final class Preflight {
     /** Above any pid that Linux gives, so the probe is never taken for a worker's clone. */
     private static final int LEAST_NONCE = 1 << 23;
 
+    private static final long ASK_AGAIN_MILLIS = 250;
+    private static final int MOST_ASKS = 8;
+
     private final AdminClient admin;
     private final EnvironmentCheck environment;
     private final Duration timeout;
@@ -38,7 +41,7 @@ final class Preflight {
         this.timeout = timeout;
     }
 
-    List<Check> run() {
+    List<Check> run() throws InterruptedException {
         checks.addAll(environment.spelling());
         String masterAddr = environment.tidy("MASTER_ADDR");
         ServerAddress master = masterAddr == null ? null : ServerAddress.parse(masterAddr, 1);
@@ -68,7 +71,7 @@ final class Preflight {
         }
     }
 
-    private void probe(ServerAddress store, InetAddress[] addresses) {
+    private void probe(ServerAddress store, InetAddress[] addresses) throws InterruptedException {
         String failure = "";
         for (InetAddress address : addresses) {
             try (StoreClient client =
@@ -86,12 +89,14 @@ final class Preflight {
                         + " port or address, or a firewall is in the way."));
     }
 
-    private void talk(StoreClient client, ServerAddress store, boolean storeIsHere) {
+    private void talk(StoreClient client, ServerAddress store, boolean storeIsHere) throws InterruptedException {
         int nonce = ThreadLocalRandom.current().nextInt(LEAST_NONCE, Integer.MAX_VALUE);
         try {
             client.greet(nonce);
         } catch (IOException e) {
-            String hint = store.port() == admin.server().port() ? " That is the admin port, not the store's." : "";
+            String hint = store.port() == admin.server().port()
+                    ? " That is the admin port, not the store's."
+                    : " It is another program, or the store of a PyTorch before 2.5.";
             checks.add(Check.fail("protocol", "What listens on " + store + " does not answer as a store." + hint));
             return;
         }
@@ -116,10 +121,10 @@ final class Preflight {
     }
 
     /** The store's protocol has no name in it, but only the right server can report the probe's own connection. */
-    private @Nullable JsonNode identify(ServerAddress store, int nonce) {
+    private @Nullable JsonNode identify(ServerAddress store, int nonce) throws InterruptedException {
         JsonNode answer;
         try {
-            answer = admin.get("/api/v1/stores?pid=" + nonce);
+            answer = reportOn(nonce);
         } catch (ClientException e) {
             checks.add(Check.fail(
                     "muster",
@@ -143,5 +148,25 @@ final class Preflight {
                 store + " is not served by the Muster at " + admin.server() + ". It is another store: PyTorch's own,"
                         + " in a launcher or a rank 0 that is still alive, or a second Muster."));
         return null;
+    }
+
+    /** A big server reuses its report for up to a second, so the first may be older than the probe's connection. */
+    private JsonNode reportOn(int nonce) throws ClientException, InterruptedException {
+        String path = "/api/v1/stores?limit=1&pid=" + nonce;
+        JsonNode first = admin.get(path);
+        JsonNode latest = first;
+        for (int i = 0;
+                i < MOST_ASKS && !holdsProbe(latest) && latest.path("atMillis").equals(first.path("atMillis"));
+                i++) {
+            Thread.sleep(ASK_AGAIN_MILLIS);
+            latest = admin.get(path);
+        }
+        return latest;
+    }
+
+    private static boolean holdsProbe(JsonNode answer) {
+        return answer.path("stores")
+                .valueStream()
+                .anyMatch(store -> !store.path("others").isEmpty());
     }
 }

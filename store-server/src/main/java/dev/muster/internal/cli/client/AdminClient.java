@@ -16,7 +16,8 @@ import tools.jackson.databind.JsonNode;
 
 /** Calls the admin port. It uses the JDK's older HTTP client, which starts faster and needs no further module. */
 public final class AdminClient {
-    private static final int TIMEOUT_MILLIS = 10_000;
+    public static final int TIMEOUT_MILLIS = 10_000;
+
     private static final int MOST_BODY_BYTES = 128 * 1024 * 1024;
 
     public record Response(int status, String body) {}

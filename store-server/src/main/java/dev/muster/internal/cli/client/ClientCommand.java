@@ -1,6 +1,5 @@
 package dev.muster.internal.cli.client;
 
-import dev.muster.internal.diagnosis.Text;
 import java.io.PrintWriter;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
@@ -42,10 +41,9 @@ public abstract class ClientCommand implements Callable<Integer> {
         try {
             return run(new AdminClient(ServerAddress.choose(server, System.getenv())));
         } catch (ClientException e) {
-            String message = Text.printable(e.explanation());
-            spec.commandLine().getErr().println("muster " + spec.name() + ": " + message);
+            spec.commandLine().getErr().println("muster " + spec.name() + ": " + e.explanation());
             if (json) {
-                out().println(JsonText.error(message));
+                out().println(JsonText.error(e));
             }
             return e.exitStatus();
         } finally {

@@ -1,6 +1,8 @@
 package dev.muster.internal.cli.client;
 
-/** Why a client subcommand cannot go on, in words for its user. */
+import dev.muster.internal.diagnosis.Text;
+
+/** Why a client subcommand cannot go on, in words that are safe for its user's terminal. */
 public final class ClientException extends Exception {
     private final int exitStatus;
     private final String explanation;
@@ -8,7 +10,7 @@ public final class ClientException extends Exception {
     public ClientException(int exitStatus, String explanation) {
         super(explanation, null, false, false);
         this.exitStatus = exitStatus;
-        this.explanation = explanation;
+        this.explanation = Text.printable(explanation);
     }
 
     public int exitStatus() {

@@ -18,8 +18,14 @@ public final class JsonText {
         return JsonNodeFactory.instance.objectNode();
     }
 
-    public static String error(String message) {
-        return object().put("error", message).toString();
+    /** The same shape as the API's errors. */
+    public static String error(ClientException failure) {
+        String code = switch (failure.exitStatus()) {
+            case ClientCommand.USAGE -> "usage";
+            case ClientCommand.UNREACHABLE -> "unreachable";
+            default -> "refused";
+        };
+        return object().put("error", code).put("message", failure.explanation()).toString();
     }
 
     /** A field, safe for a terminal whatever the server sent; empty if it is null or absent. */

@@ -170,8 +170,11 @@ final class ProcFs {
 
     private static String command(Path directory) throws IOException {
         byte[] bytes = Files.readAllBytes(directory.resolve("cmdline"));
-        String line =
-                new String(bytes, StandardCharsets.UTF_8).replace('\0', ' ').strip();
+        // The path of a Python in an environment would crowd out the script's name.
+        String line = new String(bytes, StandardCharsets.UTF_8)
+                .replaceFirst("^[^\\x00 ]*/", "")
+                .replace('\0', ' ')
+                .strip();
         return line.length() > MOST_COMMAND_CHARS ? line.substring(0, MOST_COMMAND_CHARS) + "..." : line;
     }
 }

@@ -1,22 +1,26 @@
 package dev.muster.internal.cli.status;
 
+import static java.net.HttpURLConnection.HTTP_BAD_REQUEST;
+import static java.net.HttpURLConnection.HTTP_NOT_FOUND;
+
 import dev.muster.internal.cli.client.AdminClient;
 import dev.muster.internal.cli.client.ClientCommand;
 import dev.muster.internal.cli.client.ClientException;
 import dev.muster.internal.cli.client.JsonText;
-import dev.muster.internal.diagnosis.Text;
 import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Help.Ansi;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
+import tools.jackson.databind.JsonNode;
 import tools.jackson.databind.node.ObjectNode;
 
 @Command(
         name = "status",
         description = "Show what is wrong, and each store's runs and members.",
-        footer = "Exit status: 0 no findings; 1 there are findings; 3 the server cannot be reached.")
+        footer =
+                "Exit status: 0 no findings; 1 there are findings; 2 no such store; 3 the server cannot be reached, or refuses this host.")
 public final class StatusCommand extends ClientCommand {
     private static final int TEXT_LIMIT = 16;
     private static final int JSON_LIMIT = 1000;
@@ -54,8 +58,7 @@ public final class StatusCommand extends ClientCommand {
             try {
                 show(admin, separator);
             } catch (ClientException e) {
-                String message = Text.printable(e.explanation());
-                out().println(json ? JsonText.error(message) : separator + message);
+                out().println(json ? JsonText.error(e) : separator + e.explanation());
             }
             out().flush();
             Thread.sleep(Math.max(LEAST_INTERVAL_MILLIS, interval.toMillis()));
@@ -64,21 +67,33 @@ public final class StatusCommand extends ClientCommand {
     }
 
     private int show(AdminClient admin, String separator) throws ClientException {
-        String query = "?limit=" + (limit != null ? limit : json ? JSON_LIMIT : TEXT_LIMIT);
-        ObjectNode status = JsonText.object();
-        if (store == null) {
-            status.setAll((ObjectNode) admin.get("/api/v1/findings" + query));
-            status.setAll((ObjectNode) admin.get("/api/v1/stores" + query));
-        } else {
-            String name = AdminClient.encode(store);
-            status.setAll((ObjectNode) admin.get("/api/v1/findings" + query + "&store=" + name));
-            status.putArray("stores").add(admin.get("/api/v1/stores/" + name + query));
-        }
+        JsonNode status = fetch(admin);
         if (json) {
             out().println(watch ? status.toString() : status.toPrettyString());
         } else {
             out().print(separator + new StatusText(Ansi.AUTO.enabled()).render(admin.server(), status));
         }
         return status.path("findings").isEmpty() ? FINE : TROUBLE;
+    }
+
+    private JsonNode fetch(AdminClient admin) throws ClientException {
+        String path = "/api/v1/stores" + (store == null ? "" : "/" + AdminClient.encode(store));
+        int most = limit != null ? limit : json ? JSON_LIMIT : TEXT_LIMIT;
+        AdminClient.Response response = admin.call("GET", path + "?limit=" + most, null, AdminClient.TIMEOUT_MILLIS);
+        JsonNode answer;
+        try {
+            answer = admin.parse(response);
+        } catch (ClientException e) {
+            // A script reads the status 1 as findings, so no failure may give it.
+            boolean misused = response.status() == HTTP_NOT_FOUND || response.status() == HTTP_BAD_REQUEST;
+            throw new ClientException(misused && e.exitStatus() == TROUBLE ? USAGE : UNREACHABLE, e.explanation());
+        }
+        if (store == null || !(answer instanceof ObjectNode only)) {
+            return answer;
+        }
+        ObjectNode status = JsonText.object().set("atMillis", only.path("atMillis"));
+        status.set("findings", only.remove("findings")).set("findingsCut", only.remove("findingsCut"));
+        status.putArray("stores").add(only);
+        return status.put("storesCut", false);
     }
 }

@@ -116,10 +116,21 @@ final class StatusText {
                                     text(worker, "address"), worker.path("port").asInt())
                             .toString(),
                     "pid " + (worker.hasNonNull("pid") ? text(worker, "pid") : "?"),
-                    role.equals("member") ? text(worker, "standing") : role,
-                    wait.isObject() ? "waits " + age(wait, "sinceMillis") + " for " + text(wait, "key") : ""));
+                    role.equals("member") ? stateOf(worker) : role,
+                    wait.isObject() ? describe(wait) : ""));
         }
         Table.format(rows).forEach(row -> line(indent + row));
+    }
+
+    /** As the API sorts members into states. */
+    private static String stateOf(JsonNode member) {
+        String standing = text(member, "standing");
+        return member.path("waiting").isObject() && !standing.equals("stale") ? "waiting" : standing;
+    }
+
+    private String describe(JsonNode wait) {
+        return age(wait, "sinceMillis")
+                + (wait.path("held").asBoolean(false) ? ", held until its peers come" : " for " + text(wait, "key"));
     }
 
     private static long rankOrLast(JsonNode worker) {
@@ -136,13 +147,19 @@ final class StatusText {
         JsonNode cause = ending.path("cause");
         long fenced = run.path("fenced").asLong();
         return (ending.isObject() ? lead + text(ending, "description") : "")
-                + (cause.hasNonNull("rank") ? " (rank " + text(cause, "rank") + ")" : "")
+                + (cause.isObject() ? " (" + who(cause) + ")" : "")
                 + (fenced > 0 ? "; " + fenced + " fenced" : "");
+    }
+
+    private static String who(JsonNode worker) {
+        return (worker.hasNonNull("rank") ? "rank " + text(worker, "rank") + ", " : "")
+                + (worker.hasNonNull("pid") ? "pid " + text(worker, "pid") + " " : "") + "on "
+                + text(worker, "address");
     }
 
     private void cutNote(JsonNode parent, String list, String indent) {
         if (parent.path(list + "Cut").asBoolean(false)) {
-            line(indent + "... and more; --limit shows them");
+            line(indent + "... and more" + (indent.isEmpty() ? "" : "; a higher --limit shows them"));
         }
     }
 

@@ -3,7 +3,7 @@
 
 /**
  * @typedef {{address: string, port: number, pid: number | null, rank: number | null}} Worker
- * @typedef {{key: string, sinceMillis: number}} Wait
+ * @typedef {{key: string, held: boolean, sinceMillis: number}} Wait
  * @typedef {Worker & {role: string, standing: string, waiting: Wait | null}} Connection
  * @typedef {Wait & {waiterCount: number, distinctKeys: number}} WaitGroup
  * @typedef {{reason: string, description: string, atMillis: number, cause: Worker | null}} Ending

@@ -12,6 +12,8 @@ const STATE_OF_FINDING = new Map([
   ["lost-worker", "lost"],
   ["duplicate-rank", "duplicate"],
 ]);
+const BLAMED = new Set(STATE_OF_FINDING.values());
+const HALO = 4;
 
 /** @param {string} ranges such as `0-5,7` @param {(rank: number) => void} visit */
 function forEachRank(ranges, visit) {
@@ -95,11 +97,14 @@ export function draw(canvas, cells) {
   pen.textBaseline = "middle";
   pen.lineWidth = 2;
   const side = pitch - gap;
+  /** @type {{x: number, y: number, colour: string}[]} */
+  const blamed = [];
   cells.forEach((cell, index) => {
     const [x, y] = [(index % columns) * pitch, Math.floor(index / columns) * pitch];
     pen.fillStyle = pen.strokeStyle = colours.get(cell.state) ?? "grey";
     if (pitch < 10) {
       pen.fillRect(x, y, side, side);
+      if (BLAMED.has(cell.state)) blamed.push({ x, y, colour: pen.fillStyle });
       return;
     }
     pen.beginPath();
@@ -111,6 +116,12 @@ export function draw(canvas, cells) {
     }
     if (pitch > 20) pen.fillText(String(cell.rank ?? "?"), x + side / 2, y + side / 2 + 1, side - 4);
   });
+  // One small cell among thousands is easily missed, so it gets a halo.
+  for (const { x, y } of blamed) pen.clearRect(x - HALO, y - HALO, side + 2 * HALO, side + 2 * HALO);
+  for (const { x, y, colour } of blamed) {
+    pen.fillStyle = colour;
+    pen.fillRect(x - 1, y - 1, side + 2, side + 2);
+  }
 }
 
 /** @param {HTMLCanvasElement} canvas @param {Cell[]} cells @param {MouseEvent} event @returns {Cell | undefined} */

@@ -13,11 +13,16 @@ const MOST_FINDINGS = 50;
 const MOST_STORES = 25;
 const MOST_TIMELINE_ROWS = 12;
 const WARNINGS = new Set(["stalled-wait", "refused-client", "store-bypassed"]);
+const NOUNS = new Map([
+  ["missing-rank", "waiting worker"],
+  ["refused-client", "client"],
+  ["store-bypassed", "agent"],
+]);
 
 const filter = /** @type {HTMLInputElement} */ (byId("filter"));
 /** @type {Map<string, Grid>} */
 const grids = new Map();
-/** @type {{key: string, text: string} | null} */
+/** @type {{key: string, rank: number, text: string} | null} */
 let inspected = null;
 /** @type {{stores: Store[], findings: Finding[], atMillis: number, receivedAt: Date} | null} */
 let latest = null;
@@ -43,7 +48,7 @@ function workerTable(workers, total, noun) {
 /** @param {Finding} finding @param {number} now */
 function findingCard(finding, now) {
   const where = finding.store === null ? "admin port" : `store ${finding.store}`;
-  const noun = finding.kind === "missing-rank" ? "waiting worker" : "connection";
+  const noun = NOUNS.get(finding.kind) ?? "worker";
   const card = h(
     `article.card.finding.${WARNINGS.has(finding.kind) ? "warning" : "error"}`,
     h(
@@ -85,10 +90,15 @@ function waitLines(waits, now) {
     h(
       "p.wait",
       `${wait.waiterCount.toLocaleString("en")} waiting ${duration(now - wait.sinceMillis)} for `,
-      h("code", wait.key),
-      wait.distinctKeys > 1 && ` and ${wait.distinctKeys - 1} like it`,
+      wait.held ? "their peers to come" : h("code", wait.key),
+      !wait.held && wait.distinctKeys > 1 && ` and ${wait.distinctKeys - 1} like it`,
     ),
   );
+}
+
+/** @param {string} ranges */
+function rankList(ranges) {
+  return set(h("span.ranges", /^\d+$/.test(ranges) ? "rank " : "ranks ", ranges), { title: ranges.slice(0, 500) });
 }
 
 /** @param {Store} store @param {Run} run @param {Finding[]} findings */
@@ -102,7 +112,7 @@ function runBlock(store, run, findings) {
       "li",
       h(`i.swatch.${entry.state}`),
       h("b", `${entry.count.toLocaleString("en")} ${entry.state.replace("-", " ")}`),
-      set(h("span.ranges", entry.ranges), { title: entry.ranges.slice(0, 500) }),
+      entry.ranges && rankList(entry.ranges),
     ),
   );
   const search = { type: "number", min: "0", placeholder: "Find rank", "aria-label": "Find rank", "data-key": key };
@@ -140,21 +150,25 @@ function timeline(store) {
   const rows = runs.map((run) => {
     const gone = run.goneAtMillis ?? now;
     const closed = run.ending?.atMillis ?? gone;
+    // The moment of forming is known only a little after the run looks whole.
+    const formed = run.formedAtMillis ?? (run.state === "running" ? run.openedAtMillis : null);
     return h(
       "div.row",
       h("b", `Run ${run.number}`),
       h("span.quiet", count(run.peakMembers, "worker")),
       h(
         "span.track",
-        bar("forming", run.openedAtMillis, run.formedAtMillis ?? closed),
-        run.formedAtMillis !== null && bar("running", run.formedAtMillis, closed),
+        bar("forming", run.openedAtMillis, formed ?? closed),
+        formed !== null && bar("running", formed, closed),
         run.ending && gone > closed && bar(run.state === "stale" ? "stale" : "draining", closed, gone),
       ),
       h("span.reason", run.ending ? `closed ${duration(now - closed)} ago: ${ending(run)}` : `${run.state} now`),
     );
   });
   const more = all.length > runs.length || store.timelineCut ? `, the latest ${runs.length} runs` : "";
-  return h("div.timeline", h("h4", "Timeline", h("span.quiet", ` last ${duration(now - start)}${more}`)), ...rows);
+  const phases = ["forming", "running", "draining", "stale"].map((phase) => h("li", h(`i.swatch.${phase}`), phase));
+  const heading = h("h4", "Timeline", h("span.quiet", ` last ${duration(now - start)}${more}`));
+  return h("div.timeline", h("div.line", heading, h("ul.legend.quiet.right", ...phases)), ...rows);
 }
 
 /** @param {Store} store */
@@ -222,14 +236,22 @@ function gridOf(target) {
 
 /** @param {Connection} member @param {number} now */
 function describe(member, now) {
-  const wait = member.waiting && `, waiting ${duration(now - member.waiting.sinceMillis)} for ${member.waiting.key}`;
-  return `${place(member)}, ${member.role === "clone" ? "clone" : member.standing}${wait ?? ""}`;
+  const wait = member.waiting;
+  const facts = [
+    place(member),
+    member.role === "clone" && "clone",
+    !(wait && member.standing === "active") && member.standing,
+    wait && `waiting ${duration(now - wait.sinceMillis)} for ${wait.held ? "its peers to come" : wait.key}`,
+  ];
+  return facts.filter(Boolean).join(", ");
 }
 
 /** A big run's members are not all in the poll, so one rank is asked for by itself. @param {string} key @param {number} rank */
 async function inspect(key, rank) {
   const grid = grids.get(key);
   if (!grid) return;
+  const asked = inspected?.key === key && inspected.rank === rank ? inspected : { key, rank, text: `Rank ${rank}` };
+  inspected = asked;
   let text;
   try {
     /** @type {Store} */
@@ -239,7 +261,7 @@ async function inspect(key, rank) {
   } catch {
     text = "could not be looked up";
   }
-  inspected = { key, text: `Rank ${rank}: ${text}` };
+  asked.text = `Rank ${rank}: ${text}`;
   render();
 }
 
@@ -274,13 +296,10 @@ function showLink(state, label) {
 
 async function update() {
   try {
-    const [stores, { findings }] = await Promise.all([
-      getJson(`api/v1/stores?limit=${LIST_LIMIT}`),
-      getJson(`api/v1/findings?limit=${LIST_LIMIT}`),
-    ]);
-    latest = { stores: stores.stores, findings, atMillis: stores.atMillis, receivedAt: new Date() };
-    byId("server").textContent = `${stores.version} at ${location.host}`;
-    showLink(stores.ready ? "running" : "forming", stores.ready ? "Live" : "Draining");
+    const report = await getJson(`api/v1/stores?limit=${LIST_LIMIT}`);
+    latest = { ...report, receivedAt: new Date() };
+    byId("server").textContent = `${report.version} at ${location.host}`;
+    showLink(report.ready ? "running" : "forming", report.ready ? "Live" : "Draining");
   } catch (error) {
     showLink("down", "Unreachable");
     document.title = "Unreachable: Muster";
@@ -293,6 +312,7 @@ async function update() {
     return;
   }
   render();
+  if (inspected) await inspect(inspected.key, inspected.rank);
 }
 
 async function poll() {
@@ -310,8 +330,12 @@ document.addEventListener("click", (event) => {
   if (cell && cell.rank !== null) inspect(cell.key, cell.rank);
 });
 document.addEventListener("change", ({ target }) => {
-  if (target instanceof HTMLInputElement && gridOf(target) && /^\d+$/.test(target.value)) {
+  if (!(target instanceof HTMLInputElement && gridOf(target))) return;
+  if (/^\d{1,9}$/.test(target.value)) {
     inspect(target.dataset.key ?? "", Number(target.value));
+  } else {
+    inspected = null;
+    render();
   }
 });
 filter.addEventListener("input", render);
