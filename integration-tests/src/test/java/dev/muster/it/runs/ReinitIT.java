@@ -3,8 +3,10 @@ package dev.muster.it.runs;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
 
+import dev.muster.it.support.Command;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.MusterProcess;
+import dev.muster.it.support.Network;
 import dev.muster.it.support.Torch;
 import dev.muster.it.support.TorchTest;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -29,6 +31,18 @@ class ReinitIT {
     @TorchTest(with = {"plain", "old-group-kept", "one-store"})
     void ncclsPatternFormsTwentyTimes(Torch torch, String style) {
         formsTwentyTimes(torch, "nccl", style);
+    }
+
+    /** Here each new rank 0 also binds a port of its own, and polls {@code init/} until all have come. */
+    @Execution(CONCURRENT)
+    @TorchTest
+    void glooFormsTwentyTimesWithTheStoreOnAnotherHost(Torch torch) {
+        Network network = lab.network();
+        MusterProcess muster = lab.muster().on(network.storeHost()).start();
+        Command job = lab.python(torch, "runs/job.py", "gloo", "--cycles", CYCLES);
+        jobs.run(jobs.named(job.on(network.workerHost()).env(muster.masterEnv()), "0"), 3);
+        new Seen(muster).assertEndedCleanly();
+        assertThat(new Seen(muster).sizes()).hasSize(CYCLES).containsOnly(3);
     }
 
     private void formsTwentyTimes(Torch torch, String backend, String style) {

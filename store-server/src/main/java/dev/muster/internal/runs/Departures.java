@@ -24,10 +24,12 @@ final class Departures {
             Worker worker = session.worker(member);
             member.sessions.remove(session);
             session.setSeat(run.lineage.scope, null);
-            if (member.exchanged && (session == member.founder || !member.isPresent())) {
+            // A clone may have followed an idle second store of its process, which is free to go.
+            boolean anchor = session == member.founder && session.usedGroupKeys;
+            if (member.exchanged && (anchor || !member.isPresent())) {
                 runs.close(run, Reason.MEMBER_LEFT, worker);
             }
-            if (!member.exchanged && session == member.founder && session == member.firstToUseWorldKey) {
+            if (!member.exchanged && anchor && session == member.firstToUseWorldKey) {
                 // Its clones may be slower to close, and must not keep a dead rank's keys meanwhile.
                 for (Session clone : member.sessions) {
                     clone.setSeat(run.lineage.scope, null);

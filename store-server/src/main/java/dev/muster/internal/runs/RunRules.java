@@ -70,6 +70,7 @@ final class RunRules {
             // Whoever finds the signal aborts, so no newcomer may join this run.
             runs.close(member.run, Reason.DUMP_SIGNAL, session.worker(member));
         }
+        session.usedGroupKeys = true;
         if (!member.acted) {
             acts(member, session);
         }

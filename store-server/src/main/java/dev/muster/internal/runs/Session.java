@@ -25,6 +25,8 @@ public final class Session implements KeyShapes.Speaker {
     ProcessId process;
     Job.Keys applicationKeys;
     boolean usedApplicationKeys;
+    /** Whether it has used a group key itself, and not only shares a seat with one that has. */
+    boolean usedGroupKeys;
     /** Whether it added itself to {@code init/}. */
     boolean counted;
 

@@ -39,6 +39,17 @@ class RunRulesTest {
     }
 
     @Test
+    void aSecondStoreLeavesNoTraceThoughACloneFollowedIt() {
+        Client main = rig.worker();
+        Client second = rig.client(main.pid).counted();
+        formGloo("job", List.of(rig.client(main.pid), rig.worker()));
+        second.close();
+
+        rig.worker().expect(address(0), "job");
+        assertThat(rig.endings()).isEmpty();
+    }
+
+    @Test
     void aRankThatLeavesBeforeAnyExchangeTakesItsAddressAlongThoughItsCloneLingers() {
         Client peer = rig.worker();
         Client crashing = rig.worker();
