@@ -35,7 +35,7 @@ final class Client {
             key = socket.configureBlocking(false).register(selector, SelectionKey.OP_READ, this);
         } catch (IOException e) {
             socket.close();
-            throw e;
+            throw new IOException("rank " + rank + " cannot connect from " + from + ": " + e.getMessage(), e);
         }
     }
 

@@ -24,6 +24,7 @@ final class Swarm implements AutoCloseable {
     static final Duration LONGEST_STEP = Duration.ofMinutes(2);
 
     private static final int RANKS_PER_HOST = 8;
+    private static final int HOSTS_PER_SUBNET = 254;
     private static final int FIRST_PID = 1000;
     /** More could overflow the kernel's queue of connections, and a dropped SYN costs a second. */
     private static final int MOST_CONNECTING = 512;
@@ -83,10 +84,7 @@ final class Swarm implements AutoCloseable {
     void connect(List<List<Exchange>> scripts) throws IOException {
         long deadline = deadline();
         for (int rank = 0; rank < size; rank++) {
-            int host = rank / RANKS_PER_HOST;
-            InetAddress address = InetAddress.getByAddress(new byte[] {127, 1, (byte) (host >> 8), (byte) host});
-            clients.add(new Client(
-                    rank, new InetSocketAddress(address, sourcePorts[rank % RANKS_PER_HOST]), server, selector));
+            clients.add(new Client(rank, sourceOf(rank), server, selector));
             start(rank, scripts.get(rank));
             if (rank % CONNECTS_PER_POLL == 0) {
                 poll(0, done -> {});
@@ -153,6 +151,12 @@ final class Swarm implements AutoCloseable {
         for (Client client : clients) {
             client.abort();
         }
+    }
+
+    private InetSocketAddress sourceOf(int rank) throws IOException {
+        int host = rank / RANKS_PER_HOST;
+        byte[] address = {127, 1, (byte) (host / HOSTS_PER_SUBNET), (byte) (1 + host % HOSTS_PER_SUBNET)};
+        return new InetSocketAddress(InetAddress.getByAddress(address), sourcePorts[rank % RANKS_PER_HOST]);
     }
 
     private void awaitAtMostBusy(int most, long deadline) throws IOException {
