@@ -3,6 +3,7 @@ package dev.muster.it.benchmark;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.muster.it.support.Child;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.MusterProcess;
 import dev.muster.it.support.Project;
@@ -31,20 +32,21 @@ class BenchmarkIT {
                 Project.ROOT.resolve("docs/performance.md"), lab.directory().resolve("page.md"));
         String before = Files.readString(page);
 
-        String table = lab.command(Project.JAVA, "-XX:TieredStopAtLevel=1", "-Djava.awt.headless=true")
+        Child benchmark = lab.command(Project.JAVA, "-XX:TieredStopAtLevel=1", "-Djava.awt.headless=true")
                 .args("-Dtorch=" + torch.version(), "-cp", System.getProperty("java.class.path"))
                 .args(Benchmark.class.getName(), "--tiny", "--rounds", 1, "--write", page)
                 .in(Project.ROOT.resolve("integration-tests"))
-                .output();
+                .start();
+        Workload.all(true).forEach(workload -> benchmark.awaitLine(", " + workload.id() + ", "));
+        String output = benchmark.awaitSuccess();
 
-        for (Workload workload : Workload.all(true)) {
-            assertThat(table).contains("| " + workload.title() + " ");
-        }
-        assertThat(table.lines().filter(line -> line.startsWith("|")).skip(2))
+        String table = output.substring(output.indexOf("| Workload"), output.lastIndexOf('|') + 1);
+        Workload.all(true).forEach(workload -> assertThat(table).contains("| " + workload.title() + " "));
+        assertThat(table.lines().skip(2))
                 .allSatisfy(line -> assertThat(line.split("\\|", -1)[4]).containsPattern("\\d"));
         assertThat(Files.readString(page))
                 .startsWith(before.substring(0, before.indexOf(Page.BEGIN)))
-                .contains(table.strip(), "(page.png)")
+                .contains(table, "(page.png)")
                 .endsWith(before.substring(before.indexOf(Page.END)));
         assertThat(ImageIO.read(lab.directory().resolve("page.png").toFile())).isNotNull();
     }

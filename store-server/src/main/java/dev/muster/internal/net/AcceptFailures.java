@@ -8,7 +8,7 @@ import java.util.function.Consumer;
 
 /** Accepting fails when descriptors run out. Those who wait in the kernel's queue get in once some are free. */
 final class AcceptFailures extends ChannelInboundHandlerAdapter {
-    private static final long PAUSE_MILLIS = 250;
+    static final long PAUSE_MILLIS = 250;
 
     private final Consumer<String> report;
 
@@ -16,9 +16,13 @@ final class AcceptFailures extends ChannelInboundHandlerAdapter {
         this.report = report;
     }
 
+    static String explain(Throwable cause) {
+        return cause.getMessage() + "; raise the server's limit with ulimit -n";
+    }
+
     @Override
     public void exceptionCaught(ChannelHandlerContext ctx, Throwable cause) {
-        report.accept(cause.getMessage() + "; raise the server's limit with ulimit -n");
+        report.accept(explain(cause));
         ChannelConfig listener = ctx.channel().config().setAutoRead(false);
         ctx.executor().schedule(() -> listener.setAutoRead(true), PAUSE_MILLIS, TimeUnit.MILLISECONDS);
     }

@@ -14,14 +14,9 @@ import dev.muster.protocol.RequestDecoder;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
 import io.netty.buffer.Unpooled;
-import io.netty.channel.Channel;
-import io.netty.channel.ChannelHandlerContext;
-import io.netty.channel.ChannelInboundHandlerAdapter;
 import io.netty.util.NetUtil;
-import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.nio.charset.StandardCharsets;
-import java.util.ArrayDeque;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
@@ -29,7 +24,7 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** Feeds one client's requests to its store, and stops reading while it is not reading its replies. */
-final class Connection extends ChannelInboundHandlerAdapter implements Link, RequestDecoder.Meter {
+final class Connection implements Link, RequestDecoder.Meter {
     private static final Logger log = LoggerFactory.getLogger(Connection.class);
     private static final LogLimit FAULT_LINES = new LogLimit(log, "internal errors", 20, 60_000);
     /** Longer than TCP's shortest retransmission, so that a lost segment is not taken for silence. */
@@ -40,8 +35,8 @@ final class Connection extends ChannelInboundHandlerAdapter implements Link, Req
     private static final int REQUESTS_PER_CLOCK_READ = 8;
 
     private final StorePort port;
-    private final Channel channel;
-    private final InetSocketAddress peer;
+    private final ClientSocket socket;
+    private final Scratch scratch = Scratch.ofThisLoop();
     private final Budget budget;
     private final Budget.Ration ration = new Budget.Ration();
     private final RequestDecoder decoder;
@@ -49,76 +44,36 @@ final class Connection extends ChannelInboundHandlerAdapter implements Link, Req
     private final long acceptedAtMillis = Clock.nowMillis();
 
     private @Nullable Session session;
-    /** Input that came while reading was paused. Null while it is not. */
-    private @Nullable ArrayDeque<ByteBuf> unread;
+    /** The rest of a read, if the client is not reading or has had its turn. */
+    private @Nullable ByteBuf unread;
 
     private @Nullable Future<?> silenceTimer;
+    private boolean paused;
     private boolean flushPending;
-    private boolean resumeScheduled;
     private boolean closing;
+    private boolean ended;
 
-    Connection(StorePort port, Channel channel, InetSocketAddress peer) {
+    Connection(StorePort port, ClientSocket socket) {
         this.port = port;
-        this.channel = channel;
-        this.peer = peer;
+        this.socket = socket;
         this.budget = port.budget();
         this.decoder = new RequestDecoder(port.requestLimits(), this);
-        this.outbox = new Outbox(channel, budget, port.largeReplies(), this::resumeSoon);
+        this.outbox = new Outbox(socket, scratch, budget, port.largeReplies());
     }
 
-    @Override
-    public void channelRead(ChannelHandlerContext ctx, Object message) {
-        ByteBuf in = (ByteBuf) message;
-        long began = beginTurn();
-        try {
-            stopListeningForSilence();
-            if (unread == null) {
-                serve(in, began);
-            }
-            if (in.isReadable() && !closing) {
-                keepForLater(in);
-            }
-        } catch (RefusedException refused) {
-            refuse(refused);
-        } finally {
-            in.release();
-            port.endEvent();
-        }
-    }
-
-    @Override
-    public void channelInactive(ChannelHandlerContext ctx) {
-        // A client may write and leave. What it wrote still counts, so the last of it ends the connection.
-        if (unread == null || closing) {
-            end();
-        } else {
-            resumeSoon();
-        }
-    }
-
-    @Override
-    public void exceptionCaught(ChannelHandlerContext ctx, Throwable cause) {
-        if (cause instanceof OutOfMemoryError) {
-            // A heap with room may still lack one piece that is large enough.
-            port.refused(Refusal.SERVER_BYTES.because("Java had no room for its request; raise -Xmx"), worker());
-        } else if (!(cause instanceof IOException) && FAULT_LINES.allows(Clock.nowMillis())) {
-            log.error("store {}: closing {} after an internal error", port.name(), worker().describe(), cause);
-        }
-        closing |= !(cause instanceof IOException);
-        channel.close();
+    /** Called when the socket has input or, while reading is paused, room for replies. */
+    void ready() {
+        takeTurn(false);
     }
 
     @Override
     public void send(Reply reply) {
-        if (closing || !channel.isActive()) {
+        if (closing) {
             return;
         }
         try {
             outbox.add(reply);
-            if (!flushPending) {
-                flushPending = true;
-                port.flushAtEndOfEvent(this);
-            }
+            flushAtEndOfEvent();
         } catch (RefusedException refused) {
             refuse(refused);
         }
@@ -128,7 +83,7 @@ final class Connection extends ChannelInboundHandlerAdapter implements Link, Req
     public void fence() {
         closing = true;
         // Replies that it has earned go out first.
-        port.flushAtEndOfEvent(this);
+        flushAtEndOfEvent();
     }
 
     @Override
@@ -141,7 +96,7 @@ final class Connection extends ChannelInboundHandlerAdapter implements Link, Req
 
     @Override
     public String serverAddress() {
-        return NetUtil.toAddressString(((InetSocketAddress) channel.localAddress()).getAddress());
+        return NetUtil.toAddressString(socket.localAddress());
     }
 
     @Override
@@ -159,22 +114,81 @@ final class Connection extends ChannelInboundHandlerAdapter implements Link, Req
         budget.charge(-bytes);
     }
 
+    /** Sends what the event has caused, and then closes, pauses or resumes the connection as needed. */
     void flush() {
         flushPending = false;
         try {
             outbox.flush();
-        } catch (RefusedException refused) {
-            refuse(refused);
+            // A socket with room is ready at once, so a client that has had its turn gets its next after the others.
+            pause(outbox.isBlocked() || unread != null);
+        } catch (RuntimeException | Error fault) {
+            fail(fault);
         }
-        if (closing) {
-            channel.close();
+        if (closing && !ended) {
+            end();
         }
     }
 
-    private long beginTurn() {
-        long now = port.beginEvent();
-        budget.beginTurn(ration, now);
-        return now;
+    private void takeTurn(boolean afterSilence) {
+        try {
+            long began = port.beginEvent();
+            budget.beginTurn(ration, began);
+            if (paused && !afterSilence) {
+                resume(began);
+            } else {
+                read(began, afterSilence);
+            }
+        } catch (RuntimeException | Error fault) {
+            fail(fault);
+        } finally {
+            port.endEvent();
+        }
+    }
+
+    private void read(long beganMillis, boolean afterSilence) {
+        ByteBuf in = scratch.read(socket);
+        if (in == null) {
+            fence();
+        } else if (in.isReadable()) {
+            stopListeningForSilence();
+            serve(in, beganMillis);
+            if (in.isReadable() && !closing) {
+                budget.reserve(in.readableBytes(), Budget.Need.ORDINARY);
+                unread = Unpooled.wrappedBuffer(ByteBufUtil.getBytes(in));
+                flushAtEndOfEvent();
+            }
+        } else if (afterSilence) {
+            // Had only the loop paused, the rest of the request would have been in the socket.
+            handle(decoder.decodeSilence());
+        }
+    }
+
+    private void resume(long beganMillis) {
+        outbox.flush();
+        flushAtEndOfEvent();
+        ByteBuf rest = unread;
+        if (rest != null) {
+            serve(rest, beganMillis);
+            if (!rest.isReadable()) {
+                forgetUnread();
+            }
+        }
+    }
+
+    private void pause(boolean wanted) {
+        if (wanted && !paused) {
+            socket.watchForRoom();
+        } else if (paused && !wanted) {
+            socket.watchForInput();
+        }
+        paused = wanted;
+    }
+
+    private void flushAtEndOfEvent() {
+        if (!flushPending) {
+            flushPending = true;
+            port.flushAtEndOfEvent(this);
+        }
     }
 
     /** Stops early, leaving input unread, if the client is not reading or has had its turn. */
@@ -191,6 +205,9 @@ final class Connection extends ChannelInboundHandlerAdapter implements Link, Req
                 if (full) {
                     outbox.flush();
                 }
+                if (!in.isReadable()) {
+                    return;
+                }
                 if ((full || served % REQUESTS_PER_CLOCK_READ == 0) && Clock.nowMillis() - beganMillis > TURN_MILLIS) {
                     return;
                 }
@@ -202,6 +219,7 @@ final class Connection extends ChannelInboundHandlerAdapter implements Link, Req
 
     private void handle(Request request) {
         if (session == null) {
+            InetSocketAddress peer = socket.peer();
             String address = NetUtil.toAddressString(peer.getAddress());
             boolean before22 = decoder.dialect() != Dialect.V2_2;
             long silentMillis = Clock.nowMillis() - acceptedAtMillis;
@@ -210,82 +228,16 @@ final class Connection extends ChannelInboundHandlerAdapter implements Link, Req
         port.handle(session, request);
     }
 
-    /** Keeps a copy, as a few bytes of the socket's buffer would hold on to far more than the budget sees. */
-    private void keepForLater(ByteBuf in) {
-        budget.reserve(in.readableBytes(), Budget.Need.ORDINARY);
-        if (unread == null) {
-            unread = new ArrayDeque<>(2);
-            channel.config().setAutoRead(false);
-        }
-        unread.add(Unpooled.wrappedBuffer(ByteBufUtil.getBytes(in)));
-        resumeSoon();
-    }
-
-    private void resumeSoon() {
-        if (unread != null && !resumeScheduled && !outbox.isBlocked()) {
-            resumeScheduled = true;
-            // Unlike a plain task, a scheduled one lets the loop look at its sockets first.
-            channel.eventLoop().schedule(this::resume, 0, TimeUnit.MILLISECONDS);
-        }
-    }
-
-    private void resume() {
-        resumeScheduled = false;
-        ArrayDeque<ByteBuf> waiting = unread;
-        if (waiting == null) {
-            return;
-        }
-        long began = beginTurn();
-        try {
-            stopListeningForSilence();
-            serve(waiting.element(), began);
-        } catch (RefusedException refused) {
-            refuse(refused);
-        } catch (RuntimeException | OutOfMemoryError fault) {
-            closing = true;
-            channel.pipeline().fireExceptionCaught(fault);
-        } finally {
-            port.endEvent();
-        }
-        if (!waiting.element().isReadable()) {
-            forget(waiting.remove());
-        }
-        if (!waiting.isEmpty() && !closing) {
-            stopListeningForSilence();
-            resumeSoon();
-        } else if (!channel.isActive()) {
-            end();
-        } else if (!closing) {
-            unread = null;
-            channel.config().setAutoRead(true);
-        }
-    }
-
     private void listenForSilence() {
         if (decoder.awaitsSilence()) {
-            silenceTimer = channel.eventLoop().schedule(this::confirmSilence, SILENCE_MILLIS, TimeUnit.MILLISECONDS);
+            silenceTimer = port.loop().schedule(() -> takeTurn(true), SILENCE_MILLIS, TimeUnit.MILLISECONDS);
         }
-    }
-
-    /** If it was the loop that paused, the rest of the request is waiting in the socket. */
-    private void confirmSilence() {
-        silenceTimer = channel.eventLoop().schedule(this::heardSilence, TURN_MILLIS, TimeUnit.MILLISECONDS);
     }
 
     private void stopListeningForSilence() {
         if (silenceTimer != null) {
             silenceTimer.cancel(false);
             silenceTimer = null;
-        }
-    }
-
-    private void heardSilence() {
-        silenceTimer = null;
-        port.beginEvent();
-        try {
-            handle(decoder.decodeSilence());
-        } finally {
-            port.endEvent();
         }
     }
 
@@ -301,39 +253,57 @@ final class Connection extends ChannelInboundHandlerAdapter implements Link, Req
             String line = port.httpHint() + "\n";
             String response = "HTTP/1.0 400 Bad Request\r\nContent-Type: text/plain\r\nContent-Length: " + line.length()
                     + "\r\n\r\n" + line;
-            channel.writeAndFlush(Unpooled.copiedBuffer(response, StandardCharsets.US_ASCII));
+            scratch.writeIfPossible(socket, response.getBytes(StandardCharsets.US_ASCII));
         }
         refuse(reason.because(String.valueOf(bad.getMessage())));
     }
 
+    private void fail(Throwable cause) {
+        if (cause instanceof RefusedException refused) {
+            refuse(refused);
+        } else if (cause instanceof OutOfMemoryError) {
+            // A heap with room may still lack one piece that is large enough.
+            refuse(Refusal.SERVER_BYTES.because("Java had no room for its request; raise -Xmx"));
+        } else {
+            logFault(cause);
+            if (!closing) {
+                fence();
+            }
+        }
+    }
+
+    private void logFault(Throwable cause) {
+        if (FAULT_LINES.allows(Clock.nowMillis())) {
+            log.error("store {}: closing {} after an internal error", port.name(), worker().describe(), cause);
+        }
+    }
+
     private Worker worker() {
+        InetSocketAddress peer = socket.peer();
         return session != null
                 ? session.worker()
                 : new Worker(NetUtil.toAddressString(peer.getAddress()), peer.getPort(), null, null);
     }
 
-    private void forget(ByteBuf input) {
-        budget.charge(-input.capacity());
-        input.release();
+    private void forgetUnread() {
+        if (unread != null) {
+            budget.charge(-unread.capacity());
+            unread = null;
+        }
     }
 
     private void end() {
-        closing = true;
+        ended = true;
+        socket.close();
         stopListeningForSilence();
         decoder.close();
         outbox.discard();
-        if (unread != null) {
-            unread.forEach(this::forget);
-            unread = null;
+        forgetUnread();
+        try {
+            port.disconnect(this, session);
+        } catch (RuntimeException | Error fault) {
+            // The loop has other sockets to serve.
+            logFault(fault);
         }
-        port.disconnect(this, session);
-    }
-
-    void close() {
-        closing = true;
-        if (channel.isActive()) {
-            channel.close();
-        }
-        end();
     }
 }

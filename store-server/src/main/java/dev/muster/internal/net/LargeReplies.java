@@ -5,10 +5,11 @@ import dev.muster.internal.keyspace.Refusal;
 import dev.muster.protocol.Encoder;
 import dev.muster.protocol.Reply;
 import io.netty.buffer.ByteBuf;
-import io.netty.channel.Channel;
-import io.netty.channel.ChannelFuture;
+import io.netty.buffer.ByteBufAllocator;
 import io.netty.channel.EventLoop;
+import java.io.IOException;
 import java.lang.ref.WeakReference;
+import java.nio.ByteBuffer;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
@@ -28,18 +29,35 @@ final class LargeReplies {
     private @Nullable Encoded idle;
     private boolean sweepScheduled;
 
-    private static final class Encoded {
+    private final class Encoded implements Outbox.Parcel {
         /** Weak, so that a client that never reads does not keep a deleted value alive as well as its copy. */
         final WeakReference<Object> source;
 
         final int identityHash;
         final ByteBuf bytes;
+        final ByteBuffer forKernel;
         int readers;
 
         Encoded(Object source, ByteBuf bytes) {
             this.source = new WeakReference<>(source);
             this.identityHash = System.identityHashCode(source);
             this.bytes = bytes;
+            this.forKernel = bytes.nioBuffer().slice();
+        }
+
+        @Override
+        public int length() {
+            return forKernel.limit();
+        }
+
+        @Override
+        public int write(ClientSocket socket, int from) throws IOException {
+            return socket.write(forKernel, from, length());
+        }
+
+        @Override
+        public void release() {
+            finished(this);
         }
     }
 
@@ -48,16 +66,16 @@ final class LargeReplies {
         this.loop = loop;
     }
 
-    /** Writes without flushing. Throws if the budget has no room for the reply. */
-    ChannelFuture write(Channel channel, Reply reply) {
+    /** Release it once for each call. Throws if the budget has no room for the reply. */
+    Outbox.Parcel parcelOf(Reply reply) {
         Object source = sourceOf(reply);
         Encoded known = byIdentityHash.get(System.identityHashCode(source));
-        Encoded encoded = known != null && known.source.get() == source ? known : encode(channel, reply, source);
+        Encoded encoded = known != null && known.source.get() == source ? known : encode(reply, source);
         if (encoded == idle) {
             idle = null;
         }
         encoded.readers++;
-        return channel.write(encoded.bytes.retainedDuplicate()).addListener(sent -> finished(encoded));
+        return encoded;
     }
 
     /** Spares a pass over a long reply that is encoded already. */
@@ -80,7 +98,7 @@ final class LargeReplies {
         return reply instanceof Reply.Value value ? value.value() : reply;
     }
 
-    private Encoded encode(Channel channel, Reply reply, Object source) {
+    private Encoded encode(Reply reply, Object source) {
         dropIdle();
         long size = Encoder.size(reply);
         if (size > Integer.MAX_VALUE - Long.BYTES) {
@@ -89,7 +107,7 @@ final class LargeReplies {
         budget.reserve(size, Budget.Need.REPLY);
         ByteBuf bytes;
         try {
-            bytes = channel.alloc().ioBuffer((int) size, (int) size);
+            bytes = ByteBufAllocator.DEFAULT.directBuffer((int) size, (int) size);
         } catch (OutOfMemoryError full) {
             // Refused here, as the connection being served may be another one, which woke this one.
             budget.charge(-size);

@@ -3,8 +3,8 @@ package dev.muster.internal.net;
 import dev.muster.internal.keyspace.Refusal;
 import dev.muster.internal.keyspace.Timers;
 import dev.muster.internal.net.LeaseException.Kind;
-import io.netty.channel.ChannelFuture;
 import io.netty.channel.EventLoopGroup;
+import java.io.IOException;
 import java.util.ArrayDeque;
 import java.util.Collection;
 import java.util.HashMap;
@@ -103,16 +103,17 @@ final class Leases {
         StorePort store = new StorePort(name, true, server.store().withWorldSize(worldSize), shared, loops.next());
         for (int untried = freePorts.size(); untried > 0; untried--) {
             int port = freePorts.remove();
-            ChannelFuture bound = Transport.tryToListen(store.bootstrap(), server.bind(), port);
-            if (bound.isSuccess()) {
-                store.listeningOn(bound.channel());
-                byName.put(name, store);
-                if (lines.allows(Clock.nowMillis())) {
-                    log.info("store {}: port {} leased", name, port);
-                }
-                return store;
+            try {
+                store.listen(server.bind(), port);
+            } catch (IOException taken) {
+                freePorts.add(port);
+                continue;
             }
-            freePorts.add(port);
+            byName.put(name, store);
+            if (lines.allows(Clock.nowMillis())) {
+                log.info("store {}: port {} leased", name, port);
+            }
+            return store;
         }
         throw exhausted("no port from " + settings.firstPort() + " to " + settings.lastPort() + " is free: "
                 + askedAtMillis.size() + " are leased and " + freePorts.size()

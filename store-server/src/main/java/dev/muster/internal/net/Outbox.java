@@ -4,93 +4,161 @@ import dev.muster.internal.keyspace.Budget;
 import dev.muster.protocol.Encoder;
 import dev.muster.protocol.Reply;
 import io.netty.buffer.ByteBuf;
-import io.netty.channel.Channel;
-import io.netty.channel.ChannelFuture;
+import io.netty.buffer.ByteBufUtil;
+import java.io.IOException;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** One connection's replies, from the store to the socket. Methods throw if the budget has no room for them. */
 final class Outbox {
     private static final int LARGE_BYTES = 8 * 1024;
-    private static final int SMALLEST_BATCH_BYTES = 64;
 
-    private final Channel channel;
+    private final ClientSocket socket;
+    private final Scratch scratch;
     private final Budget budget;
     private final LargeReplies largeReplies;
-    private final Runnable whenDrained;
-    private @Nullable ByteBuf batch;
-    /** The newest write that has not been flushed. */
-    private @Nullable ChannelFuture written;
 
-    private int writtenSmallBytes;
-    private boolean holdsLarge;
-    private int flushesUnsent;
+    /** Small replies, which go out in one write, after {@link #unsent}. */
+    private final List<Reply> batch = new ArrayList<>(1);
 
-    Outbox(Channel channel, Budget budget, LargeReplies largeReplies, Runnable whenDrained) {
-        this.channel = channel;
+    private int batchBytes;
+    /** Null while it would be empty, as it is unless a reply is large or the client is not reading. */
+    private @Nullable ArrayDeque<Parcel> unsent;
+
+    private int sentOfFirst;
+    private boolean blocked;
+    private boolean broken;
+
+    /** Encoded bytes that the budget counts until they are released. */
+    interface Parcel {
+        int length();
+
+        /** Returns how many bytes the kernel took. */
+        int write(ClientSocket socket, int from) throws IOException;
+
+        void release();
+    }
+
+    private final class Copy implements Parcel {
+        private final byte[] bytes;
+
+        Copy(byte[] bytes) {
+            budget.reserve(bytes.length, Budget.Need.ORDINARY);
+            this.bytes = bytes;
+        }
+
+        @Override
+        public int length() {
+            return bytes.length;
+        }
+
+        @Override
+        public int write(ClientSocket to, int from) throws IOException {
+            return scratch.write(to, bytes, from, bytes.length);
+        }
+
+        @Override
+        public void release() {
+            budget.charge(-bytes.length);
+        }
+    }
+
+    Outbox(ClientSocket socket, Scratch scratch, Budget budget, LargeReplies largeReplies) {
+        this.socket = socket;
+        this.scratch = scratch;
         this.budget = budget;
         this.largeReplies = largeReplies;
-        this.whenDrained = whenDrained;
     }
 
     void add(Reply reply) {
-        long size = reply instanceof Reply.Values && largeReplies.knows(reply) ? LARGE_BYTES : Encoder.size(reply);
-        if (size >= LARGE_BYTES) {
-            writeBatch();
-            written = largeReplies.write(channel, reply);
-            holdsLarge = true;
+        if (broken) {
             return;
         }
-        if (batch == null) {
-            batch = channel.alloc().ioBuffer(Math.max(SMALLEST_BATCH_BYTES, (int) size));
+        long size = reply instanceof Reply.Values && largeReplies.knows(reply) ? LARGE_BYTES : Encoder.size(reply);
+        if (size < LARGE_BYTES) {
+            batch.add(reply);
+            batchBytes += (int) size;
+        } else {
+            keep(takeBatch());
+            queue(largeReplies.parcelOf(reply));
         }
-        Encoder.encode(reply, batch);
     }
 
     /** Whether to flush before taking another request. */
     boolean isFull() {
-        return holdsLarge || (batch != null && batch.readableBytes() >= LARGE_BYTES);
+        return unsent != null || batchBytes >= LARGE_BYTES;
     }
 
-    /** Whether the socket has refused part of a flush, because the client is not reading. */
+    /** Whether the socket has refused part of the last flush, because the client is not reading. */
     boolean isBlocked() {
-        return flushesUnsent > 0;
+        return blocked;
     }
 
     void flush() {
-        writeBatch();
-        ChannelFuture last = written;
-        if (last == null) {
-            return;
-        }
-        int smallBytes = writtenSmallBytes;
-        written = null;
-        writtenSmallBytes = 0;
-        holdsLarge = false;
-        channel.flush();
-        if (!last.isDone()) {
-            budget.reserve(smallBytes, Budget.Need.ORDINARY);
-            flushesUnsent++;
-            last.addListener(sent -> {
-                budget.charge(-smallBytes);
-                if (--flushesUnsent == 0) {
-                    whenDrained.run();
+        try {
+            boolean clear = sendParcels();
+            if (batchBytes > 0) {
+                ByteBuf bytes = takeBatch();
+                if (clear) {
+                    bytes.readerIndex(scratch.write(socket, bytes.array(), 0, bytes.writerIndex()));
                 }
-            });
+                keep(bytes);
+            }
+            blocked = unsent != null;
+        } catch (IOException gone) {
+            // What the client wrote before it went is still to be read, and the read reports its end.
+            discard();
         }
     }
 
+    /** Drops these replies, and any later ones. */
     void discard() {
-        if (batch != null) {
-            batch.release();
-            batch = null;
+        broken = true;
+        blocked = false;
+        batch.clear();
+        batchBytes = 0;
+        if (unsent != null) {
+            unsent.forEach(Parcel::release);
+            unsent = null;
         }
     }
 
-    private void writeBatch() {
-        if (batch != null) {
-            writtenSmallBytes += batch.capacity();
-            written = channel.write(batch);
-            batch = null;
+    /** Whether all are sent. */
+    private boolean sendParcels() throws IOException {
+        while (unsent != null) {
+            Parcel first = unsent.element();
+            sentOfFirst += first.write(socket, sentOfFirst);
+            if (sentOfFirst < first.length()) {
+                return false;
+            }
+            sentOfFirst = 0;
+            unsent.remove().release();
+            if (unsent.isEmpty()) {
+                unsent = null;
+            }
         }
+        return true;
+    }
+
+    private ByteBuf takeBatch() {
+        ByteBuf bytes = scratch.encode(batch);
+        batch.clear();
+        batchBytes = 0;
+        return bytes;
+    }
+
+    private void keep(ByteBuf bytes) {
+        if (bytes.isReadable()) {
+            queue(new Copy(ByteBufUtil.getBytes(bytes)));
+        }
+    }
+
+    private void queue(Parcel parcel) {
+        if (unsent == null) {
+            unsent = new ArrayDeque<>(2);
+        }
+        unsent.add(parcel);
     }
 }

@@ -11,14 +11,12 @@ import dev.muster.internal.runs.StoreSettings;
 import dev.muster.internal.runs.Worker;
 import dev.muster.protocol.Request;
 import dev.muster.protocol.RequestDecoder;
-import io.netty.bootstrap.ServerBootstrap;
-import io.netty.channel.Channel;
-import io.netty.channel.ChannelInitializer;
 import io.netty.channel.EventLoop;
-import java.net.InetSocketAddress;
+import io.netty.channel.IoEventLoop;
+import java.io.IOException;
+import java.net.InetAddress;
 import java.util.ArrayDeque;
 import java.util.HashSet;
-import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
@@ -32,14 +30,14 @@ public final class StorePort {
     private final boolean leased;
     private final @Nullable Integer worldSize;
     private final Shared shared;
-    private final EventLoop loop;
+    private final IoEventLoop loop;
     private final Budget budget;
     private final Store store;
     private final LargeReplies largeReplies;
     private final Set<Connection> connections = new HashSet<>();
     private final ArrayDeque<Connection> toFlush = new ArrayDeque<>();
 
-    private volatile @Nullable Channel listener;
+    private volatile @Nullable Acceptor acceptor;
     private volatile int port;
     private volatile long idleSinceMillis = Clock.nowMillis();
     private int sessions;
@@ -59,7 +57,7 @@ public final class StorePort {
         this.leased = leased;
         this.worldSize = settings.worldSize();
         this.shared = shared;
-        this.loop = loop;
+        this.loop = (IoEventLoop) loop;
         this.budget = shared.budget().forStore(shared.settings().maxStoreBytes());
         this.store = new Store(
                 settings, budget, Clock.nowMillis(), event -> shared.telemetry().happened(name, event));
@@ -90,24 +88,20 @@ public final class StorePort {
         return CompletableFuture.runAsync(() -> asEvent(store::reset), loop);
     }
 
-    ServerBootstrap bootstrap() {
-        ServerBootstrap bootstrap = new ServerBootstrap()
-                .group(loop, loop)
-                .handler(new AcceptFailures(
-                        why -> shared.telemetry().refused(name, Refusal.FILE_DESCRIPTORS, null, why)))
-                .childHandler(new ChannelInitializer<Channel>() {
-                    @Override
-                    protected void initChannel(Channel channel) {
-                        accepted(channel);
-                    }
-                });
-        Transport.findDeadHosts(bootstrap, shared.settings().deadAfter());
-        return bootstrap;
-    }
-
-    void listeningOn(Channel channel) {
-        port = ((InetSocketAddress) channel.localAddress()).getPort();
-        listener = channel;
+    /**
+     * Opens the port. If that fails, another port may be tried.
+     *
+     * @param bind null for every address, IPv4 and IPv6
+     */
+    void listen(@Nullable InetAddress bind, int wanted) throws IOException {
+        ListeningSocket socket =
+                Transport.listenForStore(bind, wanted, shared.settings().deadAfter());
+        port = socket.port();
+        acceptor = Acceptor.start(
+                socket,
+                loop,
+                this::accepted,
+                why -> shared.telemetry().refused(name, Refusal.FILE_DESCRIPTORS, null, why));
     }
 
     /** When the last connection that had spoken left, or {@link Timers#NEVER} while one is here. */
@@ -119,14 +113,18 @@ public final class StorePort {
     CompletableFuture<Void> close() {
         return CompletableFuture.runAsync(
                 () -> {
-                    if (listener != null) {
-                        listener.close();
+                    if (acceptor != null) {
+                        acceptor.close();
                     }
-                    List.copyOf(connections).forEach(Connection::close);
+                    asEvent(() -> connections.forEach(Connection::fence));
                     asEvent(store::close);
                     largeReplies.dropIdle();
                 },
                 loop);
+    }
+
+    EventLoop loop() {
+        return loop;
     }
 
     Budget budget() {
@@ -183,16 +181,15 @@ public final class StorePort {
         store.handle(session, request);
     }
 
+    /** Call it within an event. */
     void disconnect(Connection connection, @Nullable Session session) {
-        if (!connections.remove(connection)) {
-            return;
-        }
+        connections.remove(connection);
         shared.admission().left(budget);
         if (session != null) {
-            asEvent(() -> store.disconnect(session));
             if (--sessions == 0) {
                 idleSinceMillis = Clock.nowMillis();
             }
+            store.disconnect(session);
         }
     }
 
@@ -200,21 +197,21 @@ public final class StorePort {
         shared.telemetry().refused(name, why.reason(), worker, why.detail());
     }
 
-    private void accepted(Channel channel) {
-        InetSocketAddress peer = (InetSocketAddress) channel.remoteAddress();
-        if (peer == null) {
-            channel.close();
-            return;
-        }
+    private void accepted(ClientSocket socket) throws IOException {
         try {
-            shared.admission().admit(peer.getAddress(), budget);
+            shared.admission().admit(socket.peer().getAddress(), budget);
         } catch (RefusedException why) {
-            channel.pipeline().addLast(new Doorman(this, shared.admission(), peer, why));
+            socket.register(loop, new Doorman(this, shared.admission(), socket, why)::ready);
             return;
         }
-        Connection connection = new Connection(this, channel, peer);
+        Connection connection = new Connection(this, socket);
         connections.add(connection);
-        channel.pipeline().addLast(connection);
+        try {
+            socket.register(loop, connection::ready);
+        } catch (IOException e) {
+            asEvent(connection::fence);
+            throw e;
+        }
     }
 
     private void timerFired() {

@@ -6,6 +6,7 @@ import dev.muster.internal.net.LeaseException.Kind;
 import io.netty.channel.EventLoopGroup;
 import io.netty.util.concurrent.DefaultThreadFactory;
 import io.netty.util.concurrent.EventExecutor;
+import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -44,11 +45,10 @@ public final class Stores implements AutoCloseable {
         loops = Transport.newGroup("store", threads);
         defaultStore = new StorePort(DEFAULT_NAME, false, settings.store(), shared, loops.next());
         try {
-            defaultStore.listeningOn(
-                    Transport.listen(defaultStore.bootstrap(), settings.bind(), settings.port(), "--port"));
-        } catch (PortException e) {
+            defaultStore.listen(settings.bind(), settings.port());
+        } catch (IOException e) {
             loops.shutdownGracefully(0, 0, TimeUnit.SECONDS);
-            throw e;
+            throw Transport.cannotOpen(e, settings.bind(), settings.port(), "--port");
         }
         if (leasing == null) {
             leases = null;

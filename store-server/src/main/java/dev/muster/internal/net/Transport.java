@@ -7,18 +7,16 @@ import io.netty.channel.ChannelOption;
 import io.netty.channel.EventLoopGroup;
 import io.netty.channel.MultiThreadIoEventLoopGroup;
 import io.netty.channel.epoll.Epoll;
-import io.netty.channel.epoll.EpollChannelOption;
 import io.netty.channel.epoll.EpollIoHandler;
 import io.netty.channel.epoll.EpollServerSocketChannel;
 import io.netty.channel.nio.NioIoHandler;
-import io.netty.channel.socket.nio.NioChannelOption;
 import io.netty.channel.socket.nio.NioServerSocketChannel;
 import io.netty.util.NetUtil;
 import io.netty.util.concurrent.DefaultThreadFactory;
+import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.time.Duration;
-import jdk.net.ExtendedSocketOptions;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -27,9 +25,6 @@ import org.slf4j.LoggerFactory;
 public final class Transport {
     private static final Logger log = LoggerFactory.getLogger(Transport.class);
     private static final boolean EPOLL = Epoll.isAvailable();
-    private static final int LONGEST_PROBE_INTERVAL_SECONDS = 60;
-    private static final int MOST_PROBES = 127;
-    private static final int LONGEST_RETRANSMISSION_SECONDS = 120;
 
     private Transport() {}
 
@@ -56,51 +51,33 @@ public final class Transport {
      */
     public static Channel listen(ServerBootstrap bootstrap, @Nullable InetAddress bind, int port, String flag)
             throws PortException {
-        if (bootstrap.config().handler() == null) {
-            LogLimit lines = new LogLimit(log, "failures to accept", 1, 60_000);
-            bootstrap.handler(new AcceptFailures(why -> {
-                if (lines.allows(Clock.nowMillis())) {
-                    log.warn("cannot accept connections on {}: {}", flag, why);
-                }
-            }));
-        }
-        ChannelFuture bound = tryToListen(bootstrap, bind, port);
+        LogLimit lines = new LogLimit(log, "failures to accept", 1, 60_000);
+        ChannelFuture bound = bootstrap
+                .channel(EPOLL ? EpollServerSocketChannel.class : NioServerSocketChannel.class)
+                .option(ChannelOption.SO_REUSEADDR, true)
+                .option(ChannelOption.SO_BACKLOG, ListeningSocket.BACKLOG)
+                .handler(new AcceptFailures(why -> {
+                    if (lines.allows(Clock.nowMillis())) {
+                        log.warn("cannot accept connections on {}: {}", flag, why);
+                    }
+                }))
+                .bind(new InetSocketAddress(bind, port))
+                .awaitUninterruptibly();
         if (!bound.isSuccess()) {
-            throw new PortException(explain(bound.cause(), bind, port, flag), bound.cause());
+            throw cannotOpen(bound.cause(), bind, port, flag);
         }
         return bound.channel();
     }
 
-    static ChannelFuture tryToListen(ServerBootstrap bootstrap, @Nullable InetAddress bind, int port) {
-        return bootstrap
-                .channel(EPOLL ? EpollServerSocketChannel.class : NioServerSocketChannel.class)
-                .option(ChannelOption.SO_REUSEADDR, true)
-                // The kernel cuts this down to the most it allows.
-                .option(ChannelOption.SO_BACKLOG, Integer.MAX_VALUE)
-                .bind(new InetSocketAddress(bind, port))
-                .awaitUninterruptibly();
+    /** The same for a store, whose clients are dropped once their hosts have been unreachable for this long. */
+    static ListeningSocket listenForStore(@Nullable InetAddress bind, int port, Duration deadAfter) throws IOException {
+        InetSocketAddress address = new InetSocketAddress(bind, port);
+        KeepAlive keepAlive = KeepAlive.deadAfter(deadAfter);
+        return EPOLL ? EpollSockets.listen(address, keepAlive) : NioSockets.listen(address, keepAlive);
     }
 
-    /** Has the kernel drop a connection whose host is unreachable, but never within {@code deadAfter}. */
-    static void findDeadHosts(ServerBootstrap bootstrap, Duration deadAfter) {
-        int seconds = (int) Math.max(1, deadAfter.toSeconds());
-        int interval = Math.max(
-                Math.max(1, Math.min(LONGEST_PROBE_INTERVAL_SECONDS, seconds / 10)), seconds / (MOST_PROBES - 2) + 1);
-        int probes = seconds / interval + 2;
-        bootstrap.childOption(ChannelOption.SO_KEEPALIVE, true);
-        if (EPOLL) {
-            // No probe is sent while a reply is unacknowledged. The margin lets one retransmission follow a partition.
-            int margin = Math.max(2 * interval, Math.min(seconds, LONGEST_RETRANSMISSION_SECONDS));
-            bootstrap
-                    .childOption(EpollChannelOption.TCP_KEEPIDLE, interval)
-                    .childOption(EpollChannelOption.TCP_KEEPINTVL, interval)
-                    .childOption(EpollChannelOption.TCP_USER_TIMEOUT, (seconds + margin) * 1000);
-        } else {
-            bootstrap
-                    .childOption(NioChannelOption.of(ExtendedSocketOptions.TCP_KEEPIDLE), interval)
-                    .childOption(NioChannelOption.of(ExtendedSocketOptions.TCP_KEEPINTERVAL), interval)
-                    .childOption(NioChannelOption.of(ExtendedSocketOptions.TCP_KEEPCOUNT), probes);
-        }
+    static PortException cannotOpen(Throwable cause, @Nullable InetAddress bind, int port, String flag) {
+        return new PortException(explain(cause, bind, port, flag), cause);
     }
 
     private static String explain(Throwable cause, @Nullable InetAddress bind, int port, String flag) {

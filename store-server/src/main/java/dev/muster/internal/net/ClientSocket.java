@@ -1,0 +1,35 @@
+package dev.muster.internal.net;
+
+import io.netty.channel.IoEventLoop;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.nio.ByteBuffer;
+
+/**
+ * A store client's socket, watched by one of Netty's event loops. It is not a Netty channel: a pipeline, with its
+ * promises and buffers, costs more than the store's own work for a request, and several times more for a connection.
+ * Only that loop may use it, and only with direct buffers.
+ */
+interface ClientSocket {
+    /** From now on, calls back whenever there is something to read, or the connection has ended. */
+    void register(IoEventLoop loop, Runnable whenReady) throws IOException;
+
+    /** Calls back when there is room to write, and no longer when there is something to read. */
+    void watchForRoom();
+
+    /** Undoes {@link #watchForRoom}. */
+    void watchForInput();
+
+    /** Fills the buffer from its start. Returns the number of bytes, which may be zero, or -1 at the end. */
+    int read(ByteBuffer into) throws IOException;
+
+    /** Returns how many bytes of the range the kernel took. It leaves the buffer's own position alone. */
+    int write(ByteBuffer bytes, int from, int to) throws IOException;
+
+    InetSocketAddress peer();
+
+    InetAddress localAddress();
+
+    void close();
+}

@@ -1,0 +1,77 @@
+package dev.muster.internal.net;
+
+import dev.muster.protocol.Encoder;
+import dev.muster.protocol.Reply;
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.Unpooled;
+import io.netty.util.concurrent.FastThreadLocal;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The buffers through which one event loop reads and writes, so that an idle connection holds none and a request
+ * allocates none. What a method returns is good only until its next call.
+ */
+final class Scratch {
+    private static final int BYTES = 64 * 1024;
+    private static final FastThreadLocal<Scratch> OF_THREAD = new FastThreadLocal<>() {
+        @Override
+        protected Scratch initialValue() {
+            return new Scratch();
+        }
+    };
+
+    private final ByteBuffer forKernel = ByteBuffer.allocateDirect(BYTES);
+    // Arrays, as a young JVM reads and writes their bytes far sooner than a direct buffer's.
+    private final byte[] inputBytes = new byte[BYTES];
+    private final ByteBuf input = Unpooled.wrappedBuffer(inputBytes);
+    private final ByteBuf output = Unpooled.wrappedBuffer(new byte[BYTES]);
+
+    private Scratch() {}
+
+    static Scratch ofThisLoop() {
+        return OF_THREAD.get();
+    }
+
+    /** What has arrived, which may be nothing; or null once the connection has ended, in whatever way. */
+    @Nullable
+    ByteBuf read(ClientSocket socket) {
+        int length;
+        try {
+            length = socket.read(forKernel);
+        } catch (IOException resetOrTimedOut) {
+            return null;
+        }
+        if (length < 0) {
+            return null;
+        }
+        forKernel.get(0, inputBytes, 0, length);
+        return input.setIndex(0, length);
+    }
+
+    ByteBuf encode(List<Reply> replies) {
+        output.clear();
+        for (int i = 0; i < replies.size(); i++) {
+            Encoder.encode(replies.get(i), output);
+        }
+        return output;
+    }
+
+    /** For a few last words before a close, which are lost if the client has gone or is not reading. */
+    void writeIfPossible(ClientSocket socket, byte[] bytes) {
+        try {
+            write(socket, bytes, 0, bytes.length);
+        } catch (IOException gone) {
+            // Its next read says so.
+        }
+    }
+
+    /** Returns how many bytes of the range the kernel took. */
+    int write(ClientSocket socket, byte[] bytes, int from, int to) throws IOException {
+        int length = Math.min(BYTES, to - from);
+        forKernel.put(0, bytes, from, length);
+        return socket.write(forKernel, 0, length);
+    }
+}
