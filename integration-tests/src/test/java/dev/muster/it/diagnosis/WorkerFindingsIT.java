@@ -150,6 +150,18 @@ class WorkerFindingsIT {
         });
     }
 
+    @TorchTest(only = {"1.9", "2.14"})
+    void aWorkerThatIsPointedAtTheAdminPortIsToldApart(Torch torch) {
+        MusterProcess muster = lab.muster().start();
+
+        new Job(lab.consoleCommand(torch).env(muster.agentEnv()).env("MASTER_PORT", muster.adminPort()), 2).start(1);
+
+        new Findings(muster)
+                .awaitOnly(
+                        "refused-client",
+                        finding -> assertThat(finding.advice()).contains("MASTER_PORT is the admin port"));
+    }
+
     @Test
     void aHostOutsideTheAllowListIsOneFindingHoweverOftenItTries() {
         Network network = lab.network();

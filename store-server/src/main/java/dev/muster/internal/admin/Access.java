@@ -11,6 +11,7 @@ import io.netty.handler.codec.http.HttpHeaders;
 import io.netty.handler.codec.http.HttpResponseStatus;
 import io.netty.util.NetUtil;
 import java.net.InetAddress;
+import java.net.InetSocketAddress;
 import java.util.List;
 import java.util.Locale;
 import java.util.function.Predicate;
@@ -31,7 +32,7 @@ final class Access {
     private static final List<String> PROXY_HEADERS = List.of("forwarded", "x-forwarded-for", "x-real-ip");
 
     interface RefusalSink {
-        void refused(Call call, Refusal reason, String detail);
+        void refused(InetSocketAddress peer, Refusal reason, String detail);
     }
 
     private final Predicate<InetAddress> allowed;
@@ -69,10 +70,14 @@ final class Access {
         return allowed.test(peer);
     }
 
+    void spokeToTheWrongPort(InetSocketAddress peer) {
+        refusals.refused(peer, Refusal.BAD_REQUEST, "it sent PyTorch's store protocol, not HTTP");
+    }
+
     void check(Call call) throws ApiException {
         InetAddress peer = call.peer().getAddress();
         if (!allows(peer)) {
-            refusals.refused(call, Refusal.NOT_ALLOWED, "its address is not in --allow");
+            refusals.refused(call.peer(), Refusal.NOT_ALLOWED, "its address is not in --allow");
             String address = NetUtil.toAddressString(peer);
             throw new ApiException(FORBIDDEN, "not-allowed", "The address " + address + " is not in Muster's --allow.");
         }
@@ -155,7 +160,7 @@ final class Access {
     }
 
     private ApiException refuse(Call call, HttpResponseStatus status, String detail, String explanation) {
-        refusals.refused(call, Refusal.UNAUTHORIZED, detail);
+        refusals.refused(call.peer(), Refusal.UNAUTHORIZED, detail);
         return new ApiException(status, status.equals(UNAUTHORIZED) ? "unauthorized" : "forbidden", explanation);
     }
 }

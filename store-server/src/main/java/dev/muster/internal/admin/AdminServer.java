@@ -73,8 +73,7 @@ public final class AdminServer implements AutoCloseable {
         port = ((InetSocketAddress) listener.localAddress()).getPort();
     }
 
-    private void refused(Call call, Refusal reason, String detail) {
-        InetSocketAddress peer = call.peer();
+    private void refused(InetSocketAddress peer, Refusal reason, String detail) {
         Worker client = new Worker(NetUtil.toAddressString(peer.getAddress()), peer.getPort(), null, null);
         stores.telemetry().refused(null, reason, client, detail);
     }

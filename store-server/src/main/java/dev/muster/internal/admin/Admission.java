@@ -47,7 +47,8 @@ final class Admission extends ChannelInitializer<SocketChannel> {
         AdminConnection connection = new AdminConnection(channel, services);
         HttpDecoderConfig limits =
                 new HttpDecoderConfig().setMaxInitialLineLength(MOST_LINE_BYTES).setMaxHeaderSize(MOST_HEADER_BYTES);
-        channel.pipeline().addLast(new HttpServerCodec(limits), new BodyLimit(), connection);
+        WrongPort wrongPort = new WrongPort(() -> services.access().spokeToTheWrongPort(channel.remoteAddress()));
+        channel.pipeline().addLast(wrongPort, new HttpServerCodec(limits), new BodyLimit(), connection);
         Channel listener = channel.parent();
         Set<AdminConnection> place = allowed ? connections : strangers;
         place.add(connection);

@@ -73,7 +73,10 @@ public final class RefusalDiagnosis {
             case NOT_PYTORCH ->
                 "Only PyTorch's store protocol is served on this port. Point health checks, scrapes and browsers at"
                         + " the admin port.";
-            case BAD_REQUEST -> "No PyTorch release sends this. Find out what program that client is.";
+            case BAD_REQUEST ->
+                refusal.store() == null
+                        ? "That worker's MASTER_PORT is the admin port. Set it to the store's port, which is --port."
+                        : "No PyTorch release sends this. Find out what program that client is.";
             case NOT_A_NUMBER ->
                 "store.add and store.barrier need a key that holds a number, on PyTorch's own store too. Do not use"
                         + " one key for both set and add.";

@@ -24,7 +24,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Diagnoses every store once a second, and on demand, away from the stores' own threads. Thread-safe. */
+/** Diagnoses every store on demand and every second, or every few if they are big, away from the stores' own threads. Thread-safe. */
 public final class Monitor implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Monitor.class);
     private static final long PERIOD_MILLIS = 1000;
@@ -32,6 +32,10 @@ public final class Monitor implements AutoCloseable {
     private static final int LAG_SAMPLES = 60;
     /** A snapshot costs a store's thread time for each connection, so a big one is reused: 0.8 s at 16,000. */
     private static final long CONNECTIONS_PER_MILLI_OF_REUSE = 20;
+    /** While nobody asks, diagnosis serves only the log, and a big server has it less often: every 4 s at 16,000. */
+    private static final long CONNECTIONS_PER_MILLI_UNASKED = 4;
+
+    private static final long LONGEST_UNASKED_MILLIS = 10_000;
 
     private final Stores stores;
     private final long stallAfterMillis;
@@ -112,11 +116,20 @@ public final class Monitor implements AutoCloseable {
         return Clock.nowMillis() - report.atMillis() < reuseMillis;
     }
 
+    private boolean isDue() {
+        Report last = latest;
+        return last == null
+                || Clock.nowMillis() - last.atMillis()
+                        >= Math.min(LONGEST_UNASKED_MILLIS, last.connections() / CONNECTIONS_PER_MILLI_UNASKED);
+    }
+
     private void tick() {
         Duration lag = STORE_TIMEOUT;
         try {
             lag = await(stores.probeLoops(), System.nanoTime() + STORE_TIMEOUT.toNanos());
-            report();
+            if (isDue()) {
+                report();
+            }
             failing = false;
         } catch (TimeoutException | RuntimeException e) {
             if (!failing && !timer.isShutdown()) {

@@ -81,7 +81,7 @@ public final class StorePort {
     }
 
     public CompletableFuture<Snapshot> snapshot() {
-        return onLoop(store::snapshot);
+        return SlicedSnapshot.take(loop, () -> asEvent(() -> {}), store::census);
     }
 
     public CompletableFuture<Void> reset() {
@@ -227,14 +227,5 @@ public final class StorePort {
         } finally {
             endEvent();
         }
-    }
-
-    private <T> CompletableFuture<T> onLoop(Supplier<T> query) {
-        return CompletableFuture.supplyAsync(
-                () -> {
-                    asEvent(() -> {});
-                    return query.get();
-                },
-                loop);
     }
 }

@@ -7,46 +7,61 @@ import dev.muster.internal.runs.Snapshot.Standing;
 import dev.muster.internal.runs.Snapshot.WaitKind;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
-/** Copies a store's state into a {@link Snapshot}, and judges which members are stale: rule 6 of docs/runs.md. */
+/** Copies a store's state into one {@link Snapshot} for a {@link Census}, and judges which members are stale: rule 6 of docs/runs.md. */
 final class Snapshots {
     private final Parts parts;
     private final Runs runs;
-    private final long nowMillis;
+    private final Map<Run, Successor> successors = new HashMap<>();
 
     Snapshots(Parts parts, Runs runs) {
         this.parts = parts;
         this.runs = runs;
-        this.nowMillis = parts.timers().nowMillis();
     }
 
     static Snapshot.Run ofEnded(Run run, long nowMillis) {
         return view(run, RunState.ENDED, nowMillis, List.of(), false);
     }
 
-    Snapshot of(Collection<Session> sessions, Collection<Launchers.Launch> launches, long joins) {
+    Connection ofOutsider(Session session) {
+        Role role = session.isLauncher() ? Role.LAUNCHER : Role.CLIENT;
+        return new Connection(session.worker(), role, Standing.JOINED, session.connectedAtMillis, waitOf(session));
+    }
+
+    Connection ofMember(Member member, Session session) {
+        Run run = member.run;
+        Successor successor = run.isOpen() ? null : successors.computeIfAbsent(run, this::successorOf);
+        Session leader = member.founder.closed ? member.sessions.iterator().next() : member.founder;
+        return new Connection(
+                session.worker(member),
+                session == leader ? Role.MEMBER : Role.CLONE,
+                standingOf(member, successor),
+                session.connectedAtMillis,
+                waitIn(run, session));
+    }
+
+    Snapshot of(
+            Map<Run, List<Connection>> members,
+            List<Connection> others,
+            int connections,
+            Collection<Launchers.Launch> launches,
+            long joins) {
         List<Snapshot.Run> live = new ArrayList<>();
         for (Run run : runs.live()) {
             if (run.isNumbered() && !run.members.isEmpty()) {
-                live.add(ofLive(run));
-            }
-        }
-        List<Connection> others = new ArrayList<>();
-        for (Session session : sessions) {
-            if (!session.isInNumberedRun()) {
-                Role role = session.isLauncher() ? Role.LAUNCHER : Role.CLIENT;
-                others.add(new Connection(
-                        session.worker(), role, Standing.JOINED, session.connectedAtMillis, waitOf(session)));
+                live.add(ofLive(run, members.getOrDefault(run, List.of())));
             }
         }
         return new Snapshot(
-                nowMillis,
+                nowMillis(),
                 parts.settings().worldSize(),
-                sessions.size(),
+                connections,
                 parts.keyspaces().valueCount(),
                 parts.budget().usedBytes(),
                 live,
@@ -65,27 +80,28 @@ final class Snapshots {
                 joins > launch.joinsWhenAssigned);
     }
 
-    private Snapshot.Run ofLive(Run run) {
-        Successor successor = run.isOpen() ? null : successorOf(run);
-        List<Connection> members = new ArrayList<>(run.members.size());
-        boolean anyStale = false;
-        for (Member member : run.members) {
-            Standing standing = standingOf(member, successor);
-            anyStale |= standing == Standing.STALE;
-            boolean first = true;
-            for (Session session : member.sessions) {
-                Role role = session == member.founder || (first && member.founder.closed) ? Role.MEMBER : Role.CLONE;
-                first = false;
-                members.add(new Connection(
-                        session.worker(member), role, standing, session.connectedAtMillis, waitIn(run, session)));
-            }
-        }
+    private long nowMillis() {
+        return parts.timers().nowMillis();
+    }
+
+    private Snapshot.Run ofLive(Run run, List<Connection> members) {
         Worker cause = run.ending == null ? null : run.ending.cause();
         boolean returned =
                 cause != null && runs.processes.isInNewerRun(new ProcessId(cause.address(), cause.pid()), run);
-        RunState open = run.isOpen() && runs.progress.looksWhole(run) ? RunState.RUNNING : RunState.FORMING;
-        RunState closed = anyStale ? RunState.STALE : RunState.DRAINING;
-        return view(run, run.isOpen() ? open : closed, null, members, returned);
+        return view(run, stateOf(run, members), null, members, returned);
+    }
+
+    private RunState stateOf(Run run, List<Connection> members) {
+        if (!run.isOpen()) {
+            boolean anyStale = members.stream().anyMatch(member -> member.standing() == Standing.STALE);
+            return anyStale ? RunState.STALE : RunState.DRAINING;
+        }
+        // The usual state of a big run, told without another walk through all its members.
+        boolean quiet = run.formedAtMillis != null
+                && members.stream()
+                        .map(Connection::waiting)
+                        .allMatch(wait -> wait == null || wait.kind() == WaitKind.OTHER);
+        return quiet || runs.progress.looksWhole(run) ? RunState.RUNNING : RunState.FORMING;
     }
 
     private static Snapshot.Run view(
@@ -129,7 +145,7 @@ final class Snapshots {
             }
         }
         Integer size = runs.progress.worldSize(newer);
-        boolean graceOver = nowMillis - newer.metAtMillis >= parts.settings().staleGraceMillis()
+        boolean graceOver = nowMillis() - newer.metAtMillis >= parts.settings().staleGraceMillis()
                 && !(newer.isOpen() && runs.progress.waitsForWorld(newer));
         return new Successor(anotherJob, graceOver, size != null && newer.worldKeyUsers >= size, ranks);
     }
@@ -163,7 +179,7 @@ final class Snapshots {
     private Snapshot.@Nullable Wait waitOf(Session session) {
         Blockage blockage = session.blockage;
         String first = blockage.key();
-        if (first == null || !blockage.isActive(nowMillis)) {
+        if (first == null || !blockage.isActive(nowMillis())) {
             return null;
         }
         String missing = session.waiter.missingKey();

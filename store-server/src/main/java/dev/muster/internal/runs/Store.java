@@ -9,6 +9,7 @@ import dev.muster.protocol.Reply;
 import dev.muster.protocol.Request;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Objects;
 import java.util.Set;
 import java.util.function.Consumer;
 
@@ -128,7 +129,16 @@ public final class Store {
     }
 
     public Snapshot snapshot() {
-        return new Snapshots(parts, runs).of(sessions, launchers.current(), rules.joins());
+        return Objects.requireNonNull(census().advance(Integer.MAX_VALUE));
+    }
+
+    public Census census() {
+        Snapshots snapshots = new Snapshots(parts, runs);
+        return new Census(
+                snapshots,
+                sessions,
+                (members, others) ->
+                        snapshots.of(members, others, sessions.size(), launchers.current(), rules.joins()));
     }
 
     /** PyTorch's greeting carries its pid. Later pings, and any from a client that has begun work, say nothing new. */

@@ -30,6 +30,7 @@ class DiagnosisTest {
     private final List<Departure> seats = new ArrayList<>();
     private final List<Duplicate> duplicates = new ArrayList<>();
     private final List<Launch> launches = new ArrayList<>();
+    private final List<Run> history = new ArrayList<>();
     private Integer worldSize;
     private Ending ending;
     private boolean causeReturned;
@@ -55,7 +56,7 @@ class DiagnosisTest {
         Run run = new Run(
                 1, "", RunState.RUNNING, 0, 0L, ending, null, peak, 0, 0, members, seats, duplicates, causeReturned);
         Snapshot snapshot =
-                new Snapshot(now, worldSize, members.size(), 0, 0, List.of(run), List.of(), false, List.of(), launches);
+                new Snapshot(now, worldSize, members.size(), 0, 0, List.of(run), history, false, List.of(), launches);
         return Diagnosis.of("default", snapshot, STALL);
     }
 
@@ -94,6 +95,52 @@ class DiagnosisTest {
         assertThat(finding.place().group()).isEqualTo("2");
         assertThat(finding.ranks().first(9)).containsExactly(1);
         assertThat(finding.message()).doesNotContain("have not come");
+    }
+
+    @Test
+    void whileRankZeroCountsItsWorkersEveryWaitToFormIsOneFinding() {
+        member(null, Standing.ACTIVE, waitFor("/init/", WaitKind.WORKER_COUNT));
+        member(1, Standing.ACTIVE, addressOf(0, null));
+        assertThat(onlyAfterTheStall(Kind.MISSING_RANK).ranks().first(9)).containsExactly(2);
+        worldSize = 5;
+        assertThat(onlyAfterTheStall(Kind.MISSING_RANK).ranks().first(9)).containsExactly(2, 3, 4);
+
+        // A second worker of unknown rank may be any of those.
+        member(null, Standing.ACTIVE, waitFor("/default_pg/0//cuda//0", WaitKind.NCCL_ID));
+        Finding finding = onlyAfterTheStall(Kind.MISSING_RANK);
+        assertThat(finding.ranks().isEmpty()).isTrue();
+        assertThat(finding.message())
+                .startsWith("3 workers (rank 1 and 2 more)")
+                .endsWith("2 have not come.");
+    }
+
+    @Test
+    void aProcessThatWaitsOnACloneIsNoSuspect() {
+        member(0, Standing.ACTIVE, null);
+        Worker clone = new Worker("10.0.0.1", 9999, 100, 0);
+        members.add(new Connection(clone, Role.CLONE, Standing.ACTIVE, 0, waitFor("/x", WaitKind.OTHER)));
+        member(1, Standing.ACTIVE, null);
+        assertThat(onlyAfterTheStall(Kind.STALLED_WAIT).message())
+                .endsWith("Connected but not waiting: rank 1 (10.0.0.1:4001, pid 101).");
+    }
+
+    @Test
+    void aFencedRunsLossIsRememberedForAWhileOrUntilTheNextRun() {
+        history.add(ended(7, 0));
+        assertThat(at(0)).isEmpty();
+        history.add(ended(8, 3));
+        assertThat(at(Diagnosis.REMEMBERED_MILLIS - 1))
+                .flatExtracting(Finding::workers)
+                .containsExactly(worker(2));
+        assertThat(at(Diagnosis.REMEMBERED_MILLIS)).isEmpty();
+        history.add(ended(9, 0));
+        assertThat(at(0)).isEmpty();
+    }
+
+    private static Run ended(long number, int fenced) {
+        Ending left = new Ending(Ending.Reason.MEMBER_LEFT, 0, worker(2));
+        return new Run(
+                number, "", RunState.ENDED, 0, null, left, 0L, 4, fenced, 0, List.of(), List.of(), List.of(), false);
     }
 
     @Test
@@ -150,6 +197,8 @@ class DiagnosisTest {
     void aDuplicateNamesBothAtOnce() {
         Worker second = new Worker("10.0.0.2", 5000, 77, 0);
         duplicates.add(new Duplicate(0, worker(0), second, 0));
+        member(0, Standing.STALE, null);
+        assertThat(at(0)).as("no advice to reap the first claimant").hasSize(1);
         Finding finding = at(0).get(0);
         assertThat(finding.workers()).containsExactly(worker(0), second);
         assertThat(finding.message()).contains("pid 100", "pid 77");
