@@ -3,6 +3,8 @@ package dev.muster.internal.admin;
 import static dev.muster.internal.admin.ApiException.badRequest;
 import static dev.muster.internal.admin.ApiException.quote;
 
+import io.netty.util.NetUtil;
+import java.net.InetAddress;
 import org.jspecify.annotations.Nullable;
 import tools.jackson.core.JacksonException;
 import tools.jackson.core.JsonParser;
@@ -26,6 +28,16 @@ record LeaseRequest(@Nullable Integer worldSize) {
             throw badRequest("worldSize is " + inQuery + " in the query but " + inBody + " in the body.");
         }
         return new LeaseRequest(inQuery == null ? inBody : inQuery);
+    }
+
+    /** The host at which the caller's workers find their store. */
+    static String host(Call call, @Nullable InetAddress storeBind) {
+        InetAddress reached = call.local().getAddress();
+        if (storeBind != null && !storeBind.isAnyLocalAddress() && !storeBind.equals(reached)) {
+            return NetUtil.toAddressString(storeBind);
+        }
+        // The name by which the caller reached the admin port reaches the store's too, even through a Service.
+        return call.hostName().matches("[a-z0-9._:-]{1,253}") ? call.hostName() : NetUtil.toAddressString(reached);
     }
 
     private static @Nullable Integer parse(String body) throws ApiException {

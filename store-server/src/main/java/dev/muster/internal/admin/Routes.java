@@ -158,10 +158,7 @@ final class Routes implements AutoCloseable {
     private Answer lease(Call call, String name) throws ApiException, LeaseException {
         StorePort store = stores.lease(name, LeaseRequest.of(call).worldSize());
         monitor.forget();
-        // The name by which the caller reached this port reaches the store's too, even through a Service.
-        String host = call.hostName().matches("[a-z0-9._:-]{1,253}")
-                ? call.hostName()
-                : NetUtil.toAddressString(call.local().getAddress());
+        String host = LeaseRequest.host(call, stores.bind());
         return call.wantsShell()
                 ? Answer.text(OK, ShellLines.exports(host, store.port()))
                 : Answer.json(

@@ -1,7 +1,7 @@
 package dev.muster.internal.admin;
 
 /** Text for {@code eval} in a POSIX shell. */
-final class ShellLines {
+public final class ShellLines {
     private ShellLines() {}
 
     /** The agent flag stops rank 0 from binding the port itself, and up to PyTorch 2.5 it needs the restart count. */
@@ -16,7 +16,7 @@ final class ShellLines {
         return "printf '%s\\n' " + quote("muster: " + explanation) + " >&2; false\n";
     }
 
-    private static String quote(String text) {
+    public static String quote(String text) {
         return "'" + text.replace("'", "'\\''") + "'";
     }
 }

@@ -11,6 +11,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentSkipListMap;
+import java.util.concurrent.ThreadLocalRandom;
 import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -35,8 +36,11 @@ final class Leases {
         this.settings = settings;
         this.shared = shared;
         this.loops = loops;
-        for (int port = settings.firstPort(); port <= settings.lastPort(); port++) {
-            freePorts.add(port);
+        // A server that always began at the first port would give new jobs the ports of its predecessor's.
+        int count = settings.lastPort() - settings.firstPort() + 1;
+        int start = ThreadLocalRandom.current().nextInt(count);
+        for (int i = 0; i < count; i++) {
+            freePorts.add(settings.firstPort() + (start + i) % count);
         }
     }
 
@@ -86,13 +90,22 @@ final class Leases {
         return true;
     }
 
+    /** Whether a job has asked for its port since that port last had a connection, and so is about to connect. */
+    synchronized boolean anyAwaitsItsJob() {
+        return byName.values().stream().anyMatch(store -> askedAt(store) >= store.idleSinceMillis());
+    }
+
     synchronized void expireIdle() {
         for (StorePort store : List.copyOf(byName.values())) {
-            long since = Math.max(store.idleSinceMillis(), askedAtMillis.getOrDefault(store.name(), Timers.NEVER));
+            long since = Math.max(store.idleSinceMillis(), askedAt(store));
             if (Clock.nowMillis() - since >= settings.idle().toMillis()) {
                 release(store.name(), "expired after --lease-idle with no connection");
             }
         }
+    }
+
+    private long askedAt(StorePort store) {
+        return askedAtMillis.getOrDefault(store.name(), Timers.NEVER);
     }
 
     private StorePort open(String name, @Nullable Integer worldSize) throws LeaseException {
@@ -101,11 +114,13 @@ final class Leases {
         }
         ServerSettings server = shared.settings();
         StorePort store = new StorePort(name, true, server.store().withWorldSize(worldSize), shared, loops.next());
+        String lastFailure = "";
         for (int untried = freePorts.size(); untried > 0; untried--) {
             int port = freePorts.remove();
             try {
                 store.listen(server.bind(), port);
             } catch (IOException taken) {
+                lastFailure = " (port " + port + ": " + taken.getMessage() + ")";
                 freePorts.add(port);
                 continue;
             }
@@ -117,7 +132,7 @@ final class Leases {
         }
         throw exhausted("no port from " + settings.firstPort() + " to " + settings.lastPort() + " is free: "
                 + askedAtMillis.size() + " are leased and " + freePorts.size()
-                + " cannot be opened; release a lease, or widen --lease-ports");
+                + " cannot be opened" + lastFailure + "; release a lease, or widen --lease-ports");
     }
 
     private LeaseException exhausted(String message) {

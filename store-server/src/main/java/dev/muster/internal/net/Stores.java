@@ -7,6 +7,7 @@ import io.netty.channel.EventLoopGroup;
 import io.netty.util.concurrent.DefaultThreadFactory;
 import io.netty.util.concurrent.EventExecutor;
 import java.io.IOException;
+import java.net.InetAddress;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -88,6 +89,11 @@ public final class Stores implements AutoCloseable {
         return leasesFor(name).release(name, "released");
     }
 
+    /** The one address that the stores listen on, or null for all. */
+    public @Nullable InetAddress bind() {
+        return shared.settings().bind();
+    }
+
     public boolean ready() {
         return !draining;
     }
@@ -114,6 +120,10 @@ public final class Stores implements AutoCloseable {
         return shared.budget().limitBytes();
     }
 
+    public long maxStoreBytes() {
+        return shared.settings().maxStoreBytes();
+    }
+
     /** How many connections the process's limit on open files leaves room for. */
     public long descriptorsForConnections() {
         return shared.admission().descriptorsForConnections();
@@ -129,8 +139,11 @@ public final class Stores implements AutoCloseable {
         draining = true;
     }
 
+    /** Whether a job is connected, or has just taken a lease and is still starting. */
     public boolean hasClients() {
-        return all().stream().anyMatch(store -> store.idleSinceMillis() == Timers.NEVER);
+        // In this order, a job that connects between the two looks is seen by one of them.
+        return (leases != null && leases.anyAwaitsItsJob())
+                || all().stream().anyMatch(store -> store.idleSinceMillis() == Timers.NEVER);
     }
 
     /** Closes every port and connection, within a few seconds. */
