@@ -3,6 +3,7 @@ package dev.muster.internal.cli;
 import dev.muster.internal.cli.check.CheckCommand;
 import dev.muster.internal.cli.client.ResetCommand;
 import dev.muster.internal.cli.client.WaitCommand;
+import dev.muster.internal.cli.env.EnvCommand;
 import dev.muster.internal.cli.reap.ReapCommand;
 import dev.muster.internal.cli.status.StatusCommand;
 import dev.muster.internal.diagnosis.Text;
@@ -50,7 +51,8 @@ public final class Main {
                 new ResetCommand(),
                 new ReapCommand(),
                 new CheckCommand(),
-                new WaitCommand());
+                new WaitCommand(),
+                new EnvCommand());
     }
 
     private static boolean needsSubcommands(String... args) {
@@ -69,6 +71,9 @@ public final class Main {
         command.getErr().println("muster: " + Text.printable(String.valueOf(problem.getMessage())) + source);
         CommandLine.UnmatchedArgumentException.printSuggestions(problem, command.getErr());
         command.getErr().println("See '" + command.getCommandSpec().qualifiedName() + " --help'.");
+        if (command.getCommand() instanceof EnvCommand env) {
+            env.failTheEval();
+        }
         return CommandLine.ExitCode.USAGE;
     }
 }
