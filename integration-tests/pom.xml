@@ -55,6 +55,22 @@
     <plugins>
       <plugin>
         <artifactId>maven-failsafe-plugin</artifactId>
+        <configuration>
+          <systemPropertyVariables>
+            <!-- The image under test is built with this Maven, from this repository. -->
+            <maven.home>${maven.home}</maven.home>
+            <maven.repository>${settings.localRepository}</maven.repository>
+            <engine.host>${env.DOCKER_HOST}</engine.host>
+          </systemPropertyVariables>
+          <!-- Testcontainers would prefer it to the engine that the tests choose. -->
+          <excludedEnvironmentVariables>DOCKER_HOST</excludedEnvironmentVariables>
+          <environmentVariables>
+            <!-- Without these, Testcontainers would pull images of its own. -->
+            <TESTCONTAINERS_RYUK_DISABLED>true</TESTCONTAINERS_RYUK_DISABLED>
+            <TESTCONTAINERS_CHECKS_DISABLE>true</TESTCONTAINERS_CHECKS_DISABLE>
+            <TESTCONTAINERS_HOST_OVERRIDE>127.0.0.1</TESTCONTAINERS_HOST_OVERRIDE>
+          </environmentVariables>
+        </configuration>
         <executions>
           <execution>
             <goals>

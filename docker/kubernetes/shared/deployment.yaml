@@ -1,0 +1,65 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: muster
+spec:
+  # Two servers behind one name would split a job's ranks between them.
+  replicas: 1
+  # The old pod leaves the Service before the new one starts, and then drains while the new one takes new jobs.
+  strategy:
+    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+  selector:
+    matchLabels: {app.kubernetes.io/name: muster}
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/name: muster
+        muster: store
+      annotations:
+        cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
+    spec:
+      # A little longer than --drain. Raise both to the length of your longest job.
+      terminationGracePeriodSeconds: 3630
+      automountServiceAccountToken: false
+      enableServiceLinks: false
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile: {type: RuntimeDefault}
+      containers:
+        - name: muster
+          image: muster
+          args:
+            - --lease-ports=30000-30999
+            - --lease-idle=15m
+            - --drain=1h
+            - --adopt-workers
+            - --admin-token-file=/run/secrets/muster/token
+            - --log-format=json
+          ports:
+            - {name: muster-store, containerPort: 29500}
+            - {name: muster-admin, containerPort: 29580}
+          startupProbe:
+            httpGet: {path: /readyz, port: muster-admin}
+            periodSeconds: 1
+            failureThreshold: 120
+          readinessProbe:
+            httpGet: {path: /readyz, port: muster-admin}
+            timeoutSeconds: 5
+          # Patient, because a restart of the store ends its jobs.
+          livenessProbe:
+            httpGet: {path: /livez, port: muster-admin}
+            timeoutSeconds: 10
+            failureThreshold: 12
+          resources:
+            requests: {cpu: "1", memory: 1Gi}
+            limits: {memory: 1Gi}
+          volumeMounts:
+            - {name: token, mountPath: /run/secrets/muster, readOnly: true}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities: {drop: [ALL]}
+      volumes:
+        - {name: token, secret: {secretName: muster-token}}

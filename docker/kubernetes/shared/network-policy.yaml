@@ -1,0 +1,22 @@
+# The store's protocol has no authentication, so only pods labelled muster=client may reach it.
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: muster
+spec:
+  podSelector:
+    matchLabels: {app.kubernetes.io/name: muster}
+  policyTypes: [Ingress]
+  ingress:
+    - from:
+        - podSelector:
+            matchLabels: {muster: client}
+      ports:
+        - {port: 29500}
+        - {port: 29580}
+        - {port: 30000, endPort: 30999}
+    - from:
+        - namespaceSelector:
+            matchLabels: {kubernetes.io/metadata.name: monitoring}
+      ports:
+        - {port: 29580}

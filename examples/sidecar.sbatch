@@ -1,0 +1,22 @@
+#!/bin/bash
+# Runs a command once for each task, with a Muster of the job's own on the first node. Needs muster on PATH.
+# Usage: sbatch --nodes=2 --ntasks-per-node=8 examples/sidecar.sbatch python examples/ddp.py
+set -euo pipefail
+
+banner=$(mktemp)
+# Free ports, as another job may share the node.
+muster --port 0 --admin-port 0 --world-size "$SLURM_NTASKS" > "$banner" &
+store=$!
+trap 'rm "$banner"; kill "$store" 2> /dev/null && wait "$store"' EXIT
+until grep '^# Status page' "$banner"; do
+  kill -0 "$store"
+  sleep 0.1
+done
+
+# shellcheck source=/dev/null
+source "$banner"
+MASTER_ADDR=$(hostname)
+export MASTER_ADDR
+
+# shellcheck disable=SC2016 # Each task expands these.
+srun sh -c 'RANK=$SLURM_PROCID WORLD_SIZE=$SLURM_STEP_NUM_TASKS LOCAL_RANK=$SLURM_LOCALID exec "$@"' - "$@"

@@ -1,0 +1,267 @@
+package dev.muster.it.deploy;
+
+import static dev.muster.it.support.Wait.eventually;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.github.dockerjava.api.command.InspectContainerResponse.ContainerState;
+import com.github.dockerjava.api.model.Capability;
+import dev.muster.it.support.Command;
+import dev.muster.it.support.Lab;
+import dev.muster.it.support.Project;
+import dev.muster.it.support.Requires;
+import dev.muster.it.support.Torch;
+import dev.muster.it.support.Wait;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import org.testcontainers.containers.BindMode;
+import org.testcontainers.containers.Container.ExecResult;
+import org.testcontainers.containers.GenericContainer;
+import org.testcontainers.containers.wait.strategy.LogMessageWaitStrategy;
+import tools.jackson.databind.JsonNode;
+import tools.jackson.databind.json.JsonMapper;
+
+/** Builds docker/Dockerfile, and runs its image locked down: as a pod's sidecar, and in the Compose example. */
+class ContainerIT {
+    private static final long MEMORY_BYTES = 256L << 20;
+    private static final Deque<AutoCloseable> shared = new ArrayDeque<>();
+    private static Lab lab;
+    private static Engine engine;
+    private static Images images;
+
+    private final Deque<AutoCloseable> started = new ArrayDeque<>();
+    private final Path python = Torch.newest().python();
+    private GenericContainer<?> store;
+    private GenericContainer<?> neighbour;
+
+    @BeforeAll
+    static void buildImage() throws IOException {
+        Path jdk = Images.jdk25();
+        lab = new Lab();
+        shared.push(lab);
+        engine = Engine.find(lab);
+        shared.push(engine);
+        images = new Images(engine);
+        shared.push(images);
+        try {
+            images.build(jdk);
+        } catch (AssertionError e) {
+            throw new AssertionError(lab.report(), e);
+        }
+    }
+
+    @AfterAll
+    static void removeImages() throws Exception {
+        closeAll(shared);
+    }
+
+    @AfterEach
+    void removeContainers() throws Exception {
+        closeAll(started);
+    }
+
+    @Test
+    void theImageIsSmallAndRunsJava25AsANumericUser() throws Exception {
+        JsonNode image = json(engine.docker("image", "inspect", images.muster()).output())
+                .get(0);
+        System.out.println("The image has " + image.get("Size") + " bytes");
+        // This leaves 20 MB of the 120 for a base image that is larger than its stand-in.
+        assertThat(image.get("Size").asLong()).isLessThan(100_000_000);
+        assertThat(image.at("/Config/User").asString()).isEqualTo("65532:65532");
+
+        // This flag makes Java refuse to start if the class cache does not fit.
+        startStore(Map.of("JDK_JAVA_OPTIONS", "-XX:AOTMode=on", "MUSTER_ADMIN_PORT", "8080"));
+
+        assertThat(store.getLogs()).contains("with epoll").doesNotContain("WARN", "Exception");
+        assertThat(get(8080, "/metrics")).containsPattern("muster_build_info\\{java=\"25");
+        assertThat(get(8080, "/")).contains("<html");
+        assertThat(store.execInContainer("muster", "status").getExitCode()).isZero();
+        eventually("the health check passes")
+                .until(() -> state(store).getHealth().getStatus().equals("healthy"));
+    }
+
+    @Test
+    void ranksTrainBesideTheSidecarThenCrashAndRestart() throws Exception {
+        startStore(Map.of());
+        List<GenericContainer<?>> first = train();
+        eventually().untilAsserted(() -> assertThat(metrics()).contains("muster_workers 2.0"));
+
+        engine.docker("kill", first.get(1).getContainerId()).output();
+        eventually().untilAsserted(() -> assertThat(metrics()).contains("muster_workers 1.0"));
+        train();
+
+        eventually().untilAsserted(() -> {
+            assertThat(Runs.formedSizes(json(get(29580, "/api/v1/stores/default")), 0))
+                    .containsExactly(2, 2);
+            assertThat(metrics()).contains("muster_runs_opened_total 2.0", "muster_workers 3.0");
+        });
+
+        engine.docker("stop", "--time=" + Wait.PATIENCE.toSeconds(), store.getContainerId())
+                .output();
+        assertThat(state(store).getExitCodeLong()).isZero();
+        assertThat(store.getLogs()).contains("stopping").doesNotContain("Exception");
+    }
+
+    @Test
+    void aJobThatFillsTheStoreIsRefusedBeforeTheMemoryLimitIsReached() throws Exception {
+        startStore(Map.of());
+
+        ExecResult filler = neighbour.execInContainer(python.toString(), script("recipes/fill.py"));
+
+        assertThat(filler.getStdout()).as(filler.getStderr()).containsPattern("refused after \\d\\d MiB");
+        assertThat(store.execInContainer("muster", "wait", "--timeout=0").getExitCode())
+                .isZero();
+        assertThat(store.getLogs()).contains("--max-").doesNotContain("OutOfMemory");
+        assertThat(state(store).getOOMKilled()).isFalse();
+    }
+
+    @Test
+    void theComposeExampleTrainsAndIsScraped() throws Exception {
+        Path prometheus = Requires.program("prometheus");
+        // The same services, but with mounted programs in place of public images, and no ports of the machine's.
+        Path override =
+                Files.writeString(lab.directory().resolve("override.yaml"), """
+                networks: {default: {internal: true}}
+                services:
+                  muster: {ports: !reset []}
+                  worker-0: &worker
+                    volumes: ["%1$s:%1$s:ro"]
+                    environment: {PATH: "%1$s/bin", USER: trainer, OMP_NUM_THREADS: "1"}
+                  worker-1: *worker
+                  prometheus:
+                    ports: !reset []
+                    volumes: ["%2$s:/prometheus:ro"]
+                    entrypoint: [/prometheus, --config.file=/etc/prometheus/prometheus.yml]
+                """.formatted(environment(), prometheus));
+        Command compose = engine.client(Requires.program("docker-compose"))
+                .args("-p", images.muster().replace(':', '-'))
+                .args("-f", Project.ROOT.resolve("docker/compose/compose.yaml"), "-f", override)
+                .env("MUSTER_IMAGE", images.muster())
+                .env("PYTORCH_IMAGE", images.bare())
+                .env("PROMETHEUS_IMAGE", images.bare());
+        started.push(() -> compose.args("down", "--timeout=0").output());
+
+        compose.args("up", "--detach", "--no-build", "--pull=never").output();
+
+        for (String worker : List.of("worker-0", "worker-1")) {
+            String id = compose.args("ps", "--all", "--quiet", worker).output().strip();
+            assertThat(engine.docker("wait", id).output().strip())
+                    .as(compose.args("logs").output())
+                    .isEqualTo("0");
+        }
+        assertThat(compose.args("logs", "worker-0").output()).contains("Trained on 2 ranks");
+        startNeighbour(compose.args("ps", "--quiet", "prometheus").output().strip());
+        String query = "/api/v1/query?query=muster_run_formation_seconds_count";
+        eventually()
+                .untilAsserted(() -> assertThat(json(get(9090, query))
+                                .at("/data/result/0/value/1")
+                                .asString(""))
+                        .isEqualTo("1"));
+        assertThat(get(9090, "/api/v1/rules")).contains("MusterDown");
+    }
+
+    private void startStore(Map<String, String> variables) {
+        store = engine.container(images.muster())
+                .withEnv(variables)
+                .withNetworkMode("none")
+                .withCreateContainerCmdModifier(create -> create.getHostConfig()
+                        .withReadonlyRootfs(true)
+                        .withCapDrop(Capability.ALL)
+                        .withSecurityOpts(List.of("no-new-privileges"))
+                        .withMemory(MEMORY_BYTES)
+                        .withMemorySwap(MEMORY_BYTES));
+        start(store, "# Status page");
+        startNeighbour(store.getContainerId());
+    }
+
+    /** The engine's ports are not this machine's, so HTTP calls are made from inside the pod. */
+    private void startNeighbour(String containerId) {
+        neighbour = inPod(containerId, "-uIS", "-c", "import signal; print('idle'); signal.pause()");
+        start(neighbour, "idle");
+    }
+
+    private List<GenericContainer<?>> train() {
+        List<GenericContainer<?>> ranks = Stream.of("0", "1")
+                .<GenericContainer<?>>map(rank -> inPod(store.getContainerId(), script("recipes/train.py"))
+                        .withEnv(Map.of("RANK", rank, "WORLD_SIZE", "2", "HOLD_UNTIL", "/never")))
+                .toList();
+        ranks.forEach(started::push);
+        ranks.forEach(GenericContainer::start);
+        for (GenericContainer<?> rank : ranks) {
+            eventually().untilAsserted(() -> assertThat(rank.getLogs()).contains("of 2 trained"));
+        }
+        return ranks;
+    }
+
+    private GenericContainer<?> inPod(String containerId, String... arguments) {
+        return engine.container(images.bare())
+                .withNetworkMode("container:" + containerId)
+                .withFileSystemBind(environment(), environment(), BindMode.READ_ONLY)
+                .withFileSystemBind(script(""), script(""), BindMode.READ_ONLY)
+                .withEnv(Map.of("MASTER_ADDR", "127.0.0.1", "MASTER_PORT", "29500"))
+                .withEnv(Map.of("TORCHELASTIC_USE_AGENT_STORE", "True", "TORCHELASTIC_RESTART_COUNT", "0"))
+                .withEnv(Map.of("GLOO_SOCKET_IFNAME", "lo", "RES_OPTIONS", "attempts:0"))
+                .withEnv(Map.of("OMP_NUM_THREADS", "1", "USER", "trainer"))
+                .withCommand(Stream.concat(Stream.of(python.toString()), Stream.of(arguments))
+                        .toArray(String[]::new));
+    }
+
+    private void start(GenericContainer<?> container, String readyLine) {
+        started.push(container);
+        container
+                .waitingFor(new LogMessageWaitStrategy()
+                        .withRegEx("(?s).*" + readyLine + ".*")
+                        .withStartupTimeout(Wait.PATIENCE))
+                .start();
+    }
+
+    private List<String> metrics() throws Exception {
+        return get(29580, "/metrics")
+                .lines()
+                .filter(line -> line.startsWith("muster_"))
+                .toList();
+    }
+
+    private String get(int port, String path) throws Exception {
+        ExecResult call = neighbour.execInContainer(
+                python.toString(), "-IS", script("support/http_call.py"), "127.0.0.1", "" + port, "GET", path, "");
+        assertThat(call.getStdout()).as(call.getStderr()).startsWith("200\n");
+        return call.getStdout().substring("200\n".length());
+    }
+
+    private String environment() {
+        return python.getParent().getParent().toString();
+    }
+
+    private static String script(String name) {
+        return Project.PYTHON.resolve(name).toString();
+    }
+
+    private static ContainerState state(GenericContainer<?> container) {
+        return container.getCurrentContainerInfo().getState();
+    }
+
+    private static JsonNode json(String text) {
+        return JsonMapper.shared().readTree(text);
+    }
+
+    /** Newest first, and all of them even if one fails. */
+    private static void closeAll(Deque<AutoCloseable> resources) throws Exception {
+        if (!resources.isEmpty()) {
+            try {
+                resources.pop().close();
+            } finally {
+                closeAll(resources);
+            }
+        }
+    }
+}

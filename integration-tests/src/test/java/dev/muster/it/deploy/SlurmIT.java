@@ -1,0 +1,199 @@
+package dev.muster.it.deploy;
+
+import static dev.muster.it.support.Wait.eventually;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.muster.it.support.Child;
+import dev.muster.it.support.Command;
+import dev.muster.it.support.Host;
+import dev.muster.it.support.Lab;
+import dev.muster.it.support.MusterProcess;
+import dev.muster.it.support.Network;
+import dev.muster.it.support.Project;
+import dev.muster.it.support.Requires;
+import dev.muster.it.support.Torch;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.List;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import tools.jackson.databind.JsonNode;
+import tools.jackson.databind.json.JsonMapper;
+
+/** The srun recipe and the batch scripts in examples/, on a real Slurm of two nodes in namespaces of the test's own. */
+class SlurmIT {
+    private static final Path SCRIPT = Project.PYTHON.resolve("recipes/train.py");
+    private static final Path LIBRARIES = Engine.PACKAGES.resolve("usr/lib/x86_64-linux-gnu");
+
+    @RegisterExtension
+    final Lab lab = new Lab();
+
+    private Network network;
+    private Path finish;
+
+    @BeforeEach
+    void startCluster() throws IOException {
+        Requires.root();
+        Requires.that(
+                Files.exists(daemon("slurmd")) && Files.exists(LIBRARIES),
+                "the Slurm that scripts/test-tools fetches on Debian, on x86-64");
+        network = lab.network();
+        Path folder = lab.directory();
+        finish = folder.resolve("finish");
+        String first = network.storeHost().address();
+        String second = network.workerHost().address();
+        Files.writeString(
+                folder.resolve("hosts"), "127.0.0.1 localhost\n%s node0\n%s node1\n".formatted(first, second));
+        Files.writeString(folder.resolve("slurm.conf"), """
+                ClusterName=test
+                SlurmctldHost=node0
+                AuthType=auth/none
+                CredType=cred/none
+                MpiDefault=none
+                ProctrackType=proctrack/pgid
+                MailProg=/bin/true
+                SchedulerParameters=batch_sched_delay=0
+                SlurmdParameters=config_overrides
+                PluginDir=%s/slurm-wlm
+                StateSaveLocation=/run/state
+                SlurmdSpoolDir=/run/spool
+                SlurmctldPidFile=/run/slurmctld.pid
+                SlurmdPidFile=/run/slurmd.pid
+                NodeName=node[0-1] CPUs=1
+                PartitionName=all Nodes=ALL Default=YES
+                """.formatted(LIBRARIES));
+        Path muster = Files.writeString(
+                Files.createDirectory(folder.resolve("bin")).resolve("muster"),
+                "#!/bin/sh\nexec '%s' -XX:TieredStopAtLevel=1 -jar '%s' \"$@\"\n".formatted(Project.JAVA, Project.JAR));
+        Files.setPosixFilePermissions(muster, PosixFilePermissions.fromString("rwx------"));
+
+        onNode(0, daemon("slurmctld"), "-D").named("slurmctld").start().awaitLine("Running as primary");
+        for (int node = 0; node < 2; node++) {
+            onNode(node, daemon("slurmd"), "-D", "-d", daemon("slurmstepd"))
+                    .named("slurmd")
+                    .start();
+        }
+        eventually("both nodes are idle")
+                .until(() -> onNode(0, "sinfo", "-h", "-o", "%D %t").output().equals("2 idle\n"));
+    }
+
+    @Test
+    void theSrunRecipeFormsARunAcrossTheNodes() throws IOException {
+        MusterProcess muster = lab.muster().on(network.storeHost()).start();
+        Files.copy(SCRIPT, lab.directory().resolve("train.py"));
+        Files.createFile(finish);
+        String recipe = onNode(0, "muster", "env", "--for", "srun", "--server", "node0:" + muster.adminPort())
+                .output();
+
+        onNode(0, "sh", "-ec", recipe.replace("# Run: ", ""))
+                .env("SLURM_NTASKS", 2)
+                .output();
+
+        eventually()
+                .untilAsserted(() -> assertThat(Runs.formedSizes(muster.getJson("/api/v1/stores/default"), 0))
+                        .containsExactly(2));
+    }
+
+    @Test
+    void aBatchJobBringsItsOwnStore() throws IOException {
+        Child job = sbatch("sidecar.sbatch").start();
+        awaitTraining(job);
+        Matcher page = Pattern.compile("metrics: (\\S+)").matcher(jobOutput());
+        assertThat(page.find()).isTrue();
+
+        awaitRunOnBothNodes(page.group(1) + "api/v1/stores/default");
+
+        Files.createFile(finish);
+        awaitCompletion();
+        assertThat(jobOutput()).contains("stopping");
+    }
+
+    @Test
+    void aBatchJobLeasesAPortAndReturnsIt() throws IOException {
+        Path token = Files.writeString(lab.directory().resolve("token"), "a-token-for-this-test\n");
+        MusterProcess muster = lab.muster("--lease-ports=30000-30009", "--admin-token-file", token)
+                .on(network.workerHost())
+                .start();
+        awaitTraining(sbatch("leased.sbatch")
+                .env("MUSTER_SERVER", "node1:" + muster.adminPort())
+                .env("MUSTER_ADMIN_TOKEN_FILE", token)
+                .start());
+
+        awaitRunOnBothNodes("http://node1:" + muster.adminPort() + "/api/v1/stores/slurm-1-0");
+
+        Files.createFile(finish);
+        awaitCompletion();
+        assertThat(muster.metric("muster_leases")).isZero();
+    }
+
+    private Command sbatch(String example) {
+        return onNode(
+                0,
+                "sbatch",
+                "--nodes=2",
+                "--output=job.log",
+                Project.ROOT.resolve("examples").resolve(example),
+                "python",
+                SCRIPT);
+    }
+
+    private void awaitTraining(Child submission) {
+        submission.awaitSuccess();
+        eventually()
+                .untilAsserted(() -> assertThat(jobOutput()).contains("rank 0 of 2 trained", "rank 1 of 2 trained"));
+    }
+
+    private void awaitRunOnBothNodes(String url) {
+        Command curl = onNode(0, Requires.program("curl"), "-q", "-sS", "--noproxy", "*", url);
+        eventually().untilAsserted(() -> {
+            JsonNode store = JsonMapper.shared().readTree(curl.output());
+            assertThat(Runs.formedSizes(store, 0)).containsExactly(2);
+            assertThat(store.at("/runs/0/members").findValuesAsString("address"))
+                    .contains(
+                            network.storeHost().address(), network.workerHost().address());
+        });
+    }
+
+    private void awaitCompletion() {
+        eventually()
+                .untilAsserted(
+                        () -> assertThat(onNode(0, "scontrol", "show", "job", 1).output())
+                                .contains("JobState=COMPLETED", "ExitCode=0:0"));
+    }
+
+    private String jobOutput() throws IOException {
+        Path log = lab.directory().resolve("job.log");
+        return Files.exists(log) ? Files.readString(log) : "";
+    }
+
+    private Command onNode(int node, Object... argv) {
+        Host host = node == 0 ? network.storeHost() : network.workerHost();
+        Path folder = lab.directory();
+        List<Object> path = List.of(
+                folder.resolve("bin"),
+                Engine.PACKAGES.resolve("usr/bin"),
+                Torch.newest().python().getParent(),
+                System.getenv("PATH"));
+        return lab.command("unshare", "--uts", "--mount", "--pid", "--fork", "--kill-child", "--mount-proc")
+                .args("bash", Engine.SCRIPTS.resolve("slurm-node.sh"), "node" + node, folder.resolve("hosts"))
+                .args(argv)
+                .env(
+                        "PATH",
+                        String.join(":", path.stream().map(Object::toString).toList()))
+                .env("SLURM_CONF", folder.resolve("slurm.conf"))
+                .env("LD_LIBRARY_PATH", LIBRARIES + ":" + LIBRARIES.resolve("slurm-wlm"))
+                .env("RES_OPTIONS", "attempts:0")
+                .env("OMP_NUM_THREADS", 1)
+                .env("HOLD_UNTIL", finish)
+                .on(host);
+    }
+
+    private static Path daemon(String name) {
+        return Engine.PACKAGES.resolve("usr/sbin/" + name + "-wlm");
+    }
+}

@@ -1,0 +1,43 @@
+#!/usr/bin/env bash
+# Writes a base image's files as a tar stream, made of this machine's own, so that the tests pull nothing.
+# Usage: base-image.sh runtime
+#        base-image.sh build JDK MAVEN_HOME
+set -euo pipefail
+
+extra=$(mktemp -d)
+trap 'rm -r "$extra"' EXIT
+mkdir -m 1777 "$extra/tmp"
+
+libraries_of() {
+  ldd "$@" | grep -o '[[:space:]]/[^ ]*' | tr -d '[:blank:]'
+}
+
+# Only glibc, as in the default runtime image.
+mapfile -t files < <(libraries_of /bin/sh | grep -E '/(ld-|libc\.)')
+glibc=$(dirname "$(libraries_of /bin/sh | grep '/libc\.')")
+files+=("$glibc"/lib{m.so.6,dl.so.2,pthread.so.0,rt.so.1,util.so.1,resolv.so.2})
+
+if [[ $1 == build ]]; then
+  programs=(/bin/sh)
+  for program in cat chmod cp dirname expr ls mkdir tr uname; do
+    programs+=("$(type -P "$program")")
+  done
+  mapfile -t -O "${#files[@]}" files < <(libraries_of "${programs[@]}")
+  files+=("${programs[@]}" "$2" "$3"/{bin,boot,lib,conf/logging})
+  cat > "$extra/settings.xml" << 'END'
+<settings>
+  <localRepository>/repository</localRepository>
+  <mirrors>
+    <mirror>
+      <id>loopback</id>
+      <mirrorOf>*</mirrorOf>
+      <url>http://127.0.0.1:${mirror.port}/</url>
+    </mirror>
+  </mirrors>
+</settings>
+END
+fi
+
+printf '%s\n' "${files[@]#/}" | sort -u |
+  tar --create --dereference --hard-dereference --exclude=src.zip --exclude='classes_*.jsa' \
+    --directory=/ --files-from=- --directory="$extra" tmp ${2:+settings.xml}
