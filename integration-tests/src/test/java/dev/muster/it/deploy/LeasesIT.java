@@ -269,7 +269,7 @@ class LeasesIT {
     }
 
     private static StoreClient connect(int port) throws IOException {
-        return StoreClient.connect(new InetSocketAddress("127.0.0.1", port), Wait.PATIENCE);
+        return StoreClient.connect(new InetSocketAddress(InetAddress.getLoopbackAddress(), port), Wait.PATIENCE);
     }
 
     private static ServerSocket occupy(int port) throws IOException {
