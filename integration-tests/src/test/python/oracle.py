@@ -208,7 +208,13 @@ def compare_set(o, me, *_):
     key = o.key()
     current = o.call(me, "get", key) if key in o.present else b""
     expected = o.random.choice([current, b"", o.value()])
-    o.call(me, "compare_set", key, expected, o.value())
+    desired = o.value()
+    if RELEASE < (2, 1) and sys.version_info >= (3, 10):
+        # These clients build the result without the GIL, which crashes this Python if it is shorter than two bytes.
+        o.call(me, "set", key, current + b"..")
+        o.present.add(key)
+        expected, desired = expected + b"..", desired + b".."
+    o.call(me, "compare_set", key, expected, desired)
     if not expected:
         o.present.add(key)
 
@@ -286,7 +292,10 @@ def blocked_get(o, me, other, third, *_):
 @action(2)
 def blocked_wait(o, me, other, *_):
     first, second = o.new_key(), o.new_key()
-    keys = [first, second] + [second] * o.random.randrange(2) + o.present_keys()
+    keys = [first, second]
+    # 1.8's server never ends a wait that names a key that is already there, beside one that is not.
+    if RELEASE >= (1, 9):
+        keys += [second] * o.random.randrange(2) + o.present_keys()
     o.random.shuffle(keys)
     waiter = o.block(me, "wait", keys, LONG)
     o.still_blocked(other, waiter)

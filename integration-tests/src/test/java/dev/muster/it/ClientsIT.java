@@ -40,7 +40,10 @@ class ClientsIT {
                 client -> assertThat(client.run("store.get('visitors')")).isEqualTo("b'" + clients.size() + "'"));
     }
 
-    /** Before 2.1 the client does not tell the server, and PyTorch's own then shifts each later reply by a byte. */
+    /**
+     * Before 2.1 the client does not tell the server, nor does 2.5 if the server has no DNS name. PyTorch's own server
+     * then shifts each later reply by a byte.
+     */
     @TorchTest
     void aWaitThatTimedOutDoesNotCorruptLaterReplies(Torch torch) throws IOException {
         MusterProcess muster = lab.muster().start();

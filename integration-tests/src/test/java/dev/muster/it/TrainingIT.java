@@ -25,7 +25,8 @@ class TrainingIT {
     @RegisterExtension
     final Lab lab = new Lab();
 
-    @TorchTest
+    /** In 1.8 nothing keeps rank 0 from binding the port. */
+    @TorchTest(since = "1.9")
     void trainsTwiceBesideTheStore(Torch torch) {
         MusterProcess muster = lab.muster().start();
 

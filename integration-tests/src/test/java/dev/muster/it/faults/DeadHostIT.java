@@ -11,10 +11,12 @@ import dev.muster.it.support.MusterProcess;
 import dev.muster.it.support.Network;
 import dev.muster.it.support.Requires;
 import dev.muster.it.support.Torch;
+import dev.muster.protocol.Request;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.api.parallel.ExecutionMode;
@@ -63,10 +65,31 @@ class DeadHostIT {
         assertThat(impatient.metric("muster_workers")).isEqualTo(1);
         assertThat(waiter.value()).isEqualTo("b'7'");
         assertThat(kept.run("store.add('n', 1)")).isEqualTo("1");
-        assertThat(lost.fail("store.add('n', 1)")).containsAnyOf("reset by peer", "got 0 bytes", "Broken pipe");
+        assertThat(lost.fail("store.add('n', 1)")).matches(Reports.CLOSED);
         assertThat(patient.metric("muster_workers")).isEqualTo(2);
         assertThat(patient.log()).doesNotContain("closed");
         assertThat(nft.args("list", "ruleset").output()).containsPattern("counter packets [1-9]");
+    }
+
+    /** The frozen rank's kernel still answers, for longer than it takes to drop a reader whose buffers stay full. */
+    @Execution(ExecutionMode.CONCURRENT)
+    @Test
+    void aFrozenProcessIsNotADeadHost() throws IOException {
+        Requires.that(isLinux511OrLater(), "Linux 5.11 or later, which times a full window out");
+        MusterProcess muster = lab.muster("--dead-after", "1s").start();
+        Console frozen = lab.console(Torch.newest());
+        frozen.run(
+                "store = connect(%d); store.set('large', bytes(16 << 20)); store.add('n', 1)".formatted(muster.port()));
+        frozen.process().signal("STOP");
+
+        try (Peer clock = Peer.greeted(muster.socketAddress())) {
+            clock.send(new Request.Get("/large"));
+            clock.readLong();
+            eventually().until(() -> muster.metric("muster_connections") < 2);
+        }
+
+        frozen.process().signal("CONT");
+        assertThat(frozen.run("store.add('n', 1)")).isEqualTo("2");
     }
 
     private MusterProcess start(String deadAfter, boolean nio, Network network) {
@@ -74,6 +97,11 @@ class DeadHostIT {
                 .jvm("-Dio.netty.transport.noNative=" + nio)
                 .on(network.storeHost())
                 .start();
+    }
+
+    private static boolean isLinux511OrLater() {
+        String[] parts = System.getProperty("os.version").split("\\D+", -1);
+        return Integer.parseInt(parts[0]) * 1000 + Integer.parseInt(parts[1]) >= 5011;
     }
 
     private Console rank(int rank, MusterProcess muster, Host host) {

@@ -167,7 +167,7 @@ class LimitsIT {
                     .isFalse();
             Console python = lab.console(Torch.newest());
             assertThat(python.fail("connect(%d, timeout=3600, world_size=2)".formatted(muster.port())))
-                    .containsAnyOf("reset by peer", "got 0 bytes", "Broken pipe");
+                    .matches(Reports.CLOSED);
             assertRefusal(muster, "connections", "limit is " + CONNECTIONS, "--max-connections");
             job.assertFormsANewGroup();
 
@@ -244,6 +244,22 @@ class LimitsIT {
             assertThat(batches).isPositive();
             assertThat(reader.call(new Request.NumKeys()))
                     .isEqualTo(new Reply.Count(stored / (32 * KIB) - 1 + (long) batches * KEYS));
+        }
+    }
+
+    @Test
+    void aReplyThatJavaCannotAllocateCostsOnlyItsReader() throws IOException {
+        MusterProcess cramped = lab.muster().jvm("-XX:MaxDirectMemorySize=8m").start();
+        try (Peer reader = Peer.greeted(cramped.socketAddress());
+                StoreClient writer = cramped.client()) {
+            writer.set("/large", value(9 * KIB * KIB));
+            writer.check("/large");
+
+            reader.send(new Request.Get("/large"));
+
+            assertThat(reader.read(1)).isEmpty();
+            assertRefusal(cramped, "server-bytes", "MaxDirectMemorySize");
+            assertThat(writer.add("/n", 1)).isEqualTo(1);
         }
     }
 

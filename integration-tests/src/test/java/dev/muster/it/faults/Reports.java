@@ -5,8 +5,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.muster.it.support.MusterProcess;
 
-/** What the server tells its operator. */
+/** How a refusal shows, to the operator and to the client. */
 final class Reports {
+    /** What PyTorch raises when it is closed. The last is how 2.5 words any error if the server has no DNS name. */
+    static final String CLOSED = "(?s).*(reset by peer|got 0 bytes|Broken pipe|failed to format addr).*";
+
     private Reports() {}
 
     static double refusals(MusterProcess muster, String reason) {

@@ -65,8 +65,6 @@ class SoakIT {
         SteadyJob job = new SteadyJob(lab, muster, muster.lease("steady").getPort());
         jobConnections = muster.metric("muster_connections");
         play(WARM_UP_RUNS);
-        // Each cause of a collection adds series the first time, and sampling is one.
-        muster.jcmd("GC.class_histogram");
         Sample first = sample();
 
         for (int i = 0; i < SAMPLES; i++) {
@@ -165,9 +163,10 @@ class SoakIT {
         }
         eventually().until(() -> muster.metric("muster_connections") == jobConnections);
         eventually("only the real job holds any of the budget").until(() -> Reports.usedBytes(muster) < 16 * KIB);
+        // Those of pauses appear when the JVM first collects for each of its few causes.
         long series = muster.get("/metrics")
                 .lines()
-                .filter(line -> !line.startsWith("#"))
+                .filter(line -> !line.startsWith("#") && !line.startsWith("jvm_gc_pause"))
                 .count();
         Sample sample = new Sample(
                 played,

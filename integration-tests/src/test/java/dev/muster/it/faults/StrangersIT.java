@@ -1,5 +1,6 @@
 package dev.muster.it.faults;
 
+import static dev.muster.it.faults.Reports.CLOSED;
 import static dev.muster.it.faults.Reports.assertRefusal;
 import static dev.muster.it.faults.Reports.refusals;
 import static dev.muster.it.support.Wait.eventually;
@@ -25,8 +26,6 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** Clients that are not PyTorch, or not allowed. */
 class StrangersIT {
-    private static final String CLOSED = "(?s).*(reset by peer|got 0 bytes|Broken pipe).*";
-
     @RegisterExtension
     final Lab lab = new Lab();
 
