@@ -209,13 +209,7 @@ final class Requests {
     }
 
     private @Nullable Reply pop(Session session, String key) {
-        Reply popped = session.waiter.pop(place(session, key), key);
-        if (popped == null && session.awaited != null) {
-            // The pop has taken the place of a WAIT that was still parked.
-            parts.keyspaces().unpin(session.awaited);
-            session.awaited = null;
-        }
-        return popped;
+        return session.waiter.pop(place(session, key), key);
     }
 
     private Keyspace place(Session session, String key) {

@@ -16,6 +16,9 @@ import org.jspecify.annotations.Nullable;
 
 /** Copies a store's state into one {@link Snapshot} for a {@link Census}, and judges which members are stale: rule 6 of docs/runs.md. */
 final class Snapshots {
+    /** More than is ever shown. No budget counts the history, so it must not keep long prefixes. */
+    static final int LONGEST_PREFIX = 300;
+
     private final Parts parts;
     private final Runs runs;
     private final Map<Run, Successor> successors = new HashMap<>();
@@ -109,7 +112,7 @@ final class Snapshots {
         boolean forming = state == RunState.FORMING;
         return new Snapshot.Run(
                 run.number,
-                run.lineage.scope,
+                run.lineage.scope.substring(0, Math.min(run.lineage.scope.length(), LONGEST_PREFIX)),
                 state,
                 run.openedAtMillis,
                 run.formedAtMillis,

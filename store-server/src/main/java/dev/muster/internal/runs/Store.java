@@ -76,11 +76,12 @@ public final class Store {
         if (request.operation() != Operation.QUEUE_POP) {
             session.waiter.releaseClaim();
         }
-        if (session.isBefore22()) {
-            // Up to 2.0 a client that times out says nothing. A late wake-up would shift all its later replies.
-            waits.abandon(session);
-        } else if (request instanceof Request.Ping ping) {
+        if (request instanceof Request.Ping ping) {
             identify(session, ping.nonce());
+        } else if (session.awaited != null) {
+            // A client that times out says nothing up to 2.0, nor in 2.5 if the server's address has no name.
+            // A late wake-up would shift all its later replies.
+            waits.abandon(session);
         }
         try {
             Reply reply = requests.execute(session, request);

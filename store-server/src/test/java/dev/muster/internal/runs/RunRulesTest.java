@@ -182,6 +182,14 @@ class RunRulesTest {
     }
 
     @Test
+    void theHistoryKeepsOnlyTheStartOfALongPrefix() {
+        Client client = rig.client();
+        client.set("/" + "p".repeat(60_000) + "/0//cpu//0/0", "address");
+        client.close();
+        assertThat(rig.store.snapshot().history().get(0).prefix()).hasSize(Snapshots.LONGEST_PREFIX);
+    }
+
+    @Test
     void theHistoryIsBounded() {
         for (int job = 0; job <= Runs.MOST_HISTORY; job++) {
             assertThat(rig.store.snapshot().historyCut()).isFalse();

@@ -78,12 +78,14 @@ class StockSemanticsTest {
     }
 
     @Test
-    void anOldClientsNextRequestDropsItsWait() {
-        Client old = rig.oldClient(0);
-        old.await("/a");
-        old.add("/n", 1);
-        writer.set("/a", "");
-        assertThat(old.reply()).isNull();
+    void aClientsNextRequestDropsItsWait() {
+        for (Client client : List.of(rig.oldClient(0), reader)) {
+            client.await("/a");
+            client.add("/n", 1);
+            writer.set("/a", "");
+            assertThat(client.reply()).isNull();
+            writer.call(new Request.DeleteKey("/a"));
+        }
     }
 
     @Test
