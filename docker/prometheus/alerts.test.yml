@@ -1,4 +1,4 @@
-# Each alert is silent at first, then fires for instance a alone.
+# Each alert is silent at first, then fires for one instance alone.
 rule_files: [alerts.yml]
 evaluation_interval: 1m
 tests:
@@ -80,6 +80,8 @@ tests:
       - {series: 'muster_max_bytes{job="muster",instance="a"}', values: '100x9'}
       - {series: 'muster_used_bytes{job="muster",instance="b"}', values: '80x9'}
       - {series: 'muster_max_bytes{job="muster",instance="b"}', values: '100x9'}
+      - {series: 'muster_fullest_store_bytes{job="muster",instance="b"}', values: '20x6 21x9'}
+      - {series: 'muster_max_store_bytes{job="muster",instance="b"}', values: '25x16'}
     alert_rule_test:
       - {alertname: MusterNearlyFull, eval_time: 4m, exp_alerts: []}
       - alertname: MusterNearlyFull
@@ -87,7 +89,13 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: muster, instance: a}
             exp_annotations:
-              summary: "a has used over 80% of --max-bytes."
+              summary: "a has used over 80% of --max-bytes, or one of its stores of --max-store-bytes."
+      - alertname: MusterNearlyFull
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: muster, instance: b}
+            exp_annotations:
+              summary: "b has used over 80% of --max-bytes, or one of its stores of --max-store-bytes."
   - interval: 1m
     input_series:
       - {series: 'process_files_open_files{job="muster",instance="a"}', values: '800x4 900x4'}

@@ -40,11 +40,11 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} refused a client ({{ $labels.reason }}). Its log says who and why."
       - alert: MusterNearlyFull
-        expr: muster_used_bytes / muster_max_bytes > 0.8
+        expr: muster_used_bytes / muster_max_bytes > 0.8 or muster_fullest_store_bytes / muster_max_store_bytes > 0.8
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.instance }} has used over 80% of --max-bytes."
+          summary: "{{ $labels.instance }} has used over 80% of --max-bytes, or one of its stores of --max-store-bytes."
       - alert: MusterLowOnDescriptors
         expr: process_files_open_files{job="muster"} / process_files_max_files > 0.8
         for: 1m

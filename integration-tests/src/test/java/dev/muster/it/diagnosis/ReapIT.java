@@ -20,6 +20,7 @@ import dev.muster.protocol.Request;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
 import io.netty.buffer.Unpooled;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -37,13 +38,16 @@ class ReapIT {
         MusterProcess muster = lab.muster(STALL_AFTER).start();
         Findings findings = new Findings(muster);
         Job old = Job.beside(muster, lab, torch, 4).form();
+        old.rank(2).run("loader = iter(torch.utils.data.DataLoader(range(8), num_workers=1)); next(loader)");
+        long loader = Long.parseLong(old.rank(2).run("loader._workers[0].pid"));
         old.rank(2).process().signal("STOP");
         old.rank(3).run("import signal; signal.signal(signal.SIGTERM, signal.SIG_IGN)");
         old.kill(0);
         Job restarted = Job.beside(muster, lab, torch, 2).form();
         findings.awaitOnly(
                 "stale-worker", finding -> assertThat(finding.ranks()).containsExactly(1, 2, 3));
-        List<Long> zombies = old.pids(1, 2, 3);
+        List<Long> zombies = new ArrayList<>(old.pids(1, 2, 3));
+        zombies.add(loader);
 
         Command.Result listed = muster.cli("reap");
 

@@ -117,7 +117,7 @@ final class WaitDiagnosis {
             long count = missing.count();
             message = capitalised(missing.toString()) + verb(count, " has", " have") + " not joined. "
                     + haveWaited(waits) + verb(count, " for it.", " for them.") + headCount;
-            advice += snapshot.worldSize() == null ? " Without --world-size, missing higher ranks go unseen." : "";
+            advice += snapshot.worldSize() == null ? " Higher ranks may be missing too: --world-size would tell." : "";
         }
         if (run != null && run.ending() != null) {
             advice = "This run closed because " + run.ending().reason().description()

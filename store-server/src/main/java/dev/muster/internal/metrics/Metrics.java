@@ -67,6 +67,7 @@ public final class Metrics implements AutoCloseable {
         gauge("muster.fullest.store.bytes", "Bytes of the store that holds the most", () -> totals.fullestStoreBytes);
         gauge("muster.used.bytes", "Bytes counted against --max-bytes", stores::usedBytes);
         gauge("muster.max.bytes", "The value of --max-bytes", stores::maxBytes);
+        gauge("muster.max.store.bytes", "The value of --max-store-bytes", stores::maxStoreBytes);
         gauge(
                 "muster.event.loop.lag.seconds",
                 "Worst delay of a store's thread in the last minute",

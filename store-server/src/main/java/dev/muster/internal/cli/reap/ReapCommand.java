@@ -11,7 +11,7 @@ import picocli.CommandLine.Option;
 @Command(
         name = "reap",
         description = "List this host's stale workers and, with --yes, end them.",
-        footer = "Exit status: 0 none is left here; 1 some are; 3 the server cannot be reached.")
+        footer = "Exit status: 0 none is left to end here; 1 some are; 3 the server cannot be reached.")
 public final class ReapCommand extends ClientCommand {
     @Option(names = "--yes", description = "End them: TERM, then KILL.")
     boolean yes;

@@ -68,7 +68,9 @@ final class StatusText {
         if (store.path("runs").isEmpty()) {
             line("  No run is under way.");
         }
-        store.path("runs").forEach(this::run);
+        for (int i = store.path("runs").size() - 1; i >= 0; i--) {
+            run(store.path("runs").get(i));
+        }
         for (JsonNode launcher : store.path("launchers")) {
             line("  Launcher \"" + text(launcher, "id") + "\": "
                     + count(launcher.path("agentCount").asLong(), "agent"));
@@ -88,7 +90,10 @@ final class StatusText {
 
     private void run(JsonNode run) {
         line("  " + paint(BOLD, title(run)) + " " + text(run, "state") + ", opened " + age(run, "openedAtMillis")
-                + " ago, " + count(run.path("memberCount").asLong(), "worker") + ending(run, "; closed because "));
+                + " ago, " + count(run.path("memberCount").asLong(), "worker"));
+        if (run.path("ending").isObject()) {
+            line(ending(run, "    closed " + age(run.path("ending"), "atMillis") + " ago: "));
+        }
         for (Map.Entry<String, JsonNode> state : run.path("states").properties()) {
             String ranges = text(state.getValue(), "rankRanges");
             if (ranges.length() > MOST_RANGE_CHARS) {
