@@ -59,13 +59,21 @@ final class FieldReader {
 
     @Nullable
     String readKey(ByteBuf in) {
-        byte[] bytes = readSized(in, limits.keyBytes(), Kind.KEY_TOO_LONG);
-        return bytes == null ? null : new String(bytes, StandardCharsets.ISO_8859_1);
+        if (!readLength(in, limits.keyBytes(), Kind.KEY_TOO_LONG)) {
+            return null;
+        } else if (bodyBytesRead > 0 || in.readableBytes() < announced) {
+            byte[] bytes = readBody(in);
+            return bytes == null ? null : new String(bytes, StandardCharsets.ISO_8859_1);
+        }
+        hold(announced);
+        String key = in.readString(announced, StandardCharsets.ISO_8859_1);
+        announced = -1;
+        return key;
     }
 
     @Nullable
     Blob readValue(ByteBuf in) {
-        byte[] bytes = readSized(in, limits.valueBytes(), Kind.VALUE_TOO_LARGE);
+        byte[] bytes = readLength(in, limits.valueBytes(), Kind.VALUE_TOO_LARGE) ? readBody(in) : null;
         return bytes == null ? null : new Blob(bytes, bytes.length);
     }
 
@@ -79,10 +87,10 @@ final class FieldReader {
         }
     }
 
-    private byte @Nullable [] readSized(ByteBuf in, int limit, Kind overLimit) {
+    private boolean readLength(ByteBuf in, int limit, Kind overLimit) {
         if (announced < 0) {
             if (!readInteger(in, Long.BYTES)) {
-                return null;
+                return false;
             }
             if (integer < 0 || integer > limit) {
                 throw tooLong(limit, overLimit);
@@ -90,6 +98,10 @@ final class FieldReader {
             announced = (int) integer;
             hold(OBJECT_OVERHEAD_BYTES);
         }
+        return true;
+    }
+
+    private byte @Nullable [] readBody(ByteBuf in) {
         int arrived = Math.min(in.readableBytes(), announced - bodyBytesRead);
         if (bodyBytesRead + arrived > body.length) {
             grow((int) Math.min(announced, Math.max(bodyBytesRead + arrived, 2L * body.length)));

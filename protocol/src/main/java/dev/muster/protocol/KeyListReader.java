@@ -16,6 +16,7 @@ final class KeyListReader {
     private @Nullable KnownKeyList candidate;
     private int matchedBytes;
     private boolean started;
+    private boolean triedLate;
 
     KeyListReader(FieldReader fields, RequestDecoder.Limits limits, long count) {
         if (count < 0 || count > limits.keysPerRequest()) {
@@ -33,6 +34,11 @@ final class KeyListReader {
         if (!started) {
             started = true;
             candidate = KnownKeyList.borrow(count, limits);
+        } else if (candidate == null && !triedLate && keys.size() < count) {
+            if (!decodeKey(in)) {
+                return false;
+            }
+            joinKnownList();
         }
         KnownKeyList known = candidate;
         if (known != null) {
@@ -89,6 +95,22 @@ final class KeyListReader {
             candidate.giveBack();
             candidate = null;
         }
+    }
+
+    /** Long lists arrive in pieces, so another connection may have finished this one meanwhile. Call between keys. */
+    private void joinKnownList() {
+        int last = keys.size() - 1;
+        candidate = KnownKeyList.borrow(count, limits);
+        if (candidate != null && candidate.keys().get(last).equals(keys.get(last))) {
+            triedLate = true;
+            if (candidate.keys().subList(0, keys.size()).equals(keys)) {
+                matchedBytes = (int) Encoder.sizeOfKeys(keys);
+                keys = new ArrayList<>(1);
+                fields.release();
+                return;
+            }
+        }
+        close();
     }
 
     private boolean decodeKeys(ByteBuf in) {

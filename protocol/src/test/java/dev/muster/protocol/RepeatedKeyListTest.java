@@ -37,6 +37,29 @@ class RepeatedKeyListTest {
     }
 
     @Test
+    void aListThatAnotherConnectionFinishesFirstIsSharedUnlessItDiffers() {
+        int length = waitFor(keys("/late000/", 20)).length;
+        for (int cut = 0; cut < length; cut++) {
+            for (int differsAt : new int[] {-1, 0, 7, 19}) {
+                List<String> faster = keys("/late%03d%c".formatted(cut, 'b' + differsAt), 20);
+                List<String> slower = new ArrayList<>(faster);
+                if (differsAt >= 0) {
+                    slower.set(differsAt, faster.get(differsAt).replace('/', '-'));
+                }
+                try (Feed feed = Feed.greeted(Feed.ROOMY).bytes(waitFor(slower), 0, cut)) {
+                    List<String> finished = decoded(faster, 0);
+                    feed.bytes(waitFor(slower), cut, length);
+
+                    assertThat(feed.requests).containsExactly(new Request.Wait(slower));
+                    if (differsAt < 0 && cut > length / 4) {
+                        assertThat(((Request.Wait) feed.requests.get(0)).keys()).isSameAs(finished);
+                    }
+                }
+            }
+        }
+    }
+
+    @Test
     void theNextRequestIsNotTakenForPartOfALongerKnownList() {
         decoded(keys("/a much longer prefix", 20), 0);
         List<Request> requests = List.of(new Request.Wait(KEYS), new Request.MultiGet(KEYS), new Request.NumKeys());
@@ -79,7 +102,7 @@ class RepeatedKeyListTest {
 
     @Test
     void shortListsAndHugeOnesAreNotRemembered() {
-        for (List<String> keys : List.of(keys("/few", 15), keys("/" + "k".repeat(8000), 140))) {
+        for (List<String> keys : List.of(keys("/few", 15), keys("/" + "k".repeat(8000), 200))) {
             assertThat(decoded(keys, 0)).isEqualTo(keys).isNotSameAs(decoded(keys, 0));
         }
     }

@@ -125,8 +125,9 @@ final class Loads {
     }
 
     static void start(Trial trial) throws IOException, InterruptedException {
-        trial.time(Figure.WALL, trial::startServer);
+        trial.time(Figure.WALL, trial::startUntilReady);
         Thread.sleep(IDLE_MILLIS);
+        trial.figures().put(Figure.CPU, trial.server().cpu().millisSince(Server.Cpu.NONE));
         trial.figures().put(Figure.IDLE_MEMORY, trial.server().residentMebibytes());
     }
 

@@ -32,7 +32,7 @@ final class Polling {
         this.phase = phase;
     }
 
-    static void run(Trial trial, int clients, Duration phase) throws IOException {
+    static void run(Trial trial, int clients, Duration phase) throws IOException, InterruptedException {
         Swarm swarm = trial.connected(clients);
         Blob id = Blob.of(new byte[128]);
         swarm.start(0, List.of(Exchange.send(new Request.Set(NCCL_ID, id))));

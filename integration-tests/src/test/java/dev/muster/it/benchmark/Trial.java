@@ -28,6 +28,10 @@ final class Trial implements AutoCloseable {
     /** A server may answer one ping before it has cleaned up after earlier requests. */
     private static final int PINGS_TO_SETTLE = 3;
 
+    private static final long QUIET_MILLIS = 50;
+    private static final long QUIET_CPU_MILLIS = 2;
+    private static final int MOST_WAITS_FOR_QUIET = 40;
+
     private final Contender contender;
     private final Map<Figure, Double> figures = new EnumMap<>(Figure.class);
     private Process process;
@@ -64,8 +68,19 @@ final class Trial implements AutoCloseable {
         return process.inputReader(StandardCharsets.UTF_8);
     }
 
-    /** Returns once the server has answered a ping. */
-    void startServer(String... flags) throws IOException {
+    /** Returns once the server has answered a ping, and has then finished the work of starting. */
+    void startServer(String... flags) throws IOException, InterruptedException {
+        startUntilReady(flags);
+        Server.Cpu before;
+        int waits = 0;
+        do {
+            before = server.cpu();
+            Thread.sleep(QUIET_MILLIS);
+        } while (server.cpu().millisSince(before) > QUIET_CPU_MILLIS && ++waits < MOST_WAITS_FOR_QUIET);
+    }
+
+    /** Returns as soon as the server has answered a ping. */
+    void startUntilReady(String... flags) throws IOException {
         BufferedReader output = launch(contender.command(List.of(flags)));
         int port = awaitNumber(output, PORT);
         int adminPort = contender instanceof Contender.Muster ? awaitNumber(output, ADMIN_PORT) : 0;
@@ -80,7 +95,7 @@ final class Trial implements AutoCloseable {
     }
 
     /** Starts the server, and connects ranks to it. */
-    Swarm connected(int size, String... flags) throws IOException {
+    Swarm connected(int size, String... flags) throws IOException, InterruptedException {
         startServer(flags);
         swarm(size).connect(swarm.greetings());
         return swarm;
@@ -116,7 +131,9 @@ final class Trial implements AutoCloseable {
     public void close() throws IOException {
         // The server goes first: PyTorch's would spend seconds on the clients' leaving.
         if (process != null) {
-            process.destroyForcibly().onExit().join();
+            // Gently, so that a profiler named in MUSTER_JAVA_OPTS can write its file.
+            process.destroy();
+            process.onExit().join();
         }
         if (swarm != null) {
             swarm.close();

@@ -89,7 +89,7 @@ record Workload(String id, String title, boolean musterOnly, Load load, List<Row
         int largest = 131_072 / divisor;
         return List.of(
                 named("start", "Start to ready")
-                        .of(Loads::start, Row.of(WALL).atMost(1 / 3.0))
+                        .of(Loads::start, Row.of(WALL).atMost(1 / 3.0), Row.of(CPU))
                         .and(Row.of(IDLE_MEMORY).atMost(1 / 3.0)),
                 named("polling", "Polling, %,d clients", pollers)
                         .of(trial -> Polling.run(trial, pollers, phase), Row.of(P99))

@@ -40,7 +40,9 @@ public final class ClassCache {
         try {
             Path classes = folder.resolve("classes");
             rehearse(draft.resolve("classes"), draft.resolve("log"));
-            Files.writeString(draft.resolve("options"), optionsFor(classes));
+            // The launcher reads the size, to notice a cache that was cut short.
+            String size = "# " + Files.size(draft.resolve("classes")) + " bytes\n";
+            Files.writeString(draft.resolve("options"), size + optionsFor(classes));
             for (String name : List.of("classes", "options")) {
                 draft.resolve(name).toFile().setReadable(true, false);
                 Files.move(draft.resolve(name), folder.resolve(name), StandardCopyOption.ATOMIC_MOVE);

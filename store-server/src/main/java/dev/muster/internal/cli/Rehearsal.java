@@ -25,7 +25,8 @@ public final class Rehearsal {
     private static final String GROUP = "/default_pg/0//";
     private static final String BARRIER = "/default_pg/store_based_barrier_key:0";
     private static final int RANKS = 32;
-    private static final int ATTEMPTS = 2;
+    /** Enough for the JVM to find the code for each connection hot. JDK 25 then compiles it before any job comes. */
+    private static final int ATTEMPTS = 10;
 
     private final InetSocketAddress store;
     private final int adminPort;
@@ -86,12 +87,17 @@ public final class Rehearsal {
             client.add(BARRIER, 1);
             client.send(passed);
         }
-        watch();
+        if (attempt == 1) {
+            watch();
+        }
         ranks.get(0).set(BARRIER + ":last_worker", Blob.of("1"));
         for (StoreClient client : ranks) {
             client.receive(passed);
         }
         exchangeData(ranks);
+        for (StoreClient client : ranks) {
+            client.send(new Request.Wait(List.of(GROUP + "never")));
+        }
         for (StoreClient client : ranks) {
             client.close();
         }

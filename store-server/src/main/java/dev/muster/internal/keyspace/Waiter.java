@@ -47,7 +47,10 @@ public final class Waiter {
         final List<String> keys;
         final Locator locator;
         final long startedAtTick;
+        /** Every key before this one has been seen. */
         int next;
+
+        boolean atLastKey;
 
         @Nullable
         BitSet seen;
@@ -73,8 +76,11 @@ public final class Waiter {
         this.whenAnswered = whenAnswered;
     }
 
-    /** The key that it stands in line for, if it does. */
+    /** The first key that it lacks, if it is waiting. */
     public @Nullable String missingKey() {
+        if (progress != null && catchUp(progress)) {
+            return progress.keys.get(progress.next);
+        }
         return standingAt == null ? null : standingAt.key;
     }
 
@@ -96,7 +102,10 @@ public final class Waiter {
         }
         progress = new Progress(keys, locator, shared.removals.tick(), present);
         shared.removals.watch(this);
-        standForNextKey(progress);
+        // Keys tend to come in order. Were all to stand at the first that is missing, each key would move every waiter.
+        int last = keys.size() - 1;
+        progress.atLastKey = !progress.hasSeen(last);
+        standFor(progress, progress.atLastKey ? last : present);
         return null;
     }
 
@@ -199,19 +208,29 @@ public final class Waiter {
 
     private void moveOn(Progress walk) {
         leaveLine();
-        walk.next = Math.max(walk.next + 1, shared.repeatedReads.knownPresent(walk.keys, walk.locator));
-        while (walk.next < walk.keys.size() && walk.hasSeen(walk.next)) {
-            walk.next++;
+        if (walk.atLastKey) {
+            walk.atLastKey = false;
+            // Worth displacing another list for: those who share this one are next in line.
+            shared.repeatedReads.countPresent(walk.keys, walk.locator);
         }
-        if (walk.next == walk.keys.size()) {
-            wake();
+        if (catchUp(walk)) {
+            standFor(walk, walk.next);
         } else {
-            standForNextKey(walk);
+            wake();
         }
     }
 
-    private void standForNextKey(Progress walk) {
-        String key = walk.keys.get(walk.next);
+    /** Passes over the keys that have been seen, and returns whether any is left. */
+    private boolean catchUp(Progress walk) {
+        walk.next = Math.max(walk.next, shared.repeatedReads.knownPresent(walk.keys, walk.locator));
+        while (walk.next < walk.keys.size() && walk.hasSeen(walk.next)) {
+            walk.next++;
+        }
+        return walk.next < walk.keys.size();
+    }
+
+    private void standFor(Progress walk, int index) {
+        String key = walk.keys.get(index);
         Slot slot = walk.locator.locate(key).slot(key);
         slot.waiters().addFirst(this);
         standingAt = slot;

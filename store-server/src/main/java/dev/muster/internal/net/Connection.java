@@ -135,8 +135,9 @@ final class Connection implements Link, RequestDecoder.Meter {
             budget.beginTurn(ration, began);
             if (paused && !afterSilence) {
                 resume(began);
-            } else {
-                read(began, afterSilence);
+            } else if (!read(began) && afterSilence) {
+                // Had only the loop paused, the rest of the request would have been in the socket.
+                handle(decoder.decodeSilence());
             }
         } catch (RuntimeException | Error fault) {
             fail(fault);
@@ -145,11 +146,13 @@ final class Connection implements Link, RequestDecoder.Meter {
         }
     }
 
-    private void read(long beganMillis, boolean afterSilence) {
+    /** Returns whether there was anything: input, or the end. */
+    private boolean read(long beganMillis) {
         ByteBuf in = scratch.read(socket);
-        if (in == null) {
-            fence();
-        } else if (in.isReadable()) {
+        if (in != null && !in.isReadable()) {
+            return false;
+        }
+        for (; in != null; in = scratch.read(socket)) {
             stopListeningForSilence();
             serve(in, beganMillis);
             if (in.isReadable() && !closing) {
@@ -157,10 +160,17 @@ final class Connection implements Link, RequestDecoder.Meter {
                 unread = Unpooled.wrappedBuffer(ByteBufUtil.getBytes(in));
                 flushAtEndOfEvent();
             }
-        } else if (afterSilence) {
-            // Had only the loop paused, the rest of the request would have been in the socket.
-            handle(decoder.decodeSilence());
+            // A full buffer means that more is waiting, and a request finished now need not be held half-read.
+            if (in.isWritable() || closing || unread != null || isTurnOver(beganMillis)) {
+                return true;
+            }
         }
+        fence();
+        return true;
+    }
+
+    private static boolean isTurnOver(long beganMillis) {
+        return Clock.nowMillis() - beganMillis > TURN_MILLIS;
     }
 
     private void resume(long beganMillis) {
@@ -208,7 +218,7 @@ final class Connection implements Link, RequestDecoder.Meter {
                 if (!in.isReadable()) {
                     return;
                 }
-                if ((full || served % REQUESTS_PER_CLOCK_READ == 0) && Clock.nowMillis() - beganMillis > TURN_MILLIS) {
+                if ((full || served % REQUESTS_PER_CLOCK_READ == 0) && isTurnOver(beganMillis)) {
                     return;
                 }
             }

@@ -3,6 +3,7 @@ package dev.muster.internal.net;
 import dev.muster.internal.keyspace.RefusedException;
 import dev.muster.internal.runs.Worker;
 import dev.muster.protocol.BadRequestException;
+import dev.muster.protocol.Encoder;
 import dev.muster.protocol.Reply;
 import dev.muster.protocol.Request;
 import dev.muster.protocol.RequestDecoder;
@@ -10,7 +11,6 @@ import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
 import io.netty.util.NetUtil;
 import java.net.InetSocketAddress;
-import java.util.List;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
@@ -62,7 +62,8 @@ final class Doorman implements RequestDecoder.Meter {
             for (Request request = greeting.decode(in); request != null; request = greeting.decode(in)) {
                 if (request instanceof Request.Ping ping && pid == null) {
                     pid = ping.nonce();
-                    ByteBuf echo = scratch.encode(List.of(new Reply.Pong(ping.nonce())));
+                    ByteBuf echo = scratch.emptyOutput();
+                    Encoder.encode(new Reply.Pong(ping.nonce()), echo);
                     scratch.writeIfPossible(socket, ByteBufUtil.getBytes(echo));
                 } else if (!(request instanceof Request.Validate)) {
                     return false;

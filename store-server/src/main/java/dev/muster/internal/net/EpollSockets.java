@@ -2,6 +2,7 @@ package dev.muster.internal.net;
 
 import io.netty.channel.ChannelException;
 import io.netty.channel.IoEventLoop;
+import io.netty.channel.IoRegistration;
 import io.netty.channel.epoll.EpollIoHandle;
 import io.netty.channel.epoll.EpollIoOps;
 import io.netty.channel.unix.FileDescriptor;
@@ -52,6 +53,7 @@ final class EpollSockets {
 
     private abstract static class Handle extends Registered implements EpollIoHandle {
         final Socket socket;
+        private @Nullable ClosedSockets closedSockets;
 
         Handle(Socket socket) {
             this.socket = socket;
@@ -60,6 +62,21 @@ final class EpollSockets {
         @Override
         public final FileDescriptor fd() {
             return socket;
+        }
+
+        final void registerForInput(IoEventLoop loop, Runnable whenReady) throws IOException {
+            ClosedSockets closed = ClosedSockets.of(loop);
+            // One of them may have had this socket's descriptor.
+            closed.cancelAll();
+            this.closedSockets = closed;
+            register(loop, whenReady, EpollIoOps.EPOLLIN);
+        }
+
+        @Override
+        final void cancel(IoRegistration ofClosedSocket) {
+            if (closedSockets != null) {
+                closedSockets.cancelSoon(socket.intValue(), ofClosedSocket);
+            }
         }
 
         @Override
@@ -78,7 +95,7 @@ final class EpollSockets {
 
         @Override
         public void register(IoEventLoop loop, Runnable whenReady) throws IOException {
-            register(loop, whenReady, EpollIoOps.EPOLLIN);
+            registerForInput(loop, whenReady);
         }
 
         @Override
@@ -111,7 +128,7 @@ final class EpollSockets {
 
         @Override
         public void register(IoEventLoop loop, Runnable whenReady) throws IOException {
-            register(loop, whenReady, EpollIoOps.EPOLLIN);
+            registerForInput(loop, whenReady);
         }
 
         @Override

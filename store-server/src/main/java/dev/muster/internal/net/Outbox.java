@@ -20,14 +20,14 @@ final class Outbox {
     private final Budget budget;
     private final LargeReplies largeReplies;
 
-    /** Small replies, which go out in one write, after {@link #unsent}. */
-    private final List<Reply> batch = new ArrayList<>(1);
-
+    // Small replies, which go out in one write, after the parcels. PyTorch never has more than one outstanding.
+    private @Nullable Reply first;
+    private @Nullable List<Reply> later;
     private int batchBytes;
     /** Null while it would be empty, as it is unless a reply is large or the client is not reading. */
     private @Nullable ArrayDeque<Parcel> unsent;
 
-    private int sentOfFirst;
+    private int sentOfParcel;
     private boolean blocked;
     private boolean broken;
 
@@ -77,12 +77,17 @@ final class Outbox {
             return;
         }
         long size = reply instanceof Reply.Values && largeReplies.knows(reply) ? LARGE_BYTES : Encoder.size(reply);
-        if (size < LARGE_BYTES) {
-            batch.add(reply);
-            batchBytes += (int) size;
-        } else {
+        if (size >= LARGE_BYTES) {
             keep(takeBatch());
             queue(largeReplies.parcelOf(reply));
+            return;
+        }
+        batchBytes += (int) size;
+        if (first == null) {
+            first = reply;
+        } else {
+            later = later == null ? new ArrayList<>() : later;
+            later.add(reply);
         }
     }
 
@@ -99,7 +104,7 @@ final class Outbox {
     void flush() {
         try {
             boolean clear = sendParcels();
-            if (batchBytes > 0) {
+            if (first != null) {
                 ByteBuf bytes = takeBatch();
                 if (clear) {
                     bytes.readerIndex(scratch.write(socket, bytes.array(), 0, bytes.writerIndex()));
@@ -117,8 +122,7 @@ final class Outbox {
     void discard() {
         broken = true;
         blocked = false;
-        batch.clear();
-        batchBytes = 0;
+        clearBatch();
         if (unsent != null) {
             unsent.forEach(Parcel::release);
             unsent = null;
@@ -128,12 +132,12 @@ final class Outbox {
     /** Whether all are sent. */
     private boolean sendParcels() throws IOException {
         while (unsent != null) {
-            Parcel first = unsent.element();
-            sentOfFirst += first.write(socket, sentOfFirst);
-            if (sentOfFirst < first.length()) {
+            Parcel parcel = unsent.element();
+            sentOfParcel += parcel.write(socket, sentOfParcel);
+            if (sentOfParcel < parcel.length()) {
                 return false;
             }
-            sentOfFirst = 0;
+            sentOfParcel = 0;
             unsent.remove().release();
             if (unsent.isEmpty()) {
                 unsent = null;
@@ -143,10 +147,21 @@ final class Outbox {
     }
 
     private ByteBuf takeBatch() {
-        ByteBuf bytes = scratch.encode(batch);
-        batch.clear();
-        batchBytes = 0;
+        ByteBuf bytes = scratch.emptyOutput();
+        if (first != null) {
+            Encoder.encode(first, bytes);
+        }
+        if (later != null) {
+            later.forEach(reply -> Encoder.encode(reply, bytes));
+        }
+        clearBatch();
         return bytes;
+    }
+
+    private void clearBatch() {
+        first = null;
+        later = null;
+        batchBytes = 0;
     }
 
     private void keep(ByteBuf bytes) {

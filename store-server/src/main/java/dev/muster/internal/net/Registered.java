@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
 /** A socket's place in an event loop, on either transport. */
 abstract class Registered implements IoHandle {
     private @Nullable IoRegistration registration;
-    private Runnable whenReady = () -> {};
+    private @Nullable Runnable whenReady;
 
     /** Call it on the loop. */
     final void register(IoEventLoop loop, Runnable callback, IoOps events) throws IOException {
@@ -31,14 +31,16 @@ abstract class Registered implements IoHandle {
     }
 
     final void watch(IoOps events) {
-        if (registration != null && registration.isValid()) {
+        if (registration != null) {
             registration.submit(events);
         }
     }
 
     @Override
     public final void handle(IoRegistration unused, IoEvent event) {
-        whenReady.run();
+        if (whenReady != null) {
+            whenReady.run();
+        }
     }
 
     @Override
@@ -50,9 +52,15 @@ abstract class Registered implements IoHandle {
             // Linux frees the descriptor even when it reports an error.
         }
         if (registration != null) {
-            registration.cancel();
+            cancel(registration);
         }
+        registration = null;
+        whenReady = null;
     }
 
     abstract void closeSocket() throws IOException;
+
+    void cancel(IoRegistration ofClosedSocket) {
+        ofClosedSocket.cancel();
+    }
 }

@@ -1,13 +1,10 @@
 package dev.muster.internal.net;
 
-import dev.muster.protocol.Encoder;
-import dev.muster.protocol.Reply;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.netty.util.concurrent.FastThreadLocal;
 import java.io.IOException;
 import java.nio.ByteBuffer;
-import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -51,12 +48,9 @@ final class Scratch {
         return input.setIndex(0, length);
     }
 
-    ByteBuf encode(List<Reply> replies) {
-        output.clear();
-        for (int i = 0; i < replies.size(); i++) {
-            Encoder.encode(replies.get(i), output);
-        }
-        return output;
+    /** Backed by an array, from its start. */
+    ByteBuf emptyOutput() {
+        return output.clear();
     }
 
     /** For a few last words before a close, which are lost if the client has gone or is not reading. */

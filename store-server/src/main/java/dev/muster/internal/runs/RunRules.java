@@ -125,7 +125,9 @@ final class RunRules {
 
     /** A connection that passed for a clone, but takes a step that its leader took as a different rank. */
     private static boolean isAnotherRank(Member member, Step step) {
-        if (member.sessions.size() == 1 || !step.shape().isWorld() || member.firstToUseWorldKey == step.session()) {
+        if (member.firstToUseWorldKey == step.session()
+                || member.sessions.size() == 1
+                || !step.shape().isWorld()) {
             return false;
         } else if (step.access() == Access.SET && step.shape().isGloo()) {
             return member.rank != null && member.rank != step.shape().index();
