@@ -87,11 +87,11 @@ record Findings(MusterProcess muster) {
         return muster.metric("muster_findings_raised_total{kind=\"" + kind + "\"}");
     }
 
-    long logged(String kind) {
-        return muster.log()
-                .lines()
-                .filter(line -> line.contains(" WARN " + kind + " in store "))
-                .count();
+    /** The log is written by a thread of its own, so its lines are waited for. */
+    void assertRaisedAndLogged(String kind, int times) {
+        assertThat(raised(kind)).as(kind).isEqualTo(times);
+        assertThat(muster.process().awaitLines(" WARN " + kind + " in store ", times))
+                .hasSize(times);
     }
 
     private JsonNode answer() {

@@ -5,8 +5,10 @@ import static dev.muster.it.diagnosis.Findings.STALL_MILLIS;
 import static dev.muster.it.support.Wait.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.muster.it.support.Child;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.MusterProcess;
+import dev.muster.it.support.Project;
 import dev.muster.it.support.Torch;
 import dev.muster.it.support.TorchTest;
 import java.util.concurrent.CompletableFuture;
@@ -34,7 +36,9 @@ class HealthyJobIT {
             }
             job.runOnAll(DESTROY);
             job.killAll();
-            job.form().assertWorks();
+            Child.awaitSuccess(lab.python(torch, Project.ROOT.resolve("examples/ddp.py"))
+                    .env(muster.agentEnv())
+                    .startRanks(3));
         });
         // Each call is a fresh diagnosis, so this looks into the moments between two runs too.
         eventually().until(() -> {

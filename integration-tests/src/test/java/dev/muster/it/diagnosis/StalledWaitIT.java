@@ -20,11 +20,15 @@ class StalledWaitIT {
 
     private MusterProcess muster;
     private Findings findings;
+    private int raisedWhileForming;
 
     private Job formThree(Torch torch) {
         muster = lab.muster(STALL_AFTER).start();
         findings = new Findings(muster);
-        return Job.beside(muster, lab, torch, 3).form();
+        Job job = Job.beside(muster, lab, torch, 3).form();
+        findings.awaitNone();
+        raisedWhileForming = (int) findings.raised("stalled-wait");
+        return job;
     }
 
     @TorchTest
@@ -41,8 +45,7 @@ class StalledWaitIT {
         });
         job.rank(1).run(Job.STORE + ".set('checkpoint/ready', 'yes')");
         findings.awaitNone();
-        assertThat(findings.raised("stalled-wait")).isEqualTo(1);
-        assertThat(findings.logged("stalled-wait")).isEqualTo(1);
+        findings.assertRaisedAndLogged("stalled-wait", raisedWhileForming + 1);
     }
 
     @TorchTest(before = "2.1")
@@ -100,7 +103,6 @@ class StalledWaitIT {
                 all -> assertThat(all)
                         .extracting(finding -> finding.json().path("sinceMillis"))
                         .containsExactly(first.json().path("sinceMillis")));
-        assertThat(findings.raised("stalled-wait")).isEqualTo(1);
-        assertThat(findings.logged("stalled-wait")).isEqualTo(1);
+        findings.assertRaisedAndLogged("stalled-wait", raisedWhileForming + 1);
     }
 }

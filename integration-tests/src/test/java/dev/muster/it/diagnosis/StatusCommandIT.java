@@ -101,7 +101,7 @@ class StatusCommandIT {
 
         String escaped = "\\x1b[2J\\x0aFORGED \\u202e\\x9b\"";
         assertThat(status).contains("under \"" + escaped, "Launcher \"" + escaped, "for /" + escaped);
-        assertThat(muster.log()).contains("x1b[2J");
+        assertThat(muster.process().awaitLine("stalled-wait")).contains("x1b[2J");
         assertThat(muster.get("/metrics")).doesNotContain("FORGED", "127.0.0.1", "SECRET");
         for (String output : List.of(status, api, muster.log())) {
             assertThat(output).doesNotContain("SECRET", "\033", "\nFORGED", "\u202e", "\u009b", "\\u001");

@@ -49,10 +49,8 @@ class WorkerFindingsIT {
         old.killAll();
         findings.awaitNone();
         restarted.assertWorks();
-        for (String kind : List.of("lost-worker", "stale-worker")) {
-            assertThat(findings.raised(kind)).as(kind).isEqualTo(1);
-            assertThat(findings.logged(kind)).as(kind).isEqualTo(1);
-        }
+        findings.assertRaisedAndLogged("lost-worker", 1);
+        findings.assertRaisedAndLogged("stale-worker", 1);
     }
 
     @TorchTest(only = {"1.9", "2.14"})
@@ -75,7 +73,7 @@ class WorkerFindingsIT {
             assertThat(finding.pids()).isEqualTo(crashed);
             assertThat(finding.message()).contains("Muster closed the 1 connection");
         });
-        assertThat(findings.logged("lost-worker")).isEqualTo(1);
+        findings.assertRaisedAndLogged("lost-worker", 1);
         assertThat(muster.metric("muster_fences_total")).isEqualTo(1);
 
         job.killAll();
@@ -103,7 +101,7 @@ class WorkerFindingsIT {
         });
         secondNode.form().assertWorks();
         findings.awaitNone();
-        assertThat(findings.logged("duplicate-rank")).isEqualTo(1);
+        findings.assertRaisedAndLogged("duplicate-rank", 1);
     }
 
     @TorchTest(
@@ -130,7 +128,7 @@ class WorkerFindingsIT {
             assertThat(finding.message()).contains("\"nightly");
             assertThat(finding.advice()).contains("--adopt-workers");
         });
-        assertThat(findings.logged("store-bypassed")).isEqualTo(1);
+        findings.assertRaisedAndLogged("store-bypassed", 1);
         agent.close();
         findings.awaitNone();
     }
@@ -181,7 +179,6 @@ class WorkerFindingsIT {
         });
         assertThat(muster.metric("muster_refusals_total{reason=\"not-allowed\"}"))
                 .isEqualTo(2);
-        assertThat(muster.log().lines().filter(line -> line.contains("not-allowed")))
-                .hasSize(1);
+        assertThat(muster.process().awaitLines("not-allowed", 1)).hasSize(1);
     }
 }

@@ -14,18 +14,21 @@ class FindingLogTest {
     private final List<String> lines = new ArrayList<>();
     private final FindingLog log = new FindingLog(lines::add);
 
-    private static Finding stalled(long run, String message) {
+    private static Finding stalled(long run, String message, long since) {
         Finding.Place place = new Finding.Place("default", run, null);
-        return new Finding(Kind.STALLED_WAIT, place, "", message, "Look.", Ranks.NONE, List.of(), 0);
+        return new Finding(Kind.STALLED_WAIT, place, "", message, "Look.", Ranks.NONE, List.of(), since);
     }
 
     @Test
-    void logsOnceWhileAFindingLastsAndAgainIfItReturns() {
-        log.update(List.of(stalled(1, "30s.")), 0);
-        log.update(List.of(stalled(1, "31s.")), 1000);
+    void logsOnceWhileAFindingLastsOrFlickersAndAgainIfItBeginsAnew() {
+        log.update(List.of(stalled(1, "30s.", 0)), 0);
+        log.update(List.of(stalled(1, "31s.", 0)), 1000);
         assertThat(lines).containsExactly("stalled-wait in store default, run 1: 30s. Look.");
         log.update(List.of(), 2000);
-        log.update(List.of(stalled(1, "30s.")), 3000);
+        log.update(List.of(stalled(1, "33s.", 0)), 3000);
+        assertThat(lines).hasSize(1);
+        log.update(List.of(), 4000);
+        log.update(List.of(stalled(1, "30s.", 4000)), 34_000);
         assertThat(lines).hasSize(2);
         assertThat(log.raised(Kind.STALLED_WAIT)).isEqualTo(2);
     }
@@ -33,7 +36,7 @@ class FindingLogTest {
     @Test
     void aFloodIsCountedButNotLogged() {
         List<Finding> flood =
-                LongStream.range(0, 500).mapToObj(run -> stalled(run, "")).toList();
+                LongStream.range(0, 500).mapToObj(run -> stalled(run, "", 0)).toList();
         log.update(flood, 0);
         assertThat(lines).hasSize(FindingLog.MOST_LINES_A_MINUTE);
         assertThat(log.raised(Kind.STALLED_WAIT)).isEqualTo(500);

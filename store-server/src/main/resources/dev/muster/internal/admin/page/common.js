@@ -32,7 +32,7 @@ export function h(tag, ...children) {
 
 /** @param {HTMLElement} element @param {Record<string, string>} attributes */
 export function set(element, attributes) {
-  Object.entries(attributes).forEach(([name, value]) => element.setAttribute(name, value));
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
   return element;
 }
 

@@ -226,7 +226,7 @@ function render() {
   if (wanted.length === 0) cards.push(h("p.quiet", "No store matches."));
   if (wanted.length > MOST_STORES) cards.push(h("p.quiet", `The filter finds the other ${wanted.length - MOST_STORES}.`));
   patch(byId("stores"), cards);
-  document.querySelectorAll("canvas").forEach((canvas) => draw(canvas, gridOf(canvas)?.cells ?? []));
+  for (const canvas of document.querySelectorAll("canvas")) draw(canvas, gridOf(canvas)?.cells ?? []);
 }
 
 /** @param {EventTarget | null} target */
