@@ -46,6 +46,12 @@ public final class CoreDrive {
             expect(expected);
         }
 
+        /** Rank 0 checks only that enough have come, so the ranks of an earlier attempt may still count. */
+        void countSelf(int atLeast) {
+            store.handle(session, new Request.Add("init/", 1));
+            expect(unread instanceof Reply.Count count && count.value() >= atLeast ? unread : new Reply.Count(atLeast));
+        }
+
         void expect(Reply expected) {
             if (!Objects.equals(unread, expected)) {
                 throw new IllegalStateException("expected " + expected + " but got " + unread);
@@ -137,8 +143,7 @@ public final class CoreDrive {
         List<Rank> ranks = new ArrayList<>();
         for (int i = 0; i < size; i++) {
             Rank rank = new Rank(i, attempt * 100 + i % RANKS_PER_HOST);
-            store.handle(rank.session, new Request.Add("init/", 1));
-            rank.unread = null;
+            rank.countSelf(i + 1);
             rank.call(new Request.Set(Loads.addressKey(i), addressOf(i, attempt)), null);
             ranks.add(rank);
             tick();
@@ -149,10 +154,15 @@ public final class CoreDrive {
             rank.call(Loads.waitFor(Loads.addressKey(next)), Reply.Status.READY);
             rank.call(new Request.Get(Loads.addressKey(next)), new Reply.Value(addressOf(next, attempt)));
             rank.call(new Request.Add(Loads.BARRIER, 1), new Reply.Count(i + 1L));
-            rank.call(Loads.waitFor(Loads.BARRIER_PASSED), null);
+            if (next == 0) {
+                rank.call(new Request.Set(Loads.BARRIER_PASSED, Blob.of("1")), null);
+            }
+            store.handle(rank.session, Loads.waitFor(Loads.BARRIER_PASSED));
+            if (next != 0) {
+                rank.expect(null);
+            }
             tick();
         }
-        store.handle(ranks.get(size - 1).session, new Request.Set(Loads.BARRIER_PASSED, Blob.of("1")));
         ranks.forEach(rank -> rank.expect(Reply.Status.READY));
         return ranks;
     }
