@@ -131,6 +131,7 @@ final class ServeCommand implements Callable<Integer> {
         int boundAdminPort = admin.port();
         stores.pointHttpTo(boundAdminPort);
 
+        HeapTrimmer.start(stores::hasClients);
         Runtime.getRuntime().addShutdownHook(new Thread(() -> stop(stores, admin), "shutdown"));
         int port = stores.defaultStore().port();
         log().info(

@@ -11,7 +11,6 @@ import io.netty.channel.unix.Socket;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
-import java.nio.ByteBuffer;
 import org.jspecify.annotations.Nullable;
 
 /** A store's sockets on Netty's native transport. */
@@ -142,13 +141,13 @@ final class EpollSockets {
         }
 
         @Override
-        public int read(ByteBuffer into) throws IOException {
-            return socket.recv(into, 0, into.capacity());
+        public int read(Memory into) throws IOException {
+            return socket.recvAddress(into.address(), 0, into.bytes().capacity());
         }
 
         @Override
-        public int write(ByteBuffer bytes, int from, int to) throws IOException {
-            return socket.send(bytes, from, to);
+        public int write(Memory source, int from, int to) throws IOException {
+            return socket.sendAddress(source.address(), from, to);
         }
 
         @Override

@@ -9,7 +9,6 @@ import io.netty.buffer.ByteBufAllocator;
 import io.netty.channel.EventLoop;
 import java.io.IOException;
 import java.lang.ref.WeakReference;
-import java.nio.ByteBuffer;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
@@ -35,19 +34,19 @@ final class LargeReplies {
 
         final int identityHash;
         final ByteBuf bytes;
-        final ByteBuffer forKernel;
+        final ClientSocket.Memory forKernel;
         int readers;
 
         Encoded(Object source, ByteBuf bytes) {
             this.source = new WeakReference<>(source);
             this.identityHash = System.identityHashCode(source);
             this.bytes = bytes;
-            this.forKernel = bytes.nioBuffer().slice();
+            this.forKernel = ClientSocket.Memory.of(bytes.nioBuffer().slice());
         }
 
         @Override
         public int length() {
-            return forKernel.limit();
+            return forKernel.bytes().limit();
         }
 
         @Override

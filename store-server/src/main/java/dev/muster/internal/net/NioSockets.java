@@ -8,7 +8,6 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.SocketOption;
 import java.net.StandardSocketOptions;
-import java.nio.ByteBuffer;
 import java.nio.channels.SelectableChannel;
 import java.nio.channels.ServerSocketChannel;
 import java.nio.channels.SocketChannel;
@@ -121,13 +120,13 @@ final class NioSockets {
         }
 
         @Override
-        public int read(ByteBuffer into) throws IOException {
-            return channel.read(into.clear());
+        public int read(Memory into) throws IOException {
+            return channel.read(into.bytes().clear());
         }
 
         @Override
-        public int write(ByteBuffer bytes, int from, int to) throws IOException {
-            return channel.write(bytes.slice(from, to - from));
+        public int write(Memory source, int from, int to) throws IOException {
+            return channel.write(source.bytes().slice(from, to - from));
         }
 
         @Override

@@ -20,7 +20,7 @@ final class Scratch {
         }
     };
 
-    private final ByteBuffer forKernel = ByteBuffer.allocateDirect(BYTES);
+    private final ClientSocket.Memory forKernel = ClientSocket.Memory.of(ByteBuffer.allocateDirect(BYTES));
     // Arrays, as a young JVM reads and writes their bytes far sooner than a direct buffer's.
     private final byte[] inputBytes = new byte[BYTES];
     private final ByteBuf input = Unpooled.wrappedBuffer(inputBytes);
@@ -44,7 +44,7 @@ final class Scratch {
         if (length < 0) {
             return null;
         }
-        forKernel.get(0, inputBytes, 0, length);
+        forKernel.bytes().get(0, inputBytes, 0, length);
         return input.setIndex(0, length);
     }
 
@@ -65,7 +65,7 @@ final class Scratch {
     /** Returns how many bytes of the range the kernel took. */
     int write(ClientSocket socket, byte[] bytes, int from, int to) throws IOException {
         int length = Math.min(BYTES, to - from);
-        forKernel.put(0, bytes, from, length);
+        forKernel.bytes().put(0, bytes, from, length);
         return socket.write(forKernel, 0, length);
     }
 }

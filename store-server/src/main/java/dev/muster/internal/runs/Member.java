@@ -11,7 +11,7 @@ final class Member {
     final long serial;
     final ProcessId process;
     final Session founder;
-    final Set<Session> sessions = new LinkedHashSet<>(2);
+    final Set<Session> sessions = new UsuallyOne<>(LinkedHashSet::new);
 
     @Nullable
     Integer rank;

@@ -21,7 +21,7 @@ final class Processes {
     }
 
     void add(Session session) {
-        sessions.computeIfAbsent(session.process, unused -> new LinkedHashSet<>(2))
+        sessions.computeIfAbsent(session.process, unused -> new UsuallyOne<>(LinkedHashSet::new))
                 .add(session);
     }
 
@@ -31,7 +31,7 @@ final class Processes {
 
     void add(Member member) {
         if (member.process.isKnown()) {
-            seats.computeIfAbsent(member.process, unused -> new TreeSet<>(NEWEST_FIRST))
+            seats.computeIfAbsent(member.process, unused -> new UsuallyOne<>(() -> new TreeSet<>(NEWEST_FIRST)))
                     .add(member);
         }
     }

@@ -12,6 +12,8 @@ final class Progress {
     static final long FENCE_AFTER_MILLIS = 2000;
 
     private static final long REVIEW_EVERY_MILLIS = 250;
+    /** A review looks at every member, so a huge run has them less often. */
+    private static final long MEMBERS_PER_MILLI_BETWEEN_REVIEWS = 32;
     /** A poll this long after the last arrival was not answered with success, or it would have been the last. */
     private static final long POLL_SLACK_MILLIS = 200;
     /** The wire never says that a group is whole, so it counts as formed once it has been quiet for this long. */
@@ -28,7 +30,8 @@ final class Progress {
     /** Call whenever a member blocks or leaves. */
     void watch(Run run) {
         if (run.reviewTimer == null && run.isNumbered() && !(run.isOpen() && run.formedAtMillis != null)) {
-            run.reviewTimer = timers.after(REVIEW_EVERY_MILLIS, () -> review(run));
+            long delay = Math.max(REVIEW_EVERY_MILLIS, run.members.size() / MEMBERS_PER_MILLI_BETWEEN_REVIEWS);
+            run.reviewTimer = timers.after(delay, () -> review(run));
         }
     }
 
