@@ -1,0 +1,43 @@
+package dev.muster.internal.cli.env;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.muster.internal.cli.client.ServerAddress;
+import dev.muster.internal.cli.env.Recipe.Placement;
+import dev.muster.internal.cli.env.Recipe.Stack;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+
+/** docs/recipes.md shows what {@code muster env} prints. */
+class RecipePageTest {
+    private static final ServerAddress STORE = new ServerAddress("10.0.0.5", 29500);
+
+    @ParameterizedTest
+    @EnumSource
+    void thePageHasEachStacksLinesForEachPlacement(Stack stack) throws IOException {
+        String page = Files.readString(Path.of("../docs/recipes.md"));
+        for (Placement placement : Placement.values()) {
+            List<String> common = block(page, "# Every recipe, " + placement);
+            List<String> own = block(page, "# muster env --for " + stack + "(?: --placement " + placement + ")?");
+
+            assertThat(Recipe.of(stack, placement, STORE).shellLines())
+                    .startsWith(common.toArray(String[]::new))
+                    .endsWith(own.toArray(String[]::new))
+                    .hasSize(common.size() + own.size());
+        }
+    }
+
+    /** The lines of the code block that has this first line, with continued lines joined. */
+    private static List<String> block(String page, String firstLine) {
+        Matcher found =
+                Pattern.compile("(?s)```sh\n" + firstLine + "\n(.*?)```").matcher(page);
+        assertThat(found.find()).as("a block that starts with " + firstLine).isTrue();
+        return found.group(1).replaceAll(" \\\\\n#? +", " ").lines().toList();
+    }
+}
