@@ -3,9 +3,12 @@
 # Usage: sbatch --nodes=2 --ntasks-per-node=8 examples/sidecar.sbatch python examples/ddp.py
 set -euo pipefail
 
+# Slurm sets SLURM_NTASKS only for some ways of sizing a job.
+tasks=$(srun echo | wc -l)
+
 banner=$(mktemp)
 # Free ports, as another job may share the node.
-muster --port 0 --admin-port 0 --world-size "$SLURM_NTASKS" > "$banner" &
+muster --port 0 --admin-port 0 --world-size "$tasks" > "$banner" &
 store=$!
 trap 'rm "$banner"; kill "$store" 2> /dev/null && wait "$store"' EXIT
 until grep '^# Status page' "$banner"; do

@@ -17,6 +17,9 @@ import java.util.Locale;
 
 /** A Kubernetes API server and its etcd, alone in a network namespace. It enforces the restricted profile. */
 final class ApiServer {
+    final Host host;
+    final Path config;
+
     private final Lab lab;
     private final Command kubectl;
 
@@ -27,11 +30,11 @@ final class ApiServer {
         // The machine's kubectl may be too far from the server's version.
         Path client = server.resolveSibling("kubectl");
         Requires.that(Files.isExecutable(client), "kubectl beside " + server);
-        Host host = lab.network().storeHost();
+        host = lab.network().storeHost();
         Path folder = lab.directory();
         Path key = Files.writeString(folder.resolve("accounts.pem"), newKey());
         Path tokens = Files.writeString(folder.resolve("tokens.csv"), "test,tester,1,system:masters\n");
-        Path config = Files.writeString(folder.resolve("kubeconfig"), """
+        config = Files.writeString(folder.resolve("kubeconfig"), """
                 current-context: test
                 contexts: [{name: test, context: {cluster: test, user: test, namespace: training}}]
                 clusters: [{name: test, cluster: {server: "https://127.0.0.1:6443", insecure-skip-tls-verify: true}}]

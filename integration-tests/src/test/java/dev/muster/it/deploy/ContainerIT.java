@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.github.dockerjava.api.command.InspectContainerResponse.ContainerState;
 import com.github.dockerjava.api.model.Capability;
+import com.github.dockerjava.api.model.HealthCheck;
 import dev.muster.it.support.Command;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.Project;
@@ -14,6 +15,7 @@ import dev.muster.it.support.Wait;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.List;
@@ -132,7 +134,7 @@ class ContainerIT {
                 Files.writeString(lab.directory().resolve("override.yaml"), """
                 networks: {default: {internal: true}}
                 services:
-                  muster: {ports: !reset []}
+                  muster: {ports: !reset [], healthcheck: {interval: 2s}}
                   worker-0: &worker
                     volumes: ["%1$s:%1$s:ro"]
                     environment: {PATH: "%1$s/bin", USER: trainer, OMP_NUM_THREADS: "1"}
@@ -173,6 +175,8 @@ class ContainerIT {
         store = engine.container(images.muster())
                 .withEnv(variables)
                 .withNetworkMode("none")
+                .withCreateContainerCmdModifier(create -> create.withHealthcheck(
+                        new HealthCheck().withInterval(Duration.ofSeconds(3).toNanos())))
                 .withCreateContainerCmdModifier(create -> create.getHostConfig()
                         .withReadonlyRootfs(true)
                         .withCapDrop(Capability.ALL)

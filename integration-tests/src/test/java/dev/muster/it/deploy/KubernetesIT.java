@@ -16,6 +16,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.GeneralSecurityException;
+import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -84,12 +85,7 @@ class KubernetesIT {
 
         assertThat(replicas.propertyNames()).containsExactly("Master", "Worker");
         for (JsonNode replica : replicas) {
-            ObjectNode pod = replica.get("template")
-                    .deepCopy()
-                    .asObject()
-                    .put("apiVersion", "v1")
-                    .put("kind", "Pod");
-            pod.withObject("/metadata").put("name", "replica");
+            ObjectNode pod = podOf(replica, "replica");
             Command.Result result = create(pod.toString());
             assertThat(result.status()).as(result.stderr()).isZero();
             assertThat(pod.at("/spec/containers/0/image").asString()).startsWith("pytorch/pytorch:");
@@ -102,14 +98,35 @@ class KubernetesIT {
     }
 
     @Test
-    void prometheusAcceptsTheScrapeConfiguration() {
+    void prometheusDiscoversTheDeploymentAndTheFirstSidecarOnly() throws IOException {
         // Debian's build leaves out Kubernetes discovery.
-        Path promtool = Project.CACHE.resolve("tools/kubernetes/bin/promtool");
-        Requires.that(Files.exists(promtool), "the promtool that scripts/test-tools fetches with micromamba");
+        Path prometheus = Project.CACHE.resolve("tools/kubernetes/bin/prometheus");
+        Requires.that(Files.exists(prometheus), "the Prometheus that scripts/test-tools fetches with micromamba");
+        for (int index = 0; index < 2; index++) {
+            ObjectNode pod = podOf(find("sidecar", "Job").get("spec"), "train-" + index);
+            pod.withObject("/metadata/annotations").put("batch.kubernetes.io/job-completion-index", "" + index);
+            pretendToRun(pod);
+        }
+        pretendToRun(podOf(find("shared", "Deployment").get("spec"), "shared"));
+        String settings = Files.readString(MANIFESTS.resolve("monitoring/scrape-config.yml"))
+                .replace("      - role: pod\n", "      - role: pod\n        kubeconfig_file: " + cluster.config + "\n");
 
-        assertThat(lab.command(promtool, "check", "config", MANIFESTS.resolve("monitoring/scrape-config.yml"))
-                        .output())
-                .contains("SUCCESS");
+        lab.command(prometheus, "--web.listen-address=127.0.0.1:9090", "--config.file")
+                .args(Files.writeString(lab.directory().resolve("prometheus.yml"), settings))
+                .on(cluster.host)
+                .start()
+                .awaitLine("Server is ready");
+
+        Command targets = lab.command(Requires.program("curl"), "-q", "-sS", "--noproxy", "*")
+                .args("http://127.0.0.1:9090/api/v1/targets")
+                .on(cluster.host);
+        eventually().pollInterval(Duration.ofMillis(250)).untilAsserted(() -> {
+            JsonNode active = JsonMapper.shared().readTree(targets.output()).at("/data/activeTargets");
+            assertThat(active.valueStream()
+                            .map(target -> target.at("/labels/pod").asString()))
+                    .containsExactlyInAnyOrder("train-0", "shared");
+            assertThat(active.findValuesAsString("scrapeUrl")).allMatch(url -> url.endsWith(":29580/metrics"));
+        });
         assertThat(cluster.kubectl("kustomize", MANIFESTS.resolve("monitoring")).output())
                 .contains("PodMonitor");
     }
@@ -200,6 +217,20 @@ class KubernetesIT {
         eventually()
                 .untilAsserted(() -> assertThat(Runs.formedSizes(muster.getJson("/api/v1/stores/" + store), 0))
                         .containsExactly(2));
+    }
+
+    private static ObjectNode podOf(JsonNode owner, String name) {
+        ObjectNode pod = owner.get("template").deepCopy().asObject();
+        pod.withObject("/metadata").put("name", name);
+        return pod.put("apiVersion", "v1").put("kind", "Pod");
+    }
+
+    private void pretendToRun(ObjectNode pod) throws IOException {
+        cluster.kubectl("create", "-f", Files.writeString(lab.directory().resolve("pod.json"), pod.toString()))
+                .output();
+        String status = "{\"status\": {\"phase\": \"Running\", \"podIP\": \"%s\"}}".formatted(cluster.host.address());
+        cluster.kubectl("patch", "pod", pod.at("/metadata/name").asString(), "--subresource=status", "-p", status)
+                .output();
     }
 
     private Command.Result create(String manifest) throws IOException {

@@ -155,6 +155,8 @@ class LeasesIT {
         assertThat(put("sized", "{\"worldSize\": 8}").status()).isEqualTo(200);
         assertThat(muster.getJson(STORES + "sized").get("worldSize").asInt()).isEqualTo(8);
         assertThat(put("sized", "").status()).isEqualTo(200);
+        assertThat(put("sized", "{\"worldSize\": 8.0}").status()).isEqualTo(200);
+        assertRefused(put("sized", "{\"worldSize\": 8.000}"), 400, "bad-request", "whole number");
         lease("n".repeat(128));
 
         assertRefused(put("sized", "{\"worldSize\": 4}"), 409, "conflict", "world size 8");

@@ -55,8 +55,9 @@ record LeaseRequest(@Nullable Integer worldSize) {
                 }
                 seen = true;
                 if (json.nextToken() != JsonToken.VALUE_NULL) {
-                    // Templates often quote a number, and "8" can mean nothing else.
-                    worldSize = Call.wholeNumber(WORLD_SIZE, json.getString(), 1, Integer.MAX_VALUE);
+                    // Templates often write "8" or 8.0, which can mean nothing else. 8.000 could be eight thousand.
+                    String digits = json.getString().replaceFirst("\\.0$", "");
+                    worldSize = Call.wholeNumber(WORLD_SIZE, digits, 1, Integer.MAX_VALUE);
                 }
             }
             if (json.nextToken() != null) {

@@ -18,6 +18,8 @@ public final class Main {
     private Main() {}
 
     public static void main(String[] args) {
+        // For channel ids that Muster never shows, Netty would look for a network card, and warn if there is none.
+        System.getProperties().putIfAbsent("io.netty.machineId", "02:00:00:00:00:00");
         System.exit(commandLine(args).execute(args));
     }
 
