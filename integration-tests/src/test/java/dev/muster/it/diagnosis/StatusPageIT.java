@@ -9,7 +9,6 @@ import dev.muster.it.support.Console;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.MusterProcess;
 import dev.muster.it.support.Ports;
-import dev.muster.it.support.Project;
 import dev.muster.it.support.Requires;
 import dev.muster.it.support.Torch;
 import dev.muster.it.support.TorchTest;
@@ -151,8 +150,10 @@ class StatusPageIT {
         long descriptors =
                 ((UnixOperatingSystemMXBean) ManagementFactory.getOperatingSystemMXBean()).getMaxFileDescriptorCount();
         Requires.that(descriptors > CROWD + 2000, "a limit on open files above " + (CROWD + 2000));
-        MusterProcess muster =
-                lab.muster(STALL_AFTER).launcher(Project.LAUNCHER).fullSpeed().start();
+        MusterProcess muster = lab.muster(STALL_AFTER)
+                .jvm("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC")
+                .fullSpeed()
+                .start();
         for (int rank = 0; rank < CROWD; rank++) {
             if (rank / 8 != 1000 && rank != 12_345) {
                 joinAndWait(muster, rank);

@@ -20,6 +20,7 @@ import dev.muster.internal.runs.Worker;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.stream.Collectors;
@@ -33,12 +34,20 @@ public final class Diagnosis {
     private final String store;
     private final Snapshot snapshot;
     private final long stallAfterMillis;
+    private final Set<Worker> firstClaimants;
+    private final Map<String, Long> newestByPrefix;
     private final List<Finding> findings = new ArrayList<>();
 
     private Diagnosis(String store, Snapshot snapshot, long stallAfterMillis) {
         this.store = store;
         this.snapshot = snapshot;
         this.stallAfterMillis = stallAfterMillis;
+        this.firstClaimants = snapshot.runs().stream()
+                .flatMap(run -> run.duplicates().stream())
+                .map(Duplicate::first)
+                .collect(Collectors.toSet());
+        this.newestByPrefix = Stream.concat(snapshot.runs().stream(), snapshot.history().stream())
+                .collect(Collectors.toMap(Run::prefix, Run::number, Math::max));
     }
 
     /** Whatever could still be mere slowness is reported only once it has lasted {@code stallAfterMillis}. */
@@ -59,13 +68,9 @@ public final class Diagnosis {
 
     private void staleWorkers(Run run) {
         // The first claimant of a duplicate rank may well be the rightful one.
-        Set<Worker> claimants = snapshot.runs().stream()
-                .flatMap(newer -> newer.duplicates().stream())
-                .map(Duplicate::first)
-                .collect(Collectors.toSet());
         List<Worker> stale = processes(run, Standing.STALE).stream()
                 .map(Connection::worker)
-                .filter(worker -> !claimants.contains(worker))
+                .filter(worker -> !firstClaimants.contains(worker))
                 .toList();
         if (stale.isEmpty()) {
             return;
@@ -148,19 +153,13 @@ public final class Diagnosis {
                 || run.fenced() == 0
                 || (ending.reason() != Ending.Reason.MEMBER_LEFT && ending.reason() != Ending.Reason.SEAT_EMPTY)
                 || snapshot.atMillis() - Objects.requireNonNullElse(run.goneAtMillis(), 0L) >= REMEMBERED_MILLIS
-                || hasASuccessor(run)) {
+                || newestByPrefix.getOrDefault(run.prefix(), 0L) > run.number()) {
             return;
         }
         String message = capitalised(lost.describe()) + " left run " + run.number() + " while a group was forming, "
                 + "so Muster closed the " + count(run.fenced(), "connection") + " that would have waited in vain.";
         String advice = whereToLook(lost) + " The other workers report only a lost connection to the store.";
         add(Kind.LOST_WORKER, run, "left", message, advice, List.of(lost), ending.atMillis());
-    }
-
-    private boolean hasASuccessor(Run run) {
-        return Stream.concat(snapshot.runs().stream(), snapshot.history().stream())
-                .anyMatch(
-                        other -> other.number() > run.number() && other.prefix().equals(run.prefix()));
     }
 
     private static String whereToLook(Worker lost) {

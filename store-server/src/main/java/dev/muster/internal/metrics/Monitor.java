@@ -112,7 +112,7 @@ public final class Monitor implements AutoCloseable {
     }
 
     private static boolean isFresh(Report report) {
-        long reuseMillis = Math.min(PERIOD_MILLIS, report.connections() / CONNECTIONS_PER_MILLI_OF_REUSE);
+        long reuseMillis = Math.min(PERIOD_MILLIS, report.size() / CONNECTIONS_PER_MILLI_OF_REUSE);
         return Clock.nowMillis() - report.atMillis() < reuseMillis;
     }
 
@@ -120,7 +120,7 @@ public final class Monitor implements AutoCloseable {
         Report last = latest;
         return last == null
                 || Clock.nowMillis() - last.atMillis()
-                        >= Math.min(LONGEST_UNASKED_MILLIS, last.connections() / CONNECTIONS_PER_MILLI_UNASKED);
+                        >= Math.min(LONGEST_UNASKED_MILLIS, last.size() / CONNECTIONS_PER_MILLI_UNASKED);
     }
 
     private void tick() {

@@ -14,7 +14,11 @@ public record Report(long atMillis, List<Store> stores, List<Finding> findings) 
                 .toList();
     }
 
-    long connections() {
-        return stores.stream().mapToLong(store -> store.snapshot.connections()).sum();
+    /** What a report costs grows with its connections and with its runs. */
+    long size() {
+        return stores.stream()
+                .mapToLong(store ->
+                        store.snapshot.connections() + store.snapshot.runs().size())
+                .sum();
     }
 }
