@@ -80,8 +80,7 @@ public final class Benchmark implements Callable<Integer> {
         Results results = new Results(workloads(), contenders());
         String loadBefore = Machine.loadAverage();
         for (Contender contender : results.contenders()) {
-            // The launcher builds its class cache, and the kernel reads the files in.
-            measure("preparing", contender, Trial::startServer);
+            measure("preparing", contender, Benchmark::prepare);
         }
         for (int round = 1; round <= rounds; round++) {
             List<Contender> order = new ArrayList<>(results.contenders());
@@ -121,6 +120,14 @@ public final class Benchmark implements Callable<Integer> {
             contenders.add(Contender.Muster.on(Project.ROOT.resolve(home)));
         }
         return contenders;
+    }
+
+    /** The launcher builds its class cache, and the kernel reads the files in. */
+    private static void prepare(Trial trial) throws IOException {
+        trial.startUntilReady();
+        if (trial.contender() instanceof Contender.Muster && !trial.server().maps("/class-cache/")) {
+            System.err.print(" it has no class cache, which will slow it; see store-server/target/class-cache;");
+        }
     }
 
     private static Map<Figure, Double> measure(String step, Contender contender, Workload.Load load)

@@ -57,6 +57,11 @@ record Server(Process process, int port, int adminPort) {
         return new Cpu(Long.parseLong(afterName[11]) + Long.parseLong(afterName[12]), threads);
     }
 
+    /** Whether it has mapped a file with this in its path. */
+    boolean maps(String part) throws IOException {
+        return Files.readString(proc("maps")).contains(part);
+    }
+
     double peakMebibytes() throws IOException {
         return mebibytes("VmHWM:");
     }

@@ -51,7 +51,8 @@ final class Images implements AutoCloseable {
                     .waitingFor(
                             new LogMessageWaitStrategy().withRegEx("(?s)URL .*").withStartupTimeout(Wait.PATIENCE))
                     .start();
-            Child build = engine.docker("build", "-f", "docker/Dockerfile", "-t", muster(), "--network=host", "--force-rm")
+            Child build = engine.docker(
+                            "build", "-f", "docker/Dockerfile", "-t", muster(), "--network=host", "--force-rm")
                     .args("--build-arg=BUILD_IMAGE=" + builder, "--build-arg=RUNTIME_IMAGE=" + bare())
                     .args("--build-arg=MAVEN_FLAGS=-s /settings.xml -Dmirror.port=" + port, ".")
                     // BuildKit may ask a registry about an image that it already has.

@@ -85,13 +85,16 @@ public final class Rehearsal {
             }
             client.check("/exception_dump");
             client.add(BARRIER, 1);
+        }
+        List<StoreClient> waiting = ranks.subList(1, RANKS);
+        for (StoreClient client : waiting) {
             client.send(passed);
         }
         if (attempt == 1) {
             watch();
         }
         ranks.get(0).set(BARRIER + ":last_worker", Blob.of("1"));
-        for (StoreClient client : ranks) {
+        for (StoreClient client : waiting) {
             client.receive(passed);
         }
         exchangeData(ranks);
