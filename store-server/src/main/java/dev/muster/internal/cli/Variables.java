@@ -24,6 +24,10 @@ final class Variables implements IDefaultValueProvider {
         if (!(argument instanceof OptionSpec option) || option.usageHelp() || option.versionHelp()) {
             return null;
         }
+        // Consent to end processes must be typed, not inherited.
+        if (option.longestName().equals("--yes")) {
+            return null;
+        }
         String value =
                 environment.getOrDefault(nameFor(option.longestName()), "").strip();
         // A Kubernetes Service named muster sets MUSTER_PORT=tcp://... in every pod beside it.

@@ -102,6 +102,13 @@ class ServeFlagsTest {
                 .toList();
     }
 
+    @Test
+    void noVariableConsentsToReap() {
+        Variables variables = new Variables(Map.of("MUSTER_YES", "1", "MUSTER_JSON", "1"));
+        assertThat(variables.defaultValue(OptionSpec.builder("--json").build())).isEqualTo("true");
+        assertThat(variables.defaultValue(OptionSpec.builder("--yes").build())).isNull();
+    }
+
     private static String row(OptionSpec flag) {
         String label = flag.typeInfo().isBoolean() ? "" : " " + flag.paramLabel() + (flag.isMultiValue() ? ",…" : "");
         return "| %s%s | %s | %s | %s |"
