@@ -159,7 +159,7 @@ final class Job {
     }
 
     private @Nullable Member newestSeatOf(Session session) {
-        return parts.processes().newestSeat(session.process, seat -> seat.run.lineage.scope.isEmpty());
+        return parts.processes().newestSeat(session.process, DEFAULT_SCOPE, seat -> true);
     }
 
     private void startAfresh() {

@@ -14,7 +14,14 @@ final class Processes {
     private static final Comparator<Member> NEWEST_FIRST = (a, b) -> Long.compare(b.serial, a.serial);
 
     private final Map<ProcessId, Set<Session>> sessions = new HashMap<>();
-    private final Map<ProcessId, Set<Member>> seats = new HashMap<>();
+    private final Map<Seating, Set<Member>> seats = new HashMap<>();
+
+    /** One process may sit under thousands of prefixes, and no look-up should walk them all. */
+    private record Seating(ProcessId process, String scope) {
+        Seating(Member member) {
+            this(member.process, member.run.lineage.scope);
+        }
+    }
 
     Set<Session> sessionsOf(ProcessId process) {
         return sessions.getOrDefault(process, Set.of());
@@ -31,19 +38,19 @@ final class Processes {
 
     void add(Member member) {
         if (member.process.isKnown()) {
-            seats.computeIfAbsent(member.process, unused -> new UsuallyOne<>(() -> new TreeSet<>(NEWEST_FIRST)))
+            seats.computeIfAbsent(new Seating(member), unused -> new UsuallyOne<>(() -> new TreeSet<>(NEWEST_FIRST)))
                     .add(member);
         }
     }
 
     void remove(Member member) {
-        removeFrom(seats, member.process, member);
+        removeFrom(seats, new Seating(member), member);
     }
 
-    /** The seat that the process took last, among those that pass the test. */
+    /** The seat that the process took last under the prefix, among those that pass the test. */
     @Nullable
-    Member newestSeat(ProcessId process, Predicate<Member> test) {
-        for (Member member : seats.getOrDefault(process, Set.of())) {
+    Member newestSeat(ProcessId process, String scope, Predicate<Member> test) {
+        for (Member member : seats.getOrDefault(new Seating(process, scope), Set.of())) {
             if (test.test(member)) {
                 return member;
             }
@@ -52,14 +59,14 @@ final class Processes {
     }
 
     boolean isInNewerRun(ProcessId process, Run than) {
-        Member newest = newestSeat(process, seat -> seat.run.lineage == than.lineage);
+        Member newest = newestSeat(process, than.lineage.scope, seat -> true);
         return newest != null && newest.run.serial > than.serial;
     }
 
-    private static <T> void removeFrom(Map<ProcessId, Set<T>> index, ProcessId process, T item) {
-        Set<T> items = index.get(process);
+    private static <K, T> void removeFrom(Map<K, Set<T>> index, K key, T item) {
+        Set<T> items = index.get(key);
         if (items != null && items.remove(item) && items.isEmpty()) {
-            index.remove(process);
+            index.remove(key);
         }
     }
 }

@@ -89,9 +89,7 @@ final class RunRules {
         Member leader = session.counted && scope.isEmpty()
                 ? null
                 : runs.processes.newestSeat(
-                        session.process,
-                        seat -> seat.run.lineage.scope.equals(scope)
-                                && (seat.acted || !seat.founder.usedApplicationKeys));
+                        session.process, scope, seat -> seat.acted || !seat.founder.usedApplicationKeys);
         if (leader == null) {
             return seat(runs.openOrCreate(scope), session);
         }
