@@ -19,7 +19,6 @@ import java.util.List;
 /** A bare socket, for a client that misbehaves. Closing it sends a reset, as when a process is killed. */
 final class Peer implements AutoCloseable {
     private static final int SMALL_WINDOW_BYTES = 16 * 1024;
-    private static final Request PING = new Request.Ping(0);
 
     final Socket socket = new Socket();
 
@@ -96,7 +95,12 @@ final class Peer implements AutoCloseable {
     }
 
     boolean survives(byte[] bytes) throws IOException {
-        return send(bytes) && send(PING) && read(Integer.BYTES).length == Integer.BYTES;
+        return send(bytes) && answersPing(0);
+    }
+
+    /** A first ping tells the server the client's pid. Zero is none. */
+    boolean answersPing(int pid) throws IOException {
+        return send(new Request.Ping(pid)) && read(Integer.BYTES).length == Integer.BYTES;
     }
 
     /** Fewer bytes if the server closes the connection first. */

@@ -162,8 +162,11 @@ class SmallHeapIT {
             List<Request.Set> addresses = IntStream.range(0, 1000)
                     .mapToObj(run -> new Request.Set(prefix + run + "/0//cpu//0/0", Blob.EMPTY))
                     .toList();
-            assertThat(crowd.add().survives(wire(addresses))).isTrue();
+            Peer peer = crowd.add();
+            assertThat(peer.answersPing(4242) && peer.survives(wire(addresses))).isTrue();
         }
+        // Closed runs cost more to diagnose.
+        muster.post("/api/v1/stores/default/reset");
     }
 
     /** Each client in turn writes until it is refused. */
