@@ -135,6 +135,11 @@ class LeasesIT {
     @Test
     void aLeaseExpiresOnlyWithoutAConnection() throws IOException {
         muster = leasing(4, "--lease-idle", "3s").start();
+        // A server's first lease and first client are slow, and must not use up the time.
+        lease("first");
+        try (StoreClient first = muster.client()) {
+            first.add("/count", 1);
+        }
         int port = lease("quiet");
         try (StoreClient quiet = connect(port)) {
             quiet.add("/count", 1);

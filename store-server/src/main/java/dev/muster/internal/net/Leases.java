@@ -10,6 +10,7 @@ import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.CompletionException;
 import java.util.concurrent.ConcurrentSkipListMap;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.regex.Pattern;
@@ -99,7 +100,12 @@ final class Leases {
         for (StorePort store : List.copyOf(byName.values())) {
             long since = Math.max(store.idleSinceMillis(), askedAt(store));
             if (Clock.nowMillis() - since >= settings.idle().toMillis()) {
-                release(store.name(), "expired after --lease-idle with no connection");
+                try {
+                    release(store.name(), "expired after --lease-idle with no connection");
+                } catch (CompletionException e) {
+                    // If it escaped, the scheduler would never call again, and no lease would expire.
+                    log.error("store {} did not close cleanly", store.name(), e);
+                }
             }
         }
     }
