@@ -56,9 +56,15 @@ class RecipesIT {
         shared.close();
     }
 
-    @TorchTest(with = {"beside", "remote"})
-    void env(Torch torch, String placement) {
-        assertForms(plain, List.of(2), new Job(plain, "env", placement, torch, "train.py").nodes(2));
+    /** PyTorch 1.8 has no agent flag. */
+    @TorchTest(since = "1.9")
+    void envBesideTheStore(Torch torch) {
+        assertForms(plain, List.of(2), new Job(plain, "env", "beside", torch, "train.py").nodes(2));
+    }
+
+    @TorchTest
+    void envOnAnotherHost(Torch torch) {
+        assertForms(plain, List.of(2), new Job(plain, "env", "remote", torch, "train.py").nodes(2));
     }
 
     @TorchTest(
