@@ -282,11 +282,14 @@ def time_out(o, me, other, *_):
 @action(2)
 def blocked_get(o, me, other, third, *_):
     key = o.new_key()
-    readers = [o.block(client, "get", key) for client in (me, third)]
+    # Old clients build a get's result without the GIL, which beside another thread corrupts Python's heap.
+    call = ("get", key) if RELEASE >= (1, 13) else ("wait", [key], LONG)
+    readers = [o.block(client, *call) for client in (me, third)]
     o.still_blocked(other, readers[0])
     o.write(other, key)
     for reader in readers:
         o.woken(reader)
+    o.call(me, "get", key)
 
 
 @action(2)

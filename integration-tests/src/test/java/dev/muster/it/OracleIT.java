@@ -57,9 +57,12 @@ class OracleIT {
 
     private static List<String> expectedCalls(Torch torch) {
         List<String> calls = new ArrayList<>(
-                List.of("set", "get", "add", "wait", "delete_key", "num_keys", "timeout", "closed", "blocked get"));
+                List.of("set", "get", "add", "wait", "delete_key", "num_keys", "timeout", "closed", "blocked wait"));
         if (torch.atLeast("1.9")) {
             calls.add("compare_set");
+        }
+        if (torch.atLeast("1.13")) {
+            calls.add("blocked get");
         }
         if (torch.atLeast("2.1")) {
             calls.addAll(List.of("append", "multi_get", "multi_set"));
