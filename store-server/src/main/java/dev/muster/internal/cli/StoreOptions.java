@@ -187,7 +187,7 @@ final class StoreOptions {
         require(
                 serverBytes <= heapBytes / 4 * 3,
                 "--max-bytes must be at most three quarters of the Java heap, which is " + (heapBytes >> 20)
-                        + "MiB; raise that with -Xmx in MUSTER_JAVA_OPTS");
+                        + "MiB; raise that with -Xmx in MUSTER_JAVA_OPTS, or for the image JDK_JAVA_OPTIONS");
         require(
                 deadAfter.toSeconds() >= 1 && deadAfter.compareTo(LONGEST_DEAD_AFTER) <= 0,
                 "--dead-after must be a duration from 1s to 14d");
