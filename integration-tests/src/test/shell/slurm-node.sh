@@ -6,6 +6,8 @@ set -euo pipefail
 hostname "$1"
 mount --bind "$2" /etc/hosts
 mount -t tmpfs tmpfs /run
+# OpenMP registers there by pid, and two nodes' ranks with the same pid would abort each other.
+mount -t tmpfs tmpfs /dev/shm
 shift 2
 # Not exec: the first process has to collect the orphans of job steps.
 "$@" &
