@@ -7,8 +7,10 @@ import dev.muster.internal.cli.env.EnvCommand;
 import dev.muster.internal.cli.reap.ReapCommand;
 import dev.muster.internal.cli.status.StatusCommand;
 import dev.muster.internal.diagnosis.Text;
+import dev.muster.internal.net.Transport;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 import picocli.CommandLine;
 import picocli.CommandLine.Model.OptionSpec;
 import picocli.CommandLine.ParameterException;
@@ -20,7 +22,14 @@ public final class Main {
     public static void main(String[] args) {
         // For channel ids that Muster never shows, Netty would look for a network card, and warn if there is none.
         System.getProperties().putIfAbsent("io.netty.machineId", "02:00:00:00:00:00");
-        System.exit(commandLine(args).execute(args));
+        // Picocli's classes are too old for a class cache, so Netty and Logback load beside them.
+        boolean serves = !needsSubcommands(args) || args[0].equals("serve");
+        CompletableFuture<?> loaded = serves
+                ? CompletableFuture.supplyAsync(Transport::name, task -> new Thread(task, "loading").start())
+                : CompletableFuture.completedFuture(null);
+        CommandLine muster = commandLine(args);
+        loaded.join();
+        System.exit(muster.execute(args));
     }
 
     static String version() {
