@@ -20,7 +20,7 @@ class OracleIT {
     @RegisterExtension
     final Lab lab = new Lab();
 
-    @TorchTest
+    @TorchTest(since = "1.8")
     void musterAnswersAsPyTorchsServerDoes(Torch torch) {
         Child oracle = compare(torch, lab.stockStore(torch), lab.muster().start());
 

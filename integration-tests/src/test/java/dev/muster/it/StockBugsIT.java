@@ -36,7 +36,7 @@ class StockBugsIT {
         shared.close();
     }
 
-    @TorchTest(since = "1.9")
+    @TorchTest
     void compareSetWakesAWaiterOnlyIfItCreatesTheKey(Torch torch) {
         Console waiter = blockedIn(torch, "store.get('key')", 1);
         Console writer = connect(torch);

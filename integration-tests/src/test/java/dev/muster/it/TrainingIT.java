@@ -26,14 +26,14 @@ class TrainingIT {
     final Lab lab = new Lab();
 
     /** In 1.8 nothing keeps rank 0 from binding the port. */
-    @TorchTest(since = "1.9")
+    @TorchTest
     void trainsTwiceBesideTheStore(Torch torch) {
         MusterProcess muster = lab.muster().start();
 
         trainTwice(lab.python(torch, EXAMPLE).env(muster.agentEnv()));
     }
 
-    @TorchTest
+    @TorchTest(since = "1.8")
     void trainsTwiceWithOnlyAnAddressAndPortWhenTheStoreIsOnAnotherHost(Torch torch) {
         Network network = lab.network();
         MusterProcess muster = lab.muster().on(network.storeHost()).start();

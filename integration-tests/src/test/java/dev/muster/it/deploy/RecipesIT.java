@@ -57,12 +57,12 @@ class RecipesIT {
     }
 
     /** PyTorch 1.8 has no agent flag. */
-    @TorchTest(since = "1.9")
+    @TorchTest
     void envBesideTheStore(Torch torch) {
         assertForms(plain, List.of(2), new Job(plain, "env", "beside", torch, "train.py").nodes(2));
     }
 
-    @TorchTest
+    @TorchTest(since = "1.8")
     void envOnAnotherHost(Torch torch) {
         assertForms(plain, List.of(2), new Job(plain, "env", "remote", torch, "train.py").nodes(2));
     }
@@ -79,7 +79,7 @@ class RecipesIT {
         assertForms(plain, List.of(2), new Job(plain, "torchrun", "beside", torch, "train.py").nodes(2));
     }
 
-    @TorchTest(since = "1.9")
+    @TorchTest
     void staticTorchrunOnAnotherHost(Torch torch) {
         assertForms(plain, List.of(2), new Job(plain, "torchrun", "remote", torch, "train.py").nodes(2));
     }

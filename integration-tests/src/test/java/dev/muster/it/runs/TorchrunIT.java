@@ -54,7 +54,7 @@ class TorchrunIT {
     }
 
     @Execution(CONCURRENT)
-    @TorchTest(since = "1.9")
+    @TorchTest
     void oneRendezvousIdServesTwiceAndTwoServeAtOnce(Torch torch) {
         serve(torch);
         for (List<String> ids : List.of(List.of("first"), List.of("first", "second"))) {
@@ -68,7 +68,7 @@ class TorchrunIT {
     }
 
     @Execution(CONCURRENT)
-    @TorchTest(since = "1.9")
+    @TorchTest
     void adoptedWorkersSurviveTwoCrashes(Torch torch) {
         serve(torch, "--adopt-workers");
         Command job = elastic(torch, "adopted", "1").args("--max_restarts", 2);

@@ -19,7 +19,8 @@ import org.junit.jupiter.params.support.ParameterDeclarations;
 @ParameterizedTest(name = "{arguments}", allowZeroInvocations = true)
 @ArgumentsSource(TorchTest.Releases.class)
 public @interface TorchTest {
-    String since() default "1.8";
+    /** 1.8 lacks the agent flag, without which no job runs beside the store, so a test has to ask for it. */
+    String since() default "1.9";
 
     String before() default "999.0";
 
