@@ -13,6 +13,10 @@ from torch.distributed import distributed_c10d as c10d
 RELEASE = tuple(int(part) for part in torch.__version__.split(".")[:2])
 TIMEOUT = timedelta(minutes=10)
 
+if RELEASE == (2, 5):
+    # It logs the store that it is given, and its repr raises if the server's address has no name.
+    dist.TCPStore.__repr__ = object.__repr__
+
 
 def rank():
     return int(os.environ["RANK"])

@@ -21,7 +21,8 @@ class StatusCommandIT {
     @RegisterExtension
     final Lab lab = new Lab();
 
-    @TorchTest(since = "2.5")
+    /** Up to 2.5 at least, gloo ranks above a missing one wait for a peer, not on the store. */
+    @TorchTest(since = "2.8")
     void showsFindingsFirstThenRunsWithFoldedRanks(Torch torch) {
         MusterProcess muster = lab.muster(STALL_AFTER).start();
         Job job = Job.beside(muster, lab, torch, 5).start(0, 1, 2, 4);

@@ -69,7 +69,8 @@ class StatusPageIT {
         }
     }
 
-    @TorchTest(since = "2.5")
+    /** Up to 2.5 at least, gloo ranks above a missing one wait for a peer, not on the store. */
+    @TorchTest(since = "2.8")
     void followsAJobThroughACrashAndAStuckRestartWithoutAReload(Torch torch) throws IOException {
         MusterProcess muster = lab.muster("--stall-after=1s").start();
         browser.open(muster.adminUri("/"));

@@ -57,6 +57,10 @@ class TorchrunIT {
     @TorchTest
     void oneRendezvousIdServesTwiceAndTwoServeAtOnce(Torch torch) {
         serve(torch);
+        if (torch.release().equals("2.5")) {
+            // That release sends every id's workers to the rendezvous store, where two jobs mix on any server.
+            torchrun = torchrun.env("TORCH_DISABLE_SHARE_RDZV_TCP_STORE", 1);
+        }
         for (List<String> ids : List.of(List.of("first"), List.of("first", "second"))) {
             List<Child> launches = ids.stream()
                     .map(id -> withScript(elastic(torch, id, "1"), "crashing_worker.py", 0)
