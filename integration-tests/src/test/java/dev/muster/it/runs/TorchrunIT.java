@@ -71,8 +71,9 @@ class TorchrunIT {
         }
     }
 
+    /** The agent of 2.3 closes its own rendezvous when it restarts its workers. */
     @Execution(CONCURRENT)
-    @TorchTest
+    @TorchTest(except = "2.3")
     void adoptedWorkersSurviveTwoCrashes(Torch torch) {
         serve(torch, "--adopt-workers");
         Command job = elastic(torch, "adopted", "1").args("--max_restarts", 2);

@@ -27,6 +27,9 @@ public @interface TorchTest {
     /** Narrows a costly test to these releases, such as {@code {"1.9", "2.14"}}. */
     String[] only() default {};
 
+    /** Leaves out releases that lack the feature between others that have it. */
+    String[] except() default {};
+
     /** Runs once for each of these too, as a second parameter: a string, or a boolean, number or enum made of it. */
     String[] with() default {};
 
@@ -38,6 +41,7 @@ public @interface TorchTest {
                     .filter(torch -> torch.atLeast(test.since()) && torch.before(test.before()))
                     .filter(torch ->
                             test.only().length == 0 || List.of(test.only()).contains(torch.release()))
+                    .filter(torch -> !List.of(test.except()).contains(torch.release()))
                     .flatMap(torch -> test.with().length == 0
                             ? Stream.of(Arguments.of(torch))
                             : Stream.of(test.with()).map(variant -> Arguments.of(torch, variant)));
