@@ -21,15 +21,13 @@ kept = []
 for cycle in range(args.cycles):
     time.sleep(chance.choice([0, 0, 0.01, 0.06]))
     group = BACKENDS[args.backend](store)
-    say(f"initialised {cycle}")
     group.agree(f"{job}-{cycle}")
     say(f"formed {cycle}")
     while args.stay:
         exec(input())
     if args.style == "old-group-kept":
         kept.append(group)
-    else:
-        group.destroy()
-    if args.style == "old-group-kept" and args.backend == "gloo":
+    # A kept NCCL group's watchdog goes on polling.
+    if args.style != "old-group-kept" or args.backend == "gloo":
         group.destroy()
     del group

@@ -46,7 +46,6 @@ public final class MusterProcess implements Store, AutoCloseable {
         private final Map<String, String> env = new HashMap<>();
         private Host host = Host.LOCAL;
         private Path launcher;
-        private boolean checksLog = true;
         private boolean detectsLeaks = true;
 
         Builder(Lab lab, Object... flags) {
@@ -79,12 +78,6 @@ public final class MusterProcess implements Store, AutoCloseable {
         /** Starts through this script, usually {@link Project#LAUNCHER}. */
         public Builder launcher(Path script) {
             launcher = script;
-            return this;
-        }
-
-        /** Lets the log hold a leak report or a stack trace. */
-        public Builder uncheckedLog() {
-            checksLog = false;
             return this;
         }
 
@@ -274,7 +267,7 @@ public final class MusterProcess implements Store, AutoCloseable {
     @Override
     public void close() {
         process.close();
-        if (setup.checksLog && TROUBLE.matcher(log()).find()) {
+        if (TROUBLE.matcher(log()).find()) {
             throw new AssertionError("the server logged a leak or a stack trace:\n" + log());
         }
     }

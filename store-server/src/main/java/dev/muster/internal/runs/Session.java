@@ -67,7 +67,7 @@ public final class Session implements KeyShapes.Speaker {
             Link link,
             Origin origin,
             long serial,
-            long nowMillis,
+            long connectedAtMillis,
             Job.Keys applicationKeys,
             Keyspaces keyspaces,
             BiConsumer<Session, Reply> whenAnswered) {
@@ -75,7 +75,7 @@ public final class Session implements KeyShapes.Speaker {
         this.serial = serial;
         this.port = origin.port();
         this.before22 = origin.before22();
-        this.connectedAtMillis = nowMillis - origin.silentMillis();
+        this.connectedAtMillis = connectedAtMillis;
         this.process = new ProcessId(origin.address(), null);
         this.applicationKeys = applicationKeys;
         this.waiter = new Waiter(keyspaces, reply -> whenAnswered.accept(this, reply));

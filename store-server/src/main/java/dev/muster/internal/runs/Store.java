@@ -56,12 +56,13 @@ public final class Store {
 
     /** Call at a connection's first request: one that never speaks must leave no trace. */
     public Session connect(Link link, Session.Origin origin) {
+        long connectedAtMillis = timers.nowMillis() - origin.silentMillis();
         Session session = new Session(
                 link,
                 origin,
                 parts.serials().next(),
-                timers.nowMillis(),
-                job.keysFor(timers.nowMillis() - origin.silentMillis()),
+                connectedAtMillis,
+                job.keysFor(connectedAtMillis),
                 parts.keyspaces(),
                 waits::answered);
         sessions.add(session);
