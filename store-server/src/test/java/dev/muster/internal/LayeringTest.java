@@ -11,8 +11,8 @@ import org.junit.jupiter.api.Test;
 
 class LayeringTest {
     private static final List<String> TOP_DOWN =
-            List.of("cli", "admin", "metrics", "net", "diagnosis", "runs", "keyspace");
-    private static final String[] CORE = packages(List.of("diagnosis", "runs", "keyspace"));
+            List.of("cli", "admin", "monitor", "server", "transport", "diagnosis", "runs", "keyspace", "limits");
+    private static final String[] CORE = packages(List.of("diagnosis", "runs", "keyspace", "limits"));
     private static final JavaClasses SERVER = new ClassFileImporter()
             .withImportOption(ImportOption.Predefined.DO_NOT_INCLUDE_TESTS)
             .importPackages("dev.muster.internal");

@@ -1,7 +1,7 @@
 package dev.muster.it.benchmark;
 
-import dev.muster.internal.keyspace.Budget;
-import dev.muster.internal.keyspace.RefusedException;
+import dev.muster.internal.limits.Budget;
+import dev.muster.internal.limits.RefusedException;
 import dev.muster.internal.runs.Link;
 import dev.muster.internal.runs.Session;
 import dev.muster.internal.runs.Store;

@@ -5,7 +5,7 @@ import static io.netty.handler.codec.http.HttpResponseStatus.OK;
 import static io.netty.handler.codec.http.HttpResponseStatus.SERVICE_UNAVAILABLE;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
-import dev.muster.internal.net.Stores;
+import dev.muster.internal.server.Stores;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.SimpleChannelInboundHandler;

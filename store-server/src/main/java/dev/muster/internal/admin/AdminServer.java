@@ -1,11 +1,11 @@
 package dev.muster.internal.admin;
 
-import dev.muster.internal.keyspace.Refusal;
-import dev.muster.internal.metrics.Monitor;
-import dev.muster.internal.net.PortException;
-import dev.muster.internal.net.Stores;
-import dev.muster.internal.net.Transport;
+import dev.muster.internal.limits.Refusal;
+import dev.muster.internal.monitor.Monitor;
 import dev.muster.internal.runs.Worker;
+import dev.muster.internal.server.Stores;
+import dev.muster.internal.transport.PortException;
+import dev.muster.internal.transport.Transport;
 import io.netty.bootstrap.ServerBootstrap;
 import io.netty.channel.Channel;
 import io.netty.channel.EventLoopGroup;
@@ -27,7 +27,7 @@ public final class AdminServer implements AutoCloseable {
             WORKERS,
             WORKER_IDLE_SECONDS,
             TimeUnit.SECONDS,
-            new LinkedBlockingQueue<>(2 * Admission.MOST_CONNECTIONS),
+            new LinkedBlockingQueue<>(2 * ConnectionLimit.MOST_CONNECTIONS),
             new DefaultThreadFactory("muster-api", true));
     private final Stores stores;
     private final Monitor monitor;
@@ -68,7 +68,7 @@ public final class AdminServer implements AutoCloseable {
         Access access = new Access(settings.allow()::allows, settings.token(), settings.browserHosts(), this::refused);
         ServerBootstrap bootstrap = new ServerBootstrap()
                 .group(loop)
-                .childHandler(new Admission(new AdminConnection.Services(stores, access, routes, workers)));
+                .childHandler(new ConnectionLimit(new AdminConnection.Services(stores, access, routes, workers)));
         Channel listener = Transport.listen(bootstrap, settings.bind(), settings.port(), "--admin-port");
         port = ((InetSocketAddress) listener.localAddress()).getPort();
     }

@@ -1,6 +1,6 @@
 package dev.muster.internal.admin;
 
-import dev.muster.internal.net.AllowList;
+import dev.muster.internal.server.AllowList;
 import java.net.InetAddress;
 import java.time.Duration;
 import java.util.List;

@@ -5,13 +5,13 @@ import dev.muster.internal.diagnosis.MemberState;
 import dev.muster.internal.diagnosis.Ranks;
 import dev.muster.internal.diagnosis.Text;
 import dev.muster.internal.diagnosis.WaitGroup;
-import dev.muster.internal.metrics.Report;
+import dev.muster.internal.monitor.Report;
 import dev.muster.internal.runs.Ending;
-import dev.muster.internal.runs.Snapshot;
-import dev.muster.internal.runs.Snapshot.Connection;
-import dev.muster.internal.runs.Snapshot.Launch;
-import dev.muster.internal.runs.Snapshot.Run;
-import dev.muster.internal.runs.Snapshot.Wait;
+import dev.muster.internal.runs.StoreView;
+import dev.muster.internal.runs.StoreView.Connection;
+import dev.muster.internal.runs.StoreView.Launch;
+import dev.muster.internal.runs.StoreView.Run;
+import dev.muster.internal.runs.StoreView.Wait;
 import dev.muster.internal.runs.Worker;
 import java.util.List;
 import java.util.Map;
@@ -60,7 +60,7 @@ final class ReportJson {
     }
 
     void store(Report.Store store) {
-        Snapshot snapshot = store.snapshot();
+        StoreView snapshot = store.snapshot();
         json.put("name", store.name())
                 .put("port", store.port())
                 .put("leased", store.leased())

@@ -10,12 +10,12 @@ import static io.netty.handler.codec.http.HttpResponseStatus.SERVICE_UNAVAILABLE
 
 import dev.muster.internal.admin.ReportJson.View;
 import dev.muster.internal.diagnosis.Finding;
-import dev.muster.internal.metrics.Metrics;
-import dev.muster.internal.metrics.Monitor;
-import dev.muster.internal.metrics.Report;
-import dev.muster.internal.net.LeaseException;
-import dev.muster.internal.net.StorePort;
-import dev.muster.internal.net.Stores;
+import dev.muster.internal.monitor.Metrics;
+import dev.muster.internal.monitor.Monitor;
+import dev.muster.internal.monitor.Report;
+import dev.muster.internal.server.LeaseException;
+import dev.muster.internal.server.StorePort;
+import dev.muster.internal.server.Stores;
 import io.netty.handler.codec.http.HttpHeaderNames;
 import io.netty.handler.codec.http.HttpMethod;
 import io.netty.handler.codec.http.HttpResponseStatus;

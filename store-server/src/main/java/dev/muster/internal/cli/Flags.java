@@ -1,6 +1,6 @@
 package dev.muster.internal.cli;
 
-import dev.muster.internal.net.AllowList;
+import dev.muster.internal.server.AllowList;
 import io.netty.util.NetUtil;
 import java.math.BigDecimal;
 import java.net.InetAddress;

@@ -7,7 +7,7 @@ import dev.muster.internal.cli.env.EnvCommand;
 import dev.muster.internal.cli.reap.ReapCommand;
 import dev.muster.internal.cli.status.StatusCommand;
 import dev.muster.internal.diagnosis.Text;
-import dev.muster.internal.net.Transport;
+import dev.muster.internal.transport.Transport;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;

@@ -8,14 +8,14 @@ import static dev.muster.internal.diagnosis.Phrases.verb;
 import dev.muster.internal.diagnosis.Finding.Kind;
 import dev.muster.internal.diagnosis.Finding.Place;
 import dev.muster.internal.runs.Ending;
-import dev.muster.internal.runs.Snapshot;
-import dev.muster.internal.runs.Snapshot.Connection;
-import dev.muster.internal.runs.Snapshot.Departure;
-import dev.muster.internal.runs.Snapshot.Duplicate;
-import dev.muster.internal.runs.Snapshot.Launch;
-import dev.muster.internal.runs.Snapshot.Role;
-import dev.muster.internal.runs.Snapshot.Run;
-import dev.muster.internal.runs.Snapshot.Standing;
+import dev.muster.internal.runs.StoreView;
+import dev.muster.internal.runs.StoreView.Connection;
+import dev.muster.internal.runs.StoreView.Departure;
+import dev.muster.internal.runs.StoreView.Duplicate;
+import dev.muster.internal.runs.StoreView.Launch;
+import dev.muster.internal.runs.StoreView.Role;
+import dev.muster.internal.runs.StoreView.Run;
+import dev.muster.internal.runs.StoreView.Standing;
 import dev.muster.internal.runs.Worker;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -32,13 +32,13 @@ public final class Diagnosis {
     static final long REMEMBERED_MILLIS = 5 * 60_000;
 
     private final String store;
-    private final Snapshot snapshot;
+    private final StoreView snapshot;
     private final long stallAfterMillis;
     private final Set<Worker> firstClaimants;
     private final Map<String, Long> newestByPrefix;
     private final List<Finding> findings = new ArrayList<>();
 
-    private Diagnosis(String store, Snapshot snapshot, long stallAfterMillis) {
+    private Diagnosis(String store, StoreView snapshot, long stallAfterMillis) {
         this.store = store;
         this.snapshot = snapshot;
         this.stallAfterMillis = stallAfterMillis;
@@ -51,7 +51,7 @@ public final class Diagnosis {
     }
 
     /** Whatever could still be mere slowness is reported only once it has lasted {@code stallAfterMillis}. */
-    public static List<Finding> of(String store, Snapshot snapshot, long stallAfterMillis) {
+    public static List<Finding> of(String store, StoreView snapshot, long stallAfterMillis) {
         Diagnosis diagnosis = new Diagnosis(store, snapshot, stallAfterMillis);
         for (Run run : snapshot.runs()) {
             diagnosis.duplicateRanks(run);

@@ -1,9 +1,9 @@
 package dev.muster.internal.diagnosis;
 
-import dev.muster.internal.runs.Snapshot.Connection;
-import dev.muster.internal.runs.Snapshot.Role;
-import dev.muster.internal.runs.Snapshot.Run;
-import dev.muster.internal.runs.Snapshot.Standing;
+import dev.muster.internal.runs.StoreView.Connection;
+import dev.muster.internal.runs.StoreView.Role;
+import dev.muster.internal.runs.StoreView.Run;
+import dev.muster.internal.runs.StoreView.Standing;
 import dev.muster.internal.runs.Worker;
 import java.util.ArrayList;
 import java.util.EnumMap;

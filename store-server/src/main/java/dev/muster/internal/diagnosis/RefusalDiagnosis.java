@@ -4,7 +4,7 @@ import static dev.muster.internal.diagnosis.Phrases.count;
 
 import dev.muster.internal.diagnosis.Finding.Kind;
 import dev.muster.internal.diagnosis.Finding.Place;
-import dev.muster.internal.keyspace.Refusal;
+import dev.muster.internal.limits.Refusal;
 import dev.muster.internal.runs.Worker;
 import java.util.ArrayList;
 import java.util.Comparator;

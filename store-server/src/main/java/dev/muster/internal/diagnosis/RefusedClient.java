@@ -1,6 +1,6 @@
 package dev.muster.internal.diagnosis;
 
-import dev.muster.internal.keyspace.Refusal;
+import dev.muster.internal.limits.Refusal;
 import dev.muster.internal.runs.Worker;
 import org.jspecify.annotations.Nullable;
 

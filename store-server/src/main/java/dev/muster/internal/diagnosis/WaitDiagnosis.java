@@ -6,13 +6,13 @@ import static dev.muster.internal.diagnosis.Phrases.verb;
 
 import dev.muster.internal.diagnosis.Finding.Kind;
 import dev.muster.internal.diagnosis.Finding.Place;
-import dev.muster.internal.runs.Snapshot;
-import dev.muster.internal.runs.Snapshot.Connection;
-import dev.muster.internal.runs.Snapshot.Role;
-import dev.muster.internal.runs.Snapshot.Run;
-import dev.muster.internal.runs.Snapshot.Standing;
-import dev.muster.internal.runs.Snapshot.Wait;
-import dev.muster.internal.runs.Snapshot.WaitKind;
+import dev.muster.internal.runs.StoreView;
+import dev.muster.internal.runs.StoreView.Connection;
+import dev.muster.internal.runs.StoreView.Role;
+import dev.muster.internal.runs.StoreView.Run;
+import dev.muster.internal.runs.StoreView.Standing;
+import dev.muster.internal.runs.StoreView.Wait;
+import dev.muster.internal.runs.StoreView.WaitKind;
 import dev.muster.internal.runs.Worker;
 import java.util.ArrayList;
 import java.util.List;
@@ -31,11 +31,11 @@ final class WaitDiagnosis {
             + " way to this store.";
 
     private final String store;
-    private final Snapshot snapshot;
+    private final StoreView snapshot;
     private final @Nullable Run run;
     private final List<Connection> connections;
 
-    WaitDiagnosis(String store, Snapshot snapshot, @Nullable Run run) {
+    WaitDiagnosis(String store, StoreView snapshot, @Nullable Run run) {
         this.store = store;
         this.snapshot = snapshot;
         this.run = run;

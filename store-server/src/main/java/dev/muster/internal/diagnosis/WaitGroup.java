@@ -1,8 +1,8 @@
 package dev.muster.internal.diagnosis;
 
-import dev.muster.internal.runs.Snapshot.Connection;
-import dev.muster.internal.runs.Snapshot.Wait;
-import dev.muster.internal.runs.Snapshot.WaitKind;
+import dev.muster.internal.runs.StoreView.Connection;
+import dev.muster.internal.runs.StoreView.Wait;
+import dev.muster.internal.runs.StoreView.WaitKind;
 import dev.muster.internal.runs.Worker;
 import java.util.ArrayList;
 import java.util.Comparator;

@@ -1,5 +1,6 @@
 package dev.muster.internal.keyspace;
 
+import dev.muster.internal.limits.Refusal;
 import dev.muster.protocol.Blob;
 
 /** Reads a value as PyTorch's server does, with C++'s {@code stoll}: blanks, a sign, digits, and then anything. */

@@ -1,5 +1,7 @@
 package dev.muster.internal.keyspace;
 
+import dev.muster.internal.limits.Budget;
+import dev.muster.internal.limits.Refusal;
 import dev.muster.protocol.Blob;
 import java.util.ArrayDeque;
 import java.util.HashMap;

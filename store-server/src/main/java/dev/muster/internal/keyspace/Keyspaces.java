@@ -1,5 +1,6 @@
 package dev.muster.internal.keyspace;
 
+import dev.muster.internal.limits.Budget;
 import dev.muster.protocol.Reply;
 import java.util.IdentityHashMap;
 import java.util.List;

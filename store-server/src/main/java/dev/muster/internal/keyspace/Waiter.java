@@ -1,5 +1,6 @@
 package dev.muster.internal.keyspace;
 
+import dev.muster.internal.limits.Budget;
 import dev.muster.protocol.Blob;
 import dev.muster.protocol.Reply;
 import java.util.ArrayDeque;

@@ -1,6 +1,6 @@
 package dev.muster.internal.runs;
 
-import dev.muster.internal.runs.Snapshot.Connection;
+import dev.muster.internal.runs.StoreView.Connection;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
@@ -9,14 +9,14 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A {@link Snapshot} taken a few connections at a time, so that a big store can serve its clients in between. Each
+ * A {@link StoreView} taken a few connections at a time, so that a big store can serve its clients in between. Each
  * connection is shown once, as it was at its turn. Those that come meanwhile are left out. Only the store's thread may
  * touch it.
  */
 public final class Census {
     /** Makes the snapshot, once every connection has had its turn. */
     interface Conclusion {
-        Snapshot of(Map<Run, List<Connection>> members, List<Connection> others);
+        StoreView of(Map<Run, List<Connection>> members, List<Connection> others);
     }
 
     private final Snapshots snapshots;
@@ -33,7 +33,7 @@ public final class Census {
     }
 
     /** Looks at up to so many more connections. Returns the snapshot after the last, and null until then. */
-    public @Nullable Snapshot advance(int most) {
+    public @Nullable StoreView advance(int most) {
         for (int end = next + Math.min(most, roll.size() - next); next < end; next++) {
             Session session = roll.get(next);
             if (!session.closed) {

@@ -62,7 +62,7 @@ final class Departures {
             run.rankZero = null;
         }
         if (run.isOpen() && leavesASeat(member)) {
-            run.emptySeats.add(new Snapshot.Departure(worker, timers.nowMillis()));
+            run.emptySeats.add(new StoreView.Departure(worker, timers.nowMillis()));
             if (run.graceTimer == null && rejoinGraceMillis > 0) {
                 run.graceTimer = timers.after(rejoinGraceMillis, () -> closeIfSeatStayedEmpty(run));
             }
@@ -86,7 +86,7 @@ final class Departures {
 
     private void closeIfSeatStayedEmpty(Run run) {
         run.graceTimer = null;
-        List<Snapshot.Departure> empty = run.emptySeats.oldestFirst();
+        List<StoreView.Departure> empty = run.emptySeats.oldestFirst();
         if (empty.isEmpty()) {
             return;
         }

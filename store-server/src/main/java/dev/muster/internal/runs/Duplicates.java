@@ -28,7 +28,7 @@ final class Duplicates {
                 && to.duplicates.size() < MOST_DUPLICATES
                 && to.duplicates.stream().noneMatch(known -> known.rank() == rank)) {
             Worker claimant = new Worker(second.process.address(), second.port, second.process.pid(), rank);
-            to.duplicates.add(new Snapshot.Duplicate(rank, first.worker(), claimant, nowMillis));
+            to.duplicates.add(new StoreView.Duplicate(rank, first.worker(), claimant, nowMillis));
         }
     }
 }

@@ -1,6 +1,6 @@
 package dev.muster.internal.runs;
 
-import dev.muster.internal.runs.Snapshot.Departure;
+import dev.muster.internal.runs.StoreView.Departure;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Comparator;

@@ -1,6 +1,6 @@
 package dev.muster.internal.runs;
 
-import dev.muster.internal.keyspace.RefusedException;
+import dev.muster.internal.limits.RefusedException;
 import dev.muster.protocol.Reply;
 
 /** The way back to one client. No method may call into the store: a disconnect is reported later. */

@@ -1,8 +1,8 @@
 package dev.muster.internal.runs;
 
-import dev.muster.internal.keyspace.Budget;
 import dev.muster.internal.keyspace.Keyspaces;
 import dev.muster.internal.keyspace.Timers;
+import dev.muster.internal.limits.Budget;
 import java.util.function.Consumer;
 
 /** What the classes of one store share. */

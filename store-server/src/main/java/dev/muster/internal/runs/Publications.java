@@ -1,6 +1,6 @@
 package dev.muster.internal.runs;
 
-import dev.muster.internal.keyspace.Budget;
+import dev.muster.internal.limits.Budget;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.Map;

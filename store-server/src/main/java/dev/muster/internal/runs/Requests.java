@@ -1,8 +1,8 @@
 package dev.muster.internal.runs;
 
-import dev.muster.internal.keyspace.Budget.Need;
 import dev.muster.internal.keyspace.Keyspace;
 import dev.muster.internal.keyspace.Locator;
+import dev.muster.internal.limits.Budget.Need;
 import dev.muster.internal.runs.KeyShape.Kind;
 import dev.muster.internal.runs.KeyShape.Lifetime;
 import dev.muster.protocol.Blob;

@@ -20,7 +20,7 @@ final class Run {
     final Set<ProcessId> actedProcesses = new HashSet<>();
     final Set<Session> held = new LinkedHashSet<>();
     final EmptySeats emptySeats = new EmptySeats();
-    final List<Snapshot.Duplicate> duplicates = new ArrayList<>();
+    final List<StoreView.Duplicate> duplicates = new ArrayList<>();
 
     @Nullable
     Run previous;

@@ -1,9 +1,9 @@
 package dev.muster.internal.runs;
 
-import dev.muster.internal.keyspace.Budget;
 import dev.muster.internal.keyspace.Keyspaces;
-import dev.muster.internal.keyspace.Refusal;
 import dev.muster.internal.keyspace.Timers;
+import dev.muster.internal.limits.Budget;
+import dev.muster.internal.limits.Refusal;
 import java.util.ArrayDeque;
 import java.util.Collection;
 import java.util.HashMap;
@@ -35,7 +35,7 @@ final class Runs {
     private final Map<String, Lineage> lineages = new HashMap<>();
     private final Set<Run> live = new LinkedHashSet<>();
     private final Set<Run> awaitingStragglers = new LinkedHashSet<>();
-    private final ArrayDeque<Snapshot.Run> history = new ArrayDeque<>();
+    private final ArrayDeque<StoreView.Run> history = new ArrayDeque<>();
     private boolean historyCut;
     private long numbers;
 
@@ -55,7 +55,7 @@ final class Runs {
         return live;
     }
 
-    List<Snapshot.Run> history() {
+    List<StoreView.Run> history() {
         return List.copyOf(history);
     }
 

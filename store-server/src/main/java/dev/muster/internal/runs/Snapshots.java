@@ -1,10 +1,10 @@
 package dev.muster.internal.runs;
 
-import dev.muster.internal.runs.Snapshot.Connection;
-import dev.muster.internal.runs.Snapshot.Role;
-import dev.muster.internal.runs.Snapshot.RunState;
-import dev.muster.internal.runs.Snapshot.Standing;
-import dev.muster.internal.runs.Snapshot.WaitKind;
+import dev.muster.internal.runs.StoreView.Connection;
+import dev.muster.internal.runs.StoreView.Role;
+import dev.muster.internal.runs.StoreView.RunState;
+import dev.muster.internal.runs.StoreView.Standing;
+import dev.muster.internal.runs.StoreView.WaitKind;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
@@ -14,7 +14,7 @@ import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
-/** Copies a store's state into one {@link Snapshot} for a {@link Census}, and judges which members are stale: rule 6 of docs/runs.md. */
+/** Copies a store's state into one {@link StoreView} for a {@link Census}, and judges which members are stale: rule 6 of docs/runs.md. */
 final class Snapshots {
     /** More than is ever shown. No budget counts the history, so it must not keep long prefixes. */
     static final int LONGEST_PREFIX = 300;
@@ -28,7 +28,7 @@ final class Snapshots {
         this.runs = runs;
     }
 
-    static Snapshot.Run ofEnded(Run run, long nowMillis) {
+    static StoreView.Run ofEnded(Run run, long nowMillis) {
         return view(run, RunState.ENDED, nowMillis, List.of(), false);
     }
 
@@ -49,19 +49,19 @@ final class Snapshots {
                 waitIn(run, session));
     }
 
-    Snapshot of(
+    StoreView of(
             Map<Run, List<Connection>> members,
             List<Connection> others,
             int connections,
             Collection<Launchers.Launch> launches,
             long joins) {
-        List<Snapshot.Run> live = new ArrayList<>();
+        List<StoreView.Run> live = new ArrayList<>();
         for (Run run : runs.live()) {
             if (run.isNumbered() && !run.members.isEmpty()) {
                 live.add(ofLive(run, members.getOrDefault(run, List.of())));
             }
         }
-        return new Snapshot(
+        return new StoreView(
                 nowMillis(),
                 parts.settings().worldSize(),
                 connections,
@@ -74,8 +74,8 @@ final class Snapshots {
                 launches.stream().map(launch -> ofLaunch(launch, joins)).toList());
     }
 
-    private static Snapshot.Launch ofLaunch(Launchers.Launch launch, long joins) {
-        return new Snapshot.Launch(
+    private static StoreView.Launch ofLaunch(Launchers.Launch launch, long joins) {
+        return new StoreView.Launch(
                 KeyShapes.launcherId(launch.scope),
                 KeyShapes.isElastic(launch.scope),
                 launch.agents.stream().map(Session::worker).toList(),
@@ -87,7 +87,7 @@ final class Snapshots {
         return parts.timers().nowMillis();
     }
 
-    private Snapshot.Run ofLive(Run run, List<Connection> members) {
+    private StoreView.Run ofLive(Run run, List<Connection> members) {
         Worker cause = run.ending == null ? null : run.ending.cause();
         boolean returned =
                 cause != null && runs.processes.isInNewerRun(new ProcessId(cause.address(), cause.pid()), run);
@@ -107,10 +107,10 @@ final class Snapshots {
         return quiet || runs.progress.looksWhole(run) ? RunState.RUNNING : RunState.FORMING;
     }
 
-    private static Snapshot.Run view(
+    private static StoreView.Run view(
             Run run, RunState state, @Nullable Long goneAtMillis, List<Connection> members, boolean causeReturned) {
         boolean forming = state == RunState.FORMING;
-        return new Snapshot.Run(
+        return new StoreView.Run(
                 run.number,
                 run.lineage.scope.substring(0, Math.min(run.lineage.scope.length(), LONGEST_PREFIX)),
                 state,
@@ -168,8 +168,8 @@ final class Snapshots {
     }
 
     /** A connection with seats under several prefixes shows its wait in one of them. */
-    private Snapshot.@Nullable Wait waitIn(Run run, Session session) {
-        Snapshot.Wait wait = waitOf(session);
+    private StoreView.@Nullable Wait waitIn(Run run, Session session) {
+        StoreView.Wait wait = waitOf(session);
         if (wait == null) {
             return null;
         }
@@ -179,7 +179,7 @@ final class Snapshots {
         return home == null || home.run == run || !home.run.isNumbered() ? wait : null;
     }
 
-    private Snapshot.@Nullable Wait waitOf(Session session) {
+    private StoreView.@Nullable Wait waitOf(Session session) {
         Blockage blockage = session.blockage;
         String first = blockage.key();
         if (first == null || !blockage.isActive(nowMillis())) {
@@ -188,7 +188,7 @@ final class Snapshots {
         String missing = session.waiter.missingKey();
         String key = missing != null ? missing : first;
         KeyShape shape = key.equals(first) ? blockage.shape() : parts.shapes().of(key, session);
-        return new Snapshot.Wait(
+        return new StoreView.Wait(
                 key,
                 blockage.keyCount(),
                 kindOf(shape),

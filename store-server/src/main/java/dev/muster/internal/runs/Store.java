@@ -1,9 +1,9 @@
 package dev.muster.internal.runs;
 
-import dev.muster.internal.keyspace.Budget;
 import dev.muster.internal.keyspace.Keyspaces;
-import dev.muster.internal.keyspace.RefusedException;
 import dev.muster.internal.keyspace.Timers;
+import dev.muster.internal.limits.Budget;
+import dev.muster.internal.limits.RefusedException;
 import dev.muster.protocol.Operation;
 import dev.muster.protocol.Reply;
 import dev.muster.protocol.Request;
@@ -130,7 +130,7 @@ public final class Store {
         job.lasting.clear();
     }
 
-    public Snapshot snapshot() {
+    public StoreView snapshot() {
         return Objects.requireNonNull(census().advance(Integer.MAX_VALUE));
     }
 

@@ -1,7 +1,7 @@
 package dev.muster.internal.runs;
 
-import dev.muster.internal.keyspace.Budget;
 import dev.muster.internal.keyspace.Locator;
+import dev.muster.internal.limits.Budget;
 import dev.muster.internal.runs.KeyShape.Kind;
 import dev.muster.protocol.Reply;
 import java.util.List;

@@ -2,7 +2,7 @@ package dev.muster.internal.admin;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.muster.internal.keyspace.Refusal;
+import dev.muster.internal.limits.Refusal;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

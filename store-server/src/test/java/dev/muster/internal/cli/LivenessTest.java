@@ -4,8 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.muster.internal.admin.AdminServer;
 import dev.muster.internal.admin.AdminSettings;
-import dev.muster.internal.net.ServerSettings;
-import dev.muster.internal.net.Stores;
+import dev.muster.internal.server.ServerSettings;
+import dev.muster.internal.server.Stores;
 import java.io.IOException;
 import java.net.HttpURLConnection;
 import java.net.InetAddress;

@@ -3,19 +3,19 @@ package dev.muster.internal.diagnosis;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.muster.internal.diagnosis.Finding.Kind;
-import dev.muster.internal.keyspace.Refusal;
+import dev.muster.internal.limits.Refusal;
 import dev.muster.internal.runs.Ending;
-import dev.muster.internal.runs.Snapshot;
-import dev.muster.internal.runs.Snapshot.Connection;
-import dev.muster.internal.runs.Snapshot.Departure;
-import dev.muster.internal.runs.Snapshot.Duplicate;
-import dev.muster.internal.runs.Snapshot.Launch;
-import dev.muster.internal.runs.Snapshot.Role;
-import dev.muster.internal.runs.Snapshot.Run;
-import dev.muster.internal.runs.Snapshot.RunState;
-import dev.muster.internal.runs.Snapshot.Standing;
-import dev.muster.internal.runs.Snapshot.Wait;
-import dev.muster.internal.runs.Snapshot.WaitKind;
+import dev.muster.internal.runs.StoreView;
+import dev.muster.internal.runs.StoreView.Connection;
+import dev.muster.internal.runs.StoreView.Departure;
+import dev.muster.internal.runs.StoreView.Duplicate;
+import dev.muster.internal.runs.StoreView.Launch;
+import dev.muster.internal.runs.StoreView.Role;
+import dev.muster.internal.runs.StoreView.Run;
+import dev.muster.internal.runs.StoreView.RunState;
+import dev.muster.internal.runs.StoreView.Standing;
+import dev.muster.internal.runs.StoreView.Wait;
+import dev.muster.internal.runs.StoreView.WaitKind;
 import dev.muster.internal.runs.Worker;
 import java.util.ArrayList;
 import java.util.List;
@@ -55,8 +55,8 @@ class DiagnosisTest {
     private List<Finding> at(long now) {
         Run run = new Run(
                 1, "", RunState.RUNNING, 0, 0L, ending, null, peak, 0, 0, members, seats, duplicates, causeReturned);
-        Snapshot snapshot =
-                new Snapshot(now, worldSize, members.size(), 0, 0, List.of(run), history, false, List.of(), launches);
+        StoreView snapshot =
+                new StoreView(now, worldSize, members.size(), 0, 0, List.of(run), history, false, List.of(), launches);
         return Diagnosis.of("default", snapshot, STALL);
     }
 

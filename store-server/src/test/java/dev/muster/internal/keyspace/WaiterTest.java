@@ -2,6 +2,7 @@ package dev.muster.internal.keyspace;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.muster.internal.limits.Budget;
 import dev.muster.protocol.Blob;
 import dev.muster.protocol.Reply;
 import java.util.ArrayList;

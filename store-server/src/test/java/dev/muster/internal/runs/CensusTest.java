@@ -3,7 +3,7 @@ package dev.muster.internal.runs;
 import static dev.muster.internal.runs.Rig.formGloo;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.muster.internal.runs.Snapshot.Connection;
+import dev.muster.internal.runs.StoreView.Connection;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
@@ -37,7 +37,7 @@ class CensusTest {
         ranks.get(1).set(Rig.address(1), "second");
         ranks.get(2).close();
         rig.client();
-        Snapshot snapshot = census.advance(3);
+        StoreView snapshot = census.advance(3);
 
         assertThat(snapshot.runs())
                 .extracting(run -> pids(run.members()))
@@ -52,7 +52,7 @@ class CensusTest {
         census.advance(1);
 
         ranks.forEach(Client::close);
-        Snapshot snapshot = census.advance(1);
+        StoreView snapshot = census.advance(1);
 
         assertThat(snapshot.runs()).isEmpty();
         assertThat(snapshot.history()).hasSize(1);

@@ -1,6 +1,6 @@
 package dev.muster.internal.runs;
 
-import dev.muster.internal.keyspace.Budget;
+import dev.muster.internal.limits.Budget;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -84,12 +84,12 @@ final class Rig {
         return ranks;
     }
 
-    List<Snapshot.Run> runs() {
+    List<StoreView.Run> runs() {
         return store.snapshot().runs();
     }
 
-    List<Snapshot.RunState> states() {
-        return runs().stream().map(Snapshot.Run::state).toList();
+    List<StoreView.RunState> states() {
+        return runs().stream().map(StoreView.Run::state).toList();
     }
 
     List<Ending.Reason> endings() {

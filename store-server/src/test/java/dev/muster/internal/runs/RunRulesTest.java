@@ -8,8 +8,8 @@ import static java.util.concurrent.TimeUnit.DAYS;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.muster.internal.runs.Ending.Reason;
-import dev.muster.internal.runs.Snapshot.RunState;
-import dev.muster.internal.runs.Snapshot.Standing;
+import dev.muster.internal.runs.StoreView.RunState;
+import dev.muster.internal.runs.StoreView.Standing;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
@@ -80,7 +80,7 @@ class RunRulesTest {
         formNccl("old", rig.workers(2));
         formNccl("new", rig.workers(3));
         assertThat(rig.endings()).containsExactly(Reason.SUPERSEDED);
-        assertThat(rig.runs()).extracting(Snapshot.Run::peakMembers).containsExactly(2, 3);
+        assertThat(rig.runs()).extracting(StoreView.Run::peakMembers).containsExactly(2, 3);
     }
 
     @Test
@@ -132,7 +132,7 @@ class RunRulesTest {
 
         rig.worker().expect(address(0), "new");
         assertThat(rig.runs().get(0).members())
-                .extracting(Snapshot.Connection::standing)
+                .extracting(StoreView.Connection::standing)
                 .containsOnly(Standing.STALE);
     }
 

@@ -10,7 +10,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.muster.internal.keyspace.Timers;
 import dev.muster.internal.runs.Ending.Reason;
-import dev.muster.internal.runs.Snapshot.RunState;
+import dev.muster.internal.runs.StoreView.RunState;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;

@@ -3,12 +3,12 @@ package dev.muster.internal.runs.simulation;
 import static dev.muster.internal.runs.simulation.Invariant.NOTHING_IS_LEFT;
 import static dev.muster.internal.runs.simulation.Invariant.NO_HEALTHY_WORKER_IS_STALE;
 
-import dev.muster.internal.keyspace.Budget;
 import dev.muster.internal.keyspace.Timers;
+import dev.muster.internal.limits.Budget;
 import dev.muster.internal.runs.RunEvent;
-import dev.muster.internal.runs.Snapshot;
 import dev.muster.internal.runs.Store;
 import dev.muster.internal.runs.StoreSettings;
+import dev.muster.internal.runs.StoreView;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
@@ -91,11 +91,11 @@ final class Simulation {
     }
 
     private void lookForStaleWorkers() {
-        for (Snapshot.Run run : store.snapshot().runs()) {
-            for (Snapshot.Connection member : run.members()) {
+        for (StoreView.Run run : store.snapshot().runs()) {
+            for (StoreView.Connection member : run.members()) {
                 Wire.Connection connection =
                         wire.connections.get(member.worker().port());
-                if (member.standing() == Snapshot.Standing.STALE && !connection.closed) {
+                if (member.standing() == StoreView.Standing.STALE && !connection.closed) {
                     reached.accept("stale worker");
                     NO_HEALTHY_WORKER_IS_STALE.check(
                             connection.owner.attempt != running || running.failed || !running.decidable,
@@ -106,7 +106,7 @@ final class Simulation {
     }
 
     private void checkThatNothingIsLeft() {
-        Snapshot end = store.snapshot();
+        StoreView end = store.snapshot();
         NOTHING_IS_LEFT.check(
                 end.connections() == 0 && end.keys() == 0 && end.runs().isEmpty() && budget.usedBytes() == 0,
                 () -> end.keys() + " keys, " + end.runs().size() + " runs and " + budget.usedBytes() + " bytes");

@@ -1,6 +1,6 @@
 package dev.muster.internal.runs.simulation;
 
-import dev.muster.internal.keyspace.RefusedException;
+import dev.muster.internal.limits.RefusedException;
 import dev.muster.internal.runs.Link;
 import dev.muster.internal.runs.Session;
 import dev.muster.internal.runs.Store;

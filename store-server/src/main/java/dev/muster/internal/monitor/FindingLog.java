@@ -1,0 +1,78 @@
+package dev.muster.internal.monitor;
+
+import dev.muster.internal.diagnosis.Finding;
+import dev.muster.internal.diagnosis.Finding.Kind;
+import java.util.HashSet;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.Consumer;
+
+/** Counts and logs each finding once, when it appears. One thread at a time may update it; any may read counts. */
+final class FindingLog {
+    static final int MOST_LINES_A_MINUTE = 60;
+    private static final int MOST_REMEMBERED = 1024;
+
+    /** A finding that lapses and returns with the same beginning is the same trouble still. */
+    private record Episode(Object identity, long sinceMillis) {}
+
+    private final Consumer<String> log;
+    private final Map<Kind, Long> raised = new ConcurrentHashMap<>();
+    private final Set<Episode> remembered = new LinkedHashSet<>();
+    private Set<Object> known = Set.of();
+    private long minute;
+    private int lines;
+    private long unlogged;
+
+    FindingLog(Consumer<String> log) {
+        this.log = log;
+    }
+
+    void update(List<Finding> findings, long nowMillis) {
+        if (nowMillis / 60_000 != minute) {
+            minute = nowMillis / 60_000;
+            lines = 0;
+            if (unlogged > 0) {
+                log.accept(unlogged + " more findings were not logged. `muster status` lists the current ones.");
+                unlogged = 0;
+            }
+        }
+        Set<Object> current = new HashSet<>();
+        for (Finding finding : findings) {
+            if (current.add(finding.identity()) && !known.contains(finding.identity()) && isNew(finding)) {
+                raise(finding);
+            }
+        }
+        known = current;
+    }
+
+    long raised(Kind kind) {
+        return raised.getOrDefault(kind, 0L);
+    }
+
+    private boolean isNew(Finding finding) {
+        boolean added = remembered.add(new Episode(finding.identity(), finding.sinceMillis()));
+        if (remembered.size() > MOST_REMEMBERED) {
+            remembered.remove(remembered.iterator().next());
+        }
+        return added;
+    }
+
+    private void raise(Finding finding) {
+        raised.merge(finding.kind(), 1L, Long::sum);
+        if (finding.kind() == Kind.REFUSED_CLIENT) {
+            return; // Logged already, at the moment of the refusal.
+        }
+        if (lines == MOST_LINES_A_MINUTE) {
+            unlogged++;
+            return;
+        }
+        lines++;
+        Finding.Place place = finding.place();
+        log.accept(finding.kind().label() + " in store " + place.store()
+                + (place.run() == null ? "" : ", run " + place.run()) + ": " + finding.message() + " "
+                + finding.advice());
+    }
+}

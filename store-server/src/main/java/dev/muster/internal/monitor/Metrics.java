@@ -1,0 +1,150 @@
+package dev.muster.internal.monitor;
+
+import dev.muster.internal.diagnosis.Finding;
+import dev.muster.internal.limits.Refusal;
+import dev.muster.internal.runs.Ending;
+import dev.muster.internal.runs.StoreView.RunState;
+import dev.muster.internal.server.Stores;
+import dev.muster.internal.server.Telemetry;
+import dev.muster.protocol.Operation;
+import io.micrometer.core.instrument.FunctionCounter;
+import io.micrometer.core.instrument.Gauge;
+import io.micrometer.core.instrument.binder.jvm.JvmGcMetrics;
+import io.micrometer.core.instrument.binder.jvm.JvmMemoryMetrics;
+import io.micrometer.core.instrument.binder.system.FileDescriptorMetrics;
+import io.micrometer.core.instrument.binder.system.UptimeMetrics;
+import io.micrometer.prometheusmetrics.PrometheusConfig;
+import io.micrometer.prometheusmetrics.PrometheusMeterRegistry;
+import io.prometheus.metrics.model.registry.Collector;
+import io.prometheus.metrics.model.snapshots.ClassicHistogramBuckets;
+import io.prometheus.metrics.model.snapshots.HistogramSnapshot;
+import io.prometheus.metrics.model.snapshots.HistogramSnapshot.HistogramDataPointSnapshot;
+import java.time.Duration;
+import java.util.List;
+import java.util.Locale;
+import java.util.function.DoubleSupplier;
+import java.util.function.Supplier;
+
+/**
+ * The Prometheus view of the server. Every meter reads a count that is kept elsewhere, so this class, which is slow to
+ * load, can wait for the first scrape and miss nothing. Thread-safe.
+ */
+public final class Metrics implements AutoCloseable {
+    public static final String CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8";
+
+    private final PrometheusMeterRegistry registry = new PrometheusMeterRegistry(PrometheusConfig.DEFAULT);
+    private final JvmGcMetrics garbageCollection = new JvmGcMetrics();
+    private final Monitor monitor;
+    private Totals totals = new Totals(new Report(0, List.of(), List.of()));
+
+    public Metrics(Stores stores, Monitor monitor, String version) {
+        this.monitor = monitor;
+        registerState(stores);
+        registerEvents(stores.telemetry());
+        registerProcess(version);
+    }
+
+    public synchronized String scrape() {
+        totals = new Totals(monitor.reportOrLast());
+        return registry.scrape();
+    }
+
+    @Override
+    public void close() {
+        garbageCollection.close();
+        registry.close();
+    }
+
+    private void registerState(Stores stores) {
+        gauge("muster.ready", "1 while the server takes new jobs, 0 while it drains", () -> stores.ready() ? 1 : 0);
+        gauge("muster.leases", "Stores on leased ports", () -> totals.leases);
+        gauge("muster.connections", "Store connections that have spoken", () -> totals.connections);
+        gauge("muster.workers", "Members of runs, without their clones", () -> totals.members);
+        gauge("muster.stale.workers", "Workers left over from a run that was replaced", () -> totals.staleWorkers);
+        gauge("muster.waiters", "Connections that wait for a key or at a barrier", () -> totals.waiters);
+        gauge("muster.oldest.wait.seconds", "Age of the oldest wait, or 0", () -> totals.oldestWaitMillis / 1000.0);
+        gauge("muster.keys", "Keys in all stores", () -> totals.keys);
+        gauge("muster.fullest.store.bytes", "Bytes of the store that holds the most", () -> totals.fullestStoreBytes);
+        gauge("muster.used.bytes", "Bytes counted against --max-bytes", stores::usedBytes);
+        gauge("muster.max.bytes", "The value of --max-bytes", stores::maxBytes);
+        gauge("muster.max.store.bytes", "The value of --max-store-bytes", stores::maxStoreBytes);
+        gauge(
+                "muster.event.loop.lag.seconds",
+                "Worst delay of a store's thread in the last minute",
+                monitor::lagSeconds);
+        for (RunState state : List.of(RunState.FORMING, RunState.RUNNING, RunState.DRAINING, RunState.STALE)) {
+            Supplier<Number> runs = () -> totals.runs.getOrDefault(state, 0);
+            gauge("muster.runs", "Runs that have members", runs, "state", lowerCase(state));
+        }
+        for (Finding.Kind kind : Finding.Kind.values()) {
+            Supplier<Number> findings = () -> totals.findings.getOrDefault(kind, 0);
+            gauge("muster.findings", "Findings that hold now", findings, "kind", kind.label());
+            counter("muster.findings.raised", "Findings raised", () -> monitor.raised(kind), "kind", kind.label());
+        }
+    }
+
+    private void registerEvents(Telemetry telemetry) {
+        for (Operation operation : Operation.values()) {
+            DoubleSupplier requests = () -> telemetry.requests(operation);
+            counter("muster.requests", "Store requests received", requests, "operation", lowerCase(operation));
+        }
+        for (Refusal reason : Refusal.values()) {
+            DoubleSupplier refusals = () -> telemetry.refusals(reason);
+            counter("muster.refusals", "Clients turned away", refusals, "reason", reason.label());
+        }
+        for (Ending.Reason reason : Ending.Reason.values()) {
+            counter("muster.runs.ended", "Runs closed", () -> telemetry.runsEnded(reason), "reason", reason.label());
+        }
+        counter("muster.runs.opened", "Runs opened", telemetry::runsOpened);
+        counter("muster.fences", "Times that workers who could not succeed were cut off", telemetry::fences);
+        counter("muster.fenced.workers", "Connections closed by fences", telemetry::fencedWorkers);
+        Collector formation = () -> monitor.formationTimes().read(Metrics::formationHistogram);
+        registry.getPrometheusRegistry().register(formation);
+    }
+
+    private static HistogramSnapshot formationHistogram(double[] boundsSeconds, long[] counts, double sumSeconds) {
+        return HistogramSnapshot.builder()
+                .name("muster_run_formation_seconds")
+                .help("Time from the opening of a run until it formed")
+                .dataPoint(HistogramDataPointSnapshot.builder()
+                        .classicHistogramBuckets(ClassicHistogramBuckets.of(boundsSeconds, counts))
+                        .sum(sumSeconds)
+                        .build())
+                .build();
+    }
+
+    private void registerProcess(String version) {
+        String java = Runtime.version().toString();
+        gauge("muster.build.info", "The versions of Muster and Java", () -> 1, "version", version, "java", java);
+        counter("process.cpu.seconds", "CPU time of the server", Metrics::cpuSeconds);
+        new JvmMemoryMetrics().bindTo(registry);
+        new FileDescriptorMetrics().bindTo(registry);
+        new UptimeMetrics().bindTo(registry);
+        garbageCollection.bindTo(registry);
+    }
+
+    private static double cpuSeconds() {
+        return ProcessHandle.current()
+                        .info()
+                        .totalCpuDuration()
+                        .orElse(Duration.ZERO)
+                        .toMillis()
+                / 1000.0;
+    }
+
+    private void gauge(String name, String help, Supplier<Number> value, String... tags) {
+        Gauge.builder(name, value).description(help).tags(tags).register(registry);
+    }
+
+    private void counter(String name, String help, DoubleSupplier value, String... tags) {
+        // Micrometer holds the observed object weakly, so that must be this, and not the lambda.
+        FunctionCounter.builder(name, this, self -> value.getAsDouble())
+                .description(help)
+                .tags(tags)
+                .register(registry);
+    }
+
+    private static String lowerCase(Enum<?> constant) {
+        return constant.name().toLowerCase(Locale.ROOT);
+    }
+}

@@ -1,0 +1,171 @@
+package dev.muster.internal.monitor;
+
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
+import dev.muster.internal.diagnosis.Diagnosis;
+import dev.muster.internal.diagnosis.Finding;
+import dev.muster.internal.diagnosis.RefusalDiagnosis;
+import dev.muster.internal.runs.StoreView;
+import dev.muster.internal.server.StorePort;
+import dev.muster.internal.server.Stores;
+import dev.muster.internal.transport.Clock;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Executors;
+import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.TimeoutException;
+import java.util.concurrent.atomic.AtomicLongArray;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Diagnoses every store on demand and every second, or every few if they are big, away from the stores' own threads. Thread-safe. */
+public final class Monitor implements AutoCloseable {
+    private static final Logger LOG = LoggerFactory.getLogger(Monitor.class);
+    private static final long PERIOD_MILLIS = 1000;
+    private static final Duration STORE_TIMEOUT = Duration.ofSeconds(5);
+    private static final int LAG_SAMPLES = 60;
+    /** A snapshot costs a store's thread time for each connection, so a big one is reused: 0.8 s at 16,000. */
+    private static final long CONNECTIONS_PER_MILLI_OF_REUSE = 20;
+    /** While nobody asks, diagnosis serves only the log, and a big server has it less often: every 4 s at 16,000. */
+    private static final long CONNECTIONS_PER_MILLI_UNASKED = 4;
+
+    private static final long LONGEST_UNASKED_MILLIS = 10_000;
+
+    private final Stores stores;
+    private final long stallAfterMillis;
+    private final FindingLog findingLog = new FindingLog(line -> LOG.warn("{}", line));
+    private final FormationTimes formationTimes = new FormationTimes();
+    private final AtomicLongArray lagNanos = new AtomicLongArray(LAG_SAMPLES);
+    private final ScheduledExecutorService timer = Executors.newSingleThreadScheduledExecutor(task -> {
+        Thread thread = new Thread(task, "muster-monitor");
+        thread.setDaemon(true);
+        return thread;
+    });
+    private volatile @Nullable Report latest;
+    private int nextLagSample;
+    private boolean failing;
+
+    private Monitor(Stores stores, Duration stallAfter) {
+        this.stores = stores;
+        this.stallAfterMillis = stallAfter.toMillis();
+    }
+
+    public static Monitor start(Stores stores, Duration stallAfter) {
+        Monitor monitor = new Monitor(stores, stallAfter);
+        stores.telemetry().onFormed(monitor.formationTimes::record);
+        monitor.timer.scheduleWithFixedDelay(monitor::tick, PERIOD_MILLIS, PERIOD_MILLIS, MILLISECONDS);
+        return monitor;
+    }
+
+    /** The present state, or for a big server one at most a second old. Blocks, so not for event loops. */
+    public synchronized Report report() throws TimeoutException {
+        Report report = latest;
+        if (report == null || !isFresh(report)) {
+            report = diagnose();
+            findingLog.update(report.findings(), report.atMillis());
+            latest = report;
+        }
+        return report;
+    }
+
+    /** Makes the next report a new one, so that whoever changed something sees the change. */
+    public synchronized void forget() {
+        latest = null;
+    }
+
+    @Override
+    public void close() {
+        timer.shutdownNow();
+    }
+
+    /** As {@link #report}, but a stuck store gives the last good one: that is when metrics are needed most. */
+    Report reportOrLast() {
+        try {
+            return report();
+        } catch (TimeoutException e) {
+            Report last = latest;
+            return last == null ? new Report(Clock.nowMillis(), List.of(), List.of()) : last;
+        }
+    }
+
+    long raised(Finding.Kind kind) {
+        return findingLog.raised(kind);
+    }
+
+    FormationTimes formationTimes() {
+        return formationTimes;
+    }
+
+    /** The worst of the last minute's samples, so that a scrape misses none. */
+    double lagSeconds() {
+        long worst = 0;
+        for (int i = 0; i < LAG_SAMPLES; i++) {
+            worst = Math.max(worst, lagNanos.get(i));
+        }
+        return worst / 1e9;
+    }
+
+    private static boolean isFresh(Report report) {
+        long reuseMillis = Math.min(PERIOD_MILLIS, report.size() / CONNECTIONS_PER_MILLI_OF_REUSE);
+        return Clock.nowMillis() - report.atMillis() < reuseMillis;
+    }
+
+    private boolean isDue() {
+        Report last = latest;
+        return last == null
+                || Clock.nowMillis() - last.atMillis()
+                        >= Math.min(LONGEST_UNASKED_MILLIS, last.size() / CONNECTIONS_PER_MILLI_UNASKED);
+    }
+
+    private void tick() {
+        Duration lag = STORE_TIMEOUT;
+        try {
+            lag = await(stores.probeLoops(), System.nanoTime() + STORE_TIMEOUT.toNanos());
+            if (isDue()) {
+                report();
+            }
+            failing = false;
+        } catch (TimeoutException | RuntimeException e) {
+            if (!failing && !timer.isShutdown()) {
+                LOG.warn("Findings are not being updated", e);
+            }
+            failing = true;
+        }
+        lagNanos.set(nextLagSample, lag.toNanos());
+        nextLagSample = (nextLagSample + 1) % LAG_SAMPLES;
+    }
+
+    private Report diagnose() throws TimeoutException {
+        long deadlineNanos = System.nanoTime() + STORE_TIMEOUT.toNanos();
+        List<Report.Store> seen = new ArrayList<>();
+        List<Finding> findings = new ArrayList<>();
+        // One store at a time, so that a thread that owns many serves its clients in between.
+        for (StorePort store : stores.all()) {
+            StoreView snapshot = await(store.snapshot(), deadlineNanos);
+            seen.add(new Report.Store(store.name(), store.port(), store.leased(), snapshot));
+            findings.addAll(Diagnosis.of(store.name(), snapshot, stallAfterMillis));
+        }
+        long now = Clock.nowMillis();
+        findings.addAll(RefusalDiagnosis.of(stores.telemetry().recentRefusals(), now));
+        findings.sort(Comparator.comparing(Finding::kind));
+        seen.sort(Comparator.comparing(Report.Store::leased).thenComparing(Report.Store::name));
+        return new Report(now, seen, findings);
+    }
+
+    private static <T> T await(CompletableFuture<T> future, long deadlineNanos) throws TimeoutException {
+        try {
+            return future.get(deadlineNanos - System.nanoTime(), NANOSECONDS);
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+            throw new TimeoutException("interrupted while waiting for a store");
+        } catch (ExecutionException e) {
+            throw new IllegalStateException("a store failed to answer", e);
+        }
+    }
+}

@@ -1,0 +1,24 @@
+package dev.muster.internal.monitor;
+
+import dev.muster.internal.diagnosis.Finding;
+import dev.muster.internal.runs.StoreView;
+import java.util.List;
+
+/** Every store at about one moment, with what is wrong in them, causes first. */
+public record Report(long atMillis, List<Store> stores, List<Finding> findings) {
+    public record Store(String name, int port, boolean leased, StoreView snapshot) {}
+
+    public List<Finding> findingsIn(String store) {
+        return findings.stream()
+                .filter(finding -> store.equals(finding.place().store()))
+                .toList();
+    }
+
+    /** What a report costs grows with its connections and with its runs. */
+    long size() {
+        return stores.stream()
+                .mapToLong(store ->
+                        store.snapshot.connections() + store.snapshot.runs().size())
+                .sum();
+    }
+}

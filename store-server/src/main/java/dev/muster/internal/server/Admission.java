@@ -1,0 +1,65 @@
+package dev.muster.internal.server;
+
+import dev.muster.internal.limits.Budget;
+import dev.muster.internal.limits.Refusal;
+import java.net.InetAddress;
+import java.util.concurrent.atomic.AtomicInteger;
+
+/** Decides which new connections are served, across all stores. Any thread may use it. */
+final class Admission {
+    /** A channel, its decoder and its session. */
+    static final int CONNECTION_BYTES = 2560;
+
+    private static final int MOST_SPARE_DESCRIPTORS = 512;
+
+    private final AllowList allowed;
+    private final int maxConnections;
+    private final long descriptorLimit;
+    private final long spareDescriptors;
+    private final AtomicInteger admitted = new AtomicInteger();
+    private final AtomicInteger turnedAway = new AtomicInteger();
+
+    /** Some descriptors stay free, so that a full server can still refuse, and say so on its admin port. */
+    Admission(AllowList allowed, int maxConnections, long descriptorLimit) {
+        this.allowed = allowed;
+        this.maxConnections = maxConnections;
+        this.descriptorLimit = descriptorLimit;
+        this.spareDescriptors = Math.min(MOST_SPARE_DESCRIPTORS, descriptorLimit / 3);
+    }
+
+    long descriptorsForConnections() {
+        return descriptorLimit - spareDescriptors;
+    }
+
+    /** Throws if the connection is refused. Otherwise call {@link #left} when it closes. */
+    void admit(InetAddress peer, Budget budget) {
+        if (!allowed.allows(peer)) {
+            throw Refusal.NOT_ALLOWED.because("its address is not on the allow list");
+        }
+        budget.reserve(CONNECTION_BYTES, Budget.Need.ESSENTIAL);
+        // Counted first, so that two stores' threads cannot both take the last place.
+        int count = admitted.incrementAndGet();
+        if (count > maxConnections) {
+            left(budget);
+            throw Refusal.CONNECTIONS.because("it would have been one more connection; the limit is " + maxConnections);
+        } else if (count > descriptorsForConnections()) {
+            left(budget);
+            throw Refusal.FILE_DESCRIPTORS.because(
+                    "the server may open only " + descriptorLimit + " files; raise its limit with ulimit -n");
+        }
+    }
+
+    void left(Budget budget) {
+        budget.charge(-CONNECTION_BYTES);
+        admitted.decrementAndGet();
+    }
+
+    /** Whether there is room to keep a refused connection for a moment. Call {@link #dismissed} either way. */
+    boolean mayLinger() {
+        return turnedAway.incrementAndGet() <= spareDescriptors / 2;
+    }
+
+    void dismissed() {
+        turnedAway.decrementAndGet();
+    }
+}

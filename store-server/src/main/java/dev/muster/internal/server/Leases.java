@@ -1,0 +1,150 @@
+package dev.muster.internal.server;
+
+import dev.muster.internal.keyspace.Timers;
+import dev.muster.internal.limits.Refusal;
+import dev.muster.internal.server.LeaseException.Kind;
+import dev.muster.internal.transport.Clock;
+import dev.muster.internal.transport.LogLimit;
+import io.netty.channel.EventLoopGroup;
+import java.io.IOException;
+import java.util.ArrayDeque;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletionException;
+import java.util.concurrent.ConcurrentSkipListMap;
+import java.util.concurrent.ThreadLocalRandom;
+import java.util.regex.Pattern;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** The stores on leased ports. Changes wait for a store's loop, so no store's loop may make one. */
+final class Leases {
+    private static final Logger log = LoggerFactory.getLogger(Leases.class);
+    private static final Pattern NAME = Pattern.compile("[A-Za-z0-9][A-Za-z0-9._-]{0,127}");
+
+    private final ServerSettings.Leasing settings;
+    private final StorePort.Shared shared;
+    private final EventLoopGroup loops;
+    private final Map<String, StorePort> byName = new ConcurrentSkipListMap<>();
+    private final Map<String, Long> askedAtMillis = new HashMap<>();
+    /** A freed port goes to the back, so that its job's stragglers are long gone when it is used again. */
+    private final ArrayDeque<Integer> freePorts = new ArrayDeque<>();
+
+    private final LogLimit lines = new LogLimit(log, "leases", 10_000, 100);
+
+    Leases(ServerSettings.Leasing settings, StorePort.Shared shared, EventLoopGroup loops) {
+        this.settings = settings;
+        this.shared = shared;
+        this.loops = loops;
+        // A server that always began at the first port would give new jobs the ports of its predecessor's.
+        int count = settings.lastPort() - settings.firstPort() + 1;
+        int start = ThreadLocalRandom.current().nextInt(count);
+        for (int i = 0; i < count; i++) {
+            freePorts.add(settings.firstPort() + (start + i) % count);
+        }
+    }
+
+    Collection<StorePort> all() {
+        return byName.values();
+    }
+
+    @Nullable
+    StorePort find(String name) {
+        return byName.get(name);
+    }
+
+    synchronized StorePort lease(String name, @Nullable Integer worldSize, boolean draining) throws LeaseException {
+        if (!NAME.matcher(name).matches()) {
+            throw new LeaseException(
+                    Kind.BAD_NAME,
+                    "a store's name is 1 to 128 letters, digits, dots, dashes and underscores,"
+                            + " and starts with a letter or digit");
+        }
+        StorePort store = byName.get(name);
+        if (store == null && draining) {
+            throw new LeaseException(Kind.DRAINING, "the server is shutting down and gives no new leases");
+        } else if (store == null) {
+            store = open(name, worldSize);
+        } else if (worldSize != null && !worldSize.equals(store.worldSize())) {
+            throw new LeaseException(
+                    Kind.CONFLICT,
+                    "store " + name + " is leased with "
+                            + (store.worldSize() == null ? "no world size" : "world size " + store.worldSize())
+                            + "; release it first, or use another name");
+        }
+        askedAtMillis.put(name, Clock.nowMillis());
+        return store;
+    }
+
+    synchronized boolean release(String name, String why) {
+        StorePort store = byName.remove(name);
+        if (store == null) {
+            return false;
+        }
+        askedAtMillis.remove(name);
+        store.close().join();
+        freePorts.add(store.port());
+        if (lines.allows(Clock.nowMillis())) {
+            log.info("store {}: port {} {}", name, store.port(), why);
+        }
+        return true;
+    }
+
+    /** Whether a job has asked for its port since that port last had a connection, and so is about to connect. */
+    synchronized boolean anyAwaitsItsJob() {
+        return byName.values().stream().anyMatch(store -> askedAt(store) >= store.idleSinceMillis());
+    }
+
+    synchronized void expireIdle() {
+        for (StorePort store : List.copyOf(byName.values())) {
+            long since = Math.max(store.idleSinceMillis(), askedAt(store));
+            if (Clock.nowMillis() - since >= settings.idle().toMillis()) {
+                try {
+                    release(store.name(), "expired after --lease-idle with no connection");
+                } catch (CompletionException e) {
+                    // If it escaped, the scheduler would never call again, and no lease would expire.
+                    log.error("store {} did not close cleanly", store.name(), e);
+                }
+            }
+        }
+    }
+
+    private long askedAt(StorePort store) {
+        return askedAtMillis.getOrDefault(store.name(), Timers.NEVER);
+    }
+
+    private StorePort open(String name, @Nullable Integer worldSize) throws LeaseException {
+        if (askedAtMillis.size() >= settings.maxLeases()) {
+            throw exhausted("all " + settings.maxLeases() + " leases are taken; release one, or raise --max-leases");
+        }
+        ServerSettings server = shared.settings();
+        StorePort store = new StorePort(name, true, server.store().withWorldSize(worldSize), shared, loops.next());
+        String lastFailure = "";
+        for (int untried = freePorts.size(); untried > 0; untried--) {
+            int port = freePorts.remove();
+            try {
+                store.listen(server.bind(), port);
+            } catch (IOException taken) {
+                lastFailure = " (port " + port + ": " + taken.getMessage() + ")";
+                freePorts.add(port);
+                continue;
+            }
+            byName.put(name, store);
+            if (lines.allows(Clock.nowMillis())) {
+                log.info("store {}: port {} leased", name, port);
+            }
+            return store;
+        }
+        throw exhausted("no port from " + settings.firstPort() + " to " + settings.lastPort() + " is free: "
+                + askedAtMillis.size() + " are leased and " + freePorts.size()
+                + " cannot be opened" + lastFailure + "; release a lease, or widen --lease-ports");
+    }
+
+    private LeaseException exhausted(String message) {
+        shared.telemetry().refused(null, Refusal.LEASES, null, message);
+        return new LeaseException(Kind.EXHAUSTED, message);
+    }
+}

@@ -1,0 +1,28 @@
+package dev.muster.internal.server;
+
+import dev.muster.internal.runs.StoreSettings;
+import dev.muster.protocol.RequestDecoder;
+import java.net.InetAddress;
+import java.time.Duration;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * How the store ports behave.
+ *
+ * @param bind null for every address
+ * @param leasing null if no ports are leased
+ */
+public record ServerSettings(
+        @Nullable InetAddress bind,
+        int port,
+        AllowList allowed,
+        Duration deadAfter,
+        StoreSettings store,
+        RequestDecoder.Limits requestLimits,
+        int maxConnections,
+        long maxBytes,
+        long maxStoreBytes,
+        @Nullable Leasing leasing) {
+
+    public record Leasing(int firstPort, int lastPort, Duration idle, int maxLeases) {}
+}

@@ -1,0 +1,178 @@
+package dev.muster.internal.server;
+
+import dev.muster.internal.keyspace.Timers;
+import dev.muster.internal.limits.Budget;
+import dev.muster.internal.server.LeaseException.Kind;
+import dev.muster.internal.transport.Host;
+import dev.muster.internal.transport.PortException;
+import dev.muster.internal.transport.Transport;
+import io.netty.channel.EventLoopGroup;
+import io.netty.util.concurrent.DefaultThreadFactory;
+import io.netty.util.concurrent.EventExecutor;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executors;
+import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
+
+/** Every store of one server. Any thread but a store's own loop may use it. */
+public final class Stores implements AutoCloseable {
+    public static final String DEFAULT_NAME = "default";
+
+    private static final int MOST_LOOPS = 8;
+    private static final long EXPIRY_CHECK_MILLIS = 500;
+    private static final long CLOSE_WITHIN_SECONDS = 3;
+
+    private final StorePort.Shared shared;
+    private final EventLoopGroup loops;
+    private final StorePort defaultStore;
+    private final @Nullable Leases leases;
+    private final @Nullable ScheduledExecutorService expiry;
+    private volatile boolean draining;
+    private volatile @Nullable Integer adminPort;
+
+    public Stores(ServerSettings settings) throws PortException {
+        Admission admission = new Admission(
+                settings.allowed(),
+                settings.maxConnections(),
+                Host.descriptorLimit().orElse(Long.MAX_VALUE));
+        shared = new StorePort.Shared(
+                settings, Budget.forServer(settings.maxBytes()), admission, new Telemetry(), this::httpHint);
+        ServerSettings.Leasing leasing = settings.leasing();
+        int threads =
+                leasing == null ? 1 : Math.min(MOST_LOOPS, Runtime.getRuntime().availableProcessors());
+        loops = Transport.newGroup("store", threads);
+        defaultStore = new StorePort(DEFAULT_NAME, false, settings.store(), shared, loops.next());
+        try {
+            defaultStore.listen(settings.bind(), settings.port());
+        } catch (IOException e) {
+            loops.shutdownGracefully(0, 0, TimeUnit.SECONDS);
+            throw Transport.cannotOpen(e, settings.bind(), settings.port(), "--port");
+        }
+        if (leasing == null) {
+            leases = null;
+            expiry = null;
+        } else {
+            leases = new Leases(leasing, shared, loops);
+            expiry = Executors.newSingleThreadScheduledExecutor(new DefaultThreadFactory("lease-expiry", true));
+            expiry.scheduleWithFixedDelay(
+                    leases::expireIdle, EXPIRY_CHECK_MILLIS, EXPIRY_CHECK_MILLIS, TimeUnit.MILLISECONDS);
+        }
+    }
+
+    public StorePort defaultStore() {
+        return defaultStore;
+    }
+
+    /** The default store, then the leased ones by name. */
+    public List<StorePort> all() {
+        List<StorePort> all = new ArrayList<>(List.of(defaultStore));
+        if (leases != null) {
+            all.addAll(leases.all());
+        }
+        return all;
+    }
+
+    public @Nullable StorePort find(String name) {
+        return name.equals(DEFAULT_NAME) ? defaultStore : leases == null ? null : leases.find(name);
+    }
+
+    /** Opens a store on a free port, or returns the one that has this name. It waits for the port to open. */
+    public StorePort lease(String name, @Nullable Integer worldSize) throws LeaseException {
+        return leasesFor(name).lease(name, worldSize, draining);
+    }
+
+    /** Returns whether there was such a lease. Its port is free by then. */
+    public boolean release(String name) throws LeaseException {
+        return leasesFor(name).release(name, "released");
+    }
+
+    /** The one address that the stores listen on, or null for all. */
+    public @Nullable InetAddress bind() {
+        return shared.settings().bind();
+    }
+
+    public boolean ready() {
+        return !draining;
+    }
+
+    /** Completes once every store loop has run a task, with the longest that one took to get to it. */
+    public CompletableFuture<Duration> probeLoops() {
+        CompletableFuture<Long> worst = CompletableFuture.completedFuture(0L);
+        for (EventExecutor loop : loops) {
+            long asked = System.nanoTime();
+            worst = worst.thenCombine(CompletableFuture.supplyAsync(() -> System.nanoTime() - asked, loop), Math::max);
+        }
+        return worst.thenApply(Duration::ofNanos);
+    }
+
+    public Telemetry telemetry() {
+        return shared.telemetry();
+    }
+
+    public long usedBytes() {
+        return shared.budget().usedBytes();
+    }
+
+    public long maxBytes() {
+        return shared.budget().limitBytes();
+    }
+
+    public long maxStoreBytes() {
+        return shared.settings().maxStoreBytes();
+    }
+
+    /** How many connections the process's limit on open files leaves room for. */
+    public long descriptorsForConnections() {
+        return shared.admission().descriptorsForConnections();
+    }
+
+    /** Where to send those who speak HTTP to a store's port. */
+    public void pointHttpTo(int port) {
+        adminPort = port;
+    }
+
+    /** Fails readiness and refuses new leases. Jobs go on, and may open new connections. */
+    public void beginDraining() {
+        draining = true;
+    }
+
+    /** Whether a job is connected, or has just taken a lease and is still starting. */
+    public boolean hasClients() {
+        // In this order, a job that connects between the two looks is seen by one of them.
+        return (leases != null && leases.anyAwaitsItsJob())
+                || all().stream().anyMatch(store -> store.idleSinceMillis() == Timers.NEVER);
+    }
+
+    /** Closes every port and connection, within a few seconds. */
+    @Override
+    public void close() {
+        draining = true;
+        if (expiry != null) {
+            expiry.shutdown();
+        }
+        all().forEach(StorePort::close);
+        loops.shutdownGracefully(0, CLOSE_WITHIN_SECONDS, TimeUnit.SECONDS)
+                .awaitUninterruptibly(CLOSE_WITHIN_SECONDS, TimeUnit.SECONDS);
+    }
+
+    private Leases leasesFor(String name) throws LeaseException {
+        if (name.equals(DEFAULT_NAME)) {
+            throw new LeaseException(Kind.CONFLICT, "the store named default is the one on --port, and is not a lease");
+        } else if (leases == null) {
+            throw new LeaseException(Kind.DISABLED, "this server leases no ports; start it with --lease-ports FROM-TO");
+        }
+        return leases;
+    }
+
+    private String httpHint() {
+        Integer port = adminPort;
+        return "This port speaks PyTorch's TCPStore protocol. Muster's status page and metrics are on its admin port"
+                + (port == null ? "." : ", " + port + ".");
+    }
+}

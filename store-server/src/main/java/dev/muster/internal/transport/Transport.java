@@ -1,0 +1,98 @@
+package dev.muster.internal.transport;
+
+import io.netty.bootstrap.ServerBootstrap;
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelFuture;
+import io.netty.channel.ChannelOption;
+import io.netty.channel.EventLoopGroup;
+import io.netty.channel.MultiThreadIoEventLoopGroup;
+import io.netty.channel.epoll.Epoll;
+import io.netty.channel.epoll.EpollIoHandler;
+import io.netty.channel.epoll.EpollServerSocketChannel;
+import io.netty.channel.nio.NioIoHandler;
+import io.netty.channel.socket.nio.NioServerSocketChannel;
+import io.netty.util.NetUtil;
+import io.netty.util.concurrent.DefaultThreadFactory;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.time.Duration;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Sockets on epoll, or on NIO where epoll cannot load. */
+public final class Transport {
+    private static final Logger log = LoggerFactory.getLogger(Transport.class);
+    private static final boolean EPOLL = Epoll.isAvailable();
+
+    private Transport() {}
+
+    public static String name() {
+        return EPOLL ? "epoll" : "NIO";
+    }
+
+    public static EventLoopGroup newGroup(String threadName) {
+        return newGroup(threadName, 1);
+    }
+
+    public static EventLoopGroup newGroup(String threadName, int threads) {
+        return new MultiThreadIoEventLoopGroup(
+                threads,
+                new DefaultThreadFactory(threadName, true),
+                EPOLL ? EpollIoHandler.newFactory() : NioIoHandler.newFactory());
+    }
+
+    /**
+     * Opens a port, at once even if connections of an earlier server linger on it.
+     *
+     * @param bind null for every address, IPv4 and IPv6
+     * @param flag the flag that chose the port, for the error message
+     */
+    public static Channel listen(ServerBootstrap bootstrap, @Nullable InetAddress bind, int port, String flag)
+            throws PortException {
+        LogLimit lines = new LogLimit(log, "failures to accept", 1, 60_000);
+        ChannelFuture bound = bootstrap
+                .channel(EPOLL ? EpollServerSocketChannel.class : NioServerSocketChannel.class)
+                .option(ChannelOption.SO_REUSEADDR, true)
+                .option(ChannelOption.SO_BACKLOG, ListeningSocket.BACKLOG)
+                .handler(new AcceptFailures(why -> {
+                    if (lines.allows(Clock.nowMillis())) {
+                        log.warn("cannot accept connections on {}: {}", flag, why);
+                    }
+                }))
+                .bind(new InetSocketAddress(bind, port))
+                .awaitUninterruptibly();
+        if (!bound.isSuccess()) {
+            throw cannotOpen(bound.cause(), bind, port, flag);
+        }
+        return bound.channel();
+    }
+
+    /** The same for a store, whose clients are dropped once their hosts have been unreachable for this long. */
+    public static ListeningSocket listenForStore(@Nullable InetAddress bind, int port, Duration deadAfter)
+            throws IOException {
+        InetSocketAddress address = new InetSocketAddress(bind, port);
+        KeepAlive keepAlive = KeepAlive.deadAfter(deadAfter);
+        return EPOLL ? EpollSockets.listen(address, keepAlive) : NioSockets.listen(address, keepAlive);
+    }
+
+    public static PortException cannotOpen(Throwable cause, @Nullable InetAddress bind, int port, String flag) {
+        return new PortException(explain(cause, bind, port, flag), cause);
+    }
+
+    private static String explain(Throwable cause, @Nullable InetAddress bind, int port, String flag) {
+        String reason = String.valueOf(cause.getMessage());
+        if (reason.contains("already in use")) {
+            return "port " + port + " is already in use by "
+                    + Host.listenerOn(port).orElse("another process") + ". Stop it, or choose another port with " + flag
+                    + ".";
+        } else if (reason.contains("Permission denied")) {
+            return "this user may not open port " + port + ". Choose a port above 1023 with " + flag + ".";
+        } else if (bind != null && reason.contains("assign requested address")) {
+            return "cannot open port " + port + " on " + NetUtil.toAddressString(bind)
+                    + ", which is not an address of this host. Change --bind or --admin-bind.";
+        }
+        return "cannot open port " + port + " (" + flag + "): " + reason;
+    }
+}
