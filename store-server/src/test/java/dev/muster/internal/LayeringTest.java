@@ -10,9 +10,23 @@ import java.util.List;
 import org.junit.jupiter.api.Test;
 
 class LayeringTest {
-    private static final List<String> TOP_DOWN =
-            List.of("cli", "admin", "monitor", "server", "transport", "diagnosis", "runs", "keyspace", "limits");
-    private static final String[] CORE = packages(List.of("diagnosis", "runs", "keyspace", "limits"));
+    private static final List<String> TOP_DOWN = List.of(
+            "cli",
+            "admin",
+            "monitor",
+            "server",
+            "transport",
+            "diagnosis",
+            "store",
+            "lifetimes",
+            "runs",
+            "torch",
+            "keyspace",
+            "limits",
+            "time",
+            "state");
+    private static final String[] CORE = packages(
+            List.of("diagnosis", "store", "lifetimes", "runs", "torch", "keyspace", "limits", "time", "state"));
     private static final JavaClasses SERVER = new ClassFileImporter()
             .withImportOption(ImportOption.Predefined.DO_NOT_INCLUDE_TESTS)
             .importPackages("dev.muster.internal");
@@ -32,6 +46,19 @@ class LayeringTest {
     }
 
     @Test
+    void runsDoNotKnowTheRulesThatPlaceThem() {
+        noClasses()
+                .that()
+                .resideInAPackage("dev.muster.internal.runs")
+                .or()
+                .resideInAPackage("..lifetimes")
+                .should()
+                .dependOnClassesThat()
+                .resideInAPackage("..runs.rules")
+                .check(SERVER);
+    }
+
+    @Test
     void theCoreUsesNoLibraryAndNoSocket() {
         classes()
                 .that()
@@ -46,7 +73,7 @@ class LayeringTest {
                         "java.util",
                         "java.util.function",
                         "java.util.stream",
-                        "java.util.concurrent.atomic",
+                        "java.io",
                         "java.nio",
                         "java.nio.charset")
                 .check(SERVER);

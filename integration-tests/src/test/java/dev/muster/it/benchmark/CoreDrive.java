@@ -1,11 +1,9 @@
 package dev.muster.it.benchmark;
 
-import dev.muster.internal.limits.Budget;
-import dev.muster.internal.limits.RefusedException;
-import dev.muster.internal.runs.Link;
-import dev.muster.internal.runs.Session;
-import dev.muster.internal.runs.Store;
-import dev.muster.internal.runs.StoreSettings;
+import dev.muster.internal.store.Command;
+import dev.muster.internal.store.Effect;
+import dev.muster.internal.store.Store;
+import dev.muster.internal.store.StoreSettings;
 import dev.muster.it.support.Project;
 import dev.muster.protocol.Blob;
 import dev.muster.protocol.Reply;
@@ -27,28 +25,31 @@ public final class CoreDrive {
 
     private final int size;
     private final Store store;
+    private final List<Rank> connected = new ArrayList<>();
     private long steps;
 
-    private final class Rank implements Link {
-        private final Session session;
+    private final class Rank {
+        private final long id;
         private Reply unread;
 
         Rank(int rank, int pid) {
             int host = rank / RANKS_PER_HOST;
             String address = "10.0." + (host >> 8) + "." + (host & 0xFF);
-            session = store.connect(this, new Session.Origin(address, 40_000 + rank % RANKS_PER_HOST, false));
+            connected.add(this);
+            id = connected.size();
+            apply(new Command.Connect(nowMillis(), id, address, 40_000 + rank % RANKS_PER_HOST, null));
             call(new Request.Validate(), null);
             call(new Request.Ping(pid), new Reply.Pong(pid));
         }
 
         void call(Request request, Reply expected) {
-            store.handle(session, request);
+            send(request);
             expect(expected);
         }
 
         /** Rank 0 checks only that enough have come, so the ranks of an earlier attempt may still count. */
         void countSelf(int atLeast) {
-            store.handle(session, new Request.Add("init/", 1));
+            send(new Request.Add("init/", 1));
             expect(unread instanceof Reply.Count count && count.value() >= atLeast ? unread : new Reply.Count(atLeast));
         }
 
@@ -59,36 +60,15 @@ public final class CoreDrive {
             unread = null;
         }
 
-        @Override
-        public void send(Reply reply) {
-            unread = reply;
-        }
-
-        @Override
-        public void fence() {
-            throw new IllegalStateException("a rank was fenced");
-        }
-
-        @Override
-        public void refuse(RefusedException why) {
-            throw why;
-        }
-
-        @Override
-        public String serverAddress() {
-            return "10.1.0.1";
-        }
-
-        @Override
-        public int serverPort() {
-            return 29_500;
+        void send(Request request) {
+            apply(new Command.Receive(nowMillis(), id, request, 0));
         }
     }
 
     private CoreDrive(int size) {
         this.size = size;
         StoreSettings settings = new StoreSettings(true, null, 0, 30_000, List.of(), false, 1 << 20, 1000, 1000);
-        store = new Store(settings, Budget.forServer(1L << 32).forStore(1L << 32), 0, event -> {});
+        store = new Store(settings, 1L << 32, 1L << 32);
     }
 
     static void run(Trial trial, int ranks) throws IOException {
@@ -133,7 +113,7 @@ public final class CoreDrive {
         List<Rank> second = form(2);
         leave(first.subList(size / 2, size));
         leave(second);
-        if (store.snapshot().history().size() != 2) {
+        if (store.view().history().size() != 2) {
             throw new IllegalStateException("two attempts did not make two runs");
         }
     }
@@ -157,7 +137,7 @@ public final class CoreDrive {
             if (next == 0) {
                 rank.call(new Request.Set(Loads.BARRIER_PASSED, Blob.of("1")), null);
             }
-            store.handle(rank.session, Loads.waitFor(Loads.BARRIER_PASSED));
+            rank.send(Loads.waitFor(Loads.BARRIER_PASSED));
             if (next != 0) {
                 rank.expect(null);
             }
@@ -169,13 +149,27 @@ public final class CoreDrive {
 
     private void leave(List<Rank> ranks) {
         for (Rank rank : ranks) {
-            store.disconnect(rank.session);
+            apply(new Command.Disconnect(nowMillis(), rank.id));
             tick();
         }
     }
 
     private void tick() {
-        store.advanceTo(steps++ / RANKS_PER_MILLI);
+        steps++;
+    }
+
+    private long nowMillis() {
+        return steps / RANKS_PER_MILLI;
+    }
+
+    private void apply(Command command) {
+        for (Effect effect : store.apply(command)) {
+            if (effect instanceof Effect.Send send) {
+                connected.get((int) send.connection() - 1).unread = send.reply();
+            } else if (!(effect instanceof Effect.Report)) {
+                throw new IllegalStateException("a rank was cut off: " + effect);
+            }
+        }
     }
 
     private static Blob addressOf(int rank, int attempt) {

@@ -7,12 +7,12 @@ import dev.muster.internal.diagnosis.Text;
 import dev.muster.internal.diagnosis.WaitGroup;
 import dev.muster.internal.monitor.Report;
 import dev.muster.internal.runs.Ending;
-import dev.muster.internal.runs.StoreView;
-import dev.muster.internal.runs.StoreView.Connection;
-import dev.muster.internal.runs.StoreView.Launch;
-import dev.muster.internal.runs.StoreView.Run;
-import dev.muster.internal.runs.StoreView.Wait;
 import dev.muster.internal.runs.Worker;
+import dev.muster.internal.store.StoreView;
+import dev.muster.internal.store.StoreView.Connection;
+import dev.muster.internal.store.StoreView.Launch;
+import dev.muster.internal.store.StoreView.Run;
+import dev.muster.internal.store.StoreView.Wait;
 import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
@@ -60,21 +60,21 @@ final class ReportJson {
     }
 
     void store(Report.Store store) {
-        StoreView snapshot = store.snapshot();
+        StoreView seen = store.view();
         json.put("name", store.name())
                 .put("port", store.port())
                 .put("leased", store.leased())
-                .put("worldSize", snapshot.worldSize())
-                .put("atMillis", snapshot.atMillis())
-                .put("connections", snapshot.connections())
-                .put("keys", snapshot.keys())
-                .put("bytes", snapshot.bytes())
-                .list("runs", snapshot.runs(), view.outerLimit(), this::liveRun)
-                .list("timeline", snapshot.history(), snapshot.historyCut(), this::run)
-                .list("launchers", snapshot.launches(), view.limit(), this::launch)
-                .put("otherCount", snapshot.others().size())
-                .list("others", view.select(snapshot.others()), view.limit(), this::connection)
-                .list("waits", WaitGroup.of(snapshot.others()), view.limit(), this::waits);
+                .put("worldSize", seen.worldSize())
+                .put("atMillis", seen.atMillis())
+                .put("connections", seen.connections())
+                .put("keys", seen.keys())
+                .put("bytes", seen.bytes())
+                .list("runs", seen.runs(), view.outerLimit(), this::liveRun)
+                .list("timeline", seen.history(), seen.historyCut(), this::run)
+                .list("launchers", seen.launches(), view.limit(), this::launch)
+                .put("otherCount", seen.others().size())
+                .list("others", view.select(seen.others()), view.limit(), this::connection)
+                .list("waits", WaitGroup.of(seen.others()), view.limit(), this::waits);
     }
 
     private void finding(Finding finding) {

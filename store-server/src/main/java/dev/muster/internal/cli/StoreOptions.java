@@ -1,8 +1,8 @@
 package dev.muster.internal.cli;
 
-import dev.muster.internal.runs.StoreSettings;
 import dev.muster.internal.server.AllowList;
 import dev.muster.internal.server.ServerSettings;
+import dev.muster.internal.store.StoreSettings;
 import dev.muster.protocol.RequestDecoder;
 import java.net.InetAddress;
 import java.net.SocketException;

@@ -7,16 +7,16 @@ import static dev.muster.internal.diagnosis.Phrases.verb;
 
 import dev.muster.internal.diagnosis.Finding.Kind;
 import dev.muster.internal.diagnosis.Finding.Place;
+import dev.muster.internal.runs.Departure;
+import dev.muster.internal.runs.Duplicate;
 import dev.muster.internal.runs.Ending;
-import dev.muster.internal.runs.StoreView;
-import dev.muster.internal.runs.StoreView.Connection;
-import dev.muster.internal.runs.StoreView.Departure;
-import dev.muster.internal.runs.StoreView.Duplicate;
-import dev.muster.internal.runs.StoreView.Launch;
-import dev.muster.internal.runs.StoreView.Role;
-import dev.muster.internal.runs.StoreView.Run;
-import dev.muster.internal.runs.StoreView.Standing;
 import dev.muster.internal.runs.Worker;
+import dev.muster.internal.store.StoreView;
+import dev.muster.internal.store.StoreView.Connection;
+import dev.muster.internal.store.StoreView.Launch;
+import dev.muster.internal.store.StoreView.Role;
+import dev.muster.internal.store.StoreView.Run;
+import dev.muster.internal.store.StoreView.Standing;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
@@ -32,37 +32,47 @@ public final class Diagnosis {
     static final long REMEMBERED_MILLIS = 5 * 60_000;
 
     private final String store;
-    private final StoreView snapshot;
+    private final StoreView view;
     private final long stallAfterMillis;
     private final Set<Worker> firstClaimants;
     private final Map<String, Long> newestByPrefix;
+    private final Map<Long, Run> byNumber;
     private final List<Finding> findings = new ArrayList<>();
 
-    private Diagnosis(String store, StoreView snapshot, long stallAfterMillis) {
+    private Diagnosis(String store, StoreView view, long stallAfterMillis) {
         this.store = store;
-        this.snapshot = snapshot;
+        this.view = view;
         this.stallAfterMillis = stallAfterMillis;
-        this.firstClaimants = snapshot.runs().stream()
+        this.firstClaimants = view.runs().stream()
                 .flatMap(run -> run.duplicates().stream())
                 .map(Duplicate::first)
                 .collect(Collectors.toSet());
-        this.newestByPrefix = Stream.concat(snapshot.runs().stream(), snapshot.history().stream())
+        this.byNumber = Stream.concat(view.runs().stream(), view.history().stream())
+                .collect(Collectors.toMap(Run::number, run -> run));
+        this.newestByPrefix = Stream.concat(view.runs().stream(), view.history().stream())
                 .collect(Collectors.toMap(Run::prefix, Run::number, Math::max));
     }
 
     /** Whatever could still be mere slowness is reported only once it has lasted {@code stallAfterMillis}. */
-    public static List<Finding> of(String store, StoreView snapshot, long stallAfterMillis) {
-        Diagnosis diagnosis = new Diagnosis(store, snapshot, stallAfterMillis);
-        for (Run run : snapshot.runs()) {
+    public static List<Finding> of(String store, StoreView view, long stallAfterMillis) {
+        Diagnosis diagnosis = new Diagnosis(store, view, stallAfterMillis);
+        for (Run run : view.runs()) {
             diagnosis.duplicateRanks(run);
             diagnosis.emptySeats(run);
             diagnosis.firstToLeave(run);
             diagnosis.staleWorkers(run);
-            diagnosis.findings.addAll(new WaitDiagnosis(store, snapshot, run).findings(stallAfterMillis));
+            diagnosis.rival(run);
+            diagnosis.findings.addAll(new WaitDiagnosis(store, view, run).findings(stallAfterMillis));
         }
-        diagnosis.findings.addAll(new WaitDiagnosis(store, snapshot, null).findings(stallAfterMillis));
-        snapshot.history().forEach(diagnosis::fencedAfterALoss);
-        snapshot.launches().forEach(diagnosis::bypass);
+        diagnosis.findings.addAll(new WaitDiagnosis(store, view, null).findings(stallAfterMillis));
+        view.history().forEach(diagnosis::fencedAfterALoss);
+        for (Launch launch : view.launches()) {
+            if (launch.passedOver()) {
+                diagnosis.passedOver(launch);
+            } else {
+                diagnosis.bypass(launch);
+            }
+        }
         return diagnosis.findings;
     }
 
@@ -83,6 +93,57 @@ public final class Diagnosis {
         String advice = "Stale workers cannot touch the new run's keys, but they may hold GPUs, memory and ports."
                 + " To end them, run `muster reap --yes` on " + Phrases.hosts(stale) + ".";
         add(Kind.STALE_WORKER, run, "", message, advice, stale, since);
+    }
+
+    /** A run that lost nobody may be frozen, or a healthy job of its own. The wire cannot tell, so nobody is blamed. */
+    private void rival(Run run) {
+        Run newer = run.rival() == null ? null : byNumber.get(run.rival());
+        Long goneAt = newer == null ? null : newer.goneAtMillis();
+        List<Worker> workers = processes(run, Standing.DRAINING).stream()
+                .map(Connection::worker)
+                .filter(worker -> !firstClaimants.contains(worker))
+                .toList();
+        if (newer == null
+                || workers.isEmpty()
+                || (goneAt != null && view.atMillis() - goneAt >= REMEMBERED_MILLIS)
+                || mayHaveReinitialised(workers, newer)) {
+            return;
+        }
+        String message = "Run " + newer.number() + " formed on this port " + age(newer.openedAtMillis())
+                + " ago, although run " + run.number() + " had lost nobody. " + capitalised(Phrases.suspects(workers))
+                + " of run " + run.number() + verb(workers.size(), " is", " are") + " still connected.";
+        String advice =
+                "If these are two jobs, give each a port of its own: they share application keys, and may mix when they start or re-initialise together. If run "
+                        + run.number() + " is frozen, end it with `muster reap " + store + " --run " + run.number()
+                        + " --yes` on " + Phrases.hosts(workers) + ".";
+        add(Kind.PORT_SHARED, run, "", message, advice, workers, newer.openedAtMillis());
+    }
+
+    /** Without pids, a re-init that keeps the old group looks like a second job on the same hosts. */
+    private static boolean mayHaveReinitialised(List<Worker> workers, Run newer) {
+        Set<String> hosts = newer.members().stream()
+                .map(member -> member.worker().address())
+                .collect(Collectors.toSet());
+        return workers.stream()
+                .anyMatch(worker -> worker.pid() == null
+                        && (hosts.isEmpty() || newer.ending() != null || hosts.contains(worker.address())));
+    }
+
+    private void passedOver(Launch launch) {
+        String id = Text.key(launch.id());
+        String message = "The workers of rendezvous \"" + id + "\" on " + Phrases.hosts(launch.agents())
+                + " are not adopted, because another rendezvous had this port first. They use a store of their own.";
+        String advice = "The job is not harmed, but Muster does not see its workers. Give each job a port of its own.";
+        long since = Objects.requireNonNullElse(launch.assignedAtMillis(), view.atMillis());
+        findings.add(new Finding(
+                Kind.PORT_SHARED,
+                new Place(store, null, null),
+                id,
+                message,
+                advice,
+                Ranks.NONE,
+                launch.agents(),
+                since));
     }
 
     private void duplicateRanks(Run run) {
@@ -152,7 +213,7 @@ public final class Diagnosis {
                 || lost == null
                 || run.fenced() == 0
                 || (ending.reason() != Ending.Reason.MEMBER_LEFT && ending.reason() != Ending.Reason.SEAT_EMPTY)
-                || snapshot.atMillis() - Objects.requireNonNullElse(run.goneAtMillis(), 0L) >= REMEMBERED_MILLIS
+                || view.atMillis() - Objects.requireNonNullElse(run.goneAtMillis(), 0L) >= REMEMBERED_MILLIS
                 || newestByPrefix.getOrDefault(run.prefix(), 0L) > run.number()) {
             return;
         }
@@ -210,10 +271,10 @@ public final class Diagnosis {
     }
 
     private boolean hasLasted(long sinceMillis) {
-        return snapshot.atMillis() - sinceMillis >= stallAfterMillis;
+        return view.atMillis() - sinceMillis >= stallAfterMillis;
     }
 
     private String age(long sinceMillis) {
-        return duration(snapshot.atMillis() - sinceMillis);
+        return duration(view.atMillis() - sinceMillis);
     }
 }

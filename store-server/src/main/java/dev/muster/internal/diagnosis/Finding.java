@@ -29,6 +29,7 @@ public record Finding(
         LOST_WORKER,
         MISSING_RANK,
         STORE_BYPASSED,
+        PORT_SHARED,
         STALE_WORKER,
         STALLED_WAIT,
         REFUSED_CLIENT;

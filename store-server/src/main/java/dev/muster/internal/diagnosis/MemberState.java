@@ -1,10 +1,10 @@
 package dev.muster.internal.diagnosis;
 
-import dev.muster.internal.runs.StoreView.Connection;
-import dev.muster.internal.runs.StoreView.Role;
-import dev.muster.internal.runs.StoreView.Run;
-import dev.muster.internal.runs.StoreView.Standing;
 import dev.muster.internal.runs.Worker;
+import dev.muster.internal.store.StoreView.Connection;
+import dev.muster.internal.store.StoreView.Role;
+import dev.muster.internal.store.StoreView.Run;
+import dev.muster.internal.store.StoreView.Standing;
 import java.util.ArrayList;
 import java.util.EnumMap;
 import java.util.List;

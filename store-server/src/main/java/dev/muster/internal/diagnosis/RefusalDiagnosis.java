@@ -86,6 +86,8 @@ public final class RefusalDiagnosis {
             case UNAUTHORIZED ->
                 "A change needs loopback or the token of --admin-token-file. A browser needs an IP address, localhost"
                         + " or a name in --admin-hosts. If nobody you know did this, find out who did.";
+            case STORE_FAILED ->
+                "Restart the jobs that used this store. The server's log has the error: raise -Xmx if it ran out of memory, and otherwise report it as a bug.";
             case LEASES -> "Release the leases that jobs no longer use, or raise --max-leases and widen --lease-ports.";
             default ->
                 "PyTorch shows this only as a closed connection. If the job really needs that much, raise "

@@ -6,14 +6,14 @@ import static dev.muster.internal.diagnosis.Phrases.verb;
 
 import dev.muster.internal.diagnosis.Finding.Kind;
 import dev.muster.internal.diagnosis.Finding.Place;
-import dev.muster.internal.runs.StoreView;
-import dev.muster.internal.runs.StoreView.Connection;
-import dev.muster.internal.runs.StoreView.Role;
-import dev.muster.internal.runs.StoreView.Run;
-import dev.muster.internal.runs.StoreView.Standing;
-import dev.muster.internal.runs.StoreView.Wait;
-import dev.muster.internal.runs.StoreView.WaitKind;
 import dev.muster.internal.runs.Worker;
+import dev.muster.internal.store.StoreView;
+import dev.muster.internal.store.StoreView.Connection;
+import dev.muster.internal.store.StoreView.Role;
+import dev.muster.internal.store.StoreView.Run;
+import dev.muster.internal.store.StoreView.Standing;
+import dev.muster.internal.store.StoreView.Wait;
+import dev.muster.internal.store.StoreView.WaitKind;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
@@ -31,19 +31,19 @@ final class WaitDiagnosis {
             + " way to this store.";
 
     private final String store;
-    private final StoreView snapshot;
+    private final StoreView view;
     private final @Nullable Run run;
     private final List<Connection> connections;
 
-    WaitDiagnosis(String store, StoreView snapshot, @Nullable Run run) {
+    WaitDiagnosis(String store, StoreView view, @Nullable Run run) {
         this.store = store;
-        this.snapshot = snapshot;
+        this.view = view;
         this.run = run;
-        this.connections = run == null ? snapshot.others() : run.members();
+        this.connections = run == null ? view.others() : run.members();
     }
 
     List<Finding> findings(long stallAfterMillis) {
-        long latestStart = snapshot.atMillis() - stallAfterMillis;
+        long latestStart = view.atMillis() - stallAfterMillis;
         // A stale worker's wait is part of its being stale.
         List<Connection> waiting = connections.stream()
                 .filter(connection -> connection.waiting() != null && connection.standing() != Standing.STALE)
@@ -97,11 +97,11 @@ final class WaitDiagnosis {
         Ranks present = Ranks.of(
                 IntStream.concat(IntStream.of(0), IntStream.of(knownRanks().first(Integer.MAX_VALUE))));
         Ranks gaps = gapsAmong(present, 0);
-        return gaps.isEmpty() && snapshot.worldSize() == null ? gapsAmong(present, present.highest() + 1) : gaps;
+        return gaps.isEmpty() && view.worldSize() == null ? gapsAmong(present, present.highest() + 1) : gaps;
     }
 
     private Ranks gapsAmong(Ranks present, int awaited) {
-        Integer worldSize = snapshot.worldSize();
+        Integer worldSize = view.worldSize();
         return present.gapsUpTo(Math.max(Math.max(present.highest(), awaited), worldSize == null ? 0 : worldSize - 1));
     }
 
@@ -117,7 +117,7 @@ final class WaitDiagnosis {
             long count = missing.count();
             message = capitalised(missing.toString()) + verb(count, " has", " have") + " not joined. "
                     + haveWaited(waits) + verb(count, " for it.", " for them.") + headCount;
-            advice += snapshot.worldSize() == null ? " Higher ranks may be missing too: --world-size would tell." : "";
+            advice += view.worldSize() == null ? " Higher ranks may be missing too: --world-size would tell." : "";
         }
         if (run != null && run.ending() != null) {
             advice = "This run closed because " + run.ending().reason().description()
@@ -208,11 +208,11 @@ final class WaitDiagnosis {
         long absent = absentCount(waits);
         return absent <= 0
                 ? ""
-                : " Of " + snapshot.worldSize() + " workers, " + absent + verb(absent, " has", " have") + " not come.";
+                : " Of " + view.worldSize() + " workers, " + absent + verb(absent, " has", " have") + " not come.";
     }
 
     private long absentCount(WaitGroup waits) {
-        Integer worldSize = snapshot.worldSize();
+        Integer worldSize = view.worldSize();
         boolean countsTheWorld = run == null ? waits.kind() == WaitKind.WORKER_COUNT : isOpenDefaultGroup(waits);
         return worldSize == null || !countsTheWorld ? 0 : worldSize - arrivedCount();
     }
@@ -242,7 +242,7 @@ final class WaitDiagnosis {
     private String haveWaited(List<Worker> workers, Wait oldest) {
         return capitalised(Phrases.workers(workers))
                 + verb(workers.size(), " has waited ", " have waited up to ")
-                + Phrases.duration(snapshot.atMillis() - oldest.sinceMillis());
+                + Phrases.duration(view.atMillis() - oldest.sinceMillis());
     }
 
     private static String keyOf(WaitGroup waits) {

@@ -1,9 +1,9 @@
 package dev.muster.internal.diagnosis;
 
-import dev.muster.internal.runs.StoreView.Connection;
-import dev.muster.internal.runs.StoreView.Wait;
-import dev.muster.internal.runs.StoreView.WaitKind;
 import dev.muster.internal.runs.Worker;
+import dev.muster.internal.store.StoreView.Connection;
+import dev.muster.internal.store.StoreView.Wait;
+import dev.muster.internal.store.StoreView.WaitKind;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashSet;

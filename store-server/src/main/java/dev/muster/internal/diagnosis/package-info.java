@@ -1,4 +1,4 @@
-/** Pure functions from a snapshot to findings. */
+/** Pure functions from a view to findings. */
 @NullMarked
 package dev.muster.internal.diagnosis;
 

@@ -2,238 +2,272 @@ package dev.muster.internal.keyspace;
 
 import dev.muster.internal.limits.Budget;
 import dev.muster.internal.limits.Refusal;
+import dev.muster.internal.state.StateReader;
+import dev.muster.internal.state.StateWriter;
 import dev.muster.protocol.Blob;
+import dev.muster.protocol.Reply;
 import java.util.ArrayDeque;
-import java.util.HashMap;
-import java.util.List;
+import java.util.Collections;
+import java.util.LinkedHashMap;
 import java.util.Map;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Values and queues under keys, with the semantics of PyTorch's server. A method that throws {@link RefusedException}
- * has changed nothing.
+ * Values and queues under keys, with the semantics of PyTorch's server. It knows nothing of those who wait: tell
+ * {@link ParkedRequests} of each change. A method that throws {@link RefusedException} has changed nothing.
  */
-public final class Keyspace implements Locator {
+public final class Keyspace {
     // The sizes of the objects behind each, with compressed pointers.
-    private static final int SLOT_OVERHEAD_BYTES = 160;
+    private static final int KEY_OVERHEAD_BYTES = 160;
     private static final int VALUE_OVERHEAD_BYTES = 56;
     private static final int QUEUE_OVERHEAD_BYTES = 64;
 
-    private final Keyspaces shared;
-    private Map<String, Slot> slots = new HashMap<>();
-    private int valueCount;
+    private final long id;
+    private final Budget budget;
+    private Map<String, Value> values = new LinkedHashMap<>();
+    private Map<String, ArrayDeque<Blob>> queues = new LinkedHashMap<>();
     private long chargedBytes;
+    private int holders = 1;
+    private long invalidations;
+    private Reply.@Nullable Values cachedReply;
 
-    Keyspace(Keyspaces shared) {
-        this.shared = shared;
+    private static final class Value {
+        Blob blob;
+        /** Its length, or more if appends have left room to grow. */
+        int roomBytes;
+
+        boolean inCachedRead;
+
+        Value(Blob blob, int roomBytes) {
+            this.blob = blob;
+            this.roomBytes = roomBytes;
+        }
     }
 
-    @Override
-    public Keyspace locate(String key) {
-        return this;
+    Keyspace(long id, Budget budget) {
+        this.id = id;
+        this.budget = budget;
+    }
+
+    public long id() {
+        return id;
     }
 
     public int valueCount() {
-        return valueCount;
+        return values.size();
     }
 
-    public void listKeys(List<String> into) {
-        for (Slot slot : slots.values()) {
-            if (slot.value != null) {
-                into.add(slot.key);
-            }
-        }
+    /** Oldest first. */
+    public Set<String> keys() {
+        return Collections.unmodifiableSet(values.keySet());
+    }
+
+    public boolean hasValue(String key) {
+        return values.containsKey(key);
     }
 
     /** Whether the key has a value or a queue with something in it. */
     public boolean isPresent(String key) {
-        Slot slot = slots.get(key);
-        return slot != null && slot.isPresent();
+        return values.containsKey(key) || queues.containsKey(key);
     }
 
     /** A missing key reads as empty, as on PyTorch's default server. */
     public Blob get(String key) {
-        Blob value = valueOf(key);
-        return value == null ? Blob.EMPTY : value;
+        Value value = values.get(key);
+        return value == null ? Blob.EMPTY : value.blob;
     }
 
     /** How many more bytes the budget would count after this key was given a value of this size. */
     public long growthFrom(String key, int valueBytes) {
-        Slot slot = slots.get(key);
-        return VALUE_OVERHEAD_BYTES + (long) valueBytes + (slot == null ? costOfSlot(key) : -costOf(slot.value));
+        Value value = values.get(key);
+        return valueBytes + (value == null ? costOfKey(key) + VALUE_OVERHEAD_BYTES : -(long) value.roomBytes);
     }
 
     public void set(String key, Blob value, Budget.Need need) {
-        shared.budget.require(growthFrom(key, value.capacity()), need);
+        budget.require(growthFrom(key, value.length()), need);
         setUnchecked(key, value);
     }
 
     /** For a caller that has checked the budget already. */
     public void setUnchecked(String key, Blob value) {
-        Slot slot = slot(key);
-        replace(slot, value);
-        slot.wakeWaiters();
+        put(key, value, value.length());
     }
 
     public Blob compareSet(String key, Blob expected, Blob desired, Budget.Need need) {
-        Blob current = valueOf(key);
-        if (current == null ? expected.length() > 0 : !current.equals(expected)) {
-            return current == null ? expected : current;
+        Value current = values.get(key);
+        if (current == null ? expected.length() > 0 : !current.blob.equals(expected)) {
+            return current == null ? expected : current.blob;
         }
         set(key, desired, need);
         return desired;
     }
 
     public long add(String key, long amount, Budget.Need need) {
-        long sum = increment(key, amount, need);
-        Slot slot = slot(key);
-        slot.releaseBarrier(sum);
-        slot.wakeWaiters();
-        return sum;
-    }
-
-    public void append(String key, Blob tail, Budget.Need need) {
-        Blob current = valueOf(key);
-        if (current == null) {
-            set(key, tail, need);
-            return;
-        }
-        long length = (long) current.length() + tail.length();
-        if (length > shared.maxValueBytes) {
-            throw Refusal.VALUE_SIZE.because(
-                    "it appended to make a value of " + length + " bytes; the limit is " + shared.maxValueBytes);
-        }
-        int capacity = current.capacityAfterAppending(tail.length());
-        // A value that outgrows its array is in memory twice while it is copied.
-        shared.budget.require(capacity == current.capacity() ? 0 : capacity, need);
-        setUnchecked(key, current.append(tail));
-    }
-
-    public boolean delete(String key) {
-        Slot slot = slots.get(key);
-        if (slot == null || slot.value == null) {
-            return false;
-        }
-        replace(slot, null);
-        shared.removals.removed(slot);
-        prune(slot);
-        return true;
-    }
-
-    public int queueLength(String key) {
-        Slot slot = slots.get(key);
-        return slot == null ? 0 : slot.queueLength();
-    }
-
-    public void push(String key, Blob item, Budget.Need need) {
-        if (queueLength(key) >= shared.maxQueueLength) {
-            throw Refusal.QUEUE_LENGTH.because("it pushed onto a full queue; the limit is " + shared.maxQueueLength);
-        }
-        shared.budget.require(costOf(item) + (isPresent(key) ? 0 : costOfSlot(key) + QUEUE_OVERHEAD_BYTES), need);
-        Slot slot = slot(key);
-        if (slot.queue == null) {
-            slot.queue = new ArrayDeque<>(4);
-            charge(QUEUE_OVERHEAD_BYTES);
-        }
-        slot.queue.add(item);
-        charge(costOf(item));
-        slot.wakeWaiters();
-    }
-
-    /** Drops every key. Cancel the waits that stand in line here first. */
-    public void clear() {
-        shared.repeatedReads.forget();
-        shared.valueCount -= valueCount;
-        valueCount = 0;
-        charge(-chargedBytes);
-        // A claim or a held pop may still point at a slot.
-        for (Slot slot : slots.values()) {
-            slot.queue = null;
-        }
-        slots = new HashMap<>();
-    }
-
-    /** Counts an arrival at a barrier. As on PyTorch's server, plain waiters wake only when the barrier opens. */
-    boolean arrive(String key, long size, Budget.Need need) {
-        long count = increment(key, 1, need);
-        Slot slot = slot(key);
-        slot.releaseBarrier(count >= size ? Long.MAX_VALUE : count);
-        if (count >= size) {
-            slot.wakeWaiters();
-        }
-        return count >= size;
-    }
-
-    Blob takeItem(Slot slot, ArrayDeque<Blob> queue) {
-        Blob item = queue.remove();
-        charge(-costOf(item));
-        if (queue.isEmpty()) {
-            slot.queue = null;
-            charge(-QUEUE_OVERHEAD_BYTES);
-            shared.repeatedReads.changed(slot);
-            shared.removals.removed(slot);
-            prune(slot);
-        }
-        return item;
-    }
-
-    @Nullable
-    Slot find(String key) {
-        return slots.get(key);
-    }
-
-    Slot slot(String key) {
-        Slot slot = slots.get(key);
-        if (slot == null) {
-            slot = new Slot(this, key);
-            slots.put(key, slot);
-            charge(costOfSlot(key));
-        }
-        return slot;
-    }
-
-    void prune(Slot slot) {
-        if (slot.isUnused() && slots.remove(slot.key, slot)) {
-            charge(-costOfSlot(slot.key));
-        }
-    }
-
-    private long increment(String key, long amount, Budget.Need need) {
-        Blob current = valueOf(key);
-        long sum = (current == null ? 0 : Counter.parse(current)) + amount;
+        Value current = values.get(key);
+        long sum = (current == null ? 0 : Counter.parse(current.blob)) + amount;
         Blob text = Blob.of(Long.toString(sum));
         // A counter that exists may always count on: it grows by a few digits at most.
         if (current == null) {
-            shared.budget.require(growthFrom(key, text.length()), need);
+            budget.require(growthFrom(key, text.length()), need);
         }
-        replace(slot(key), text);
+        setUnchecked(key, text);
         return sum;
     }
 
-    private @Nullable Blob valueOf(String key) {
-        Slot slot = slots.get(key);
-        return slot == null ? null : slot.value;
+    public void append(String key, Blob tail, int maxValueBytes) {
+        Value current = values.get(key);
+        if (current == null) {
+            set(key, tail, Budget.Need.ORDINARY);
+            return;
+        }
+        long length = (long) current.blob.length() + tail.length();
+        if (length > maxValueBytes) {
+            throw Refusal.VALUE_SIZE.because(
+                    "it appended to make a value of " + length + " bytes; the limit is " + maxValueBytes);
+        }
+        // A blob that outgrows its array gets a quarter more, and is in memory twice while it is copied.
+        int room = length <= current.roomBytes
+                ? current.roomBytes
+                : (int) Math.min(Integer.MAX_VALUE, length + length / 4);
+        budget.require(room == current.roomBytes ? 0 : room, Budget.Need.ORDINARY);
+        Blob longer;
+        try {
+            longer = current.blob.append(tail);
+        } catch (OutOfMemoryError noPieceIsLargeEnough) {
+            throw Refusal.SERVER_BYTES.because("Java had no room for its request; raise -Xmx");
+        }
+        put(key, longer, room);
     }
 
-    private void replace(Slot slot, @Nullable Blob value) {
-        int gained = (value == null ? 0 : 1) - (slot.value == null ? 0 : 1);
-        valueCount += gained;
-        shared.valueCount += gained;
-        charge(costOf(value) - costOf(slot.value));
-        slot.value = value;
-        shared.repeatedReads.changed(slot);
+    public boolean delete(String key) {
+        Value value = values.remove(key);
+        if (value != null) {
+            charge(-costOfKey(key) - VALUE_OVERHEAD_BYTES - value.roomBytes);
+            if (value.inCachedRead) {
+                invalidate();
+            }
+        }
+        return value != null;
+    }
+
+    public int queueLength(String key) {
+        ArrayDeque<Blob> queue = queues.get(key);
+        return queue == null ? 0 : queue.size();
+    }
+
+    public void push(String key, Blob item, int maxQueueLength) {
+        if (queueLength(key) >= maxQueueLength) {
+            throw Refusal.QUEUE_LENGTH.because("it pushed onto a full queue; the limit is " + maxQueueLength);
+        }
+        budget.require(costInQueue(key, item), Budget.Need.ORDINARY);
+        enqueue(key, item);
+    }
+
+    Reply.Popped pop(String key) {
+        ArrayDeque<Blob> queue = queues.get(key);
+        if (queue == null) {
+            return new Reply.Popped(0, Blob.EMPTY);
+        }
+        Reply.Popped popped = new Reply.Popped(queue.size(), queue.remove());
+        if (queue.isEmpty()) {
+            queues.remove(key);
+        }
+        charge(-costInQueue(key, popped.item()));
+        return popped;
+    }
+
+    /** As {@link #hasValue}; from now on a change to the key raises {@link #invalidations}. */
+    boolean watchIfPresent(String key) {
+        Value value = values.get(key);
+        if (value != null) {
+            value.inCachedRead = true;
+        }
+        return value != null;
+    }
+
+    long invalidations() {
+        return invalidations;
+    }
+
+    /** Kept here and not in {@link RepeatedReads}, so that it never keeps a replaced value alive. */
+    Reply.@Nullable Values cachedReply() {
+        return cachedReply;
+    }
+
+    void cacheReply(Reply.@Nullable Values reply) {
+        cachedReply = reply;
+    }
+
+    private void invalidate() {
+        invalidations++;
+        cachedReply = null;
+    }
+
+    void addHolder() {
+        holders++;
+    }
+
+    /** Drops every key if that was the last holder, and says so. */
+    boolean removeHolder() {
+        if (--holders > 0) {
+            return false;
+        }
+        values = new LinkedHashMap<>();
+        queues = new LinkedHashMap<>();
+        invalidate();
+        charge(-chargedBytes);
+        return true;
+    }
+
+    private void put(String key, Blob blob, int roomBytes) {
+        charge(growthFrom(key, roomBytes));
+        Value old = values.put(key, new Value(blob, roomBytes));
+        if (old != null && old.inCachedRead) {
+            invalidate();
+        }
+    }
+
+    private void enqueue(String key, Blob item) {
+        charge(costInQueue(key, item));
+        queues.computeIfAbsent(key, unused -> new ArrayDeque<>(4)).add(item);
+    }
+
+    /** The only item of a queue pays for the queue. */
+    private long costInQueue(String key, Blob item) {
+        return VALUE_OVERHEAD_BYTES
+                + (long) item.length()
+                + (queues.containsKey(key) ? 0 : costOfKey(key) + QUEUE_OVERHEAD_BYTES);
     }
 
     private void charge(long bytes) {
         chargedBytes += bytes;
-        shared.budget.charge(bytes);
+        budget.charge(bytes);
     }
 
-    private static long costOf(@Nullable Blob value) {
-        return value == null ? 0 : VALUE_OVERHEAD_BYTES + (long) value.capacity();
+    private static long costOfKey(String key) {
+        return KEY_OVERHEAD_BYTES + (long) key.length();
     }
 
-    private static long costOfSlot(String key) {
-        return SLOT_OVERHEAD_BYTES + (long) key.length();
+    void writeTo(StateWriter out) {
+        out.number(id).number(holders);
+        out.each(
+                values.entrySet(),
+                entry -> out.text(entry.getKey())
+                        .bytes(entry.getValue().blob.toByteArray())
+                        .number(entry.getValue().roomBytes));
+        out.each(
+                queues.entrySet(),
+                entry -> out.text(entry.getKey()).each(entry.getValue(), item -> out.bytes(item.toByteArray())));
+    }
+
+    Keyspace(StateReader in, Budget budget) {
+        this(in.number(), budget);
+        holders = in.integer();
+        in.each(() -> put(in.text(), Blob.of(in.bytes()), in.integer()));
+        in.each(() -> {
+            String key = in.text();
+            in.each(() -> enqueue(key, Blob.of(in.bytes())));
+        });
     }
 }

@@ -1,78 +1,56 @@
 package dev.muster.internal.keyspace;
 
 import dev.muster.internal.limits.Budget;
-import dev.muster.protocol.Reply;
-import java.util.IdentityHashMap;
-import java.util.List;
+import dev.muster.internal.state.StateReader;
+import dev.muster.internal.state.StateWriter;
+import java.util.LinkedHashMap;
 import java.util.Map;
 
-/** What the keyspaces of one store share, since one request may span several. One thread owns it and all of them. */
+/** A store's keyspaces, by id. Each lives until its last holder releases it. */
 public final class Keyspaces {
-    private static final int LISTED_KEY_OVERHEAD_BYTES = 48;
+    private final Budget budget;
+    private final Map<Long, Keyspace> byId = new LinkedHashMap<>();
+    private long lastId;
 
-    final Budget budget;
-    final Timers timers;
-    final Removals removals = new Removals();
-    final RepeatedReads repeatedReads = new RepeatedReads();
-    final int maxValueBytes;
-    final int maxQueueLength;
-    long valueCount;
-
-    /** Waiters often share one list, which must be paid for once. */
-    @SuppressWarnings("IdentityHashMapUsage")
-    private final Map<List<String>, Pinned> pinnedLists = new IdentityHashMap<>();
-
-    private static final class Pinned {
-        long bytes;
-        int holders;
-    }
-
-    public Keyspaces(Budget budget, Timers timers, int maxValueBytes, int maxQueueLength) {
+    public Keyspaces(Budget budget) {
         this.budget = budget;
-        this.timers = timers;
-        this.maxValueBytes = maxValueBytes;
-        this.maxQueueLength = maxQueueLength;
     }
 
+    /** The caller is its first holder. */
     public Keyspace create() {
-        return new Keyspace(this);
+        Keyspace space = new Keyspace(++lastId, budget);
+        byId.put(space.id(), space);
+        return space;
     }
 
-    /** The number of values in all keyspaces. */
+    public Keyspace retain(Keyspace space) {
+        space.addHolder();
+        return space;
+    }
+
+    public void release(Keyspace space) {
+        if (space.removeHolder()) {
+            byId.remove(space.id());
+        }
+    }
+
+    /** A keyspace that has been released reads as empty. */
+    public Keyspace get(long id) {
+        Keyspace space = byId.get(id);
+        return space != null ? space : new Keyspace(id, budget);
+    }
+
     public long valueCount() {
-        return valueCount;
+        return byId.values().stream().mapToLong(Keyspace::valueCount).sum();
     }
 
-    public boolean allPresent(List<String> keys, Locator locator) {
-        if (keys.size() == 1) {
-            return locator.locate(keys.get(0)).isPresent(keys.get(0));
-        }
-        return repeatedReads.countPresent(keys, locator) == keys.size();
+    public void writeTo(StateWriter out) {
+        out.number(lastId).each(byId.values(), space -> space.writeTo(out));
     }
 
-    public Reply.Values read(List<String> keys, Locator locator) {
-        return repeatedReads.read(keys, locator);
-    }
-
-    /** Counts a list of keys against the budget for as long as a request that names them is unanswered. */
-    public void pin(List<String> keys, Budget.Need need) {
-        Pinned pinned = pinnedLists.get(keys);
-        if (pinned == null) {
-            pinned = new Pinned();
-            for (String key : keys) {
-                pinned.bytes += LISTED_KEY_OVERHEAD_BYTES + key.length();
-            }
-            budget.reserve(pinned.bytes, need);
-            pinnedLists.put(keys, pinned);
-        }
-        pinned.holders++;
-    }
-
-    public void unpin(List<String> keys) {
-        Pinned pinned = pinnedLists.get(keys);
-        if (pinned != null && --pinned.holders == 0) {
-            pinnedLists.remove(keys);
-            budget.charge(-pinned.bytes);
-        }
+    public void readFrom(StateReader in) {
+        lastId = in.number();
+        byId.clear();
+        in.list(() -> new Keyspace(in, budget)).forEach(space -> byId.put(space.id(), space));
     }
 }

@@ -1,56 +1,57 @@
 package dev.muster.internal.keyspace;
 
-import java.util.ArrayList;
-import java.util.LinkedHashSet;
-import java.util.List;
-import java.util.Set;
+import dev.muster.internal.limits.Budget;
+import dev.muster.internal.state.StateReader;
+import dev.muster.internal.state.StateWriter;
+import java.util.Map;
+import java.util.TreeMap;
 
 /**
- * Remembers removed keys for the waits that need to know. A wait for many keys stands in line for one at a time, which
- * keeps it small. Yet on PyTorch's store a key counts once it has been present, even if it is gone again.
+ * Remembers removed keys while any wait for several keys is parked. Such a wait stands in line for one key at a time,
+ * which keeps it small. Yet on PyTorch's store a key counts once it has been present, even if it is gone again.
  */
 final class Removals {
-    static final int MOST_REMEMBERED = 4096;
+    private static final int MOST_REMEMBERED = 4096;
+    private static final int ENTRY_BYTES = 128;
 
-    private final Set<Waiter> waitingForMany = new LinkedHashSet<>();
-    private final List<Slot> remembered = new ArrayList<>();
-    private long tick;
+    private final Budget budget;
+    private final Map<Address, Long> removedAt = new TreeMap<>();
 
-    /** Rises with every removal. */
-    long tick() {
-        return tick;
+    Removals(Budget budget) {
+        this.budget = budget;
     }
 
-    void removed(Slot slot) {
-        tick++;
-        if (waitingForMany.isEmpty()) {
-            return;
-        }
-        if (slot.removedAtTick == 0) {
-            remembered.add(slot);
-        }
-        slot.removedAtTick = tick;
-        if (remembered.size() > MOST_REMEMBERED) {
-            waitingForMany.forEach(Waiter::noteKeysSeen);
-            forget();
+    void add(Address address, long step) {
+        if (removedAt.put(address, step) == null) {
+            budget.charge(costOf(address));
         }
     }
 
-    void watch(Waiter waiter) {
-        waitingForMany.add(waiter);
+    boolean isFull() {
+        return removedAt.size() > MOST_REMEMBERED;
     }
 
-    void unwatch(Waiter waiter) {
-        if (waitingForMany.remove(waiter) && waitingForMany.isEmpty()) {
-            forget();
-        }
+    boolean wasRemovedAfter(Keyspace space, String key, long step) {
+        return !removedAt.isEmpty() && removedAt.getOrDefault(new Address(space, key), 0L) > step;
     }
 
-    private void forget() {
-        for (Slot slot : remembered) {
-            slot.removedAtTick = 0;
-            slot.space.prune(slot);
-        }
-        remembered.clear();
+    void forget() {
+        removedAt.keySet().forEach(address -> budget.charge(-costOf(address)));
+        removedAt.clear();
+    }
+
+    private static long costOf(Address address) {
+        return ENTRY_BYTES + (long) address.key().length();
+    }
+
+    void writeTo(StateWriter out) {
+        out.each(removedAt.entrySet(), entry -> {
+            entry.getKey().writeTo(out);
+            out.number(entry.getValue());
+        });
+    }
+
+    void readFrom(StateReader in) {
+        in.each(() -> add(Address.read(in), in.number()));
     }
 }

@@ -8,69 +8,74 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Remembers what was learnt about the latest list of keys. In an all-gather the decoder hands every rank the same list
- * object, so each key is looked up once and every rank gets the same reply object.
+ * A cache of what was learnt about the latest list of keys; it never changes an answer. In an all-gather the decoder hands
+ * every rank the same list object, so each key is looked up once and every rank gets the same reply object.
  */
 @SuppressWarnings("ReferenceEquality") // Comparing the lists' contents is the cost to avoid.
-final class RepeatedReads {
+public final class RepeatedReads {
     // Weak, as no budget counts the list once its requests are over.
     private WeakReference<@Nullable List<String>> keys = new WeakReference<>(null);
-    private @Nullable Locator locator;
-    private int presentCount;
-    private Reply.@Nullable Values reply;
-    private long stamp = 1;
 
-    /** How many keys from the start of the list are present. */
-    int countPresent(List<String> wanted, Locator where) {
-        if (wanted != keys.get() || where != locator) {
-            forget();
-            keys = new WeakReference<>(wanted);
-            locator = where;
-        }
-        for (; presentCount < wanted.size(); presentCount++) {
-            Slot slot = find(wanted.get(presentCount), where);
-            if (slot == null || !slot.isPresent()) {
-                break;
+    private @Nullable Keyspace space;
+    private long invalidations;
+    private int valueCount;
+
+    public boolean allPresent(LocatedKeys wanted) {
+        for (int i = countValues(wanted); i < wanted.size(); i++) {
+            if (!wanted.space(i).isPresent(wanted.key(i))) {
+                return false;
             }
-            slot.readStamp = stamp;
         }
-        return presentCount;
-    }
-
-    /** What {@link #countPresent} would answer at the least, without displacing another list. */
-    int knownPresent(List<String> wanted, Locator where) {
-        return wanted == keys.get() && where == locator ? countPresent(wanted, where) : 0;
+        return true;
     }
 
     /** A missing key reads as empty, as on PyTorch's default server. */
-    Reply.Values read(List<String> wanted, Locator where) {
-        boolean allPresent = countPresent(wanted, where) == wanted.size();
-        if (reply != null) {
-            return reply;
+    public Reply.Values read(LocatedKeys wanted) {
+        boolean cacheable = countValues(wanted) == wanted.size();
+        Reply.Values known = cacheable ? wanted.space(0).cachedReply() : null;
+        if (known != null) {
+            return known;
         }
         List<Blob> values = new ArrayList<>(wanted.size());
-        for (String key : wanted) {
-            values.add(where.locate(key).get(key));
+        for (int i = 0; i < wanted.size(); i++) {
+            values.add(wanted.space(i).get(wanted.key(i)));
         }
         Reply.Values fresh = new Reply.Values(values);
-        reply = allPresent ? fresh : null;
+        if (cacheable) {
+            wanted.space(0).cacheReply(fresh);
+        }
         return fresh;
     }
 
-    void changed(Slot slot) {
-        if (slot.readStamp == stamp) {
-            forget();
+    /** At least so many keys from the start of the list have values. This makes it the cached list. */
+    int countValues(LocatedKeys wanted) {
+        if (wanted.size() > 1 && wanted.spaces().size() == 1 && !isCached(wanted)) {
+            keys = new WeakReference<>(wanted.keys());
+            if (space != null) {
+                space.cacheReply(null);
+            }
+            space = wanted.space(0);
+            invalidations = wanted.space(0).invalidations();
+            valueCount = 0;
         }
+        return countIfCached(wanted);
     }
 
-    void forget() {
-        stamp++;
-        locator = null;
-        presentCount = 0;
-        reply = null;
+    /** As {@link #countValues}, without displacing another list. */
+    int countIfCached(LocatedKeys wanted) {
+        if (!isCached(wanted)) {
+            return 0;
+        }
+        while (valueCount < wanted.size() && wanted.space(0).watchIfPresent(wanted.key(valueCount))) {
+            valueCount++;
+        }
+        return valueCount;
     }
 
-    private static @Nullable Slot find(String key, Locator where) {
-        return where.locate(key).find(key);
+    private boolean isCached(LocatedKeys wanted) {
+        return wanted.keys() == keys.get()
+                && wanted.spaces().size() == 1
+                && wanted.space(0) == space
+                && wanted.space(0).invalidations() == invalidations;
     }
 }

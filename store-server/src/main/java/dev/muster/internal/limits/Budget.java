@@ -1,12 +1,13 @@
 package dev.muster.internal.limits;
 
-import java.util.concurrent.atomic.AtomicLong;
+import dev.muster.internal.state.StateReader;
+import dev.muster.internal.state.StateWriter;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Counts the bytes that a store, or the whole server, holds for its clients. The top of each budget is a reserve, kept
- * for what matters most and rationed, so that a client that fills the rest cannot stop a job beside it. Only a store's
- * thread may change its budget; any thread may read it.
+ * Counts the bytes that one store holds for its clients, against its own limit and the server's. The top of each limit is
+ * a reserve, kept for what matters most and rationed, so that a client that fills the rest cannot stop a job beside it.
+ * One thread owns it, and tells it what the rest of the server holds.
  */
 public final class Budget {
     /** How much of the budget a request may fill, in sixteenths, and the least ration that it gets in the reserve. */
@@ -29,7 +30,7 @@ public final class Budget {
         }
 
         /** Nothing large is ordinary or essential. */
-        private Need forSize(long bytes) {
+        public Need forSize(long bytes) {
             return bytes > LARGEST_ORDINARY_BYTES && this != REPLY ? BULK : this;
         }
     }
@@ -43,39 +44,45 @@ public final class Budget {
         private long sinceMillis;
         private long usedAtStartBytes;
         private long takenBytes;
+
+        public void writeTo(StateWriter out) {
+            out.number(sinceMillis).number(usedAtStartBytes).number(takenBytes);
+        }
+
+        public void readFrom(StateReader in) {
+            sinceMillis = in.number();
+            usedAtStartBytes = in.number();
+            takenBytes = in.number();
+        }
     }
 
-    private final long limitBytes;
-    private final @Nullable Budget server;
-    private final AtomicLong usedBytes = new AtomicLong();
+    private final long storeLimitBytes;
+    private final long serverLimitBytes;
+    private long usedBytes;
+    private long alsoInStoreBytes;
+    private long alsoInServerBytes;
     private @Nullable Ration ration;
 
-    private Budget(long limitBytes, @Nullable Budget server) {
-        this.limitBytes = limitBytes;
-        this.server = server;
-    }
-
-    public static Budget forServer(long limitBytes) {
-        return new Budget(limitBytes, null);
-    }
-
-    public Budget forStore(long storeLimitBytes) {
-        return new Budget(storeLimitBytes, this);
-    }
-
-    public long limitBytes() {
-        return limitBytes;
+    public Budget(long storeLimitBytes, long serverLimitBytes) {
+        this.storeLimitBytes = storeLimitBytes;
+        this.serverLimitBytes = serverLimitBytes;
     }
 
     public long usedBytes() {
-        return usedBytes.get();
+        return usedBytes;
+    }
+
+    /** What counts against each limit besides this budget's own bytes. */
+    public void alsoCount(long inStoreBytes, long inServerBytes) {
+        alsoInStoreBytes = inStoreBytes;
+        alsoInServerBytes = inServerBytes;
     }
 
     /** Puts what follows down to one client, until {@link #endTurn}. */
     public void beginTurn(Ration ofClient, long nowMillis) {
         if (nowMillis - ofClient.sinceMillis >= Ration.PERIOD_MILLIS) {
             ofClient.sinceMillis = nowMillis;
-            ofClient.usedAtStartBytes = usedBytes.get();
+            ofClient.usedAtStartBytes = usedBytes;
             ofClient.takenBytes = 0;
         }
         ration = ofClient;
@@ -88,17 +95,15 @@ public final class Budget {
     /** Throws unless this many more bytes fit. It counts nothing, so a refused request leaves no trace. */
     public void require(long bytes, Need need) {
         if (bytes > 0) {
-            if (server != null) {
-                server.check(bytes, need.forSize(bytes), ration);
-            }
-            check(bytes, need.forSize(bytes), ration);
+            check(bytes, need.forSize(bytes), usedBytes + alsoInServerBytes, serverLimitBytes, Refusal.SERVER_BYTES);
+            check(bytes, need.forSize(bytes), usedBytes + alsoInStoreBytes, storeLimitBytes, Refusal.STORE_BYTES);
         }
     }
 
     public void reserve(long bytes, Need need) {
         require(bytes, need);
         if (need == Need.REPLY) {
-            add(bytes);
+            usedBytes += bytes;
         } else {
             charge(bytes);
         }
@@ -106,38 +111,43 @@ public final class Budget {
 
     /** Counts bytes whether or not they fit. A negative number releases them. */
     public void charge(long bytes) {
-        if (bytes != 0) {
-            long aboveBulk = add(bytes);
-            if (ration != null) {
-                // What one client adds and its peers remove, as in a queue, takes nothing.
-                long most = Math.min(aboveBulk, usedBytes.get() - ration.usedAtStartBytes);
-                ration.takenBytes = Math.max(0, Math.min(most, ration.takenBytes + bytes));
-            }
+        usedBytes += bytes;
+        if (ration != null && bytes != 0) {
+            long intoReserve = usedBytes
+                    + Math.max(
+                            alsoInStoreBytes - ceiling(storeLimitBytes, Need.BULK),
+                            alsoInServerBytes - ceiling(serverLimitBytes, Need.BULK));
+            // What one client adds and its peers remove, as in a queue, takes nothing.
+            long most = Math.min(intoReserve, usedBytes - ration.usedAtStartBytes);
+            ration.takenBytes = Math.max(0, Math.min(most, ration.takenBytes + bytes));
         }
     }
 
-    /** Returns how far the store or the server, whichever is fuller, is then into its reserve. */
-    private long add(long bytes) {
-        long aboveBulk = usedBytes.addAndGet(bytes) - ceiling(Need.BULK);
-        return server == null ? aboveBulk : Math.max(aboveBulk, server.add(bytes));
-    }
-
-    private void check(long bytes, Need need, @Nullable Ration client) {
-        long used = usedBytes.get();
-        if (used + bytes <= ceiling(Need.BULK)) {
+    private void check(long bytes, Need need, long used, long limit, Refusal refusal) {
+        if (used + bytes <= ceiling(limit, Need.BULK)) {
             return;
         }
-        long room = ceiling(need) - used;
-        boolean greedy = client != null
-                && client.takenBytes + bytes > Math.max(need.leastRationBytes, room / Ration.SHARES_OF_ROOM);
+        long room = ceiling(limit, need) - used;
+        boolean greedy = ration != null
+                && ration.takenBytes + bytes > Math.max(need.leastRationBytes, room / Ration.SHARES_OF_ROOM);
         if (bytes > room || greedy) {
-            throw (server == null ? Refusal.SERVER_BYTES : Refusal.STORE_BYTES)
-                    .because("it needed " + bytes + " more bytes while the " + (server == null ? "server" : "store")
-                            + " held " + used + "; the limit is " + limitBytes + ", and its last part is a reserve");
+            throw refusal.because("it needed " + bytes + " more bytes while the "
+                    + (refusal == Refusal.SERVER_BYTES ? "server" : "store") + " held " + used + "; the limit is "
+                    + limit + ", and its last part is a reserve");
         }
     }
 
-    private long ceiling(Need need) {
-        return limitBytes / 16 * need.sixteenths;
+    private static long ceiling(long limit, Need need) {
+        return limit / 16 * need.sixteenths;
+    }
+
+    public void writeTo(StateWriter out) {
+        out.number(usedBytes).number(alsoInStoreBytes).number(alsoInServerBytes);
+    }
+
+    /** Read it last: it overrules what the other parts charged as they were read. */
+    public void readFrom(StateReader in) {
+        usedBytes = in.number();
+        alsoCount(in.number(), in.number());
     }
 }

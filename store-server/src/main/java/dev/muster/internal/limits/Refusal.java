@@ -19,6 +19,8 @@ public enum Refusal {
     STORE_BYTES("--max-store-bytes"),
     SERVER_BYTES("--max-bytes"),
     FILE_DESCRIPTORS(null),
+    /** A bug, or a heap that ran out in the middle of a command. */
+    STORE_FAILED(null),
     /** An admin request without the token, or from a foreign web page. */
     UNAUTHORIZED("--admin-token-file");
 

@@ -3,9 +3,9 @@ package dev.muster.internal.monitor;
 import dev.muster.internal.diagnosis.Finding;
 import dev.muster.internal.limits.Refusal;
 import dev.muster.internal.runs.Ending;
-import dev.muster.internal.runs.StoreView.RunState;
 import dev.muster.internal.server.Stores;
 import dev.muster.internal.server.Telemetry;
+import dev.muster.internal.store.StoreView.Phase;
 import dev.muster.protocol.Operation;
 import io.micrometer.core.instrument.FunctionCounter;
 import io.micrometer.core.instrument.Gauge;
@@ -72,7 +72,7 @@ public final class Metrics implements AutoCloseable {
                 "muster.event.loop.lag.seconds",
                 "Worst delay of a store's thread in the last minute",
                 monitor::lagSeconds);
-        for (RunState state : List.of(RunState.FORMING, RunState.RUNNING, RunState.DRAINING, RunState.STALE)) {
+        for (Phase state : List.of(Phase.FORMING, Phase.RUNNING, Phase.DRAINING, Phase.STALE)) {
             Supplier<Number> runs = () -> totals.runs.getOrDefault(state, 0);
             gauge("muster.runs", "Runs that have members", runs, "state", lowerCase(state));
         }

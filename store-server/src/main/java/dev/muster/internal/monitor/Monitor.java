@@ -6,9 +6,9 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 import dev.muster.internal.diagnosis.Diagnosis;
 import dev.muster.internal.diagnosis.Finding;
 import dev.muster.internal.diagnosis.RefusalDiagnosis;
-import dev.muster.internal.runs.StoreView;
 import dev.muster.internal.server.StorePort;
 import dev.muster.internal.server.Stores;
+import dev.muster.internal.store.StoreView;
 import dev.muster.internal.transport.Clock;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -30,7 +30,7 @@ public final class Monitor implements AutoCloseable {
     private static final long PERIOD_MILLIS = 1000;
     private static final Duration STORE_TIMEOUT = Duration.ofSeconds(5);
     private static final int LAG_SAMPLES = 60;
-    /** A snapshot costs a store's thread time for each connection, so a big one is reused: 0.8 s at 16,000. */
+    /** A view costs a store's thread time for each connection, so a big one is reused: 0.8 s at 16,000. */
     private static final long CONNECTIONS_PER_MILLI_OF_REUSE = 20;
     /** While nobody asks, diagnosis serves only the log, and a big server has it less often: every 4 s at 16,000. */
     private static final long CONNECTIONS_PER_MILLI_UNASKED = 4;
@@ -147,9 +147,9 @@ public final class Monitor implements AutoCloseable {
         List<Finding> findings = new ArrayList<>();
         // One store at a time, so that a thread that owns many serves its clients in between.
         for (StorePort store : stores.all()) {
-            StoreView snapshot = await(store.snapshot(), deadlineNanos);
-            seen.add(new Report.Store(store.name(), store.port(), store.leased(), snapshot));
-            findings.addAll(Diagnosis.of(store.name(), snapshot, stallAfterMillis));
+            StoreView view = await(store.view(), deadlineNanos);
+            seen.add(new Report.Store(store.name(), store.port(), store.leased(), view));
+            findings.addAll(Diagnosis.of(store.name(), view, stallAfterMillis));
         }
         long now = Clock.nowMillis();
         findings.addAll(RefusalDiagnosis.of(stores.telemetry().recentRefusals(), now));

@@ -1,12 +1,12 @@
 package dev.muster.internal.monitor;
 
 import dev.muster.internal.diagnosis.Finding;
-import dev.muster.internal.runs.StoreView;
+import dev.muster.internal.store.StoreView;
 import java.util.List;
 
 /** Every store at about one moment, with what is wrong in them, causes first. */
 public record Report(long atMillis, List<Store> stores, List<Finding> findings) {
-    public record Store(String name, int port, boolean leased, StoreView snapshot) {}
+    public record Store(String name, int port, boolean leased, StoreView view) {}
 
     public List<Finding> findingsIn(String store) {
         return findings.stream()
@@ -17,8 +17,7 @@ public record Report(long atMillis, List<Store> stores, List<Finding> findings) 
     /** What a report costs grows with its connections and with its runs. */
     long size() {
         return stores.stream()
-                .mapToLong(store ->
-                        store.snapshot.connections() + store.snapshot.runs().size())
+                .mapToLong(store -> store.view.connections() + store.view.runs().size())
                 .sum();
     }
 }

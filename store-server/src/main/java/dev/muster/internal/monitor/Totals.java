@@ -1,12 +1,12 @@
 package dev.muster.internal.monitor;
 
 import dev.muster.internal.diagnosis.Finding;
-import dev.muster.internal.runs.StoreView;
-import dev.muster.internal.runs.StoreView.Connection;
-import dev.muster.internal.runs.StoreView.Role;
-import dev.muster.internal.runs.StoreView.Run;
-import dev.muster.internal.runs.StoreView.RunState;
-import dev.muster.internal.runs.StoreView.Standing;
+import dev.muster.internal.store.StoreView;
+import dev.muster.internal.store.StoreView.Connection;
+import dev.muster.internal.store.StoreView.Phase;
+import dev.muster.internal.store.StoreView.Role;
+import dev.muster.internal.store.StoreView.Run;
+import dev.muster.internal.store.StoreView.Standing;
 import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
@@ -21,20 +21,20 @@ final class Totals {
     long waiters;
     long oldestWaitMillis;
     long staleWorkers;
-    final Map<RunState, Integer> runs = new EnumMap<>(RunState.class);
+    final Map<Phase, Integer> runs = new EnumMap<>(Phase.class);
     final Map<Finding.Kind, Integer> findings = new EnumMap<>(Finding.Kind.class);
 
     Totals(Report report) {
         for (Report.Store store : report.stores()) {
-            StoreView snapshot = store.snapshot();
+            StoreView view = store.view();
             leases += store.leased() ? 1 : 0;
-            connections += snapshot.connections();
-            keys += snapshot.keys();
-            fullestStoreBytes = Math.max(fullestStoreBytes, snapshot.bytes());
-            add(snapshot.others(), snapshot.atMillis());
-            for (Run run : snapshot.runs()) {
+            connections += view.connections();
+            keys += view.keys();
+            fullestStoreBytes = Math.max(fullestStoreBytes, view.bytes());
+            add(view.others(), view.atMillis());
+            for (Run run : view.runs()) {
                 runs.merge(run.state(), 1, Integer::sum);
-                add(run.members(), snapshot.atMillis());
+                add(run.members(), view.atMillis());
             }
         }
         report.findings().forEach(finding -> findings.merge(finding.kind(), 1, Integer::sum));

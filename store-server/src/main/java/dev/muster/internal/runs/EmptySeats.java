@@ -1,6 +1,7 @@
 package dev.muster.internal.runs;
 
-import dev.muster.internal.runs.StoreView.Departure;
+import dev.muster.internal.state.StateReader;
+import dev.muster.internal.state.StateWriter;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -10,7 +11,7 @@ import java.util.Map;
 
 /** The seats of members that left a run before any exchange. */
 final class EmptySeats {
-    static final int MOST_SEATS = 4096;
+    private static final int MOST_SEATS = 4096;
 
     private final Map<Integer, Departure> byRank = new LinkedHashMap<>();
     private final ArrayDeque<Departure> rankUnknown = new ArrayDeque<>(0);
@@ -40,5 +41,18 @@ final class EmptySeats {
         all.addAll(rankUnknown);
         all.sort(Comparator.comparingLong(Departure::atMillis));
         return all;
+    }
+
+    void writeTo(StateWriter out) {
+        List<Departure> all = new ArrayList<>(byRank.values());
+        all.addAll(rankUnknown);
+        out.each(all, seat -> seat.worker().writeTo(out.number(seat.atMillis())));
+    }
+
+    void readFrom(StateReader in) {
+        in.each(() -> {
+            long atMillis = in.number();
+            add(new Departure(Worker.read(in), atMillis));
+        });
     }
 }

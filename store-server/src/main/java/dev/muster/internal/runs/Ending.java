@@ -1,5 +1,7 @@
 package dev.muster.internal.runs;
 
+import dev.muster.internal.state.StateReader;
+import dev.muster.internal.state.StateWriter;
 import java.util.Locale;
 import org.jspecify.annotations.Nullable;
 
@@ -28,5 +30,13 @@ public record Ending(Reason reason, long atMillis, @Nullable Worker cause) {
         public String description() {
             return description;
         }
+    }
+
+    void writeTo(StateWriter out) {
+        out.text(reason.name()).number(atMillis).optional(cause, worker -> worker.writeTo(out));
+    }
+
+    static Ending read(StateReader in) {
+        return new Ending(Reason.valueOf(in.text()), in.number(), in.optional(() -> Worker.read(in)));
     }
 }

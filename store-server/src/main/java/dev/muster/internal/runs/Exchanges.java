@@ -1,103 +1,175 @@
 package dev.muster.internal.runs;
 
-import static dev.muster.internal.runs.KeyShape.DEFAULT_SCOPE;
+import dev.muster.internal.limits.Budget;
+import dev.muster.internal.state.StateReader;
+import dev.muster.internal.state.StateWriter;
+import dev.muster.internal.torch.KeyShape;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
 
-import dev.muster.internal.keyspace.Timers;
-import dev.muster.internal.runs.KeyShape.Kind;
+/**
+ * What a run's members have done with its formation keys. Readers are not kept: that would be a hundred million entries
+ * at ten thousand gloo ranks.
+ */
+public final class Exchanges {
+    private static final int WRITER_BYTES = 128;
+    private static final long NOT_YET = Long.MAX_VALUE;
 
-/** Records who has written and read a run's formation keys, which is the evidence that the rules go by. */
-final class Exchanges {
-    private final Job job;
-    private final Timers timers;
+    private final Budget budget;
+    private final Map<String, Long> writers = new LinkedHashMap<>();
+    /** For each process that has formed here, the newest connection that the store had by then. */
+    private final Map<ProcessId, Long> formedProcesses = new LinkedHashMap<>();
 
-    Exchanges(Parts parts, Job job) {
-        this.job = job;
-        this.timers = parts.timers();
+    private int openings;
+    private int attempt = -1;
+    private long newestSessionWhenMet = NOT_YET;
+    private boolean worldMet;
+    private int barrierArrivals;
+    private boolean barrierPassed;
+    private long progressAtMillis;
+    private long worldKeyUsedAtMillis;
+
+    Exchanges(Budget budget) {
+        this.budget = budget;
     }
 
-    /** Before 2.1 nothing marks an init barrier as passed, but a member that goes on to other keys has passed it. */
-    static void wentOn(Session session, KeyShape shape) {
-        boolean aside = shape.kind() == Kind.DUMP_SIGNAL || (shape.isBarrier() && shape.isWorld());
-        Member member = session.seat(shape.kind().lifetime == KeyShape.Lifetime.RUN ? shape.scope() : DEFAULT_SCOPE);
-        if (member != null && member.atWorldBarrier == session && !aside) {
-            member.run.barrierPassed = true;
+    /** Whether two members have exchanged with each other. */
+    public boolean hasMet() {
+        return newestSessionWhenMet != NOT_YET;
+    }
+
+    /** Whether they did so by a key that every rank must use. */
+    public boolean hasWorldMet() {
+        return worldMet;
+    }
+
+    public boolean cameAfterMeeting(Session session) {
+        return session.id() > newestSessionWhenMet;
+    }
+
+    public boolean hasFormed(ProcessId process) {
+        return formedProcesses.containsKey(process);
+    }
+
+    /** Whether the connection was made after its process, or one that shares its pid, first formed here. */
+    public boolean isReturning(long session, ProcessId process) {
+        return session > formedProcesses.getOrDefault(process, NOT_YET);
+    }
+
+    /** Whether any member began in one of these ways; see {@link KeyShape#opening}. */
+    public boolean hasOpening(int bits) {
+        return (openings & bits) != 0;
+    }
+
+    public int openings() {
+        return openings;
+    }
+
+    /** The restart count in its keys, or -1. */
+    public int attempt() {
+        return attempt;
+    }
+
+    public boolean isBarrierPassed() {
+        return barrierPassed;
+    }
+
+    /** When a formation key was last written, or the run closed. */
+    public long progressAtMillis() {
+        return progressAtMillis;
+    }
+
+    public long worldKeyUsedAtMillis() {
+        return worldKeyUsedAtMillis;
+    }
+
+    public void passBarrier() {
+        barrierPassed = true;
+    }
+
+    /** The member's id, or {@link Member#NOBODY}. A subgroup's keys are kept track of only while that may matter. */
+    long writerOf(String key) {
+        return writers.getOrDefault(key, Member.NOBODY);
+    }
+
+    void memberFormed(ProcessId process, long newestSession) {
+        if (process.isKnown()) {
+            formedProcesses.putIfAbsent(process, newestSession);
         }
     }
 
-    /** Call when a formation key that is present has been waited for or fetched. */
-    void read(Session session, String key, KeyShape shape, Access access) {
-        Member reader = session.seat(shape.scope());
-        if (reader == null || !shape.isPublished()) {
-            return;
-        }
-        Run run = reader.run;
-        Member writer = run.publications.writerOf(key);
-        if (writer != reader) {
-            reader.markExchanged();
-            if (writer != null) {
-                writer.markExchanged();
-            }
-            met(run);
-        }
-        if (access == Access.FETCH && shape.isNcclId() && shape.isWorld()) {
-            run.publications.idRead(key, session);
+    void opened(KeyShape firstKey) {
+        openings |= firstKey.opening();
+        attempt = Math.max(attempt, firstKey.attempt());
+    }
+
+    void forget(ProcessId process) {
+        formedProcesses.remove(process);
+    }
+
+    void usedWorldKey(long nowMillis) {
+        worldKeyUsedAtMillis = nowMillis;
+    }
+
+    void progressed(long nowMillis) {
+        progressAtMillis = nowMillis;
+    }
+
+    void written(String key, long member) {
+        if (writers.put(key, member) == null) {
+            budget.charge(costOf(key));
         }
     }
 
-    /** Call when a formation key is written, before its waiters wake. */
-    void wrote(Session session, String key, KeyShape shape) {
-        Member member = session.seat(shape.scope());
-        if (member == null) {
-            return;
-        }
-        Run run = member.run;
-        run.progressAtMillis = timers.nowMillis();
-        run.barrierPassed |= shape.kind() == Kind.BARRIER_PASSED && shape.isWorld();
-        member.setGlooHost |= shape.kind() == Kind.GLOO_HOST;
-        if (shape.isPublished() && (shape.isWorld() || !member.exchanged)) {
-            run.publications.written(key, member);
-        }
-        if (shape.isWorld() && member.rank == null && (shape.isGloo() || shape.kind() == Kind.NCCL_ID)) {
-            claimsRank(member, session, key, shape);
+    void withdrawn(String key) {
+        if (writers.remove(key) != null) {
+            budget.charge(-costOf(key));
         }
     }
 
-    /** Call after an arrival at an init barrier. */
-    void arrived(Session session, KeyShape shape) {
-        Member member = session.seat(shape.scope());
-        if (member != null) {
-            member.markExchanged();
-            member.run.progressAtMillis = timers.nowMillis();
-            if (shape.isWorld()) {
-                member.atWorldBarrier = session;
-                if (++member.run.barrierArrivals > 1) {
-                    met(member.run);
-                }
-            }
-        }
+    void met(boolean byWorldKey, long newestSession) {
+        newestSessionWhenMet = Math.min(newestSessionWhenMet, newestSession);
+        worldMet |= byWorldKey;
     }
 
-    private void claimsRank(Member member, Session session, String key, KeyShape shape) {
-        Run run = member.run;
-        int rank = shape.isGloo() ? shape.index() : 0;
-        member.rank = rank;
-        run.usesGloo |= shape.isGloo();
-        run.emptySeats.rankClaimed(rank);
-        if (rank == 0) {
-            run.rankZero = session;
-            job.ledBy(run);
-        }
-        if (!run.duplicates.isEmpty() && run.previous != null && shape.isGloo()) {
-            Duplicates.add(run.previous, run, session, key, rank, timers.nowMillis());
-        }
+    /** Returns how many have arrived. */
+    int arriveAtBarrier() {
+        return ++barrierArrivals;
     }
 
-    private void met(Run run) {
-        if (run.metAtMillis == null) {
-            run.metAtMillis = timers.nowMillis();
-            if (run.lineage.newestMet == null || run.lineage.newestMet.serial < run.serial) {
-                run.lineage.newestMet = run;
-            }
-        }
+    void clear() {
+        List.copyOf(writers.keySet()).forEach(this::withdrawn);
+    }
+
+    private static long costOf(String key) {
+        return WRITER_BYTES + (long) key.length();
+    }
+
+    void writeTo(StateWriter out) {
+        out.each(writers.entrySet(), entry -> out.text(entry.getKey()).number(entry.getValue()));
+        out.each(formedProcesses.entrySet(), entry -> {
+            entry.getKey().writeTo(out);
+            out.number(entry.getValue());
+        });
+        out.number(openings)
+                .number(attempt)
+                .number(newestSessionWhenMet)
+                .flag(worldMet)
+                .number(barrierArrivals);
+        out.flag(barrierPassed).number(progressAtMillis).number(worldKeyUsedAtMillis);
+    }
+
+    void readFrom(StateReader in) {
+        in.each(() -> written(in.text(), in.number()));
+        in.each(() -> formedProcesses.put(ProcessId.read(in), in.number()));
+        openings = in.integer();
+        attempt = in.integer();
+        newestSessionWhenMet = in.number();
+        worldMet = in.flag();
+        barrierArrivals = in.integer();
+        barrierPassed = in.flag();
+        progressAtMillis = in.number();
+        worldKeyUsedAtMillis = in.number();
     }
 }

@@ -1,11 +1,13 @@
 package dev.muster.internal.runs;
 
+import dev.muster.internal.state.StateReader;
+import dev.muster.internal.state.StateWriter;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /** A hint, never proof: containers share pids. Without a pid it stands for every such client of one address. */
-record ProcessId(String address, @Nullable Integer pid) {
-    boolean isKnown() {
+public record ProcessId(String address, @Nullable Integer pid) {
+    public boolean isKnown() {
         return pid != null;
     }
 
@@ -19,5 +21,13 @@ record ProcessId(String address, @Nullable Integer pid) {
     @Override
     public int hashCode() {
         return address.hashCode() * 1_000_003 + Objects.hashCode(pid);
+    }
+
+    public void writeTo(StateWriter out) {
+        out.text(address).optional(pid, out::integer);
+    }
+
+    public static ProcessId read(StateReader in) {
+        return new ProcessId(in.text(), in.optional(in::integer));
     }
 }

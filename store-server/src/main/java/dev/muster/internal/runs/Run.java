@@ -1,98 +1,282 @@
 package dev.muster.internal.runs;
 
 import dev.muster.internal.keyspace.Keyspace;
-import dev.muster.internal.keyspace.Timers;
+import dev.muster.internal.keyspace.Keyspaces;
+import dev.muster.internal.limits.Budget;
+import dev.muster.internal.state.StateReader;
+import dev.muster.internal.state.StateWriter;
 import java.util.ArrayList;
-import java.util.HashSet;
-import java.util.LinkedHashSet;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.Set;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
-/** One life of a process group. It is open until it has an {@link Ending}; only a lineage's newest run can be open. */
-final class Run {
-    final Lineage lineage;
-    final long serial;
-    final Keyspace keys;
-    final Publications publications;
-    final Set<Member> members = new LinkedHashSet<>();
-    final Set<Member> notActed = new LinkedHashSet<>();
-    final Set<ProcessId> actedProcesses = new HashSet<>();
-    final Set<Session> held = new LinkedHashSet<>();
-    final EmptySeats emptySeats = new EmptySeats();
-    final List<StoreView.Duplicate> duplicates = new ArrayList<>();
+/** One life of a process group. Others read it; only {@link Runs} and {@link Recorder} ask it to change. */
+public final class Run {
+    private static final int MOST_DUPLICATES = 64;
 
-    @Nullable
-    Run previous;
+    private final long id;
+    private final String prefix;
+    private final Keyspace keys;
+    private final Exchanges exchanges;
+    private final Map<Long, Member> members = new LinkedHashMap<>();
+    private final EmptySeats emptySeats = new EmptySeats();
+    private final List<Duplicate> duplicates = new ArrayList<>();
+    private RunState state = RunState.FORMING;
+    private long number;
+    private long series;
+    private int formedMembers;
+    private int peakMembers;
+    private int fenced;
+    private boolean gathered;
+    private boolean broken;
+    private boolean fedByPrevious;
+    private long openedAtMillis;
+    private long newestSessionWhenClosed = Long.MAX_VALUE;
+    private @Nullable Long formedAtMillis;
+    private @Nullable Ending ending;
+    private @Nullable Keyspace defaultStore;
 
-    @Nullable
-    Run next;
-
-    /** Zero until its first formation key. */
-    long number;
-    /** Runs that the same processes make one after another, by re-initialising, share this. */
-    long job;
-    /** Members came from the previous run on their own connections, so more may follow. */
-    boolean fedByPrevious;
-
-    boolean lastMemberMovedOn;
-    int attempt = -1;
-    int peakMembers;
-    int worldKeyUsers;
-    /** Held connections that pass for clones, but may be ranks that share a pid. */
-    int heldLookalikes;
-
-    int fenced;
-    /** With a known world size: that many members have joined. */
-    boolean gathered;
-
-    boolean usesGloo;
-    boolean barrierPassed;
-    int barrierArrivals;
-
-    long closedAtSerial;
-    long openedAtMillis;
-    /** When a formation key was last written, or the run closed. */
-    long progressAtMillis;
-
-    long worldKeyUsedAtMillis;
-    /** When two members first exchanged with each other. */
-    @Nullable
-    Long metAtMillis;
-
-    @Nullable
-    Long formedAtMillis;
-
-    @Nullable
-    Ending ending;
-
-    @Nullable
-    Session rankZero;
-
-    Timers.@Nullable Timer reviewTimer;
-    Timers.@Nullable Timer graceTimer;
-
-    Run(Lineage lineage, long serial, Keyspace keys, Publications publications) {
-        this.lineage = lineage;
-        this.serial = serial;
-        this.job = serial;
+    Run(long id, String prefix, Keyspace keys, Budget budget) {
+        this.id = id;
+        this.prefix = prefix;
         this.keys = keys;
-        this.publications = publications;
+        this.exchanges = new Exchanges(budget);
+        this.series = id;
     }
 
-    boolean isOpen() {
+    /** A newer run has a higher id. */
+    public long id() {
+        return id;
+    }
+
+    public String prefix() {
+        return prefix;
+    }
+
+    public Keyspace keys() {
+        return keys;
+    }
+
+    /** Null until a member has formed, and under a foreign prefix. */
+    public @Nullable Keyspace defaultStore() {
+        return defaultStore;
+    }
+
+    public Exchanges exchanges() {
+        return exchanges;
+    }
+
+    public RunState state() {
+        return state;
+    }
+
+    public boolean isOpen() {
         return ending == null;
     }
 
-    boolean isNumbered() {
-        return number > 0;
+    public @Nullable Ending ending() {
+        return ending;
     }
 
-    /** Whether the connection is stuck on one of this run's formation keys. */
-    boolean blocks(Session session, long nowMillis) {
-        KeyShape shape = session.blockage.shape();
-        return session.blockage.isActive(nowMillis)
-                && shape.isFormation()
-                && shape.scope().equals(lineage.scope);
+    /** What users see. It is zero, and the run is not shown, until its first formation key. */
+    public long number() {
+        return number;
+    }
+
+    /** Runs that the same processes make one after another, by re-initialising, share this. */
+    public long series() {
+        return series;
+    }
+
+    public Collection<Member> members() {
+        return Collections.unmodifiableCollection(members.values());
+    }
+
+    public int formedMembers() {
+        return formedMembers;
+    }
+
+    /** With a known world size: that many workers have come. */
+    public boolean isGathered() {
+        return gathered;
+    }
+
+    /** There is evidence that it cannot go on: it lost a member, or one reported a failure or was fenced. */
+    public boolean isBroken() {
+        return broken;
+    }
+
+    /** Members came from the previous run on their own connections, so more may follow. */
+    public boolean isFedByPrevious() {
+        return fedByPrevious;
+    }
+
+    public boolean cameAfterClosing(Session session) {
+        return session.id() > newestSessionWhenClosed;
+    }
+
+    /** Null if the writer has left, or the key is not kept track of. */
+    public @Nullable Member writerOf(String key) {
+        return members.get(exchanges.writerOf(key));
+    }
+
+    public List<Departure> emptySeats() {
+        return emptySeats.oldestFirst();
+    }
+
+    /** Kept until the run has formed. */
+    public List<Duplicate> duplicates() {
+        return List.copyOf(duplicates);
+    }
+
+    public RunSummary summary(@Nullable Long goneAtMillis) {
+        return new RunSummary(
+                number,
+                prefix,
+                openedAtMillis,
+                formedAtMillis,
+                ending,
+                goneAtMillis,
+                isOpen() ? Math.max(peakMembers, members.size()) : peakMembers,
+                fenced);
+    }
+
+    /** The run becomes a holder of the keyspace, and lets go of the one it had. */
+    public void useDefaultStore(Keyspace space, Keyspaces spaces) {
+        spaces.retain(space);
+        if (defaultStore != null) {
+            spaces.release(defaultStore);
+        }
+        defaultStore = space;
+    }
+
+    public void addDuplicate(Duplicate duplicate) {
+        if (duplicates.size() < MOST_DUPLICATES
+                && duplicates.stream().noneMatch(known -> known.rank() == duplicate.rank())) {
+            duplicates.add(duplicate);
+        }
+    }
+
+    public void addEmptySeat(Departure departure) {
+        emptySeats.add(departure);
+    }
+
+    public void markBroken() {
+        broken = true;
+    }
+
+    void markGathered() {
+        gathered = true;
+    }
+
+    void continues(long earlierSeries, boolean onTheSameConnections) {
+        series = earlierSeries;
+        fedByPrevious |= onTheSameConnections;
+    }
+
+    void add(Member member) {
+        members.put(member.id(), member);
+        emptySeats.newcomerJoined();
+    }
+
+    void remove(Member member) {
+        if (members.remove(member.id()) == null) {
+            throw new IllegalStateException("member " + member.id() + " is not in run " + id);
+        }
+    }
+
+    /** Members that left after an exchange stay counted: nobody can take their place. */
+    void countFormed(int change) {
+        formedMembers += change;
+        peakMembers = Math.max(peakMembers, formedMembers);
+    }
+
+    void rankClaimed(int rank) {
+        emptySeats.rankClaimed(rank);
+    }
+
+    void countFenced(int count) {
+        fenced += count;
+    }
+
+    void show(long itsNumber, long nowMillis) {
+        number = itsNumber;
+        openedAtMillis = nowMillis;
+    }
+
+    /** Returns how long forming took. */
+    long markFormed() {
+        become(RunState.FORMED);
+        long atMillis = Math.max(openedAtMillis, exchanges.worldKeyUsedAtMillis());
+        formedAtMillis = atMillis;
+        duplicates.clear();
+        return atMillis - openedAtMillis;
+    }
+
+    void close(Ending why, long newestSession) {
+        become(RunState.CLOSED);
+        ending = why;
+        newestSessionWhenClosed = newestSession;
+        exchanges.progressed(why.atMillis());
+    }
+
+    void end(Keyspaces spaces) {
+        become(RunState.ENDED);
+        exchanges.clear();
+        spaces.release(keys);
+        if (defaultStore != null) {
+            spaces.release(defaultStore);
+        }
+    }
+
+    private void become(RunState next) {
+        if (!state.canBecome(next) || (next == RunState.ENDED && !members.isEmpty())) {
+            throw new IllegalStateException(
+                    "run " + id + " with " + members.size() + " members cannot go from " + state + " to " + next);
+        }
+        state = next;
+    }
+
+    void writeTo(StateWriter out) {
+        out.number(id).text(prefix).number(keys.id()).each(members.values(), member -> member.writeTo(out));
+        exchanges.writeTo(out);
+        emptySeats.writeTo(out);
+        out.each(duplicates, duplicate -> duplicate.writeTo(out))
+                .text(state.name())
+                .number(number)
+                .number(series);
+        out.number(formedMembers)
+                .number(peakMembers)
+                .number(fenced)
+                .flag(gathered)
+                .flag(broken)
+                .flag(fedByPrevious);
+        out.number(openedAtMillis).number(newestSessionWhenClosed).optional(formedAtMillis, out::number);
+        out.optional(ending, why -> why.writeTo(out)).optional(defaultStore, space -> out.number(space.id()));
+    }
+
+    Run(StateReader in, Keyspaces spaces, Budget budget) {
+        this(in.number(), in.text(), spaces.get(in.number()), budget);
+        in.list(() -> new Member(in)).forEach(member -> members.put(member.id(), member));
+        exchanges.readFrom(in);
+        emptySeats.readFrom(in);
+        in.each(() -> duplicates.add(Duplicate.read(in)));
+        state = RunState.valueOf(in.text());
+        number = in.number();
+        series = in.number();
+        formedMembers = in.integer();
+        peakMembers = in.integer();
+        fenced = in.integer();
+        gathered = in.flag();
+        broken = in.flag();
+        fedByPrevious = in.flag();
+        openedAtMillis = in.number();
+        newestSessionWhenClosed = in.number();
+        formedAtMillis = in.optional(in::number);
+        ending = in.optional(() -> Ending.read(in));
+        defaultStore = in.optional(() -> spaces.get(in.number()));
     }
 }

@@ -1,146 +1,162 @@
 package dev.muster.internal.runs;
 
-import dev.muster.internal.keyspace.Keyspace;
-import dev.muster.internal.keyspace.Keyspaces;
-import dev.muster.internal.keyspace.Timers;
-import dev.muster.internal.keyspace.Waiter;
-import dev.muster.protocol.Reply;
+import static dev.muster.internal.torch.KeyShape.DEFAULT_PREFIX;
+
+import dev.muster.internal.limits.Budget;
+import dev.muster.internal.state.StateReader;
+import dev.muster.internal.state.StateWriter;
+import dev.muster.internal.torch.KeyClassifier;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.function.BiConsumer;
+import java.util.TreeMap;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
-/** What a store knows of one connection that has spoken. Only the store's thread may touch it. */
-public final class Session implements KeyShapes.Speaker {
-    final Link link;
-    final long serial;
-    final int port;
-    final long connectedAtMillis;
-    final Waiter waiter;
-    final Blockage blockage = new Blockage();
-    private final boolean before22;
+/** What a store knows of one connection. Ids rise in the order of connecting, so they also tell who came after what. */
+public final class Session implements KeyClassifier.Speaker {
+    /** What a connection has done so far. None is ever taken back. */
+    public enum Trait {
+        SPOKE,
+        /** It opened with the greeting of PyTorch 2.2 and later. */
+        GREETED,
+        /** It added itself to {@code init/}. */
+        COUNTED,
+        /** It is a launcher's or RPC's. */
+        STEPPED_ASIDE,
+        LISTED_KEYS,
+        USED_APPLICATION_KEY,
+        USED_DEFAULT_STORE,
+        /** Polling a failure signal does not count. */
+        USED_RUN_KEY,
+        USED_FORMATION_KEY,
+        /** Its wait looked like a re-init, but none came. */
+        SHARES_ITS_PID,
+        CLOSED;
 
-    ProcessId process;
-    Job.Keys applicationKeys;
-    boolean usedApplicationKeys;
-    /** Whether it has used a group key itself, and not only shares a seat with one that has. */
-    boolean usedGroupKeys;
-    /** Whether it added itself to {@code init/}. */
-    boolean counted;
-
-    boolean closed;
-
-    /** The keys of its unanswered WAIT, whether parked in a keyspace or held by a rule. */
-    @Nullable
-    List<String> awaited;
-
-    @Nullable
-    Run heldIn;
-
-    Timers.@Nullable Timer holdTimer;
-    boolean heldAsLookalike;
-    /** Its wait looked like a re-init, but the run stayed open. */
-    boolean sharesItsPid;
-
-    Map<String, Launchers.Launch> launches = Map.of();
-
-    @Nullable
-    Keyspace privateKeys;
-
-    private @Nullable Member defaultSeat;
-    private Map<String, Member> foreignSeats = Map.of();
-
-    /**
-     * Where a connection comes from. Releases before 2.2 speak another dialect, and name some keys differently.
-     *
-     * @param silentMillis how long ago it was accepted; those releases send no greeting
-     */
-    public record Origin(String address, int port, boolean before22, long silentMillis) {
-        public Origin(String address, int port, boolean before22) {
-            this(address, port, before22, 0);
-        }
+        @SuppressWarnings("EnumOrdinal") // Only names are written out.
+        private final int bit = 1 << ordinal();
     }
 
-    Session(
-            Link link,
-            Origin origin,
-            long serial,
-            long connectedAtMillis,
-            Job.Keys applicationKeys,
-            Keyspaces keyspaces,
-            BiConsumer<Session, Reply> whenAnswered) {
-        this.link = link;
-        this.serial = serial;
-        this.port = origin.port();
-        this.before22 = origin.before22();
+    private final long id;
+    private final int port;
+    private final long connectedAtMillis;
+    private final WaitTracker waiting = new WaitTracker();
+    private final Budget.Ration ration = new Budget.Ration();
+    private ProcessId process;
+    private int traits;
+    private @Nullable String lastGlooHostKey;
+    private @Nullable Member defaultMember;
+    private Map<String, Member> foreignMembers = Map.of();
+
+    Session(long id, ProcessId process, int port, long connectedAtMillis) {
+        this.id = id;
+        this.process = process;
+        this.port = port;
         this.connectedAtMillis = connectedAtMillis;
-        this.process = new ProcessId(origin.address(), null);
-        this.applicationKeys = applicationKeys;
-        this.waiter = new Waiter(keyspaces, reply -> whenAnswered.accept(this, reply));
+    }
+
+    public long id() {
+        return id;
+    }
+
+    public ProcessId process() {
+        return process;
+    }
+
+    public long connectedAtMillis() {
+        return connectedAtMillis;
+    }
+
+    public WaitTracker waiting() {
+        return waiting;
+    }
+
+    public Budget.Ration ration() {
+        return ration;
+    }
+
+    public boolean has(Trait trait) {
+        return (traits & trait.bit) != 0;
+    }
+
+    public void mark(Trait trait) {
+        traits |= trait.bit;
+    }
+
+    public boolean hasUsedGroupKeys() {
+        return has(Trait.USED_RUN_KEY) || has(Trait.USED_DEFAULT_STORE);
     }
 
     public Worker worker() {
-        return worker(defaultSeat);
+        return worker(defaultMember);
     }
 
-    Worker worker(@Nullable Member seat) {
-        return new Worker(process.address(), port, process.pid(), seat == null ? null : seat.rank);
+    public Worker worker(@Nullable Member member) {
+        return new Worker(process.address(), port, process.pid(), member == null ? null : member.rank());
     }
 
-    void send(Reply reply) {
-        if (!closed) {
-            link.send(reply);
+    /** The member that it is a connection of, in the group under this prefix. */
+    public @Nullable Member member(String prefix) {
+        return prefix.isEmpty() ? defaultMember : foreignMembers.get(prefix);
+    }
+
+    public List<Member> members() {
+        List<Member> members = new ArrayList<>(foreignMembers.values());
+        if (defaultMember != null) {
+            members.add(defaultMember);
         }
+        return members;
     }
 
-    boolean isLauncher() {
-        return !launches.isEmpty();
-    }
-
-    @Nullable
-    Member seat(String scope) {
-        return scope.isEmpty() ? defaultSeat : foreignSeats.get(scope);
-    }
-
-    void setSeat(String scope, @Nullable Member seat) {
-        if (scope.isEmpty()) {
-            defaultSeat = seat;
-            return;
-        }
-        if (foreignSeats.isEmpty()) {
-            foreignSeats = new HashMap<>();
-        }
-        foreignSeats.compute(scope, (unused, old) -> seat);
-    }
-
-    List<Member> seats() {
-        List<Member> seats = new ArrayList<>(foreignSeats.values());
-        if (defaultSeat != null) {
-            seats.add(defaultSeat);
-        }
-        return seats;
-    }
-
-    boolean isInNumberedRun() {
-        return (defaultSeat != null && defaultSeat.run.isNumbered())
-                || (!foreignSeats.isEmpty() && foreignSeats.values().stream().anyMatch(seat -> seat.run.isNumbered()));
+    /** Whether it belongs to a member that has used a formation key of the default group or its subgroups. */
+    public boolean hasFormed() {
+        return defaultMember != null && defaultMember.hasFormed();
     }
 
     @Override
     public boolean isBefore22() {
-        return before22;
+        return !has(Trait.GREETED);
     }
 
     @Override
-    public boolean hasSetGlooHost(String scope) {
-        Member seat = seat(scope);
-        return seat != null && seat.setGlooHost;
+    public @Nullable String lastGlooHostKey() {
+        return lastGlooHostKey;
     }
 
-    @Override
-    public boolean hasActed() {
-        return defaultSeat != null && defaultSeat.acted;
+    public void setGlooHostKey(String key) {
+        lastGlooHostKey = key;
+    }
+
+    void identify(int pid) {
+        process = new ProcessId(process.address(), pid);
+    }
+
+    void setMember(String prefix, @Nullable Member member) {
+        if (prefix.equals(DEFAULT_PREFIX)) {
+            defaultMember = member;
+            return;
+        }
+        if (foreignMembers.isEmpty()) {
+            foreignMembers = new TreeMap<>();
+        }
+        foreignMembers.compute(prefix, (unused, old) -> member);
+    }
+
+    /** Its members are written with their runs. */
+    void writeTo(StateWriter out) {
+        process.writeTo(out.number(id));
+        out.number(port).number(connectedAtMillis).optional(lastGlooHostKey, out::text);
+        out.each(Stream.of(Trait.values()).filter(this::has).toList(), trait -> out.text(trait.name()));
+        waiting.writeTo(out);
+        ration.writeTo(out);
+    }
+
+    Session(StateReader in) {
+        this(in.number(), ProcessId.read(in), in.integer(), in.number());
+        lastGlooHostKey = in.optional(in::text);
+        in.each(() -> mark(Trait.valueOf(in.text())));
+        waiting.readFrom(in);
+        ration.readFrom(in);
     }
 }

@@ -1,5 +1,7 @@
 package dev.muster.internal.runs;
 
+import dev.muster.internal.state.StateReader;
+import dev.muster.internal.state.StateWriter;
 import org.jspecify.annotations.Nullable;
 
 /** A connection's far end. The pid and the rank in the default group are null unless the traffic revealed them. */
@@ -12,5 +14,21 @@ public record Worker(
     public String describe() {
         String place = (address.indexOf(':') < 0 ? address : "[" + address + "]") + ":" + port;
         return (rank == null ? "a worker" : "rank " + rank) + " (" + place + (pid == null ? "" : ", pid " + pid) + ")";
+    }
+
+    public ProcessId process() {
+        return new ProcessId(address, pid);
+    }
+
+    public Worker withRank(@Nullable Integer known) {
+        return new Worker(address, port, pid, known);
+    }
+
+    public void writeTo(StateWriter out) {
+        out.text(address).number(port).optional(pid, out::integer).optional(rank, out::integer);
+    }
+
+    public static Worker read(StateReader in) {
+        return new Worker(in.text(), in.integer(), in.optional(in::integer), in.optional(in::integer));
     }
 }

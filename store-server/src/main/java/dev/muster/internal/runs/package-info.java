@@ -1,4 +1,4 @@
-/** Decides which keyspace each request belongs to. Events and time go in; replies, closes and deadlines come out. */
+/** Connections, runs and their members, as plain data that each type changes itself. A {@link dev.muster.internal.runs.Placement} decides who is in which run. */
 @NullMarked
 package dev.muster.internal.runs;
 

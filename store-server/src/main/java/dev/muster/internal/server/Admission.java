@@ -1,14 +1,11 @@
 package dev.muster.internal.server;
 
-import dev.muster.internal.limits.Budget;
 import dev.muster.internal.limits.Refusal;
 import java.net.InetAddress;
 import java.util.concurrent.atomic.AtomicInteger;
 
 /** Decides which new connections are served, across all stores. Any thread may use it. */
 final class Admission {
-    /** A channel, its decoder and its session. */
-    static final int CONNECTION_BYTES = 2560;
 
     private static final int MOST_SPARE_DESCRIPTORS = 512;
 
@@ -32,25 +29,24 @@ final class Admission {
     }
 
     /** Throws if the connection is refused. Otherwise call {@link #left} when it closes. */
-    void admit(InetAddress peer, Budget budget) {
+    void admit(InetAddress peer, Memory memory) {
         if (!allowed.allows(peer)) {
             throw Refusal.NOT_ALLOWED.because("its address is not on the allow list");
         }
-        budget.reserve(CONNECTION_BYTES, Budget.Need.ESSENTIAL);
+        memory.requireRoomForConnection();
         // Counted first, so that two stores' threads cannot both take the last place.
         int count = admitted.incrementAndGet();
         if (count > maxConnections) {
-            left(budget);
+            left();
             throw Refusal.CONNECTIONS.because("it would have been one more connection; the limit is " + maxConnections);
         } else if (count > descriptorsForConnections()) {
-            left(budget);
+            left();
             throw Refusal.FILE_DESCRIPTORS.because(
                     "the server may open only " + descriptorLimit + " files; raise its limit with ulimit -n");
         }
     }
 
-    void left(Budget budget) {
-        budget.charge(-CONNECTION_BYTES);
+    void left() {
         admitted.decrementAndGet();
     }
 

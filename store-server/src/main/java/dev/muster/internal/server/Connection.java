@@ -3,15 +3,12 @@ package dev.muster.internal.server;
 import dev.muster.internal.limits.Budget;
 import dev.muster.internal.limits.Refusal;
 import dev.muster.internal.limits.RefusedException;
-import dev.muster.internal.runs.Link;
-import dev.muster.internal.runs.Session;
 import dev.muster.internal.runs.Worker;
 import dev.muster.internal.transport.ClientSocket;
 import dev.muster.internal.transport.Clock;
 import dev.muster.internal.transport.LogLimit;
 import dev.muster.internal.transport.LoopBuffers;
 import dev.muster.protocol.BadRequestException;
-import dev.muster.protocol.Dialect;
 import dev.muster.protocol.Reply;
 import dev.muster.protocol.Request;
 import dev.muster.protocol.RequestDecoder;
@@ -28,7 +25,7 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** Feeds one client's requests to its store, and stops reading while it is not reading its replies. */
-final class Connection implements Link, RequestDecoder.Meter {
+final class Connection implements RequestDecoder.Meter {
     private static final Logger log = LoggerFactory.getLogger(Connection.class);
     private static final LogLimit FAULT_LINES = new LogLimit(log, "internal errors", 20, 60_000);
     /** Longer than TCP's shortest retransmission, so that a lost segment is not taken for silence. */
@@ -38,16 +35,16 @@ final class Connection implements Link, RequestDecoder.Meter {
 
     private static final int REQUESTS_PER_CLOCK_READ = 8;
 
+    private final long id;
     private final StorePort port;
     private final ClientSocket socket;
     private final LoopBuffers buffers = LoopBuffers.ofThisLoop();
-    private final Budget budget;
+    private final Memory memory;
     private final Budget.Ration ration = new Budget.Ration();
     private final RequestDecoder decoder;
     private final Outbox outbox;
-    private final long acceptedAtMillis = Clock.nowMillis();
 
-    private @Nullable Session session;
+    private boolean spoke;
     /** The rest of a read, if the client is not reading or has had its turn. */
     private @Nullable ByteBuf unread;
 
@@ -57,12 +54,13 @@ final class Connection implements Link, RequestDecoder.Meter {
     private boolean closing;
     private boolean ended;
 
-    Connection(StorePort port, ClientSocket socket) {
+    Connection(long id, StorePort port, ClientSocket socket) {
+        this.id = id;
         this.port = port;
         this.socket = socket;
-        this.budget = port.budget();
+        this.memory = port.memory();
         this.decoder = new RequestDecoder(port.requestLimits(), this);
-        this.outbox = new Outbox(socket, buffers, budget, port.largeReplies());
+        this.outbox = new Outbox(socket, buffers, memory, port.largeReplies());
     }
 
     /** Called when the socket has input or, while reading is paused, room for replies. */
@@ -70,8 +68,15 @@ final class Connection implements Link, RequestDecoder.Meter {
         takeTurn(false);
     }
 
-    @Override
-    public void send(Reply reply) {
+    long id() {
+        return id;
+    }
+
+    boolean hasSpoken() {
+        return spoke;
+    }
+
+    void send(Reply reply) {
         if (closing) {
             return;
         }
@@ -80,42 +85,36 @@ final class Connection implements Link, RequestDecoder.Meter {
             flushAtEndOfEvent();
         } catch (RefusedException refused) {
             refuse(refused);
+        } catch (OutOfMemoryError full) {
+            fail(full);
         }
     }
 
-    @Override
-    public void fence() {
+    void fence() {
         closing = true;
         // Replies that it has earned go out first.
         flushAtEndOfEvent();
     }
 
-    @Override
-    public void refuse(RefusedException why) {
+    private void refuse(RefusedException why) {
+        refuse(why, worker());
+    }
+
+    void refuse(RefusedException why, Worker worker) {
         if (!closing) {
-            port.refused(why, worker());
+            port.refused(why, worker);
             fence();
         }
     }
 
     @Override
-    public String serverAddress() {
-        return NetUtil.toAddressString(socket.localAddress());
-    }
-
-    @Override
-    public int serverPort() {
-        return port.port();
-    }
-
-    @Override
     public void reserve(long bytes) {
-        budget.reserve(bytes, Budget.Need.ORDINARY);
+        memory.reserve(bytes, Budget.Need.ORDINARY);
     }
 
     @Override
     public void release(long bytes) {
-        budget.charge(-bytes);
+        memory.release(bytes);
     }
 
     /** Sends what the event has caused, and then closes, pauses or resumes the connection as needed. */
@@ -136,7 +135,7 @@ final class Connection implements Link, RequestDecoder.Meter {
     private void takeTurn(boolean afterSilence) {
         try {
             long began = port.beginEvent();
-            budget.beginTurn(ration, began);
+            memory.beginTurn(ration, began);
             if (paused && !afterSilence) {
                 resume(began);
             } else if (!read(began) && afterSilence) {
@@ -160,7 +159,7 @@ final class Connection implements Link, RequestDecoder.Meter {
             stopListeningForSilence();
             serve(in, beganMillis);
             if (in.isReadable() && !closing) {
-                budget.reserve(in.readableBytes(), Budget.Need.ORDINARY);
+                memory.reserve(in.readableBytes(), Budget.Need.ORDINARY);
                 unread = Unpooled.wrappedBuffer(ByteBufUtil.getBytes(in));
                 flushAtEndOfEvent();
             }
@@ -232,14 +231,11 @@ final class Connection implements Link, RequestDecoder.Meter {
     }
 
     private void handle(Request request) {
-        if (session == null) {
-            InetSocketAddress peer = socket.peer();
-            String address = NetUtil.toAddressString(peer.getAddress());
-            boolean before22 = decoder.dialect() != Dialect.V2_2;
-            long silentMillis = Clock.nowMillis() - acceptedAtMillis;
-            session = port.connect(this, new Session.Origin(address, peer.getPort(), before22, silentMillis));
+        if (!spoke) {
+            spoke = true;
+            port.spoke();
         }
-        port.handle(session, request);
+        port.receive(id, request);
     }
 
     private void listenForSilence() {
@@ -294,14 +290,15 @@ final class Connection implements Link, RequestDecoder.Meter {
 
     private Worker worker() {
         InetSocketAddress peer = socket.peer();
-        return session != null
-                ? session.worker()
+        Worker known = port.workerOf(id);
+        return known != null
+                ? known
                 : new Worker(NetUtil.toAddressString(peer.getAddress()), peer.getPort(), null, null);
     }
 
     private void forgetUnread() {
         if (unread != null) {
-            budget.charge(-unread.capacity());
+            memory.release(unread.capacity());
             unread = null;
         }
     }
@@ -314,7 +311,7 @@ final class Connection implements Link, RequestDecoder.Meter {
         outbox.discard();
         forgetUnread();
         try {
-            port.disconnect(this, session);
+            port.disconnect(this);
         } catch (RuntimeException | Error fault) {
             // The loop has other sockets to serve.
             logFault(fault);

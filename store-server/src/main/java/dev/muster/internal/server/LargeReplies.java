@@ -23,7 +23,7 @@ final class LargeReplies {
     /** A copy that nobody reads must not take the room of the next request. */
     private static final int IDLE_SHARES_OF_BUDGET = 32;
 
-    private final Budget budget;
+    private final Memory memory;
     private final EventLoop loop;
     private final Map<Integer, Encoded> byIdentityHash = new HashMap<>();
     private @Nullable Encoded idle;
@@ -61,8 +61,8 @@ final class LargeReplies {
         }
     }
 
-    LargeReplies(Budget budget, EventLoop loop) {
-        this.budget = budget;
+    LargeReplies(Memory memory, EventLoop loop) {
+        this.memory = memory;
         this.loop = loop;
     }
 
@@ -88,7 +88,7 @@ final class LargeReplies {
     void dropIdle() {
         if (idle != null) {
             byIdentityHash.remove(idle.identityHash, idle);
-            budget.charge(-idle.bytes.readableBytes());
+            memory.release(idle.bytes.readableBytes());
             idle.bytes.release();
             idle = null;
         }
@@ -104,13 +104,13 @@ final class LargeReplies {
         if (size > Integer.MAX_VALUE - Long.BYTES) {
             throw Refusal.BAD_REQUEST.because("it asked for " + size + " bytes in one reply; the most is 2 GiB");
         }
-        budget.reserve(size, Budget.Need.REPLY);
+        memory.reserve(size, Budget.Need.REPLY);
         ByteBuf bytes;
         try {
             bytes = ByteBufAllocator.DEFAULT.directBuffer((int) size, (int) size);
         } catch (OutOfMemoryError full) {
             // Refused here, as the connection being served may be another one, which woke this one.
-            budget.charge(-size);
+            memory.release(size);
             throw Refusal.SERVER_BYTES.because("Java had no room for its reply; raise -XX:MaxDirectMemorySize");
         }
         Encoder.encode(reply, bytes);
@@ -125,7 +125,7 @@ final class LargeReplies {
         }
         dropIdle();
         idle = encoded;
-        if (encoded.bytes.readableBytes() > budget.limitBytes() / IDLE_SHARES_OF_BUDGET) {
+        if (encoded.bytes.readableBytes() > memory.limitBytes() / IDLE_SHARES_OF_BUDGET) {
             dropIdle();
         } else if (!sweepScheduled && !loop.isShuttingDown()) {
             sweepScheduled = true;

@@ -1,8 +1,8 @@
 package dev.muster.internal.server;
 
-import dev.muster.internal.keyspace.Timers;
 import dev.muster.internal.limits.Refusal;
 import dev.muster.internal.server.LeaseException.Kind;
+import dev.muster.internal.time.Timers;
 import dev.muster.internal.transport.Clock;
 import dev.muster.internal.transport.LogLimit;
 import io.netty.channel.EventLoopGroup;

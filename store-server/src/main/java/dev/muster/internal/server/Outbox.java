@@ -19,7 +19,7 @@ final class Outbox {
 
     private final ClientSocket socket;
     private final LoopBuffers buffers;
-    private final Budget budget;
+    private final Memory memory;
     private final LargeReplies largeReplies;
 
     // Small replies, which go out in one write, after the parcels. PyTorch never has more than one outstanding.
@@ -47,7 +47,7 @@ final class Outbox {
         private final byte[] bytes;
 
         Copy(byte[] bytes) {
-            budget.reserve(bytes.length, Budget.Need.ORDINARY);
+            memory.reserve(bytes.length, Budget.Need.ORDINARY);
             this.bytes = bytes;
         }
 
@@ -63,14 +63,14 @@ final class Outbox {
 
         @Override
         public void release() {
-            budget.charge(-bytes.length);
+            memory.release(bytes.length);
         }
     }
 
-    Outbox(ClientSocket socket, LoopBuffers buffers, Budget budget, LargeReplies largeReplies) {
+    Outbox(ClientSocket socket, LoopBuffers buffers, Memory memory, LargeReplies largeReplies) {
         this.socket = socket;
         this.buffers = buffers;
-        this.budget = budget;
+        this.memory = memory;
         this.largeReplies = largeReplies;
     }
 

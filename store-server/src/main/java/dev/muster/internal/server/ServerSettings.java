@@ -1,6 +1,6 @@
 package dev.muster.internal.server;
 
-import dev.muster.internal.runs.StoreSettings;
+import dev.muster.internal.store.StoreSettings;
 import dev.muster.protocol.RequestDecoder;
 import java.net.InetAddress;
 import java.time.Duration;

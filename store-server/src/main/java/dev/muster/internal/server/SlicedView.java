@@ -1,18 +1,19 @@
 package dev.muster.internal.server;
 
-import dev.muster.internal.runs.Census;
-import dev.muster.internal.runs.StoreView;
+import dev.muster.internal.store.StoreView;
+import dev.muster.internal.store.ViewBuilder;
 import dev.muster.internal.transport.Clock;
 import io.netty.channel.EventLoop;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
+import java.util.function.LongSupplier;
 import java.util.function.Supplier;
 
-/** Takes a store's snapshot on its loop in slices of under a millisecond, with the clients served between them. */
+/** Takes a store's view on its loop in slices of under a millisecond, with the clients served between them. */
 final class SlicedView {
     private static final int SLICE_CONNECTIONS = 500;
     private static final long PAUSE_MILLIS = 1;
-    /** A loop that is seldom free takes one more slice for each such absence, or a storm would starve the snapshot. */
+    /** A loop that is seldom free takes one more slice for each such absence, or a storm would starve the view. */
     private static final long ABSENCE_MILLIS = 10;
 
     private static final long MOST_SLICES_AT_ONCE = 1000;
@@ -20,32 +21,35 @@ final class SlicedView {
     private final CompletableFuture<StoreView> result = new CompletableFuture<>();
     private final EventLoop loop;
     private final Runnable tellTime;
+    private final LongSupplier bufferBytes;
 
-    private SlicedView(EventLoop loop, Runnable tellTime) {
+    private SlicedView(EventLoop loop, Runnable tellTime, LongSupplier bufferBytes) {
+        this.bufferBytes = bufferBytes;
         this.loop = loop;
         this.tellTime = tellTime;
     }
 
-    /** Any thread may call this. The two actions run on the loop. */
-    static CompletableFuture<StoreView> take(EventLoop loop, Runnable tellTime, Supplier<Census> begin) {
-        SlicedView sliced = new SlicedView(loop, tellTime);
+    /** Any thread may call this. The actions run on the loop. */
+    static CompletableFuture<StoreView> take(
+            EventLoop loop, Runnable tellTime, Supplier<ViewBuilder> begin, LongSupplier bufferBytes) {
+        SlicedView sliced = new SlicedView(loop, tellTime, bufferBytes);
         loop.execute(() -> sliced.slice(begin, Clock.nowMillis()));
         return sliced.result;
     }
 
-    private void slice(Supplier<Census> source, long lastSliceMillis) {
+    private void slice(Supplier<ViewBuilder> source, long lastSliceMillis) {
         try {
             tellTime.run();
-            Census census = source.get();
+            ViewBuilder builder = source.get();
             long slices = Math.min(MOST_SLICES_AT_ONCE, 1 + (Clock.nowMillis() - lastSliceMillis) / ABSENCE_MILLIS);
-            StoreView snapshot = census.advance((int) slices * SLICE_CONNECTIONS);
-            if (snapshot != null) {
-                result.complete(snapshot);
+            StoreView view = builder.advance((int) slices * SLICE_CONNECTIONS);
+            if (view != null) {
+                result.complete(view.plusBytes(bufferBytes.getAsLong()));
                 return;
             }
             long now = Clock.nowMillis();
             // A task that was merely queued again would run before the loop next looks at its sockets.
-            loop.schedule(() -> slice(() -> census, now), PAUSE_MILLIS, TimeUnit.MILLISECONDS);
+            loop.schedule(() -> slice(() -> builder, now), PAUSE_MILLIS, TimeUnit.MILLISECONDS);
         } catch (RuntimeException e) {
             result.completeExceptionally(e);
         }

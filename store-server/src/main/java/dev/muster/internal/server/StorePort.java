@@ -1,14 +1,15 @@
 package dev.muster.internal.server;
 
-import dev.muster.internal.keyspace.Timers;
-import dev.muster.internal.limits.Budget;
+import dev.muster.internal.lifetimes.Launches;
 import dev.muster.internal.limits.Refusal;
 import dev.muster.internal.limits.RefusedException;
-import dev.muster.internal.runs.Session;
-import dev.muster.internal.runs.Store;
-import dev.muster.internal.runs.StoreSettings;
-import dev.muster.internal.runs.StoreView;
 import dev.muster.internal.runs.Worker;
+import dev.muster.internal.store.Command;
+import dev.muster.internal.store.Effect;
+import dev.muster.internal.store.Store;
+import dev.muster.internal.store.StoreSettings;
+import dev.muster.internal.store.StoreView;
+import dev.muster.internal.time.Timers;
 import dev.muster.internal.transport.Acceptor;
 import dev.muster.internal.transport.ClientSocket;
 import dev.muster.internal.transport.Clock;
@@ -18,11 +19,14 @@ import dev.muster.protocol.Request;
 import dev.muster.protocol.RequestDecoder;
 import io.netty.channel.EventLoop;
 import io.netty.channel.IoEventLoop;
+import io.netty.util.NetUtil;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.util.ArrayDeque;
-import java.util.HashSet;
-import java.util.Set;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
@@ -33,18 +37,20 @@ import org.jspecify.annotations.Nullable;
 public final class StorePort {
     private final String name;
     private final boolean leased;
-    private final @Nullable Integer worldSize;
+    private final StoreSettings settings;
     private final Shared shared;
     private final IoEventLoop loop;
-    private final Budget budget;
-    private final Store store;
+    private final Memory memory;
     private final LargeReplies largeReplies;
-    private final Set<Connection> connections = new HashSet<>();
+    private final Map<Long, Connection> connections = new HashMap<>();
     private final ArrayDeque<Connection> toFlush = new ArrayDeque<>();
 
     private volatile @Nullable Acceptor acceptor;
     private volatile int port;
     private volatile long idleSinceMillis = Clock.nowMillis();
+    private Store store;
+    private long lastConnectionId;
+    private long eventMillis;
     private int sessions;
     private @Nullable Future<?> timer;
     private long timerDueMillis = Timers.NEVER;
@@ -52,7 +58,7 @@ public final class StorePort {
     /** What all the stores of a server share. */
     record Shared(
             ServerSettings settings,
-            Budget budget,
+            Memory.Totals memory,
             Admission admission,
             Telemetry telemetry,
             Supplier<String> httpHint) {}
@@ -60,13 +66,15 @@ public final class StorePort {
     StorePort(String name, boolean leased, StoreSettings settings, Shared shared, EventLoop loop) {
         this.name = name;
         this.leased = leased;
-        this.worldSize = settings.worldSize();
+        this.settings = settings;
         this.shared = shared;
         this.loop = (IoEventLoop) loop;
-        this.budget = shared.budget().forStore(shared.settings().maxStoreBytes());
-        this.store = new Store(
-                settings, budget, Clock.nowMillis(), event -> shared.telemetry().happened(name, event));
-        this.largeReplies = new LargeReplies(budget, loop);
+        this.memory = new Memory(
+                shared.memory(),
+                shared.settings().maxStoreBytes(),
+                shared.settings().maxBytes());
+        this.store = newStore();
+        this.largeReplies = new LargeReplies(memory, loop);
     }
 
     public String name() {
@@ -82,15 +90,15 @@ public final class StorePort {
     }
 
     public @Nullable Integer worldSize() {
-        return worldSize;
+        return settings.worldSize();
     }
 
-    public CompletableFuture<StoreView> snapshot() {
-        return SlicedView.take(loop, () -> asEvent(() -> {}), store::census);
+    public CompletableFuture<StoreView> view() {
+        return SlicedView.take(loop, this::tick, () -> store.beginView(), memory::bufferBytes);
     }
 
     public CompletableFuture<Void> reset() {
-        return CompletableFuture.runAsync(() -> asEvent(store::reset), loop);
+        return CompletableFuture.runAsync(() -> asEvent(() -> apply(new Command.Reset(eventMillis))), loop);
     }
 
     /**
@@ -121,8 +129,9 @@ public final class StorePort {
                     if (acceptor != null) {
                         acceptor.close();
                     }
-                    asEvent(() -> connections.forEach(Connection::fence));
-                    asEvent(store::close);
+                    asEvent(() -> connections.values().forEach(Connection::fence));
+                    store = newStore();
+                    memory.setState(0);
                     largeReplies.dropIdle();
                 },
                 loop);
@@ -132,8 +141,8 @@ public final class StorePort {
         return loop;
     }
 
-    Budget budget() {
-        return budget;
+    Memory memory() {
+        return memory;
     }
 
     RequestDecoder.Limits requestLimits() {
@@ -148,16 +157,15 @@ public final class StorePort {
         return shared.httpHint().get();
     }
 
-    /** Tells the store the time, and returns it. Pair it with {@link #endEvent}. */
+    /** Returns the time that the commands of this event will carry. Pair it with {@link #endEvent}. */
     long beginEvent() {
-        long now = Clock.nowMillis();
-        store.advanceTo(now);
-        return now;
+        eventMillis = Clock.nowMillis();
+        return eventMillis;
     }
 
     /** Sends the replies that the event caused, one write for each connection. */
     void endEvent() {
-        budget.endTurn();
+        memory.endTurn();
         for (Connection connection = toFlush.poll(); connection != null; connection = toFlush.poll()) {
             connection.flush();
         }
@@ -175,27 +183,29 @@ public final class StorePort {
         toFlush.add(connection);
     }
 
-    Session connect(Connection connection, Session.Origin origin) {
+    void spoke() {
         sessions++;
         idleSinceMillis = Timers.NEVER;
-        return store.connect(connection, origin);
     }
 
-    void handle(Session session, Request request) {
+    void receive(long connection, Request request) {
         shared.telemetry().requested(request.operation());
-        store.handle(session, request);
+        apply(new Command.Receive(eventMillis, connection, request, memory.stateInOtherStores()));
     }
 
     /** Call it within an event. */
-    void disconnect(Connection connection, @Nullable Session session) {
-        connections.remove(connection);
-        shared.admission().left(budget);
-        if (session != null) {
-            if (--sessions == 0) {
-                idleSinceMillis = Clock.nowMillis();
-            }
-            store.disconnect(session);
+    void disconnect(Connection connection) {
+        shared.admission().left();
+        if (connection.hasSpoken() && --sessions == 0) {
+            idleSinceMillis = Clock.nowMillis();
         }
+        apply(new Command.Disconnect(eventMillis, connection.id()));
+        connections.remove(connection.id());
+    }
+
+    @Nullable
+    Worker workerOf(long connection) {
+        return store.workerOf(connection);
     }
 
     void refused(RefusedException why, Worker worker) {
@@ -204,13 +214,19 @@ public final class StorePort {
 
     private void accepted(ClientSocket socket) throws IOException {
         try {
-            shared.admission().admit(socket.peer().getAddress(), budget);
+            shared.admission().admit(socket.peer().getAddress(), memory);
         } catch (RefusedException why) {
             socket.register(loop, new RefusedConnection(this, shared.admission(), socket, why)::ready);
             return;
         }
-        Connection connection = new Connection(this, socket);
-        connections.add(connection);
+        Connection connection = new Connection(++lastConnectionId, this, socket);
+        connections.put(connection.id(), connection);
+        String address = NetUtil.toAddressString(socket.peer().getAddress());
+        Launches.Endpoint reached = settings.adoptWorkers()
+                ? new Launches.Endpoint(NetUtil.toAddressString(socket.localAddress()), port)
+                : null;
+        asEvent(() -> apply(new Command.Connect(
+                eventMillis, connection.id(), address, socket.peer().getPort(), reached)));
         try {
             socket.register(loop, connection::ready);
         } catch (IOException e) {
@@ -222,7 +238,54 @@ public final class StorePort {
     private void timerFired() {
         timer = null;
         timerDueMillis = Timers.NEVER;
-        asEvent(() -> {});
+        tick();
+    }
+
+    private void tick() {
+        asEvent(() -> apply(new Command.Tick(eventMillis)));
+    }
+
+    private void apply(Command command) {
+        List<Effect> effects;
+        try {
+            effects = store.apply(command);
+        } catch (RuntimeException | Error fault) {
+            startAfresh(fault);
+            return;
+        }
+        memory.setState(store.usedBytes());
+        for (int i = 0; i < effects.size(); i++) {
+            carryOut(effects.get(i));
+        }
+    }
+
+    private void carryOut(Effect effect) {
+        if (effect instanceof Effect.Send send) {
+            connection(send.connection()).send(send.reply());
+        } else if (effect instanceof Effect.Fence fence) {
+            connection(fence.connection()).fence();
+        } else if (effect instanceof Effect.Refuse refuse) {
+            connection(refuse.connection()).refuse(refuse.reason().because(refuse.detail()), refuse.worker());
+        } else if (effect instanceof Effect.Report report) {
+            shared.telemetry().happened(name, report.event());
+        }
+    }
+
+    private Connection connection(long id) {
+        return Objects.requireNonNull(connections.get(id), "the store knows a connection that has closed");
+    }
+
+    /** A store that threw may be half changed, and wrong answers would be worse than closed connections. */
+    private void startAfresh(Throwable fault) {
+        store = newStore();
+        memory.setState(0);
+        shared.telemetry().storeFailed(name, connections.size(), fault);
+        connections.values().forEach(Connection::fence);
+    }
+
+    private Store newStore() {
+        return new Store(
+                settings, shared.settings().maxStoreBytes(), shared.settings().maxBytes());
     }
 
     private void asEvent(Runnable action) {

@@ -1,8 +1,7 @@
 package dev.muster.internal.server;
 
-import dev.muster.internal.keyspace.Timers;
-import dev.muster.internal.limits.Budget;
 import dev.muster.internal.server.LeaseException.Kind;
+import dev.muster.internal.time.Timers;
 import dev.muster.internal.transport.Host;
 import dev.muster.internal.transport.PortException;
 import dev.muster.internal.transport.Transport;
@@ -41,8 +40,7 @@ public final class Stores implements AutoCloseable {
                 settings.allowed(),
                 settings.maxConnections(),
                 Host.descriptorLimit().orElse(Long.MAX_VALUE));
-        shared = new StorePort.Shared(
-                settings, Budget.forServer(settings.maxBytes()), admission, new Telemetry(), this::httpHint);
+        shared = new StorePort.Shared(settings, new Memory.Totals(), admission, new Telemetry(), this::httpHint);
         ServerSettings.Leasing leasing = settings.leasing();
         int threads =
                 leasing == null ? 1 : Math.min(MOST_LOOPS, Runtime.getRuntime().availableProcessors());
@@ -116,11 +114,11 @@ public final class Stores implements AutoCloseable {
     }
 
     public long usedBytes() {
-        return shared.budget().usedBytes();
+        return shared.memory().usedBytes();
     }
 
     public long maxBytes() {
-        return shared.budget().limitBytes();
+        return shared.settings().maxBytes();
     }
 
     public long maxStoreBytes() {

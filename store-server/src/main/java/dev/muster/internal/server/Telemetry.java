@@ -35,6 +35,7 @@ public final class Telemetry {
     private final AtomicLong fences = new AtomicLong();
     private final AtomicLong fencedWorkers = new AtomicLong();
     private final LogLimit refusalLines = new LogLimit(log, "refused clients", 50, 10_000);
+    private final LogLimit faultLines = new LogLimit(log, "failed stores", 20, 60_000);
     private final LogLimit runLines = new LogLimit(log, "runs", 10_000, 100);
     private final Map<Episode, RefusedClient> refused = new LinkedHashMap<>();
     private final ArrayDeque<Long> earlyFormations = new ArrayDeque<>();
@@ -105,6 +106,17 @@ public final class Telemetry {
                     reason.label(),
                     Text.printable(detail),
                     reason.flag() == null ? "" : " (see " + reason.flag() + ")");
+        }
+    }
+
+    void storeFailed(String store, int connections, Throwable fault) {
+        refused(
+                store,
+                Refusal.STORE_FAILED,
+                null,
+                "its store met an internal error, closed all " + connections + " connections and started empty");
+        if (faultLines.allows(Clock.nowMillis())) {
+            log.error("store {} failed", store, fault);
         }
     }
 

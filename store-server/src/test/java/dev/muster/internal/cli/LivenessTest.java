@@ -45,7 +45,7 @@ class LivenessTest {
         CompletableFuture<Boolean> onLoop;
         do {
             CompletableFuture<Boolean> attempt = new CompletableFuture<>();
-            stores.defaultStore().snapshot().thenRun(() -> {
+            stores.defaultStore().view().thenRun(() -> {
                 attempt.complete(!Thread.currentThread().equals(test));
                 if (attempt.join()) {
                     release.join();

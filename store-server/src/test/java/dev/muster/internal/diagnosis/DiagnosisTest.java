@@ -4,19 +4,19 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.muster.internal.diagnosis.Finding.Kind;
 import dev.muster.internal.limits.Refusal;
+import dev.muster.internal.runs.Departure;
+import dev.muster.internal.runs.Duplicate;
 import dev.muster.internal.runs.Ending;
-import dev.muster.internal.runs.StoreView;
-import dev.muster.internal.runs.StoreView.Connection;
-import dev.muster.internal.runs.StoreView.Departure;
-import dev.muster.internal.runs.StoreView.Duplicate;
-import dev.muster.internal.runs.StoreView.Launch;
-import dev.muster.internal.runs.StoreView.Role;
-import dev.muster.internal.runs.StoreView.Run;
-import dev.muster.internal.runs.StoreView.RunState;
-import dev.muster.internal.runs.StoreView.Standing;
-import dev.muster.internal.runs.StoreView.Wait;
-import dev.muster.internal.runs.StoreView.WaitKind;
 import dev.muster.internal.runs.Worker;
+import dev.muster.internal.store.StoreView;
+import dev.muster.internal.store.StoreView.Connection;
+import dev.muster.internal.store.StoreView.Launch;
+import dev.muster.internal.store.StoreView.Phase;
+import dev.muster.internal.store.StoreView.Role;
+import dev.muster.internal.store.StoreView.Run;
+import dev.muster.internal.store.StoreView.Standing;
+import dev.muster.internal.store.StoreView.Wait;
+import dev.muster.internal.store.StoreView.WaitKind;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -54,7 +54,7 @@ class DiagnosisTest {
 
     private List<Finding> at(long now) {
         Run run = new Run(
-                1, "", RunState.RUNNING, 0, 0L, ending, null, peak, 0, 0, members, seats, duplicates, causeReturned);
+                1, "", Phase.RUNNING, 0, 0L, ending, null, peak, 0, 0, members, seats, duplicates, causeReturned, null);
         StoreView snapshot =
                 new StoreView(now, worldSize, members.size(), 0, 0, List.of(run), history, false, List.of(), launches);
         return Diagnosis.of("default", snapshot, STALL);
@@ -140,7 +140,7 @@ class DiagnosisTest {
     private static Run ended(long number, int fenced) {
         Ending left = new Ending(Ending.Reason.MEMBER_LEFT, 0, worker(2));
         return new Run(
-                number, "", RunState.ENDED, 0, null, left, 0L, 4, fenced, 0, List.of(), List.of(), List.of(), false);
+                number, "", Phase.ENDED, 0, null, left, 0L, 4, fenced, 0, List.of(), List.of(), List.of(), false, null);
     }
 
     @Test
@@ -232,9 +232,9 @@ class DiagnosisTest {
     @Test
     void aLauncherIsBypassedOnlyOnceItHasStartedWorkersThatNeverCame() {
         List<Worker> agents = List.of(worker(null));
-        launches.add(new Launch("gathering", true, agents, null, false));
-        launches.add(new Launch("served", true, agents, 0L, true));
-        launches.add(new Launch("bypassing", true, agents, 0L, false));
+        launches.add(new Launch("gathering", true, agents, null, false, false));
+        launches.add(new Launch("served", true, agents, 0L, true, false));
+        launches.add(new Launch("bypassing", true, agents, 0L, false, false));
         Finding finding = onlyAfterTheStall(Kind.STORE_BYPASSED);
         assertThat(finding.message()).contains("\"bypassing\"");
         assertThat(finding.advice()).contains("--adopt-workers");

@@ -11,8 +11,7 @@ class BudgetTest {
     private static final long MIB = 1 << 20;
     private static final long NOW = 1_000_000;
 
-    private final Budget server = Budget.forServer(64 * MIB);
-    private final Budget store = server.forStore(16 * MIB);
+    private final Budget store = new Budget(16 * MIB, 64 * MIB);
 
     @ParameterizedTest
     @CsvSource({"BULK, 13", "REPLY, 14", "ORDINARY, 15", "ESSENTIAL, 16"})
@@ -21,7 +20,7 @@ class BudgetTest {
 
         assertThat(refusal(store, 101, need)).isEqualTo(Refusal.STORE_BYTES);
         assertThat(refusal(store, 100, need)).isNull();
-        assertThat(server.usedBytes()).isEqualTo(mebibytes * MIB);
+        assertThat(store.usedBytes()).isEqualTo(mebibytes * MIB);
     }
 
     @Test
@@ -35,13 +34,11 @@ class BudgetTest {
 
     @Test
     void aFullStoreLeavesAnotherAloneUntilTheServerIsFull() {
-        store.charge(16 * MIB);
-        Budget other = server.forStore(16 * MIB);
-        assertThat(refusal(other, MIB, Need.BULK)).isNull();
+        store.alsoCount(0, 16 * MIB);
+        assertThat(refusal(store, MIB, Need.BULK)).isNull();
 
-        server.forStore(48 * MIB).charge(35 * MIB);
-
-        assertThat(refusal(other, 1, Need.BULK)).isEqualTo(Refusal.SERVER_BYTES);
+        store.alsoCount(0, 51 * MIB);
+        assertThat(refusal(store, 1, Need.BULK)).isEqualTo(Refusal.SERVER_BYTES);
     }
 
     @Test
@@ -64,7 +61,7 @@ class BudgetTest {
 
     @Test
     void theServersReserveIsRationedToo() {
-        server.forStore(64 * MIB).charge(52 * MIB);
+        store.alsoCount(0, 52 * MIB);
 
         assertThat(takeAll(new Budget.Ration(), NOW)).isBetween(16L * 1024, 32L * 1024);
     }
@@ -98,7 +95,7 @@ class BudgetTest {
         long before = store.usedBytes();
         store.beginTurn(client, nowMillis);
         while (refusal(store, 100, Need.ORDINARY) == null) {
-            assertThat(store.usedBytes()).isLessThanOrEqualTo(store.limitBytes());
+            assertThat(store.usedBytes()).isLessThanOrEqualTo(16 * MIB);
         }
         store.endTurn();
         return store.usedBytes() - before;

@@ -1,0 +1,215 @@
+package dev.muster.internal.lifetimes;
+
+import dev.muster.internal.keyspace.Keyspace;
+import dev.muster.internal.keyspace.Keyspaces;
+import dev.muster.internal.lifetimes.Launch.Adoption;
+import dev.muster.internal.limits.Budget;
+import dev.muster.internal.runs.FollowUp;
+import dev.muster.internal.runs.KeyUse;
+import dev.muster.internal.runs.KeyUse.Action;
+import dev.muster.internal.runs.Runs;
+import dev.muster.internal.runs.Session;
+import dev.muster.internal.runs.Sessions;
+import dev.muster.internal.state.StateReader;
+import dev.muster.internal.state.StateWriter;
+import dev.muster.internal.time.Timers;
+import dev.muster.internal.torch.KeyShape;
+import dev.muster.internal.torch.KeyShape.Kind;
+import dev.muster.protocol.Blob;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.function.Consumer;
+
+/** The keys of torchrun's agents. A launch lives until the last connection that used it closes. */
+public final class Launches {
+    private static final int AGENT_BYTES = 512;
+
+    /** The address and port by which a connection reached this store. */
+    public record Endpoint(String address, int port) {}
+
+    private final Sessions sessions;
+    private final Runs runs;
+    private final Keyspaces spaces;
+    private final Budget budget;
+    private final Timers timers;
+    private final Consumer<FollowUp> later;
+    private final Map<String, Launch> newest = new LinkedHashMap<>();
+    /** An agent may stay in a launch that is no longer the newest of its id. */
+    private final Map<Long, Map<String, Launch>> ofAgent = new TreeMap<>();
+
+    private final Map<Long, Endpoint> endpoints = new LinkedHashMap<>();
+    /** Each adopted agent is told its own address for the workers, from a keyspace of its own. */
+    private final Map<Long, Keyspace> answers = new LinkedHashMap<>();
+
+    public Launches(
+            Sessions sessions, Runs runs, Keyspaces spaces, Budget budget, Timers timers, Consumer<FollowUp> later) {
+        this.sessions = sessions;
+        this.runs = runs;
+        this.spaces = spaces;
+        this.budget = budget;
+        this.timers = timers;
+        this.later = later;
+    }
+
+    public boolean anyConnected() {
+        return !ofAgent.isEmpty();
+    }
+
+    public boolean isAgent(Session session) {
+        return ofAgent.containsKey(session.id());
+    }
+
+    public Collection<Launch> current() {
+        return Collections.unmodifiableCollection(newest.values());
+    }
+
+    /** Should the connection be an agent's, its workers may be sent to this endpoint. */
+    public void offerAdoption(Session session, Endpoint endpoint) {
+        endpoints.put(session.id(), endpoint);
+    }
+
+    /** Every launch's keyspace that the connection could name a key of. */
+    public List<Keyspace> visibleTo(Session session) {
+        Map<String, Launch> visible = new LinkedHashMap<>(newest);
+        visible.putAll(ofAgent.getOrDefault(session.id(), Map.of()));
+        return visible.values().stream().map(Launch::keys).toList();
+    }
+
+    public Keyspace locate(KeyUse use) {
+        long agent = use.session().id();
+        KeyShape shape = use.shape();
+        Launch launch = ofAgent.getOrDefault(agent, Map.of()).get(shape.prefix());
+        boolean announces = shape.kind() == Kind.ROLE_INFO && use.action() == Action.SET;
+        if (launch == null || announces) {
+            launch = joinNewest(agent, shape.prefix(), announces);
+        }
+        if (announces) {
+            launch.announced(agent, use.key(), shape.rank() == 0, timers.nowMillis(), runs.joins());
+        } else if (shape.kind() == Kind.ROLE_INFO && use.action() == Action.FETCH) {
+            launch.announcementRead(agent, use.key());
+        }
+        Endpoint endpoint = endpoints.get(agent);
+        boolean asksForStore = shape.kind() == Kind.WORKERS_ADDRESS || shape.kind() == Kind.WORKERS_PORT;
+        if (!asksForStore || endpoint == null || !adopts(launch)) {
+            return launch.keys();
+        }
+        // It is answered in every round, even in those where no agent publishes an address.
+        Keyspace own = answers.computeIfAbsent(agent, unused -> spaces.create());
+        own.set(
+                use.key(),
+                Blob.of(shape.kind() == Kind.WORKERS_ADDRESS ? endpoint.address() : Integer.toString(endpoint.port())),
+                Budget.Need.ESSENTIAL);
+        return own;
+    }
+
+    public void left(Session session) {
+        endpoints.remove(session.id());
+        leaveAll(session.id());
+    }
+
+    public void reset() {
+        List.copyOf(ofAgent.keySet()).forEach(this::leaveAll);
+    }
+
+    /** The workers of two ids would form groups with each other, so only one id at a time gets this store. */
+    private boolean adopts(Launch launch) {
+        if (launch.adoption() == Adoption.UNDECIDED) {
+            boolean taken = newest.values().stream().anyMatch(other -> other.adoption() == Adoption.ADOPTED);
+            launch.decide(taken ? Adoption.PASSED_OVER : Adoption.ADOPTED);
+        }
+        return launch.adoption() == Adoption.ADOPTED;
+    }
+
+    private Launch joinNewest(long agent, String prefix, boolean announces) {
+        Launch old = newest.get(prefix);
+        if (old == null || !old.agents().contains(agent)) {
+            budget.require(costOfAgent(prefix), Budget.Need.ESSENTIAL);
+        }
+        if (old != null && !(announces && old.isOutdated())) {
+            join(agent, old);
+            return old;
+        }
+        Launch fresh = new Launch(prefix, spaces.create());
+        newest.put(prefix, fresh);
+        if (old != null) {
+            // An agent that was replaced before agent 0 has announced itself already, and will not do so again.
+            old.unanswered().forEach((key, other) -> {
+                if (other != agent && old.agents().contains(other) && old.keys().hasValue(key)) {
+                    fresh.keys().setUnchecked(key, old.keys().get(key));
+                    fresh.announced(other, key, false, timers.nowMillis(), runs.joins());
+                    join(other, fresh);
+                    later.accept(new FollowUp.PlaceAgain(sessions.get(other)));
+                }
+            });
+        }
+        join(agent, fresh);
+        return fresh;
+    }
+
+    private void join(long agent, Launch launch) {
+        Launch before =
+                ofAgent.computeIfAbsent(agent, unused -> new TreeMap<>()).put(launch.prefix(), launch);
+        if (before != launch) {
+            budget.charge(costOfAgent(launch.prefix()));
+            launch.add(agent);
+            if (before != null) {
+                leave(agent, before);
+            }
+        }
+    }
+
+    private void leaveAll(long agent) {
+        Map<String, Launch> launches = ofAgent.remove(agent);
+        if (launches != null) {
+            launches.values().forEach(launch -> leave(agent, launch));
+            Optional.ofNullable(answers.remove(agent)).ifPresent(spaces::release);
+        }
+    }
+
+    private void leave(long agent, Launch launch) {
+        budget.charge(-costOfAgent(launch.prefix()));
+        launch.remove(agent);
+        if (launch.agents().isEmpty()) {
+            spaces.release(launch.keys());
+            newest.remove(launch.prefix(), launch);
+        }
+    }
+
+    private static long costOfAgent(String prefix) {
+        return AGENT_BYTES + (long) prefix.length();
+    }
+
+    public void writeTo(StateWriter out) {
+        Set<Launch> all = new LinkedHashSet<>(newest.values());
+        ofAgent.values().forEach(launches -> all.addAll(launches.values()));
+        out.each(all, launch -> launch.writeTo(out.flag(newest.get(launch.prefix()) == launch)));
+        out.each(
+                endpoints.entrySet(),
+                entry -> out.number(entry.getKey())
+                        .text(entry.getValue().address())
+                        .number(entry.getValue().port()));
+        out.each(
+                answers.entrySet(),
+                entry -> out.number(entry.getKey()).number(entry.getValue().id()));
+    }
+
+    public void readFrom(StateReader in) {
+        in.each(() -> {
+            boolean isNewest = in.flag();
+            Launch launch = new Launch(in, spaces);
+            List.copyOf(launch.agents()).forEach(agent -> join(agent, launch));
+            if (isNewest) {
+                newest.put(launch.prefix(), launch);
+            }
+        });
+        in.each(() -> endpoints.put(in.number(), new Endpoint(in.text(), in.integer())));
+        in.each(() -> answers.put(in.number(), spaces.get(in.number())));
+    }
+}

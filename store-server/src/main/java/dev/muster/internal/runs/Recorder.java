@@ -1,0 +1,222 @@
+package dev.muster.internal.runs;
+
+import dev.muster.internal.keyspace.ParkedRequests;
+import dev.muster.internal.runs.KeyUse.Action;
+import dev.muster.internal.time.Timers;
+import dev.muster.internal.torch.KeyClassifier;
+import dev.muster.internal.torch.KeyShape;
+import dev.muster.internal.torch.KeyShape.Kind;
+import java.util.function.Consumer;
+
+/** Keeps the record of what members do with their runs' keys. It decides nothing. */
+public final class Recorder {
+    private final Runs runs;
+    private final Sessions sessions;
+    private final ParkedRequests parked;
+    private final KeyClassifier classifier;
+    private final Timers timers;
+    private final Consumer<FollowUp> later;
+
+    public Recorder(
+            Runs runs,
+            Sessions sessions,
+            ParkedRequests parked,
+            KeyClassifier classifier,
+            Timers timers,
+            Consumer<FollowUp> later) {
+        this.runs = runs;
+        this.sessions = sessions;
+        this.parked = parked;
+        this.classifier = classifier;
+        this.timers = timers;
+        this.later = later;
+    }
+
+    /** The member takes a step towards forming a group, in the run where it now is. */
+    public void forms(Member member, Run run, KeyUse use) {
+        use.session().mark(Session.Trait.USED_FORMATION_KEY);
+        if (!member.hasFormed() || run.number() == 0) {
+            run.exchanges().opened(use.shape());
+        }
+        if (!member.hasFormed()) {
+            firstForms(member, run);
+        }
+        member.formed(use.session().id(), use.shape().isWorld());
+        if (use.shape().isWorld()) {
+            run.exchanges().usedWorldKey(timers.nowMillis());
+        }
+        if (run.number() == 0) {
+            runs.show(run, use.session().worker(member).withRank(use.claimedRank()));
+        }
+    }
+
+    /** Call it when a key of a run is set. */
+    public void wrote(KeyUse use) {
+        KeyShape shape = use.shape();
+        Member member = use.session().member(shape.prefix());
+        if (member == null) {
+            return;
+        }
+        Run run = runs.of(member);
+        run.exchanges().progressed(timers.nowMillis());
+        if (shape.kind() == Kind.BARRIER_PASSED && shape.isWorld()) {
+            run.exchanges().passBarrier();
+        } else if (shape.kind() == Kind.GLOO_HOST) {
+            use.session().setGlooHostKey(use.key());
+        }
+        if (shape.isPublished() && (shape.isWorld() || member.tracksOwnKeys())) {
+            publish(member, run, use.key());
+        }
+        Integer rank = use.claimedRank();
+        if (rank != null && member.rank() == null) {
+            claimRank(member, run, rank, use.key());
+        }
+    }
+
+    /** Call it when a key that is present has been waited for or fetched. */
+    public void read(KeyUse use) {
+        KeyShape shape = use.shape();
+        Member reader = shape.isPublished() ? use.session().member(shape.prefix()) : null;
+        if (reader == null || !reader.hasFormed()) {
+            return;
+        }
+        Run run = runs.of(reader);
+        Member writer = run.writerOf(use.key());
+        if (writer != reader) {
+            boolean readerIsLate = reader.isLatecomer();
+            reader.exchanged(writer != null && writer.isLatecomer());
+            if (writer != null) {
+                writer.exchanged(readerIsLate);
+            }
+            met(run, shape.involvesAllRanks());
+        }
+        if (use.action() == Action.FETCH && shape.kind() == Kind.GROUP_ID && shape.isWorld()) {
+            reader.readId(use.key(), use.session().id());
+        }
+    }
+
+    /** Call it after an arrival at an init barrier. */
+    public void arrived(Session session, KeyShape shape) {
+        Member member = session.member(shape.prefix());
+        if (member == null) {
+            return;
+        }
+        Run run = runs.of(member);
+        member.exchanged(false);
+        run.exchanges().progressed(timers.nowMillis());
+        if (shape.isWorld()) {
+            member.arrivedAtWorldBarrier(session.id());
+            if (run.exchanges().arriveAtBarrier() > 1) {
+                met(run, true);
+            }
+        }
+    }
+
+    /** Before 2.1 nothing marks an init barrier as passed, but a member that goes on to other keys has passed it. */
+    public void wentOn(Session session, KeyShape shape) {
+        Member member =
+                session.member(shape.lifetime() == KeyShape.Lifetime.RUN ? shape.prefix() : KeyShape.DEFAULT_PREFIX);
+        boolean aside = shape.kind() == Kind.FAILURE_SIGNAL || (shape.isBarrier() && shape.isWorld());
+        if (member != null && member.atWorldBarrier() == session.id() && !aside) {
+            runs.of(member).exchanges().passBarrier();
+        }
+    }
+
+    /** Call it when a key is deleted. */
+    public void deleted(KeyUse use) {
+        Member member =
+                use.shape().isPublished() ? use.session().member(use.shape().prefix()) : null;
+        if (member != null) {
+            forgetWriter(runs.of(member), use.key());
+        }
+    }
+
+    private void forgetWriter(Run run, String key) {
+        Member writer = run.writerOf(key);
+        if (writer != null) {
+            writer.unpublished(key);
+        }
+        run.exchanges().withdrawn(key);
+    }
+
+    /** Deletes the member's unread addresses and ids, so that another worker can take its place. */
+    public void withdraw(Member member, Session leaving) {
+        Run run = runs.of(member);
+        for (String key : member.ownKeys()) {
+            // A key of no known kind may be a program's own.
+            if (classifier.shapeOf(key, leaving).kind() != Kind.BACKEND) {
+                forgetWriter(run, key);
+                run.keys().delete(key);
+            }
+        }
+        if (member.hasFormed() && member.withdraw()) {
+            run.countFormed(-1);
+        }
+        if (!member.isPresent()) {
+            run.exchanges().forget(member.process());
+        }
+    }
+
+    /** Credits the new member with what the old one did in a run where it never belonged, and moves its keys over. */
+    public void carryOver(Member from, Member to) {
+        Run source = runs.of(from);
+        Run target = runs.of(to);
+        Integer rank = from.rank();
+        String rankKey = from.rankKey();
+        if (!from.hasFormed()) {
+            return;
+        }
+        if (from.withdraw()) {
+            source.countFormed(-1);
+        }
+        firstForms(to, target);
+        to.formed(from.firstToForm(), false);
+        for (String key : from.ownKeys()) {
+            if (!target.keys().isPresent(key)) {
+                target.keys().setUnchecked(key, source.keys().get(key));
+                publish(to, target, key);
+                parked.written(target.keys(), key);
+            }
+            forgetWriter(source, key);
+            source.keys().delete(key);
+        }
+
+        if (rank != null && rankKey != null) {
+            claimRank(to, target, rank, rankKey);
+        }
+    }
+
+    private void firstForms(Member member, Run run) {
+        run.countFormed(1);
+        run.exchanges().memberFormed(member.process(), sessions.newestId());
+        Run previous = runs.lineage(run).before(run);
+        if (previous != null && previous.exchanges().hasFormed(member.process())) {
+            runs.continues(run, previous, false);
+        }
+        later.accept(new FollowUp.Formed(member, run));
+    }
+
+    private void publish(Member member, Run run, String key) {
+        forgetWriter(run, key);
+        run.exchanges().written(key, member.id());
+        if (member.tracksOwnKeys()) {
+            member.published(key);
+        }
+    }
+
+    private void claimRank(Member member, Run run, int rank, String key) {
+        member.claimRank(rank, key);
+        run.rankClaimed(rank);
+        if (rank == 0) {
+            later.accept(new FollowUp.RankZeroShown(member, run));
+        }
+    }
+
+    private void met(Run run, boolean byWorldKey) {
+        boolean first = !run.exchanges().hasMet();
+        run.exchanges().met(byWorldKey, sessions.newestId());
+        if (first) {
+            runs.lineage(run).met(run, timers.nowMillis());
+        }
+    }
+}

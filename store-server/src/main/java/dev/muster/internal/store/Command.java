@@ -1,0 +1,30 @@
+package dev.muster.internal.store;
+
+import dev.muster.internal.lifetimes.Launches;
+import dev.muster.protocol.Request;
+import org.jspecify.annotations.Nullable;
+
+/** Something that has happened, with its time and every other input that the store needs. */
+public sealed interface Command {
+    long atMillis();
+
+    /**
+     * A connection was accepted.
+     *
+     * @param connection higher than every id before it
+     * @param reached how it reached this store; needed only under {@code --adopt-workers}
+     */
+    record Connect(long atMillis, long connection, String address, int port, Launches.@Nullable Endpoint reached)
+            implements Command {}
+
+    /** @param bytesInOtherStores what the server's other stores hold, which counts against the server's limit */
+    record Receive(long atMillis, long connection, Request request, long bytesInOtherStores) implements Command {}
+
+    record Disconnect(long atMillis, long connection) implements Command {}
+
+    /** Only time has passed. */
+    record Tick(long atMillis) implements Command {}
+
+    /** Closes every run, and drops the launcher and application keys. Members keep their run's keys. */
+    record Reset(long atMillis) implements Command {}
+}

@@ -1,0 +1,312 @@
+package dev.muster.internal.store;
+
+import dev.muster.internal.keyspace.Keyspaces;
+import dev.muster.internal.keyspace.ParkedRequest;
+import dev.muster.internal.keyspace.ParkedRequests;
+import dev.muster.internal.keyspace.RepeatedReads;
+import dev.muster.internal.lifetimes.Jobs;
+import dev.muster.internal.lifetimes.Launches;
+import dev.muster.internal.limits.Budget;
+import dev.muster.internal.limits.RefusedException;
+import dev.muster.internal.runs.Ending;
+import dev.muster.internal.runs.FollowUp;
+import dev.muster.internal.runs.NoPlacement;
+import dev.muster.internal.runs.Placement;
+import dev.muster.internal.runs.Recorder;
+import dev.muster.internal.runs.Runs;
+import dev.muster.internal.runs.Session;
+import dev.muster.internal.runs.Session.Trait;
+import dev.muster.internal.runs.Sessions;
+import dev.muster.internal.runs.Worker;
+import dev.muster.internal.runs.rules.InferredPlacement;
+import dev.muster.internal.state.StateReader;
+import dev.muster.internal.state.StateWriter;
+import dev.muster.internal.time.Timers;
+import dev.muster.internal.torch.KeyClassifier;
+import dev.muster.protocol.Operation;
+import dev.muster.protocol.Reply;
+import dev.muster.protocol.Request;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The keys and runs behind one port, as a state machine. The same commands give the same effects on any JVM, and after
+ * {@link #toBytes} and {@link #fromBytes}. One thread owns it.
+ */
+public final class Store {
+    /** A connection's socket, decoder and session. */
+    public static final int CONNECTION_BYTES = 2560;
+    /** Raise it whenever any part writes something else. */
+    private static final int FORMAT_VERSION = 1;
+
+    private final Timers timers = new Timers();
+    private final Sessions sessions = new Sessions();
+    private final Budget budget;
+    private final Keyspaces keyspaces;
+    private final ParkedRequests parked;
+    private final Runs runs;
+    private final Jobs jobs;
+    private final Launches launches;
+    private final KeyClassifier classifier;
+    private final Placement placement;
+    private final BlockingRequests blocking;
+    private final Requests requests;
+    // Both are empty between commands.
+    private final ArrayDeque<FollowUp> followUps = new ArrayDeque<>();
+    private List<Effect> effects = new ArrayList<>();
+    private boolean failed;
+
+    public Store(StoreSettings settings, long maxStoreBytes, long maxServerBytes) {
+        Consumer<FollowUp> later = followUps::add;
+        RepeatedReads reads = new RepeatedReads();
+        budget = new Budget(maxStoreBytes, maxServerBytes);
+        keyspaces = new Keyspaces(budget);
+        parked = new ParkedRequests(keyspaces, reads, budget, timers);
+        runs = new Runs(settings.forRuns(), sessions, keyspaces, budget, timers, later);
+        jobs = new Jobs(sessions, runs, keyspaces, parked, later);
+        launches = new Launches(sessions, runs, keyspaces, budget, timers, later);
+        classifier = new KeyClassifier(settings.keepPrefixes());
+        Recorder recorder = new Recorder(runs, sessions, parked, classifier, timers, later);
+        placement = settings.inferRuns()
+                ? new InferredPlacement(runs, sessions, recorder, timers, later)
+                : new NoPlacement();
+        KeyRouter router = new KeyRouter(classifier, settings.inferRuns(), runs, placement, recorder, jobs, launches);
+        blocking = new BlockingRequests(router, parked, runs, recorder, timers);
+        requests = new Requests(settings, router, blocking, parked, reads, recorder, budget);
+    }
+
+    /** If this throws, the state may be half changed, and so every later call throws too. */
+    public List<Effect> apply(Command command) {
+        requireSound();
+        failed = true;
+        effects = new ArrayList<>(2);
+        for (Timers.Key due = timers.advanceTowards(command.atMillis());
+                due != null;
+                due = timers.advanceTowards(command.atMillis())) {
+            if (due.purpose() == Timers.Purpose.QUEUE_CLAIM) {
+                parked.releaseClaim(due.id());
+            } else {
+                placement.timerFired(due);
+            }
+            settle();
+        }
+        if (command instanceof Command.Receive receive) {
+            receive(receive);
+        } else if (command instanceof Command.Connect connect) {
+            connect(connect);
+        } else if (command instanceof Command.Disconnect disconnect) {
+            forget(sessions.find(disconnect.connection()));
+        } else if (command instanceof Command.Reset) {
+            List.copyOf(runs.live()).forEach(run -> runs.close(run, Ending.Reason.RESET, null));
+            launches.reset();
+            jobs.reset();
+        }
+        settle();
+        List<Effect> done = effects;
+        effects = List.of();
+        failed = false;
+        return done;
+    }
+
+    /** When to send a {@link Command.Tick} if nothing else happens, or {@link Timers#NEVER}. */
+    public long nextDeadlineMillis() {
+        return timers.nextDeadlineMillis();
+    }
+
+    /** The bytes of its state. What waits in socket buffers is not the store's to count. */
+    public long usedBytes() {
+        return budget.usedBytes();
+    }
+
+    public @Nullable Worker workerOf(long connection) {
+        Session session = sessions.find(connection);
+        return session == null ? null : session.worker();
+    }
+
+    public StoreView view() {
+        return Objects.requireNonNull(beginView().advance(Integer.MAX_VALUE));
+    }
+
+    public ViewBuilder beginView() {
+        requireSound();
+        ConnectionViews connections = new ConnectionViews(sessions, runs, parked, classifier, timers);
+        return new ViewBuilder(connections, sessions, runs, jobs, launches, keyspaces, budget, timers);
+    }
+
+    /** Its whole state, stored values included. The settings and limits are not part of it. */
+    public byte[] toBytes() {
+        requireSound();
+        StateWriter out = new StateWriter().number(FORMAT_VERSION);
+        timers.writeTo(out);
+        keyspaces.writeTo(out);
+        sessions.writeTo(out);
+        parked.writeTo(out);
+        runs.writeTo(out);
+        jobs.writeTo(out);
+        launches.writeTo(out);
+        budget.writeTo(out);
+        return out.toByteArray();
+    }
+
+    public static Store fromBytes(byte[] bytes, StoreSettings settings, long maxStoreBytes, long maxServerBytes) {
+        StateReader in = new StateReader(bytes);
+        long version = in.number();
+        if (version != FORMAT_VERSION) {
+            throw new IllegalArgumentException(
+                    "the store was written in format " + version + ", and this reads " + FORMAT_VERSION);
+        }
+        Store store = new Store(settings, maxStoreBytes, maxServerBytes);
+        store.timers.readFrom(in);
+        store.keyspaces.readFrom(in);
+        store.sessions.readFrom(in);
+        store.parked.readFrom(in);
+        store.runs.readFrom(in);
+        store.jobs.readFrom(in);
+        store.launches.readFrom(in);
+        store.budget.readFrom(in);
+        return store;
+    }
+
+    private void requireSound() {
+        if (failed) {
+            throw new IllegalStateException("the store failed in an earlier command");
+        }
+    }
+
+    private void connect(Command.Connect command) {
+        Session session = sessions.add(command.connection(), command.address(), command.port(), timers.nowMillis());
+        budget.charge(CONNECTION_BYTES);
+        jobs.connected(session);
+        Launches.Endpoint reached = command.reached();
+        if (reached != null) {
+            launches.offerAdoption(session, reached);
+        }
+    }
+
+    private void receive(Command.Receive command) {
+        Session session = sessions.find(command.connection());
+        if (session == null) {
+            // It was fenced while this request was on its way.
+            return;
+        }
+        Request request = command.request();
+        if (!session.has(Trait.SPOKE)) {
+            session.mark(Trait.SPOKE);
+            jobs.spoke(session);
+        }
+        if (request.operation() != Operation.QUEUE_POP) {
+            parked.releaseClaim(session.id());
+        }
+        if (request instanceof Request.Validate) {
+            session.mark(Trait.GREETED);
+        } else if (request instanceof Request.Ping ping) {
+            identify(session, ping.nonce());
+        } else {
+            // A client that times out says nothing up to 2.0, nor in 2.5 if the server's address has no name.
+            // A late wake-up would shift all its later replies.
+            blocking.abandon(session);
+        }
+        budget.alsoCount(0, command.bytesInOtherStores());
+        budget.beginTurn(session.ration(), timers.nowMillis());
+        try {
+            send(session, requests.execute(session, request));
+        } catch (RefusedException why) {
+            refuse(session, why);
+        }
+        budget.endTurn();
+    }
+
+    /** PyTorch's greeting carries its pid. Later pings, and any from a client that has begun work, say nothing new. */
+    private void identify(Session session, int nonce) {
+        if (nonce > 0
+                && !session.process().isKnown()
+                && !session.has(Trait.USED_APPLICATION_KEY)
+                && session.members().isEmpty()) {
+            sessions.identify(session, nonce);
+            jobs.identified(session);
+        }
+    }
+
+    private void forget(@Nullable Session session) {
+        if (session == null || sessions.find(session.id()) == null) {
+            return;
+        }
+        session.mark(Trait.CLOSED);
+        blocking.abandon(session);
+        parked.releaseClaim(session.id());
+        sessions.remove(session);
+        budget.charge(-CONNECTION_BYTES);
+        jobs.leaving(session);
+        placement.left(session);
+        launches.left(session);
+        jobs.endIfOver(launches.anyConnected());
+    }
+
+    /** Does what the command has caused for other connections, and what that causes in turn. */
+    private void settle() {
+        while (true) {
+            FollowUp followUp = followUps.poll();
+            ParkedRequests.Answer answer = followUp == null ? parked.nextAnswer() : null;
+            if (followUp != null) {
+                follow(followUp);
+            } else if (answer != null) {
+                Session session = sessions.find(answer.request().connection());
+                if (session != null) {
+                    reply(session, () -> blocking.answered(session, answer));
+                }
+            } else {
+                return;
+            }
+        }
+    }
+
+    private void follow(FollowUp followUp) {
+        if (followUp instanceof FollowUp.Report report) {
+            effects.add(new Effect.Report(report.event()));
+        } else if (followUp instanceof FollowUp.PlaceAgain again) {
+            reply(again.session(), () -> blocking.placeAgain(again.session()));
+        } else if (followUp instanceof FollowUp.PlaceVisitorsAgain) {
+            for (ParkedRequest request : parked.all()) {
+                Session session = sessions.get(request.connection());
+                if (!session.hasFormed() || !session.waiting().shape().prefix().isEmpty()) {
+                    followUps.add(new FollowUp.PlaceAgain(session));
+                }
+            }
+        } else if (followUp instanceof FollowUp.Fence fence
+                && sessions.find(fence.session().id()) != null) {
+            effects.add(new Effect.Fence(fence.session().id()));
+            forget(fence.session());
+        } else if (followUp instanceof FollowUp.Formed formed && formed.member().isPresent()) {
+            jobs.formed(formed.member(), formed.run());
+        } else if (followUp instanceof FollowUp.RankZeroShown shown
+                && shown.member().isPresent()) {
+            jobs.rankZeroShown(shown.member(), shown.run());
+        }
+    }
+
+    private void reply(Session session, Supplier<@Nullable Reply> work) {
+        try {
+            if (!session.has(Trait.CLOSED)) {
+                send(session, work.get());
+            }
+        } catch (RefusedException why) {
+            refuse(session, why);
+        }
+    }
+
+    private void send(Session session, @Nullable Reply reply) {
+        if (reply != null && !session.has(Trait.CLOSED)) {
+            effects.add(new Effect.Send(session.id(), reply));
+        }
+    }
+
+    private void refuse(Session session, RefusedException why) {
+        effects.add(new Effect.Refuse(session.id(), session.worker(), why.reason(), why.detail()));
+        forget(session);
+    }
+}

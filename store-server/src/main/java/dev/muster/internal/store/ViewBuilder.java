@@ -1,0 +1,197 @@
+package dev.muster.internal.store;
+
+import dev.muster.internal.keyspace.Keyspace;
+import dev.muster.internal.keyspace.Keyspaces;
+import dev.muster.internal.lifetimes.Jobs;
+import dev.muster.internal.lifetimes.Launch;
+import dev.muster.internal.lifetimes.Launches;
+import dev.muster.internal.limits.Budget;
+import dev.muster.internal.runs.Departure;
+import dev.muster.internal.runs.Duplicate;
+import dev.muster.internal.runs.Ending;
+import dev.muster.internal.runs.Lineage;
+import dev.muster.internal.runs.Member;
+import dev.muster.internal.runs.Run;
+import dev.muster.internal.runs.RunState;
+import dev.muster.internal.runs.RunSummary;
+import dev.muster.internal.runs.Runs;
+import dev.muster.internal.runs.Session;
+import dev.muster.internal.runs.Sessions;
+import dev.muster.internal.runs.Worker;
+import dev.muster.internal.runs.rules.StaleRule;
+import dev.muster.internal.store.StoreView.Connection;
+import dev.muster.internal.store.StoreView.Phase;
+import dev.muster.internal.time.Timers;
+import dev.muster.internal.torch.LauncherKeys;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Makes a {@link StoreView} a few connections at a time, so that a big store can serve its clients in between. Each
+ * connection is shown once, as it was at its turn. Those that come meanwhile are left out. Only the store's thread may
+ * touch it.
+ */
+public final class ViewBuilder {
+    private final ConnectionViews connections;
+    private final Sessions sessions;
+    private final Runs runs;
+    private final Jobs jobs;
+    private final Launches launches;
+    private final Keyspaces keyspaces;
+    private final Budget budget;
+    private final Timers timers;
+    private final List<Session> roll;
+    private final Map<Run, List<Connection>> members = new HashMap<>();
+    private final List<Connection> others = new ArrayList<>();
+    private int next;
+
+    ViewBuilder(
+            ConnectionViews connections,
+            Sessions sessions,
+            Runs runs,
+            Jobs jobs,
+            Launches launches,
+            Keyspaces keyspaces,
+            Budget budget,
+            Timers timers) {
+        this.connections = connections;
+        this.sessions = sessions;
+        this.runs = runs;
+        this.jobs = jobs;
+        this.launches = launches;
+        this.keyspaces = keyspaces;
+        this.budget = budget;
+        this.timers = timers;
+        this.roll = new ArrayList<>(sessions.all());
+    }
+
+    /** Looks at up to so many more connections. Returns the view after the last, and null until then. */
+    public @Nullable StoreView advance(int most) {
+        for (int end = next + Math.min(most, roll.size() - next); next < end; next++) {
+            Session session = roll.get(next);
+            if (session.has(Session.Trait.SPOKE) && !session.has(Session.Trait.CLOSED)) {
+                add(session);
+            }
+        }
+        return next < roll.size() ? null : finish();
+    }
+
+    private void add(Session session) {
+        boolean shown = false;
+        for (Member member : session.members()) {
+            Run run = runs.of(member);
+            if (run.number() > 0) {
+                members.computeIfAbsent(run, unused -> new ArrayList<>())
+                        .add(connections.ofMember(session, member, run));
+                shown = true;
+            }
+        }
+        if (!shown) {
+            others.add(connections.ofOutsider(session, launches.isAgent(session)));
+        }
+    }
+
+    private StoreView finish() {
+        return new StoreView(
+                timers.nowMillis(),
+                runs.settings().worldSize(),
+                jobs.speakers(),
+                keyspaces.valueCount(),
+                budget.usedBytes(),
+                runs.live().stream()
+                        .filter(run -> run.number() > 0 && !run.members().isEmpty())
+                        .map(this::ofLive)
+                        .toList(),
+                runs.history().stream()
+                        .map(ended -> of(ended, Phase.ENDED, 0, List.of(), List.of(), List.of(), false, null))
+                        .toList(),
+                runs.isHistoryCut(),
+                others,
+                launches.current().stream().map(this::ofLaunch).toList());
+    }
+
+    private StoreView.Run ofLive(Run run) {
+        List<Connection> its = members.getOrDefault(run, List.of());
+        Phase phase = phaseOf(run, its);
+        Ending ending = run.ending();
+        Worker cause = ending == null ? null : ending.cause();
+        Keyspace defaultStore = run.defaultStore();
+        Lineage.Successor rival = StaleRule.rivalOf(run, runs);
+        return of(
+                run.summary(null),
+                phase,
+                run.keys().valueCount() + (defaultStore == null ? 0L : defaultStore.valueCount()),
+                its,
+                run.emptySeats(),
+                phase == Phase.FORMING ? run.duplicates() : List.of(),
+                cause != null && hasReturned(cause, run),
+                rival == null ? null : rival.number());
+    }
+
+    /** It has re-initialised, or has only dropped one of its connections. Another rank that shares its pid does not count. */
+    private boolean hasReturned(Worker cause, Run run) {
+        return sessions.newestMemberOf(
+                        cause.process(),
+                        run.prefix(),
+                        member -> member.runId() > run.id()
+                                || (member.runId() == run.id()
+                                        && !member.sessions().contains(member.founder())))
+                != null;
+    }
+
+    private static StoreView.Run of(
+            RunSummary run,
+            Phase phase,
+            long keys,
+            List<Connection> members,
+            List<Departure> emptySeats,
+            List<Duplicate> duplicates,
+            boolean causeReturned,
+            @Nullable Long rival) {
+        return new StoreView.Run(
+                run.number(),
+                run.prefix(),
+                phase,
+                run.openedAtMillis(),
+                run.formedAtMillis(),
+                run.ending(),
+                run.goneAtMillis(),
+                run.peakMembers(),
+                run.fenced(),
+                keys,
+                members,
+                emptySeats,
+                duplicates,
+                causeReturned,
+                rival);
+    }
+
+    private Phase phaseOf(Run run, List<Connection> its) {
+        if (!run.isOpen()) {
+            return its.stream().anyMatch(member -> member.standing() == StoreView.Standing.STALE)
+                    ? Phase.STALE
+                    : Phase.DRAINING;
+        }
+        // The usual state of a big run, told without another walk through all its members.
+        boolean quiet = run.state() == RunState.FORMED
+                && its.stream()
+                        .map(Connection::waiting)
+                        .allMatch(wait -> wait == null || wait.kind() == StoreView.WaitKind.OTHER);
+        return quiet || runs.looksWhole(run) ? Phase.RUNNING : Phase.FORMING;
+    }
+
+    private StoreView.Launch ofLaunch(Launch launch) {
+        return new StoreView.Launch(
+                LauncherKeys.idOf(launch.prefix()),
+                LauncherKeys.isElastic(launch.prefix()),
+                launch.agents().stream()
+                        .map(agent -> sessions.get(agent).worker())
+                        .toList(),
+                launch.announcedAtMillis(),
+                runs.joins() > launch.joinsWhenAnnounced(),
+                launch.adoption() == Launch.Adoption.PASSED_OVER);
+    }
+}

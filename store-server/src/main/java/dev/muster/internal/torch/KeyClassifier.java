@@ -1,0 +1,83 @@
+package dev.muster.internal.torch;
+
+import static dev.muster.internal.torch.KeyShape.DEFAULT_PREFIX;
+import static dev.muster.internal.torch.KeyText.number;
+import static dev.muster.internal.torch.KeyText.skip;
+
+import dev.muster.internal.torch.KeyShape.Kind;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** Tells what a key means to PyTorch. docs/runs.md lists the shapes. */
+public final class KeyClassifier {
+    public static final String WORKER_COUNT_KEY = "init/";
+    private static final KeyShape DEFAULT_STORE = new KeyShape(Kind.DEFAULT_STORE, DEFAULT_PREFIX, null, -1, -1, true);
+
+    private static final String WORKER = "//worker/";
+    private static final String ATTEMPT = "attempt_";
+    private static final KeyShape WORKER_COUNT = KeyShape.of(Kind.WORKER_COUNT, DEFAULT_PREFIX);
+    private static final KeyShape KEPT = KeyShape.of(Kind.KEPT, DEFAULT_PREFIX);
+    private static final KeyShape RPC = KeyShape.of(Kind.RPC, DEFAULT_PREFIX);
+
+    private final List<String> keepPrefixes;
+
+    /** What a connection has shown of itself. Old releases name some keys differently. */
+    public interface Speaker {
+        boolean isBefore22();
+
+        @Nullable
+        String lastGlooHostKey();
+    }
+
+    public KeyClassifier(List<String> keepPrefixes) {
+        this.keepPrefixes = keepPrefixes;
+    }
+
+    public KeyShape shapeOf(String key, Speaker speaker) {
+        if (!key.startsWith("/")) {
+            return key.equals(WORKER_COUNT_KEY) ? WORKER_COUNT : KeyShape.APPLICATION;
+        }
+        int afterWorker = 1;
+        int attempt = -1;
+        if (key.startsWith(WORKER)) {
+            afterWorker = WORKER.length();
+            if (key.startsWith(ATTEMPT, afterWorker)) {
+                int slash = key.indexOf('/', afterWorker);
+                attempt = number(key, afterWorker + ATTEMPT.length(), slash);
+                afterWorker = attempt < 0 ? afterWorker : slash + 1;
+            }
+        }
+        if (key.startsWith("rpc_prefix_", afterWorker)) {
+            return isKept(key, 1, 1) ? KEPT : RPC;
+        }
+        int start = skip(key, afterWorker, "default_pg/");
+        GroupKeys group = new GroupKeys(key, start, attempt);
+        KeyShape shape = start == 1 ? LauncherKeys.shapeOf(key) : null;
+        if (shape == null) {
+            shape = group.known(speaker);
+        }
+        if (shape != null) {
+            return shape;
+        }
+        shape = group.ofUnknownDevice();
+        int own = skip(key, start, GroupKeys.WORLD);
+        int reach = start > 1 || shape != null ? own : 1;
+        if (isKept(key, 1, reach)
+                || isKept(key, afterWorker, reach)
+                || isKept(key, start, reach)
+                || isKept(key, own, reach)) {
+            return KEPT;
+        }
+        return shape != null ? shape : start > 1 ? DEFAULT_STORE : KeyShape.APPLICATION;
+    }
+
+    /** A prefix must reach into the part that the program wrote, or {@code default} would keep all of default_pg. */
+    private boolean isKept(String key, int at, int reach) {
+        for (int i = 0; i < keepPrefixes.size(); i++) {
+            if (at + keepPrefixes.get(i).length() > reach && key.startsWith(keepPrefixes.get(i), at)) {
+                return true;
+            }
+        }
+        return false;
+    }
+}
