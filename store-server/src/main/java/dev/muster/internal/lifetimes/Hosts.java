@@ -144,7 +144,7 @@ final class Hosts {
         // Whoever hosts a store is the first to connect to it. Up to 2.1 it says nothing until it needs a key.
         // Without pids, any connection from rank 0's address may be its own.
         return session.id() == firstSession
-                || (rankZero != null && process.equals(rankZero.process()) && !session.has(Trait.USED_DEFAULT_STORE))
+                || (rankZero != null && process.equals(rankZero.process()))
                 || (session.member(DEFAULT_PREFIX) == null && !session.hasUsedGroupKeys() && !ofMember);
     }
 

@@ -46,7 +46,7 @@ public final class Jobs {
     private long newestSessionAtEarlyUse;
 
     private int speakers;
-    private boolean ranksCameSinceTheEnd;
+    private boolean nextJobHasBegun;
     private boolean workerCountIsUsed;
 
     public Jobs(Sessions sessions, Runs runs, Keyspaces spaces, ParkedRequests parked, Consumer<FollowUp> later) {
@@ -97,30 +97,22 @@ public final class Jobs {
         hosts.spoke(session);
     }
 
-    /** A survivor's further connections see what it sees, unless the next job has begun. */
+    /** A survivor's further connections see what it sees, until there is a sign that the next job has begun. */
     public void identified(Session session) {
-        Session sibling = ranksCameSinceTheEnd || survivors.isEmpty()
-                ? null
-                : sessions.newestOf(session.process(), other -> other != session);
+        Session sibling = nextJobHasBegun ? null : sessions.newestOf(session.process(), other -> other != session);
         Survivor survivor = sibling == null ? null : survivors.get(sibling.id());
-        if (survivor != null && !survivors.containsKey(session.id())) {
+        if (survivor == null) {
+            nextJobBegins();
+        } else if (!survivors.containsKey(session.id())) {
             keepBehind(session, survivor.keys(), survivor.defaultStore(), true);
         }
     }
 
-    /** A rank has counted itself, so a survivor's new connections may be those of a re-init. */
     public void counted(Session session) {
         if (!session.hasFormed()) {
             admit(session);
         }
-        if (!ranksCameSinceTheEnd) {
-            ranksCameSinceTheEnd = true;
-            List<Long> provisional = survivors.entrySet().stream()
-                    .filter(entry -> entry.getValue().provisional())
-                    .map(Map.Entry::getKey)
-                    .toList();
-            provisional.forEach(id -> admit(sessions.get(id)));
-        }
+        nextJobBegins();
     }
 
     /** A group, a launcher or RPC uses the connection, so its keys are a job's and go when the job does. */
@@ -133,7 +125,9 @@ public final class Jobs {
 
     /** A launcher is about to start workers. Up to 2.5 PyTorch itself gives each attempt a clean default store. */
     public void attemptBegins() {
-        if (current.hasHadARun()) {
+        Run newest = runs.newest(DEFAULT_PREFIX);
+        // An open run may be another launcher's, and is going on.
+        if (current.hasHadARun() && (newest == null || !newest.isOpen() || newest.number() == 0)) {
             current.renewDefaultStore(spaces.create(), 0, spaces);
             later.accept(new FollowUp.PlaceVisitorsAgain());
         }
@@ -187,7 +181,6 @@ public final class Jobs {
 
     /** Drops the application keys of every connection. Members keep their runs' default stores. */
     public void reset() {
-        hosts.forgetRankZero();
         begin(spaces.create());
         for (Session session : sessions.all()) {
             admit(session);
@@ -230,8 +223,7 @@ public final class Jobs {
             }
         }
         endedThroughRun = lastRun;
-        ranksCameSinceTheEnd = present.stream()
-                .anyMatch(session -> session.has(Trait.COUNTED) && !survivors.containsKey(session.id()));
+        nextJobHasBegun = survivors.size() < sessions.all().size();
         hosts.forgetJob();
         begin(renewed ? spaces.retain(current.defaultStore()) : spaces.create());
         for (Run newer : runs.live()) {
@@ -255,6 +247,17 @@ public final class Jobs {
     private boolean hasUsedDefaultStore(Run run) {
         return !run.isFedByPrevious()
                 && run.members().stream().anyMatch(member -> member.founder() <= newestSessionAtEarlyUse);
+    }
+
+    private void nextJobBegins() {
+        if (!nextJobHasBegun) {
+            nextJobHasBegun = true;
+            List<Long> provisional = survivors.entrySet().stream()
+                    .filter(entry -> entry.getValue().provisional())
+                    .map(Map.Entry::getKey)
+                    .toList();
+            provisional.forEach(id -> admit(sessions.get(id)));
+        }
     }
 
     private void begin(Keyspace defaultStore) {
@@ -302,7 +305,7 @@ public final class Jobs {
         out.number(endedThroughRun)
                 .number(newestSessionAtEarlyUse)
                 .number(speakers)
-                .flag(ranksCameSinceTheEnd)
+                .flag(nextJobHasBegun)
                 .flag(workerCountIsUsed);
     }
 
@@ -315,7 +318,7 @@ public final class Jobs {
         endedThroughRun = in.number();
         newestSessionAtEarlyUse = in.number();
         speakers = in.integer();
-        ranksCameSinceTheEnd = in.flag();
+        nextJobHasBegun = in.flag();
         workerCountIsUsed = in.flag();
     }
 }

@@ -86,6 +86,10 @@ public final class Launches {
         long agent = use.session().id();
         KeyShape shape = use.shape();
         Launch launch = ofAgent.getOrDefault(agent, Map.of()).get(shape.prefix());
+        Launch watched = launch == null && use.isObserving() ? newest.get(shape.prefix()) : null;
+        if (watched != null) {
+            return watched.keys();
+        }
         boolean announces = shape.kind() == Kind.ROLE_INFO && use.action() == Action.SET;
         if (launch == null || announces) {
             launch = joinNewest(agent, shape.prefix(), announces);

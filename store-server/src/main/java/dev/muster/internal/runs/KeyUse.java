@@ -21,6 +21,11 @@ public record KeyUse(Session session, String key, KeyShape shape, Action action)
         return action == Action.SET || action == Action.COUNT || action == Action.CHANGE;
     }
 
+    /** A read by a connection that has listed the keys, as monitors do and groups and launchers never. */
+    public boolean isObserving() {
+        return !isWrite() && session.has(Session.Trait.LISTED_KEYS);
+    }
+
     /** The rank in the default group that only this step's author can have, or null. */
     public @Nullable Integer claimedRank() {
         return action == Action.SET && shape.subgroup() == null && shape.rank() >= 0 ? shape.rank() : null;

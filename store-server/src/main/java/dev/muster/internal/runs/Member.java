@@ -159,6 +159,10 @@ public final class Member {
         ownKeys = latecomer ? ownKeys : Set.of();
     }
 
+    void settle() {
+        latecomer = false;
+    }
+
     void arrivedAtWorldBarrier(long session) {
         atWorldBarrier = session;
     }

@@ -35,7 +35,9 @@ public final class Recorder {
     /** The member takes a step towards forming a group, in the run where it now is. */
     public void forms(Member member, Run run, KeyUse use) {
         use.session().mark(Session.Trait.USED_FORMATION_KEY);
-        if (!member.hasFormed() || run.number() == 0) {
+        if (!member.hasFormed()
+                || run.number() == 0
+                || (use.shape().isGloo() && use.shape().isWorld())) {
             run.exchanges().opened(use.shape());
         }
         if (!member.hasFormed()) {
@@ -139,21 +141,22 @@ public final class Recorder {
         run.exchanges().withdrawn(key);
     }
 
-    /** Deletes the member's unread addresses and ids, so that another worker can take its place. */
+    /** Frees the place of a member that has not exchanged. Its addresses and ids go with it. */
     public void withdraw(Member member, Session leaving) {
         Run run = runs.of(member);
+        if (member.hasFormed() && member.withdraw()) {
+            run.countFormed(-1);
+            run.lostAPlace(sessions.newestId());
+        }
+        if (!member.isPresent()) {
+            run.exchanges().forget(member.process());
+        }
         for (String key : member.ownKeys()) {
             // A key of no known kind may be a program's own.
             if (classifier.shapeOf(key, leaving).kind() != Kind.BACKEND) {
                 forgetWriter(run, key);
                 run.keys().delete(key);
             }
-        }
-        if (member.hasFormed() && member.withdraw()) {
-            run.countFormed(-1);
-        }
-        if (!member.isPresent()) {
-            run.exchanges().forget(member.process());
         }
     }
 

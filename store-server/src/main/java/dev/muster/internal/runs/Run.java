@@ -34,7 +34,8 @@ public final class Run {
     private boolean broken;
     private boolean fedByPrevious;
     private long openedAtMillis;
-    private long newestSessionWhenClosed = Long.MAX_VALUE;
+    private long newestSessionAtFirstLoss = Long.MAX_VALUE;
+
     private @Nullable Long formedAtMillis;
     private @Nullable Ending ending;
     private @Nullable Keyspace defaultStore;
@@ -114,8 +115,9 @@ public final class Run {
         return fedByPrevious;
     }
 
-    public boolean cameAfterClosing(Session session) {
-        return session.id() > newestSessionWhenClosed;
+    /** Whether it connected after another member had given up its place. */
+    public boolean isReplacement(Member member) {
+        return member.founder() > newestSessionAtFirstLoss;
     }
 
     /** Null if the writer has left, or the key is not kept track of. */
@@ -164,8 +166,17 @@ public final class Run {
         emptySeats.add(departure);
     }
 
+    /** Latecomers that have exchanged had a group life of their own here, and it is over: they will not move on. */
+    public void settleLatecomers() {
+        members.values().stream().filter(Member::hasExchanged).forEach(Member::settle);
+    }
+
     public void markBroken() {
         broken = true;
+    }
+
+    void lostAPlace(long newestSession) {
+        newestSessionAtFirstLoss = Math.min(newestSessionAtFirstLoss, newestSession);
     }
 
     void markGathered() {
@@ -216,10 +227,13 @@ public final class Run {
         return atMillis - openedAtMillis;
     }
 
-    void close(Ending why, long newestSession) {
+    void close(Ending why) {
         become(RunState.CLOSED);
         ending = why;
-        newestSessionWhenClosed = newestSession;
+        if (why.reason() == Ending.Reason.RESET) {
+            settleLatecomers();
+        }
+
         exchanges.progressed(why.atMillis());
     }
 
@@ -254,7 +268,7 @@ public final class Run {
                 .flag(gathered)
                 .flag(broken)
                 .flag(fedByPrevious);
-        out.number(openedAtMillis).number(newestSessionWhenClosed).optional(formedAtMillis, out::number);
+        out.number(openedAtMillis).number(newestSessionAtFirstLoss).optional(formedAtMillis, out::number);
         out.optional(ending, why -> why.writeTo(out)).optional(defaultStore, space -> out.number(space.id()));
     }
 
@@ -274,7 +288,7 @@ public final class Run {
         broken = in.flag();
         fedByPrevious = in.flag();
         openedAtMillis = in.number();
-        newestSessionWhenClosed = in.number();
+        newestSessionAtFirstLoss = in.number();
         formedAtMillis = in.optional(in::number);
         ending = in.optional(() -> Ending.read(in));
         defaultStore = in.optional(() -> spaces.get(in.number()));

@@ -139,7 +139,7 @@ public final class Runs {
             markFormed(run);
         }
         Ending ending = new Ending(reason, timers.nowMillis(), cause);
-        run.close(ending, sessions.newestId());
+        run.close(ending);
         if (run.number() > 0) {
             report(new RunEvent.Closed(run.number(), run.prefix(), ending));
         }

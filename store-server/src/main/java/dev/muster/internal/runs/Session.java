@@ -30,6 +30,7 @@ public final class Session implements KeyClassifier.Speaker {
         /** Polling a failure signal does not count. */
         USED_RUN_KEY,
         USED_FORMATION_KEY,
+        POLLED_FAILURE_SIGNAL,
         /** Its wait looked like a re-init, but none came. */
         SHARES_ITS_PID,
         CLOSED;

@@ -79,7 +79,9 @@ final class KeyRouter {
         } else if (session.isBefore22()) {
             recorder.wentOn(session, shape);
         }
-        if (shape.kind() == Kind.RPC || shape.lifetime() == Lifetime.LAUNCH || (!inferRuns && shape.isFormation())) {
+        boolean ofNoMember =
+                shape.kind() == Kind.RPC || shape.lifetime() == Lifetime.LAUNCH || (!inferRuns && shape.isFormation());
+        if (ofNoMember && !use.isObserving()) {
             jobs.usedByAGroup(session);
             placement.stepAside(session);
             session.mark(Trait.STEPPED_ASIDE);
@@ -173,9 +175,7 @@ final class KeyRouter {
             session.mark(Trait.COUNTED);
             placement.counted(session);
             jobs.counted(session);
-        } else if (use.shape().kind() == Kind.WORKER_COUNT
-                && use.action() == Action.FETCH
-                && !session.has(Trait.LISTED_KEYS)) {
+        } else if (use.shape().kind() == Kind.WORKER_COUNT && use.action() == Action.FETCH && !use.isObserving()) {
             // Only a master reads the count, and on PyTorch's own store the keys die with it.
             jobs.usedByAGroup(session);
         }

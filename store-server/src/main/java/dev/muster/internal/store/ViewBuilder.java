@@ -131,14 +131,12 @@ public final class ViewBuilder {
                 rival == null ? null : rival.number());
     }
 
-    /** It has re-initialised, or has only dropped one of its connections. Another rank that shares its pid does not count. */
+    /** It has re-initialised, or has only destroyed its group. Another rank that shares its pid does not count. */
     private boolean hasReturned(Worker cause, Run run) {
-        return sessions.newestMemberOf(
-                        cause.process(),
-                        run.prefix(),
-                        member -> member.runId() > run.id()
-                                || (member.runId() == run.id()
-                                        && !member.sessions().contains(member.founder())))
+        return sessions.newestOf(cause.process(), session -> {
+                    Member member = session.member(run.prefix());
+                    return member == null || member.runId() > run.id();
+                })
                 != null;
     }
 

@@ -94,6 +94,12 @@ record GroupKeys(String key, int start, int attempt) {
         int subgroupAt = world >= 0 ? world + WORLD.length() : group;
         String subgroup = subgroupAt > gap ? null : key.substring(subgroupAt, gap);
 
+        // A group split from another is named after its parent, with a colon.
+        if (subgroup != null
+                && !isGroupName(subgroup, 0, subgroup.contains(":") ? subgroup.indexOf(':') : subgroup.length())) {
+            return null;
+        }
+
         int context = key.startsWith(DEBUG_WRAPPER, name) ? key.indexOf('/', name) + 1 : name;
         int slash = key.indexOf('/', context);
         int rank = number(key, context, slash) < 0 ? -1 : number(key, skip(key, slash + 1, "rank_"), key.length());
@@ -107,10 +113,8 @@ record GroupKeys(String key, int start, int attempt) {
             return shape(Kind.FAILURE_SIGNAL, group, subgroup, -1);
         }
         KeyShape id = cpu ? null : id(group, subgroup, name);
-        // Any other name could be a program's own, unless it lies just where PyTorch puts a backend's keys.
-        return id != null || world != start || (subgroup != null && !isGroupName(subgroup, 0, subgroup.length()))
-                ? id
-                : shape(Kind.BACKEND, group, subgroup, -1);
+        // Any other name could be a program's own, unless it lies where PyTorch puts a backend's keys.
+        return id != null || world != start ? id : shape(Kind.BACKEND, group, subgroup, -1);
     }
 
     private @Nullable KeyShape id(int group, @Nullable String subgroup, int name) {

@@ -136,7 +136,9 @@ class RunRulesTest {
         rig.pass(DAYS.toMillis(1));
         assertThat(rig.states()).as("one stray rank").startsWith(Phase.DRAINING);
 
-        rig.worker().expect(address(0), "new");
+        Client peer = rig.worker();
+        peer.set(address(1), "new");
+        peer.expect(address(0), "new");
         assertThat(rig.runs().get(0).members())
                 .extracting(StoreView.Connection::standing)
                 .containsOnly(Standing.STALE);

@@ -73,7 +73,7 @@ public final class InferredPlacement implements Placement {
     @Override
     public void usesDefaultStore(Session session) {
         if (session.member(DEFAULT_PREFIX) == null && !session.has(Trait.COUNTED) && !session.has(Trait.LISTED_KEYS)) {
-            Member leader = JoinRule.leaderOf(session, KeyShape.APPLICATION, sessions);
+            Member leader = JoinRule.leaderOf(session, DEFAULT_PREFIX, false, sessions);
             if (leader != null) {
                 runs.attach(leader, session);
             }
@@ -97,6 +97,7 @@ public final class InferredPlacement implements Placement {
                 runs.close(run, Reason.DUMP_SIGNAL, session.worker(member));
                 run.markBroken();
             }
+            session.mark(Trait.POLLED_FAILURE_SIGNAL);
             return run;
         }
         return member.hasFormed() || JoinRule.isFormingStep(use) ? form(use, member, run) : run;
@@ -172,10 +173,8 @@ public final class InferredPlacement implements Placement {
     }
 
     private @Nullable Reason reasonToMove(KeyUse use, Member member, Run run) {
-        if (!member.hasFormed()
-                && LatecomerRule.neverBegan(run)
-                && member.founder() == use.session().id()
-                && !run.isFedByPrevious()) {
+        if (!member.hasFormed() && LatecomerRule.neverBegan(run) && !run.isFedByPrevious()) {
+
             return Reason.SUPERSEDED;
         }
         Reason why = RepeatRule.reasonToMove(use, member, run);

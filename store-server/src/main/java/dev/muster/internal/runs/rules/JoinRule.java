@@ -26,11 +26,13 @@ final class JoinRule {
     static Decision decide(KeyUse use, Sessions sessions, boolean anyRun) {
         Session session = use.session();
         KeyShape shape = use.shape();
-        if (session.has(Trait.LISTED_KEYS) && !use.isWrite()) {
+        if (use.isObserving()) {
             return new Visit();
         }
         boolean counted = session.has(Trait.COUNTED);
-        Member leader = counted && shape.prefix().isEmpty() ? null : leaderOf(session, shape, sessions);
+        Member leader = counted && shape.prefix().isEmpty()
+                ? null
+                : leaderOf(session, shape.prefix(), use.claimedRank() != null && shape.isGloo(), sessions);
         if (leader != null) {
             return new Follow(leader);
         }
@@ -50,22 +52,21 @@ final class JoinRule {
             return false;
         }
         // Gloo sets its own address before it reads any, and no group lists keys.
-        return use.isWrite()
-                || (use.action() != Action.POLL
-                        && !shape.isGloo()
-                        && !use.session().has(Trait.LISTED_KEYS));
+        return use.isWrite() || (use.action() != Action.POLL && !shape.isGloo() && !use.isObserving());
     }
 
-    /** The member of the connection's process that it is most likely a clone of. */
-    static @Nullable Member leaderOf(Session session, KeyShape shape, Sessions sessions) {
+    /**
+     * The member of the connection's process that it is most likely a clone of.
+     *
+     * @param beginsAGroup whether the connection takes the step that gloo takes first
+     */
+    static @Nullable Member leaderOf(Session session, String prefix, boolean beginsAGroup, Sessions sessions) {
         ProcessId process = session.process();
-        Member leader = shape.isGloo() && shape.isWorld()
-                ? sessions.newestMemberOf(process, shape.prefix(), member -> !member.hasFormed())
-                : null;
+        Member leader = beginsAGroup ? sessions.newestMemberOf(process, prefix, member -> !member.hasFormed()) : null;
         if (leader == null) {
-            leader = sessions.newestMemberOf(process, shape.prefix(), member -> !isSideStore(member, sessions));
+            leader = sessions.newestMemberOf(process, prefix, member -> !isSideStore(member, sessions));
         }
-        return leader != null ? leader : sessions.newestMemberOf(process, shape.prefix(), member -> true);
+        return leader != null ? leader : sessions.newestMemberOf(process, prefix, member -> true);
     }
 
     private static boolean isSideStore(Member member, Sessions sessions) {
@@ -77,11 +78,6 @@ final class JoinRule {
     static @Nullable Run visited(KeyUse use, @Nullable Run newest) {
         boolean needsOpenRun = use.shape().kind() == KeyShape.Kind.FAILURE_SIGNAL
                 || use.shape().isId();
-        return newest == null
-                        || newest.isOpen()
-                        || !needsOpenRun
-                        || use.session().has(Trait.LISTED_KEYS)
-                ? newest
-                : null;
+        return newest == null || newest.isOpen() || !needsOpenRun || use.isObserving() ? newest : null;
     }
 }

@@ -18,6 +18,12 @@ final class LatecomerRule {
         if (!member.hasFormed()) {
             return member.isLatecomer() || neverBegan(run);
         }
+        if (run.isReplacement(member)
+                && !member.hasExchanged()
+                && !run.exchanges().hasMet()) {
+            // It passed for a restarted rank, but the others have begun again too.
+            return run.exchanges().hasOpening(opening);
+        }
         boolean beganAlike =
                 run.exchanges().hasOpening(opening) && !run.exchanges().hasOpening(opening & KeyShape.GLOO_OPENINGS);
         return beganAlike && isAhead(member, run);

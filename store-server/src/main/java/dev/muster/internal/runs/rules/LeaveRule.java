@@ -12,31 +12,27 @@ import org.jspecify.annotations.Nullable;
 /** What a connection's closing means for its run. The wire has no goodbye, so a clean end looks like a crash. */
 final class LeaveRule {
     enum Decision {
-        /** A clone or a second store has gone. */
+        /** The member goes on through another connection. */
         NOTHING,
         /** Its peers have its keys, so nobody can take its place. */
         CLOSE_THE_RUN,
         /** Nobody has its keys yet, so a restarted rank can take its place. */
-        WITHDRAW_ITS_KEYS
+        FREE_ITS_PLACE
     }
 
     private LeaveRule() {}
 
-    /** Call it once the connection is no longer the member's. */
-    static Decision decide(Session session, Member member) {
-        boolean formedTheWorld = session.id() == member.firstToUseWorldKey();
-        if (!member.hasExchanged()) {
-            // Its clones may be slower to close, and must not keep a dead rank's keys meanwhile.
-            return formedTheWorld || !member.isPresent() ? Decision.WITHDRAW_ITS_KEYS : Decision.NOTHING;
+    /** Call it once the connection is no longer the member's, and any heir has become so. */
+    static Decision decide(Member member, Sessions sessions) {
+        if (goesOn(member, sessions)) {
+            return Decision.NOTHING;
         }
-        // A clone may have followed an idle second store of its process, which is free to go.
-        boolean main = formedTheWorld || (session.id() == member.founder() && session.has(Trait.USED_RUN_KEY));
-        return main || !member.isPresent() ? Decision.CLOSE_THE_RUN : Decision.NOTHING;
+        return member.hasExchanged() ? Decision.CLOSE_THE_RUN : Decision.FREE_ITS_PLACE;
     }
 
-    /** A clone that has not spoken yet, and keeps the member in its run when the last other connection closes. */
+    /** A clone that has not spoken yet, and keeps the member in its run when its other connections have closed. */
     static @Nullable Session heirOf(Member member, Run run, Sessions sessions) {
-        if (!member.hasFormed() || member.isPresent()) {
+        if (goesOn(member, sessions)) {
             return null;
         }
         return sessions.newestOf(
@@ -46,6 +42,17 @@ final class LeaveRule {
                         && !other.has(Trait.COUNTED)
                         && !other.has(Trait.STEPPED_ASIDE)
                         && !other.has(Trait.USED_APPLICATION_KEY));
+    }
+
+    /** A watchdog's clone may be slow to close, and must not stand in for a dead rank meanwhile. */
+    private static boolean goesOn(Member member, Sessions sessions) {
+        for (long id : member.sessions()) {
+            Session session = sessions.get(id);
+            if (id == member.founder() || session.hasUsedGroupKeys() || !session.has(Trait.POLLED_FAILURE_SIGNAL)) {
+                return true;
+            }
+        }
+        return false;
     }
 
     /** Second stores and monitors come and go without being missed. */

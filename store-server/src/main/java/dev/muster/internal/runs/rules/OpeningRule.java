@@ -37,7 +37,7 @@ final class OpeningRule {
     private static boolean beginsAgain(KeyUse use, Member member, Exchanges seen) {
         KeyShape shape = use.shape();
         Session session = use.session();
-        if (shape.isGloo() && shape.isWorld() && seen.hasWorldMet()) {
+        if (shape.isGloo() && use.claimedRank() != null) {
             return true;
         }
         // It passes for a clone, but may be a new store that the program gave to init_process_group.

@@ -114,8 +114,15 @@ final class Seating {
         Run run = runs.of(member);
         Worker worker = session.worker(member);
         runs.detach(member, session);
-        LeaveRule.Decision decision = LeaveRule.decide(session, member);
+        Session heir = LeaveRule.heirOf(member, run, sessions);
+        if (heir != null) {
+            runs.attach(member, heir);
+        }
+        LeaveRule.Decision decision = LeaveRule.decide(member, sessions);
         if (decision == LeaveRule.Decision.CLOSE_THE_RUN) {
+            if (member.isLatecomer()) {
+                run.settleLatecomers();
+            }
             runs.close(run, Reason.MEMBER_LEFT, worker);
             // A loss after another job has taken the port may be only this job's end.
             if (runs.lineage(run).successorOf(run) == null) {
@@ -125,13 +132,11 @@ final class Seating {
         if (!member.isPresent() && StaleRule.isStale(member, runs, sessions)) {
             runs.lineage(run).rememberReplaced(member.process());
         }
-        if (decision == LeaveRule.Decision.WITHDRAW_ITS_KEYS) {
+
+        if (decision == LeaveRule.Decision.FREE_ITS_PLACE) {
             recorder.withdraw(member, session);
         }
-        Session heir = LeaveRule.heirOf(member, run, sessions);
-        if (heir != null) {
-            runs.attach(member, heir);
-        } else if (!member.isPresent()) {
+        if (!member.isPresent()) {
             if (!member.hasExchanged()) {
                 leaveEarly(member, session, worker);
             }

@@ -7,7 +7,6 @@ import dev.muster.internal.runs.Run;
 import dev.muster.internal.runs.Runs;
 import dev.muster.internal.runs.Session;
 import dev.muster.internal.runs.Sessions;
-import dev.muster.internal.torch.KeyShape;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -44,7 +43,7 @@ public final class StaleRule {
             return false;
         }
         Run newer = runs.find(successor.runId());
-        return newer == null || !newer.isOpen() || !runs.anyWaits(newer, KeyShape::isWorld);
+        return newer == null || !newer.isOpen() || runs.looksWhole(newer);
     }
 
     /** The run of other processes that has taken the port from this one, which lost nobody: it may be frozen, or healthy. */
