@@ -4,6 +4,7 @@ import static dev.muster.it.support.Wait.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.muster.it.support.Child;
 import dev.muster.it.support.Command;
 import dev.muster.it.support.Console;
 import dev.muster.it.support.Host;
@@ -20,9 +21,11 @@ import dev.muster.protocol.Request;
 import dev.muster.protocol.StoreClient;
 import java.io.EOFException;
 import java.io.IOException;
+import java.net.ConnectException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -148,6 +151,48 @@ class PortsIT {
     }
 
     @ParameterizedTest
+    @ValueSource(strings = {"a taken admin port", "a missing token"})
+    void aStartThatFailsNeverTakesAStoreClient(String fault) throws IOException {
+        int port = Ports.free();
+        try (ServerSocket owner = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
+            List<Object> flags = fault.contains("token")
+                    ? List.of(
+                            "--admin-port",
+                            0,
+                            "--admin-token-file",
+                            lab.directory().resolve("absent"))
+                    : List.of("--admin-port", owner.getLocalPort());
+            Child server = lab.musterCommand("--bind", "127.0.0.1", "--port", port, flags)
+                    .start();
+
+            do {
+                assertThatThrownBy(() -> new Socket(InetAddress.getLoopbackAddress(), port).close())
+                        .isInstanceOf(ConnectException.class);
+            } while (server.isAlive());
+
+            assertThat(server.awaitExit()).isEqualTo(1);
+            assertThat(server.output()).contains(flags.get(flags.size() - 1).toString());
+        }
+    }
+
+    @Test
+    void aStartThatFailsNeverSaysThatItIsReady() throws IOException {
+        int adminPort = Ports.free();
+        try (ServerSocket owner = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
+            Child server = lab.musterCommand(
+                            "--bind", "127.0.0.1", "--port", owner.getLocalPort(), "--admin-port", adminPort)
+                    .start();
+
+            do {
+                assertThat(answersReadyz(adminPort)).isFalse();
+            } while (server.isAlive());
+
+            assertThat(server.awaitExit()).isEqualTo(1);
+            assertThat(server.output()).contains("another port with --port");
+        }
+    }
+
+    @ParameterizedTest
     @ValueSource(booleans = {false, true})
     void byDefaultBothPortsServeIpv4AndIpv6WithTheLargestBacklog(boolean nio) throws IOException {
         Requires.that(Files.exists(Path.of("/proc/net/if_inet6")), "a kernel with IPv6");
@@ -170,6 +215,16 @@ class PortsIT {
         assertThat(Files.readString(Path.of("/proc/" + muster.pid() + "/maps")).contains("netty_transport_native"))
                 .as("uses epoll")
                 .isEqualTo(!nio);
+    }
+
+    private static boolean answersReadyz(int adminPort) {
+        try (Socket probe = new Socket(InetAddress.getLoopbackAddress(), adminPort)) {
+            probe.setSoTimeout((int) Wait.PATIENCE.toMillis());
+            probe.getOutputStream().write("GET /readyz HTTP/1.0\r\n\r\n".getBytes(StandardCharsets.US_ASCII));
+            return probe.getInputStream().read() >= 0;
+        } catch (IOException refusedOrReset) {
+            return false;
+        }
     }
 
     private Path fifo(String name) {

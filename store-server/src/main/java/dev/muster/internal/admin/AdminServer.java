@@ -8,13 +8,16 @@ import dev.muster.internal.transport.PortException;
 import dev.muster.internal.transport.Transport;
 import io.netty.bootstrap.ServerBootstrap;
 import io.netty.channel.Channel;
+import io.netty.channel.ChannelOption;
 import io.netty.channel.EventLoopGroup;
 import io.netty.util.NetUtil;
 import io.netty.util.concurrent.DefaultThreadFactory;
 import java.net.InetSocketAddress;
+import java.util.Objects;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
 
 /** The HTTP port for health, metrics, the API and the status page. None of its work runs on a store's thread. */
 public final class AdminServer implements AutoCloseable {
@@ -32,6 +35,7 @@ public final class AdminServer implements AutoCloseable {
     private final Stores stores;
     private final Monitor monitor;
     private final Routes routes;
+    private @Nullable Channel listener;
     private int port;
 
     private AdminServer(Stores stores, AdminSettings settings) {
@@ -41,7 +45,8 @@ public final class AdminServer implements AutoCloseable {
         workers.allowCoreThreadTimeOut(true);
     }
 
-    public static AdminServer start(Stores stores, AdminSettings settings) throws PortException {
+    /** Takes the port. Callers wait in the kernel's queue until {@link #serve}. */
+    public static AdminServer bind(Stores stores, AdminSettings settings) throws PortException {
         AdminServer server = new AdminServer(stores, settings);
         try {
             server.listen(settings);
@@ -50,6 +55,10 @@ public final class AdminServer implements AutoCloseable {
             server.close();
             throw e;
         }
+    }
+
+    public void serve() {
+        Objects.requireNonNull(listener).config().setAutoRead(true);
     }
 
     public int port() {
@@ -68,8 +77,9 @@ public final class AdminServer implements AutoCloseable {
         Access access = new Access(settings.allow()::allows, settings.token(), settings.browserHosts(), this::refused);
         ServerBootstrap bootstrap = new ServerBootstrap()
                 .group(loop)
+                .option(ChannelOption.AUTO_READ, false)
                 .childHandler(new ConnectionLimit(new AdminConnection.Services(stores, access, routes, workers)));
-        Channel listener = Transport.listen(bootstrap, settings.bind(), settings.port(), "--admin-port");
+        listener = Transport.listen(bootstrap, settings.bind(), settings.port(), "--admin-port");
         port = ((InetSocketAddress) listener.localAddress()).getPort();
     }
 

@@ -118,7 +118,7 @@ final class ServeCommand implements Callable<Integer> {
         InetAddress adminAddress = adminBind != null ? adminBind : settings.bind();
         AdminToken token = adminTokenFile == null ? null : AdminToken.read(adminTokenFile);
         Stores stores = new Stores(settings);
-        AdminServer admin = AdminServer.start(
+        AdminServer admin = AdminServer.bind(
                 stores,
                 new AdminSettings(
                         adminAddress,
@@ -130,9 +130,13 @@ final class ServeCommand implements Callable<Integer> {
                         Main.version()));
         int boundAdminPort = admin.port();
         stores.pointHttpTo(boundAdminPort);
+        // The last step that can fail. PyTorch retries a refused connection, but not one that was taken and dropped.
+        stores.open();
+        Runtime.getRuntime().addShutdownHook(new Thread(() -> stop(stores, admin), "shutdown"));
+        // Only now, so that nobody is told "ready", or given a lease, by a server that then fails to start.
+        admin.serve();
 
         HeapTrimmer.start(stores::hasClients);
-        Runtime.getRuntime().addShutdownHook(new Thread(() -> stop(stores, admin), "shutdown"));
         int port = stores.defaultStore().port();
         log().info(
                         "Muster {} serves port {} with {}; admin port {}",

@@ -36,7 +36,8 @@ public final class Stores implements AutoCloseable {
     private volatile boolean draining;
     private volatile @Nullable Integer adminPort;
 
-    public Stores(ServerSettings settings) throws PortException {
+    /** No port is open until {@link #open}. */
+    public Stores(ServerSettings settings) {
         Admission admission = new Admission(
                 settings.allowed(),
                 settings.maxConnections(),
@@ -48,12 +49,6 @@ public final class Stores implements AutoCloseable {
                 leasing == null ? 1 : Math.min(MOST_LOOPS, Runtime.getRuntime().availableProcessors());
         loops = Transport.newGroup("store", threads);
         defaultStore = new StorePort(DEFAULT_NAME, false, settings.store(), shared, loops.next());
-        try {
-            defaultStore.listen(settings.bind(), settings.port());
-        } catch (IOException e) {
-            loops.shutdownGracefully(0, 0, TimeUnit.SECONDS);
-            throw Transport.cannotOpen(e, settings.bind(), settings.port(), "--port");
-        }
         if (leasing == null) {
             leases = null;
             expiry = null;
@@ -62,6 +57,15 @@ public final class Stores implements AutoCloseable {
             expiry = Executors.newSingleThreadScheduledExecutor(new DefaultThreadFactory("lease-expiry", true));
             expiry.scheduleWithFixedDelay(
                     leases::expireIdle, EXPIRY_CHECK_MILLIS, EXPIRY_CHECK_MILLIS, TimeUnit.MILLISECONDS);
+        }
+    }
+
+    /** Opens the default store's port. */
+    public void open() throws PortException {
+        try {
+            defaultStore.listen(bind(), shared.settings().port());
+        } catch (IOException e) {
+            throw Transport.cannotOpen(e, bind(), shared.settings().port(), "--port");
         }
     }
 

@@ -26,7 +26,8 @@ class LivenessTest {
                 new AdminSettings(options.bind, 0, settings.allowed(), null, List.of(), options.stallAfter, "test");
         CompletableFuture<Void> release = new CompletableFuture<>();
         try (Stores stores = new Stores(settings);
-                AdminServer admin = AdminServer.start(stores, adminSettings)) {
+                AdminServer admin = AdminServer.bind(stores, adminSettings)) {
+            admin.serve();
             assertThat(livez(admin)).isEqualTo(200);
 
             occupyTheLoop(stores, release);
