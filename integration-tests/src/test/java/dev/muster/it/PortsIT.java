@@ -44,7 +44,7 @@ class PortsIT {
 
     @Test
     void sigtermFailsReadinessAndServesClientsUntilTheyLeave() throws IOException {
-        MusterProcess muster = lab.muster("--drain", "10m").start();
+        MusterProcess muster = lab.muster("--drain", "10m", "--drain-idle", 0).start();
         assertThat(muster.request("GET", "/readyz", "").status()).isEqualTo(200);
         try (StoreClient client = muster.client()) {
             client.add("/n", 1);
@@ -56,6 +56,41 @@ class PortsIT {
             assertThat(client.add("/n", 1)).isEqualTo(2);
         }
         assertThat(muster.process().awaitExit()).isZero();
+    }
+
+    @TorchTest(only = {"1.9", "2.14"})
+    void aDrainOutlastsTheGapsOfAJobThatInitialisesAgainAndAgain(Torch torch) {
+        MusterProcess muster = lab.muster("--drain", "1h").start();
+        Command rank = lab.consoleCommand(torch).env(muster.agentEnv());
+        List<Console> ranks = List.of(new Console(rank.rank(0, 2)), new Console(rank.rank(1, 2)));
+
+        for (int round = 0; round < 3; round++) {
+            // The pause is the job's own work between two groups.
+            ranks.forEach(one -> one.begin("import time; time.sleep(1); dist.init_process_group('gloo');"
+                    + " total = torch.ones(1); dist.all_reduce(total); dist.destroy_process_group()"));
+            ranks.forEach(Console::value);
+            assertThat(ranks.get(0).run("int(total)")).isEqualTo("2");
+            eventually().until(() -> muster.metric("muster_connections") == 0);
+            if (round == 0) {
+                muster.process().signal("TERM");
+                muster.process().awaitLine("stopping: waiting");
+            }
+        }
+
+        assertThat(muster.request("GET", "/readyz", "").status()).isEqualTo(503);
+    }
+
+    @Test
+    void aServerThatHadNoClientStopsAtOnce() {
+        MusterProcess muster = lab.muster("--drain", "1h", "--drain-idle", "1h", "--lease-ports", Ports.range(1))
+                .start();
+        muster.lease("unused");
+        assertThat(muster.request("DELETE", "/api/v1/stores/unused", "").status() / 100)
+                .isEqualTo(2);
+
+        muster.process().signal("TERM");
+
+        assertThat(muster.process().awaitSuccess()).doesNotContain("waiting");
     }
 
     @ParameterizedTest

@@ -205,7 +205,7 @@ class LeasesIT {
 
     @Test
     void aDrainLetsRunningAndStartingJobsFinishButGivesNoNewLease() throws IOException {
-        muster = leasing(4, "--drain", "10m").start();
+        muster = leasing(4, "--drain", "10m", "--drain-idle", "1s").start();
         Command rank = lab.python(Torch.newest(), "recipes/train.py").env(muster.agentEnv());
         Path finish = lab.directory().resolve("finish");
         List<Child> running = rank.env("MASTER_PORT", lease("running"))

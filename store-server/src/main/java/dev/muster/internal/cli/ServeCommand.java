@@ -5,6 +5,7 @@ import dev.muster.internal.admin.AdminSettings;
 import dev.muster.internal.admin.AdminToken;
 import dev.muster.internal.server.ServerSettings;
 import dev.muster.internal.server.Stores;
+import dev.muster.internal.transport.Clock;
 import dev.muster.internal.transport.Host;
 import dev.muster.internal.transport.PortException;
 import dev.muster.internal.transport.Transport;
@@ -19,6 +20,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -86,6 +88,12 @@ final class ServeCommand implements Callable<Integer> {
             paramLabel = "DURATION",
             description = "After SIGTERM, let running jobs finish for up to this long. Default: 0.")
     Duration drain = Duration.ZERO;
+
+    @Option(
+            names = "--drain-idle",
+            paramLabel = "DURATION",
+            description = "End a drain early once no job has been connected for this long. Default: 30s.")
+    Duration drainIdle = Duration.ofSeconds(30);
 
     @Option(
             names = "--log-format",
@@ -181,11 +189,15 @@ final class ServeCommand implements Callable<Integer> {
 
     private void stop(Stores stores, AdminServer admin) {
         stores.beginDraining();
-        if (!drain.isZero() && stores.hasClients()) {
-            log().info("stopping: waiting up to {} s for running jobs to finish", drain.toSeconds());
+        Drain draining = new Drain(Clock.nowMillis(), drain, drainIdle);
+        BooleanSupplier isOver = () -> draining.isOver(Clock.nowMillis(), stores.lastClientMillis());
+        if (!isOver.getAsBoolean()) {
+            log().info(
+                            "stopping: waiting up to {} s for running jobs to finish, and {} s after the last connection",
+                            drain.toSeconds(),
+                            drainIdle.toSeconds());
         }
-        long began = System.nanoTime();
-        while (stores.hasClients() && System.nanoTime() - began < drain.toNanos()) {
+        while (!isOver.getAsBoolean()) {
             LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(DRAIN_POLL_MILLIS));
         }
         log().info("stopping{}", stores.hasClients() ? ": closing the connections of running jobs" : "");

@@ -45,6 +45,7 @@ public final class StorePort {
     private volatile @Nullable Acceptor acceptor;
     private volatile int port;
     private volatile long idleSinceMillis = Clock.nowMillis();
+    private volatile boolean used;
     private int sessions;
     private @Nullable Future<?> timer;
     private long timerDueMillis = Timers.NEVER;
@@ -114,6 +115,11 @@ public final class StorePort {
         return idleSinceMillis;
     }
 
+    /** Whether any connection has ever spoken. */
+    boolean wasUsed() {
+        return used;
+    }
+
     /** Frees the port, and closes every connection. */
     CompletableFuture<Void> close() {
         return CompletableFuture.runAsync(
@@ -178,6 +184,7 @@ public final class StorePort {
     Session connect(Connection connection, Session.Origin origin) {
         sessions++;
         idleSinceMillis = Timers.NEVER;
+        used = true;
         return store.connect(connection, origin);
     }
 

@@ -14,6 +14,7 @@ import java.net.InetAddress;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.OptionalLong;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
@@ -151,6 +152,16 @@ public final class Stores implements AutoCloseable {
         // In this order, a job that connects between the two looks is seen by one of them.
         return (leases != null && leases.anyAwaitsItsJob())
                 || all().stream().anyMatch(store -> store.idleSinceMillis() == Timers.NEVER);
+    }
+
+    /** When a store last had a client: {@link Timers#NEVER} while {@link #hasClients}, and empty if none ever had. */
+    public OptionalLong lastClientMillis() {
+        return hasClients()
+                ? OptionalLong.of(Timers.NEVER)
+                : all().stream()
+                        .filter(StorePort::wasUsed)
+                        .mapToLong(StorePort::idleSinceMillis)
+                        .max();
     }
 
     /** Closes every port and connection, within a few seconds. */
