@@ -52,9 +52,10 @@ spec:
             httpGet: {path: /livez, port: muster-admin}
             timeoutSeconds: 10
             failureThreshold: 12
+          # One job gets a twentieth: 33 gloo groups of 512 ranks, or one of 2,304. See "Memory" in docs/deployment.md.
           resources:
-            requests: {cpu: "1", memory: 1Gi}
-            limits: {memory: 1Gi}
+            requests: {cpu: "1", memory: 2Gi}
+            limits: {memory: 2Gi}
           volumeMounts:
             - {name: token, mountPath: /run/secrets/muster, readOnly: true}
           securityContext:

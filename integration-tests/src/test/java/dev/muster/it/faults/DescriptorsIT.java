@@ -81,12 +81,17 @@ class DescriptorsIT {
 
         assertThat(warningsFor(200, host)).isEmpty();
         assertThat(warningsFor(201, host))
-                .contains("ulimit -n", "net.core.somaxconn (200)", "--max-connections is 400", "--max-store-bytes");
+                .contains(
+                        "ulimit -n",
+                        "net.core.somaxconn (200)",
+                        "--max-connections is 400",
+                        "gloo",
+                        "--max-store-bytes");
     }
 
     private String warningsFor(int worldSize, Host host) {
         MusterProcess muster = lab.muster(
-                        "--world-size", worldSize, "--max-connections", 400, "--max-store-bytes", "1600KiB")
+                        "--world-size", worldSize, "--max-connections", 400, "--max-store-bytes", "20MiB")
                 .prefix(prlimit, "--nofile=600")
                 .on(host)
                 .start();

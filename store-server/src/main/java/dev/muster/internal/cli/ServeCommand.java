@@ -43,11 +43,6 @@ import picocli.CommandLine.Option;
         })
 final class ServeCommand implements Callable<Integer> {
     private static final long DRAIN_POLL_MILLIS = 50;
-    /** A rank's store, and the clones or second connection that PyTorch opens beside it. */
-    private static final int CONNECTIONS_PER_RANK = 2;
-    /** Those connections, its seat in the run, and its address in a few groups. */
-    private static final long BYTES_PER_RANK = 8 * 1024;
-
     private static final long CLOSE_WITHIN_SECONDS = 5;
 
     @Mixin
@@ -160,31 +155,12 @@ final class ServeCommand implements Callable<Integer> {
     }
 
     private static void warnIfTooSmall(int worldSize, ServerSettings settings, Stores stores) {
-        long connections = (long) worldSize * CONNECTIONS_PER_RANK;
-        String mayNeed = "--world-size " + worldSize + " may need ";
-        warnIf(
-                stores.descriptorsForConnections() < connections,
-                mayNeed + connections + " connections, but the limit on open files leaves room for "
-                        + stores.descriptorsForConnections() + "; raise it with ulimit -n");
-        warnIf(
-                settings.maxConnections() < connections,
-                mayNeed + connections + " connections, but --max-connections is " + settings.maxConnections());
-        long bytes = Math.min(settings.maxBytes(), settings.maxStoreBytes());
-        warnIf(
-                bytes < worldSize * BYTES_PER_RANK,
-                mayNeed + worldSize * BYTES_PER_RANK + " bytes, but a store may hold " + bytes
-                        + "; raise the Java heap, --max-bytes or --max-store-bytes");
-        long backlog = Host.backlogLimit().orElse(Long.MAX_VALUE);
-        warnIf(
-                backlog < worldSize,
-                "--world-size " + worldSize + " is above net.core.somaxconn (" + backlog
-                        + "), so ranks that connect at once may be delayed; raise it with sysctl");
-    }
-
-    private static void warnIf(boolean tooSmall, String warning) {
-        if (tooSmall) {
-            log().warn("{}", warning);
-        }
+        WorldSizeWarnings.Room room = new WorldSizeWarnings.Room(
+                stores.descriptorsForConnections(),
+                settings.maxConnections(),
+                Math.min(settings.maxBytes(), settings.maxStoreBytes()),
+                Host.backlogLimit().orElse(Long.MAX_VALUE));
+        WorldSizeWarnings.of(worldSize, room).forEach(warning -> log().warn("{}", warning));
     }
 
     private void stop(Stores stores, AdminServer admin) {
