@@ -23,7 +23,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 /** The sizes by which docs/limits.md and the warning of {@code --world-size} reckon. */
 class GlooSizesIT {
     private static final int BYTES_PER_RANK = 8192;
-    private static final int BYTES_BESIDE_ADDRESS = 640;
+    private static final long BYTES_BESIDE_ADDRESS = 640;
 
     @RegisterExtension
     final Lab lab = new Lab();
