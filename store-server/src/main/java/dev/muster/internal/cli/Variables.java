@@ -24,8 +24,8 @@ final class Variables implements IDefaultValueProvider {
         if (!(argument instanceof OptionSpec option) || option.usageHelp() || option.versionHelp()) {
             return null;
         }
-        // Consent to end processes must be typed, not inherited.
-        if (option.longestName().equals("--yes")) {
+        // Consent to end processes, and the choice of a run to end, must be typed, not inherited.
+        if (option.longestName().equals("--yes") || option.longestName().equals("--run")) {
             return null;
         }
         String value =

@@ -104,9 +104,10 @@ class ServeFlagsTest {
 
     @Test
     void noVariableConsentsToReap() {
-        Variables variables = new Variables(Map.of("MUSTER_YES", "1", "MUSTER_JSON", "1"));
+        Variables variables = new Variables(Map.of("MUSTER_YES", "1", "MUSTER_RUN", "1", "MUSTER_JSON", "1"));
         assertThat(variables.defaultValue(OptionSpec.builder("--json").build())).isEqualTo("true");
         assertThat(variables.defaultValue(OptionSpec.builder("--yes").build())).isNull();
+        assertThat(variables.defaultValue(OptionSpec.builder("--run").build())).isNull();
     }
 
     private static String row(OptionSpec flag) {

@@ -52,6 +52,11 @@ public abstract class ClientCommand implements Callable<Integer> {
         }
     }
 
+    /** What to append to a suggested command, so that it reaches the same server. */
+    protected final String serverFlag() {
+        return server == null ? "" : " --server " + server;
+    }
+
     protected final PrintWriter out() {
         return spec.commandLine().getOut();
     }

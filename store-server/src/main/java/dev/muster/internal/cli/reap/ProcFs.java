@@ -1,31 +1,43 @@
 package dev.muster.internal.cli.reap;
 
 import java.io.IOException;
+import java.math.BigInteger;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.charset.StandardCharsets;
+import java.nio.file.AccessDeniedException;
 import java.nio.file.DirectoryIteratorException;
 import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
+import java.nio.file.LinkOption;
+import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermission;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
-/** Reads processes and their TCP connections from Linux's /proc. A process that cannot be read is left out. */
+/** Reads processes, with their TCP connections and pipes, from Linux's /proc. A process that cannot be read is left out. */
 final class ProcFs {
     private static final String ESTABLISHED = "01";
     private static final String SOCKET_LINK = "socket:[";
+    private static final String PIPE_LINK = "pipe:[";
+    private static final String CAUGHT_SIGNALS = "SigCgt:";
+    /** The kernel's PF_FORKNOEXEC. */
+    private static final long FORKED_WITHOUT_EXEC = 0x40;
+
     private static final int MOST_COMMAND_CHARS = 80;
     // Fields of /proc/PID/stat, counted from the one after the command's name.
     private static final int STAT_STATE = 0;
     private static final int STAT_PARENT = 1;
+    private static final int STAT_FLAGS = 6;
     private static final int STAT_THREADS = 17;
     private static final int STAT_START_TICKS = 19;
 
@@ -34,8 +46,29 @@ final class ProcFs {
 
     record Socket(long inode, InetSocketAddress local, InetSocketAddress remote) {}
 
-    /** {@code ownNetwork} tells whether it shares this program's network namespace, and so its loopback. */
-    record LocalProcess(Life life, String command, boolean ownNetwork, List<Socket> sockets) {}
+    /**
+     * @param forked whether it still runs the program of the process that forked it
+     * @param caughtSignals bit N - 1 is set if it has a handler for signal N
+     */
+    record Traits(String name, boolean forked, long caughtSignals) {
+        static final Traits UNKNOWN = new Traits("", false, 0);
+    }
+
+    /** The inodes of the pipes that a process can read, and of those that it can write. */
+    record Pipes(Set<Long> read, Set<Long> written) {}
+
+    /**
+     * @param command empty unless it has a socket, or its descriptors are hidden and a child has one
+     * @param ownNetwork whether it shares this program's network namespace, and so its loopback
+     * @param pipes null if its descriptors cannot be seen, as those of another user's process cannot
+     */
+    record LocalProcess(
+            Life life,
+            String command,
+            Traits traits,
+            boolean ownNetwork,
+            List<Socket> sockets,
+            @Nullable Pipes pipes) {}
 
     private final Path root;
 
@@ -64,7 +97,24 @@ final class ProcFs {
                 }
             }
         }
+        // Reading a command line can block on a process that is stuck in the kernel, so only those that matter are
+        // read.
+        Set<Long> parents = processes.stream()
+                .filter(process -> !process.sockets.isEmpty())
+                .map(process -> process.life.parent)
+                .collect(Collectors.toSet());
+        processes.replaceAll(process ->
+                process.pipes == null && parents.contains(process.life.pid) ? withCommand(process) : process);
         return processes;
+    }
+
+    private LocalProcess withCommand(LocalProcess hidden) {
+        try {
+            String command = command(root.resolve(Long.toString(hidden.life.pid)));
+            return new LocalProcess(hidden.life, command, hidden.traits, hidden.ownNetwork, hidden.sockets, null);
+        } catch (IOException e) {
+            return hidden;
+        }
     }
 
     /** The same process as it is now, or null if it has ended. */
@@ -81,9 +131,7 @@ final class ProcFs {
 
     private @Nullable Life life(long pid) {
         try {
-            String stat = Files.readString(root.resolve(pid + "/stat"), StandardCharsets.ISO_8859_1);
-            // The name is in brackets and may hold anything, brackets and spaces too.
-            String[] fields = stat.substring(stat.lastIndexOf(')') + 2).split(" ", -1);
+            String[] fields = statFields(Files.readString(root.resolve(pid + "/stat"), StandardCharsets.ISO_8859_1));
             String state = fields[STAT_STATE];
             // A dying process's first thread reads as a zombie while the others still hold its sockets.
             if (state.equals("X") || (state.equals("Z") && Long.parseLong(fields[STAT_THREADS]) <= 1)) {
@@ -96,12 +144,23 @@ final class ProcFs {
         }
     }
 
+    private static String[] statFields(String stat) {
+        // The name is in brackets and may hold anything, brackets and spaces too.
+        return stat.substring(stat.lastIndexOf(')') + 2).split(" ", -1);
+    }
+
     private LocalProcess read(Life life, Map<String, Map<Long, Socket>> networks) {
         Path directory = root.resolve(Long.toString(life.pid));
         try {
-            Set<Long> inodes = socketInodes(directory);
+            Map<Path, String> descriptors = descriptors(directory);
+            // A process whose first thread has ended shows none, though its other threads may use many.
+            Pipes pipes = descriptors.isEmpty() ? null : pipes(descriptors);
+            Set<Long> inodes = descriptors.values().stream()
+                    .filter(link -> link.startsWith(SOCKET_LINK))
+                    .map(ProcFs::inode)
+                    .collect(Collectors.toSet());
             if (inodes.isEmpty()) {
-                return new LocalProcess(life, "", false, List.of());
+                return new LocalProcess(life, "", traits(directory), false, List.of(), pipes);
             }
             String network = Files.readSymbolicLink(directory.resolve("ns/net")).toString();
             Map<Long, Socket> table = networks.get(network);
@@ -113,28 +172,66 @@ final class ProcFs {
                     inodes.stream().filter(table::containsKey).map(table::get).toList();
             boolean ownNetwork = network.equals(
                     Files.readSymbolicLink(root.resolve("self/ns/net")).toString());
-            return new LocalProcess(life, command(directory), ownNetwork, sockets);
-        } catch (IOException | DirectoryIteratorException e) {
-            return new LocalProcess(life, "", false, List.of());
+            return new LocalProcess(life, command(directory), traits(directory), ownNetwork, sockets, pipes);
+        } catch (IOException | DirectoryIteratorException | IndexOutOfBoundsException e) {
+            return new LocalProcess(life, "", Traits.UNKNOWN, false, List.of(), null);
         }
     }
 
-    private static Set<Long> socketInodes(Path directory) throws IOException {
-        Set<Long> inodes = new HashSet<>();
+    private static Traits traits(Path directory) throws IOException {
+        String stat = Files.readString(directory.resolve("stat"), StandardCharsets.ISO_8859_1);
+        long caught = Files.readAllLines(directory.resolve("status"), StandardCharsets.ISO_8859_1).stream()
+                .filter(line -> line.startsWith(CAUGHT_SIGNALS))
+                .mapToLong(line ->
+                        new BigInteger(line.substring(CAUGHT_SIGNALS.length()).strip(), 16).longValue())
+                .findAny()
+                .orElse(0);
+        return new Traits(
+                stat.substring(stat.indexOf('(') + 1, stat.lastIndexOf(')')),
+                (Long.parseLong(statFields(stat)[STAT_FLAGS]) & FORKED_WITHOUT_EXEC) != 0,
+                caught);
+    }
+
+    /** Each descriptor, with what it links to. */
+    private static Map<Path, String> descriptors(Path directory) throws IOException {
+        Map<Path, String> links = new HashMap<>();
         try (DirectoryStream<Path> descriptors = Files.newDirectoryStream(directory.resolve("fd"))) {
             for (Path descriptor : descriptors) {
-                String target = linkOrEmpty(descriptor);
-                if (target.startsWith(SOCKET_LINK)) {
-                    inodes.add(Long.parseLong(target.substring(SOCKET_LINK.length(), target.length() - 1)));
-                }
+                links.put(descriptor, linkOrEmpty(descriptor));
             }
         }
-        return inodes;
+        return links;
     }
 
-    private static String linkOrEmpty(Path descriptor) {
+    private static Pipes pipes(Map<Path, String> descriptors) throws IOException {
+        Pipes pipes = new Pipes(new HashSet<>(), new HashSet<>());
+        for (Map.Entry<Path, String> descriptor : descriptors.entrySet()) {
+            if (descriptor.getValue().startsWith(PIPE_LINK)) {
+                (isWritable(descriptor.getKey()) ? pipes.written : pipes.read).add(inode(descriptor.getValue()));
+            }
+        }
+        return pipes;
+    }
+
+    /** A link's own permissions say how its descriptor was opened. */
+    private static boolean isWritable(Path descriptor) throws IOException {
+        try {
+            return Files.getPosixFilePermissions(descriptor, LinkOption.NOFOLLOW_LINKS)
+                    .contains(PosixFilePermission.OWNER_WRITE);
+        } catch (NoSuchFileException closedMeanwhile) {
+            return false;
+        }
+    }
+
+    private static long inode(String link) {
+        return Long.parseLong(link.substring(link.indexOf('[') + 1, link.length() - 1));
+    }
+
+    private static String linkOrEmpty(Path descriptor) throws AccessDeniedException {
         try {
             return Files.readSymbolicLink(descriptor).toString();
+        } catch (AccessDeniedException hidden) {
+            throw hidden;
         } catch (IOException e) {
             return ""; // It was closed meanwhile.
         }

@@ -5,14 +5,28 @@ import dev.muster.internal.cli.client.ClientCommand;
 import dev.muster.internal.cli.client.ClientException;
 import java.nio.file.Path;
 import java.time.Duration;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
+import picocli.CommandLine.Parameters;
 
 @Command(
         name = "reap",
-        description = "List this host's stale workers and, with --yes, end them.",
-        footer = "Exit status: 0 none is left to end here; 1 some are; 3 the server cannot be reached.")
+        description = "List this host's stale workers, or the processes of one run, and, with --yes, end them.",
+        footer =
+                "Exit status: 0 none is left to end here; 1 some are; 2 no such store or run; 3 the server cannot be reached.")
 public final class ReapCommand extends ClientCommand {
+    @Parameters(arity = "0..1", paramLabel = "STORE", description = "Look at this store only. Default: all.")
+    @Nullable
+    String store;
+
+    @Option(
+            names = "--run",
+            paramLabel = "N",
+            description = "Take every process of this run, even a healthy one. Needs STORE if there are several.")
+    @Nullable
+    Long run;
+
     @Option(names = "--yes", description = "End them: TERM, then KILL.")
     boolean yes;
 
@@ -21,11 +35,11 @@ public final class ReapCommand extends ClientCommand {
 
     @Override
     protected int run(AdminClient admin) throws ClientException, InterruptedException {
-        Reaping reaping = Reaping.survey(admin, new ProcFs(Path.of("/proc")));
+        Reaping reaping = Reaping.survey(admin, new ProcFs(Path.of("/proc")), store, run);
         if (yes) {
             reaping.end(killAfter);
         }
-        out().print(json ? reaping.toJson() : reaping.toText());
+        out().print(json ? reaping.toJson() : reaping.toText(serverFlag()));
         return reaping.isClear() ? FINE : TROUBLE;
     }
 }

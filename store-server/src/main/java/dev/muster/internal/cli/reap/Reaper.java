@@ -15,7 +15,7 @@ final class Reaper {
     private static final long POLL_MILLIS = 20;
 
     enum Outcome {
-        /** Listed only. */
+        /** Listed only, for whichever reason. */
         STALE,
         SPARED,
         /** It ended, or let go of the connection, before any signal. */
@@ -48,7 +48,7 @@ final class Reaper {
             ProcFs.LocalProcess now = proc.reread(life);
             if (handle.isEmpty() || now == null || !now.sockets().contains(target.socket())) {
                 outcomes.put(life, Outcome.GONE);
-            } else if (plan.ownReasonToSpare(now) != null) {
+            } else if (plan.ownReasonToSpare(now, target.connection()) != null) {
                 outcomes.put(life, Outcome.SPARED);
             } else if (life.stopped()
                     ? handle.get().destroyForcibly()

@@ -9,9 +9,10 @@ import dev.muster.internal.cli.client.JsonText;
 import dev.muster.internal.cli.client.LocalAddresses;
 import dev.muster.internal.cli.client.Table;
 import dev.muster.internal.cli.reap.ProcFs.Life;
-import dev.muster.internal.cli.reap.ReapPlan.Reported;
+import dev.muster.internal.cli.reap.ProcFs.LocalProcess;
 import dev.muster.internal.cli.reap.ReapPlan.Target;
 import dev.muster.internal.cli.reap.Reaper.Outcome;
+import dev.muster.internal.cli.reap.Reported.Standing;
 import dev.muster.internal.diagnosis.Text;
 import io.netty.util.NetUtil;
 import java.io.IOException;
@@ -20,7 +21,6 @@ import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -28,54 +28,62 @@ import java.util.Set;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
-import tools.jackson.databind.JsonNode;
 import tools.jackson.databind.node.ArrayNode;
 import tools.jackson.databind.node.ObjectNode;
 
 /** One run of {@code muster reap}: the server's connections set against this host's processes, and what came of it. */
 final class Reaping {
+    private final Selection selection;
     private final Reaper reaper;
     private final List<Target> targets;
+    private final List<ClosedRun> closedRuns;
     private final long unprovenHere;
     private final long elsewhere;
     private Map<Life, Outcome> outcomes = Map.of();
 
-    private Reaping(Reaper reaper, List<Target> targets, long unprovenHere, long elsewhere) {
-        this.reaper = reaper;
-        this.targets = targets;
-        this.unprovenHere = unprovenHere;
-        this.elsewhere = elsewhere;
+    private Reaping(ServerReport report, Selection selection, List<InetAddress> server, ProcFs proc)
+            throws IOException {
+        boolean serverIsHere = server.stream().anyMatch(LocalAddresses::contains);
+        Map<InetAddress, Boolean> known = new HashMap<>();
+        Predicate<InetAddress> isLocal = address -> known.computeIfAbsent(address, LocalAddresses::contains);
+        Ownership ownership = new Ownership(
+                report.connections(),
+                report.ports(),
+                address -> server.contains(address) || (serverIsHere && isLocal.test(address)));
+        List<LocalProcess> processes = proc.processes();
+        ReapPlan plan = new ReapPlan(ownership, processes, selection);
+        this.selection = selection;
+        this.reaper = new Reaper(proc, plan);
+        this.targets = plan.targets();
+        this.closedRuns = ClosedRun.find(ownership, processes, selection, targets);
+
+        Set<InetSocketAddress> proven = targets.stream()
+                .flatMap(target -> target.process().sockets().stream())
+                .map(ProcFs.Socket::local)
+                .collect(Collectors.toSet());
+        List<InetAddress> unproven = report.connections().stream()
+                .filter(one -> selection.names(one) || (selection.covers(one) && one.standing() == Standing.STALE))
+                .map(Reported::ends)
+                .distinct()
+                .filter(ends -> !proven.contains(ends.client()))
+                .map(ends -> ends.client().getAddress())
+                .toList();
+        this.unprovenHere = unproven.stream()
+                .filter(address -> address.isLoopbackAddress() ? serverIsHere : isLocal.test(address))
+                .count();
+        this.elsewhere = unproven.size() - unprovenHere;
     }
 
-    static Reaping survey(AdminClient admin, ProcFs proc) throws ClientException {
+    static Reaping survey(AdminClient admin, ProcFs proc, @Nullable String store, @Nullable Long run)
+            throws ClientException {
         try {
             if (!proc.exists() || !proc.isOwn()) {
                 throw new ClientException(ClientCommand.TROUBLE, "This needs Linux, with its own /proc mounted.");
             }
-            List<Reported> connections = new ArrayList<>();
-            Set<Integer> ports = new HashSet<>();
-            readStores(admin.get("/api/v1/stores?limit=1000000"), connections, ports);
+            ServerReport report = new ServerReport(admin.get("/api/v1/stores?limit=1000000"));
             List<InetAddress> server =
                     List.of(InetAddress.getAllByName(admin.server().host()));
-            boolean serverIsHere = server.stream().anyMatch(LocalAddresses::contains);
-            Map<InetAddress, Boolean> known = new HashMap<>();
-            Predicate<InetAddress> isLocal = address -> known.computeIfAbsent(address, LocalAddresses::contains);
-            ReapPlan plan = new ReapPlan(
-                    connections, ports, address -> server.contains(address) || (serverIsHere && isLocal.test(address)));
-
-            List<Target> targets = plan.targets(proc.processes());
-            Set<InetSocketAddress> proven = targets.stream()
-                    .flatMap(target -> target.process().sockets().stream())
-                    .map(ProcFs.Socket::local)
-                    .collect(Collectors.toSet());
-            List<InetAddress> unproven = connections.stream()
-                    .filter(one -> one.stale() && !proven.contains(one.client()))
-                    .map(one -> one.client().getAddress())
-                    .toList();
-            long here = unproven.stream()
-                    .filter(address -> address.isLoopbackAddress() ? serverIsHere : isLocal.test(address))
-                    .count();
-            return new Reaping(new Reaper(proc, plan), targets, here, unproven.size() - here);
+            return new Reaping(report, report.select(store, run), server, proc);
         } catch (IOException e) {
             throw new ClientException(ClientCommand.TROUBLE, "Cannot read this host's processes: " + e.getMessage());
         }
@@ -99,20 +107,32 @@ final class Reaping {
                     .addObject()
                     .put("pid", target.process().life().pid())
                     .put("store", connection.store())
-                    .put("run", connection.run())
+                    .put("run", connection.runNumber())
                     .put("rank", connection.rank())
-                    .put("address", NetUtil.toAddressString(connection.client().getAddress()))
-                    .put("port", connection.client().getPort())
+                    .put(
+                            "address",
+                            NetUtil.toAddressString(connection.ends().client().getAddress()))
+                    .put("port", connection.ends().client().getPort())
                     .put("command", Text.printable(target.process().command()))
+                    .put("reason", target.reason().label())
                     .put("outcome", outcome(target).label())
                     .put("sparedBecause", target.sparedBecause());
+        }
+        ArrayNode closed = result.putArray("closedRuns");
+        for (ClosedRun run : closedRuns) {
+            ArrayNode pids = closed.addObject()
+                    .put("store", run.store())
+                    .put("run", run.number())
+                    .putArray("pids");
+            run.pids().forEach(pids::add);
         }
         return result.put("unprovenHere", unprovenHere)
                         .put("elsewhere", elsewhere)
                         .toPrettyString() + "\n";
     }
 
-    String toText() {
+    /** @param serverFlag what a suggested command needs to reach the same server */
+    String toText(String serverFlag) {
         List<String> lines = new ArrayList<>();
         if (!targets.isEmpty()) {
             List<List<String>> rows = new ArrayList<>();
@@ -120,7 +140,10 @@ final class Reaping {
             targets.forEach(target -> rows.add(row(target)));
             lines.addAll(Table.format(rows));
         } else if (unprovenHere == 0) {
-            lines.add("No stale worker is on this host.");
+            lines.add(
+                    selection.run() == null
+                            ? "No stale worker is on this host."
+                            : "No process of run " + selection.run() + " is on this host.");
         }
         targets.stream()
                 .filter(target -> target.sparedBecause() != null)
@@ -133,14 +156,25 @@ final class Reaping {
             lines.add("A process that survived is another user's, or is stuck in the kernel, as in a GPU driver.");
         }
         if (unprovenHere > 0) {
-            lines.add("No process could be proven to own " + count(unprovenHere, "stale connection")
+            lines.add("No process could be proven to own " + connections(unprovenHere)
                     + " from this host's address. Run this as the workers' user or as root, where they run, and give"
                     + " --server the address that they use as MASTER_ADDR.");
         }
         if (elsewhere > 0) {
-            lines.add("Other hosts have " + count(elsewhere, "stale connection") + "; `muster status` names them.");
+            lines.add("Other hosts have " + connections(elsewhere) + "; `muster status` names them.");
+        }
+        for (ClosedRun run : closedRuns) {
+            lines.add("Run " + run.number() + " of store " + run.store() + " is closed, but this host still has "
+                    + run.pids().size() + " of its processes, which may be healthy. To list them: muster reap "
+                    + run.store() + " --run " + run.number() + serverFlag);
         }
         return String.join("\n", lines) + "\n";
+    }
+
+    private String connections(long number) {
+        return selection.run() == null
+                ? count(number, "stale connection")
+                : count(number, "connection") + " of run " + selection.run();
     }
 
     private List<String> row(Target target) {
@@ -148,9 +182,11 @@ final class Reaping {
         return List.of(
                 Long.toString(target.process().life().pid()),
                 connection.store(),
-                Objects.toString(connection.run(), "?"),
+                Objects.toString(connection.runNumber(), "?"),
                 Objects.toString(connection.rank(), "?"),
-                outcome(target).label(),
+                outcome(target) == Outcome.STALE
+                        ? target.reason().label()
+                        : outcome(target).label(),
                 Text.printable(target.process().command()));
     }
 
@@ -161,41 +197,5 @@ final class Reaping {
 
     private long countOf(Outcome outcome) {
         return targets.stream().filter(target -> outcome(target) == outcome).count();
-    }
-
-    private static void readStores(JsonNode answer, List<Reported> connections, Set<Integer> ports)
-            throws ClientException {
-        if (List.of("storesCut", "runsCut", "membersCut", "othersCut").stream()
-                .anyMatch(flag -> answer.findValues(flag).stream().anyMatch(JsonNode::asBoolean))) {
-            throw new ClientException(ClientCommand.TROUBLE, "The server cut its list of connections short.");
-        }
-        for (JsonNode store : answer.path("stores")) {
-            ports.add(store.path("port").asInt());
-            for (JsonNode other : store.path("others")) {
-                connections.add(read(store, null, other));
-            }
-            for (JsonNode run : store.path("runs")) {
-                for (JsonNode member : run.path("members")) {
-                    connections.add(read(store, run.path("number").asLong(), member));
-                }
-            }
-        }
-    }
-
-    private static Reported read(JsonNode store, @Nullable Long run, JsonNode connection) throws ClientException {
-        String text = JsonText.text(connection, "address");
-        InetAddress address = NetUtil.createInetAddressFromIpAddressString(text.replaceFirst("%.*", ""));
-        if (address == null) {
-            throw new ClientException(ClientCommand.TROUBLE, "The server reported \"" + text + "\" as an address.");
-        }
-        return new Reported(
-                JsonText.text(store, "name"),
-                store.path("port").asInt(),
-                run,
-                new InetSocketAddress(address, connection.path("port").asInt()),
-                connection.hasNonNull("rank") ? connection.path("rank").asInt() : null,
-                connection.hasNonNull("pid"),
-                List.of("member", "clone").contains(JsonText.text(connection, "role")),
-                JsonText.text(connection, "standing").equals("stale"));
     }
 }
