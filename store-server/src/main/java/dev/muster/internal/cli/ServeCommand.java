@@ -5,6 +5,7 @@ import dev.muster.internal.admin.AdminSettings;
 import dev.muster.internal.admin.AdminToken;
 import dev.muster.internal.server.ServerSettings;
 import dev.muster.internal.server.Stores;
+import dev.muster.internal.transport.Clock;
 import dev.muster.internal.transport.Host;
 import dev.muster.internal.transport.PortException;
 import dev.muster.internal.transport.Transport;
@@ -19,6 +20,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -41,11 +43,6 @@ import picocli.CommandLine.Option;
         })
 final class ServeCommand implements Callable<Integer> {
     private static final long DRAIN_POLL_MILLIS = 50;
-    /** A rank's store, and the clones or second connection that PyTorch opens beside it. */
-    private static final int CONNECTIONS_PER_RANK = 2;
-    /** Those connections, its seat in the run, and its address in a few groups. */
-    private static final long BYTES_PER_RANK = 8 * 1024;
-
     private static final long CLOSE_WITHIN_SECONDS = 5;
 
     @Mixin
@@ -88,6 +85,12 @@ final class ServeCommand implements Callable<Integer> {
     Duration drain = Duration.ZERO;
 
     @Option(
+            names = "--drain-idle",
+            paramLabel = "DURATION",
+            description = "End a drain early once no job has been connected for this long. Default: 30s.")
+    Duration drainIdle = Duration.ofSeconds(30);
+
+    @Option(
             names = "--log-format",
             paramLabel = "text|json",
             description = "How logs are written to standard error. Default: text.")
@@ -118,7 +121,7 @@ final class ServeCommand implements Callable<Integer> {
         InetAddress adminAddress = adminBind != null ? adminBind : settings.bind();
         AdminToken token = adminTokenFile == null ? null : AdminToken.read(adminTokenFile);
         Stores stores = new Stores(settings);
-        AdminServer admin = AdminServer.start(
+        AdminServer admin = AdminServer.bind(
                 stores,
                 new AdminSettings(
                         adminAddress,
@@ -130,9 +133,13 @@ final class ServeCommand implements Callable<Integer> {
                         Main.version()));
         int boundAdminPort = admin.port();
         stores.pointHttpTo(boundAdminPort);
+        // The last step that can fail. PyTorch retries a refused connection, but not one that was taken and dropped.
+        stores.open();
+        Runtime.getRuntime().addShutdownHook(new Thread(() -> stop(stores, admin), "shutdown"));
+        // Only now, so that nobody is told "ready", or given a lease, by a server that then fails to start.
+        admin.serve();
 
         HeapTrimmer.start(stores::hasClients);
-        Runtime.getRuntime().addShutdownHook(new Thread(() -> stop(stores, admin), "shutdown"));
         int port = stores.defaultStore().port();
         log().info(
                         "Muster {} serves port {} with {}; admin port {}",
@@ -148,40 +155,25 @@ final class ServeCommand implements Callable<Integer> {
     }
 
     private static void warnIfTooSmall(int worldSize, ServerSettings settings, Stores stores) {
-        long connections = (long) worldSize * CONNECTIONS_PER_RANK;
-        String mayNeed = "--world-size " + worldSize + " may need ";
-        warnIf(
-                stores.descriptorsForConnections() < connections,
-                mayNeed + connections + " connections, but the limit on open files leaves room for "
-                        + stores.descriptorsForConnections() + "; raise it with ulimit -n");
-        warnIf(
-                settings.maxConnections() < connections,
-                mayNeed + connections + " connections, but --max-connections is " + settings.maxConnections());
-        long bytes = Math.min(settings.maxBytes(), settings.maxStoreBytes());
-        warnIf(
-                bytes < worldSize * BYTES_PER_RANK,
-                mayNeed + worldSize * BYTES_PER_RANK + " bytes, but a store may hold " + bytes
-                        + "; raise the Java heap, --max-bytes or --max-store-bytes");
-        long backlog = Host.backlogLimit().orElse(Long.MAX_VALUE);
-        warnIf(
-                backlog < worldSize,
-                "--world-size " + worldSize + " is above net.core.somaxconn (" + backlog
-                        + "), so ranks that connect at once may be delayed; raise it with sysctl");
-    }
-
-    private static void warnIf(boolean tooSmall, String warning) {
-        if (tooSmall) {
-            log().warn("{}", warning);
-        }
+        WorldSizeWarnings.Room room = new WorldSizeWarnings.Room(
+                stores.descriptorsForConnections(),
+                settings.maxConnections(),
+                Math.min(settings.maxBytes(), settings.maxStoreBytes()),
+                Host.backlogLimit().orElse(Long.MAX_VALUE));
+        WorldSizeWarnings.of(worldSize, room).forEach(warning -> log().warn("{}", warning));
     }
 
     private void stop(Stores stores, AdminServer admin) {
         stores.beginDraining();
-        if (!drain.isZero() && stores.hasClients()) {
-            log().info("stopping: waiting up to {} s for running jobs to finish", drain.toSeconds());
+        Drain draining = new Drain(Clock.nowMillis(), drain, drainIdle);
+        BooleanSupplier isOver = () -> draining.isOver(Clock.nowMillis(), stores.lastClientMillis());
+        if (!isOver.getAsBoolean()) {
+            log().info(
+                            "stopping: waiting up to {} s for running jobs to finish, and {} s after the last connection",
+                            drain.toSeconds(),
+                            drainIdle.toSeconds());
         }
-        long began = System.nanoTime();
-        while (stores.hasClients() && System.nanoTime() - began < drain.toNanos()) {
+        while (!isOver.getAsBoolean()) {
             LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(DRAIN_POLL_MILLIS));
         }
         log().info("stopping{}", stores.hasClients() ? ": closing the connections of running jobs" : "");

@@ -51,6 +51,7 @@ public final class StorePort {
     private Store store;
     private long lastConnectionId;
     private long eventMillis;
+    private volatile boolean used;
     private int sessions;
     private @Nullable Future<?> timer;
     private long timerDueMillis = Timers.NEVER;
@@ -122,6 +123,11 @@ public final class StorePort {
         return idleSinceMillis;
     }
 
+    /** Whether any connection has ever spoken. */
+    boolean wasUsed() {
+        return used;
+    }
+
     /** Frees the port, and closes every connection. */
     CompletableFuture<Void> close() {
         return CompletableFuture.runAsync(
@@ -186,6 +192,7 @@ public final class StorePort {
     void spoke() {
         sessions++;
         idleSinceMillis = Timers.NEVER;
+        used = true;
     }
 
     void receive(long connection, Request request) {

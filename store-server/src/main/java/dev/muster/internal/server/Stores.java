@@ -13,6 +13,7 @@ import java.net.InetAddress;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.OptionalLong;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
@@ -35,7 +36,8 @@ public final class Stores implements AutoCloseable {
     private volatile boolean draining;
     private volatile @Nullable Integer adminPort;
 
-    public Stores(ServerSettings settings) throws PortException {
+    /** No port is open until {@link #open}. */
+    public Stores(ServerSettings settings) {
         Admission admission = new Admission(
                 settings.allowed(),
                 settings.maxConnections(),
@@ -46,12 +48,6 @@ public final class Stores implements AutoCloseable {
                 leasing == null ? 1 : Math.min(MOST_LOOPS, Runtime.getRuntime().availableProcessors());
         loops = Transport.newGroup("store", threads);
         defaultStore = new StorePort(DEFAULT_NAME, false, settings.store(), shared, loops.next());
-        try {
-            defaultStore.listen(settings.bind(), settings.port());
-        } catch (IOException e) {
-            loops.shutdownGracefully(0, 0, TimeUnit.SECONDS);
-            throw Transport.cannotOpen(e, settings.bind(), settings.port(), "--port");
-        }
         if (leasing == null) {
             leases = null;
             expiry = null;
@@ -60,6 +56,15 @@ public final class Stores implements AutoCloseable {
             expiry = Executors.newSingleThreadScheduledExecutor(new DefaultThreadFactory("lease-expiry", true));
             expiry.scheduleWithFixedDelay(
                     leases::expireIdle, EXPIRY_CHECK_MILLIS, EXPIRY_CHECK_MILLIS, TimeUnit.MILLISECONDS);
+        }
+    }
+
+    /** Opens the default store's port. */
+    public void open() throws PortException {
+        try {
+            defaultStore.listen(bind(), shared.settings().port());
+        } catch (IOException e) {
+            throw Transport.cannotOpen(e, bind(), shared.settings().port(), "--port");
         }
     }
 
@@ -145,6 +150,16 @@ public final class Stores implements AutoCloseable {
         // In this order, a job that connects between the two looks is seen by one of them.
         return (leases != null && leases.anyAwaitsItsJob())
                 || all().stream().anyMatch(store -> store.idleSinceMillis() == Timers.NEVER);
+    }
+
+    /** When a store last had a client: {@link Timers#NEVER} while {@link #hasClients}, and empty if none ever had. */
+    public OptionalLong lastClientMillis() {
+        return hasClients()
+                ? OptionalLong.of(Timers.NEVER)
+                : all().stream()
+                        .filter(StorePort::wasUsed)
+                        .mapToLong(StorePort::idleSinceMillis)
+                        .max();
     }
 
     /** Closes every port and connection, within a few seconds. */
