@@ -52,6 +52,17 @@ tests:
               summary: "A launcher uses a, but its workers do not."
   - interval: 1m
     input_series:
+      - {series: 'muster_findings{job="muster",instance="a",kind="port-shared"}', values: '1x10'}
+    alert_rule_test:
+      - {alertname: MusterPortShared, eval_time: 4m, exp_alerts: []}
+      - alertname: MusterPortShared
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: muster, instance: a, kind: port-shared}
+            exp_annotations:
+              summary: "Two jobs share a port of a, or an earlier one is frozen. `muster status` names them."
+  - interval: 1m
+    input_series:
       - {series: 'muster_fences_total{job="muster",instance="a"}', values: '0x30 1x5 2x5 4x5'}
       - {series: 'muster_fences_total{job="muster",instance="b"}', values: '7x30 8x17'}
     alert_rule_test:

@@ -21,6 +21,12 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Workers of an old run are still connected to {{ $labels.instance }}. `muster reap` ends them."
+      - alert: MusterPortShared
+        expr: muster_findings{kind="port-shared"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Two jobs share a port of {{ $labels.instance }}, or an earlier one is frozen. `muster status` names them."
       - alert: MusterBypassed
         expr: muster_findings{kind="store-bypassed"} > 0
         for: 15m

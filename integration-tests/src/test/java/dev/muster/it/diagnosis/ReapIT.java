@@ -328,8 +328,8 @@ class ReapIT {
         Stream.of(
                         new Request.Validate(),
                         new Request.Ping((int) pid),
-                        new Request.Add("/init/", 1),
-                        new Request.Set("/default_pg/0//progress", Blob.EMPTY))
+                        new Request.Add("init/", 1),
+                        new Request.Set("/default_pg/0//cpu//0/2", Blob.EMPTY))
                 .forEach(request -> Encoder.encode(request, Dialect.V2_2, bytes));
         return ByteBufUtil.hexDump(bytes);
     }

@@ -52,7 +52,7 @@ final class Hosts {
         return ledRun;
     }
 
-    /** @param jobIsUnused whether no group or launcher has used the job's keys yet */
+    /** The first to connect, before any group or launcher has used the job's keys, may be a driver even while it is silent. */
     void connected(Session session, boolean jobIsUnused) {
         if (jobIsUnused && firstSession == Member.NOBODY) {
             firstSession = session.id();

@@ -17,7 +17,11 @@ public sealed interface Command {
     record Connect(long atMillis, long connection, String address, int port, Launches.@Nullable Endpoint reached)
             implements Command {}
 
-    /** @param bytesInOtherStores what the server's other stores hold, which counts against the server's limit */
+    /**
+     * A request has arrived whole.
+     *
+     * @param bytesInOtherStores what the server's other stores hold, which counts against the server's limit
+     */
     record Receive(long atMillis, long connection, Request request, long bytesInOtherStores) implements Command {}
 
     record Disconnect(long atMillis, long connection) implements Command {}

@@ -179,7 +179,7 @@ public final class InferredPlacement implements Placement {
         }
         Reason why = RepeatRule.reasonToMove(use, member, run);
         why = why != null ? why : ReturnRule.reasonToMove(use, member, run);
-        why = why != null ? why : OpeningRule.reasonToMove(use, member, run);
+        why = why != null ? why : OpeningRule.reasonToMove(use, member, run, runs.worldSize(run) != null);
         return why != null ? why : WorldSizeRule.reasonToMove(use, member, run, runs.worldSize(run));
     }
 

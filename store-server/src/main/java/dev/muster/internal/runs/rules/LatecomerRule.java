@@ -13,7 +13,7 @@ import dev.muster.internal.torch.KeyShape;
 final class LatecomerRule {
     private LatecomerRule() {}
 
-    /** @param opening how the next run began; see {@link KeyShape#opening} */
+    /** Takes the {@link KeyShape#opening} with which the next run began. */
     static boolean goesAlong(Member member, Run run, int opening) {
         if (!member.hasFormed()) {
             return member.isLatecomer() || neverBegan(run);

@@ -14,12 +14,16 @@ import org.jspecify.annotations.Nullable;
 final class OpeningRule {
     private OpeningRule() {}
 
-    static @Nullable Reason reasonToMove(KeyUse use, Member member, Run run) {
+    static @Nullable Reason reasonToMove(KeyUse use, Member member, Run run, boolean sizeIsKnown) {
         KeyShape shape = use.shape();
         Exchanges seen = run.exchanges();
         if (!member.hasFormed() && shape.attempt() >= 0 && seen.attempt() >= 0 && shape.attempt() != seen.attempt()) {
             return Reason.SUPERSEDED;
-        } else if (!seen.hasMet() || seen.hasOpening(shape.opening())) {
+        }
+        // Until a run has met, sharing it with another group harms neither, unless their members are counted together.
+        if (seen.hasOpening(shape.opening())
+                || !(seen.hasMet()
+                        || (sizeIsKnown && run.number() > 0 && !member.hasFormed() && run.isReplacement(member)))) {
             return null;
         } else if (!member.hasFormed()) {
             return isNewWorker(use.session(), run) ? Reason.SUPERSEDED : null;

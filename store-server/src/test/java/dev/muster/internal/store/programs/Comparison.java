@@ -1,5 +1,6 @@
 package dev.muster.internal.store.programs;
 
+import dev.muster.internal.store.StoreSettings;
 import dev.muster.internal.store.programs.Limits.Limit;
 import dev.muster.internal.store.programs.Server.Failure;
 import dev.muster.internal.testing.Driver;
@@ -27,7 +28,11 @@ final class Comparison {
     }
 
     static Driver driverFor(Program program) {
-        return new Driver(Driver.settings(program.sizeKnown() ? program.size() : null, 0, false), event -> {});
+        return new Driver(settingsFor(program), event -> {});
+    }
+
+    static StoreSettings settingsFor(Program program) {
+        return Driver.settings(program.sizeKnown() ? program.size() : null, 0, false);
     }
 
     Outcome of(Program program) {

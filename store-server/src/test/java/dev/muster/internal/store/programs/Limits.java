@@ -30,7 +30,7 @@ final class Limits {
     private static final Pattern BACKEND_KEY = Pattern.compile("(/|.*/default_pg/)0//(\\d+//)?[a-z0-9]+//.*");
     private static final Pattern WORLD_KEY =
             Pattern.compile("(/|.*/default_pg/)(0//(cpu//0/\\d+|cuda//0)|store_based_barrier_key.*)");
-    private static final Pattern GLOO_HOST_KEY = Pattern.compile(".*/\\d+/\\d+/rank_\\d+");
+    private static final Pattern PYTORCHS_OWN_NAME = Pattern.compile(".*/\\d+/(\\d+/rank_|/cuda//)\\d+");
     private static final Pattern OF_DEFAULT_STORE = Pattern.compile("/default_pg/.*|//worker/.*|/\\d+/\\d+");
 
     final Set<Limit> reached = EnumSet.noneOf(Limit.class);
@@ -51,6 +51,7 @@ final class Limits {
     private final Set<Socket> socketsThatFormed = new HashSet<>();
     private final Map<String, Integer> firstLifeOfKey = new HashMap<>();
     private boolean hostUnclear;
+    private boolean outlivedItsStore;
     private boolean groupHasUsedTheStore;
     private boolean formedBeforeAllCame;
 
@@ -112,11 +113,13 @@ final class Limits {
                 .anyMatch(socket -> socket.purpose() == Purpose.OBSERVER
                         || socket.purpose() == Purpose.LOADER
                         || socket.purpose() == Purpose.SIDE
+                        || (socket.purpose() == Purpose.GROUP && !socketsThatFormed.contains(socket))
                         || socket.rank() == 0
                         || (program.sharedPids() && socket.rank() == 1));
         hostUnclear |= couldBeHost || (lifeWithRankZero != newestLife && !open.isEmpty());
         hostUnclear |= !groupHasUsedTheStore && !lastUse.isEmpty();
         groupHasUsedTheStore = false;
+        outlivedItsStore |= !open.isEmpty();
         lastUse.clear();
     }
 
@@ -143,6 +146,13 @@ final class Limits {
         reachIf(program.sharedPids() && (!socket.counted() || (firstKey && !worldKey)), Limit.SHARED_PID);
         boolean repeated = firstLifeOfKey.computeIfAbsent(key, unused -> send.life()) < send.life();
         boolean tellsOfANewGroup = worldKey && (repeated || !key.contains("cuda"));
+        reachIf(
+                socket.purpose() == Purpose.CLONE
+                        && firstKey
+                        && newestLife > 1
+                        && !key.contains("/default_pg/")
+                        && !key.contains("cpu"),
+                Limit.CLONE_OR_NEW_STORE);
         boolean besideAnOlderOne = open.stream().anyMatch(any -> any.life() < send.life() && any.rank() >= 0);
         reachIf(
                 program.sendsPids()
@@ -162,15 +172,13 @@ final class Limits {
     }
 
     private void checkLifetime(Op.Use earlier, Purpose user, int life, int generation) {
-        reachIf(
-                GLOO_HOST_KEY.matcher(earlier.key()).matches()
-                        && program.release().isBefore(Program.Release.V2_4),
-                Limit.NAMED_LIKE_A_BACKENDS_KEY);
+        reachIf(PYTORCHS_OWN_NAME.matcher(earlier.key()).matches(), Limit.NAMED_LIKE_A_BACKENDS_KEY);
         if (BACKEND_KEY.matcher(earlier.key()).matches()) {
             reachIf(
                     earlier.life() != life || life < newestLife || user != Purpose.GROUP || wasResetUnderAGroup,
                     Limit.NAMED_LIKE_A_BACKENDS_KEY);
         } else if (OF_DEFAULT_STORE.matcher(earlier.key()).matches()) {
+            reachIf(user == Purpose.SIDE && outlivedItsStore && program.sendsPids(), Limit.CLONE_OR_NEW_STORE);
             reachIf(
                     earlier.generation() != generation || generation < newestGeneration || wasResetUnderAGroup,
                     Limit.DEFAULT_STORE_STARTS_CLEAN);
@@ -180,7 +188,12 @@ final class Limits {
     private void see(Op.Mark mark) {
         newestGeneration = Math.max(newestGeneration, mark.generation());
         switch (mark.event()) {
-            case BEGINS_INIT -> newestLife = Math.max(newestLife, mark.life());
+            case BEGINS_INIT -> {
+                newestLife = Math.max(newestLife, mark.life());
+                reachIf(
+                        program.sizeKnown() && lastUse.keySet().stream().anyMatch(BACKEND_KEY.asMatchPredicate()),
+                        Limit.NAMED_LIKE_A_BACKENDS_KEY);
+            }
             case STARTS -> {}
 
             case MEETS_ALL -> livesInWhichAllMet.add(mark.life());
