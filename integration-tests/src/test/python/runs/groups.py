@@ -108,6 +108,9 @@ class NcclPattern:
         self.store = dist.PrefixStore("default_pg", store) if own and RELEASE >= (1, 10) else store
         self.world = dist.PrefixStore("0/" if RELEASE >= (2, 0) else "0", self.store)
         self.watchdog = Watchdog(self.root) if RELEASE >= (2, 3) else None
+        self.init_barrier()
+
+    def init_barrier(self):
         if RELEASE < (2, 1):
             self.store.add("store_based_barrier_key:1", 1)
             while self.store.add("store_based_barrier_key:1", 0) != world_size():
