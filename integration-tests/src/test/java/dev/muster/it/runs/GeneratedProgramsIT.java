@@ -62,7 +62,9 @@ class GeneratedProgramsIT {
             env.putAll(Map.of(
                     "DRIVER_HOSTS", "1", "TORCHELASTIC_USE_AGENT_STORE", "True", "TORCHELASTIC_RESTART_COUNT", "0"));
         }
-        try (Performance performance = new Performance(program, torch, env, STOCK_LIMIT)) {
+        // Outside the try: a PyTorch that does not start says nothing about the program.
+        Performance performance = new Performance(program, torch, env, STOCK_LIMIT);
+        try (performance) {
             return Optional.of(program.steps().stream().map(performance::play).toList());
         } catch (AssertionError failure) {
             System.out.printf(
