@@ -25,7 +25,7 @@ class StoreFailureTest {
         ServerSettings settings = new ServerSettings(
                 InetAddress.getLoopbackAddress(),
                 0,
-                AllowList.EVERYONE,
+                new AllowList(List.of(AllowList.Range.parse("127.0.0.1"))),
                 Duration.ofMinutes(10),
                 Driver.settings(null, 0, false),
                 new RequestDecoder.Limits(1024, 1024, 16),

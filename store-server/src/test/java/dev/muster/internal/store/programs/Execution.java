@@ -107,7 +107,7 @@ final class Execution {
 
     void replay() {
         int applicationOps = 0;
-        for (boolean waited = false; ; ) {
+        for (int writesAfterSleep = -1; ; ) {
             Process first = null;
             for (Process process : processes) {
                 // What the application reads depends on its order, so that order is kept even if a rank is held.
@@ -119,14 +119,14 @@ final class Execution {
             if (first != null) {
                 applicationOps += isApplication(first.ops.get(first.next)) ? 1 : 0;
                 begin(first, first.ops.get(first.next));
-            } else if (waited || processes.stream().allMatch(process -> process.next == process.ops.size())) {
+            } else if (writes == writesAfterSleep
+                    || processes.stream().allMatch(process -> process.next == process.ops.size())) {
                 requireFinished();
                 return;
             } else {
                 server.sleep(this::pollAgain);
-                writes++;
+                writesAfterSleep = ++writes;
             }
-            waited = first == null;
         }
     }
 

@@ -198,10 +198,14 @@ final class Limits {
 
             case MEETS_ALL -> livesInWhichAllMet.add(mark.life());
             case SHOWS_RANK_ZERO -> lifeWithRankZero = mark.life();
-            case DESTROYS, HANGS_ON ->
+            case DESTROYS, HANGS_ON, FINISHES_EARLY -> {
+                boolean sizeSettlesIt = mark.event() == Op.Event.FINISHES_EARLY
+                        && program.sizeKnown()
+                        && open.stream().allMatch(socket -> socket.purpose() != Purpose.GROUP || socket.counted());
                 reachIf(
-                        mark.life() > 0 && shown.containsKey(mark.life()) && !allHaveShown(mark.life()),
+                        shown.containsKey(mark.life()) && !allHaveShown(mark.life()) && !sizeSettlesIt,
                         Limit.LEFT_BEFORE_ALL_CAME);
+            }
         }
     }
 

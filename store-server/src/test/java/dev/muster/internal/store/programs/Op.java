@@ -73,6 +73,7 @@ sealed interface Op {
         /** It has begun a step in which every rank takes part. */
         MEETS_ALL,
         DESTROYS,
+        FINISHES_EARLY,
         HANGS_ON
     }
 }

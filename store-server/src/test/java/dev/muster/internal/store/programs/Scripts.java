@@ -137,7 +137,7 @@ final class Scripts {
                 rank.close(observer);
             }
         } else if (step instanceof Program.Finish finish) {
-            ranksIn(1 << finish.rank()).forEach(this::exit);
+            ranksIn(1 << finish.rank()).forEach(rank -> exit(rank, Event.FINISHES_EARLY));
         } else if (step instanceof Program.Sleep sleep) {
             ranksIn(1 << sleep.rank()).forEach(rank -> rank.ops.add(new Op.Sleep()));
         } else if (step instanceof Program.Meet) {
@@ -244,7 +244,7 @@ final class Scripts {
     private void endRanks(int hangingOn) {
         for (Rank rank : ranksIn(-1)) {
             if ((hangingOn >> rank.rank & 1) == 0) {
-                exit(rank);
+                exit(rank, Event.DESTROYS);
             } else {
                 rank.mark(Event.HANGS_ON);
                 zombies.addAll(rank.open);
@@ -255,8 +255,8 @@ final class Scripts {
         group = null;
     }
 
-    private void exit(Rank rank) {
-        rank.mark(Event.DESTROYS);
+    private void exit(Rank rank, Event how) {
+        rank.mark(how);
         List.copyOf(rank.open).forEach(rank::close);
         rank.finished = true;
     }
