@@ -16,8 +16,8 @@ final class Claims {
     private static final long LAPSE_MILLIS = 500;
 
     private final Timers timers;
-    private final Map<Long, Address> byConnection = new LinkedHashMap<>();
-    private final Map<Address, Integer> counts = new TreeMap<>();
+    private final Map<Long, KeyRef> byConnection = new LinkedHashMap<>();
+    private final Map<KeyRef, Integer> counts = new TreeMap<>();
 
     Claims(Timers timers) {
         this.timers = timers;
@@ -25,10 +25,10 @@ final class Claims {
 
     boolean hasUnclaimedItem(Keyspace space, String key) {
         int length = space.queueLength(key);
-        return length > 0 && length > counts.getOrDefault(new Address(space, key), 0);
+        return length > 0 && length > counts.getOrDefault(new KeyRef(space, key), 0);
     }
 
-    void add(long connection, Address queue) {
+    void add(long connection, KeyRef queue) {
         byConnection.put(connection, queue);
         counts.merge(queue, 1, Integer::sum);
         timers.setIfAbsent(Timers.Purpose.QUEUE_CLAIM, connection, LAPSE_MILLIS);
@@ -36,8 +36,8 @@ final class Claims {
 
     /** Returns the queue, if the connection had a claim. */
     @Nullable
-    Address remove(long connection) {
-        Address queue = byConnection.isEmpty() ? null : byConnection.remove(connection);
+    KeyRef remove(long connection) {
+        KeyRef queue = byConnection.isEmpty() ? null : byConnection.remove(connection);
         if (queue != null) {
             counts.computeIfPresent(queue, (unused, count) -> count == 1 ? null : count - 1);
             timers.cancel(Timers.Purpose.QUEUE_CLAIM, connection);
@@ -50,6 +50,6 @@ final class Claims {
     }
 
     void readFrom(StateReader in) {
-        in.each(() -> add(in.number(), Address.read(in)));
+        in.each(() -> add(in.number(), KeyRef.read(in)));
     }
 }

@@ -21,12 +21,12 @@ public final class ParkedRequest {
      *
      * @param barrierSize zero unless it is a barrier
      */
-    record Place(Address address, long barrierSize, long order) implements Comparable<Place> {
+    record Place(KeyRef ref, long barrierSize, long order) implements Comparable<Place> {
         @Override
         public int compareTo(Place other) {
-            int byAddress = address.compareTo(other.address);
-            if (byAddress != 0) {
-                return byAddress;
+            int byKey = ref.compareTo(other.ref);
+            if (byKey != 0) {
+                return byKey;
             }
             return barrierSize != other.barrierSize
                     ? Long.compare(barrierSize, other.barrierSize)
@@ -80,7 +80,7 @@ public final class ParkedRequest {
 
     Place standAt(int index, long order) {
         place = new Place(
-                new Address(keys.space(index), keys.key(index)),
+                new KeyRef(keys.space(index), keys.key(index)),
                 kind == Kind.BARRIER ? Math.max(1, barrierSize) : 0,
                 order);
         return place;
@@ -119,8 +119,7 @@ public final class ParkedRequest {
     void writeTo(StateWriter out) {
         out.number(connection).text(kind.name()).each(keys.spaces(), space -> out.number(space.id()));
         out.number(barrierSize).number(parkedAtStep).number(next).optional(seen, bits -> out.bytes(bits.toByteArray()));
-        out.optional(
-                place, at -> at.address().writeTo(out.number(at.barrierSize()).number(at.order())));
+        out.optional(place, at -> at.ref().writeTo(out.number(at.barrierSize()).number(at.order())));
     }
 
     ParkedRequest(StateReader in, List<String> keys, Keyspaces spaces) {
@@ -135,7 +134,7 @@ public final class ParkedRequest {
         place = in.optional(() -> {
             long size = in.number();
             long order = in.number();
-            return new Place(Address.read(in), size, order);
+            return new Place(KeyRef.read(in), size, order);
         });
     }
 }

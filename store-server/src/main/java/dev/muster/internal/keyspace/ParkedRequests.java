@@ -101,8 +101,8 @@ public final class ParkedRequests {
 
     /** Returns null while others have claimed every item. The answer then comes when they pop, or their claims lapse. */
     public @Nullable Reply pop(long connection, Keyspace space, String key) {
-        Address claimed = claims.remove(connection);
-        if (claimed != null && !claimed.equals(new Address(space, key))) {
+        KeyRef claimed = claims.remove(connection);
+        if (claimed != null && !claimed.equals(new KeyRef(space, key))) {
             written(spaces.get(claimed.space()), claimed.key());
         }
         if (!canPop(space, key)) {
@@ -116,7 +116,7 @@ public final class ParkedRequests {
 
     /** Gives up a claimed item, which any request but its pop does. */
     public void releaseClaim(long connection) {
-        Address queue = claims.remove(connection);
+        KeyRef queue = claims.remove(connection);
         if (queue != null) {
             written(spaces.get(queue.space()), queue.key());
         }
@@ -138,14 +138,14 @@ public final class ParkedRequests {
         if (lines.isEmpty()) {
             return;
         }
-        Address address = new Address(space, key);
-        Place at = new Place(address, 0, Long.MIN_VALUE);
+        KeyRef ref = new KeyRef(space, key);
+        Place at = new Place(ref, 0, Long.MIN_VALUE);
         for (var next = lines.higherEntry(at); next != null; next = lines.higherEntry(at)) {
             at = next.getKey();
             ParkedRequest request = next.getValue();
             // Waits for one key stand last, oldest first: where one cannot go on, none behind it can.
             if (at.barrierSize() > 0
-                    || at.address().compareTo(address) != 0
+                    || at.ref().compareTo(ref) != 0
                     || (!retry(request, space, key) && at.order() > 0)) {
                 return;
             }
@@ -160,7 +160,7 @@ public final class ParkedRequests {
 
     public void removed(Keyspace space, String key) {
         if (waitsForSeveral > 0) {
-            removals.add(new Address(space, key), ++step);
+            removals.add(new KeyRef(space, key), ++step);
         }
         if (removals.isFull()) {
             byConnection.values().stream()
@@ -172,9 +172,9 @@ public final class ParkedRequests {
 
     private void releaseBarriers(Keyspace space, String key, long count) {
         if (count > 0 && !lines.isEmpty()) {
-            Address address = new Address(space, key);
+            KeyRef ref = new KeyRef(space, key);
             Collection<ParkedRequest> released = lines.subMap(
-                            new Place(address, 1, 0), new Place(address, count, Long.MAX_VALUE))
+                            new Place(ref, 1, 0), new Place(ref, count, Long.MAX_VALUE))
                     .values();
             List.copyOf(released).forEach(request -> answer(request, Reply.Status.READY));
         }
@@ -205,7 +205,7 @@ public final class ParkedRequests {
         LocatedKeys keys = request.keys();
         Place left = request.place();
         // Leaving the last key is worth displacing another list for: those who share this one are next in line.
-        boolean first = left == null || left.address().key().equals(keys.key(keys.size() - 1));
+        boolean first = left == null || left.ref().key().equals(keys.key(keys.size() - 1));
         int missing = request.firstMissing(first ? reads.countValues(keys) : reads.countIfCached(keys), removals);
         if (missing == keys.size()) {
             answer(request, Reply.Status.READY);
@@ -221,7 +221,7 @@ public final class ParkedRequests {
         } else if (!claims.hasUnclaimedItem(space, key)) {
             return false;
         }
-        claims.add(connection, new Address(space, key));
+        claims.add(connection, new KeyRef(space, key));
         return true;
     }
 

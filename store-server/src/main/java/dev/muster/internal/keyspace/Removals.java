@@ -15,15 +15,15 @@ final class Removals {
     private static final int ENTRY_BYTES = 128;
 
     private final Budget budget;
-    private final Map<Address, Long> removedAt = new TreeMap<>();
+    private final Map<KeyRef, Long> removedAt = new TreeMap<>();
 
     Removals(Budget budget) {
         this.budget = budget;
     }
 
-    void add(Address address, long step) {
-        if (removedAt.put(address, step) == null) {
-            budget.charge(costOf(address));
+    void add(KeyRef ref, long step) {
+        if (removedAt.put(ref, step) == null) {
+            budget.charge(costOf(ref));
         }
     }
 
@@ -32,16 +32,16 @@ final class Removals {
     }
 
     boolean wasRemovedAfter(Keyspace space, String key, long step) {
-        return !removedAt.isEmpty() && removedAt.getOrDefault(new Address(space, key), 0L) > step;
+        return !removedAt.isEmpty() && removedAt.getOrDefault(new KeyRef(space, key), 0L) > step;
     }
 
     void forget() {
-        removedAt.keySet().forEach(address -> budget.charge(-costOf(address)));
+        removedAt.keySet().forEach(ref -> budget.charge(-costOf(ref)));
         removedAt.clear();
     }
 
-    private static long costOf(Address address) {
-        return ENTRY_BYTES + (long) address.key().length();
+    private static long costOf(KeyRef ref) {
+        return ENTRY_BYTES + (long) ref.key().length();
     }
 
     void writeTo(StateWriter out) {
@@ -52,6 +52,6 @@ final class Removals {
     }
 
     void readFrom(StateReader in) {
-        in.each(() -> add(Address.read(in), in.number()));
+        in.each(() -> add(KeyRef.read(in), in.number()));
     }
 }

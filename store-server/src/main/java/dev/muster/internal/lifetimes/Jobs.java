@@ -37,7 +37,7 @@ public final class Jobs {
     private final Keyspaces spaces;
     private final ParkedRequests parked;
     private final Consumer<FollowUp> later;
-    private final Hosts hosts;
+    private final StoreHosts hosts;
     private final Map<Long, Survivor> survivors = new LinkedHashMap<>();
     private Keyspace lasting;
     private Job current;
@@ -55,7 +55,7 @@ public final class Jobs {
         this.spaces = spaces;
         this.parked = parked;
         this.later = later;
-        this.hosts = new Hosts(sessions, runs);
+        this.hosts = new StoreHosts(sessions, runs);
         this.lasting = spaces.create();
         this.current = new Job(spaces.create(), spaces.create());
     }

@@ -148,8 +148,12 @@ public final class Recorder {
             run.countFormed(-1);
             run.lostAPlace(sessions.newestId());
         }
-        if (!member.isPresent()) {
-            run.exchanges().forget(member.process());
+        // Its process may have exchanged here as another member, and is then remembered.
+        Exchanges seen = run.exchanges();
+        if (!member.isPresent()
+                && (!seen.hasMet()
+                        || (member.isLatecomer() && !seen.isReturning(member.founder(), member.process())))) {
+            seen.forget(member.process());
         }
         for (String key : member.ownKeys()) {
             // A key of no known kind may be a program's own.

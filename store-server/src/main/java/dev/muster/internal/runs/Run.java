@@ -13,7 +13,7 @@ import java.util.List;
 import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
-/** One life of a process group. Others read it; only {@link Runs} and {@link Recorder} ask it to change. */
+/** One life of a process group. {@link Runs} moves it through its {@link RunState states}. */
 public final class Run {
     private static final int MOST_DUPLICATES = 64;
 

@@ -29,7 +29,7 @@ final class Admission {
     }
 
     /** Throws if the connection is refused. Otherwise call {@link #left} when it closes. */
-    void admit(InetAddress peer, Memory memory) {
+    void admit(InetAddress peer, MemoryAccount memory) {
         if (!allowed.allows(peer)) {
             throw Refusal.NOT_ALLOWED.because("its address is not on the allow list");
         }

@@ -39,7 +39,7 @@ final class Connection implements RequestDecoder.Meter {
     private final StorePort port;
     private final ClientSocket socket;
     private final LoopBuffers buffers = LoopBuffers.ofThisLoop();
-    private final Memory memory;
+    private final MemoryAccount memory;
     private final Budget.Ration ration = new Budget.Ration();
     private final RequestDecoder decoder;
     private final Outbox outbox;

@@ -23,7 +23,7 @@ final class LargeReplies {
     /** A copy that nobody reads must not take the room of the next request. */
     private static final int IDLE_SHARES_OF_BUDGET = 32;
 
-    private final Memory memory;
+    private final MemoryAccount memory;
     private final EventLoop loop;
     private final Map<Integer, Encoded> byIdentityHash = new HashMap<>();
     private @Nullable Encoded idle;
@@ -61,7 +61,7 @@ final class LargeReplies {
         }
     }
 
-    LargeReplies(Memory memory, EventLoop loop) {
+    LargeReplies(MemoryAccount memory, EventLoop loop) {
         this.memory = memory;
         this.loop = loop;
     }

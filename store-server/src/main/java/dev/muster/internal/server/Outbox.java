@@ -19,7 +19,7 @@ final class Outbox {
 
     private final ClientSocket socket;
     private final LoopBuffers buffers;
-    private final Memory memory;
+    private final MemoryAccount memory;
     private final LargeReplies largeReplies;
 
     // Small replies, which go out in one write, after the parcels. PyTorch never has more than one outstanding.
@@ -67,7 +67,7 @@ final class Outbox {
         }
     }
 
-    Outbox(ClientSocket socket, LoopBuffers buffers, Memory memory, LargeReplies largeReplies) {
+    Outbox(ClientSocket socket, LoopBuffers buffers, MemoryAccount memory, LargeReplies largeReplies) {
         this.socket = socket;
         this.buffers = buffers;
         this.memory = memory;

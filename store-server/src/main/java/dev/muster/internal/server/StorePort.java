@@ -40,7 +40,7 @@ public final class StorePort {
     private final StoreSettings settings;
     private final Shared shared;
     private final IoEventLoop loop;
-    private final Memory memory;
+    private final MemoryAccount memory;
     private final LargeReplies largeReplies;
     private final Map<Long, Connection> connections = new HashMap<>();
     private final ArrayDeque<Connection> toFlush = new ArrayDeque<>();
@@ -59,7 +59,7 @@ public final class StorePort {
     /** What all the stores of a server share. */
     record Shared(
             ServerSettings settings,
-            Memory.Totals memory,
+            MemoryAccount.Totals memory,
             Admission admission,
             Telemetry telemetry,
             Supplier<String> httpHint) {}
@@ -70,7 +70,7 @@ public final class StorePort {
         this.settings = settings;
         this.shared = shared;
         this.loop = (IoEventLoop) loop;
-        this.memory = new Memory(
+        this.memory = new MemoryAccount(
                 shared.memory(),
                 shared.settings().maxStoreBytes(),
                 shared.settings().maxBytes());
@@ -147,7 +147,7 @@ public final class StorePort {
         return loop;
     }
 
-    Memory memory() {
+    MemoryAccount memory() {
         return memory;
     }
 

@@ -42,7 +42,7 @@ public final class Stores implements AutoCloseable {
                 settings.allowed(),
                 settings.maxConnections(),
                 Host.descriptorLimit().orElse(Long.MAX_VALUE));
-        shared = new StorePort.Shared(settings, new Memory.Totals(), admission, new Telemetry(), this::httpHint);
+        shared = new StorePort.Shared(settings, new MemoryAccount.Totals(), admission, new Telemetry(), this::httpHint);
         ServerSettings.Leasing leasing = settings.leasing();
         int threads =
                 leasing == null ? 1 : Math.min(MOST_LOOPS, Runtime.getRuntime().availableProcessors());

@@ -83,8 +83,10 @@ final class KeyRouter {
                 shape.kind() == Kind.RPC || shape.lifetime() == Lifetime.LAUNCH || (!inferRuns && shape.isFormation());
         if (ofNoMember && !use.isObserving()) {
             jobs.usedByAGroup(session);
-            placement.stepAside(session);
-            session.mark(Trait.STEPPED_ASIDE);
+            if (!session.has(Trait.STEPPED_ASIDE)) {
+                session.mark(Trait.STEPPED_ASIDE);
+                placement.stepAside(session);
+            }
         }
         if (!inferRuns || shape.lifetime() == Lifetime.JOB) {
             session.mark(Trait.USED_APPLICATION_KEY);

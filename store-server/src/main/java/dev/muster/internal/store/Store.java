@@ -56,7 +56,8 @@ public final class Store {
     private final Placement placement;
     private final BlockingRequests blocking;
     private final Requests requests;
-    // Both are empty between commands.
+    // These three are empty between commands.
+    private boolean visitorsAreDue;
     private final ArrayDeque<FollowUp> followUps = new ArrayDeque<>();
     private List<Effect> effects = new ArrayList<>();
     private boolean failed;
@@ -259,8 +260,21 @@ public final class Store {
                 if (session != null) {
                     reply(session, () -> blocking.answered(session, answer));
                 }
+            } else if (visitorsAreDue) {
+                placeVisitorsAgain();
             } else {
                 return;
+            }
+        }
+    }
+
+    /** Done once, however many runs the command has opened or ended. */
+    private void placeVisitorsAgain() {
+        visitorsAreDue = false;
+        for (ParkedRequest request : parked.all()) {
+            Session session = sessions.get(request.connection());
+            if (!session.hasFormed() || !session.waiting().shape().prefix().isEmpty()) {
+                followUps.add(new FollowUp.PlaceAgain(session));
             }
         }
     }
@@ -271,12 +285,7 @@ public final class Store {
         } else if (followUp instanceof FollowUp.PlaceAgain again) {
             reply(again.session(), () -> blocking.placeAgain(again.session()));
         } else if (followUp instanceof FollowUp.PlaceVisitorsAgain) {
-            for (ParkedRequest request : parked.all()) {
-                Session session = sessions.get(request.connection());
-                if (!session.hasFormed() || !session.waiting().shape().prefix().isEmpty()) {
-                    followUps.add(new FollowUp.PlaceAgain(session));
-                }
-            }
+            visitorsAreDue = true;
         } else if (followUp instanceof FollowUp.Fence fence
                 && sessions.find(fence.session().id()) != null) {
             effects.add(new Effect.Fence(fence.session().id()));

@@ -20,7 +20,7 @@ import java.util.TreeMap;
 final class Execution {
     private final Scripts scripts;
     private final Server server;
-    private final List<Process> processes = new ArrayList<>();
+    private final List<Actor> processes = new ArrayList<>();
     private final Map<Integer, Integer> arrivals = new HashMap<>();
     /** For each process and op, its place in the order. */
     private final int[][] turns;
@@ -29,7 +29,7 @@ final class Execution {
     private final Map<Integer, Object> answers = new TreeMap<>();
     private int writes;
 
-    private final class Process {
+    private final class Actor {
         final List<Op> ops;
         final int[] itsTurns;
         int next;
@@ -37,7 +37,7 @@ final class Execution {
         /** A poll or a connect is worth repeating only once something has changed. */
         int triedAtWrite = -1;
 
-        Process(List<Op> ops, int[] itsTurns) {
+        Actor(List<Op> ops, int[] itsTurns) {
             this.ops = ops;
             this.itsTurns = itsTurns;
         }
@@ -63,7 +63,7 @@ final class Execution {
                 ? toReplay.turns
                 : scripts.scripts.stream().map(ops -> new int[ops.size()]).toArray(int[][]::new);
         for (int i = 0; i < turns.length; i++) {
-            processes.add(new Process(scripts.scripts.get(i), turns[i]));
+            processes.add(new Actor(scripts.scripts.get(i), turns[i]));
         }
         if (toReplay != null) {
             applicationTurns.addAll(toReplay.applicationTurns);
@@ -79,11 +79,11 @@ final class Execution {
     void run(Limits limits) {
         SplittableRandom chance = new SplittableRandom(scripts.program.schedule());
         int stretch = 1 + chance.nextInt(20);
-        List<Process> ready = new ArrayList<>();
-        Process running = null;
+        List<Actor> ready = new ArrayList<>();
+        Actor running = null;
         for (int turn = 1; ; turn++) {
             ready.clear();
-            processes.stream().filter(Process::canMove).forEach(ready::add);
+            processes.stream().filter(Actor::canMove).forEach(ready::add);
             if (ready.stream().anyMatch(process -> !(process.ops.get(process.next) instanceof Op.Sleep))) {
                 ready.removeIf(process -> process.ops.get(process.next) instanceof Op.Sleep);
             }
@@ -108,8 +108,8 @@ final class Execution {
     void replay() {
         int applicationOps = 0;
         for (int writesAfterSleep = -1; ; ) {
-            Process first = null;
-            for (Process process : processes) {
+            Actor first = null;
+            for (Actor process : processes) {
                 // What the application reads depends on its order, so that order is kept even if a rank is held.
                 boolean due = process.canMove()
                         && (!isApplication(process.ops.get(process.next))
@@ -131,7 +131,7 @@ final class Execution {
     }
 
     private void pollAgain() {
-        for (Process process : processes) {
+        for (Actor process : processes) {
             if (process.triedAtWrite >= 0 && process.ops.get(process.next) instanceof Op.Poll poll) {
                 begin(process, poll);
             }
@@ -142,7 +142,7 @@ final class Execution {
         return op instanceof Op.Use || op instanceof Op.Observe;
     }
 
-    private void begin(Process process, Op op) {
+    private void begin(Actor process, Op op) {
         process.begun = true;
         if (op instanceof Op.Open open) {
             process.begun = server.open(open.socket());
@@ -175,7 +175,7 @@ final class Execution {
         process.triedAtWrite = process.begun ? -1 : writes;
     }
 
-    private boolean isOver(Process process, Op op) {
+    private boolean isOver(Actor process, Op op) {
         if (op instanceof Op.Meet meet) {
             return arrivals.get(meet.point()) == meet.count();
         } else if (op instanceof Op.Send send && !(send.request() instanceof Request.Set)) {
@@ -193,7 +193,7 @@ final class Execution {
         return true;
     }
 
-    private void observe(Process process, Socket socket) {
+    private void observe(Actor process, Socket socket) {
         List<String> keys = ((Reply.Keys) call(socket, new Request.ListKeys()))
                 .keys().stream().filter(key -> key.startsWith("/")).toList();
         if (!keys.isEmpty()) {

@@ -49,7 +49,7 @@ final class Limits {
     private int lifeWithRankZero;
     private int newestLife;
     private final Set<Socket> socketsThatFormed = new HashSet<>();
-    private final Map<String, Integer> firstLifeOfKey = new HashMap<>();
+    private final Set<String> keysByLife = new HashSet<>();
     private boolean hostUnclear;
     private boolean outlivedItsStore;
     private boolean groupHasUsedTheStore;
@@ -144,7 +144,8 @@ final class Limits {
         boolean firstKey = socketsThatFormed.add(socket);
         boolean worldKey = WORLD_KEY.matcher(key).matches();
         reachIf(program.sharedPids() && (!socket.counted() || (firstKey && !worldKey)), Limit.SHARED_PID);
-        boolean repeated = firstLifeOfKey.computeIfAbsent(key, unused -> send.life()) < send.life();
+        keysByLife.add(send.life() + key);
+        boolean repeated = keysByLife.contains((send.life() - 1) + key);
         boolean tellsOfANewGroup = worldKey && (repeated || !key.contains("cuda"));
         reachIf(
                 socket.purpose() == Purpose.CLONE
@@ -168,6 +169,7 @@ final class Limits {
         Op.Use last = lastUse.put(use.key(), use);
         reachIf(formedBeforeAllCame && !allHaveShown(newestLife), Limit.LEFT_BEFORE_ALL_CAME);
         reachIf(hostUnclear, Limit.HOST_UNCLEAR);
+        reachIf(!use.socket().counted() && BACKEND_KEY.matcher(use.key()).matches(), Limit.NAMED_LIKE_A_BACKENDS_KEY);
         checkLifetime(last == null ? use : last, use.socket().purpose(), use.life(), use.generation());
     }
 

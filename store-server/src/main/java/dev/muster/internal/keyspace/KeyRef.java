@@ -4,13 +4,13 @@ import dev.muster.internal.state.StateReader;
 import dev.muster.internal.state.StateWriter;
 
 /** A key in a keyspace. The order means nothing, but is cheap and the same on every JVM. */
-record Address(long space, String key) implements Comparable<Address> {
-    Address(Keyspace space, String key) {
+record KeyRef(long space, String key) implements Comparable<KeyRef> {
+    KeyRef(Keyspace space, String key) {
         this(space.id(), key);
     }
 
     @Override
-    public int compareTo(Address other) {
+    public int compareTo(KeyRef other) {
         if (space != other.space) {
             return Long.compare(space, other.space);
         }
@@ -22,7 +22,7 @@ record Address(long space, String key) implements Comparable<Address> {
         out.number(space).text(key);
     }
 
-    static Address read(StateReader in) {
-        return new Address(in.number(), in.text());
+    static KeyRef read(StateReader in) {
+        return new KeyRef(in.number(), in.text());
     }
 }

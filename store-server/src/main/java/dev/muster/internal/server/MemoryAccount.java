@@ -8,7 +8,7 @@ import java.util.concurrent.atomic.AtomicLong;
  * What one store holds of the server's memory. State and socket buffers are counted apart: the store is told only of other
  * stores' state, so that its answers never depend on how fast a client sends or reads. The store's loop owns it.
  */
-final class Memory {
+final class MemoryAccount {
     /** The sums over all stores. Any thread may use it. */
     static final class Totals {
         private final AtomicLong stateBytes = new AtomicLong();
@@ -27,7 +27,7 @@ final class Memory {
 
     private long stateBytes;
 
-    Memory(Totals totals, long storeLimitBytes, long serverLimitBytes) {
+    MemoryAccount(Totals totals, long storeLimitBytes, long serverLimitBytes) {
         this.totals = totals;
         this.storeLimitBytes = storeLimitBytes;
         this.buffers = new Budget(storeLimitBytes, serverLimitBytes);

@@ -21,7 +21,7 @@ import org.jspecify.annotations.Nullable;
  * Who may be hosting PyTorch's own store in the present job: rank 0, or a driver that never joins. That store
  * would live as long as either, so the job does too.
  */
-final class Hosts {
+final class StoreHosts {
     private final Sessions sessions;
     private final Runs runs;
     /** The connections with which rank 0 has formed. It may keep those of earlier runs. */
@@ -36,7 +36,7 @@ final class Hosts {
     private long firstSession;
     private long newestSessionWhenRankZeroLeft;
 
-    Hosts(Sessions sessions, Runs runs) {
+    StoreHosts(Sessions sessions, Runs runs) {
         this.sessions = sessions;
         this.runs = runs;
     }
