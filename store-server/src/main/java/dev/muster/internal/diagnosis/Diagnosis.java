@@ -91,7 +91,8 @@ public final class Diagnosis {
                 + " still alive from run " + run.number() + ", which closed " + age(since)
                 + " ago and has been replaced.";
         String advice = "Stale workers cannot touch the new run's keys, but they may hold GPUs, memory and ports."
-                + " To end them, run `muster reap --yes` on " + Phrases.hosts(stale) + ".";
+                + " Unless their peers had simply finished before them, end them with `muster reap --yes` on "
+                + Phrases.hosts(stale) + ".";
         add(Kind.STALE_WORKER, run, "", message, advice, stale, since);
     }
 
@@ -109,7 +110,8 @@ public final class Diagnosis {
                 || mayHaveReinitialised(workers, newer)) {
             return;
         }
-        String message = "Run " + newer.number() + " formed on this port " + age(newer.openedAtMillis())
+        String message = "Run " + newer.number() + ", of other processes, formed on this port "
+                + age(newer.openedAtMillis())
                 + " ago, although run " + run.number() + " had lost nobody. " + capitalised(Phrases.suspects(workers))
                 + " of run " + run.number() + verb(workers.size(), " is", " are") + " still connected.";
         String advice =

@@ -44,8 +44,15 @@ final class Job {
     }
 
     void shareDefaultStoreWith(Run run, Keyspaces spaces) {
-        openings |= run.exchanges().openings();
         run.useDefaultStore(defaultStore, spaces);
+        noteIfMet(run);
+    }
+
+    /** A run in which nobody met may have been only the first ranks of the next. */
+    void noteIfMet(Run run) {
+        if (run.exchanges().hasMet() && run.defaultStore() == defaultStore) {
+            openings |= run.exchanges().openings();
+        }
     }
 
     boolean hasHadARun() {

@@ -151,6 +151,10 @@ public final class Jobs {
         }
     }
 
+    public void met(Run run) {
+        current.noteIfMet(run);
+    }
+
     public void rankZeroShown(Member member, Run run) {
         if (run.prefix().equals(DEFAULT_PREFIX) && run.id() > endedThroughRun) {
             hosts.led(member, run);
@@ -165,6 +169,7 @@ public final class Jobs {
     }
 
     public void endIfOver(boolean launcherIsConnected) {
+
         if (speakers == 0 && !hosts.hasSilentFirst()) {
             hosts.forgetJob();
             if (current.isUsedByAGroup()) {

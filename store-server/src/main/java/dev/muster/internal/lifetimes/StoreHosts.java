@@ -145,7 +145,9 @@ final class StoreHosts {
         // Without pids, any connection from rank 0's address may be its own.
         return session.id() == firstSession
                 || (rankZero != null && process.equals(rankZero.process()))
-                || (session.member(DEFAULT_PREFIX) == null && !session.hasUsedGroupKeys() && !ofMember);
+                || (!ofMember
+                        && (session.isBystander()
+                                || (session.member(DEFAULT_PREFIX) == null && !session.hasUsedGroupKeys())));
     }
 
     void writeTo(StateWriter out) {

@@ -13,6 +13,9 @@ public sealed interface FollowUp {
     /** The member has used its first formation key in this run. */
     record Formed(Member member, Run run) implements FollowUp {}
 
+    /** Two of its members have exchanged for the first time. */
+    record Met(Run run) implements FollowUp {}
+
     record RankZeroShown(Member member, Run run) implements FollowUp {}
 
     record Report(RunEvent event) implements FollowUp {}

@@ -224,6 +224,7 @@ public final class Recorder {
         run.exchanges().met(byWorldKey, sessions.newestId());
         if (first) {
             runs.lineage(run).met(run, timers.nowMillis());
+            later.accept(new FollowUp.Met(run));
         }
     }
 }

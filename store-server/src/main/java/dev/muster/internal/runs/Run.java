@@ -136,14 +136,7 @@ public final class Run {
 
     public RunSummary summary(@Nullable Long goneAtMillis) {
         return new RunSummary(
-                number,
-                prefix,
-                openedAtMillis,
-                formedAtMillis,
-                ending,
-                goneAtMillis,
-                isOpen() ? Math.max(peakMembers, members.size()) : peakMembers,
-                fenced);
+                number, prefix, openedAtMillis, formedAtMillis, ending, goneAtMillis, peakMembers, fenced);
     }
 
     /** The run becomes a holder of the keyspace, and lets go of the one it had. */
@@ -166,9 +159,9 @@ public final class Run {
         emptySeats.add(departure);
     }
 
-    /** Latecomers that have exchanged had a group life of their own here, and it is over: they will not move on. */
+    /** The latecomers have had a group life of their own here, which is ending: they will not move on. */
     public void settleLatecomers() {
-        members.values().stream().filter(Member::hasExchanged).forEach(Member::settle);
+        members.values().forEach(Member::settle);
     }
 
     public void markBroken() {
@@ -231,7 +224,7 @@ public final class Run {
         become(RunState.CLOSED);
         ending = why;
         if (why.reason() == Ending.Reason.RESET) {
-            settleLatecomers();
+            members.values().stream().filter(Member::hasExchanged).forEach(Member::settle);
         }
 
         exchanges.progressed(why.atMillis());

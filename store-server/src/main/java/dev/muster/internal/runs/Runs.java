@@ -220,6 +220,7 @@ public final class Runs {
     /** Uses up as many arrivals without a seat as the run needed to reach its size. */
     public void markGathered(Run run, int size) {
         arrivalsWithoutSeat -= Math.max(0, size - run.members().size());
+
         run.markGathered();
         run.members().forEach(this::placeAgain);
     }
@@ -321,6 +322,7 @@ public final class Runs {
         lastMemberId = in.number();
         lastNumber = in.number();
         arrivalsWithoutSeat = in.integer();
+
         historyCut = in.flag();
         in.each(() -> history.add(RunSummary.read(in)));
         for (Run run : in.list(() -> add(new Run(in, keyspaces, budget)))) {

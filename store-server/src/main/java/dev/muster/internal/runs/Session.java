@@ -115,6 +115,11 @@ public final class Session implements KeyClassifier.Speaker {
         return defaultMember != null && defaultMember.hasFormed();
     }
 
+    /** Whether it has used application keys and nothing of a group's, as a monitor or a second store does. */
+    public boolean isBystander() {
+        return has(Trait.USED_APPLICATION_KEY) && !hasUsedGroupKeys() && !hasFormed();
+    }
+
     @Override
     public boolean isBefore22() {
         return !has(Trait.GREETED);

@@ -292,6 +292,8 @@ public final class Store {
             forget(fence.session());
         } else if (followUp instanceof FollowUp.Formed formed && formed.member().isPresent()) {
             jobs.formed(formed.member(), formed.run());
+        } else if (followUp instanceof FollowUp.Met met) {
+            jobs.met(met.run());
         } else if (followUp instanceof FollowUp.RankZeroShown shown
                 && shown.member().isPresent()) {
             jobs.rankZeroShown(shown.member(), shown.run());

@@ -24,6 +24,7 @@ import dev.muster.internal.store.StoreView.Phase;
 import dev.muster.internal.time.Timers;
 import dev.muster.internal.torch.LauncherKeys;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -83,7 +84,7 @@ public final class ViewBuilder {
         boolean shown = false;
         for (Member member : session.members()) {
             Run run = runs.of(member);
-            if (run.number() > 0) {
+            if (run.number() > 0 && !isBystander(session, run)) {
                 members.computeIfAbsent(run, unused -> new ArrayList<>())
                         .add(connections.ofMember(session, member, run));
                 shown = true;
@@ -94,19 +95,40 @@ public final class ViewBuilder {
         }
     }
 
+    /** A client that counts itself has a seat, in case it turns out to be a rank. Until then it is not shown as a worker. */
+    private static boolean isBystander(Session session, Run run) {
+        // In an open run, one that has used only the default store is most likely a rank of a lazy backend.
+        boolean neverFormed = !run.isOpen() && !session.hasFormed() && session.has(Session.Trait.USED_DEFAULT_STORE);
+        return (session.isBystander() || neverFormed) && !run.exchanges().hasFormed(session.process());
+    }
+
     private StoreView finish() {
+        List<StoreView.Run> live = new ArrayList<>();
+        List<RunSummary> ended = new ArrayList<>(runs.history());
+        for (Run run : runs.live()) {
+            if (run.number() == 0 || run.members().isEmpty()) {
+                continue;
+            }
+            Ending ending = run.ending();
+            if (ending != null && run.members().stream().allMatch(member -> isBystander(runs.leaderOf(member), run))) {
+                ended.add(run.summary(ending.atMillis()));
+            } else {
+                live.add(ofLive(run));
+            }
+        }
+        if (ended.size() > runs.history().size()) {
+            ended.sort(Comparator.comparingLong(RunSummary::number));
+        }
+
         return new StoreView(
                 timers.nowMillis(),
                 runs.settings().worldSize(),
                 jobs.speakers(),
                 keyspaces.valueCount(),
                 budget.usedBytes(),
-                runs.live().stream()
-                        .filter(run -> run.number() > 0 && !run.members().isEmpty())
-                        .map(this::ofLive)
-                        .toList(),
-                runs.history().stream()
-                        .map(ended -> of(ended, Phase.ENDED, 0, List.of(), List.of(), List.of(), false, null))
+                live,
+                ended.stream()
+                        .map(run -> of(run, Phase.ENDED, 0, List.of(), List.of(), List.of(), false, null))
                         .toList(),
                 runs.isHistoryCut(),
                 others,
@@ -157,7 +179,11 @@ public final class ViewBuilder {
                 run.formedAtMillis(),
                 run.ending(),
                 run.goneAtMillis(),
-                run.peakMembers(),
+                run.ending() != null
+                        ? run.peakMembers()
+                        : Math.max(run.peakMembers(), (int) members.stream()
+                                .filter(one -> one.role() == StoreView.Role.MEMBER)
+                                .count()),
                 run.fenced(),
                 keys,
                 members,

@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param start where the key goes on after the prefixes that a rendezvous adds
  */
-record GroupKeys(String key, int start, int attempt) {
+record GroupKeys(String key, int start, int attempt, KeyShape.Root root) {
     static final String WORLD = "0//";
     private static final String BARRIER = "store_based_barrier_key:";
     private static final String BARRIER_PASSED = ":last_worker";
@@ -171,6 +171,6 @@ record GroupKeys(String key, int start, int attempt) {
 
     private KeyShape shape(Kind kind, int group, @Nullable String subgroup, int rank) {
         return new KeyShape(
-                kind, group == start ? DEFAULT_PREFIX : key.substring(1, group), subgroup, rank, attempt, start > 1);
+                kind, group == start ? DEFAULT_PREFIX : key.substring(1, group), subgroup, rank, attempt, root);
     }
 }

@@ -5,13 +5,15 @@ import static dev.muster.internal.torch.KeyText.number;
 import static dev.muster.internal.torch.KeyText.skip;
 
 import dev.muster.internal.torch.KeyShape.Kind;
+import dev.muster.internal.torch.KeyShape.Root;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** Tells what a key means to PyTorch. docs/runs.md lists the shapes. */
 public final class KeyClassifier {
     public static final String WORKER_COUNT_KEY = "init/";
-    private static final KeyShape DEFAULT_STORE = new KeyShape(Kind.DEFAULT_STORE, DEFAULT_PREFIX, null, -1, -1, true);
+    private static final KeyShape DEFAULT_STORE =
+            new KeyShape(Kind.DEFAULT_STORE, DEFAULT_PREFIX, null, -1, -1, Root.DEFAULT_PG);
 
     private static final String WORKER = "//worker/";
     private static final String ATTEMPT = "attempt_";
@@ -51,7 +53,9 @@ public final class KeyClassifier {
             return isKept(key, 1, 1) ? KEPT : RPC;
         }
         int start = skip(key, afterWorker, "default_pg/");
-        GroupKeys group = new GroupKeys(key, start, attempt);
+        Root underWorker = start > afterWorker ? Root.WORKER_AND_DEFAULT_PG : Root.WORKER;
+        GroupKeys group = new GroupKeys(
+                key, start, attempt, afterWorker > 1 ? underWorker : start > 1 ? Root.DEFAULT_PG : Root.NONE);
         KeyShape shape = start == 1 ? LauncherKeys.shapeOf(key) : null;
         if (shape == null) {
             shape = group.known(speaker);

@@ -12,15 +12,29 @@ import org.jspecify.annotations.Nullable;
  * @param subgroup the subgroup's name, or null in the default group
  * @param rank whose key it is, within its group or launch, or -1 if the name does not tell
  * @param attempt the restart count that the key carries, or -1
- * @param viaRendezvous whether it has the prefix that {@code env://} and {@code tcp://} add, and {@code store=} does not
+ * @param root what a rendezvous has put before it
  */
-public record KeyShape(
-        Kind kind, String prefix, @Nullable String subgroup, int rank, int attempt, boolean viaRendezvous) {
+public record KeyShape(Kind kind, String prefix, @Nullable String subgroup, int rank, int attempt, Root root) {
     public static final String DEFAULT_PREFIX = "";
     public static final KeyShape APPLICATION = of(Kind.APPLICATION, DEFAULT_PREFIX);
 
     /** The {@link #opening}s that begin with gloo. */
-    public static final int GLOO_OPENINGS = 0b1010;
+    public static final int GLOO_OPENINGS = 0b10101010;
+
+    /** What {@code env://} and {@code tcp://} put before every key. It differs with the release and the launcher. */
+    public enum Root {
+        /** As with {@code store=}. */
+        NONE(0),
+        DEFAULT_PG(2),
+        WORKER(4),
+        WORKER_AND_DEFAULT_PG(6);
+
+        private final int firstBit;
+
+        Root(int firstBit) {
+            this.firstBit = firstBit;
+        }
+    }
 
     public enum Lifetime {
         STORE,
@@ -68,7 +82,7 @@ public record KeyShape(
     }
 
     static KeyShape of(Kind kind, String prefix) {
-        return new KeyShape(kind, prefix, null, -1, -1, false);
+        return new KeyShape(kind, prefix, null, -1, -1, Root.NONE);
     }
 
     public Lifetime lifetime() {
@@ -109,15 +123,19 @@ public record KeyShape(
 
     /**
      * How a group begins, if this is its first key, as one bit. All ranks of a group begin alike: with gloo's addresses
-     * or without, and by a rendezvous or on a store that the program gave.
+     * or without, and under one root.
      */
     public int opening() {
-        return 1 << ((isGloo() && isWorld() ? 1 : 0) + (viaRendezvous ? 2 : 0));
+        return 1 << ((isGloo() && isWorld() ? 1 : 0) + root.firstBit);
     }
 
-    /** The bits of both openings that use a store in the way that this key does. */
+    /** The bits of both openings under this key's root. */
     public int openingsOnItsStore() {
-        return viaRendezvous ? 0b1100 : 0b0011;
+        return 0b11 << root.firstBit;
+    }
+
+    public boolean viaRendezvous() {
+        return root != Root.NONE;
     }
 
     public void writeTo(StateWriter out) {
@@ -126,11 +144,16 @@ public record KeyShape(
                 .optional(subgroup, out::text)
                 .number(rank)
                 .number(attempt)
-                .flag(viaRendezvous);
+                .text(root.name());
     }
 
     public static KeyShape read(StateReader in) {
         return new KeyShape(
-                Kind.valueOf(in.text()), in.text(), in.optional(in::text), in.integer(), in.integer(), in.flag());
+                Kind.valueOf(in.text()),
+                in.text(),
+                in.optional(in::text),
+                in.integer(),
+                in.integer(),
+                Root.valueOf(in.text()));
     }
 }

@@ -62,7 +62,7 @@ public final class LauncherKeys {
                 ? number(key, skip(key, name + ROLE_INFO.length(), "/"), key.length())
                 : -1;
         if (node >= 0) {
-            return new KeyShape(Kind.ROLE_INFO, prefix, null, node, -1, false);
+            return new KeyShape(Kind.ROLE_INFO, prefix, null, node, -1, KeyShape.Root.NONE);
         }
         boolean known = key.startsWith(ROLE_INFO, name)
                 || key.startsWith("assigned_ranks/", name)

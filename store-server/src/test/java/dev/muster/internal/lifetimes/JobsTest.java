@@ -87,6 +87,9 @@ class JobsTest {
             a2 joins with a's pid
             a2 sets pg/cpu//0/0
             a2 adds pg/lives -> 2
+            b2 joins with b's pid
+            b2 sets pg/cpu//0/1
+            b2 gets pg/cpu//0/0 -> a2
             a3 joins with a's pid
             a3 sets pg/cpu//0/0
             a3 adds pg/lives -> 1

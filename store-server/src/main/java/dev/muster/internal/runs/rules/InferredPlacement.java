@@ -189,7 +189,8 @@ public final class InferredPlacement implements Placement {
         if (member.hasFormed()
                 && !session.has(Trait.USED_FORMATION_KEY)
                 && !run.isGathered()
-                && runs.worldSize(run) != null) {
+                && runs.worldSize(run) != null
+                && !runs.leaderOf(member).has(Trait.COUNTED)) {
             // It passes for a clone, but may be a rank that shares a pid. It must not wait for itself.
             runs.countArrivalWithoutSeat();
             seating.releaseIfGathered(run);

@@ -71,7 +71,7 @@ final class JoinRule {
 
     private static boolean isSideStore(Member member, Sessions sessions) {
         Session founder = sessions.find(member.founder());
-        return !member.hasFormed() && founder != null && founder.has(Trait.USED_APPLICATION_KEY);
+        return founder != null && founder.isBystander();
     }
 
     /** The run that a visitor sees. One that waits for an id may be a rank after all, and must not get a closed run's. */

@@ -34,12 +34,15 @@ final class NextRunRule {
         } else if (stale) {
             return new Fence();
         }
-        while (next != null
-                && next.series() != from.series()
-                && next.exchanges().hasMet()) {
+        while (next != null && isAnotherJobs(next, from)) {
             next = lineage.after(next);
         }
         return next == null ? new OpenAnother() : new Enter(next);
+    }
+
+    /** Also one that was closed before anybody used it, which its peers would not enter. */
+    private static boolean isAnotherJobs(Run run, Run own) {
+        return run.series() != own.series() && (run.exchanges().hasMet() || (run.number() == 0 && !run.isOpen()));
     }
 
     /** A fast rank may pass through a run before a slow one reaches it. The slow one needs the keys that it left there. */

@@ -22,8 +22,7 @@ final class OpeningRule {
         }
         // Until a run has met, sharing it with another group harms neither, unless their members are counted together.
         if (seen.hasOpening(shape.opening())
-                || !(seen.hasMet()
-                        || (sizeIsKnown && run.number() > 0 && !member.hasFormed() && run.isReplacement(member)))) {
+                || !(seen.hasMet() || (sizeIsKnown && run.number() > 0 && !member.hasFormed()))) {
             return null;
         } else if (!member.hasFormed()) {
             return isNewWorker(use.session(), run) ? Reason.SUPERSEDED : null;

@@ -29,10 +29,8 @@ final class ReturnRule {
     private static boolean looksLikeReinit(KeyUse use, Member member, Run run) {
         Session session = use.session();
         KeyShape shape = use.shape();
-        if (use.action() != Action.WAIT
-                || !shape.isPublished()
-                || shape.isGloo()
-                || session.has(Session.Trait.SHARES_ITS_PID)) {
+        boolean isId = shape.isId() || (shape.kind() == KeyShape.Kind.BACKEND && shape.rank() == 0);
+        if (use.action() != Action.WAIT || !isId || session.has(Session.Trait.SHARES_ITS_PID)) {
             return false;
         } else if (member.readerOf(use.key()) != Member.NOBODY) {
             return member.firstToUseWorldKey() != session.id();

@@ -150,6 +150,7 @@ final class Seating {
 
         if (runs.worldSize(run) != null && (!run.isGathered() || member.isLatecomer())) {
             runs.countArrivalWithoutSeat();
+
             // It may have come for the next run, which has begun meanwhile.
             Run newer = runs.lineage(run).after(run);
             if (newer != null) {

@@ -22,7 +22,8 @@ public final class StaleRule {
         if (successor == null || hasMovedOn(member.process(), run, sessions)) {
             return false;
         } else if (successor.series() != run.series()) {
-            return run.isBroken();
+            // Adding to init/ does not make a worker: any client that is given a world size does.
+            return run.isBroken() && (member.hasFormed() || run.exchanges().hasFormed(member.process()));
         }
         // Its peers have re-initialised. It is only late, until another process takes its place.
         Run newer = runs.find(successor.runId());

@@ -5,6 +5,7 @@ import dev.muster.internal.runs.KeyUse;
 import dev.muster.internal.runs.Member;
 import dev.muster.internal.runs.Run;
 import dev.muster.internal.runs.Session;
+import dev.muster.internal.torch.KeyShape;
 import org.jspecify.annotations.Nullable;
 
 /** With {@code --world-size N}, no group forms until N workers have come, and worker N + 1 starts the next run. */
@@ -22,7 +23,8 @@ final class WorldSizeRule {
     static boolean holds(KeyUse use, Member member, Run run, @Nullable Integer size) {
         // Ranks that do not count themselves show only by their keys, and only the default group's involve them all.
         boolean allWillShow = use.shape().isWorld()
-                || (use.shape().isFormation() && use.session().has(Session.Trait.COUNTED));
+                || (use.shape().kind() != KeyShape.Kind.FAILURE_SIGNAL
+                        && use.session().has(Session.Trait.COUNTED));
         return size != null && !run.isGathered() && member.hasFormed() && allWillShow;
     }
 

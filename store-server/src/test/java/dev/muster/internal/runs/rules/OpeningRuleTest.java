@@ -46,4 +46,18 @@ class OpeningRuleTest {
             runs -> 1: a b
             """);
     }
+
+    @Test
+    void aJobOfAnotherReleaseIsAnotherRun() {
+        play("""
+            a, b join
+            a sets pg/cpu//0/0
+            b sets pg/cpu//0/1
+            b gets pg/cpu//0/0 -> a
+            c joins before 2.2
+            c sets //worker/0/0/rank_0
+            d joins without a pid
+            runs -> 1 (superseded): a b; 2: c d
+            """);
+    }
 }

@@ -61,4 +61,26 @@ class StaleRuleTest {
             findings -> port-shared: a b
             """);
     }
+
+    @Test
+    void aMonitorThatCountsItselfIsNoWorker() {
+        play("""
+            monitor joins
+            monitor sets /heartbeat
+            idle joins
+            a, b join
+            a sets pg/cuda//0
+            b gets pg/cuda//0 -> a
+            runs -> 1: idle a b
+            a, b leave
+            c, d join
+            c sets pg/cuda//0
+            d gets pg/cuda//0 -> c
+            findings -> none
+            idle leaves
+            after 60 s
+            runs -> 2: c d
+            findings -> none
+            """);
+    }
 }

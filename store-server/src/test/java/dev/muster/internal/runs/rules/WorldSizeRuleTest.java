@@ -9,13 +9,16 @@ class WorldSizeRuleTest {
     void thoseWhoHaveComeCountThoughTheyHaveLeft() {
         play("""
             muster --world-size 3
+            driver connects
             b joins
             b sets pg/cpu//0/1
+            b sets pg/result
             b leaves
             a, c join
             a sets pg/cpu//0/0
             c sets pg/cpu//0/2
             c gets pg/cpu//0/0 -> a
+            c gets pg/result -> b
             """);
     }
 

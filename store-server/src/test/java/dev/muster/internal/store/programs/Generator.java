@@ -112,7 +112,10 @@ final class Generator {
                     write.key());
         }
         Program.Use use = new Program.Use(
-                rank(), pick(Via.values()), verb == Verb.GET ? Verb.ADD : verb, keys.get(chance.nextInt(keys.size())));
+                rank(),
+                oneIn(3) ? Via.DEFAULT_STORE : pick(Via.values()),
+                verb == Verb.GET ? Verb.ADD : verb,
+                keys.get(chance.nextInt(keys.size())));
         if (use.verb() == Verb.SET || use.verb() == Verb.ADD) {
             writes.add(use);
         }

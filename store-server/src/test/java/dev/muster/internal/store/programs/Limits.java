@@ -7,9 +7,9 @@ import java.util.Collections;
 import java.util.EnumSet;
 import java.util.HashMap;
 import java.util.HashSet;
-import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Predicate;
 import java.util.regex.Pattern;
 
 /**
@@ -24,6 +24,7 @@ final class Limits {
         NAMED_LIKE_A_BACKENDS_KEY,
         BEHIND_WITHOUT_PIDS,
         CLONE_OR_NEW_STORE,
+        UNSEEN_REINIT,
         SHARED_PID
     }
 
@@ -33,23 +34,22 @@ final class Limits {
     private static final Pattern PYTORCHS_OWN_NAME = Pattern.compile(".*/\\d+/(\\d+/rank_|/cuda//)\\d+");
     private static final Pattern OF_DEFAULT_STORE = Pattern.compile("/default_pg/.*|//worker/.*|/\\d+/\\d+");
 
+    private record KeyInLife(String key, int life) {}
+
     final Set<Limit> reached = EnumSet.noneOf(Limit.class);
     private final Scripts scripts;
     private final Program program;
     private final Set<Socket> open = new HashSet<>();
-    /** For each group life, the ranks that have shown themselves on the wire. */
-    private final Map<Integer, Set<Integer>> shown = new HashMap<>();
-
+    private final Set<Socket> socketsThatFormed = new HashSet<>();
+    private final Set<KeyInLife> formationKeys = new HashSet<>();
+    private final Map<Integer, Set<Integer>> ranksShownByLife = new HashMap<>();
     private final Set<Integer> livesInWhichAllMet = new HashSet<>();
     private final Set<Integer> livesThatLostAConnection = new HashSet<>();
-    private boolean wasResetUnderAGroup;
-
     private final Map<String, Op.Use> lastUse = new HashMap<>();
+    private int newestLife;
     private int newestGeneration;
     private int lifeWithRankZero;
-    private int newestLife;
-    private final Set<Socket> socketsThatFormed = new HashSet<>();
-    private final Set<String> keysByLife = new HashSet<>();
+    private boolean wasResetUnderAGroup;
     private boolean hostUnclear;
     private boolean outlivedItsStore;
     private boolean groupHasUsedTheStore;
@@ -58,9 +58,7 @@ final class Limits {
     Limits(Scripts scripts) {
         this.scripts = scripts;
         this.program = scripts.program;
-        if (!Collections.disjoint(scripts.applicationKeys, scripts.formationKeys)) {
-            reached.add(Limit.NAMED_LIKE_A_BACKENDS_KEY);
-        }
+        reachIf(!Collections.disjoint(scripts.applicationKeys, scripts.formationKeys), Limit.NAMED_LIKE_A_BACKENDS_KEY);
     }
 
     boolean isApplicationKey(String key) {
@@ -70,7 +68,7 @@ final class Limits {
     void see(Op op) {
         if (op instanceof Op.Open opened) {
             open.add(opened.socket());
-            if (opened.socket().counted()) {
+            if (opened.socket().counted() && opened.socket().rank() >= 0) {
                 shows(opened.socket().rank(), opened.socket().life());
             }
         } else if (op instanceof Op.Close closed) {
@@ -78,94 +76,80 @@ final class Limits {
             if (closed.socket().purpose() == Purpose.GROUP) {
                 livesThatLostAConnection.add(closed.socket().life());
             }
-        } else if (op instanceof Op.Send send && send.life() > 0) {
-            see(send);
-        } else if (op instanceof Op.Sleep) {
-            reachIf(
-                    !program.sendsPids()
-                            && open.stream()
-                                    .anyMatch(socket -> socket.purpose() == Purpose.GROUP
-                                            && socket.life() < newestLife
-                                            && livesThatLostAConnection.contains(socket.life())),
-                    Limit.BEHIND_WITHOUT_PIDS);
-        } else if (op instanceof Op.Observe) {
-            List.copyOf(lastUse.values())
-                    .forEach(use -> checkLifetime(
-                            use,
-                            Purpose.OBSERVER,
-                            open.stream().anyMatch(socket -> socket.purpose() == Purpose.GROUP) ? newestLife : -1,
-                            newestGeneration));
-            reachIf(hostUnclear, Limit.HOST_UNCLEAR);
-        } else if (op instanceof Op.Reset reset) {
-            wasResetUnderAGroup |=
-                    reset.groupIsAlive() || open.stream().anyMatch(socket -> socket.rank() >= 0 && socket.life() > 0);
-            reachIf(reset.groupIsAlive() && !livesInWhichAllMet.contains(newestLife), Limit.LEFT_BEFORE_ALL_CAME);
+        } else if (op instanceof Op.Send send && send.life() > 0 && !(send.request() instanceof Request.Check)) {
+            seeForming(send);
         } else if (op instanceof Op.Use use) {
-            see(use);
+            seeUse(use);
+        } else if (op instanceof Op.Observe) {
+            int life = anyOpenGroup(socket -> true) ? newestLife : -1;
+            lastUse.values().forEach(use -> checkLifetime(use, Purpose.OBSERVER, life, newestGeneration));
+            reachIf(hostUnclear, Limit.HOST_UNCLEAR);
+        } else if (op instanceof Op.Sleep) {
+            // Findings are judged during a sleep.
+            boolean behind = anyOpenGroup(
+                    socket -> socket.life() < newestLife && livesThatLostAConnection.contains(socket.life()));
+            reachIf(behind && !program.sendsPids(), Limit.BEHIND_WITHOUT_PIDS);
+        } else if (op instanceof Op.Reset reset) {
+            wasResetUnderAGroup |= reset.groupIsAlive() || anyOpen(socket -> socket.rank() >= 0 && socket.life() > 0);
+            reachIf(reset.groupIsAlive() && !livesInWhichAllMet.contains(newestLife), Limit.LEFT_BEFORE_ALL_CAME);
         } else if (op instanceof Op.Mark mark) {
-            see(mark);
+            seeMark(mark);
         }
     }
 
     /** Muster can tell that rank 0's store would be gone only if it knows rank 0, and nobody is left who might host one. */
     void storeWent() {
-        boolean couldBeHost = open.stream()
-                .anyMatch(socket -> socket.purpose() == Purpose.OBSERVER
-                        || socket.purpose() == Purpose.LOADER
-                        || socket.purpose() == Purpose.SIDE
-                        || (socket.purpose() == Purpose.GROUP && !socketsThatFormed.contains(socket))
-                        || socket.rank() == 0
-                        || (program.sharedPids() && socket.rank() == 1));
-        hostUnclear |= couldBeHost || (lifeWithRankZero != newestLife && !open.isEmpty());
-        hostUnclear |= !groupHasUsedTheStore && !lastUse.isEmpty();
-        groupHasUsedTheStore = false;
+        boolean rankZeroUnknown = lifeWithRankZero != newestLife && !open.isEmpty();
+        boolean onlyPlainClients = !groupHasUsedTheStore && !lastUse.isEmpty();
+        hostUnclear |= anyOpen(this::couldBeHost) || rankZeroUnknown || onlyPlainClients;
         outlivedItsStore |= !open.isEmpty();
+        groupHasUsedTheStore = false;
         lastUse.clear();
     }
 
-    private void see(Op.Send send) {
-        Socket socket = send.socket();
-        Request request = send.request();
-        String key = request instanceof Request.Set set
-                ? set.key()
-                : request instanceof Request.Wait wait ? wait.keys().get(0) : null;
-        boolean allHaveMet = livesInWhichAllMet.contains(send.life());
-        if (!(request instanceof Request.Check)) {
-            shows(socket.rank(), send.life());
-            reachIf(send.life() < newestLife && !allHaveMet, Limit.LEFT_BEFORE_ALL_CAME);
-            formedBeforeAllCame |= program.sizeKnown() && request instanceof Request.Get && !allHaveShown(send.life());
-        }
-
-        if (key == null) {
-            return;
-        }
-        groupHasUsedTheStore = true;
-
-        boolean firstKey = socketsThatFormed.add(socket);
-        boolean worldKey = WORLD_KEY.matcher(key).matches();
-        reachIf(program.sharedPids() && (!socket.counted() || (firstKey && !worldKey)), Limit.SHARED_PID);
-        keysByLife.add(send.life() + key);
-        boolean repeated = keysByLife.contains((send.life() - 1) + key);
-        boolean tellsOfANewGroup = worldKey && (repeated || !key.contains("cuda"));
-        reachIf(
-                socket.purpose() == Purpose.CLONE
-                        && firstKey
-                        && newestLife > 1
-                        && !key.contains("/default_pg/")
-                        && !key.contains("cpu"),
-                Limit.CLONE_OR_NEW_STORE);
-        boolean besideAnOlderOne = open.stream().anyMatch(any -> any.life() < send.life() && any.rank() >= 0);
-        reachIf(
-                program.sendsPids()
-                        && besideAnOlderOne
-                        && socket.purpose() == Purpose.GROUP
-                        && !socket.counted()
-                        && firstKey
-                        && !tellsOfANewGroup,
-                Limit.CLONE_OR_NEW_STORE);
+    private boolean couldBeHost(Socket socket) {
+        boolean hasRankZerosPid = socket.rank() == 0 || (program.sharedPids() && socket.rank() == 1);
+        boolean member = socket.purpose() == Purpose.CLONE || socketsThatFormed.contains(socket);
+        return hasRankZerosPid || !member;
     }
 
-    private void see(Op.Use use) {
+    private void seeForming(Op.Send send) {
+        shows(send.socket().rank(), send.life());
+        reachIf(send.life() < newestLife && !livesInWhichAllMet.contains(send.life()), Limit.LEFT_BEFORE_ALL_CAME);
+        if (send.request() instanceof Request.Set set) {
+            seeFormationKey(send.socket(), set.key(), send.life());
+        } else if (send.request() instanceof Request.Wait wait) {
+            seeFormationKey(send.socket(), wait.keys().get(0), send.life());
+        } else if (send.request() instanceof Request.Get) {
+            // Under --world-size Muster would have held this, so what the application does next cannot keep its order.
+            formedBeforeAllCame |= program.sizeKnown() && !allHaveShown(send.life());
+        }
+    }
+
+    private void seeFormationKey(Socket socket, String key, int life) {
+        groupHasUsedTheStore = true;
+        reachIf(hostUnclear && !livesInWhichAllMet.contains(life - 1), Limit.HOST_UNCLEAR);
+        formationKeys.add(new KeyInLife(key, life));
+        boolean worldKey = WORLD_KEY.matcher(key).matches();
+        reachIf(program.sharedPids() && !socket.counted(), Limit.SHARED_PID);
+        if (!socketsThatFormed.add(socket)) {
+            return;
+        }
+        reachIf(program.sharedPids() && !worldKey, Limit.SHARED_PID);
+
+        boolean cloneOfAGivenStore = socket.purpose() == Purpose.CLONE && !key.contains("/default_pg/");
+        reachIf(cloneOfAGivenStore && newestLife > 1 && !(worldKey && key.contains("cpu")), Limit.CLONE_OR_NEW_STORE);
+
+        boolean passesForAClone = program.sendsPids()
+                && socket.purpose() == Purpose.GROUP
+                && !socket.counted()
+                && anyOpen(older -> older.life() < life && older.rank() >= 0);
+        boolean tellsOfANewGroup =
+                worldKey && (!key.contains("cuda") || formationKeys.contains(new KeyInLife(key, life - 1)));
+        reachIf(passesForAClone && !tellsOfANewGroup, Limit.CLONE_OR_NEW_STORE);
+    }
+
+    private void seeUse(Op.Use use) {
         Op.Use last = lastUse.put(use.key(), use);
         reachIf(formedBeforeAllCame && !allHaveShown(newestLife), Limit.LEFT_BEFORE_ALL_CAME);
         reachIf(hostUnclear, Limit.HOST_UNCLEAR);
@@ -173,50 +157,70 @@ final class Limits {
         checkLifetime(last == null ? use : last, use.socket().purpose(), use.life(), use.generation());
     }
 
+    /** Whether a key is used again beyond the lifetime that the manual gives to keys of its name. */
     private void checkLifetime(Op.Use earlier, Purpose user, int life, int generation) {
         reachIf(PYTORCHS_OWN_NAME.matcher(earlier.key()).matches(), Limit.NAMED_LIKE_A_BACKENDS_KEY);
         if (BACKEND_KEY.matcher(earlier.key()).matches()) {
-            reachIf(
-                    earlier.life() != life || life < newestLife || user != Purpose.GROUP || wasResetUnderAGroup,
-                    Limit.NAMED_LIKE_A_BACKENDS_KEY);
+            boolean withinOneRun = earlier.life() == life && life >= newestLife && user == Purpose.GROUP;
+            reachIf(!withinOneRun || wasResetUnderAGroup, Limit.NAMED_LIKE_A_BACKENDS_KEY);
         } else if (OF_DEFAULT_STORE.matcher(earlier.key()).matches()) {
             reachIf(user == Purpose.SIDE && outlivedItsStore && program.sendsPids(), Limit.CLONE_OR_NEW_STORE);
-            reachIf(
-                    earlier.generation() != generation || generation < newestGeneration || wasResetUnderAGroup,
-                    Limit.DEFAULT_STORE_STARTS_CLEAN);
+            boolean withinOneGeneration = earlier.generation() == generation && generation >= newestGeneration;
+            reachIf(!withinOneGeneration || wasResetUnderAGroup, Limit.DEFAULT_STORE_STARTS_CLEAN);
         }
     }
 
-    private void see(Op.Mark mark) {
+    private void seeMark(Op.Mark mark) {
         newestGeneration = Math.max(newestGeneration, mark.generation());
         switch (mark.event()) {
+            case STARTS -> {}
             case BEGINS_INIT -> {
                 newestLife = Math.max(newestLife, mark.life());
-                reachIf(
-                        program.sizeKnown() && lastUse.keySet().stream().anyMatch(BACKEND_KEY.asMatchPredicate()),
-                        Limit.NAMED_LIKE_A_BACKENDS_KEY);
+                reachIf(wasUnseen(mark.life() - 1), Limit.UNSEEN_REINIT);
+                // Whoever used such a key counts towards the world size of the old run.
+                boolean used = lastUse.keySet().stream().anyMatch(BACKEND_KEY.asMatchPredicate());
+                reachIf(used && program.sizeKnown(), Limit.NAMED_LIKE_A_BACKENDS_KEY);
             }
-            case STARTS -> {}
-
             case MEETS_ALL -> livesInWhichAllMet.add(mark.life());
             case SHOWS_RANK_ZERO -> lifeWithRankZero = mark.life();
             case DESTROYS, HANGS_ON, FINISHES_EARLY -> {
                 boolean sizeSettlesIt = mark.event() == Op.Event.FINISHES_EARLY
                         && program.sizeKnown()
-                        && open.stream().allMatch(socket -> socket.purpose() != Purpose.GROUP || socket.counted());
-                reachIf(
-                        shown.containsKey(mark.life()) && !allHaveShown(mark.life()) && !sizeSettlesIt,
-                        Limit.LEFT_BEFORE_ALL_CAME);
+                        && !anyOpen(socket -> socket.counted()
+                                ? socket.purpose() == Purpose.OBSERVER
+                                : socket.purpose() == Purpose.GROUP);
+                boolean early = ranksShownByLife.containsKey(mark.life()) && !allHaveShown(mark.life());
+                reachIf(early && !sizeSettlesIt, Limit.LEFT_BEFORE_ALL_CAME);
             }
         }
     }
 
+    /** Whether the life began beside the one before it, on a lazy backend, and with none of its world keys. */
+    private boolean wasUnseen(int life) {
+        return anyOpen(socket -> socket.rank() >= 0 && socket.life() == life - 1)
+                && anyOpen(socket -> socket.rank() >= 0 && socket.life() == life)
+                && life > 1
+                && formationKeys.stream()
+                        .filter(used -> used.life() == life
+                                && WORLD_KEY.matcher(used.key()).matches())
+                        .allMatch(used -> used.key().contains("cuda")
+                                && !formationKeys.contains(new KeyInLife(used.key(), life - 1)));
+    }
+
+    private boolean anyOpen(Predicate<Socket> test) {
+        return open.stream().anyMatch(test);
+    }
+
+    private boolean anyOpenGroup(Predicate<Socket> test) {
+        return anyOpen(socket -> socket.purpose() == Purpose.GROUP && test.test(socket));
+    }
+
     private void shows(int rank, int life) {
-        shown.computeIfAbsent(life, unused -> new HashSet<>()).add(rank);
+        ranksShownByLife.computeIfAbsent(life, unused -> new HashSet<>()).add(rank);
     }
 
     private boolean allHaveShown(int life) {
-        return shown.getOrDefault(life, Set.of()).size() == program.size();
+        return ranksShownByLife.getOrDefault(life, Set.of()).size() == program.size();
     }
 
     private void reachIf(boolean condition, Limit limit) {

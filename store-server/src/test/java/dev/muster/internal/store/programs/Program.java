@@ -62,7 +62,9 @@ record Program(
         SHORT_CONNECTION,
         /** A forked process that clones the default store. */
         LOADER,
-        DRIVER
+        DRIVER,
+        /** A new process that counts itself as a rank does, and then stays. */
+        MONITOR
     }
 
     enum Verb {

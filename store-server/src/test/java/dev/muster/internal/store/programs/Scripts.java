@@ -61,7 +61,7 @@ final class Scripts {
                     pid,
                     own ? rank : -1,
                     life,
-                    counted && purpose == Purpose.GROUP,
+                    counted && purpose != Purpose.SIDE,
                     hosts);
             ops.add(new Op.Open(socket));
             open.add(socket);
@@ -207,6 +207,7 @@ final class Scripts {
             case SHORT_CONNECTION -> rank.open(Purpose.SIDE, false);
             case LOADER -> rank.open(Purpose.LOADER, false);
             case DRIVER -> hostSocket;
+            case MONITOR -> rank.open(Purpose.OBSERVER, true);
         };
         String key = (onDefaultStore ? group.defaultStorePrefix() : "/") + use.key();
         applicationKeys.add(key);
@@ -226,6 +227,8 @@ final class Scripts {
             meetHost(List.of(rank));
         } else if (use.via() == Via.SHORT_CONNECTION || use.via() == Via.LOADER) {
             rank.close(socket);
+        } else if (use.via() == Via.MONITOR) {
+            rank.open.remove(socket);
         }
     }
 

@@ -80,6 +80,7 @@ final class Wire {
         private long id;
         private Consumer<Reply> onReply;
         private long lastArrivalMillis;
+        private int replies;
 
         Connection(Rank owner, String address, boolean before22) {
             this.owner = owner;
@@ -108,7 +109,8 @@ final class Wire {
         void close(long delayMillis) {
             if (!closed) {
                 closed = true;
-                toServer(delayMillis, () -> {
+                // One that has only greeted would pass for an idle clone, through which its rank goes on.
+                toServer(replies > 1 || !owner.attempt.plan.sendsPid() ? delayMillis : 0, () -> {
                     leave("closed");
                     if (id != 0) {
                         driver.disconnect(id);
@@ -124,6 +126,7 @@ final class Wire {
         @Override
         public void replied(Reply reply) {
             log(reply);
+            replies++;
             onAnswer.run();
             onAnswer = () -> {};
             after(chance.nextInt(MOST_LATENCY_MILLIS), () -> {
