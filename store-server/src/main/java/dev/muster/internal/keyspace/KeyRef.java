@@ -2,8 +2,9 @@ package dev.muster.internal.keyspace;
 
 import dev.muster.internal.state.StateReader;
 import dev.muster.internal.state.StateWriter;
+import org.jspecify.annotations.Nullable;
 
-/** A key in a keyspace. The order means nothing, but is cheap and the same on every JVM. */
+/** A key in a keyspace. The order means nothing, but is the same on every JVM. */
 record KeyRef(long space, String key) implements Comparable<KeyRef> {
     KeyRef(Keyspace space, String key) {
         this(space.id(), key);
@@ -14,8 +15,18 @@ record KeyRef(long space, String key) implements Comparable<KeyRef> {
         if (space != other.space) {
             return Long.compare(space, other.space);
         }
-        int byHash = Integer.compare(key.hashCode(), other.key.hashCode());
-        return byHash != 0 ? byHash : key.compareTo(other.key);
+        return key.compareTo(other.key);
+    }
+
+    // A record's own two go through method handles, which are slow until compiled, and each write calls them.
+    @Override
+    public boolean equals(@Nullable Object other) {
+        return other instanceof KeyRef that && space == that.space && key.equals(that.key);
+    }
+
+    @Override
+    public int hashCode() {
+        return key.hashCode() * 31 + Long.hashCode(space);
     }
 
     void writeTo(StateWriter out) {

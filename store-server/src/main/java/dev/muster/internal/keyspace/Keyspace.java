@@ -221,8 +221,8 @@ public final class Keyspace {
     }
 
     private void put(String key, Blob blob, int roomBytes) {
-        charge(growthFrom(key, roomBytes));
         Value old = values.put(key, new Value(blob, roomBytes));
+        charge(roomBytes + (old == null ? costOfKey(key) + VALUE_OVERHEAD_BYTES : -(long) old.roomBytes));
         if (old != null && old.inCachedRead) {
             invalidate();
         }

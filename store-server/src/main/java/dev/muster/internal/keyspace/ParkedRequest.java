@@ -24,10 +24,7 @@ public final class ParkedRequest {
     record Place(KeyRef ref, long barrierSize, long order) implements Comparable<Place> {
         @Override
         public int compareTo(Place other) {
-            int byKey = ref.compareTo(other.ref);
-            if (byKey != 0) {
-                return byKey;
-            }
+
             return barrierSize != other.barrierSize
                     ? Long.compare(barrierSize, other.barrierSize)
                     : Long.compare(order, other.order);

@@ -8,7 +8,7 @@ import dev.muster.internal.state.StateWriter;
 import dev.muster.internal.time.Timers;
 import dev.muster.protocol.Reply;
 import java.util.ArrayDeque;
-import java.util.Collection;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -30,7 +30,7 @@ public final class ParkedRequests {
     private final Removals removals;
     private final Claims claims;
     private final Map<Long, ParkedRequest> byConnection = new LinkedHashMap<>();
-    private final TreeMap<Place, ParkedRequest> lines = new TreeMap<>();
+    private final Map<KeyRef, TreeMap<Place, ParkedRequest>> lines = new HashMap<>();
     private final ArrayDeque<Answer> answers = new ArrayDeque<>();
     private int waitsForSeveral;
     /** Puts arrivals and removals in one order. */
@@ -123,7 +123,7 @@ public final class ParkedRequests {
     }
 
     public void cancel(long connection) {
-        ParkedRequest request = byConnection.remove(connection);
+        ParkedRequest request = byConnection.isEmpty() ? null : byConnection.remove(connection);
         if (request != null) {
             leaveLine(request);
             lists.release(request.keys().keys(), costOf(request.keys()));
@@ -135,20 +135,14 @@ public final class ParkedRequests {
 
     /** Lets through whoever can go on, now that the key has changed. */
     public void written(Keyspace space, String key) {
-        if (lines.isEmpty()) {
-            return;
-        }
-        KeyRef ref = new KeyRef(space, key);
-        Place at = new Place(ref, 0, Long.MIN_VALUE);
-        for (var next = lines.higherEntry(at); next != null; next = lines.higherEntry(at)) {
-            at = next.getKey();
-            ParkedRequest request = next.getValue();
+        TreeMap<Place, ParkedRequest> line = lineAt(space, key);
+        for (var next = line == null ? null : line.firstEntry(); line != null && next != null; ) {
+            Place at = next.getKey();
             // Waits for one key stand last, oldest first: where one cannot go on, none behind it can.
-            if (at.barrierSize() > 0
-                    || at.ref().compareTo(ref) != 0
-                    || (!retry(request, space, key) && at.order() > 0)) {
+            if (at.barrierSize() > 0 || (!retry(next.getValue(), space, key) && at.order() > 0)) {
                 return;
             }
+            next = line.higherEntry(at);
         }
     }
 
@@ -171,12 +165,12 @@ public final class ParkedRequests {
     }
 
     private void releaseBarriers(Keyspace space, String key, long count) {
-        if (count > 0 && !lines.isEmpty()) {
-            KeyRef ref = new KeyRef(space, key);
-            Collection<ParkedRequest> released = lines.subMap(
-                            new Place(ref, 1, 0), new Place(ref, count, Long.MAX_VALUE))
-                    .values();
-            List.copyOf(released).forEach(request -> answer(request, Reply.Status.READY));
+        TreeMap<Place, ParkedRequest> line = count > 0 ? lineAt(space, key) : null;
+        if (line != null) {
+            KeyRef ref = line.firstKey().ref();
+            List.copyOf(line.subMap(new Place(ref, 1, 0), new Place(ref, count, Long.MAX_VALUE))
+                            .values())
+                    .forEach(request -> answer(request, Reply.Status.READY));
         }
     }
 
@@ -252,13 +246,22 @@ public final class ParkedRequests {
 
     /** A negative order puts it ahead of all who came before. */
     private void stand(ParkedRequest request, int index, long order) {
-        lines.put(request.standAt(index, order), request);
+        enter(request.standAt(index, order), request);
+    }
+
+    private void enter(Place place, ParkedRequest request) {
+        lines.computeIfAbsent(place.ref(), unused -> new TreeMap<>()).put(place, request);
+    }
+
+    private @Nullable TreeMap<Place, ParkedRequest> lineAt(Keyspace space, String key) {
+        return lines.isEmpty() ? null : lines.get(new KeyRef(space, key));
     }
 
     private void leaveLine(ParkedRequest request) {
         Place place = request.place();
-        if (place != null) {
-            lines.remove(place);
+        TreeMap<Place, ParkedRequest> line = place == null ? null : lines.get(place.ref());
+        if (place != null && line != null && line.remove(place) != null && line.isEmpty()) {
+            lines.remove(place.ref());
         }
     }
 
@@ -293,7 +296,7 @@ public final class ParkedRequests {
             lists.retain(request.keys().keys(), costOf(request.keys()), null);
             Place place = request.place();
             if (place != null) {
-                lines.put(place, request);
+                enter(place, request);
             }
         });
         removals.readFrom(in);

@@ -103,6 +103,9 @@ public final class Session implements KeyClassifier.Speaker {
     }
 
     public List<Member> members() {
+        if (foreignMembers.isEmpty()) {
+            return defaultMember == null ? List.of() : List.of(defaultMember);
+        }
         List<Member> members = new ArrayList<>(foreignMembers.values());
         if (defaultMember != null) {
             members.add(defaultMember);
