@@ -1,6 +1,5 @@
 package dev.muster.internal.cli.reap;
 
-import dev.muster.internal.runs.Run;
 import dev.muster.internal.cli.client.ClientCommand;
 import dev.muster.internal.cli.client.ClientException;
 import dev.muster.internal.cli.client.JsonText;

@@ -148,7 +148,8 @@ final class Seating {
     private void leaveEarly(Member member, Session last, Worker worker) {
         Run run = runs.of(member);
 
-        if (runs.worldSize(run) != null && (!run.isGathered() || member.isLatecomer())) {
+        Integer size = runs.worldSize(run);
+        if (size != null && WorldSizeRule.isYetToBeCounted(member, run, size)) {
             runs.countArrivalWithoutSeat();
 
             // It may have come for the next run, which has begun meanwhile.

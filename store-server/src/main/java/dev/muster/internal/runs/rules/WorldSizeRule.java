@@ -32,4 +32,9 @@ final class WorldSizeRule {
     static boolean allHaveCome(Run run, int arrivalsWithoutSeat, int size) {
         return run.members().size() + arrivalsWithoutSeat >= size;
     }
+
+    /** Whether one that leaves before any exchange is still owed to a head count: this run's, or if it came on top, the next one's. */
+    static boolean isYetToBeCounted(Member member, Run run, int size) {
+        return !run.isGathered() || member.isLatecomer() || (!member.hasFormed() && run.formedMembers() >= size);
+    }
 }

@@ -1,6 +1,5 @@
 package dev.muster.internal.cli.reap;
 
-import dev.muster.internal.runs.Run;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.tuple;
 
