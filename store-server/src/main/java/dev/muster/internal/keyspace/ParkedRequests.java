@@ -12,6 +12,7 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.NavigableMap;
 import java.util.TreeMap;
 import org.jspecify.annotations.Nullable;
 
@@ -30,7 +31,7 @@ public final class ParkedRequests {
     private final Removals removals;
     private final Claims claims;
     private final Map<Long, ParkedRequest> byConnection = new LinkedHashMap<>();
-    private final Map<KeyRef, TreeMap<Place, ParkedRequest>> lines = new HashMap<>();
+    private final Map<KeyRef, NavigableMap<Place, ParkedRequest>> lines = new HashMap<>();
     private final ArrayDeque<Answer> answers = new ArrayDeque<>();
     private int waitsForSeveral;
     /** Puts arrivals and removals in one order. */
@@ -135,7 +136,7 @@ public final class ParkedRequests {
 
     /** Lets through whoever can go on, now that the key has changed. */
     public void written(Keyspace space, String key) {
-        TreeMap<Place, ParkedRequest> line = lineAt(space, key);
+        NavigableMap<Place, ParkedRequest> line = lineAt(space, key);
         for (var next = line == null ? null : line.firstEntry(); line != null && next != null; ) {
             Place at = next.getKey();
             // Waits for one key stand last, oldest first: where one cannot go on, none behind it can.
@@ -165,7 +166,7 @@ public final class ParkedRequests {
     }
 
     private void releaseBarriers(Keyspace space, String key, long count) {
-        TreeMap<Place, ParkedRequest> line = count > 0 ? lineAt(space, key) : null;
+        NavigableMap<Place, ParkedRequest> line = count > 0 ? lineAt(space, key) : null;
         if (line != null) {
             KeyRef ref = line.firstKey().ref();
             List.copyOf(line.subMap(new Place(ref, 1, 0), new Place(ref, count, Long.MAX_VALUE))
@@ -253,13 +254,13 @@ public final class ParkedRequests {
         lines.computeIfAbsent(place.ref(), unused -> new TreeMap<>()).put(place, request);
     }
 
-    private @Nullable TreeMap<Place, ParkedRequest> lineAt(Keyspace space, String key) {
+    private @Nullable NavigableMap<Place, ParkedRequest> lineAt(Keyspace space, String key) {
         return lines.isEmpty() ? null : lines.get(new KeyRef(space, key));
     }
 
     private void leaveLine(ParkedRequest request) {
         Place place = request.place();
-        TreeMap<Place, ParkedRequest> line = place == null ? null : lines.get(place.ref());
+        NavigableMap<Place, ParkedRequest> line = place == null ? null : lines.get(place.ref());
         if (place != null && line != null && line.remove(place) != null && line.isEmpty()) {
             lines.remove(place.ref());
         }
