@@ -60,7 +60,9 @@ public final class ParkedRequests {
 
     public String firstMissingKey(ParkedRequest request) {
         LocatedKeys keys = request.keys();
-        return keys.key(request.waitsForSeveral() ? request.firstMissing(reads.countIfCached(keys), removals) : 0);
+        int missing = request.waitsForSeveral() ? request.firstMissing(reads.countIfCached(keys), removals) : 0;
+        // A barrier's key is there before the barrier opens, and wakes nobody until then.
+        return keys.key(Math.min(missing, keys.size() - 1));
     }
 
     /** Returns whether the wait is over at once. */
