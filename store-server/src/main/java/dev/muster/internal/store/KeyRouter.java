@@ -78,6 +78,11 @@ final class KeyRouter {
             return locateLasting(use);
         } else if (session.isBefore22()) {
             recorder.wentOn(session, shape);
+            // Up to 1.13 an address is known by its name only while its group forms, but it stays the run's afterwards.
+            Member member = shape.lifetime() == Lifetime.RUN ? null : session.member(DEFAULT_PREFIX);
+            if (member != null && runs.of(member).keys().hasValue(use.key())) {
+                return runs.of(member).keys();
+            }
         }
         boolean ofNoMember =
                 shape.kind() == Kind.RPC || shape.lifetime() == Lifetime.LAUNCH || (!inferRuns && shape.isFormation());

@@ -139,4 +139,15 @@ class JobsTest {
         rig.client().expect("/result", "42");
         idle.expect("/result", "42");
     }
+
+    @Test
+    void anOldReleasesAddressCanBeReadAfterLaterGroups() {
+        play("""
+            a joins before 2.2
+            a sets //worker/0/0/rank_0
+            a sets //worker/0/0/0
+            a sets //worker/1/0/rank_0
+            a gets //worker/0/0/0 -> a
+            """);
+    }
 }
