@@ -45,6 +45,10 @@
       <artifactId>picocli</artifactId>
     </dependency>
     <dependency>
+      <groupId>net.java.dev.jna</groupId>
+      <artifactId>jna</artifactId>
+    </dependency>
+    <dependency>
       <groupId>tools.jackson.core</groupId>
       <artifactId>jackson-databind</artifactId>
     </dependency>
@@ -94,6 +98,7 @@
                   <include>org.slf4j:*</include>
                   <include>ch.qos.logback:*</include>
                   <include>info.picocli:*</include>
+                  <include>net.java.dev.jna:jna</include>
                   <include>tools.jackson.core:*</include>
                   <include>com.fasterxml.jackson.core:*</include>
                 </includes>
@@ -108,6 +113,14 @@
                     <exclude>META-INF/io.netty.versions.properties</exclude>
                     <exclude>META-INF/native-image/**</exclude>
                   </excludes>
+                </filter>
+                <filter>
+                  <artifact>net.java.dev.jna:jna</artifact>
+                  <includes>
+                    <include>com/sun/jna/**/*.class</include>
+                    <include>com/sun/jna/linux-x86-64/*</include>
+                    <include>com/sun/jna/linux-aarch64/*</include>
+                  </includes>
                 </filter>
               </filters>
               <transformers>

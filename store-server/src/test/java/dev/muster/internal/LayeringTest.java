@@ -15,6 +15,7 @@ class LayeringTest {
             "admin",
             "monitor",
             "server",
+            "process",
             "transport",
             "diagnosis",
             "store",

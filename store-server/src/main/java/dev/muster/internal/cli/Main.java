@@ -7,6 +7,7 @@ import dev.muster.internal.cli.env.EnvCommand;
 import dev.muster.internal.cli.reap.ReapCommand;
 import dev.muster.internal.cli.status.StatusCommand;
 import dev.muster.internal.diagnosis.Text;
+import dev.muster.internal.process.Inheritance;
 import dev.muster.internal.transport.Transport;
 import java.time.Duration;
 import java.util.List;
@@ -20,6 +21,9 @@ public final class Main {
     private Main() {}
 
     public static void main(String[] args) {
+        if (args.length > 0 && args[0].equals("run")) {
+            Inheritance.note();
+        }
         // For channel ids that Muster never shows, Netty would look for a network card, and warn if there is none.
         System.getProperties().putIfAbsent("io.netty.machineId", "02:00:00:00:00:00");
         // Picocli's classes are too old for a class cache, so Netty and Logback load beside them.
@@ -42,6 +46,8 @@ public final class Main {
         // Reading every subcommand's options would slow the server's start.
         if (needsSubcommands(args)) {
             subcommands().forEach(muster::addSubcommand);
+            // The flags after the command's first word are the command's.
+            muster.getSubcommands().get("run").setStopAtPositional(true);
         }
         muster.getCommandSpec().version("muster " + version());
         muster.getSubcommands().values().forEach(sub -> sub.getCommandSpec().version("muster " + version()));
@@ -58,6 +64,7 @@ public final class Main {
     private static List<Object> subcommands() {
         return List.of(
                 new ServeCommand(),
+                new RunCommand(),
                 new StatusCommand(),
                 new ResetCommand(),
                 new ReapCommand(),
