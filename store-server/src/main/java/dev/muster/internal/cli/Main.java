@@ -46,8 +46,6 @@ public final class Main {
         // Reading every subcommand's options would slow the server's start.
         if (needsSubcommands(args)) {
             subcommands().forEach(muster::addSubcommand);
-            // The flags after the command's first word are the command's.
-            muster.getSubcommands().get("run").setStopAtPositional(true);
         }
         muster.getCommandSpec().version("muster " + version());
         muster.getSubcommands().values().forEach(sub -> sub.getCommandSpec().version("muster " + version()));
@@ -64,7 +62,8 @@ public final class Main {
     private static List<Object> subcommands() {
         return List.of(
                 new ServeCommand(),
-                new RunCommand(),
+                // The flags after the command's first word are the command's.
+                new CommandLine(new RunCommand()).setStopAtPositional(true),
                 new StatusCommand(),
                 new ResetCommand(),
                 new ReapCommand(),

@@ -13,7 +13,8 @@ final class Folders {
     /** Removes as much as it can, and follows no link. */
     static void remove(Path folder) {
         try (Stream<Path> files = Files.walk(folder)) {
-            files.sorted(Comparator.reverseOrder()).forEach(file -> file.toFile().delete());
+            files.sorted(Comparator.reverseOrder())
+                    .forEach(file -> file.toFile().delete());
         } catch (IOException | UncheckedIOException e) {
             // A stray temporary folder is not worth a changed exit status.
         }

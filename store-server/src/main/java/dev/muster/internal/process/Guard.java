@@ -42,7 +42,8 @@ final class Guard {
                 "FOLDER=" + folder.toAbsolutePath(),
                 // Java reads file names by the locale.
                 "LC_ALL=" + locale());
-        Environment environment = new Environment(variables.stream().map(Raw::of).toList());
+        Environment environment =
+                new Environment(variables.stream().map(Raw::of).toList());
         shell = Helper.start(children, List.of("/bin/sh", "-c", SCRIPT), environment, 0, true);
     }
 

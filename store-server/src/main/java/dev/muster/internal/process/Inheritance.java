@@ -85,7 +85,9 @@ public final class Inheritance {
     List<String> environment() {
         String parts = variable("_MUSTER_ENVIRON_PARTS");
         if (!parts.matches("\\d{1,4}")) {
-            return Raw.words(Proc.read(self, "environ"));
+            return Raw.words(Proc.read(self, "environ")).stream()
+                    .filter(word -> !word.startsWith("_MUSTER_"))
+                    .toList();
         }
         StringBuilder encoded = new StringBuilder();
         for (int part = 0; part < Integer.parseInt(parts); part++) {
@@ -109,8 +111,8 @@ public final class Inheritance {
         if (flags.isEmpty() || (Long.parseLong(flags, 8) & CLOSE_ON_EXEC) != 0) {
             return false;
         }
-        List<String> own = new ArrayList<>(
-                List.of(System.getProperty("java.class.path").split(File.pathSeparator, -1)));
+        List<String> own =
+                new ArrayList<>(List.of(System.getProperty("java.class.path").split(File.pathSeparator, -1)));
         own.add(System.getProperty("java.home") + "/lib/modules");
         for (String file : own) {
             if (isSameFile(Path.of("/proc/self/fd/" + descriptor), Path.of(file))) {

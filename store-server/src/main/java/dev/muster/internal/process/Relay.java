@@ -7,7 +7,7 @@ import java.util.List;
  * process group that blocks every signal, so that one sent to the group, or to every process of a job, stays pending.
  */
 final class Relay {
-    private static final long POLL_MILLIS = 50;
+    private static final long POLL_MILLIS = 100;
     /** For a sender that goes from pid to pid to reach the witness too. */
     private static final long SETTLE_MILLIS = 50;
 

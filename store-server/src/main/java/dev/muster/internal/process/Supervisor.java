@@ -21,12 +21,14 @@ public final class Supervisor {
     public record Additions(Map<String, String> set, Map<String, String> prependToPath) {}
 
     /**
+     * How the command ended.
+     *
      * @param status 128 + N for signal N
      * @param signal 0 unless the command died of one
      */
     public record Exit(int status, int signal) {}
 
-    /** @param survivors processes that may not be signalled, or that outlasted KILL */
+    /** The survivors are processes that may not be signalled, or that outlasted KILL. */
     public record Sweep(int ended, List<Long> survivors) {}
 
     private final Children children;
@@ -59,6 +61,8 @@ public final class Supervisor {
     }
 
     /**
+     * Starts the command.
+     *
      * @param command the last words of this JVM's own command line
      * @param folderToRemove removed however this ends, by a failure to start too
      */
@@ -131,7 +135,12 @@ public final class Supervisor {
     }
 
     public Sweep endLeftovers() {
-        return run(new Ending(children::ofCommand));
+        return run(new Ending(() -> {
+            List<Proc> left = children.ofCommand();
+            // Whoever is tired of the grace may kill this JVM.
+            left.forEach(guard::watch);
+            return left;
+        }));
     }
 
     /** Ends this JVM as the command ended, with no shutdown hooks. Never returns. */
