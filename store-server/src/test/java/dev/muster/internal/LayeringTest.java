@@ -12,13 +12,16 @@ import org.junit.jupiter.api.Test;
 class LayeringTest {
     private static final List<String> TOP_DOWN = List.of(
             "cli",
+            "agent",
             "admin",
             "monitor",
             "server",
+            "link",
             "process",
             "transport",
             "diagnosis",
             "store",
+            "declared",
             "lifetimes",
             "runs",
             "torch",
@@ -26,8 +29,7 @@ class LayeringTest {
             "limits",
             "time",
             "state");
-    private static final String[] CORE = packages(
-            List.of("diagnosis", "store", "lifetimes", "runs", "torch", "keyspace", "limits", "time", "state"));
+    private static final String[] CORE = packages(TOP_DOWN.subList(TOP_DOWN.indexOf("diagnosis"), TOP_DOWN.size()));
     private static final JavaClasses SERVER = new ClassFileImporter()
             .withImportOption(ImportOption.Predefined.DO_NOT_INCLUDE_TESTS)
             .importPackages("dev.muster.internal");

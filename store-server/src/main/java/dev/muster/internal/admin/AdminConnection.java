@@ -5,6 +5,7 @@ import static io.netty.handler.codec.http.HttpResponseStatus.OK;
 import static io.netty.handler.codec.http.HttpResponseStatus.SERVICE_UNAVAILABLE;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
+import dev.muster.internal.link.Link;
 import dev.muster.internal.server.Stores;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelHandlerContext;
@@ -14,9 +15,11 @@ import io.netty.handler.codec.http.FullHttpRequest;
 import io.netty.handler.codec.http.HttpUtil;
 import io.netty.handler.codec.http.HttpVersion;
 import java.io.IOException;
+import java.util.Objects;
 import java.util.concurrent.Executor;
 import java.util.concurrent.Future;
 import java.util.concurrent.RejectedExecutionException;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -30,10 +33,11 @@ final class AdminConnection extends SimpleChannelInboundHandler<FullHttpRequest>
     private static final long LIVENESS_MILLIS = 5_000;
 
     /** What all connections share. */
-    record Services(Stores stores, Access access, Routes routes, Executor workers) {}
+    record Services(Stores stores, Access access, Routes routes, LinkUpgrade links, Executor workers) {}
 
     private final SocketChannel channel;
     private final Services services;
+    private final Consumer<AdminConnection> whenUpgraded;
     private @Nullable Future<?> deadline;
     private long idleSinceNanos = System.nanoTime();
     private boolean busy;
@@ -41,7 +45,8 @@ final class AdminConnection extends SimpleChannelInboundHandler<FullHttpRequest>
     private volatile boolean keepAlive;
     private volatile boolean mayChunk;
 
-    AdminConnection(SocketChannel channel, Services services) {
+    AdminConnection(SocketChannel channel, Services services, Consumer<AdminConnection> whenUpgraded) {
+        this.whenUpgraded = whenUpgraded;
         this.channel = channel;
         this.services = services;
     }
@@ -111,6 +116,11 @@ final class AdminConnection extends SimpleChannelInboundHandler<FullHttpRequest>
     private void dispatch(Call call) throws ApiException {
         switch (call.isChange() ? "" : call.rawPath()) {
             case "/readyz", "/healthz" -> send(health(services.stores.ready(), "not ready: starting or draining\n"));
+            case Link.PATH -> {
+                services.links.take(call, channel);
+                Objects.requireNonNull(deadline).cancel(false);
+                whenUpgraded.accept(this);
+            }
             case "/livez" ->
                 services.stores
                         .probeLoops()

@@ -35,6 +35,7 @@ public final class AdminServer implements AutoCloseable {
     private final Stores stores;
     private final Monitor monitor;
     private final Routes routes;
+    private final Briefings briefings;
     private @Nullable Channel listener;
     private int port;
 
@@ -42,6 +43,8 @@ public final class AdminServer implements AutoCloseable {
         this.stores = stores;
         this.monitor = Monitor.start(stores, settings.stallAfter());
         this.routes = new Routes(stores, monitor, settings.version());
+        this.briefings = new Briefings(stores, monitor);
+        monitor.onReport(briefings::reported);
         workers.allowCoreThreadTimeOut(true);
     }
 
@@ -68,6 +71,7 @@ public final class AdminServer implements AutoCloseable {
     @Override
     public void close() {
         monitor.close();
+        briefings.close();
         workers.shutdownNow();
         loop.shutdownGracefully(0, 1, TimeUnit.SECONDS).awaitUninterruptibly();
         routes.close();
@@ -78,7 +82,8 @@ public final class AdminServer implements AutoCloseable {
         ServerBootstrap bootstrap = new ServerBootstrap()
                 .group(loop)
                 .option(ChannelOption.AUTO_READ, false)
-                .childHandler(new ConnectionLimit(new AdminConnection.Services(stores, access, routes, workers)));
+                .childHandler(new ConnectionLimit(new AdminConnection.Services(
+                        stores, access, routes, new LinkUpgrade(stores, briefings), workers)));
         listener = Transport.listen(bootstrap, settings.bind(), settings.port(), "--admin-port");
         port = ((InetSocketAddress) listener.localAddress()).getPort();
     }

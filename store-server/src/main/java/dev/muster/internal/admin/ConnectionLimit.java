@@ -44,18 +44,20 @@ final class ConnectionLimit extends ChannelInitializer<SocketChannel> {
             channel.close();
             return;
         }
-        AdminConnection connection = new AdminConnection(channel, services);
+        Channel listener = channel.parent();
+        Set<AdminConnection> place = allowed ? connections : strangers;
+        // A link counts against --max-connections instead.
+        AdminConnection connection =
+                new AdminConnection(channel, services, upgraded -> free(place, upgraded, listener));
         HttpDecoderConfig limits =
                 new HttpDecoderConfig().setMaxInitialLineLength(MOST_LINE_BYTES).setMaxHeaderSize(MOST_HEADER_BYTES);
         WrongPort wrongPort = new WrongPort(() -> services.access().spokeToTheWrongPort(channel.remoteAddress()));
         channel.pipeline().addLast(wrongPort, new HttpServerCodec(limits), new BodyLimit(), connection);
-        Channel listener = channel.parent();
-        Set<AdminConnection> place = allowed ? connections : strangers;
         place.add(connection);
+        // By its close, a link is on another loop.
         channel.closeFuture().addListener(closed -> {
-            place.remove(connection);
-            if (paused && connections.size() < MOST_CONNECTIONS) {
-                listener.config().setAutoRead(true);
+            if (listener.eventLoop().inEventLoop()) {
+                free(place, connection, listener);
             }
         });
         if (connections.size() >= MOST_CONNECTIONS) {
@@ -64,6 +66,13 @@ final class ConnectionLimit extends ChannelInitializer<SocketChannel> {
                 paused = true;
                 sweep(listener);
             }
+        }
+    }
+
+    private void free(Set<AdminConnection> place, AdminConnection connection, Channel listener) {
+        place.remove(connection);
+        if (paused && connections.size() < MOST_CONNECTIONS) {
+            listener.config().setAutoRead(true);
         }
     }
 

@@ -1,5 +1,7 @@
 package dev.muster.internal.admin;
 
+import dev.muster.internal.declared.Incident;
+import dev.muster.internal.declared.Roster;
 import dev.muster.internal.diagnosis.Finding;
 import dev.muster.internal.diagnosis.MemberState;
 import dev.muster.internal.diagnosis.Ranks;
@@ -64,6 +66,7 @@ final class ReportJson {
         json.put("name", store.name())
                 .put("port", store.port())
                 .put("leased", store.leased())
+                .put("declared", seen.declared())
                 .put("worldSize", seen.worldSize())
                 .put("atMillis", seen.atMillis())
                 .put("connections", seen.connections())
@@ -77,7 +80,7 @@ final class ReportJson {
                 .list("waits", WaitGroup.of(seen.others()), view.limit(), this::waits);
     }
 
-    private void finding(Finding finding) {
+    void finding(Finding finding) {
         json.put("kind", finding.kind().label())
                 .put("store", finding.place().store())
                 .put("run", finding.place().run())
@@ -102,6 +105,25 @@ final class ReportJson {
                 .put("goneAtMillis", run.goneAtMillis())
                 .put("peakMembers", run.peakMembers())
                 .put("fenced", run.fenced());
+        Roster roster = run.roster();
+        json.put(
+                        "rendezvous",
+                        roster == null ? null : Text.printable(roster.address().endpoint()))
+                .put("worldSize", roster == null ? null : roster.worldSize())
+                .put(
+                        "outcome",
+                        run.ending() == null
+                                ? null
+                                : roster == null ? "unknown" : roster.outcome().label())
+                .object("firstFailure", roster == null ? null : roster.firstFailure(), this::failure);
+    }
+
+    private void failure(Incident failure) {
+        json.put("rank", failure.worker().rank())
+                .put("host", failure.worker().host())
+                .put("pid", failure.worker().pid())
+                .put("atMillis", failure.atMillis())
+                .put("error", Text.printable(failure.error()));
     }
 
     private void liveRun(Run run) {
@@ -178,6 +200,7 @@ final class ReportJson {
         json.put("address", worker.address())
                 .put("port", worker.port())
                 .put("pid", worker.pid())
-                .put("rank", worker.rank());
+                .put("rank", worker.rank())
+                .put("host", worker.host());
     }
 }

@@ -228,7 +228,7 @@ final class Routes implements AutoCloseable {
         }
     }
 
-    private static ApiException translate(LeaseException e) {
+    static ApiException translate(LeaseException e) {
         HttpResponseStatus status = switch (e.kind()) {
             case BAD_NAME -> BAD_REQUEST;
             case DISABLED, CONFLICT -> CONFLICT;

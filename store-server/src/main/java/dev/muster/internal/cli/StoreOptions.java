@@ -159,6 +159,13 @@ final class StoreOptions {
     int maxLeases = 4096;
 
     @Option(
+            names = "--max-jobs",
+            paramLabel = "N",
+            converter = Flags.Count.class,
+            description = "The most jobs under `muster run` at a time. Default: 4096.")
+    int maxJobs = 4096;
+
+    @Option(
             names = "--max-bytes",
             paramLabel = "SIZE",
             converter = Flags.Size.class,
@@ -214,6 +221,7 @@ final class StoreOptions {
                 maxConnections,
                 serverBytes,
                 storeBytes,
+                maxJobs,
                 leasePorts == null
                         ? null
                         : new ServerSettings.Leasing(leasePorts.first(), leasePorts.last(), leaseIdle, maxLeases));

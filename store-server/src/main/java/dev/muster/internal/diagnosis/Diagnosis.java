@@ -31,6 +31,11 @@ public final class Diagnosis {
     /** How long a finding outlives an event that leaves nobody connected, so that whoever comes to ask still learns. */
     static final long REMEMBERED_MILLIS = 5 * 60_000;
 
+    static final String WHY_A_RANK_REPEATS =
+            "The usual cause is a local rank passed as the global one: give init_process_group RANK,"
+                    + " not LOCAL_RANK, and give each node its own --node-rank. Otherwise one of the two is left over from"
+                    + " an earlier attempt, or two jobs share this port.";
+
     private final String store;
     private final StoreView view;
     private final long stallAfterMillis;
@@ -55,6 +60,9 @@ public final class Diagnosis {
 
     /** Whatever could still be mere slowness is reported only once it has lasted {@code stallAfterMillis}. */
     public static List<Finding> of(String store, StoreView view, long stallAfterMillis) {
+        if (view.declared()) {
+            return DeclaredDiagnosis.of(store, view, stallAfterMillis);
+        }
         Diagnosis diagnosis = new Diagnosis(store, view, stallAfterMillis);
         for (Run run : view.runs()) {
             diagnosis.duplicateRanks(run);
@@ -161,11 +169,9 @@ public final class Diagnosis {
         String message = "Two live processes claimed rank " + first.rank() + " before its group had formed: first "
                 + Phrases.process(first.first()) + ", then " + Phrases.process(first.second()) + "."
                 + (ranks.count() > 1 ? " In all, " + ranks + " were claimed twice." : "");
-        String advice = "The usual cause is a local rank passed as the global one: give init_process_group RANK,"
-                + " not LOCAL_RANK, and give each node its own --node-rank. Otherwise one of the two is left over from"
-                + " an earlier attempt, or two jobs share this port.";
         Place place = new Place(store, run.number(), null);
-        findings.add(new Finding(Kind.DUPLICATE_RANK, place, "", message, advice, ranks, claimants, first.atMillis()));
+        findings.add(new Finding(
+                Kind.DUPLICATE_RANK, place, "", message, WHY_A_RANK_REPEATS, ranks, claimants, first.atMillis()));
     }
 
     private void emptySeats(Run run) {

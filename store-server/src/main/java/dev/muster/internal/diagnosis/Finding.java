@@ -25,6 +25,7 @@ public record Finding(
 
     /** Causes come before their symptoms, and findings are shown in this order. */
     public enum Kind {
+        LAUNCH_MISMATCH,
         DUPLICATE_RANK,
         LOST_WORKER,
         MISSING_RANK,

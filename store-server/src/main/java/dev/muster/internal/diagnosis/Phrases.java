@@ -53,7 +53,7 @@ public final class Phrases {
         boolean listable = workers.size() > 1
                 && workers.size() <= MOST_PIDS
                 && workers.stream().allMatch(one -> one.pid() != null)
-                && workers.stream().map(Worker::address).distinct().count() == 1;
+                && workers.stream().map(Worker::where).distinct().count() == 1;
         if (!listable) {
             return workers(workers);
         }
@@ -73,11 +73,11 @@ public final class Phrases {
     /** For example {@code pid 4242 on 10.0.0.7}. Without a pid, only the port tells two processes apart. */
     static String process(Worker worker) {
         return (worker.pid() == null ? "the one using port " + worker.port() : "pid " + worker.pid()) + " on "
-                + worker.address();
+                + worker.where();
     }
 
     static String hosts(List<Worker> workers) {
-        List<String> hosts = workers.stream().map(Worker::address).distinct().toList();
+        List<String> hosts = workers.stream().map(Worker::where).distinct().toList();
         String named = hosts.stream().sorted().limit(MOST_NAMED).collect(Collectors.joining(", "));
         return hosts.size() > MOST_NAMED ? named + " and " + count(hosts.size() - MOST_NAMED, "other host") : named;
     }

@@ -58,7 +58,7 @@ public final class RefusalDiagnosis {
             return "A client";
         }
         return worker.rank() == null
-                ? "A client at " + worker.address() + (worker.pid() == null ? "" : " (pid " + worker.pid() + ")")
+                ? "A client at " + worker.where() + (worker.pid() == null ? "" : " (pid " + worker.pid() + ")")
                 : Phrases.capitalised(worker.describe());
     }
 

@@ -64,6 +64,10 @@ final class WaitDiagnosis {
     }
 
     private Finding explain(WaitGroup waits) {
+        if (view.declared() && waits.kind() == WaitKind.GLOO_ADDRESS && waits.subgroup() == null) {
+            // Every rank has joined this run, so none is missing.
+            return stalledWait(waits);
+        }
         return switch (waits.kind()) {
             case GLOO_ADDRESS -> waits.subgroup() == null ? missingAddresses(waits) : missingFromSubgroup(waits);
             case NCCL_ID -> missingId(waits);

@@ -7,7 +7,6 @@ import dev.muster.internal.limits.Budget;
 import dev.muster.internal.runs.FollowUp;
 import dev.muster.internal.runs.KeyUse;
 import dev.muster.internal.runs.KeyUse.Action;
-import dev.muster.internal.runs.Runs;
 import dev.muster.internal.runs.Session;
 import dev.muster.internal.runs.Sessions;
 import dev.muster.internal.state.StateReader;
@@ -26,6 +25,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Consumer;
+import java.util.function.LongSupplier;
 
 /** The keys of torchrun's agents. A launch lives until the last connection that used it closes. */
 public final class Launches {
@@ -35,7 +35,9 @@ public final class Launches {
     public record Endpoint(String address, int port) {}
 
     private final Sessions sessions;
-    private final Runs runs;
+    /** How many workers have ever joined, which shows whether any came after an announcement. */
+    private final LongSupplier joins;
+
     private final Keyspaces spaces;
     private final Budget budget;
     private final Timers timers;
@@ -49,9 +51,14 @@ public final class Launches {
     private final Map<Long, Keyspace> answers = new LinkedHashMap<>();
 
     public Launches(
-            Sessions sessions, Runs runs, Keyspaces spaces, Budget budget, Timers timers, Consumer<FollowUp> later) {
+            Sessions sessions,
+            LongSupplier joins,
+            Keyspaces spaces,
+            Budget budget,
+            Timers timers,
+            Consumer<FollowUp> later) {
         this.sessions = sessions;
-        this.runs = runs;
+        this.joins = joins;
         this.spaces = spaces;
         this.budget = budget;
         this.timers = timers;
@@ -95,7 +102,7 @@ public final class Launches {
             launch = joinNewest(agent, shape.prefix(), announces);
         }
         if (announces) {
-            launch.announced(agent, use.key(), shape.rank() == 0, timers.nowMillis(), runs.joins());
+            launch.announced(agent, use.key(), shape.rank() == 0, timers.nowMillis(), joins.getAsLong());
         } else if (shape.kind() == Kind.ROLE_INFO && use.action() == Action.FETCH) {
             launch.announcementRead(agent, use.key());
         }
@@ -147,7 +154,7 @@ public final class Launches {
             old.unanswered().forEach((key, other) -> {
                 if (other != agent && old.agents().contains(other) && old.keys().hasValue(key)) {
                     fresh.keys().setUnchecked(key, old.keys().get(key));
-                    fresh.announced(other, key, false, timers.nowMillis(), runs.joins());
+                    fresh.announced(other, key, false, timers.nowMillis(), joins.getAsLong());
                     join(other, fresh);
                     later.accept(new FollowUp.PlaceAgain(sessions.get(other)));
                 }

@@ -16,6 +16,7 @@ public enum Refusal {
     CONNECTIONS("--max-connections"),
     RUNS("--max-runs"),
     LEASES("--max-leases"),
+    JOBS("--max-jobs"),
     STORE_BYTES("--max-store-bytes"),
     SERVER_BYTES("--max-bytes"),
     FILE_DESCRIPTORS(null),

@@ -6,6 +6,7 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 import dev.muster.internal.diagnosis.Diagnosis;
 import dev.muster.internal.diagnosis.Finding;
 import dev.muster.internal.diagnosis.RefusalDiagnosis;
+import dev.muster.internal.server.JobStore;
 import dev.muster.internal.server.StorePort;
 import dev.muster.internal.server.Stores;
 import dev.muster.internal.store.StoreView;
@@ -20,6 +21,7 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicLongArray;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -47,6 +49,7 @@ public final class Monitor implements AutoCloseable {
         thread.setDaemon(true);
         return thread;
     });
+    private volatile Consumer<Report> listener = report -> {};
     private volatile @Nullable Report latest;
     private int nextLagSample;
     private boolean failing;
@@ -67,11 +70,23 @@ public final class Monitor implements AutoCloseable {
     public synchronized Report report() throws TimeoutException {
         Report report = latest;
         if (report == null || !isFresh(report)) {
-            report = diagnose();
+            report = diagnose(stores.all());
             findingLog.update(report.findings(), report.atMillis());
             latest = report;
+            listener.accept(report);
         }
         return report;
+    }
+
+    /** One store as it is now, with only its own findings. Blocks, so not for event loops. */
+    public Report reportOn(StorePort store) throws TimeoutException {
+        Report report = diagnose(List.of(store));
+        return new Report(report.atMillis(), report.stores(), report.findingsIn(store.name()));
+    }
+
+    /** The listener is given each new report, and must not block. */
+    public void onReport(Consumer<Report> newListener) {
+        listener = newListener;
     }
 
     /** Makes the next report a new one, so that whoever changed something sees the change. */
@@ -141,20 +156,24 @@ public final class Monitor implements AutoCloseable {
         nextLagSample = (nextLagSample + 1) % LAG_SAMPLES;
     }
 
-    private Report diagnose() throws TimeoutException {
+    private Report diagnose(List<StorePort> ports) throws TimeoutException {
         long deadlineNanos = System.nanoTime() + STORE_TIMEOUT.toNanos();
         List<Report.Store> seen = new ArrayList<>();
         List<Finding> findings = new ArrayList<>();
         // One store at a time, so that a thread that owns many serves its clients in between.
-        for (StorePort store : stores.all()) {
+        for (StorePort store : ports) {
             StoreView view = await(store.view(), deadlineNanos);
             seen.add(new Report.Store(store.name(), store.port(), store.leased(), view));
-            findings.addAll(Diagnosis.of(store.name(), view, stallAfterMillis));
+            JobStore job = stores.job(store.name());
+            findings.addAll(Diagnosis.of(
+                    store.name(), view, job == null ? stallAfterMillis : job.stallAfterMillis(stallAfterMillis)));
         }
         long now = Clock.nowMillis();
         findings.addAll(RefusalDiagnosis.of(stores.telemetry().recentRefusals(), now));
         findings.sort(Comparator.comparing(Finding::kind));
-        seen.sort(Comparator.comparing(Report.Store::leased).thenComparing(Report.Store::name));
+        seen.sort(Comparator.comparing(
+                        (Report.Store store) -> store.leased() || store.view().declared())
+                .thenComparing(Report.Store::name));
         return new Report(now, seen, findings);
     }
 

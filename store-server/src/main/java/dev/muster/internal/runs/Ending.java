@@ -15,7 +15,12 @@ public record Ending(Reason reason, long atMillis, @Nullable Worker cause) {
         DUMP_SIGNAL("NCCL's watchdog reported a failure"),
         SEAT_EMPTY("a seat stayed empty for --rejoin-grace"),
         ABANDONED("every member left before any exchange"),
-        RESET("the store was reset");
+        RESET("the store was reset"),
+        // These four are known only under muster run.
+        COMPLETED("every rank finished"),
+        FAILED("a rank failed"),
+        STOPPED("its ranks were stopped"),
+        UNFORMED("its ranks gave up before all had come");
 
         private final String description;
 
@@ -32,11 +37,11 @@ public record Ending(Reason reason, long atMillis, @Nullable Worker cause) {
         }
     }
 
-    void writeTo(StateWriter out) {
+    public void writeTo(StateWriter out) {
         out.text(reason.name()).number(atMillis).optional(cause, worker -> worker.writeTo(out));
     }
 
-    static Ending read(StateReader in) {
+    public static Ending read(StateReader in) {
         return new Ending(Reason.valueOf(in.text()), in.number(), in.optional(() -> Worker.read(in)));
     }
 }

@@ -27,7 +27,7 @@ public record RunSummary(
         prefix = prefix.substring(0, Math.min(prefix.length(), LONGEST_PREFIX));
     }
 
-    void writeTo(StateWriter out) {
+    public void writeTo(StateWriter out) {
         out.number(number).text(prefix).number(openedAtMillis).optional(formedAtMillis, out::number);
         out.optional(ending, why -> why.writeTo(out))
                 .optional(goneAtMillis, out::number)
@@ -35,7 +35,7 @@ public record RunSummary(
                 .number(fenced);
     }
 
-    static RunSummary read(StateReader in) {
+    public static RunSummary read(StateReader in) {
         return new RunSummary(
                 in.number(),
                 in.text(),

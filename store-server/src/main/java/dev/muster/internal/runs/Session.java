@@ -47,6 +47,8 @@ public final class Session implements KeyClassifier.Speaker {
     private ProcessId process;
     private int traits;
     private @Nullable String lastGlooHostKey;
+    private @Nullable Worker declared;
+    private @Nullable String declaredDevice;
     private @Nullable Member defaultMember;
     private Map<String, Member> foreignMembers = Map.of();
 
@@ -90,7 +92,7 @@ public final class Session implements KeyClassifier.Speaker {
     }
 
     public Worker worker() {
-        return worker(defaultMember);
+        return declared != null ? declared : worker(defaultMember);
     }
 
     public Worker worker(@Nullable Member member) {
@@ -131,6 +133,17 @@ public final class Session implements KeyClassifier.Speaker {
     @Override
     public @Nullable String lastGlooHostKey() {
         return lastGlooHostKey;
+    }
+
+    @Override
+    public @Nullable String declaredDevice() {
+        return declaredDevice;
+    }
+
+    /** Its agent has said whose it is. That is written with the declaration, not here. */
+    public void declare(Worker worker, String device) {
+        declared = worker;
+        declaredDevice = device;
     }
 
     public void setGlooHostKey(String key) {

@@ -11,13 +11,13 @@ import org.jspecify.annotations.Nullable;
  * A set that is one small object until it holds two items. Each rank has several such sets, and real ones would be a
  * quarter of its memory. Its iterators do not remove.
  */
-final class UsuallyOne<T> extends AbstractSet<T> {
+public final class UsuallyOne<T> extends AbstractSet<T> {
     private final Supplier<Set<T>> whenMore;
     private @Nullable T only;
     private @Nullable Set<T> all;
 
     /** The supplier makes the real set, which decides the order. */
-    UsuallyOne(Supplier<Set<T>> whenMore) {
+    public UsuallyOne(Supplier<Set<T>> whenMore) {
         this.whenMore = whenMore;
     }
 

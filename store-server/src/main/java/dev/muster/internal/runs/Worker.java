@@ -4,16 +4,35 @@ import dev.muster.internal.state.StateReader;
 import dev.muster.internal.state.StateWriter;
 import org.jspecify.annotations.Nullable;
 
-/** A connection's far end. The pid and the rank in the default group are null unless the traffic revealed them. */
+/**
+ * A connection's far end. The pid and the rank in the default group are null unless they were declared, or the traffic
+ * revealed them.
+ *
+ * @param port zero for a worker behind an agent
+ * @param host its host's name, known only behind an agent
+ */
 public record Worker(
         String address,
         int port,
         @Nullable Integer pid,
-        @Nullable Integer rank) {
+        @Nullable Integer rank,
+        @Nullable String host) {
+    public Worker(String address, int port, @Nullable Integer pid, @Nullable Integer rank) {
+        this(address, port, pid, rank, null);
+    }
+
     /** For example {@code rank 3 (10.0.0.7:51234, pid 4242)}. */
     public String describe() {
-        String place = (address.indexOf(':') < 0 ? address : "[" + address + "]") + ":" + port;
+        String place = host != null ? where() : (address.indexOf(':') < 0 ? address : "[" + address + "]") + ":" + port;
         return (rank == null ? "a worker" : "rank " + rank) + " (" + place + (pid == null ? "" : ", pid " + pid) + ")";
+    }
+
+    /** Its host, such as {@code node-b at 10.0.0.7}. Containers may share a name, so the address stays unless it is loopback. */
+    public String where() {
+        if (host == null) {
+            return address;
+        }
+        return address.startsWith("127.") || address.equals("::1") ? host : host + " at " + address;
     }
 
     public ProcessId process() {
@@ -21,14 +40,19 @@ public record Worker(
     }
 
     public Worker withRank(@Nullable Integer known) {
-        return new Worker(address, port, pid, known);
+        return new Worker(address, port, pid, known, host);
     }
 
     public void writeTo(StateWriter out) {
-        out.text(address).number(port).optional(pid, out::integer).optional(rank, out::integer);
+        out.text(address)
+                .number(port)
+                .optional(pid, out::integer)
+                .optional(rank, out::integer)
+                .optional(host, out::unicode);
     }
 
     public static Worker read(StateReader in) {
-        return new Worker(in.text(), in.integer(), in.optional(in::integer), in.optional(in::integer));
+        return new Worker(
+                in.text(), in.integer(), in.optional(in::integer), in.optional(in::integer), in.optional(in::unicode));
     }
 }

@@ -1,6 +1,7 @@
 package dev.muster.internal.server;
 
 import dev.muster.internal.limits.Refusal;
+import dev.muster.internal.limits.RefusedException;
 import java.net.InetAddress;
 import java.util.concurrent.atomic.AtomicInteger;
 
@@ -14,6 +15,7 @@ final class Admission {
     private final long descriptorLimit;
     private final long spareDescriptors;
     private final AtomicInteger admitted = new AtomicInteger();
+    private final AtomicInteger streams = new AtomicInteger();
     private final AtomicInteger turnedAway = new AtomicInteger();
 
     /** Some descriptors stay free, so that a full server can still refuse, and say so on its admin port. */
@@ -36,9 +38,9 @@ final class Admission {
         memory.requireRoomForConnection();
         // Counted first, so that two stores' threads cannot both take the last place.
         int count = admitted.incrementAndGet();
-        if (count > maxConnections) {
+        if (count + streams.get() > maxConnections) {
             left();
-            throw Refusal.CONNECTIONS.because("it would have been one more connection; the limit is " + maxConnections);
+            throw tooMany();
         } else if (count > descriptorsForConnections()) {
             left();
             throw Refusal.FILE_DESCRIPTORS.because(
@@ -50,6 +52,19 @@ final class Admission {
         admitted.decrementAndGet();
     }
 
+    /** The same for a connection inside a link, which takes no descriptor. Call {@link #streamLeft} when it closes. */
+    void admitStream(MemoryAccount memory) {
+        memory.requireRoomForConnection();
+        if (streams.incrementAndGet() + admitted.get() > maxConnections) {
+            streamLeft();
+            throw tooMany();
+        }
+    }
+
+    void streamLeft() {
+        streams.decrementAndGet();
+    }
+
     /** Whether there is room to keep a refused connection for a moment. Call {@link #dismissed} either way. */
     boolean mayLinger() {
         return turnedAway.incrementAndGet() <= spareDescriptors / 2;
@@ -57,5 +72,9 @@ final class Admission {
 
     void dismissed() {
         turnedAway.decrementAndGet();
+    }
+
+    private RefusedException tooMany() {
+        return Refusal.CONNECTIONS.because("it would have been one more connection; the limit is " + maxConnections);
     }
 }

@@ -15,7 +15,6 @@ import java.util.Map;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.ConcurrentSkipListMap;
 import java.util.concurrent.ThreadLocalRandom;
-import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -23,7 +22,6 @@ import org.slf4j.LoggerFactory;
 /** The stores on leased ports. Changes wait for a store's loop, so no store's loop may make one. */
 final class Leases {
     private static final Logger log = LoggerFactory.getLogger(Leases.class);
-    private static final Pattern NAME = Pattern.compile("[A-Za-z0-9][A-Za-z0-9._-]{0,127}");
 
     private final ServerSettings.Leasing settings;
     private final StorePort.Shared shared;
@@ -57,12 +55,6 @@ final class Leases {
     }
 
     synchronized StorePort lease(String name, @Nullable Integer worldSize, boolean draining) throws LeaseException {
-        if (!NAME.matcher(name).matches()) {
-            throw new LeaseException(
-                    Kind.BAD_NAME,
-                    "a store's name is 1 to 128 letters, digits, dots, dashes and underscores,"
-                            + " and starts with a letter or digit");
-        }
         StorePort store = byName.get(name);
         if (store == null && draining) {
             throw new LeaseException(Kind.DRAINING, "the server is shutting down and gives no new leases");

@@ -22,16 +22,15 @@ final class MemoryAccount {
     private final Totals totals;
     private final long storeLimitBytes;
     private final Budget buffers;
-    /** Holds nothing: it only asks whether more state would fit. */
-    private final Budget admission;
+    private final long serverLimitBytes;
 
-    private long stateBytes;
+    private volatile long stateBytes;
 
     MemoryAccount(Totals totals, long storeLimitBytes, long serverLimitBytes) {
         this.totals = totals;
         this.storeLimitBytes = storeLimitBytes;
         this.buffers = new Budget(storeLimitBytes, serverLimitBytes);
-        this.admission = new Budget(storeLimitBytes, serverLimitBytes);
+        this.serverLimitBytes = serverLimitBytes;
     }
 
     long limitBytes() {
@@ -53,7 +52,9 @@ final class MemoryAccount {
         }
     }
 
+    /** Any thread may ask. */
     void requireRoomForConnection() {
+        Budget admission = new Budget(storeLimitBytes, serverLimitBytes);
         admission.alsoCount(stateBytes, totals.stateBytes.get());
         admission.require(Store.CONNECTION_BYTES, Budget.Need.ESSENTIAL);
     }

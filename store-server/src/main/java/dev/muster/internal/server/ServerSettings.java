@@ -22,6 +22,7 @@ public record ServerSettings(
         int maxConnections,
         long maxBytes,
         long maxStoreBytes,
+        int maxJobs,
         @Nullable Leasing leasing) {
 
     public record Leasing(int firstPort, int lastPort, Duration idle, int maxLeases) {}

@@ -1,7 +1,7 @@
 package dev.muster.internal.server;
 
+import dev.muster.internal.store.PartialView;
 import dev.muster.internal.store.StoreView;
-import dev.muster.internal.store.ViewBuilder;
 import dev.muster.internal.transport.Clock;
 import io.netty.channel.EventLoop;
 import java.util.concurrent.CompletableFuture;
@@ -31,16 +31,16 @@ final class SlicedView {
 
     /** Any thread may call this. The actions run on the loop. */
     static CompletableFuture<StoreView> take(
-            EventLoop loop, Runnable tellTime, Supplier<ViewBuilder> begin, LongSupplier bufferBytes) {
+            EventLoop loop, Runnable tellTime, Supplier<PartialView> begin, LongSupplier bufferBytes) {
         SlicedView sliced = new SlicedView(loop, tellTime, bufferBytes);
         loop.execute(() -> sliced.slice(begin, Clock.nowMillis()));
         return sliced.result;
     }
 
-    private void slice(Supplier<ViewBuilder> source, long lastSliceMillis) {
+    private void slice(Supplier<PartialView> source, long lastSliceMillis) {
         try {
             tellTime.run();
-            ViewBuilder builder = source.get();
+            PartialView builder = source.get();
             long slices = Math.min(MOST_SLICES_AT_ONCE, 1 + (Clock.nowMillis() - lastSliceMillis) / ABSENCE_MILLIS);
             StoreView view = builder.advance((int) slices * SLICE_CONNECTIONS);
             if (view != null) {

@@ -1,5 +1,7 @@
 package dev.muster.internal.server;
 
+import dev.muster.internal.declared.Agent;
+import dev.muster.internal.declared.Notice;
 import dev.muster.internal.lifetimes.Launches;
 import dev.muster.internal.limits.Refusal;
 import dev.muster.internal.limits.RefusedException;
@@ -30,15 +32,17 @@ import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
+import java.util.function.LongFunction;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/** One store on its port. Any thread may call the public methods; the rest belong to the store's loop. */
+/** One store, on its port or behind the links of a job. Any thread may call the public methods; the rest belong to the store's loop. */
 public final class StorePort {
     private final String name;
     private final boolean leased;
     private final StoreSettings settings;
     private final Shared shared;
+    private final @Nullable Agents agents;
     private final IoEventLoop loop;
     private final MemoryAccount memory;
     private final LargeReplies largeReplies;
@@ -52,6 +56,7 @@ public final class StorePort {
     private long lastConnectionId;
     private long eventMillis;
     private volatile boolean used;
+    private volatile boolean heardAnAgent;
     private int sessions;
     private @Nullable Future<?> timer;
     private long timerDueMillis = Timers.NEVER;
@@ -64,7 +69,30 @@ public final class StorePort {
             Telemetry telemetry,
             Supplier<String> httpHint) {}
 
+    /** The agents of a job's store. */
+    interface Agents {
+        void tell(int agent, Notice notice);
+
+        void dismissAll(String reason);
+    }
+
     StorePort(String name, boolean leased, StoreSettings settings, Shared shared, EventLoop loop) {
+        this(name, leased, settings, shared, loop, null);
+    }
+
+    /** A job's store, which opens no port. */
+    StorePort(String name, Shared shared, EventLoop loop, Agents agents) {
+        this(name, false, shared.settings().store().withWorldSize(null), shared, loop, agents);
+    }
+
+    private StorePort(
+            String name,
+            boolean leased,
+            StoreSettings settings,
+            Shared shared,
+            EventLoop loop,
+            @Nullable Agents agents) {
+        this.agents = agents;
         this.name = name;
         this.leased = leased;
         this.settings = settings;
@@ -82,6 +110,7 @@ public final class StorePort {
         return name;
     }
 
+    /** Zero for a job's store. */
     public int port() {
         return port;
     }
@@ -128,6 +157,11 @@ public final class StorePort {
         return used;
     }
 
+    /** Whether any process of its job has ever declared itself. */
+    public boolean hasHeardAnAgent() {
+        return heardAnAgent;
+    }
+
     /** Frees the port, and closes every connection. */
     CompletableFuture<Void> close() {
         return CompletableFuture.runAsync(
@@ -135,6 +169,7 @@ public final class StorePort {
                     if (acceptor != null) {
                         acceptor.close();
                     }
+                    dismissAgents("the server is stopping");
                     asEvent(() -> connections.values().forEach(Connection::fence));
                     store = newStore();
                     memory.setState(0);
@@ -200,9 +235,33 @@ public final class StorePort {
         apply(new Command.Receive(eventMillis, connection, request, memory.stateInOtherStores()));
     }
 
+    /** Applies a command of an agent's, as an event of its own. */
+    void command(LongFunction<Command> atMillis) {
+        asEvent(() -> {
+            Command command = atMillis.apply(eventMillis);
+            if (command instanceof Command.Hear) {
+                heardAnAgent = true;
+            }
+            apply(command);
+        });
+    }
+
+    /** Serves a connection that has come through a link. Throws if it is refused. */
+    void attach(LinkStream stream, Agent agent, int declaration) {
+        shared.admission().admitStream(memory);
+        Connection connection = new Connection(++lastConnectionId, this, stream);
+        connections.put(connection.id(), connection);
+        stream.register(loop, connection::ready);
+        command(at -> new Command.Attach(at, connection.id(), agent, declaration));
+    }
+
     /** Call it within an event. */
     void disconnect(Connection connection) {
-        shared.admission().left();
+        if (agents == null) {
+            shared.admission().left();
+        } else {
+            shared.admission().streamLeft();
+        }
         if (connection.hasSpoken() && --sessions == 0) {
             idleSinceMillis = Clock.nowMillis();
         }
@@ -273,6 +332,8 @@ public final class StorePort {
             connection(fence.connection()).fence();
         } else if (effect instanceof Effect.Refuse refuse) {
             connection(refuse.connection()).refuse(refuse.reason().because(refuse.detail()), refuse.worker());
+        } else if (effect instanceof Effect.Tell tell && agents != null) {
+            agents.tell(tell.agent(), tell.notice());
         } else if (effect instanceof Effect.Report report) {
             shared.telemetry().happened(name, report.event());
         }
@@ -287,12 +348,22 @@ public final class StorePort {
         store = newStore();
         memory.setState(0);
         shared.telemetry().storeFailed(name, connections.size(), fault);
+        dismissAgents("the job's store met an internal error");
         connections.values().forEach(Connection::fence);
     }
 
+    private void dismissAgents(String reason) {
+        if (agents != null) {
+            agents.dismissAll(reason);
+        }
+    }
+
     private Store newStore() {
-        return new Store(
-                settings, shared.settings().maxStoreBytes(), shared.settings().maxBytes());
+        long storeBytes = shared.settings().maxStoreBytes();
+        long serverBytes = shared.settings().maxBytes();
+        return agents == null
+                ? new Store(settings, storeBytes, serverBytes)
+                : Store.declared(settings, storeBytes, serverBytes);
     }
 
     private void asEvent(Runnable action) {

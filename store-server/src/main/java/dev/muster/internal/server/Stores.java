@@ -10,6 +10,7 @@ import io.netty.util.concurrent.DefaultThreadFactory;
 import io.netty.util.concurrent.EventExecutor;
 import java.io.IOException;
 import java.net.InetAddress;
+import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -18,11 +19,16 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** Every store of one server. Any thread but a store's own loop may use it. */
 public final class Stores implements AutoCloseable {
     public static final String DEFAULT_NAME = "default";
+
+    public static final Pattern NAME = Pattern.compile("[A-Za-z0-9][A-Za-z0-9._-]{0,127}");
+    public static final String NAME_RULE =
+            "1 to 128 letters, digits, dots, dashes and underscores, and starts with a letter or digit";
 
     private static final int MOST_LOOPS = 8;
     private static final long EXPIRY_CHECK_MILLIS = 500;
@@ -31,6 +37,7 @@ public final class Stores implements AutoCloseable {
     private final StorePort.Shared shared;
     private final EventLoopGroup loops;
     private final StorePort defaultStore;
+    private final JobStores jobs;
     private final @Nullable Leases leases;
     private final @Nullable ScheduledExecutorService expiry;
     private volatile boolean draining;
@@ -48,6 +55,7 @@ public final class Stores implements AutoCloseable {
                 leasing == null ? 1 : Math.min(MOST_LOOPS, Runtime.getRuntime().availableProcessors());
         loops = Transport.newGroup("store", threads);
         defaultStore = new StorePort(DEFAULT_NAME, false, settings.store(), shared, loops.next());
+        jobs = new JobStores(shared, loops);
         if (leasing == null) {
             leases = null;
             expiry = null;
@@ -72,22 +80,54 @@ public final class Stores implements AutoCloseable {
         return defaultStore;
     }
 
-    /** The default store, then the leased ones by name. */
+    /** The default store, if its port is open; the leased ones; and the jobs that have declared anything. */
     public List<StorePort> all() {
-        List<StorePort> all = new ArrayList<>(List.of(defaultStore));
+        List<StorePort> all = new ArrayList<>(defaultStore.port() == 0 ? List.of() : List.of(defaultStore));
         if (leases != null) {
             all.addAll(leases.all());
         }
+        jobs.all().stream()
+                .map(JobStore::store)
+                .filter(StorePort::hasHeardAnAgent)
+                .forEach(all::add);
         return all;
     }
 
     public @Nullable StorePort find(String name) {
+        JobStore job = jobs.find(name);
+        if (job != null) {
+            return job.store();
+        }
         return name.equals(DEFAULT_NAME) ? defaultStore : leases == null ? null : leases.find(name);
+    }
+
+    public @Nullable JobStore job(String name) {
+        return jobs.find(name);
+    }
+
+    /** Counts one more link of the job, whose store this makes if need be. The job must then adopt the link's channel. */
+    public JobStore admitLink(String name, InetSocketAddress peer) throws LeaseException {
+        requireName(name);
+        if (name.equals(DEFAULT_NAME) || (leases != null && leases.find(name) != null)) {
+            throw new LeaseException(
+                    Kind.CONFLICT, "the store named " + name + " is one with a port; choose another --job");
+        }
+        return jobs.admit(name, peer, draining);
+    }
+
+    public Duration deadAfter() {
+        return shared.settings().deadAfter();
     }
 
     /** Opens a store on a free port, or returns the one that has this name. It waits for the port to open. */
     public StorePort lease(String name, @Nullable Integer worldSize) throws LeaseException {
-        return leasesFor(name).lease(name, worldSize, draining);
+        Leases pool = leasesFor(name);
+        requireName(name);
+        if (jobs.find(name) != null) {
+            throw new LeaseException(
+                    Kind.CONFLICT, "the store named " + name + " is a job's under muster run; use another name");
+        }
+        return pool.lease(name, worldSize, draining);
     }
 
     /** Returns whether there was such a lease. Its port is free by then. */
@@ -149,6 +189,7 @@ public final class Stores implements AutoCloseable {
     public boolean hasClients() {
         // In this order, a job that connects between the two looks is seen by one of them.
         return (leases != null && leases.anyAwaitsItsJob())
+                || jobs.anyIsLinked()
                 || all().stream().anyMatch(store -> store.idleSinceMillis() == Timers.NEVER);
     }
 
@@ -170,8 +211,15 @@ public final class Stores implements AutoCloseable {
             expiry.shutdown();
         }
         all().forEach(StorePort::close);
+        jobs.all().forEach(job -> job.store().close());
         loops.shutdownGracefully(0, CLOSE_WITHIN_SECONDS, TimeUnit.SECONDS)
                 .awaitUninterruptibly(CLOSE_WITHIN_SECONDS, TimeUnit.SECONDS);
+    }
+
+    private static void requireName(String name) throws LeaseException {
+        if (!NAME.matcher(name).matches()) {
+            throw new LeaseException(Kind.BAD_NAME, "a store's name is " + NAME_RULE);
+        }
     }
 
     private Leases leasesFor(String name) throws LeaseException {

@@ -38,6 +38,10 @@ public final class StateReader {
         return new String(bytes(), StandardCharsets.ISO_8859_1);
     }
 
+    public String unicode() {
+        return new String(bytes(), StandardCharsets.UTF_8);
+    }
+
     public <T> @Nullable T optional(Supplier<T> read) {
         return flag() ? read.get() : null;
     }

@@ -36,6 +36,10 @@ public final class StateWriter {
         return bytes(value.getBytes(StandardCharsets.ISO_8859_1));
     }
 
+    public StateWriter unicode(String value) {
+        return bytes(value.getBytes(StandardCharsets.UTF_8));
+    }
+
     public <T> StateWriter optional(@Nullable T value, Consumer<T> write) {
         flag(value != null);
         if (value != null) {

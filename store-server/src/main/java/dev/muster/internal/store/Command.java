@@ -1,5 +1,7 @@
 package dev.muster.internal.store;
 
+import dev.muster.internal.declared.Agent;
+import dev.muster.internal.declared.Statement;
 import dev.muster.internal.lifetimes.Launches;
 import dev.muster.protocol.Request;
 import org.jspecify.annotations.Nullable;
@@ -23,6 +25,14 @@ public sealed interface Command {
      * @param bytesInOtherStores what the server's other stores hold, which counts against the server's limit
      */
     record Receive(long atMillis, long connection, Request request, long bytesInOtherStores) implements Command {}
+
+    /** A connection has come through an agent, on the port of one of its declarations. Its id rises as any other's. */
+    record Attach(long atMillis, long connection, Agent agent, int declaration) implements Command {}
+
+    record Hear(long atMillis, Agent agent, Statement statement, long bytesInOtherStores) implements Command {}
+
+    /** The agent's link has closed. Its connections are disconnected one by one. */
+    record LoseAgent(long atMillis, int agent) implements Command {}
 
     record Disconnect(long atMillis, long connection) implements Command {}
 

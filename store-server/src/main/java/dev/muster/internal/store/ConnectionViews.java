@@ -83,7 +83,8 @@ final class ConnectionViews {
         return home == null || home.runId() == run.id() || runs.of(home).number() == 0 ? wait : null;
     }
 
-    private @Nullable Wait waitOf(Session session) {
+    @Nullable
+    Wait waitOf(Session session) {
         WaitTracker waiting = session.waiting();
         String first = waiting.key();
         if (first == null || !waiting.isActive(timers.nowMillis())) {

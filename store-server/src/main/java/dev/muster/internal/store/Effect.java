@@ -1,5 +1,6 @@
 package dev.muster.internal.store;
 
+import dev.muster.internal.declared.Notice;
 import dev.muster.internal.limits.Refusal;
 import dev.muster.internal.runs.RunEvent;
 import dev.muster.internal.runs.Worker;
@@ -14,6 +15,9 @@ public sealed interface Effect {
 
     /** Close the connection, whose request was not applied. The store has forgotten it. */
     record Refuse(long connection, Worker worker, Refusal reason, String detail) implements Effect {}
+
+    /** The agent may have gone by now. */
+    record Tell(int agent, Notice notice) implements Effect {}
 
     /** Log and count this. */
     record Report(RunEvent event) implements Effect {}

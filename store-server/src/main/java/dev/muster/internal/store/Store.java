@@ -1,5 +1,9 @@
 package dev.muster.internal.store;
 
+import dev.muster.internal.declared.DeclaredKeys;
+import dev.muster.internal.declared.DeclaredPlacement;
+import dev.muster.internal.declared.Directory;
+import dev.muster.internal.declared.Participant;
 import dev.muster.internal.keyspace.Keyspaces;
 import dev.muster.internal.keyspace.ParkedRequest;
 import dev.muster.internal.keyspace.ParkedRequests;
@@ -10,6 +14,7 @@ import dev.muster.internal.limits.Budget;
 import dev.muster.internal.limits.RefusedException;
 import dev.muster.internal.runs.Ending;
 import dev.muster.internal.runs.FollowUp;
+import dev.muster.internal.runs.KeyLocator;
 import dev.muster.internal.runs.NoPlacement;
 import dev.muster.internal.runs.Placement;
 import dev.muster.internal.runs.Recorder;
@@ -35,14 +40,14 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The keys and runs behind one port, as a state machine. The same commands give the same effects on any JVM, and after
+ * The keys and runs behind one port, or of one job under {@code muster run}, as a state machine. The same commands give the same effects on any JVM, and after
  * {@link #toBytes} and {@link #fromBytes}. One thread owns it.
  */
 public final class Store {
     /** A connection's socket, decoder and session. */
     public static final int CONNECTION_BYTES = 2560;
     /** Raise it whenever any part writes something else. */
-    private static final int FORMAT_VERSION = 1;
+    private static final int FORMAT_VERSION = 2;
 
     private final Timers timers = new Timers();
     private final Sessions sessions = new Sessions();
@@ -54,6 +59,11 @@ public final class Store {
     private final Launches launches;
     private final KeyClassifier classifier;
     private final Placement placement;
+    /** Whether agents say who each connection is. If not, {@link #directory} stays empty; if so, {@link #runs} does. */
+    private final boolean isDeclared;
+
+    private final Directory directory;
+    private final DeclaredPlacement declared;
     private final BlockingRequests blocking;
     private final Requests requests;
     // These three are empty between commands.
@@ -63,6 +73,16 @@ public final class Store {
     private boolean failed;
 
     public Store(StoreSettings settings, long maxStoreBytes, long maxServerBytes) {
+        this(false, settings, maxStoreBytes, maxServerBytes);
+    }
+
+    /** A store whose connections all come by {@link Command.Attach}. */
+    public static Store declared(StoreSettings settings, long maxStoreBytes, long maxServerBytes) {
+        return new Store(true, settings, maxStoreBytes, maxServerBytes);
+    }
+
+    private Store(boolean isDeclared, StoreSettings settings, long maxStoreBytes, long maxServerBytes) {
+        this.isDeclared = isDeclared;
         Consumer<FollowUp> later = followUps::add;
         RepeatedReads reads = new RepeatedReads();
         budget = new Budget(maxStoreBytes, maxServerBytes);
@@ -70,13 +90,24 @@ public final class Store {
         parked = new ParkedRequests(keyspaces, reads, budget, timers);
         runs = new Runs(settings.forRuns(), sessions, keyspaces, budget, timers, later);
         jobs = new Jobs(sessions, runs, keyspaces, parked, later);
-        launches = new Launches(sessions, runs, keyspaces, budget, timers, later);
+        launches = new Launches(sessions, runs::joins, keyspaces, budget, timers, later);
         classifier = new KeyClassifier(settings.keepPrefixes());
         Recorder recorder = new Recorder(runs, sessions, parked, classifier, timers, later);
-        placement = settings.inferRuns()
+        placement = settings.inferRuns() && !isDeclared
                 ? new InferredPlacement(runs, sessions, recorder, timers, later)
                 : new NoPlacement();
-        KeyRouter router = new KeyRouter(classifier, settings.inferRuns(), runs, placement, recorder, jobs, launches);
+        directory = new Directory(sessions, keyspaces, budget, timers, later);
+        declared = new DeclaredPlacement(
+                settings.forRuns(),
+                directory,
+                sessions,
+                timers,
+                later,
+                (agent, notice) -> effects.add(new Effect.Tell(agent, notice)));
+        KeyLocator locator = isDeclared
+                ? new DeclaredKeys(directory)
+                : new InferredKeys(settings.inferRuns(), runs, placement, recorder, jobs, launches);
+        KeyRouter router = new KeyRouter(classifier, locator, keyspaces.get(0));
         blocking = new BlockingRequests(router, parked, runs, recorder, timers);
         requests = new Requests(settings, router, blocking, parked, reads, recorder, budget);
     }
@@ -91,6 +122,8 @@ public final class Store {
                 due = timers.advanceTowards(command.atMillis())) {
             if (due.purpose() == Timers.Purpose.QUEUE_CLAIM) {
                 parked.releaseClaim(due.id());
+            } else if (isDeclared) {
+                declared.timerFired(due);
             } else {
                 placement.timerFired(due);
             }
@@ -102,7 +135,15 @@ public final class Store {
             connect(connect);
         } else if (command instanceof Command.Disconnect disconnect) {
             forget(sessions.find(disconnect.connection()));
+        } else if (command instanceof Command.Attach attach) {
+            attach(attach);
+        } else if (command instanceof Command.Hear hear) {
+            budget.alsoCount(0, hear.bytesInOtherStores());
+            declared.hear(hear.agent(), hear.statement());
+        } else if (command instanceof Command.LoseAgent lost) {
+            declared.agentLost(lost.agent());
         } else if (command instanceof Command.Reset) {
+            declared.reset();
             List.copyOf(runs.live()).forEach(run -> runs.close(run, Ending.Reason.RESET, null));
             launches.reset();
             jobs.reset();
@@ -133,16 +174,18 @@ public final class Store {
         return Objects.requireNonNull(beginView().advance(Integer.MAX_VALUE));
     }
 
-    public ViewBuilder beginView() {
+    public PartialView beginView() {
         requireSound();
         ConnectionViews connections = new ConnectionViews(sessions, runs, parked, classifier, timers);
-        return new ViewBuilder(connections, sessions, runs, jobs, launches, keyspaces, budget, timers);
+        return isDeclared
+                ? new DeclaredView(connections, directory, sessions, keyspaces, budget, timers)
+                : new ViewBuilder(connections, sessions, runs, jobs, launches, keyspaces, budget, timers);
     }
 
     /** Its whole state, stored values included. The settings and limits are not part of it. */
     public byte[] toBytes() {
         requireSound();
-        StateWriter out = new StateWriter().number(FORMAT_VERSION);
+        StateWriter out = new StateWriter().number(FORMAT_VERSION).flag(isDeclared);
         timers.writeTo(out);
         keyspaces.writeTo(out);
         sessions.writeTo(out);
@@ -150,6 +193,7 @@ public final class Store {
         runs.writeTo(out);
         jobs.writeTo(out);
         launches.writeTo(out);
+        directory.writeTo(out);
         budget.writeTo(out);
         return out.toByteArray();
     }
@@ -161,7 +205,7 @@ public final class Store {
             throw new IllegalArgumentException(
                     "the store was written in format " + version + ", and this reads " + FORMAT_VERSION);
         }
-        Store store = new Store(settings, maxStoreBytes, maxServerBytes);
+        Store store = new Store(in.flag(), settings, maxStoreBytes, maxServerBytes);
         store.timers.readFrom(in);
         store.keyspaces.readFrom(in);
         store.sessions.readFrom(in);
@@ -169,6 +213,7 @@ public final class Store {
         store.runs.readFrom(in);
         store.jobs.readFrom(in);
         store.launches.readFrom(in);
+        store.directory.readFrom(in);
         store.budget.readFrom(in);
         return store;
     }
@@ -180,13 +225,25 @@ public final class Store {
     }
 
     private void connect(Command.Connect command) {
-        Session session = sessions.add(command.connection(), command.address(), command.port(), timers.nowMillis());
-        budget.charge(CONNECTION_BYTES);
-        jobs.connected(session);
+        Session session = open(command.connection(), command.address(), command.port());
         Launches.Endpoint reached = command.reached();
         if (reached != null) {
             launches.offerAdoption(session, reached);
         }
+    }
+
+    private void attach(Command.Attach command) {
+        Session session = open(command.connection(), command.agent().address(), 0);
+        if (!declared.connected(session, new Participant.Id(command.agent().id(), command.declaration()))) {
+            followUps.add(new FollowUp.Fence(session));
+        }
+    }
+
+    private Session open(long connection, String address, int port) {
+        Session session = sessions.add(connection, address, port, timers.nowMillis());
+        budget.charge(CONNECTION_BYTES);
+        jobs.connected(session);
+        return session;
     }
 
     private void receive(Command.Receive command) {
@@ -244,6 +301,7 @@ public final class Store {
         budget.charge(-CONNECTION_BYTES);
         jobs.leaving(session);
         placement.left(session);
+        declared.left(session);
         launches.left(session);
         jobs.endIfOver(launches.anyConnected());
     }

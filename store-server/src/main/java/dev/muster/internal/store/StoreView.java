@@ -1,5 +1,6 @@
 package dev.muster.internal.store;
 
+import dev.muster.internal.declared.Roster;
 import dev.muster.internal.runs.Departure;
 import dev.muster.internal.runs.Duplicate;
 import dev.muster.internal.runs.Ending;
@@ -11,6 +12,7 @@ import org.jspecify.annotations.Nullable;
  * A store at one moment, safe to read from any thread. It holds no values. Keys, prefixes, group names and launcher ids
  * are a client's bytes, one char each, and may hold anything. Times are milliseconds since the epoch.
  *
+ * @param declared whether it is the store of a job under {@code muster run}
  * @param connections those that have spoken
  * @param runs numbered runs that still have members, oldest first
  * @param history the latest runs that have none, oldest first
@@ -19,6 +21,7 @@ import org.jspecify.annotations.Nullable;
  */
 public record StoreView(
         long atMillis,
+        boolean declared,
         @Nullable Integer worldSize,
         int connections,
         long keys,
@@ -32,7 +35,17 @@ public record StoreView(
     /** The same, with the bytes that wait in the store's socket buffers counted too. */
     public StoreView plusBytes(long more) {
         return new StoreView(
-                atMillis, worldSize, connections, keys, bytes + more, runs, history, historyCut, others, launches);
+                atMillis,
+                declared,
+                worldSize,
+                connections,
+                keys,
+                bytes + more,
+                runs,
+                history,
+                historyCut,
+                others,
+                launches);
     }
 
     /**
@@ -45,6 +58,7 @@ public record StoreView(
      * @param duplicates ranks claimed twice by live processes, kept until this run forms
      * @param causeReturned whether the process that closed the run is still connected, as after a re-init
      * @param rival the newer run of other processes that has taken the port, although this one lost nobody
+     * @param roster null if the run is inferred
      */
     public record Run(
             long number,
@@ -61,7 +75,8 @@ public record StoreView(
             List<Departure> emptySeats,
             List<Duplicate> duplicates,
             boolean causeReturned,
-            @Nullable Long rival) {}
+            @Nullable Long rival,
+            @Nullable Roster roster) {}
 
     public enum Phase {
         FORMING,

@@ -32,10 +32,9 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Makes a {@link StoreView} a few connections at a time, so that a big store can serve its clients in between. Each
- * connection is shown once, as it was at its turn. Those that come meanwhile are left out. Only the store's thread may
- * touch it.
+ * connection is shown once, as it was at its turn. Those that come meanwhile are left out.
  */
-public final class ViewBuilder {
+final class ViewBuilder implements PartialView {
     private final ConnectionViews connections;
     private final Sessions sessions;
     private final Runs runs;
@@ -69,7 +68,7 @@ public final class ViewBuilder {
         this.roll = new ArrayList<>(sessions.all());
     }
 
-    /** Looks at up to so many more connections. Returns the view after the last, and null until then. */
+    @Override
     public @Nullable StoreView advance(int most) {
         for (int end = next + Math.min(most, roll.size() - next); next < end; next++) {
             Session session = roll.get(next);
@@ -122,6 +121,7 @@ public final class ViewBuilder {
 
         return new StoreView(
                 timers.nowMillis(),
+                false,
                 runs.settings().worldSize(),
                 jobs.speakers(),
                 keyspaces.valueCount(),
@@ -132,7 +132,9 @@ public final class ViewBuilder {
                         .toList(),
                 runs.isHistoryCut(),
                 others,
-                launches.current().stream().map(this::ofLaunch).toList());
+                launches.current().stream()
+                        .map(launch -> ofLaunch(launch, sessions, runs.joins()))
+                        .toList());
     }
 
     private StoreView.Run ofLive(Run run) {
@@ -190,7 +192,8 @@ public final class ViewBuilder {
                 emptySeats,
                 duplicates,
                 causeReturned,
-                rival);
+                rival,
+                null);
     }
 
     private Phase phaseOf(Run run, List<Connection> its) {
@@ -207,7 +210,7 @@ public final class ViewBuilder {
         return quiet || runs.looksWhole(run) ? Phase.RUNNING : Phase.FORMING;
     }
 
-    private StoreView.Launch ofLaunch(Launch launch) {
+    static StoreView.Launch ofLaunch(Launch launch, Sessions sessions, long joins) {
         return new StoreView.Launch(
                 LauncherKeys.idOf(launch.prefix()),
                 LauncherKeys.isElastic(launch.prefix()),
@@ -215,7 +218,7 @@ public final class ViewBuilder {
                         .map(agent -> sessions.get(agent).worker())
                         .toList(),
                 launch.announcedAtMillis(),
-                runs.joins() > launch.joinsWhenAnnounced(),
+                joins > launch.joinsWhenAnnounced(),
                 launch.adoption() == Launch.Adoption.PASSED_OVER);
     }
 }

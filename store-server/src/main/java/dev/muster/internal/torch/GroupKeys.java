@@ -29,6 +29,9 @@ record GroupKeys(String key, int start, int attempt, KeyShape.Root root) {
     private static final List<String> DEVICES =
             List.of("cpu//", "cuda//", "xpu//", "npu//", "hpu//", "mtia//", "musa//", "mlu//", "xla//");
 
+    private static final List<String> RARE_DEVICES =
+            List.of("hip", "ipu", "lazy", "maia", "meta", "mps", "ve", "vulkan");
+
     /** The names that only PyTorch would use. */
     @Nullable
     KeyShape known(KeyClassifier.Speaker speaker) {
@@ -41,16 +44,16 @@ record GroupKeys(String key, int start, int attempt, KeyShape.Root root) {
         for (int gap = key.indexOf("//", start); gap > 0; gap = key.indexOf("//", gap + 1)) {
             for (int i = 0; i < DEVICES.size(); i++) {
                 if (key.startsWith(DEVICES.get(i), gap + 2)) {
-                    return ofDevice(gap, gap + 2 + DEVICES.get(i).length());
+                    return ofDevice(gap, gap + 2 + DEVICES.get(i).length(), speaker);
                 }
             }
         }
         return speaker.isBefore22() && last > start ? withoutDevice(last, speaker) : null;
     }
 
-    /** {@code 0//[subgroup//]device//name}, for a device of any name. */
+    /** {@code 0//[subgroup//]device//name}, for a device of any name that the speaker's PyTorch may have. */
     @Nullable
-    KeyShape ofUnknownDevice() {
+    KeyShape ofUnknownDevice(KeyClassifier.Speaker speaker) {
         int first = start + WORLD.length();
         int gap = key.startsWith(WORLD, start) ? key.indexOf("//", first) : -1;
         if (gap < 0) {
@@ -61,6 +64,11 @@ record GroupKeys(String key, int start, int attempt, KeyShape.Root root) {
         int end = key.indexOf("//", device);
         if (end <= device
                 || !key.substring(device, end).chars().allMatch(c -> (c >= 'a' && c <= 'z') || isDigit((char) c))) {
+            return null;
+        }
+        String declared = speaker.declaredDevice();
+        String name = key.substring(device, end);
+        if (declared != null && !name.equals(declared) && !RARE_DEVICES.contains(name)) {
             return null;
         }
         return shape(Kind.BACKEND, start, subgroup, isRest(key, end + 2, "0") ? 0 : -1);
@@ -85,7 +93,7 @@ record GroupKeys(String key, int start, int attempt, KeyShape.Root root) {
     }
 
     /** {@code [prefix]0//[subgroup//]device//name}, where {@code gap} is the {@code //} before the device. */
-    private @Nullable KeyShape ofDevice(int gap, int name) {
+    private @Nullable KeyShape ofDevice(int gap, int name, KeyClassifier.Speaker speaker) {
         int world = findWorld(gap + 2);
         int group = world >= 0 ? world : key.lastIndexOf('/', gap - 1) + 1;
         if (world < 0 && (group < start || !isGroupName(key, group, gap))) {
@@ -106,7 +114,7 @@ record GroupKeys(String key, int start, int attempt, KeyShape.Root root) {
         boolean cpu = key.startsWith("cpu", gap + 2);
         if (rank >= 0) {
             return shape(isDigit(key.charAt(slash + 1)) ? Kind.GLOO_ADDRESS : Kind.GLOO_HOST, group, subgroup, rank);
-        } else if (isRest(key, name, "SEQ_NUM_STORE_KEY")) {
+        } else if (isRest(key, name, "SEQ_NUM_STORE_KEY") && speaker.declaredDevice() == null) {
             // NCCL shares it before any key that tells which run it is in, so it cannot be a run's.
             return cpu ? shape(Kind.DEFAULT_STORE, start, null, -1) : KeyShape.APPLICATION;
         } else if (key.startsWith("remote_error:", name) || key.startsWith("NCCLABORTEDCOMM:", name)) {
@@ -140,11 +148,12 @@ record GroupKeys(String key, int start, int attempt, KeyShape.Root root) {
             } else if (key.startsWith("NCCLABORTEDCOMM:", last)) {
                 return shape(Kind.FAILURE_SIGNAL, start, null, -1);
             } else if (isRest(key, last, "SEQ_NUM_STORE_KEY")) {
-                return KeyShape.APPLICATION;
+                return speaker.declaredDevice() == null ? KeyShape.APPLICATION : shape(Kind.BACKEND, start, null, -1);
             }
-            // An NCCL id, or a program's own key. The default store's lifetime is right for both.
+            // An NCCL id, or a program's own key. The default store's lifetime is right for both, unless it is
+            // declared: then that store outlives a restart.
             return number(key, last, key.length()) >= 0 || isPair(key, last)
-                    ? shape(Kind.DEFAULT_STORE, start, null, -1)
+                    ? shape(speaker.declaredDevice() == null ? Kind.DEFAULT_STORE : Kind.BACKEND, start, null, -1)
                     : null;
         }
         int group = key.lastIndexOf('/', middle - 2) + 1;

@@ -29,6 +29,11 @@ public final class KeyClassifier {
 
         @Nullable
         String lastGlooHostKey();
+
+        /** What its PyTorch calls a plug-in's device. Null unless it was declared, and so is sure to be in the right run. */
+        default @Nullable String declaredDevice() {
+            return null;
+        }
     }
 
     public KeyClassifier(List<String> keepPrefixes) {
@@ -63,7 +68,7 @@ public final class KeyClassifier {
         if (shape != null) {
             return shape;
         }
-        shape = group.ofUnknownDevice();
+        shape = group.ofUnknownDevice(speaker);
         int own = skip(key, start, GroupKeys.WORLD);
         int reach = start > 1 || shape != null ? own : 1;
         if (isKept(key, 1, reach)

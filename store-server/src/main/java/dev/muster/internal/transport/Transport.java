@@ -2,14 +2,17 @@ package dev.muster.internal.transport;
 
 import io.netty.bootstrap.ServerBootstrap;
 import io.netty.channel.Channel;
+import io.netty.channel.ChannelConfig;
 import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelOption;
 import io.netty.channel.EventLoopGroup;
 import io.netty.channel.MultiThreadIoEventLoopGroup;
 import io.netty.channel.epoll.Epoll;
+import io.netty.channel.epoll.EpollChannelOption;
 import io.netty.channel.epoll.EpollIoHandler;
 import io.netty.channel.epoll.EpollServerSocketChannel;
 import io.netty.channel.nio.NioIoHandler;
+import io.netty.channel.socket.nio.NioChannelOption;
 import io.netty.channel.socket.nio.NioServerSocketChannel;
 import io.netty.util.NetUtil;
 import io.netty.util.concurrent.DefaultThreadFactory;
@@ -17,6 +20,7 @@ import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.time.Duration;
+import jdk.net.ExtendedSocketOptions;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -75,6 +79,22 @@ public final class Transport {
         InetSocketAddress address = new InetSocketAddress(bind, port);
         KeepAlive keepAlive = KeepAlive.deadAfter(deadAfter);
         return EPOLL ? EpollSockets.listen(address, keepAlive) : NioSockets.listen(address, keepAlive);
+    }
+
+    /** Has the kernel drop a link whose other end has been unreachable for this long. */
+    public static void keepAlive(Channel channel, Duration deadAfter) {
+        KeepAlive keepAlive = KeepAlive.deadAfter(deadAfter);
+        ChannelConfig config = channel.config();
+        config.setOption(ChannelOption.SO_KEEPALIVE, true);
+        if (EPOLL) {
+            config.setOption(EpollChannelOption.TCP_KEEPIDLE, keepAlive.intervalSeconds());
+            config.setOption(EpollChannelOption.TCP_KEEPINTVL, keepAlive.intervalSeconds());
+            config.setOption(EpollChannelOption.TCP_USER_TIMEOUT, keepAlive.timeoutMillis());
+        } else {
+            config.setOption(NioChannelOption.of(ExtendedSocketOptions.TCP_KEEPIDLE), keepAlive.intervalSeconds());
+            config.setOption(NioChannelOption.of(ExtendedSocketOptions.TCP_KEEPINTERVAL), keepAlive.intervalSeconds());
+            config.setOption(NioChannelOption.of(ExtendedSocketOptions.TCP_KEEPCOUNT), keepAlive.probes());
+        }
     }
 
     public static PortException cannotOpen(Throwable cause, @Nullable InetAddress bind, int port, String flag) {

@@ -54,9 +54,24 @@ class DiagnosisTest {
 
     private List<Finding> at(long now) {
         Run run = new Run(
-                1, "", Phase.RUNNING, 0, 0L, ending, null, peak, 0, 0, members, seats, duplicates, causeReturned, null);
-        StoreView snapshot =
-                new StoreView(now, worldSize, members.size(), 0, 0, List.of(run), history, false, List.of(), launches);
+                1,
+                "",
+                Phase.RUNNING,
+                0,
+                0L,
+                ending,
+                null,
+                peak,
+                0,
+                0,
+                members,
+                seats,
+                duplicates,
+                causeReturned,
+                null,
+                null);
+        StoreView snapshot = new StoreView(
+                now, false, worldSize, members.size(), 0, 0, List.of(run), history, false, List.of(), launches);
         return Diagnosis.of("default", snapshot, STALL);
     }
 
@@ -140,7 +155,22 @@ class DiagnosisTest {
     private static Run ended(long number, int fenced) {
         Ending left = new Ending(Ending.Reason.MEMBER_LEFT, 0, worker(2));
         return new Run(
-                number, "", Phase.ENDED, 0, null, left, 0L, 4, fenced, 0, List.of(), List.of(), List.of(), false, null);
+                number,
+                "",
+                Phase.ENDED,
+                0,
+                null,
+                left,
+                0L,
+                4,
+                fenced,
+                0,
+                List.of(),
+                List.of(),
+                List.of(),
+                false,
+                null,
+                null);
     }
 
     @Test

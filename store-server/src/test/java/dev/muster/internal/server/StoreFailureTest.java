@@ -32,6 +32,7 @@ class StoreFailureTest {
                 100,
                 1 << 20,
                 1 << 20,
+                1,
                 null);
         List<String> throwing = new AbstractList<>() {
             @Override

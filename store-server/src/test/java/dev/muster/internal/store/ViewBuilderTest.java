@@ -22,7 +22,7 @@ class ViewBuilderTest {
         formGloo("old", rig.workers(2)).get(0).close();
         formGloo("new", rig.workers(3)).get(1).await("/never");
         rig.client();
-        ViewBuilder builder = rig.driver.store().beginView();
+        PartialView builder = rig.driver.store().beginView();
 
         assertThat(builder.advance(2)).isNull();
         assertThat(builder.advance(2)).isNull();
@@ -32,7 +32,7 @@ class ViewBuilderTest {
     @Test
     void aConnectionThatMovesIsShownOnceAndOneThatLeftBeforeItsTurnIsNot() {
         List<Client> ranks = formGloo("first", rig.workers(4));
-        ViewBuilder builder = rig.driver.store().beginView();
+        PartialView builder = rig.driver.store().beginView();
         builder.advance(1);
 
         ranks.get(0).set(Rig.address(0), "second");
@@ -50,7 +50,7 @@ class ViewBuilderTest {
     @Test
     void aRunThatEndedMeanwhileIsOnlyInTheHistory() {
         List<Client> ranks = formGloo("job", rig.workers(2));
-        ViewBuilder builder = rig.driver.store().beginView();
+        PartialView builder = rig.driver.store().beginView();
         builder.advance(1);
 
         ranks.forEach(Client::close);

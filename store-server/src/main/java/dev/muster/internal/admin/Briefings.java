@@ -1,0 +1,186 @@
+package dev.muster.internal.admin;
+
+import dev.muster.internal.declared.Declaration;
+import dev.muster.internal.diagnosis.Diagnosis;
+import dev.muster.internal.diagnosis.Finding;
+import dev.muster.internal.link.Frame;
+import dev.muster.internal.monitor.Monitor;
+import dev.muster.internal.monitor.Report;
+import dev.muster.internal.server.AgentLink;
+import dev.muster.internal.server.JobStore;
+import dev.muster.internal.server.StorePort;
+import dev.muster.internal.server.Stores;
+import dev.muster.internal.store.StoreView;
+import io.netty.util.concurrent.DefaultThreadFactory;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Queue;
+import java.util.Set;
+import java.util.WeakHashMap;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.RejectedExecutionException;
+import java.util.concurrent.TimeoutException;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Tells agents of their job's findings, each once, and explains failed inits. It works on a thread of its own. */
+final class Briefings implements AgentLink.Questions, AutoCloseable {
+    private static final Logger LOG = LoggerFactory.getLogger(Briefings.class);
+    private static final ReportJson.View LIMITS = new ReportJson.View(64, null, null);
+    private static final int MOST_REMEMBERED = 1024;
+    private static final int MOST_EXPLAINED = 3;
+
+    private record Question(AgentLink link, Frame.Ask ask) {}
+
+    private final Stores stores;
+    private final Monitor monitor;
+    private final ExecutorService thread =
+            Executors.newSingleThreadExecutor(new DefaultThreadFactory("muster-briefings", true));
+    /** Each link bounds its own questions. */
+    private final Queue<Question> questions = new ConcurrentLinkedQueue<>();
+
+    private final AtomicReference<@Nullable Report> unsent = new AtomicReference<>();
+    private final Map<AgentLink, Set<Object>> told = new WeakHashMap<>();
+
+    Briefings(Stores stores, Monitor monitor) {
+        this.stores = stores;
+        this.monitor = monitor;
+    }
+
+    void reported(Report report) {
+        if (!report.findings().isEmpty() && unsent.getAndSet(report) == null) {
+            submit(() -> pass(Objects.requireNonNull(unsent.getAndSet(null))));
+        }
+    }
+
+    @Override
+    public void asked(AgentLink link, Frame.Ask question) {
+        questions.add(new Question(link, question));
+        submit(this::answerAll);
+    }
+
+    @Override
+    public void close() {
+        thread.shutdownNow();
+    }
+
+    private void submit(Runnable task) {
+        try {
+            thread.execute(task);
+        } catch (RejectedExecutionException stopping) {
+            LOG.debug("An agent was not briefed, as the server is stopping");
+        }
+    }
+
+    private void pass(Report report) {
+        for (Report.Store store : report.stores()) {
+            JobStore job = stores.job(store.name());
+            if (job != null) {
+                pass(report.findingsIn(store.name()), store.view(), job.links());
+            }
+        }
+    }
+
+    private void pass(List<Finding> findings, StoreView view, Collection<AgentLink> links) {
+        for (Finding finding : findings) {
+            Object episode = List.of(finding.identity(), finding.sinceMillis());
+            Frame.Found frame = null;
+            for (AgentLink link : links) {
+                Set<Object> known = told.computeIfAbsent(link, unused -> new LinkedHashSet<>());
+                if (known.add(episode)) {
+                    frame = frame != null
+                            ? frame
+                            : new Frame.Found(addressOf(finding.place().run(), view), json(finding));
+                    link.post(frame);
+                }
+                if (known.size() > MOST_REMEMBERED) {
+                    known.remove(known.iterator().next());
+                }
+            }
+        }
+    }
+
+    /** When a large job fails all its agents ask at once, and one look at its store serves them all. */
+    private void answerAll() {
+        Map<StorePort, List<Question>> byJob = new LinkedHashMap<>();
+        for (Question question = questions.poll(); question != null; question = questions.poll()) {
+            byJob.computeIfAbsent(question.link.store(), unused -> new ArrayList<>())
+                    .add(question);
+        }
+        byJob.forEach(this::answer);
+    }
+
+    private void answer(StorePort store, List<Question> asked) {
+        Map<Long, String> explanations = new HashMap<>();
+        try {
+            Report report = monitor.reportOn(store);
+            StoreView view = report.stores().get(0).view();
+            pass(
+                    report.findings(),
+                    view,
+                    asked.stream().map(Question::link).distinct().toList());
+            asked.forEach(
+                    question -> explanations.computeIfAbsent(question.ask.run(), run -> explain(run, report, view)));
+        } catch (TimeoutException | RuntimeException e) {
+            LOG.warn("job {}: its agents got no explanation", store.name(), e);
+        }
+        asked.forEach(question -> question.link.post(
+                new Frame.Answer(question.ask.question(), explanations.getOrDefault(question.ask.run(), ""))));
+    }
+
+    /** A rank has given up, so every wait has lasted long enough to be worth naming. */
+    private static String explain(long run, Report report, StoreView view) {
+        if (run == 0) {
+            return "";
+        }
+        Declaration.Address address = addressOf(run, view);
+        List<Finding> causes = Stream.concat(
+                        Diagnosis.of(report.stores().get(0).name(), view, 0).stream()
+                                .filter(finding -> address != null
+                                        && address.equals(
+                                                addressOf(finding.place().run(), view))),
+                        report.findings().stream().filter(finding -> finding.kind() == Finding.Kind.REFUSED_CLIENT))
+                .sorted(Comparator.comparing(Finding::kind))
+                .limit(MOST_EXPLAINED)
+                .toList();
+        return causes.isEmpty()
+                ? ""
+                : causes.stream().map(Finding::message).collect(Collectors.joining("\n")) + "\n"
+                        + causes.get(0).advice();
+    }
+
+    private static Declaration.@Nullable Address addressOf(@Nullable Long run, StoreView view) {
+        return Stream.concat(view.runs().stream(), view.history().stream())
+                .filter(one -> run != null && one.number() == run)
+                .map(one -> Objects.requireNonNull(one.roster()).address())
+                .findAny()
+                .orElse(null);
+    }
+
+    private static String json(Finding finding) {
+        ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+        try {
+            Json.writeObject(bytes, json -> new ReportJson(json, LIMITS).finding(finding));
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+        return bytes.toString(StandardCharsets.UTF_8);
+    }
+}

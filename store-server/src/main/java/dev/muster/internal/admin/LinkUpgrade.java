@@ -1,0 +1,57 @@
+package dev.muster.internal.admin;
+
+import dev.muster.internal.link.Link;
+import dev.muster.internal.server.AgentLink;
+import dev.muster.internal.server.JobStore;
+import dev.muster.internal.server.LeaseException;
+import dev.muster.internal.server.Stores;
+import dev.muster.internal.transport.Transport;
+import io.netty.channel.Channel;
+import io.netty.handler.codec.http.DefaultFullHttpResponse;
+import io.netty.handler.codec.http.FullHttpResponse;
+import io.netty.handler.codec.http.HttpHeaderNames;
+import io.netty.handler.codec.http.HttpHeaderValues;
+import io.netty.handler.codec.http.HttpResponseStatus;
+import io.netty.handler.codec.http.HttpVersion;
+import java.util.Arrays;
+import java.util.Objects;
+
+/** Turns an agent's request into a link of its job. */
+final class LinkUpgrade {
+    private final Stores stores;
+    private final AgentLink.Questions questions;
+
+    LinkUpgrade(Stores stores, AgentLink.Questions questions) {
+        this.stores = stores;
+        this.questions = questions;
+    }
+
+    /** If it returns, the channel is the job's. Call it on the channel's loop. */
+    void take(Call call, Channel channel) throws ApiException {
+        call.allowParameters("job");
+        String offered = call.headers().get(HttpHeaderNames.UPGRADE, "");
+        if (Arrays.stream(offered.split(",", -1)).map(String::strip).noneMatch(Link.PROTOCOL::equals)) {
+            throw new ApiException(
+                    HttpResponseStatus.UPGRADE_REQUIRED,
+                    "link-version",
+                    "This route is for `muster run`. The server speaks " + Link.PROTOCOL + ", and was offered "
+                            + ApiException.quote(offered) + ". Upgrade whichever side is the older.");
+        }
+        JobStore job;
+        try {
+            job = stores.admitLink(Objects.requireNonNullElse(call.parameter("job"), ""), call.peer());
+        } catch (LeaseException e) {
+            throw Routes.translate(e);
+        }
+        FullHttpResponse agreed =
+                new DefaultFullHttpResponse(HttpVersion.HTTP_1_1, HttpResponseStatus.SWITCHING_PROTOCOLS);
+        agreed.headers()
+                .set(HttpHeaderNames.CONNECTION, HttpHeaderValues.UPGRADE)
+                .set(HttpHeaderNames.UPGRADE, Link.PROTOCOL);
+        channel.config().setAutoRead(false);
+        channel.writeAndFlush(agreed);
+        channel.pipeline().toMap().values().forEach(channel.pipeline()::remove);
+        Transport.keepAlive(channel, stores.deadAfter());
+        job.adopt(channel, questions);
+    }
+}

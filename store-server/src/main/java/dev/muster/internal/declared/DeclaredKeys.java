@@ -1,0 +1,93 @@
+package dev.muster.internal.declared;
+
+import dev.muster.internal.keyspace.Keyspace;
+import dev.muster.internal.runs.KeyLocator;
+import dev.muster.internal.runs.KeyUse;
+import dev.muster.internal.runs.Session;
+import dev.muster.internal.torch.KeyShape;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/** Gives a declared connection its run's group keys, and its rendezvous's launcher and application keys. */
+public final class DeclaredKeys implements KeyLocator {
+    private final Directory directory;
+
+    public DeclaredKeys(Directory directory) {
+        this.directory = directory;
+    }
+
+    @Override
+    public Keyspace locate(KeyUse use) {
+        Session session = use.session();
+        KeyShape shape = use.shape();
+        Participant participant = participantOf(session);
+        if (shape.kind() != KeyShape.Kind.FAILURE_SIGNAL) {
+            session.waiting().turnTo(use.key(), shape);
+        }
+        Keyspace group = participant.groupKeys();
+        if (shape.lifetime() == KeyShape.Lifetime.LAUNCH) {
+            return directory.rendezvousOf(participant).launches().locate(use);
+        } else if (shape.kind() == KeyShape.Kind.GLOO_HOST && use.action() == KeyUse.Action.SET) {
+            session.setGlooHostKey(use.key());
+        }
+        if (group == null) {
+            return forOutsider(participant, use);
+        } else if (shape.lifetime() == KeyShape.Lifetime.RUN) {
+            record(participant, use);
+            return group;
+        }
+        // Up to 1.13 an address is known by its name only while its group forms, but it stays the run's afterwards.
+        return session.isBefore22() && group.hasValue(use.key()) ? group : directory.applicationKeysOf(participant);
+    }
+
+    @Override
+    public boolean isHeld(List<KeyUse> uses) {
+        return false;
+    }
+
+    @Override
+    public List<Keyspace> visibleTo(Session session) {
+        Participant participant = participantOf(session);
+        List<Keyspace> visible =
+                new ArrayList<>(directory.rendezvousOf(participant).launches().visibleTo(session));
+        visible.add(directory.applicationKeysOf(participant));
+        Keyspace group = participant.groupKeys() != null ? participant.groupKeys() : newestGroupKeys(participant);
+        if (group != null) {
+            visible.add(group);
+        }
+        return visible;
+    }
+
+    /** It has one keyspace, as on PyTorch's own store, and can also read what the newest run has published. */
+    private Keyspace forOutsider(Participant participant, KeyUse use) {
+        Keyspace own = directory.applicationKeysOf(participant);
+        Keyspace newest = use.isWrite() || own.isPresent(use.key()) ? null : newestGroupKeys(participant);
+        return newest != null && newest.isPresent(use.key()) ? newest : own;
+    }
+
+    private @Nullable Keyspace newestGroupKeys(Participant participant) {
+        List<DeclaredRun> runs = directory.rendezvousOf(participant).runs();
+        return runs.isEmpty() ? null : runs.get(runs.size() - 1).keys();
+    }
+
+    private void record(Participant rank, KeyUse use) {
+        DeclaredRun run = directory.run(rank.run());
+        if (run == null || use.shape().kind() == KeyShape.Kind.FAILURE_SIGNAL) {
+            return;
+        }
+        int seat = rank.declaration().rank();
+        if (use.action() == KeyUse.Action.COUNT) {
+            run.counted(seat);
+        } else if (use.isWrite()) {
+            run.wrote(seat, use.key());
+        } else if (use.action() != KeyUse.Action.POLL && run.keys().isPresent(use.key())) {
+            run.read(seat, use.key());
+        }
+    }
+
+    private Participant participantOf(Session session) {
+        return Objects.requireNonNull(directory.find(session), "the connection has no declaration");
+    }
+}

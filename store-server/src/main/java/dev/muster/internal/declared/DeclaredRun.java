@@ -1,0 +1,315 @@
+package dev.muster.internal.declared;
+
+import dev.muster.internal.declared.RunResult.Outcome;
+import dev.muster.internal.declared.Seat.Ordered;
+import dev.muster.internal.keyspace.Keyspace;
+import dev.muster.internal.keyspace.Keyspaces;
+import dev.muster.internal.limits.Budget;
+import dev.muster.internal.runs.Departure;
+import dev.muster.internal.runs.Ending;
+import dev.muster.internal.runs.RunSummary;
+import dev.muster.internal.runs.Worker;
+import dev.muster.internal.state.StateReader;
+import dev.muster.internal.state.StateWriter;
+import java.util.Collections;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** One life of a declared process group: its seats, its keys and its outcome. */
+public final class DeclaredRun {
+    /** With room for the longest error text. */
+    private static final int SEAT_BYTES = 2560;
+
+    private static final int WRITER_BYTES = 128;
+
+    private final long number;
+    private final Declaration.Address address;
+    private final int worldSize;
+    private final long openedAtMillis;
+    private final Keyspace keys;
+    private final Budget budget;
+    private final Map<Integer, Seat> seats = new LinkedHashMap<>();
+    private final Set<Participant.Process> processes = new HashSet<>();
+    private final Set<Integer> agents = new LinkedHashSet<>();
+    /** By rank, oldest first. */
+    private final Map<Integer, Ordered> vacancies = new LinkedHashMap<>();
+    /** The keys of ranks that had not exchanged when they wrote them. */
+    private final Map<String, Integer> earlyWriters = new LinkedHashMap<>();
+
+    private int present;
+    private int fenced;
+    private long incidents;
+    private boolean hadHost;
+    private @Nullable Keyspace applicationKeys;
+    private @Nullable Long formedAtMillis;
+    private @Nullable Ordered firstLasting;
+    private @Nullable Ending ending;
+
+    DeclaredRun(
+            long number,
+            Declaration.Address address,
+            int worldSize,
+            long openedAtMillis,
+            Keyspace keys,
+            Budget budget) {
+        this.number = number;
+        this.address = address;
+        this.worldSize = worldSize;
+        this.openedAtMillis = openedAtMillis;
+        this.keys = keys;
+        this.budget = budget;
+    }
+
+    public long number() {
+        return number;
+    }
+
+    public Keyspace keys() {
+        return keys;
+    }
+
+    public boolean isOpen() {
+        return ending == null;
+    }
+
+    /** Whether every rank has come, though some may have left since. */
+    public boolean isFull() {
+        return seats.size() == worldSize;
+    }
+
+    public boolean hasLostARank() {
+        return firstLasting != null || !vacancies.isEmpty();
+    }
+
+    /** Whether the process has or had a seat here. */
+    public boolean hasHad(Participant participant) {
+        return processes.contains(participant.process());
+    }
+
+    public List<Departure> emptySeats() {
+        return vacancies.values().stream()
+                .map(vacancy -> new Departure(
+                        vacancy.incident().worker(), vacancy.incident().atMillis()))
+                .toList();
+    }
+
+    public RunSummary summary(@Nullable Long goneAtMillis) {
+        return new RunSummary(number, "", openedAtMillis, formedAtMillis, ending, goneAtMillis, seats.size(), fenced);
+    }
+
+    public Roster roster() {
+        List<Roster.Entry> entries = seats.values().stream().map(Seat::entry).toList();
+        return new Roster(address, worldSize, seats.size(), outcome(), first(), entries);
+    }
+
+    RunResult result() {
+        Incident first = first();
+        return new RunResult(
+                number, worldSize, outcome(), !isOpen(), first == null || first.how() == Exit.STOPPED ? null : first);
+    }
+
+    Declaration.Address address() {
+        return address;
+    }
+
+    Set<Integer> agents() {
+        return Collections.unmodifiableSet(agents);
+    }
+
+    List<Participant.Id> present() {
+        return seats.values().stream()
+                .filter(seat -> seat.state() == Seat.State.PRESENT)
+                .map(Seat::holder)
+                .toList();
+    }
+
+    boolean hadHost() {
+        return hadHost;
+    }
+
+    /** Nobody is here. Goodbyes alone keep a run waiting for its other ranks, as a lazy backend lets ranks pass singly. */
+    boolean isOver() {
+        return present == 0 && (isFull() || !isOpen() || !vacancies.isEmpty());
+    }
+
+    /** The earliest incident that still counts. */
+    @Nullable
+    Incident first() {
+        Ordered first = Ordered.earlier(
+                firstLasting,
+                vacancies.isEmpty() ? null : vacancies.values().iterator().next());
+        return first == null ? null : first.incident();
+    }
+
+    boolean hasSeatFor(Participant rank) {
+        Seat seat = seats.get(rank.declaration().rank());
+        return isOpen()
+                && worldSize == rank.declaration().worldSize()
+                && (seat == null || seat.state() == Seat.State.FREE)
+                && !processes.contains(rank.process());
+    }
+
+    /** Returns whether this made the run full. */
+    boolean seat(Participant rank, long nowMillis) {
+        Seat seat = new Seat(rank.id(), rank.declaration(), rank.worker());
+        Seat old = seats.put(seat.rank(), seat);
+        budget.charge(seat.bytes() - (old == null ? 0 : old.bytes()));
+        vacancies.remove(seat.rank());
+        processes.add(seat.process());
+        agents.add(rank.id().agent());
+        hadHost |= rank.declaration().hosting() == Declaration.Hosting.HOSTS;
+        present++;
+        if (old != null || !isFull()) {
+            return false;
+        }
+        formedAtMillis = nowMillis;
+        return true;
+    }
+
+    /** A run keeps the application keys that the rendezvous had when it first needed them. */
+    Keyspace applicationKeys(Keyspace ofRendezvous, Keyspaces spaces) {
+        if (applicationKeys == null) {
+            applicationKeys = spaces.retain(ofRendezvous);
+        }
+        return applicationKeys;
+    }
+
+    void wrote(int rank, String key) {
+        if (!seatOf(rank).hasExchanged() && earlyWriters.put(key, rank) == null) {
+            budget.charge(WRITER_BYTES + (long) key.length());
+        }
+    }
+
+    /** Call it for a key that is present. Reading what another rank wrote is an exchange for both. */
+    void read(int rank, String key) {
+        Integer writer = earlyWriters.get(key);
+        if (writer == null || writer != rank) {
+            seatOf(rank).markExchanged();
+            if (writer != null) {
+                seatOf(writer).markExchanged();
+            }
+        }
+    }
+
+    /** A count cannot be taken back. */
+    void counted(int rank) {
+        seatOf(rank).markExchanged();
+    }
+
+    void raised(Participant rank, String error, long nowMillis) {
+        Incident incident = new Incident(Exit.CRASHED, rank.worker(), nowMillis, error);
+        seatOf(rank.declaration().rank()).noteRaised(new Ordered(++incidents, incident));
+    }
+
+    /** Returns whether the run can no longer be whole. */
+    boolean leave(Participant rank, Exit how, String error, long nowMillis) {
+        Seat seat = seatOf(rank.declaration().rank());
+        present--;
+        if (how == Exit.GOODBYE) {
+            seat.become(Seat.State.LEFT);
+            return false;
+        }
+        Ordered incident = how == Exit.CRASHED && seat.raised() != null
+                ? seat.raised()
+                : new Ordered(++incidents, new Incident(how, rank.worker(), nowMillis, error));
+        if (seat.hasExchanged() || seat.raised() != null || !isOpen()) {
+            seat.become(Seat.State.LEFT);
+            firstLasting = Ordered.earlier(firstLasting, incident);
+            return true;
+        }
+        seat.become(Seat.State.FREE);
+        vacancies.put(seat.rank(), incident);
+        processes.remove(seat.process());
+        withdrawKeysOf(seat.rank());
+        return false;
+    }
+
+    void close(Ending why) {
+        if (ending != null) {
+            throw new IllegalStateException("run " + number + " is closed already");
+        }
+        ending = why;
+    }
+
+    void countFenced(int count) {
+        fenced += count;
+    }
+
+    void end(Keyspaces spaces) {
+        seats.values().forEach(seat -> budget.charge(-seat.bytes()));
+        earlyWriters.keySet().forEach(key -> budget.charge(-WRITER_BYTES - (long) key.length()));
+        spaces.release(keys);
+        if (applicationKeys != null) {
+            spaces.release(applicationKeys);
+        }
+    }
+
+    static long seatBytes(Declaration declaration, Worker worker) {
+        return SEAT_BYTES + 2L * (declaration.chars() + worker.where().length());
+    }
+
+    private Outcome outcome() {
+        Incident first = first();
+        if (!isFull()) {
+            // An init that gave up, or ranks that were stopped while they waited, are symptoms of the absence.
+            return first != null && first.how() == Exit.CRASHED && firstLasting != null
+                    ? Outcome.FAILED
+                    : Outcome.UNFORMED;
+        }
+        return first == null ? Outcome.COMPLETED : first.how() == Exit.STOPPED ? Outcome.STOPPED : Outcome.FAILED;
+    }
+
+    /** A replacement's peers must not find the address or id of the process that it replaces. */
+    private void withdrawKeysOf(int rank) {
+        earlyWriters.entrySet().removeIf(entry -> {
+            if (entry.getValue() != rank) {
+                return false;
+            }
+            keys.delete(entry.getKey());
+            budget.charge(-WRITER_BYTES - (long) entry.getKey().length());
+            return true;
+        });
+    }
+
+    private Seat seatOf(int rank) {
+        return Objects.requireNonNull(seats.get(rank), "the rank has no seat");
+    }
+
+    void writeTo(StateWriter out) {
+        address.writeTo(out.number(number));
+        out.number(worldSize).number(openedAtMillis).number(keys.id());
+        out.each(seats.values(), seat -> seat.writeTo(out)).each(agents, out::integer);
+        out.each(vacancies.entrySet(), entry -> entry.getValue().writeTo(out.number(entry.getKey())));
+        out.each(earlyWriters.entrySet(), entry -> out.text(entry.getKey()).number(entry.getValue()));
+        out.number(present).number(fenced).number(incidents).flag(hadHost);
+        out.optional(applicationKeys, space -> out.number(space.id())).optional(formedAtMillis, out::number);
+        out.optional(firstLasting, first -> first.writeTo(out)).optional(ending, why -> why.writeTo(out));
+    }
+
+    DeclaredRun(StateReader in, Keyspaces spaces, Budget budget) {
+        this(in.number(), Declaration.Address.read(in), in.integer(), in.number(), spaces.get(in.number()), budget);
+        for (Seat seat : in.list(() -> new Seat(in))) {
+            seats.put(seat.rank(), seat);
+            if (seat.state() != Seat.State.FREE) {
+                processes.add(seat.process());
+            }
+        }
+        in.each(() -> agents.add(in.integer()));
+        in.each(() -> vacancies.put(in.integer(), Ordered.read(in)));
+        in.each(() -> earlyWriters.put(in.text(), in.integer()));
+        present = in.integer();
+        fenced = in.integer();
+        incidents = in.number();
+        hadHost = in.flag();
+        applicationKeys = in.optional(() -> spaces.get(in.number()));
+        formedAtMillis = in.optional(in::number);
+        firstLasting = in.optional(() -> Ordered.read(in));
+        ending = in.optional(() -> Ending.read(in));
+    }
+}

@@ -1,0 +1,30 @@
+package dev.muster.internal.declared;
+
+import dev.muster.internal.runs.Sessions;
+import dev.muster.internal.torch.KeyShape;
+import java.util.List;
+import java.util.function.Predicate;
+
+/** Picks the ranks of a broken run that would wait until their timeout for a group that cannot form. */
+final class HopelessWaits {
+    private static final long AFTER_MILLIS = 2000;
+
+    private HopelessWaits() {}
+
+    /** The default group needs every rank. Survivors may still form a subgroup, unless all of them are waiting. */
+    static List<Participant> among(List<Participant> present, Sessions sessions, long nowMillis) {
+        List<Participant> forming = thoseWaiting(KeyShape::isFormation, present, sessions, nowMillis);
+        return forming.size() == present.size()
+                ? forming
+                : thoseWaiting(KeyShape::isWorld, forming, sessions, nowMillis);
+    }
+
+    private static List<Participant> thoseWaiting(
+            Predicate<KeyShape> key, List<Participant> ranks, Sessions sessions, long nowMillis) {
+        return ranks.stream()
+                .filter(rank -> rank.sessions().stream()
+                        .map(id -> sessions.get(id).waiting())
+                        .anyMatch(wait -> wait.stuckForMillis(0, nowMillis) >= AFTER_MILLIS && key.test(wait.shape())))
+                .toList();
+    }
+}

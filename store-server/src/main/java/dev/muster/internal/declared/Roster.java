@@ -1,0 +1,63 @@
+package dev.muster.internal.declared;
+
+import dev.muster.internal.runs.Worker;
+import dev.muster.internal.state.StateReader;
+import dev.muster.internal.state.StateWriter;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Who came to a declared run, and how it has gone.
+ *
+ * @param joined how many different ranks came
+ * @param entries one for each of those, unless the run has ended and had too many to remember
+ * @param first the earliest incident that no replacement has undone
+ */
+public record Roster(
+        Declaration.Address address,
+        int worldSize,
+        int joined,
+        RunResult.Outcome outcome,
+        @Nullable Incident first,
+        List<Entry> entries) {
+    private static final int MOST_REMEMBERED = 64;
+
+    /** @param present false once it has left */
+    public record Entry(
+            int rank, Worker worker, boolean present, boolean returning, Declaration.Expectation expectation) {}
+
+    public boolean isFull() {
+        return joined == worldSize;
+    }
+
+    /** A rank that was stopped did not fail. */
+    public @Nullable Incident firstFailure() {
+        return first == null || first.how() == Exit.STOPPED ? null : first;
+    }
+
+    Roster forHistory() {
+        return entries.size() <= MOST_REMEMBERED
+                ? this
+                : new Roster(address, worldSize, joined, outcome, first, List.of());
+    }
+
+    void writeTo(StateWriter out) {
+        address.writeTo(out);
+        out.number(worldSize).number(joined).text(outcome.name()).optional(first, incident -> incident.writeTo(out));
+        out.each(entries, entry -> {
+            entry.worker.writeTo(out.number(entry.rank));
+            entry.expectation.writeTo(out.flag(entry.present).flag(entry.returning));
+        });
+    }
+
+    static Roster read(StateReader in) {
+        return new Roster(
+                Declaration.Address.read(in),
+                in.integer(),
+                in.integer(),
+                RunResult.Outcome.valueOf(in.text()),
+                in.optional(() -> Incident.read(in)),
+                in.list(() -> new Entry(
+                        in.integer(), Worker.read(in), in.flag(), in.flag(), Declaration.Expectation.read(in))));
+    }
+}

@@ -1,0 +1,109 @@
+package dev.muster.internal.declared;
+
+import dev.muster.internal.runs.Worker;
+import dev.muster.internal.state.StateReader;
+import dev.muster.internal.state.StateWriter;
+import org.jspecify.annotations.Nullable;
+
+/** One rank's place in a run. It remembers its last holder after that has left. */
+final class Seat {
+    enum State {
+        PRESENT,
+        /** Its holder has left, and nobody may take its place. */
+        LEFT,
+        /** Its holder failed before any exchange, so another process may take it. */
+        FREE
+    }
+
+    /** An incident, with its place among those of its run. The clock is too coarse to order them. */
+    record Ordered(long order, Incident incident) {
+        static @Nullable Ordered earlier(@Nullable Ordered a, @Nullable Ordered b) {
+            return a == null || (b != null && b.order < a.order) ? b : a;
+        }
+
+        void writeTo(StateWriter out) {
+            incident.writeTo(out.number(order));
+        }
+
+        static Ordered read(StateReader in) {
+            return new Ordered(in.number(), Incident.read(in));
+        }
+    }
+
+    private final Participant.Id holder;
+    private final Declaration declaration;
+    private final Worker worker;
+    private State state = State.PRESENT;
+    private boolean exchanged;
+    private @Nullable Ordered raised;
+
+    Seat(Participant.Id holder, Declaration declaration, Worker worker) {
+        this.holder = holder;
+        this.declaration = declaration;
+        this.worker = worker;
+    }
+
+    Participant.Id holder() {
+        return holder;
+    }
+
+    Participant.Process process() {
+        return new Participant.Process(holder.agent(), declaration.process());
+    }
+
+    int rank() {
+        return declaration.rank();
+    }
+
+    State state() {
+        return state;
+    }
+
+    boolean hasExchanged() {
+        return exchanged;
+    }
+
+    /** The error that was in flight when it destroyed its group. */
+    @Nullable
+    Ordered raised() {
+        return raised;
+    }
+
+    void markExchanged() {
+        exchanged = true;
+    }
+
+    void noteRaised(Ordered error) {
+        raised = error;
+    }
+
+    void become(State next) {
+        if (state != State.PRESENT) {
+            throw new IllegalStateException("the seat of rank " + rank() + " cannot go from " + state + " to " + next);
+        }
+        state = next;
+    }
+
+    long bytes() {
+        return DeclaredRun.seatBytes(declaration, worker);
+    }
+
+    Roster.Entry entry() {
+        return new Roster.Entry(
+                rank(), worker, state == State.PRESENT, declaration.returning(), declaration.expectation());
+    }
+
+    void writeTo(StateWriter out) {
+        holder.writeTo(out);
+        declaration.writeTo(out);
+        worker.writeTo(out);
+        out.text(state.name()).flag(exchanged).optional(raised, error -> error.writeTo(out));
+    }
+
+    Seat(StateReader in) {
+        this(Participant.Id.read(in), Declaration.read(in), Worker.read(in));
+        state = State.valueOf(in.text());
+        exchanged = in.flag();
+        raised = in.optional(() -> Ordered.read(in));
+    }
+}

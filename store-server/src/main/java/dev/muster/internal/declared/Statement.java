@@ -1,0 +1,20 @@
+package dev.muster.internal.declared;
+
+/** What an agent says about one of its declarations. Each agent numbers its own, upwards. */
+public sealed interface Statement {
+    int declaration();
+
+    record Declare(int declaration, Declaration what) implements Statement {}
+
+    /** It destroyed its group while an error was in flight. Only its {@link Leave} tells whether that was fatal. */
+    record Raised(int declaration, String error) implements Statement {}
+
+    /** It is no longer in its run, though its connections may stay. */
+    record Leave(int declaration, Exit how, String error) implements Statement {}
+
+    /** The launcher is stopping its workers in order to start new ones. */
+    record Restart(int declaration) implements Statement {}
+
+    /** Its process has ended, or has no more use for it. */
+    record Release(int declaration) implements Statement {}
+}

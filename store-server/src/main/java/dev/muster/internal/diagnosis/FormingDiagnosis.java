@@ -1,0 +1,240 @@
+package dev.muster.internal.diagnosis;
+
+import static dev.muster.internal.diagnosis.Phrases.capitalised;
+import static dev.muster.internal.diagnosis.Phrases.verb;
+
+import dev.muster.internal.declared.Declaration;
+import dev.muster.internal.declared.Exit;
+import dev.muster.internal.declared.Incident;
+import dev.muster.internal.declared.Roster;
+import dev.muster.internal.declared.Roster.Entry;
+import dev.muster.internal.diagnosis.Finding.Kind;
+import dev.muster.internal.runs.Worker;
+import dev.muster.internal.store.StoreView;
+import dev.muster.internal.store.StoreView.Run;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+
+/** Explains why a declared group has not formed at one address: ranks that clash, disagree or are absent. */
+final class FormingDiagnosis {
+    private static final int MOST_EXAMPLES = 3;
+
+    private final String store;
+    private final StoreView view;
+    private final long stallAfterMillis;
+    /** Every run at the address that is remembered, oldest first. */
+    private final List<Run> all;
+    /** Those that lack ranks and were open together, so that they may be parts of one launch. */
+    private final List<Run> partial;
+
+    private final List<Finding> findings = new ArrayList<>();
+
+    private FormingDiagnosis(String store, StoreView view, long stallAfterMillis, List<Run> all, List<Run> partial) {
+        this.store = store;
+        this.view = view;
+        this.stallAfterMillis = stallAfterMillis;
+        this.all = all;
+        this.partial = partial;
+    }
+
+    static List<Finding> of(String store, StoreView view, long stallAfterMillis, List<Run> atOneAddress) {
+        List<Run> lacking = atOneAddress.stream()
+                .filter(run -> !rosterOf(run).isFull() && DeclaredDiagnosis.isOfInterest(run, atOneAddress, view))
+                .toList();
+        if (lacking.isEmpty()) {
+            return List.of();
+        }
+        Run newest = lacking.get(lacking.size() - 1);
+        List<Run> partial = lacking.stream()
+                .filter(run -> run.number() == newest.number()
+                        || run.ending() == null
+                        || run.ending().atMillis() > newest.openedAtMillis())
+                .toList();
+        FormingDiagnosis diagnosis = new FormingDiagnosis(store, view, stallAfterMillis, atOneAddress, partial);
+        diagnosis.diagnose();
+        return diagnosis.findings;
+    }
+
+    private void diagnose() {
+        boolean overdue = partial.stream().anyMatch(this::isOverdue);
+        // A process that initialises again may rightly be ahead of its peers, or have a new rank and size.
+        List<Run> suspects = new ArrayList<>(
+                partial.stream().filter(FormingDiagnosis::isOfNewProcesses).toList());
+        if (overdue && !suspects.isEmpty()) {
+            suspects.addAll(
+                    0,
+                    all.stream()
+                            .filter(run -> run.ending() == null && rosterOf(run).isFull())
+                            .toList());
+        }
+        boolean sizesDiffer = differentSizes(suspects);
+        boolean clash = !sizesDiffer && duplicates(suspects);
+        if (overdue || sizesDiffer || clash) {
+            contradictions();
+        }
+        if (overdue && !sizesDiffer) {
+            missing(partial.get(0));
+        }
+    }
+
+    /** It has waited for long, or a rank has given up on it. */
+    private boolean isOverdue(Run run) {
+        Incident first = rosterOf(run).first();
+        long until = run.ending() == null ? view.atMillis() : run.ending().atMillis();
+        return until - run.openedAtMillis() >= stallAfterMillis || (first != null && first.how() == Exit.INIT_FAILED);
+    }
+
+    private boolean differentSizes(List<Run> runs) {
+        Map<Integer, List<Worker>> bySize = new TreeMap<>();
+        runs.forEach(run -> bySize.computeIfAbsent(rosterOf(run).worldSize(), size -> new ArrayList<>())
+                .addAll(workersOf(run)));
+        bySize.values().removeIf(List::isEmpty);
+        if (bySize.size() < 2) {
+            return false;
+        }
+        String claims = bySize.entrySet().stream()
+                .limit(MOST_EXAMPLES)
+                .map(size -> Phrases.workers(size.getValue())
+                        + verb(size.getValue().size(), " says ", " say ")
+                        + size.getKey())
+                .collect(Collectors.joining("; "));
+        List<Worker> workers = bySize.values().stream().flatMap(List::stream).toList();
+        add(
+                Kind.LAUNCH_MISMATCH,
+                "size",
+                "The ranks at " + endpoint() + " disagree on the world size: " + claims + ".",
+                "Give every rank the same WORLD_SIZE: the number of processes on all nodes together. Under torchrun, give every node the same --nnodes.",
+                Ranks.of(workers),
+                workers);
+        return true;
+    }
+
+    private boolean duplicates(List<Run> runs) {
+        Map<Integer, List<Worker>> byRank = new TreeMap<>();
+        for (Run run : runs) {
+            rosterOf(run).entries().stream()
+                    .filter(entry -> entry.present() || !rosterOf(run).isFull())
+                    .forEach(entry -> byRank.computeIfAbsent(entry.rank(), rank -> new ArrayList<>())
+                            .add(entry.worker()));
+        }
+        byRank.values().removeIf(claimants -> claimants.size() < 2);
+        if (byRank.isEmpty()) {
+            return false;
+        }
+        List<Worker> claimants = byRank.values().stream().flatMap(List::stream).toList();
+        Ranks ranks = Ranks.of(claimants);
+        add(
+                Kind.DUPLICATE_RANK,
+                "",
+                "Two processes claimed rank " + claimants.get(0).rank() + " at " + endpoint() + ": first "
+                        + Phrases.process(claimants.get(0)) + ", then " + Phrases.process(claimants.get(1)) + "."
+                        + (ranks.count() > 1 ? " In all, " + ranks + " were claimed twice." : ""),
+                Diagnosis.WHY_A_RANK_REPEATS,
+                ranks,
+                claimants);
+        return true;
+    }
+
+    private void contradictions() {
+        List<Worker> workers = new ArrayList<>();
+        String example = "";
+        for (Run run : partial) {
+            int size = rosterOf(run).worldSize();
+            for (Entry entry : rosterOf(run).entries()) {
+                Declaration.Expectation told = entry.expectation();
+                if (!entry.returning() && told.contradicts(entry.rank(), size)) {
+                    workers.add(entry.worker());
+                    example = !example.isEmpty()
+                            ? example
+                            : "The process with " + Phrases.process(entry.worker()) + " initialised as rank "
+                                    + entry.rank() + " of " + size + ", but " + Text.printable(told.source())
+                                    + " started it as rank " + told.rank() + " of " + told.worldSize() + ".";
+                }
+            }
+        }
+        if (!workers.isEmpty()) {
+            String more = workers.size() > 1
+                    ? " In all, " + workers.size() + " processes differ from what they were told."
+                    : "";
+            add(
+                    Kind.LAUNCH_MISMATCH,
+                    "rank",
+                    example + more,
+                    "Give init_process_group the global rank and size that the launcher set: RANK and WORLD_SIZE, or SLURM_PROCID and SLURM_NTASKS. A local rank or a count of nodes will not do.",
+                    Ranks.of(workers),
+                    workers);
+        }
+    }
+
+    private void missing(Run run) {
+        Roster roster = rosterOf(run);
+        List<Worker> came = workersOf(run);
+        Ranks absent = came.isEmpty() ? Ranks.NONE : Ranks.of(came).gapsUpTo(roster.worldSize() - 1);
+        long count = roster.worldSize() - (long) roster.joined();
+        String who = absent.isEmpty() ? Phrases.count(count, "rank") : capitalised(absent.toString());
+        long waited = (run.ending() == null ? view.atMillis() : run.ending().atMillis()) - run.openedAtMillis();
+        String message = who + " of " + roster.worldSize()
+                + (run.ending() == null ? verb(count, " has", " have") + " not joined" : " never joined")
+                + " run " + run.number() + " at " + endpoint() + " in " + Phrases.duration(waited) + "."
+                + whereExpected(absent)
+                + (came.isEmpty() ? "" : " " + capitalised(Phrases.workers(came)) + " came.");
+        String advice =
+                "Check that every rank was started and is alive; its own log has any error from before its init."
+                        + (roster.address().scope().isEmpty()
+                                ? " Every node needs `muster run` with the same --server and --job, and the same MASTER_ADDR and MASTER_PORT, spelt alike."
+                                : " This address is private to one command or node. Ranks that are started apart need `muster run --server` with one --job, and on other nodes an address that is not loopback.");
+        add(Kind.MISSING_RANK, "", message, advice, absent, came);
+    }
+
+    /** An absent rank has said nothing, but its neighbours know which ranks share their node, and it may have come before. */
+    private String whereExpected(Ranks absent) {
+        List<String> places = new ArrayList<>();
+        for (int rank : absent.first(MOST_EXAMPLES)) {
+            List<Entry> entries = all.stream()
+                    .flatMap(run -> rosterOf(run).entries().stream())
+                    .toList();
+            Stream.concat(
+                            rosterOf(partial.get(0)).entries().stream()
+                                    .filter(entry -> rank >= entry.expectation().firstOnNode()
+                                            && rank - entry.expectation().firstOnNode()
+                                                    < entry.expectation().countOnNode())
+                                    .map(entry -> " Rank " + rank + " belongs on "
+                                            + entry.worker().where() + "."),
+                            entries.stream()
+                                    .filter(entry -> entry.rank() == rank)
+                                    .reduce((older, newer) -> newer)
+                                    .map(entry -> " Rank " + rank + " was last seen on "
+                                            + entry.worker().where() + ".")
+                                    .stream())
+                    .findFirst()
+                    .ifPresent(places::add);
+        }
+        return String.join("", places);
+    }
+
+    private void add(Kind kind, String topic, String message, String advice, Ranks ranks, List<Worker> workers) {
+        Run oldest = partial.get(0);
+        Finding.Place place = new Finding.Place(store, oldest.number(), null);
+        findings.add(new Finding(kind, place, topic, message, advice, ranks, workers, oldest.openedAtMillis()));
+    }
+
+    private String endpoint() {
+        return Text.printable(rosterOf(partial.get(0)).address().endpoint());
+    }
+
+    private static boolean isOfNewProcesses(Run run) {
+        return rosterOf(run).entries().stream().noneMatch(Entry::returning);
+    }
+
+    private static List<Worker> workersOf(Run run) {
+        return rosterOf(run).entries().stream().map(Entry::worker).toList();
+    }
+
+    private static Roster rosterOf(Run run) {
+        return DeclaredDiagnosis.rosterOf(run);
+    }
+}

@@ -1,0 +1,46 @@
+package dev.muster.internal.link;
+
+import dev.muster.internal.declared.Declaration;
+import dev.muster.internal.declared.Notice;
+import dev.muster.internal.declared.Statement;
+import dev.muster.protocol.Blob;
+import org.jspecify.annotations.Nullable;
+
+/** One message on a link. A stream is one TCPStore connection; the agent numbers them upwards. */
+public sealed interface Frame {
+    /**
+     * The agent's first frame.
+     *
+     * @param stallAfterMillis negative to leave it to the server
+     */
+    record Hello(String host, long stallAfterMillis) implements Frame {}
+
+    record Say(Statement statement) implements Frame {}
+
+    record Tell(Notice notice) implements Frame {}
+
+    record Open(int stream, int declaration) implements Frame {}
+
+    record Data(int stream, Blob bytes) implements Frame {}
+
+    /** The sender has passed on this many more of the stream's bytes, which makes room for as many. */
+    record Credit(int stream, int bytes) implements Frame {}
+
+    record Close(int stream) implements Frame {}
+
+    /** Asks for the present findings, then an {@link Answer} about the rendezvous of the run, if that is not zero. */
+    record Ask(int question, long run) implements Frame {}
+
+    record Answer(int question, String explanation) implements Frame {}
+
+    /**
+     * A finding has arisen.
+     *
+     * @param address null if it concerns the whole job
+     * @param json as in the API
+     */
+    record Found(Declaration.@Nullable Address address, String json) implements Frame {}
+
+    /** The server's last frame, when it closes the link. */
+    record Farewell(String reason) implements Frame {}
+}

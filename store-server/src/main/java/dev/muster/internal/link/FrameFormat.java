@@ -1,0 +1,245 @@
+package dev.muster.internal.link;
+
+import dev.muster.internal.declared.Declaration;
+import dev.muster.internal.declared.Declaration.Address;
+import dev.muster.internal.declared.Declaration.Expectation;
+import dev.muster.internal.declared.Exit;
+import dev.muster.internal.declared.Incident;
+import dev.muster.internal.declared.Notice;
+import dev.muster.internal.declared.RunResult;
+import dev.muster.internal.declared.Statement;
+import dev.muster.internal.diagnosis.Text;
+import dev.muster.internal.runs.Worker;
+import dev.muster.protocol.Blob;
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.ByteBufUtil;
+import io.netty.handler.codec.CorruptedFrameException;
+import java.nio.charset.StandardCharsets;
+import java.util.Arrays;
+import java.util.Locale;
+import java.util.Objects;
+
+/**
+ * A frame's type and fields as bytes. A later release may append fields to any frame but data, so what follows the known
+ * ones is ignored. The numbers here are part of the protocol.
+ */
+final class FrameFormat {
+    private static final int HELLO = 1;
+    private static final int OPEN = 2;
+    private static final int DATA = 3;
+    private static final int CREDIT = 4;
+    private static final int CLOSE = 5;
+    private static final int ASK = 6;
+    private static final int ANSWER = 7;
+    private static final int FOUND = 8;
+    private static final int FAREWELL = 9;
+    private static final int DECLARE = 20;
+    private static final int RAISED = 21;
+    private static final int LEAVE = 22;
+    private static final int RESTART = 23;
+    private static final int RELEASE = 24;
+    private static final int SEATED = 40;
+    private static final int READY = 41;
+    private static final int DECLINED = 42;
+    private static final int REFUSED = 43;
+    private static final int CUT_OFF = 44;
+    private static final int PROGRESS = 45;
+
+    private FrameFormat() {}
+
+    static void write(Frame frame, ByteBuf out) {
+        if (frame instanceof Frame.Data data) {
+            out.writeByte(DATA).writeInt(data.stream()).writeBytes(data.bytes().toByteArray());
+        } else if (frame instanceof Frame.Credit credit) {
+            out.writeByte(CREDIT).writeInt(credit.stream()).writeInt(credit.bytes());
+        } else if (frame instanceof Frame.Open open) {
+            out.writeByte(OPEN).writeInt(open.stream()).writeInt(open.declaration());
+        } else if (frame instanceof Frame.Close close) {
+            out.writeByte(CLOSE).writeInt(close.stream());
+        } else if (frame instanceof Frame.Say say) {
+            write(say.statement(), out);
+        } else if (frame instanceof Frame.Tell tell) {
+            write(tell.notice(), out);
+        } else if (frame instanceof Frame.Hello hello) {
+            texts(out.writeByte(HELLO), hello.host()).writeLong(hello.stallAfterMillis());
+        } else if (frame instanceof Frame.Ask ask) {
+            out.writeByte(ASK).writeInt(ask.question()).writeLong(ask.run());
+        } else if (frame instanceof Frame.Answer answer) {
+            texts(out.writeByte(ANSWER).writeInt(answer.question()), answer.explanation());
+        } else if (frame instanceof Frame.Found found) {
+            Address address = Objects.requireNonNullElse(found.address(), new Address("", ""));
+            texts(out.writeByte(FOUND), address.endpoint(), address.scope(), found.json());
+        } else {
+            texts(out.writeByte(FAREWELL), ((Frame.Farewell) frame).reason());
+        }
+    }
+
+    /** Throws {@link CorruptedFrameException}, with the cause in words. */
+    static Frame read(ByteBuf in) {
+        try {
+            return readFields(in.readUnsignedByte(), in);
+        } catch (IndexOutOfBoundsException e) {
+            throw new CorruptedFrameException("a frame ended before its last field", e);
+        } catch (IllegalArgumentException e) {
+            throw new CorruptedFrameException(e.getMessage(), e);
+        }
+    }
+
+    private static Frame readFields(int type, ByteBuf in) {
+        return switch (type) {
+            case HELLO -> new Frame.Hello(Text.printable(name(in)), in.readLong());
+            case OPEN -> new Frame.Open(in.readInt(), in.readInt());
+            case DATA -> new Frame.Data(in.readInt(), Blob.of(ByteBufUtil.getBytes(in)));
+            case CREDIT -> new Frame.Credit(in.readInt(), in.readInt());
+            case CLOSE -> new Frame.Close(in.readInt());
+            case ASK -> new Frame.Ask(in.readInt(), in.readLong());
+            case ANSWER -> new Frame.Answer(in.readInt(), text(in, Link.MOST_FRAME_BYTES));
+            case FOUND -> {
+                Address address = new Address(name(in), name(in));
+                yield new Frame.Found(address.endpoint().isEmpty() ? null : address, text(in, Link.MOST_FRAME_BYTES));
+            }
+            case FAREWELL -> new Frame.Farewell(error(in));
+            case DECLARE -> new Frame.Say(new Statement.Declare(in.readInt(), declaration(in)));
+            case RAISED -> new Frame.Say(new Statement.Raised(in.readInt(), error(in)));
+            case LEAVE -> new Frame.Say(new Statement.Leave(in.readInt(), word(in, Exit.class), error(in)));
+            case RESTART -> new Frame.Say(new Statement.Restart(in.readInt()));
+            case RELEASE -> new Frame.Say(new Statement.Release(in.readInt()));
+            case SEATED -> new Frame.Tell(new Notice.Seated(in.readInt(), in.readLong()));
+            case READY -> new Frame.Tell(new Notice.Ready(in.readInt()));
+            case DECLINED -> new Frame.Tell(new Notice.Declined(in.readInt()));
+            case REFUSED -> new Frame.Tell(new Notice.Refused(in.readInt(), name(in), error(in)));
+            case CUT_OFF -> new Frame.Tell(new Notice.CutOff(in.readInt()));
+            case PROGRESS -> new Frame.Tell(new Notice.Progress(result(in)));
+            default -> throw new IllegalArgumentException("a frame had the unknown type " + type);
+        };
+    }
+
+    private static void write(Statement statement, ByteBuf out) {
+        int id = statement.declaration();
+        if (statement instanceof Statement.Declare declare) {
+            write(declare.what(), out.writeByte(DECLARE).writeInt(id));
+        } else if (statement instanceof Statement.Raised raised) {
+            texts(out.writeByte(RAISED).writeInt(id), raised.error());
+        } else if (statement instanceof Statement.Leave leave) {
+            texts(out.writeByte(LEAVE).writeInt(id), leave.how().name(), leave.error());
+        } else {
+            out.writeByte(statement instanceof Statement.Restart ? RESTART : RELEASE)
+                    .writeInt(id);
+        }
+    }
+
+    private static void write(Notice notice, ByteBuf out) {
+        if (notice instanceof Notice.Seated seated) {
+            out.writeByte(SEATED).writeInt(seated.declaration()).writeLong(seated.run());
+        } else if (notice instanceof Notice.Ready ready) {
+            out.writeByte(READY).writeInt(ready.declaration());
+        } else if (notice instanceof Notice.Declined declined) {
+            out.writeByte(DECLINED).writeInt(declined.declaration());
+        } else if (notice instanceof Notice.Refused refused) {
+            texts(out.writeByte(REFUSED).writeInt(refused.declaration()), refused.reason(), refused.detail());
+        } else if (notice instanceof Notice.CutOff cutOff) {
+            out.writeByte(CUT_OFF).writeInt(cutOff.declaration());
+        } else {
+            write(((Notice.Progress) notice).result(), out.writeByte(PROGRESS));
+        }
+    }
+
+    private static void write(Declaration what, ByteBuf out) {
+        texts(
+                out,
+                what.role().name(),
+                what.address().endpoint(),
+                what.address().scope(),
+                what.hosting().name());
+        out.writeInt(what.rank())
+                .writeInt(what.worldSize())
+                .writeLong(what.process())
+                .writeInt(what.pid());
+        Expectation told = what.expectation();
+        texts(out.writeBoolean(what.returning()), what.device(), told.source());
+        out.writeInt(told.rank())
+                .writeInt(told.worldSize())
+                .writeInt(told.firstOnNode())
+                .writeInt(told.countOnNode());
+    }
+
+    private static Declaration declaration(ByteBuf in) {
+        return new Declaration(
+                word(in, Declaration.Role.class),
+                new Address(name(in), name(in)),
+                word(in, Declaration.Hosting.class),
+                in.readInt(),
+                in.readInt(),
+                in.readLong(),
+                in.readInt(),
+                in.readBoolean(),
+                name(in),
+                new Expectation(name(in), in.readInt(), in.readInt(), in.readInt(), in.readInt()));
+    }
+
+    private static void write(RunResult result, ByteBuf out) {
+        texts(
+                out.writeLong(result.number()).writeInt(result.worldSize()),
+                result.outcome().name());
+        Incident failure = result.firstFailure();
+        out.writeBoolean(result.closed()).writeBoolean(failure != null);
+        if (failure != null) {
+            Worker worker = failure.worker();
+            texts(out, failure.how().name(), worker.address());
+            out.writeInt(Objects.requireNonNull(worker.pid())).writeInt(Objects.requireNonNull(worker.rank()));
+            texts(out, Link.cut(Objects.requireNonNull(worker.host()), Link.MOST_NAME_CHARS));
+            texts(out.writeLong(failure.atMillis()), failure.error());
+        }
+    }
+
+    private static RunResult result(ByteBuf in) {
+        return new RunResult(
+                in.readLong(),
+                in.readInt(),
+                word(in, RunResult.Outcome.class),
+                in.readBoolean(),
+                !in.readBoolean()
+                        ? null
+                        : new Incident(
+                                word(in, Exit.class),
+                                new Worker(name(in), 0, in.readInt(), in.readInt(), name(in)),
+                                in.readLong(),
+                                error(in)));
+    }
+
+    private static ByteBuf texts(ByteBuf out, String... texts) {
+        for (String text : texts) {
+            byte[] bytes = text.getBytes(StandardCharsets.UTF_8);
+            out.writeInt(bytes.length).writeBytes(bytes);
+        }
+        return out;
+    }
+
+    private static String name(ByteBuf in) {
+        return text(in, Link.MOST_NAME_CHARS);
+    }
+
+    private static String error(ByteBuf in) {
+        return text(in, Link.MOST_ERROR_CHARS);
+    }
+
+    private static String text(ByteBuf in, int mostChars) {
+        String text = in.readCharSequence(
+                        Objects.checkIndex(in.readInt(), in.readableBytes() + 1), StandardCharsets.UTF_8)
+                .toString();
+        if (text.length() > mostChars) {
+            throw new IllegalArgumentException(
+                    "a field had " + text.length() + " characters; the limit is " + mostChars);
+        }
+        return text;
+    }
+
+    private static <E extends Enum<E>> E word(ByteBuf in, Class<E> kind) {
+        String word = name(in);
+        return Arrays.stream(kind.getEnumConstants())
+                .filter(constant -> constant.name().equals(word))
+                .findAny()
+                .orElseThrow(() -> new IllegalArgumentException("a frame had an unknown word for its "
+                        + kind.getSimpleName().toLowerCase(Locale.ROOT)));
+    }
+}

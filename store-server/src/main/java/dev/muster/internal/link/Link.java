@@ -1,0 +1,27 @@
+package dev.muster.internal.link;
+
+/** The link's fixed facts. It begins as an HTTP request to the admin port, and is upgraded. */
+public final class Link {
+    public static final String PATH = "/api/v1/link";
+
+    /** An agent offers each version that it speaks in its Upgrade header, and the server names the one it picks. */
+    public static final String PROTOCOL = "muster-link/1";
+
+    /** How many bytes of one stream may be on their way in each direction. */
+    public static final int WINDOW_BYTES = 256 * 1024;
+
+    public static final int MOST_DATA_BYTES = 64 * 1024;
+    public static final int MOST_FRAME_BYTES = 256 * 1024;
+
+    /** For a host, an address or any other name. */
+    public static final int MOST_NAME_CHARS = 300;
+
+    public static final int MOST_ERROR_CHARS = 1000;
+
+    private Link() {}
+
+    /** Cuts text to a limit of the protocol's. */
+    public static String cut(String text, int mostChars) {
+        return text.length() <= mostChars ? text : text.substring(0, mostChars - 3) + "...";
+    }
+}

@@ -1,0 +1,88 @@
+package dev.muster.internal.server;
+
+import dev.muster.internal.declared.Agent;
+import dev.muster.internal.declared.Notice;
+import dev.muster.internal.link.FrameCodec;
+import io.netty.channel.Channel;
+import io.netty.channel.EventLoop;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
+
+/** The store of one job under {@code muster run}, with its agents' links. */
+public final class JobStore implements StorePort.Agents {
+    private final StorePort store;
+    private final Runnable whenALinkCloses;
+    private final Map<Integer, AgentLink> links = new ConcurrentHashMap<>();
+    private volatile long stallAfterMillis = -1;
+    private int lastAgent;
+
+    JobStore(String name, StorePort.Shared shared, EventLoop loop, Runnable whenALinkCloses) {
+        this.store = new StorePort(name, shared, loop, this);
+        this.whenALinkCloses = whenALinkCloses;
+    }
+
+    public StorePort store() {
+        return store;
+    }
+
+    /** Those that have said hello. */
+    public Collection<AgentLink> links() {
+        return Collections.unmodifiableCollection(links.values());
+    }
+
+    /** What the newest agent to give one has asked for, or else the server's own. */
+    public long stallAfterMillis(long ofServer) {
+        return stallAfterMillis < 0 ? ofServer : stallAfterMillis;
+    }
+
+    /** Takes over a channel that has been admitted, and has no handlers. It moves to the store's loop. */
+    public void adopt(Channel channel, AgentLink.Questions questions) {
+        AgentLink link = new AgentLink(this, channel, questions);
+        channel.closeFuture().addListener(closed -> {
+            if (!store.loop().isShuttingDown()) {
+                store.loop().execute(link::closed);
+            }
+        });
+        channel.deregister()
+                .addListener(left -> store.loop().register(channel).addListener(moved -> {
+                    if (moved.isSuccess() && channel.isActive()) {
+                        channel.pipeline().addLast(new FrameCodec(), link);
+                        channel.config().setAutoRead(true);
+                    } else {
+                        channel.close();
+                    }
+                }));
+    }
+
+    @Override
+    public void tell(int agent, Notice notice) {
+        AgentLink link = links.get(agent);
+        if (link != null) {
+            link.tell(notice);
+        }
+    }
+
+    @Override
+    public void dismissAll(String reason) {
+        links.values().forEach(link -> link.dismiss(reason));
+    }
+
+    /** Returns the agent's id. */
+    int greeted(AgentLink link, long itsStallAfterMillis) {
+        if (itsStallAfterMillis >= 0) {
+            stallAfterMillis = itsStallAfterMillis;
+        }
+        links.put(++lastAgent, link);
+        return lastAgent;
+    }
+
+    void left(@Nullable Agent agent) {
+        if (agent != null) {
+            links.remove(agent.id());
+        }
+        whenALinkCloses.run();
+    }
+}
