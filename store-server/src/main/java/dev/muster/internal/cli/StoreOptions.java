@@ -162,7 +162,7 @@ final class StoreOptions {
             names = "--max-jobs",
             paramLabel = "N",
             converter = Flags.Count.class,
-            description = "The most jobs under `muster run` at a time. Default: 4096.")
+            description = "The most jobs under muster run at a time. Default: 4096.")
     int maxJobs = 4096;
 
     @Option(

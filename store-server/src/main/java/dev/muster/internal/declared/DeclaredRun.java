@@ -35,7 +35,7 @@ public final class DeclaredRun {
     private final Keyspace keys;
     private final Budget budget;
     private final Map<Integer, Seat> seats = new LinkedHashMap<>();
-    private final Set<Participant.Process> processes = new HashSet<>();
+    private final Set<Participant.Origin> processes = new HashSet<>();
     private final Set<Integer> agents = new LinkedHashSet<>();
     /** By rank, oldest first. */
     private final Map<Integer, Ordered> vacancies = new LinkedHashMap<>();

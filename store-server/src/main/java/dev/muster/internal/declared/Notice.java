@@ -13,7 +13,7 @@ public sealed interface Notice {
     /** A guest is not taken, as no server would be at its address. */
     record Declined(int declaration) implements Notice {}
 
-    /** @param reason the name of a {@link Refusal}, which an older agent may not know */
+    /** A limit was met. The reason is the name of a {@link Refusal}, which an older agent may not know. */
     record Refused(int declaration, String reason, String detail) implements Notice {}
 
     /** The run closed while the rank waited for {@link Ready}. */

@@ -26,8 +26,8 @@ public final class Participant {
         }
     }
 
-    /** A process, across all of a job's agents. */
-    record Process(int agent, long number) {}
+    /** The process that made it, across all of a job's agents. */
+    record Origin(int agent, long number) {}
 
     private final Id id;
     private final Declaration declaration;
@@ -76,8 +76,8 @@ public final class Participant {
         return id;
     }
 
-    Process process() {
-        return new Process(id.agent, declaration.process());
+    Origin process() {
+        return new Origin(id.agent, declaration.process());
     }
 
     boolean isReleased() {

@@ -88,7 +88,7 @@ public final class Rendezvous {
             return false;
         }
         boolean sameProcess = !hosts.isEmpty()
-                && new Participant.Process(hosts.iterator().next().agent(), hostProcess).equals(newcomer.process());
+                && new Participant.Origin(hosts.iterator().next().agent(), hostProcess).equals(newcomer.process());
         if (!sameProcess && !hosts.isEmpty()) {
             hosts.clear();
             renewUnlessHosted();

@@ -22,7 +22,7 @@ public record Roster(
         List<Entry> entries) {
     private static final int MOST_REMEMBERED = 64;
 
-    /** @param present false once it has left */
+    /** The last holder of a seat, which is no longer present once it has left. */
     public record Entry(
             int rank, Worker worker, boolean present, boolean returning, Declaration.Expectation expectation) {}
 

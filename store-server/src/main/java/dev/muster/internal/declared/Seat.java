@@ -47,8 +47,8 @@ final class Seat {
         return holder;
     }
 
-    Participant.Process process() {
-        return new Participant.Process(holder.agent(), declaration.process());
+    Participant.Origin process() {
+        return new Participant.Origin(holder.agent(), declaration.process());
     }
 
     int rank() {
