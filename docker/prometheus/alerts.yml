@@ -10,7 +10,7 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} does not answer. If it has died, every job on it needs a restart."
       - alert: MusterJobStuck
-        expr: muster_findings{kind=~"duplicate-rank|lost-worker|missing-rank|stalled-wait"} > 0
+        expr: muster_findings{kind=~"launch-mismatch|duplicate-rank|lost-worker|missing-rank|stalled-wait"} > 0
         for: 5m
         labels: {severity: warning}
         annotations:
