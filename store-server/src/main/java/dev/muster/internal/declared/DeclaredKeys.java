@@ -37,9 +37,23 @@ public final class DeclaredKeys implements KeyLocator {
         } else if (shape.lifetime() == KeyShape.Lifetime.RUN) {
             record(participant, use);
             return group;
+        } else if (isGreeting(use) && participant.applicationKeys() == null) {
+            // A rank that initialises again ahead of its host must not tie the new run to the old host's keys.
+            return directory.rendezvousOf(participant).applicationKeys();
         }
         // Up to 1.13 an address is known by its name only while its group forms, but it stays the run's afterwards.
         return session.isBefore22() && group.hasValue(use.key()) ? group : directory.applicationKeysOf(participant);
+    }
+
+    @Override
+    public void awaited(KeyUse use) {
+        if (use.shape().lifetime() == KeyShape.Lifetime.RUN) {
+            Participant participant = participantOf(use.session());
+            DeclaredRun run = runThatRecords(participant, use);
+            if (run != null) {
+                run.read(participant.declaration().rank(), use.key());
+            }
+        }
     }
 
     @Override
@@ -73,8 +87,8 @@ public final class DeclaredKeys implements KeyLocator {
     }
 
     private void record(Participant rank, KeyUse use) {
-        DeclaredRun run = directory.run(rank.run());
-        if (run == null || use.shape().kind() == KeyShape.Kind.FAILURE_SIGNAL) {
+        DeclaredRun run = runThatRecords(rank, use);
+        if (run == null) {
             return;
         }
         int seat = rank.declaration().rank();
@@ -82,9 +96,18 @@ public final class DeclaredKeys implements KeyLocator {
             run.counted(seat);
         } else if (use.isWrite()) {
             run.wrote(seat, use.key());
-        } else if (use.action() != KeyUse.Action.POLL && run.keys().isPresent(use.key())) {
+        } else if (use.action() == KeyUse.Action.FETCH && run.keys().isPresent(use.key())) {
             run.read(seat, use.key());
         }
+    }
+
+    private @Nullable DeclaredRun runThatRecords(Participant rank, KeyUse use) {
+        return use.shape().kind() == KeyShape.Kind.FAILURE_SIGNAL ? null : directory.run(rank.run());
+    }
+
+    /** PyTorch's client adds itself to the count of workers as it connects. */
+    private static boolean isGreeting(KeyUse use) {
+        return use.shape().kind() == KeyShape.Kind.WORKER_COUNT && use.action() == KeyUse.Action.COUNT;
     }
 
     private Participant participantOf(Session session) {

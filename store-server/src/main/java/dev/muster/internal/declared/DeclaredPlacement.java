@@ -64,11 +64,7 @@ public final class DeclaredPlacement {
                 run.raised(participant, raised.error(), timers.nowMillis());
             }
         } else if (statement instanceof Statement.Restart) {
-            closeAll(
-                    directory.rendezvousOf(participant).runs().stream()
-                            .filter(run -> !run.isFull())
-                            .toList(),
-                    Reason.STOPPED);
+            restart(participant);
         } else {
             release(participant);
         }
@@ -81,7 +77,7 @@ public final class DeclaredPlacement {
             release(participant);
         }
         // A run that only goodbyes keep open must not trap the next command of this name.
-        if (directory.hasNoParticipants()) {
+        if (directory.areAllReleased()) {
             closeAll(List.copyOf(directory.runs()), Reason.UNFORMED);
         }
     }
@@ -130,6 +126,15 @@ public final class DeclaredPlacement {
         }
     }
 
+    /** Static launchers restart one by one, so a run that this node has not been in may be the new attempt. */
+    private void restart(Participant launcher) {
+        List<DeclaredRun> abandoned = directory.rendezvousOf(launcher).runs().stream()
+                .filter(run ->
+                        !run.isFull() && run.agents().contains(launcher.id().agent()))
+                .toList();
+        closeAll(abandoned, Reason.STOPPED);
+    }
+
     private void declare(Agent agent, Participant.Id id, Declaration declaration) {
         if (declaration.role() == Role.GUEST && !directory.takesGuests(declaration.address())) {
             post.tell(id.agent(), new Notice.Declined(id.declaration()));
@@ -173,7 +178,8 @@ public final class DeclaredPlacement {
             post.tell(rank.id().agent(), new Notice.Progress(before));
         }
         if (hosts) {
-            directory.applicationKeysOf(rank);
+            // The run may have settled on its keys before this host came, and guests must find the same ones.
+            directory.rendezvousOf(rank).useApplicationKeys(directory.applicationKeysOf(rank));
         }
         if (filled) {
             directory.rendezvousOf(rank).filled(run);
@@ -223,6 +229,8 @@ public final class DeclaredPlacement {
         }
         if (run.isOpen() && (broken || run.isOver())) {
             close(run, reasonFor(run));
+        } else if (broken) {
+            timers.setIfAbsent(Timers.Purpose.RUN_REVIEW, run.number(), REVIEW_MILLIS);
         } else if (how != Exit.GOODBYE && run.isOpen() && settings.rejoinGraceMillis() > 0) {
             timers.setIfAbsent(Timers.Purpose.REJOIN_GRACE, run.number(), settings.rejoinGraceMillis());
         }

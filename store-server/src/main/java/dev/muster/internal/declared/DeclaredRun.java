@@ -28,6 +28,9 @@ public final class DeclaredRun {
 
     private static final int WRITER_BYTES = 128;
 
+    /** A rank that has written so many keys counts as having exchanged. In a world of one, nothing else would. */
+    private static final int MOST_EARLY_WRITES = 64;
+
     private final long number;
     private final Declaration.Address address;
     private final int worldSize;
@@ -181,8 +184,15 @@ public final class DeclaredRun {
     }
 
     void wrote(int rank, String key) {
-        if (!seatOf(rank).hasExchanged() && earlyWriters.put(key, rank) == null) {
-            budget.charge(WRITER_BYTES + (long) key.length());
+        Seat seat = seatOf(rank);
+        if (seat.hasExchanged()) {
+            return;
+        } else if (!earlyWriters.containsKey(key)) {
+            budget.reserve(WRITER_BYTES + (long) key.length(), Budget.Need.ESSENTIAL);
+        }
+        earlyWriters.put(key, rank);
+        if (seat.countEarlyWrite() >= MOST_EARLY_WRITES) {
+            seat.markExchanged();
         }
     }
 
@@ -212,14 +222,14 @@ public final class DeclaredRun {
         Seat seat = seatOf(rank.declaration().rank());
         present--;
         if (how == Exit.GOODBYE) {
-            seat.become(Seat.State.LEFT);
+            seat.become(Seat.State.FINISHED);
             return false;
         }
         Ordered incident = how == Exit.CRASHED && seat.raised() != null
                 ? seat.raised()
                 : new Ordered(++incidents, new Incident(how, rank.worker(), nowMillis, error));
         if (seat.hasExchanged() || seat.raised() != null || !isOpen()) {
-            seat.become(Seat.State.LEFT);
+            seat.become(Seat.State.LOST);
             firstLasting = Ordered.earlier(firstLasting, incident);
             return true;
         }

@@ -12,7 +12,7 @@ import dev.muster.internal.runs.Sessions;
 import dev.muster.internal.state.StateReader;
 import dev.muster.internal.state.StateWriter;
 import dev.muster.internal.time.Timers;
-import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.HashMap;
@@ -29,6 +29,9 @@ public final class Directory {
     private static final int RENDEZVOUS_BYTES = 2048;
     private static final int RUN_BYTES = 1024;
 
+    /** The history is outside the budget, so only its newest runs keep who came. */
+    private static final int MOST_REMEMBERED_RANKS = 256;
+
     public record EndedRun(RunSummary summary, Roster roster) {}
 
     private final Sessions sessions;
@@ -40,7 +43,7 @@ public final class Directory {
     private final Map<Long, DeclaredRun> runs = new LinkedHashMap<>();
     private final Map<Integer, Map<Integer, Participant>> byAgent = new LinkedHashMap<>();
     private final Map<Long, Participant> bySession = new HashMap<>();
-    private final ArrayDeque<EndedRun> history = new ArrayDeque<>();
+    private final List<EndedRun> history = new ArrayList<>();
     private boolean historyCut;
     private long lastRun;
     private long joins;
@@ -91,8 +94,9 @@ public final class Directory {
         return Objects.requireNonNull(rendezvous.get(address), "the rendezvous has ended");
     }
 
-    boolean hasNoParticipants() {
-        return byAgent.isEmpty();
+    /** A released one may linger while its last requests are served. */
+    boolean areAllReleased() {
+        return byAgent.values().stream().allMatch(its -> its.values().stream().allMatch(Participant::isReleased));
     }
 
     boolean takesGuests(Declaration.Address address) {
@@ -202,13 +206,29 @@ public final class Directory {
     }
 
     void end(DeclaredRun run) {
-        historyCut |= history.size() == Runs.MOST_HISTORY && history.poll() != null;
-        history.add(new EndedRun(run.summary(timers.nowMillis()), run.roster().forHistory()));
+        remember(new EndedRun(run.summary(timers.nowMillis()), run.roster()));
         run.end(spaces);
         budget.charge(-RUN_BYTES);
         runs.remove(run.number());
         rendezvousAt(run.address()).ended(run);
         dropIfUnused(rendezvousAt(run.address()));
+    }
+
+    private void remember(EndedRun newest) {
+        if (history.size() == Runs.MOST_HISTORY) {
+            history.remove(0);
+            historyCut = true;
+        }
+        history.add(newest);
+        int room = MOST_REMEMBERED_RANKS;
+        for (int i = history.size() - 1; i >= 0; i--) {
+            EndedRun ended = history.get(i);
+            if (ended.roster.entries().size() <= room) {
+                room -= ended.roster.entries().size();
+            } else {
+                history.set(i, new EndedRun(ended.summary, ended.roster.withoutEntries()));
+            }
+        }
     }
 
     private void dropIfUnused(Rendezvous one) {

@@ -89,7 +89,10 @@ public final class Rendezvous {
         }
         boolean sameProcess = !hosts.isEmpty()
                 && new Participant.Origin(hosts.iterator().next().agent(), hostProcess).equals(newcomer.process());
-        if (!sameProcess && !hosts.isEmpty()) {
+        if (!sameProcess && declaration.role() == Declaration.Role.GUEST) {
+            // It would have found the port taken, or bound it on another host and been a client of this one.
+            return false;
+        } else if (!sameProcess && !hosts.isEmpty()) {
             hosts.clear();
             renewUnlessHosted();
         }
@@ -124,6 +127,12 @@ public final class Rendezvous {
 
     void ended(DeclaredRun run) {
         runs.remove(run);
+    }
+
+    void useApplicationKeys(Keyspace keys) {
+        Keyspace old = applicationKeys;
+        applicationKeys = spaces.retain(keys);
+        spaces.release(old);
     }
 
     void renewApplicationKeys() {

@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
  * Who came to a declared run, and how it has gone.
  *
  * @param joined how many different ranks came
- * @param entries one for each of those, unless the run has ended and had too many to remember
+ * @param entries one for each of those, unless the run has ended and they have been forgotten
  * @param first the earliest incident that no replacement has undone
  */
 public record Roster(
@@ -20,11 +20,15 @@ public record Roster(
         RunResult.Outcome outcome,
         @Nullable Incident first,
         List<Entry> entries) {
-    private static final int MOST_REMEMBERED = 64;
 
-    /** The last holder of a seat, which is no longer present once it has left. */
+    /** The last holder of a seat, which has finished if it left with a goodbye. */
     public record Entry(
-            int rank, Worker worker, boolean present, boolean returning, Declaration.Expectation expectation) {}
+            int rank,
+            Worker worker,
+            boolean present,
+            boolean finished,
+            boolean returning,
+            Declaration.Expectation expectation) {}
 
     public boolean isFull() {
         return joined == worldSize;
@@ -35,10 +39,8 @@ public record Roster(
         return first == null || first.how() == Exit.STOPPED ? null : first;
     }
 
-    Roster forHistory() {
-        return entries.size() <= MOST_REMEMBERED
-                ? this
-                : new Roster(address, worldSize, joined, outcome, first, List.of());
+    Roster withoutEntries() {
+        return new Roster(address, worldSize, joined, outcome, first, List.of());
     }
 
     void writeTo(StateWriter out) {
@@ -46,7 +48,8 @@ public record Roster(
         out.number(worldSize).number(joined).text(outcome.name()).optional(first, incident -> incident.writeTo(out));
         out.each(entries, entry -> {
             entry.worker.writeTo(out.number(entry.rank));
-            entry.expectation.writeTo(out.flag(entry.present).flag(entry.returning));
+            entry.expectation.writeTo(
+                    out.flag(entry.present).flag(entry.finished).flag(entry.returning));
         });
     }
 
@@ -58,6 +61,11 @@ public record Roster(
                 RunResult.Outcome.valueOf(in.text()),
                 in.optional(() -> Incident.read(in)),
                 in.list(() -> new Entry(
-                        in.integer(), Worker.read(in), in.flag(), in.flag(), Declaration.Expectation.read(in))));
+                        in.integer(),
+                        Worker.read(in),
+                        in.flag(),
+                        in.flag(),
+                        in.flag(),
+                        Declaration.Expectation.read(in))));
     }
 }

@@ -9,8 +9,10 @@ import org.jspecify.annotations.Nullable;
 final class Seat {
     enum State {
         PRESENT,
-        /** Its holder has left, and nobody may take its place. */
-        LEFT,
+        /** Its holder said goodbye, and nobody may take its place. */
+        FINISHED,
+        /** Its holder failed or was stopped, too late for another to take its place. */
+        LOST,
         /** Its holder failed before any exchange, so another process may take it. */
         FREE
     }
@@ -35,6 +37,7 @@ final class Seat {
     private final Worker worker;
     private State state = State.PRESENT;
     private boolean exchanged;
+    private int earlyWrites;
     private @Nullable Ordered raised;
 
     Seat(Participant.Id holder, Declaration declaration, Worker worker) {
@@ -73,6 +76,10 @@ final class Seat {
         exchanged = true;
     }
 
+    int countEarlyWrite() {
+        return ++earlyWrites;
+    }
+
     void noteRaised(Ordered error) {
         raised = error;
     }
@@ -90,20 +97,26 @@ final class Seat {
 
     Roster.Entry entry() {
         return new Roster.Entry(
-                rank(), worker, state == State.PRESENT, declaration.returning(), declaration.expectation());
+                rank(),
+                worker,
+                state == State.PRESENT,
+                state == State.FINISHED,
+                declaration.returning(),
+                declaration.expectation());
     }
 
     void writeTo(StateWriter out) {
         holder.writeTo(out);
         declaration.writeTo(out);
         worker.writeTo(out);
-        out.text(state.name()).flag(exchanged).optional(raised, error -> error.writeTo(out));
+        out.text(state.name()).flag(exchanged).number(earlyWrites).optional(raised, error -> error.writeTo(out));
     }
 
     Seat(StateReader in) {
         this(Participant.Id.read(in), Declaration.read(in), Worker.read(in));
         state = State.valueOf(in.text());
         exchanged = in.flag();
+        earlyWrites = in.integer();
         raised = in.optional(() -> Ordered.read(in));
     }
 }

@@ -8,6 +8,9 @@ public interface KeyLocator {
     /** Applies the rules to this use of the key, and returns where the key then lives. It may fence the connection. */
     Keyspace locate(KeyUse use);
 
+    /** A wait that named this key has been answered. */
+    default void awaited(KeyUse use) {}
+
     /** Whether a rule holds back the reply to this wait, which has just been located. */
     boolean isHeld(List<KeyUse> uses);
 

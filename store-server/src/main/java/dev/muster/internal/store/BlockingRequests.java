@@ -155,6 +155,7 @@ final class BlockingRequests {
         }
         for (int i = 0; i < uses.size(); i++) {
             recorder.read(uses.get(i));
+            router.awaited(uses.get(i));
         }
         return Reply.Status.READY;
     }

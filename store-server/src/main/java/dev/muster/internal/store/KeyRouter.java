@@ -49,6 +49,10 @@ final class KeyRouter {
         return locator.locate(use);
     }
 
+    void awaited(KeyUse use) {
+        locator.awaited(use);
+    }
+
     boolean isHeld(List<KeyUse> uses) {
         return locator.isHeld(uses);
     }
