@@ -15,6 +15,7 @@ import dev.muster.internal.store.StoreView.Run;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -46,7 +47,10 @@ final class FormingDiagnosis {
                 .filter(run -> !rosterOf(run).isFull() && DeclaredDiagnosis.isOfInterest(run, atOneAddress, view))
                 .toList();
         if (lacking.isEmpty()) {
-            return List.of();
+            List<Run> halves = splitLaunch(atOneAddress, view);
+            FormingDiagnosis diagnosis = new FormingDiagnosis(store, view, stallAfterMillis, atOneAddress, halves);
+            diagnosis.contradictions();
+            return diagnosis.findings;
         }
         Run newest = lacking.get(lacking.size() - 1);
         List<Run> partial = lacking.stream()
@@ -59,17 +63,40 @@ final class FormingDiagnosis {
         return diagnosis.findings;
     }
 
+    /**
+     * The newest two runs, if they were open together and one launch gave each a rank 0. That happens when the world size
+     * is set to a part of the launch, and on PyTorch's own store those ranks would have clashed.
+     */
+    private static List<Run> splitLaunch(List<Run> atOneAddress, StoreView view) {
+        if (atOneAddress.size() < 2) {
+            return List.of();
+        }
+        Run older = atOneAddress.get(atOneAddress.size() - 2);
+        Run newer = atOneAddress.get(atOneAddress.size() - 1);
+        List<Run> both = List.of(older, newer);
+        long tasks = both.stream()
+                .flatMap(run -> rosterOf(run).entries().stream())
+                .filter(entry ->
+                        entry.rank() == 0 && !entry.expectation().source().isEmpty())
+                .map(entry -> entry.expectation().rank())
+                .distinct()
+                .count();
+        boolean split = tasks == 2
+                && (older.ending() == null || older.ending().atMillis() > newer.openedAtMillis())
+                && rosterOf(newer).address().scope().isEmpty()
+                && rosterOf(newer).worldSize() > 1
+                && both.stream().allMatch(FormingDiagnosis::isOfNewProcesses)
+                && DeclaredDiagnosis.isOfInterest(newer, atOneAddress, view);
+        return split ? both : List.of();
+    }
+
     private void diagnose() {
         boolean overdue = partial.stream().anyMatch(this::isOverdue);
         // A process that initialises again may rightly be ahead of its peers, or have a new rank and size.
         List<Run> suspects = new ArrayList<>(
                 partial.stream().filter(FormingDiagnosis::isOfNewProcesses).toList());
         if (overdue && !suspects.isEmpty()) {
-            suspects.addAll(
-                    0,
-                    all.stream()
-                            .filter(run -> run.ending() == null && rosterOf(run).isFull())
-                            .toList());
+            suspects.addAll(0, all.stream().filter(FormingDiagnosis::isWhole).toList());
         }
         boolean sizesDiffer = differentSizes(suspects);
         boolean clash = !sizesDiffer && duplicates(suspects);
@@ -91,7 +118,7 @@ final class FormingDiagnosis {
     private boolean differentSizes(List<Run> runs) {
         Map<Integer, List<Worker>> bySize = new TreeMap<>();
         runs.forEach(run -> bySize.computeIfAbsent(rosterOf(run).worldSize(), size -> new ArrayList<>())
-                .addAll(workersOf(run)));
+                .addAll(claimantsOf(run)));
         bySize.values().removeIf(List::isEmpty);
         if (bySize.size() < 2) {
             return false;
@@ -116,10 +143,10 @@ final class FormingDiagnosis {
     private boolean duplicates(List<Run> runs) {
         Map<Integer, List<Worker>> byRank = new TreeMap<>();
         for (Run run : runs) {
-            rosterOf(run).entries().stream()
-                    .filter(entry -> entry.present() || !rosterOf(run).isFull())
-                    .forEach(entry -> byRank.computeIfAbsent(entry.rank(), rank -> new ArrayList<>())
-                            .add(entry.worker()));
+            claimantsOf(run)
+                    .forEach(worker -> byRank.computeIfAbsent(
+                                    Objects.requireNonNull(worker.rank()), rank -> new ArrayList<>())
+                            .add(worker));
         }
         byRank.values().removeIf(claimants -> claimants.size() < 2);
         if (byRank.isEmpty()) {
@@ -228,6 +255,21 @@ final class FormingDiagnosis {
 
     private static boolean isOfNewProcesses(Run run) {
         return rosterOf(run).entries().stream().noneMatch(Entry::returning);
+    }
+
+    /** A run that ranks have begun to leave may be an earlier script's, whose rank 0 is still saving. */
+    private static boolean isWhole(Run run) {
+        return run.ending() == null
+                && rosterOf(run).isFull()
+                && rosterOf(run).entries().stream().allMatch(Entry::present);
+    }
+
+    /** A rank that has finished clashes with nobody: the next script's may rightly have come since. */
+    private static List<Worker> claimantsOf(Run run) {
+        return rosterOf(run).entries().stream()
+                .filter(entry -> !entry.finished())
+                .map(Entry::worker)
+                .toList();
     }
 
     private static List<Worker> workersOf(Run run) {

@@ -89,6 +89,7 @@ public final class RefusalDiagnosis {
             case STORE_FAILED ->
                 "Restart the jobs that used this store. The server's log has the error: raise -Xmx if it ran out of memory, and otherwise report it as a bug.";
             case LEASES -> "Release the leases that jobs no longer use, or raise --max-leases and widen --lease-ports.";
+            case JOBS -> "Wait for a job to end, or raise --max-jobs.";
             default ->
                 "PyTorch shows this only as a closed connection. If the job really needs that much, raise "
                         + Objects.requireNonNullElse(flag, "the limit") + ".";
