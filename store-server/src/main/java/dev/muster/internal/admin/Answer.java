@@ -1,5 +1,6 @@
 package dev.muster.internal.admin;
 
+import dev.muster.internal.link.Link;
 import io.netty.handler.codec.http.DefaultHttpResponse;
 import io.netty.handler.codec.http.HttpHeaderNames;
 import io.netty.handler.codec.http.HttpResponse;
@@ -46,6 +47,8 @@ record Answer(HttpResponse head, Body body) {
                 json(error.status(), json -> json.put("error", error.code()).put("message", error.explanation()));
         if (error.status().equals(HttpResponseStatus.UNAUTHORIZED)) {
             answer.head.headers().set(HttpHeaderNames.WWW_AUTHENTICATE, "Bearer");
+        } else if (error.status().equals(HttpResponseStatus.UPGRADE_REQUIRED)) {
+            answer.head.headers().set(HttpHeaderNames.UPGRADE, Link.PROTOCOL);
         }
         return answer;
     }

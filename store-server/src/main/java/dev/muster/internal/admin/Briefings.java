@@ -3,6 +3,7 @@ package dev.muster.internal.admin;
 import dev.muster.internal.declared.Declaration;
 import dev.muster.internal.diagnosis.Diagnosis;
 import dev.muster.internal.diagnosis.Finding;
+import dev.muster.internal.diagnosis.RefusedClient;
 import dev.muster.internal.link.Frame;
 import dev.muster.internal.monitor.Monitor;
 import dev.muster.internal.monitor.Report;
@@ -101,10 +102,11 @@ final class Briefings implements AgentLink.Questions, AutoCloseable {
     private void pass(List<Finding> findings, StoreView view, Collection<AgentLink> links) {
         for (Finding finding : findings) {
             Object episode = List.of(finding.identity(), finding.sinceMillis());
+            long overAtMillis = overAtMillis(finding, view);
             Frame.Found frame = null;
             for (AgentLink link : links) {
                 Set<Object> known = told.computeIfAbsent(link, unused -> new LinkedHashSet<>());
-                if (known.add(episode)) {
+                if (overAtMillis >= link.openedAtMillis() && known.add(episode)) {
                     frame = frame != null
                             ? frame
                             : new Frame.Found(addressOf(finding.place().run(), view), json(finding));
@@ -146,17 +148,18 @@ final class Briefings implements AgentLink.Questions, AutoCloseable {
     }
 
     /** A rank has given up, so every wait has lasted long enough to be worth naming. */
-    private static String explain(long run, Report report, StoreView view) {
-        if (run == 0) {
+    private String explain(long number, Report report, StoreView view) {
+        StoreView.Run run = runOf(number, view);
+        if (run == null) {
             return "";
         }
-        Declaration.Address address = addressOf(run, view);
+        Declaration.Address address = addressOf(number, view);
         List<Finding> causes = Stream.concat(
                         Diagnosis.of(report.stores().get(0).name(), view, 0).stream()
-                                .filter(finding -> address != null
-                                        && address.equals(
-                                                addressOf(finding.place().run(), view))),
+                                .filter(finding -> Objects.equals(
+                                        address, addressOf(finding.place().run(), view))),
                         report.findings().stream().filter(finding -> finding.kind() == Finding.Kind.REFUSED_CLIENT))
+                .filter(finding -> overAtMillis(finding, view) >= run.openedAtMillis())
                 .sorted(Comparator.comparing(Finding::kind))
                 .limit(MOST_EXPLAINED)
                 .toList();
@@ -166,10 +169,29 @@ final class Briefings implements AgentLink.Questions, AutoCloseable {
                         + causes.get(0).advice();
     }
 
-    private static Declaration.@Nullable Address addressOf(@Nullable Long run, StoreView view) {
+    /** A finding outlasts its cause by some minutes, but is no news to a later command of the same job. */
+    private long overAtMillis(Finding finding, StoreView view) {
+        if (finding.kind() == Finding.Kind.REFUSED_CLIENT) {
+            return stores.telemetry().recentRefusals().stream()
+                    .filter(refusal ->
+                            Objects.equals(refusal.store(), finding.place().store())
+                                    && refusal.reason().label().equals(finding.topic()))
+                    .mapToLong(RefusedClient::lastAtMillis)
+                    .max()
+                    .orElse(finding.sinceMillis());
+        }
+        StoreView.Run run = runOf(finding.place().run(), view);
+        return run == null ? Long.MAX_VALUE : Objects.requireNonNullElse(run.goneAtMillis(), Long.MAX_VALUE);
+    }
+
+    private static Declaration.@Nullable Address addressOf(@Nullable Long number, StoreView view) {
+        StoreView.Run run = runOf(number, view);
+        return run == null ? null : Objects.requireNonNull(run.roster()).address();
+    }
+
+    private static StoreView.@Nullable Run runOf(@Nullable Long number, StoreView view) {
         return Stream.concat(view.runs().stream(), view.history().stream())
-                .filter(one -> run != null && one.number() == run)
-                .map(one -> Objects.requireNonNull(one.roster()).address())
+                .filter(one -> number != null && one.number() == number)
                 .findAny()
                 .orElse(null);
     }

@@ -37,6 +37,8 @@ final class LinkUpgrade {
                     "This route is for `muster run`. The server speaks " + Link.PROTOCOL + ", and was offered "
                             + ApiException.quote(offered) + ". Upgrade whichever side is the older.");
         }
+        // This throws if the peer has just gone, so it comes before the link is counted.
+        Transport.keepAlive(channel, stores.deadAfter());
         JobStore job;
         try {
             job = stores.admitLink(Objects.requireNonNullElse(call.parameter("job"), ""), call.peer());
@@ -51,7 +53,6 @@ final class LinkUpgrade {
         channel.config().setAutoRead(false);
         channel.writeAndFlush(agreed);
         channel.pipeline().toMap().values().forEach(channel.pipeline()::remove);
-        Transport.keepAlive(channel, stores.deadAfter());
         job.adopt(channel, questions);
     }
 }

@@ -21,7 +21,8 @@ import java.util.Objects;
 
 /**
  * A frame's type and fields as bytes. A later release may append fields to any frame but data, so what follows the known
- * ones is ignored. The numbers here are part of the protocol.
+ * ones is ignored. Text from a process is cut to its limit as it is written, as the reader would close
+ * the link. The numbers here are part of the protocol.
  */
 final class FrameFormat {
     private static final int HELLO = 1;
@@ -61,7 +62,7 @@ final class FrameFormat {
         } else if (frame instanceof Frame.Tell tell) {
             write(tell.notice(), out);
         } else if (frame instanceof Frame.Hello hello) {
-            texts(out.writeByte(HELLO), hello.host()).writeLong(hello.stallAfterMillis());
+            texts(out.writeByte(HELLO), cutName(hello.host())).writeLong(hello.stallAfterMillis());
         } else if (frame instanceof Frame.Ask ask) {
             out.writeByte(ASK).writeInt(ask.question()).writeLong(ask.run());
         } else if (frame instanceof Frame.Answer answer) {
@@ -70,7 +71,7 @@ final class FrameFormat {
             Address address = Objects.requireNonNullElse(found.address(), new Address("", ""));
             texts(out.writeByte(FOUND), address.endpoint(), address.scope(), found.json());
         } else {
-            texts(out.writeByte(FAREWELL), ((Frame.Farewell) frame).reason());
+            texts(out.writeByte(FAREWELL), cutError(((Frame.Farewell) frame).reason()));
         }
     }
 
@@ -87,7 +88,7 @@ final class FrameFormat {
 
     private static Frame readFields(int type, ByteBuf in) {
         return switch (type) {
-            case HELLO -> new Frame.Hello(Text.printable(name(in)), in.readLong());
+            case HELLO -> new Frame.Hello(cutName(Text.printable(name(in))), in.readLong());
             case OPEN -> new Frame.Open(in.readInt(), in.readInt());
             case DATA -> new Frame.Data(in.readInt(), Blob.of(ByteBufUtil.getBytes(in)));
             case CREDIT -> new Frame.Credit(in.readInt(), in.readInt());
@@ -119,9 +120,9 @@ final class FrameFormat {
         if (statement instanceof Statement.Declare declare) {
             write(declare.what(), out.writeByte(DECLARE).writeInt(id));
         } else if (statement instanceof Statement.Raised raised) {
-            texts(out.writeByte(RAISED).writeInt(id), raised.error());
+            texts(out.writeByte(RAISED).writeInt(id), cutError(raised.error()));
         } else if (statement instanceof Statement.Leave leave) {
-            texts(out.writeByte(LEAVE).writeInt(id), leave.how().name(), leave.error());
+            texts(out.writeByte(LEAVE).writeInt(id), leave.how().name(), cutError(leave.error()));
         } else {
             out.writeByte(statement instanceof Statement.Restart ? RESTART : RELEASE)
                     .writeInt(id);
@@ -136,7 +137,7 @@ final class FrameFormat {
         } else if (notice instanceof Notice.Declined declined) {
             out.writeByte(DECLINED).writeInt(declined.declaration());
         } else if (notice instanceof Notice.Refused refused) {
-            texts(out.writeByte(REFUSED).writeInt(refused.declaration()), refused.reason(), refused.detail());
+            texts(out.writeByte(REFUSED).writeInt(refused.declaration()), refused.reason(), cutError(refused.detail()));
         } else if (notice instanceof Notice.CutOff cutOff) {
             out.writeByte(CUT_OFF).writeInt(cutOff.declaration());
         } else {
@@ -148,15 +149,15 @@ final class FrameFormat {
         texts(
                 out,
                 what.role().name(),
-                what.address().endpoint(),
-                what.address().scope(),
+                cutName(what.address().endpoint()),
+                cutName(what.address().scope()),
                 what.hosting().name());
         out.writeInt(what.rank())
                 .writeInt(what.worldSize())
                 .writeLong(what.process())
                 .writeInt(what.pid());
         Expectation told = what.expectation();
-        texts(out.writeBoolean(what.returning()), what.device(), told.source());
+        texts(out.writeBoolean(what.returning()), cutName(what.device()), cutName(told.source()));
         out.writeInt(told.rank())
                 .writeInt(told.worldSize())
                 .writeInt(told.firstOnNode())
@@ -187,7 +188,7 @@ final class FrameFormat {
             Worker worker = failure.worker();
             texts(out, failure.how().name(), worker.address());
             out.writeInt(Objects.requireNonNull(worker.pid())).writeInt(Objects.requireNonNull(worker.rank()));
-            texts(out, Link.cut(Objects.requireNonNull(worker.host()), Link.MOST_NAME_CHARS));
+            texts(out, Objects.requireNonNull(worker.host()));
             texts(out.writeLong(failure.atMillis()), failure.error());
         }
     }
@@ -213,6 +214,14 @@ final class FrameFormat {
             out.writeInt(bytes.length).writeBytes(bytes);
         }
         return out;
+    }
+
+    private static String cutName(String name) {
+        return Link.cut(name, Link.MOST_NAME_CHARS);
+    }
+
+    private static String cutError(String error) {
+        return Link.cut(error, Link.MOST_ERROR_CHARS);
     }
 
     private static String name(ByteBuf in) {

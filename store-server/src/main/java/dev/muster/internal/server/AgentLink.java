@@ -3,12 +3,13 @@ package dev.muster.internal.server;
 import dev.muster.internal.declared.Agent;
 import dev.muster.internal.declared.Notice;
 import dev.muster.internal.declared.Statement;
+import dev.muster.internal.limits.Budget;
 import dev.muster.internal.limits.Refusal;
 import dev.muster.internal.limits.RefusedException;
 import dev.muster.internal.link.Frame;
-import dev.muster.internal.link.Link;
 import dev.muster.internal.runs.Worker;
 import dev.muster.internal.store.Command;
+import dev.muster.internal.transport.Clock;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFutureListener;
 import io.netty.channel.ChannelHandlerContext;
@@ -34,6 +35,9 @@ public final class AgentLink extends SimpleChannelInboundHandler<Frame> {
     private static final long FAREWELL_SECONDS = 1;
     private static final int MOST_OPEN_QUESTIONS = 4096;
 
+    /** A channel, its codec and this. */
+    private static final int LINK_BYTES = 4096;
+
     /** Replies wait for room, but notices cannot. An agent that lets this much of them pile up is not reading. */
     private static final long MOST_UNSENT_BYTES = 4 << 20;
 
@@ -49,6 +53,7 @@ public final class AgentLink extends SimpleChannelInboundHandler<Frame> {
     private final InetAddress localAddress;
     private final Questions questions;
     private final Map<Integer, LinkStream> streams = new HashMap<>();
+    private final long openedAtMillis = Clock.nowMillis();
     private @Nullable Agent agent;
     private int lastStream;
     private int lastDeclaration;
@@ -67,6 +72,10 @@ public final class AgentLink extends SimpleChannelInboundHandler<Frame> {
 
     public StorePort store() {
         return store;
+    }
+
+    public long openedAtMillis() {
+        return openedAtMillis;
     }
 
     public void post(Frame frame) {
@@ -97,6 +106,7 @@ public final class AgentLink extends SimpleChannelInboundHandler<Frame> {
         } else if (known != null) {
             handle(known, frame);
         } else if (frame instanceof Frame.Hello hello) {
+            store.memory().reserve(LINK_BYTES, Budget.Need.ESSENTIAL);
             agent = new Agent(job.greeted(this, hello.stallAfterMillis()), address(), hello.host());
         } else {
             throw Refusal.BAD_REQUEST.because("its link did not begin with a hello");
@@ -128,6 +138,7 @@ public final class AgentLink extends SimpleChannelInboundHandler<Frame> {
         Agent known = agent;
         List.copyOf(streams.values()).forEach(LinkStream::ended);
         if (known != null) {
+            store.memory().release(LINK_BYTES);
             store.command(at -> new Command.LoseAgent(at, known.id()));
         }
         job.left(known);
@@ -135,7 +146,7 @@ public final class AgentLink extends SimpleChannelInboundHandler<Frame> {
 
     void tell(Notice notice) {
         if (notice instanceof Notice.Refused refused) {
-            store.refused(Refusal.valueOf(refused.reason()).because(refused.detail()), worker());
+            note(Refusal.valueOf(refused.reason()).because(refused.detail()));
         }
         send(new Frame.Tell(notice));
     }
@@ -144,8 +155,7 @@ public final class AgentLink extends SimpleChannelInboundHandler<Frame> {
     void dismiss(String reason) {
         if (!over) {
             over = true;
-            channel.writeAndFlush(new Frame.Farewell(Link.cut(reason, Link.MOST_ERROR_CHARS)))
-                    .addListener(ChannelFutureListener.CLOSE);
+            channel.writeAndFlush(new Frame.Farewell(reason)).addListener(ChannelFutureListener.CLOSE);
             channel.eventLoop().schedule(() -> channel.close(), FAREWELL_SECONDS, TimeUnit.SECONDS);
         }
     }
@@ -193,6 +203,11 @@ public final class AgentLink extends SimpleChannelInboundHandler<Frame> {
         }
     }
 
+    /** Counts and logs a refusal that concerns the link, or one of its streams or declarations. */
+    void note(RefusedException why) {
+        store.refused(why, worker());
+    }
+
     private void handle(Agent from, Frame frame) {
         // A stream that the server has closed may still have frames on their way.
         if (frame instanceof Frame.Data data) {
@@ -231,7 +246,7 @@ public final class AgentLink extends SimpleChannelInboundHandler<Frame> {
         try {
             store.attach(stream, from, open.declaration());
         } catch (RefusedException why) {
-            store.refused(why, worker());
+            note(why);
             stream.close();
         }
     }
@@ -247,7 +262,7 @@ public final class AgentLink extends SimpleChannelInboundHandler<Frame> {
 
     private void refuse(RefusedException why) {
         if (!over) {
-            store.refused(why, worker());
+            note(why);
             dismiss("the server closed it (" + why.reason().label() + "): " + why.detail());
         }
     }

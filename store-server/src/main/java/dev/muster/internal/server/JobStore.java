@@ -72,7 +72,8 @@ public final class JobStore implements StorePort.Agents {
 
     /** Returns the agent's id. */
     int greeted(AgentLink link, long itsStallAfterMillis) {
-        if (itsStallAfterMillis >= 0) {
+        // The first link of a new command does not inherit the last command's.
+        if (itsStallAfterMillis >= 0 || links.isEmpty()) {
             stallAfterMillis = itsStallAfterMillis;
         }
         links.put(++lastAgent, link);

@@ -2,6 +2,7 @@ package dev.muster.internal.server;
 
 import dev.muster.internal.limits.Budget;
 import dev.muster.internal.limits.Refusal;
+import dev.muster.internal.limits.RefusedException;
 import dev.muster.internal.link.Frame;
 import dev.muster.internal.link.Link;
 import dev.muster.internal.transport.ClientSocket;
@@ -32,6 +33,7 @@ final class LinkStream implements ClientSocket {
     private boolean wantsRoom;
     private boolean scheduled;
     private boolean endedByAgent;
+    private boolean refused;
     private boolean closed;
 
     LinkStream(int id, AgentLink link, MemoryAccount memory) {
@@ -40,17 +42,18 @@ final class LinkStream implements ClientSocket {
         this.memory = memory;
     }
 
-    /** Throws if the agent has broken the protocol, or the budget has no room. */
+    /** Throws if the agent has broken the protocol. */
     void received(byte[] bytes) {
         if (bytes.length == 0 || bytes.length > Math.min(mayReceive, Link.MOST_DATA_BYTES) || endedByAgent) {
             throw Refusal.BAD_REQUEST.because("it sent data that its stream had no room for");
         }
         mayReceive -= bytes.length;
-        // What can be served at once need not be counted, so a full store can still be spoken to.
-        if (arrived != null || !input.isEmpty() || wantsRoom) {
-            memory.reserve(costOf(bytes), Budget.Need.ORDINARY);
-            input.add(bytes);
+        if (refused) {
+            return;
+        } else if (arrived != null || !input.isEmpty() || wantsRoom) {
+            queue(bytes);
         } else {
+            // What can be served at once need not be counted, so a full store can still be spoken to.
             arrived = bytes;
         }
         serve();
@@ -105,7 +108,7 @@ final class LinkStream implements ClientSocket {
         if (bytes == null) {
             bytes = input.poll();
             if (bytes == null) {
-                return endedByAgent ? -1 : 0;
+                return isEnding() ? -1 : 0;
             }
             memory.release(costOf(bytes));
         }
@@ -121,7 +124,7 @@ final class LinkStream implements ClientSocket {
 
     @Override
     public int write(Memory source, int from, int to) throws IOException {
-        if (endedByAgent) {
+        if (isEnding()) {
             throw new IOException("the client has gone");
         }
         int at = from;
@@ -155,6 +158,21 @@ final class LinkStream implements ClientSocket {
         }
     }
 
+    /** With no room for its input the stream ends, as a socket would, and the link's other streams go on. */
+    private void queue(byte[] bytes) {
+        try {
+            memory.reserve(costOf(bytes), Budget.Need.ORDINARY);
+            input.add(bytes);
+        } catch (RefusedException why) {
+            link.note(why);
+            refused = true;
+        }
+    }
+
+    private boolean isEnding() {
+        return endedByAgent || refused;
+    }
+
     /** It goes on at once while there is input, so that a close is seen before any frame that follows it. */
     private void serve() {
         while (isReady()) {
@@ -168,7 +186,7 @@ final class LinkStream implements ClientSocket {
     }
 
     private boolean isReady() {
-        return !closed && (endedByAgent || (wantsRoom ? hasRoom() : arrived != null || !input.isEmpty()));
+        return !closed && (isEnding() || (wantsRoom ? hasRoom() : arrived != null || !input.isEmpty()));
     }
 
     private boolean hasRoom() {

@@ -32,6 +32,7 @@ public final class Stores implements AutoCloseable {
 
     private static final int MOST_LOOPS = 8;
     private static final long EXPIRY_CHECK_MILLIS = 500;
+    private static final long FAREWELL_WITHIN_SECONDS = 1;
     private static final long CLOSE_WITHIN_SECONDS = 3;
 
     private final StorePort.Shared shared;
@@ -206,12 +207,20 @@ public final class Stores implements AutoCloseable {
     /** Closes every port and connection, within a few seconds. */
     @Override
     public void close() {
+        if (loops.isShuttingDown()) {
+            return;
+        }
         draining = true;
         if (expiry != null) {
             expiry.shutdown();
         }
         all().forEach(StorePort::close);
-        jobs.all().forEach(job -> job.store().close());
+        // A loop that shuts down closes its channels first, and the agents would not hear why.
+        CompletableFuture.allOf(
+                        jobs.all().stream().map(job -> job.store().close()).toArray(CompletableFuture[]::new))
+                .exceptionally(failure -> null)
+                .completeOnTimeout(null, FAREWELL_WITHIN_SECONDS, TimeUnit.SECONDS)
+                .join();
         loops.shutdownGracefully(0, CLOSE_WITHIN_SECONDS, TimeUnit.SECONDS)
                 .awaitUninterruptibly(CLOSE_WITHIN_SECONDS, TimeUnit.SECONDS);
     }

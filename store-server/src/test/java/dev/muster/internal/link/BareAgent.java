@@ -1,0 +1,176 @@
+package dev.muster.internal.link;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.muster.internal.declared.Declaration;
+import dev.muster.internal.declared.Exit;
+import dev.muster.internal.declared.Statement;
+import dev.muster.protocol.Blob;
+import dev.muster.protocol.Dialect;
+import dev.muster.protocol.Encoder;
+import dev.muster.protocol.Request;
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.ByteBufUtil;
+import io.netty.buffer.Unpooled;
+import java.io.BufferedInputStream;
+import java.io.ByteArrayOutputStream;
+import java.io.DataInputStream;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.Socket;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Predicate;
+
+/** The agent's end of a link, on a blocking socket. It reads only when a test asks for a frame. */
+public final class BareAgent implements AutoCloseable {
+    /** Frames that have been read, and that no test has asked for. */
+    final List<Frame> unclaimed = new ArrayList<>();
+
+    private final Socket socket;
+    private final DataInputStream in;
+    private final Map<Integer, Integer> windows = new HashMap<>();
+    private int lastDeclaration;
+    private int lastStream;
+    private int lastQuestion;
+
+    BareAgent(int port) throws IOException {
+        socket = new Socket(InetAddress.getLoopbackAddress(), port);
+        socket.setSoTimeout((int) LocalServer.PATIENCE.toMillis());
+        socket.setTcpNoDelay(true);
+        in = new DataInputStream(new BufferedInputStream(socket.getInputStream()));
+    }
+
+    /** Declares a rank that needs no host, and returns the declaration's number. Its pid is 100 more than that. */
+    public int declare(int rank, int worldSize) throws IOException {
+        send(declaration(++lastDeclaration, rank, worldSize));
+        return lastDeclaration;
+    }
+
+    public void leave(int declaration, Exit how, String error) throws IOException {
+        send(new Frame.Say(new Statement.Leave(declaration, how, error)));
+    }
+
+    /** Returns the explanation. Once it has come, the server has acted on every earlier frame. */
+    public String ask(long run) throws IOException {
+        send(new Frame.Ask(++lastQuestion, run));
+        return next(Frame.Answer.class).explanation();
+    }
+
+    /** Returns the stream's number. */
+    public int open(int declaration) throws IOException {
+        send(new Frame.Open(++lastStream, declaration));
+        windows.put(lastStream, Link.WINDOW_BYTES);
+        request(lastStream, new Request.Validate());
+        return lastStream;
+    }
+
+    public long addOne(int stream, String key) throws IOException {
+        request(stream, new Request.Add(key, 1));
+        return ByteBuffer.wrap(read(stream, Long.BYTES))
+                .order(ByteOrder.LITTLE_ENDIAN)
+                .getLong();
+    }
+
+    static Frame declaration(int id, int rank, int worldSize) {
+        return new Frame.Say(new Statement.Declare(
+                id,
+                new Declaration(
+                        Declaration.Role.RANK,
+                        new Declaration.Address("node-a:29500", ""),
+                        Declaration.Hosting.HOSTED_ELSEWHERE,
+                        rank,
+                        worldSize,
+                        id,
+                        100 + id,
+                        false,
+                        "",
+                        Declaration.Expectation.NONE)));
+    }
+
+    /** Returns the answer's head, and its body too if it is a refusal. */
+    String upgrade(String job, String offer) throws IOException {
+        write(("GET " + Link.PATH + "?job=" + job
+                        + " HTTP/1.1\r\nHost: localhost\r\nConnection: upgrade, close\r\nUpgrade: " + offer
+                        + "\r\n\r\n")
+                .getBytes(StandardCharsets.UTF_8));
+        StringBuilder head = new StringBuilder();
+        while (head.indexOf("\r\n\r\n") < 0) {
+            head.append((char) in.readUnsignedByte());
+        }
+        return head + (head.indexOf("HTTP/1.1 101") == 0 ? "" : new String(in.readAllBytes(), StandardCharsets.UTF_8));
+    }
+
+    void send(Frame frame) throws IOException {
+        write(FrameCodecTest.encode(frame));
+    }
+
+    void write(byte[] bytes) throws IOException {
+        socket.getOutputStream().write(bytes);
+    }
+
+    /** Waits for credit as needed. */
+    void request(int stream, Request request) throws IOException {
+        ByteBuf encoded = Unpooled.buffer();
+        Encoder.encode(request, Dialect.V2_2, encoded);
+        byte[] bytes = ByteBufUtil.getBytes(encoded);
+        for (int at = 0; at < bytes.length; at += Link.MOST_DATA_BYTES) {
+            int length = Math.min(Link.MOST_DATA_BYTES, bytes.length - at);
+            while (windows.get(stream) < length) {
+                Frame.Credit credit = next(Frame.Credit.class);
+                windows.merge(credit.stream(), credit.bytes(), Integer::sum);
+            }
+            send(new Frame.Data(stream, Blob.of(Arrays.copyOfRange(bytes, at, at + length))));
+            windows.merge(stream, -length, Integer::sum);
+        }
+    }
+
+    /** Gives credit for what it reads. */
+    byte[] read(int stream, int length) throws IOException {
+        ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+        while (bytes.size() < length) {
+            Blob more = next(Frame.Data.class, data -> data.stream() == stream).bytes();
+            bytes.write(more.toByteArray());
+            send(new Frame.Credit(stream, more.length()));
+        }
+        assertThat(bytes.size()).isEqualTo(length);
+        return bytes.toByteArray();
+    }
+
+    <T extends Frame> T next(Class<T> type) throws IOException {
+        return next(type, frame -> true);
+    }
+
+    <T extends Frame> T next(Class<T> type, Predicate<T> wanted) throws IOException {
+        for (int i = 0; ; i++) {
+            if (i == unclaimed.size()) {
+                int length = in.readInt();
+                unclaimed.add(FrameCodecTest.decode(ByteBuffer.allocate(Integer.BYTES + length)
+                        .putInt(length)
+                        .put(in.readNBytes(length))
+                        .array()));
+            }
+            if (type.isInstance(unclaimed.get(i)) && wanted.test(type.cast(unclaimed.get(i)))) {
+                return type.cast(unclaimed.remove(i));
+            }
+        }
+    }
+
+    /** Returns the reason, once the server has closed the link. */
+    String farewell() throws IOException {
+        String reason = next(Frame.Farewell.class).reason();
+        assertThat(in.read()).isEqualTo(-1);
+        return reason;
+    }
+
+    @Override
+    public void close() throws IOException {
+        socket.close();
+    }
+}

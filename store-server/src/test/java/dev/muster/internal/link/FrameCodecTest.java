@@ -1,0 +1,186 @@
+package dev.muster.internal.link;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.muster.internal.declared.Declaration;
+import dev.muster.internal.declared.Declaration.Address;
+import dev.muster.internal.declared.Declaration.Hosting;
+import dev.muster.internal.declared.Declaration.Role;
+import dev.muster.internal.declared.Exit;
+import dev.muster.internal.declared.Incident;
+import dev.muster.internal.declared.Notice;
+import dev.muster.internal.declared.RunResult;
+import dev.muster.internal.declared.RunResult.Outcome;
+import dev.muster.internal.declared.Statement;
+import dev.muster.internal.runs.Worker;
+import dev.muster.protocol.Blob;
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.ByteBufUtil;
+import io.netty.buffer.Unpooled;
+import io.netty.channel.embedded.EmbeddedChannel;
+import io.netty.handler.codec.CorruptedFrameException;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.Random;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+class FrameCodecTest {
+    private static final Address ADDRESS = new Address("localhost:29500", "node-a");
+    private static final Incident CRASH =
+            new Incident(Exit.CRASHED, new Worker("10.0.0.7", 0, 4242, 1, "node-a"), 1_700_000_000_000L, "why");
+    /** In the order of the recording. */
+    private static final List<Frame> FRAMES = List.of(
+            new Frame.Hello("nœud-a", -1),
+            new Frame.Open(3, 7),
+            new Frame.Data(3, Blob.of(new byte[] {0, -1, 1})),
+            new Frame.Credit(3, 131_072),
+            new Frame.Close(3),
+            new Frame.Ask(9, 2),
+            new Frame.Answer(9, "Rank 1 never joined."),
+            new Frame.Found(ADDRESS, "{}"),
+            new Frame.Found(null, "{}"),
+            new Frame.Farewell("stopping"),
+            declare(Role.RANK, Hosting.HOSTS),
+            declare(Role.LAUNCHER, Hosting.NEEDS_HOST),
+            declare(Role.CLIENT, Hosting.HOSTED_ELSEWHERE),
+            declare(Role.GUEST, Hosting.NEEDS_HOST),
+            new Frame.Say(new Statement.Raised(7, "KeyError: 错")),
+            new Frame.Say(new Statement.Leave(7, Exit.GOODBYE, "why")),
+            new Frame.Say(new Statement.Leave(7, Exit.INIT_FAILED, "why")),
+            new Frame.Say(new Statement.Leave(7, Exit.CRASHED, "why")),
+            new Frame.Say(new Statement.Leave(7, Exit.STOPPED, "why")),
+            new Frame.Say(new Statement.Restart(7)),
+            new Frame.Say(new Statement.Release(7)),
+            new Frame.Tell(new Notice.Seated(7, 2)),
+            new Frame.Tell(new Notice.Ready(7)),
+            new Frame.Tell(new Notice.Declined(7)),
+            new Frame.Tell(new Notice.Refused(7, "RUNS", "full")),
+            new Frame.Tell(new Notice.CutOff(7)),
+            new Frame.Tell(new Notice.Progress(new RunResult(2, 4, Outcome.COMPLETED, false, null))),
+            new Frame.Tell(new Notice.Progress(new RunResult(2, 4, Outcome.STOPPED, false, null))),
+            new Frame.Tell(new Notice.Progress(new RunResult(2, 4, Outcome.UNFORMED, false, null))),
+            new Frame.Tell(new Notice.Progress(new RunResult(2, 4, Outcome.FAILED, true, CRASH))));
+
+    @Test
+    void theRecordingOfVersionOneIsReadAByteAtATime() throws IOException {
+        EmbeddedChannel channel = new EmbeddedChannel(new FrameCodec());
+        for (byte one : HexFormat.of().parseHex(String.join("", recording()))) {
+            channel.writeInbound(Unpooled.wrappedBuffer(new byte[] {one}));
+        }
+        assertThat(channel.inboundMessages()).containsExactlyElementsOf(FRAMES);
+    }
+
+    @Test
+    void framesAreWrittenAsVersionOneWasRecorded() throws IOException {
+        assertThat(FRAMES.stream().map(frame -> HexFormat.of().formatHex(encode(frame))))
+                .containsExactlyElementsOf(recording());
+    }
+
+    @Test
+    void theRecordingHasEveryType() {
+        assertThat(FRAMES.stream()
+                        .flatMap(frame -> Stream.of(
+                                frame,
+                                frame instanceof Frame.Say say
+                                        ? say.statement()
+                                        : frame instanceof Frame.Tell tell ? tell.notice() : frame))
+                        .<Class<?>>map(Object::getClass))
+                .contains(Frame.class.getPermittedSubclasses())
+                .contains(Statement.class.getPermittedSubclasses())
+                .contains(Notice.class.getPermittedSubclasses());
+    }
+
+    @Test
+    void fieldsThatALaterReleaseAppendsAreIgnored() {
+        assertThat(FRAMES).filteredOn(frame -> !(frame instanceof Frame.Data)).allSatisfy(frame -> {
+            byte[] longer = Arrays.copyOf(encode(frame), encode(frame).length + 5);
+            ByteBuffer.wrap(longer).putInt(longer.length - Integer.BYTES);
+            assertThat(decode(longer)).isEqualTo(frame);
+        });
+    }
+
+    @Test
+    void textThatIsTooLongIsCutByItsWriter() {
+        Frame.Say say = (Frame.Say) decode(encode(new Frame.Say(new Statement.Raised(1, "🔥".repeat(1000)))));
+        assertThat(((Statement.Raised) say.statement()).error())
+                .hasSize(Link.MOST_ERROR_CHARS)
+                .endsWith("...");
+    }
+
+    @Test
+    void aHostsNameIsPrintableAndBounded() {
+        Frame.Hello hello = (Frame.Hello) decode(encode(new Frame.Hello("\033".repeat(300), 0)));
+        assertThat(hello.host()).startsWith("\\x1b").hasSize(Link.MOST_NAME_CHARS);
+    }
+
+    @ParameterizedTest
+    @CsvSource({
+        "00000000, ended before its last field",
+        "0000000163, unknown type 99",
+        "00000003020000, ended before its last field",
+        "00000005097fffffff, ended before its last field",
+        "0000000509ffffffff, ended before its last field",
+        "0000000a16000000010000000158, unknown word for its exit",
+        "00040001, the limit is 262144",
+        "ffffffff, the limit is 262144"
+    })
+    void nothingIsReadAfterABadFrame(String hex, String why) {
+        EmbeddedChannel channel = new EmbeddedChannel(new FrameCodec());
+        assertThatThrownBy(() -> channel.writeInbound(
+                        Unpooled.wrappedBuffer(HexFormat.of().parseHex(hex))))
+                .isInstanceOf(CorruptedFrameException.class)
+                .hasMessageContaining(why);
+        channel.writeInbound(Unpooled.wrappedBuffer(encode(new Frame.Close(1))));
+        assertThat(channel.finish()).isFalse();
+    }
+
+    @Test
+    void aDamagedFrameIsReadOrCalledCorruptAndNothingElse() {
+        Random random = new Random(1);
+        int corrupt = 0;
+        for (int i = 0; i < 3000; i++) {
+            byte[] bytes = encode(FRAMES.get(i % FRAMES.size()));
+            bytes[Integer.BYTES + random.nextInt(bytes.length - Integer.BYTES)] = (byte) random.nextInt();
+            try {
+                assertThat(decode(bytes)).isNotNull();
+            } catch (CorruptedFrameException expected) {
+                corrupt++;
+            }
+        }
+        assertThat(corrupt).isBetween(300, 2700);
+    }
+
+    static byte[] encode(Frame frame) {
+        EmbeddedChannel channel = new EmbeddedChannel(new FrameCodec());
+        channel.writeOutbound(frame);
+        ByteBuf bytes = channel.readOutbound();
+        try {
+            return ByteBufUtil.getBytes(bytes);
+        } finally {
+            bytes.release();
+        }
+    }
+
+    static Frame decode(byte[] bytes) {
+        EmbeddedChannel channel = new EmbeddedChannel(new FrameCodec());
+        channel.writeInbound(Unpooled.wrappedBuffer(bytes));
+        return channel.readInbound();
+    }
+
+    private static List<String> recording() throws IOException {
+        return Recordings.lines("version-1-frames.txt");
+    }
+
+    private static Frame declare(Role role, Hosting hosting) {
+        Declaration.Expectation told = new Declaration.Expectation("Slurm", 6, 8, 2, 3);
+        return new Frame.Say(
+                new Statement.Declare(7, new Declaration(role, ADDRESS, hosting, 1, 4, 5, 4242, true, "npu", told)));
+    }
+}

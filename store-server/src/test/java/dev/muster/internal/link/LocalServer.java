@@ -1,0 +1,102 @@
+package dev.muster.internal.link;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.muster.internal.admin.AdminServer;
+import dev.muster.internal.admin.AdminSettings;
+import dev.muster.internal.server.AllowList;
+import dev.muster.internal.server.ServerSettings;
+import dev.muster.internal.server.Stores;
+import dev.muster.internal.store.StoreSettings;
+import dev.muster.internal.transport.PortException;
+import dev.muster.protocol.RequestDecoder;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.Socket;
+import java.nio.charset.StandardCharsets;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.BooleanSupplier;
+
+/** A real server in this process, on loopback. It closes the agents that it has handed out. */
+public final class LocalServer implements AutoCloseable {
+    static final Duration PATIENCE = Duration.ofSeconds(60);
+
+    public final Stores stores;
+    private final AdminServer admin;
+    private final List<BareAgent> agents = new ArrayList<>();
+
+    public LocalServer() throws PortException {
+        this(1000, 100, 64 << 20, "127.0.0.1");
+    }
+
+    LocalServer(int maxConnections, int maxJobs, long maxStoreBytes, String allow) throws PortException {
+        InetAddress loopback = InetAddress.getLoopbackAddress();
+        AllowList allowed = new AllowList(List.of(AllowList.Range.parse(allow)));
+        stores = new Stores(new ServerSettings(
+                loopback,
+                0,
+                allowed,
+                Duration.ofMinutes(10),
+                new StoreSettings(true, null, 0, 0, List.of(), false, 16 << 20, 100, 100),
+                new RequestDecoder.Limits(1024, 16 << 20, 1024),
+                maxConnections,
+                256 << 20,
+                maxStoreBytes,
+                maxJobs,
+                null));
+        admin = AdminServer.bind(
+                stores, new AdminSettings(loopback, 0, allowed, null, List.of(), Duration.ofHours(1), "test"));
+        admin.serve();
+    }
+
+    /** An agent whose link is open, and which has said hello. */
+    public BareAgent agent(String job, String host) throws IOException {
+        BareAgent agent = link(job);
+        agent.send(new Frame.Hello(host, -1));
+        return agent;
+    }
+
+    /** The body of the answer. */
+    public String call(String method, String path) throws IOException {
+        try (Socket socket = new Socket(InetAddress.getLoopbackAddress(), admin.port())) {
+            socket.setSoTimeout((int) PATIENCE.toMillis());
+            socket.getOutputStream()
+                    .write((method + " " + path + " HTTP/1.0\r\n\r\n").getBytes(StandardCharsets.UTF_8));
+            String answer = new String(socket.getInputStream().readAllBytes(), StandardCharsets.UTF_8);
+            assertThat(answer).startsWith("HTTP/1.1 200");
+            return answer.substring(answer.indexOf("\r\n\r\n") + 4);
+        }
+    }
+
+    BareAgent link(String job) throws IOException {
+        BareAgent agent = connect();
+        assertThat(agent.upgrade(job, Link.PROTOCOL)).startsWith("HTTP/1.1 101");
+        return agent;
+    }
+
+    BareAgent connect() throws IOException {
+        BareAgent agent = new BareAgent(admin.port());
+        agents.add(agent);
+        return agent;
+    }
+
+    /** For what the server does after a close, of which no peer is told. */
+    static void await(BooleanSupplier condition) throws InterruptedException {
+        long deadline = System.nanoTime() + PATIENCE.toNanos();
+        while (!condition.getAsBoolean()) {
+            assertThat(deadline - System.nanoTime()).as("time left to wait").isPositive();
+            Thread.sleep(5);
+        }
+    }
+
+    @Override
+    public void close() throws IOException {
+        for (BareAgent agent : agents) {
+            agent.close();
+        }
+        admin.close();
+        stores.close();
+    }
+}
