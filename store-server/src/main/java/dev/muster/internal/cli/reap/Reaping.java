@@ -12,7 +12,6 @@ import dev.muster.internal.cli.reap.ProcFs.Life;
 import dev.muster.internal.cli.reap.ProcFs.LocalProcess;
 import dev.muster.internal.cli.reap.ReapPlan.Target;
 import dev.muster.internal.cli.reap.Reaper.Outcome;
-import dev.muster.internal.cli.reap.Reported.Standing;
 import dev.muster.internal.diagnosis.Text;
 import io.netty.util.NetUtil;
 import java.io.IOException;
@@ -39,6 +38,7 @@ final class Reaping {
     private final List<ClosedRun> closedRuns;
     private final long unprovenHere;
     private final long elsewhere;
+    private final long declared;
     private Map<Life, Outcome> outcomes = Map.of();
 
     private Reaping(ServerReport report, Selection selection, List<InetAddress> server, ProcFs proc)
@@ -62,7 +62,7 @@ final class Reaping {
                 .map(ProcFs.Socket::local)
                 .collect(Collectors.toSet());
         List<InetAddress> unproven = report.connections().stream()
-                .filter(one -> selection.names(one) || (selection.covers(one) && one.standing() == Standing.STALE))
+                .filter(selection::wants)
                 .map(Reported::ends)
                 .distinct()
                 .filter(ends -> !proven.contains(ends.client()))
@@ -72,6 +72,7 @@ final class Reaping {
                 .filter(address -> address.isLoopbackAddress() ? serverIsHere : isLocal.test(address))
                 .count();
         this.elsewhere = unproven.size() - unprovenHere;
+        this.declared = report.declared().stream().filter(selection::wants).count();
     }
 
     static Reaping survey(AdminClient admin, ProcFs proc, @Nullable String store, @Nullable Long run)
@@ -128,7 +129,9 @@ final class Reaping {
         }
         return result.put("unprovenHere", unprovenHere)
                         .put("elsewhere", elsewhere)
-                        .toPrettyString() + "\n";
+                        .put("declared", declared)
+                        .toPrettyString()
+                + "\n";
     }
 
     /** @param serverFlag what a suggested command needs to reach the same server */
@@ -139,7 +142,7 @@ final class Reaping {
             rows.add(List.of("PID", "STORE", "RUN", "RANK", "STATE", "COMMAND"));
             targets.forEach(target -> rows.add(row(target)));
             lines.addAll(Table.format(rows));
-        } else if (unprovenHere == 0) {
+        } else if (unprovenHere == 0 && declared == 0) {
             lines.add(
                     selection.run() == null
                             ? "No stale worker is on this host."
@@ -162,6 +165,10 @@ final class Reaping {
         }
         if (elsewhere > 0) {
             lines.add("Other hosts have " + connections(elsewhere) + "; `muster status` names them.");
+        }
+        if (declared > 0) {
+            lines.add("Left alone: " + count(declared, "worker") + " under `muster run`, which ends its command's"
+                    + " processes when it is stopped. `muster status` names the hosts.");
         }
         for (ClosedRun run : closedRuns) {
             lines.add("Run " + run.number() + " of store " + run.store() + " is closed, but this host still has "

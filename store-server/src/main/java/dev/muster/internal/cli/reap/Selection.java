@@ -9,6 +9,11 @@ record Selection(@Nullable String store, @Nullable Long run) {
                 && (run == null || run.equals(connection.runNumber()));
     }
 
+    /** Whether it is one that the user means to end. */
+    boolean wants(Reported connection) {
+        return names(connection) || (covers(connection) && connection.standing() == Reported.Standing.STALE);
+    }
+
     boolean names(Reported connection) {
         return run != null && covers(connection);
     }

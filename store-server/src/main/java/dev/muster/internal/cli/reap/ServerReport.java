@@ -23,6 +23,9 @@ final class ServerReport {
     private static final int MOST_NAMED = 8;
 
     private final List<Reported> connections = new ArrayList<>();
+    /** They reach the server through an agent, so no socket of theirs can prove which process is which. */
+    private final List<Reported> declared = new ArrayList<>();
+
     private final Set<Integer> ports = new HashSet<>();
     /** Each store's highest run number, or 0. */
     private final Map<String, Long> newestRuns = new LinkedHashMap<>();
@@ -34,9 +37,13 @@ final class ServerReport {
             throw new ClientException(ClientCommand.TROUBLE, "The server cut its list of connections short.");
         }
         for (JsonNode store : answer.path("stores")) {
-            ports.add(store.path("port").asInt());
+            boolean isDeclared = store.path("declared").asBoolean(false);
+            List<Reported> its = isDeclared ? declared : connections;
+            if (!isDeclared) {
+                ports.add(store.path("port").asInt());
+            }
             for (JsonNode other : store.path("others")) {
-                connections.add(read(store, null, other));
+                its.add(read(store, null, other));
             }
             long newest = 0;
             for (JsonNode ended : store.path("timeline")) {
@@ -51,7 +58,7 @@ final class ServerReport {
                                 : null);
                 newest = Math.max(newest, run.number());
                 for (JsonNode member : json.path("members")) {
-                    connections.add(read(store, run, member));
+                    its.add(read(store, run, member));
                 }
             }
             newestRuns.put(JsonText.text(store, "name"), newest);
@@ -60,6 +67,10 @@ final class ServerReport {
 
     List<Reported> connections() {
         return connections;
+    }
+
+    List<Reported> declared() {
+        return declared;
     }
 
     Set<Integer> ports() {

@@ -61,7 +61,8 @@ final class StatusText {
         String lease = store.path("leased").asBoolean() ? " (leased)" : "";
         String worldSize = store.hasNonNull("worldSize") ? ", world size " + text(store, "worldSize") : "";
         line("");
-        line(paint(BOLD, "Store " + text(store, "name")) + ", port " + text(store, "port") + lease + worldSize + ": "
+        String way = store.path("declared").asBoolean(false) ? ", under muster run" : ", port " + text(store, "port");
+        line(paint(BOLD, "Store " + text(store, "name")) + way + lease + worldSize + ": "
                 + count(store.path("connections").asLong(), "connection") + ", "
                 + count(store.path("keys").asLong(), "key") + ", "
                 + size(store.path("bytes").asLong()));
@@ -83,17 +84,20 @@ final class StatusText {
         JsonNode timeline = store.path("timeline");
         for (int i = timeline.size() - 1; i >= Math.max(0, timeline.size() - MOST_ENDED_RUNS); i--) {
             JsonNode run = timeline.get(i);
-            line("  " + title(run) + " ended " + age(run, "goneAtMillis") + " ago, with "
-                    + count(run.path("peakMembers").asLong(), "worker") + ending(run, ": "));
+            String outcome = run.hasNonNull("rendezvous") ? " (" + text(run, "outcome") + ")" : "";
+            line("  " + title(run) + outcome + " ended " + age(run, "goneAtMillis") + " ago, with "
+                    + workerCount(run, "peakMembers") + ending(run, ": "));
+            firstFailure(run);
         }
     }
 
     private void run(JsonNode run) {
         line("  " + paint(BOLD, title(run)) + " " + text(run, "state") + ", opened " + age(run, "openedAtMillis")
-                + " ago, " + count(run.path("memberCount").asLong(), "worker"));
+                + " ago, " + workerCount(run, "memberCount"));
         if (run.path("ending").isObject()) {
             line(ending(run, "    closed " + age(run.path("ending"), "atMillis") + " ago: "));
         }
+        firstFailure(run);
         for (Map.Entry<String, JsonNode> state : run.path("states").properties()) {
             String ranges = text(state.getValue(), "rankRanges");
             if (ranges.length() > MOST_RANGE_CHARS) {
@@ -108,6 +112,26 @@ final class StatusText {
         cutNote(run, "members", "      ");
     }
 
+    private void firstFailure(JsonNode run) {
+        JsonNode failure = run.path("firstFailure");
+        if (failure.isObject()) {
+            wrap("    first failure: ", "      ", who(failure) + ": " + text(failure, "error"));
+        }
+    }
+
+    private static String workerCount(JsonNode run, String field) {
+        return run.hasNonNull("worldSize")
+                ? text(run, field) + " of " + count(run.path("worldSize").asLong(), "rank")
+                : count(run.path(field).asLong(), "worker");
+    }
+
+    /** A worker behind an agent has a host's name, and no port of its own. */
+    private static String place(JsonNode worker) {
+        return worker.hasNonNull("host")
+                ? text(worker, "host")
+                : new ServerAddress(text(worker, "address"), worker.path("port").asInt()).toString();
+    }
+
     private void workers(JsonNode workers, String indent) {
         List<List<String>> rows = new ArrayList<>();
         List<JsonNode> sorted = new ArrayList<>(workers.values());
@@ -117,9 +141,7 @@ final class StatusText {
             JsonNode wait = worker.path("waiting");
             rows.add(List.of(
                     "rank " + (worker.hasNonNull("rank") ? text(worker, "rank") : "?"),
-                    new ServerAddress(
-                                    text(worker, "address"), worker.path("port").asInt())
-                            .toString(),
+                    place(worker),
                     "pid " + (worker.hasNonNull("pid") ? text(worker, "pid") : "?"),
                     role.equals("member") ? stateOf(worker) : role,
                     wait.isObject() ? describe(wait) : ""));
@@ -144,7 +166,8 @@ final class StatusText {
 
     private static String title(JsonNode run) {
         String prefix = text(run, "prefix");
-        return "Run " + text(run, "number") + (prefix.isEmpty() ? "" : " under \"" + prefix + "\"");
+        return "Run " + text(run, "number") + (prefix.isEmpty() ? "" : " under \"" + prefix + "\"")
+                + (run.hasNonNull("rendezvous") ? " at " + text(run, "rendezvous") : "");
     }
 
     private static String ending(JsonNode run, String lead) {
@@ -152,14 +175,14 @@ final class StatusText {
         JsonNode cause = ending.path("cause");
         long fenced = run.path("fenced").asLong();
         return (ending.isObject() ? lead + text(ending, "description") : "")
-                + (cause.isObject() ? " (" + who(cause) + ")" : "")
+                + (cause.isObject() && !run.hasNonNull("firstFailure") ? " (" + who(cause) + ")" : "")
                 + (fenced > 0 ? "; " + fenced + " fenced" : "");
     }
 
     private static String who(JsonNode worker) {
         return (worker.hasNonNull("rank") ? "rank " + text(worker, "rank") + ", " : "")
                 + (worker.hasNonNull("pid") ? "pid " + text(worker, "pid") + " " : "") + "on "
-                + text(worker, "address");
+                + text(worker, worker.hasNonNull("host") ? "host" : "address");
     }
 
     private void cutNote(JsonNode parent, String list, String indent) {

@@ -2,16 +2,18 @@
 // The API's shapes, and the only ways in which text reaches the page: always as text, never as markup.
 
 /**
- * @typedef {{address: string, port: number, pid: number | null, rank: number | null}} Worker
+ * @typedef {{address: string, port: number, pid: number | null, rank: number | null, host: string | null}} Worker
  * @typedef {{key: string, held: boolean, sinceMillis: number}} Wait
  * @typedef {Worker & {role: string, standing: string, waiting: Wait | null}} Connection
  * @typedef {Wait & {waiterCount: number, distinctKeys: number}} WaitGroup
  * @typedef {{reason: string, description: string, atMillis: number, cause: Worker | null}} Ending
  * @typedef {{number: number, prefix: string, state: string, openedAtMillis: number, formedAtMillis: number | null,
- *   ending: Ending | null, goneAtMillis: number | null, peakMembers: number, fenced: number}} PastRun
+ *   ending: Ending | null, goneAtMillis: number | null, peakMembers: number, fenced: number,
+ *   rendezvous: string | null, worldSize: number | null, outcome: string | null,
+ *   firstFailure: {rank: number, host: string, pid: number, error: string} | null}} PastRun
  * @typedef {PastRun & {memberCount: number, members: Connection[], membersCut: boolean, waits: WaitGroup[],
  *   states: Record<string, {count: number, unranked: number, rankRanges: string}>}} Run
- * @typedef {{name: string, port: number, leased: boolean, worldSize: number | null, atMillis: number,
+ * @typedef {{name: string, port: number, leased: boolean, declared: boolean, worldSize: number | null, atMillis: number,
  *   connections: number, keys: number, bytes: number, runs: Run[], timeline: PastRun[], timelineCut: boolean,
  *   launchers: {id: string, agentCount: number}[], otherCount: number, waits: WaitGroup[]}} Store
  * @typedef {{kind: string, store: string | null, run: number | null, group: string | null, message: string,
@@ -103,6 +105,8 @@ export function size(bytes) {
 
 /** @param {Worker} worker */
 export function endpoint(worker) {
+  // A worker behind an agent has no port of its own.
+  if (worker.host !== null) return worker.host;
   return `${worker.address.includes(":") ? `[${worker.address}]` : worker.address}:${worker.port}`;
 }
 

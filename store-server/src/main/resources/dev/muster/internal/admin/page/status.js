@@ -78,8 +78,20 @@ function findingCards(findings, now) {
 }
 
 /** @param {PastRun} run */
+function failure({ firstFailure: first }) {
+  return first && `rank ${first.rank} (${first.host}, pid ${first.pid}) failed first: ${first.error}`;
+}
+
+/** @param {PastRun} run @param {number} workers */
+function headCount(run, workers) {
+  return run.worldSize === null ? count(workers, "worker") : `${workers.toLocaleString("en")} of ${count(run.worldSize, "rank")}`;
+}
+
+/** @param {PastRun} run */
 function ending(run) {
   if (!run.ending) return "";
+  if (run.firstFailure) return `${run.outcome}; ${failure(run)}`;
+  if (run.rendezvous !== null) return `${run.outcome}; ${run.ending.description}`;
   const rank = run.ending.cause?.rank ?? null;
   return run.ending.description + (rank === null ? "" : ` (rank ${rank})`) + (run.fenced ? `; ${run.fenced} fenced` : "");
 }
@@ -105,7 +117,7 @@ function rankList(ranges) {
 function runBlock(store, run, findings) {
   const key = JSON.stringify([store.name, run.prefix, run.number]);
   const own = findings.filter((finding) => finding.store === store.name && finding.run === run.number);
-  const { cells, legend } = layOut(run, own, store.worldSize);
+  const { cells, legend } = layOut(run, own, run.worldSize ?? store.worldSize);
   grids.set(key, { store, run, cells });
   const entries = legend.map((entry) =>
     h(
@@ -122,12 +134,14 @@ function runBlock(store, run, findings) {
       "div.line",
       h("h3", `Run ${run.number}`),
       run.prefix && h("code", run.prefix),
+      run.rendezvous && h("code", run.rendezvous),
       h(`span.pill.${run.state}`, run.state),
-      h("span.quiet", `${count(run.memberCount, "worker")}, opened ${duration(store.atMillis - run.openedAtMillis)} ago`),
+      h("span.quiet", `${headCount(run, run.memberCount)}, opened ${duration(store.atMillis - run.openedAtMillis)} ago`),
       set(h("input.right"), search),
     ),
     h("div.grid", set(h("canvas"), { "data-key": key, role: "img", "aria-label": "Ranks by state, as listed below" })),
     h("ul.legend", ...entries),
+    run.firstFailure && h("p.wait", failure(run)),
     inspected?.key === key && h("p.inspected", inspected.text),
     ...waitLines(run.waits, store.atMillis),
   );
@@ -155,7 +169,7 @@ function timeline(store) {
     return h(
       "div.row",
       h("b", `Run ${run.number}`),
-      h("span.quiet", count(run.peakMembers, "worker")),
+      h("span.quiet", headCount(run, run.peakMembers)),
       h(
         "span.track",
         bar("forming", run.openedAtMillis, formed ?? closed),
@@ -178,7 +192,7 @@ function noRun(store) {
     `export MASTER_ADDR=${host} MASTER_PORT=${store.port}`,
     "export TORCHELASTIC_USE_AGENT_STORE=True TORCHELASTIC_RESTART_COUNT=0",
   ];
-  const unused = store.timeline.length === 0 && store.connections === 0;
+  const unused = !store.declared && store.timeline.length === 0 && store.connections === 0;
   return h(
     "div.empty",
     h("p", unused ? "No job has used this store yet. Start one with these variables:" : "No run is under way."),
@@ -189,7 +203,7 @@ function noRun(store) {
 /** @param {Store} store @param {Finding[]} findings */
 function storeCard(store, findings) {
   const facts = [
-    `port ${store.port}${store.leased ? " (leased)" : ""}`,
+    store.declared ? "under muster run" : `port ${store.port}${store.leased ? " (leased)" : ""}`,
     store.worldSize !== null && `world size ${store.worldSize.toLocaleString("en")}`,
     count(store.connections, "connection"),
     count(store.keys, "key"),
@@ -219,7 +233,7 @@ function render() {
   filter.hidden = stores.length < 4 && !filter.value;
   const troubled = new Set(findings.map((finding) => finding.store));
   const wanted = stores
-    .filter((store) => `${store.name} ${store.port}`.toLowerCase().includes(filter.value.trim().toLowerCase()))
+    .filter((store) => `${store.name} ${store.port || ""}`.toLowerCase().includes(filter.value.trim().toLowerCase()))
     .sort((a, b) => Number(troubled.has(b.name)) - Number(troubled.has(a.name)));
   grids.clear();
   const cards = wanted.slice(0, MOST_STORES).map((store) => storeCard(store, findings));
