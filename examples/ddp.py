@@ -1,7 +1,7 @@
 """Trains a small model with DistributedDataParallel on gloo. Nothing here is specific to Muster.
 
 Run by itself, it starts four ranks on this machine. With RANK and WORLD_SIZE set, as torchrun sets them,
-or under srun, it is one rank. Either way it meets its peers at MASTER_ADDR and MASTER_PORT.
+or under srun, it is one rank. Either way it meets its peers at MASTER_ADDR and MASTER_PORT, or else localhost:29500.
 """
 
 import os
@@ -45,8 +45,8 @@ def train(rank: int, world_size: int) -> None:
 
 
 def main() -> None:
-    if not {"MASTER_ADDR", "MASTER_PORT"} <= os.environ.keys():
-        sys.exit("Set MASTER_ADDR and MASTER_PORT first. Muster prints the lines to export when it starts.")
+    os.environ.setdefault("MASTER_ADDR", "localhost")
+    os.environ.setdefault("MASTER_PORT", "29500")
     if "RANK" in os.environ:
         train(int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"]))
     elif "SLURM_STEP_NUM_TASKS" in os.environ:

@@ -1,40 +1,117 @@
 package dev.muster.internal.cli;
 
-import dev.muster.internal.process.StartException;
-import dev.muster.internal.process.Supervisor;
-import java.io.IOException;
-import java.nio.file.Files;
+import dev.muster.internal.agent.AgentSettings;
+import dev.muster.internal.agent.NodeAgent;
+import dev.muster.internal.cli.client.ServerAddress;
+import dev.muster.internal.server.Stores;
+import java.net.InetSocketAddress;
+import java.net.SocketException;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.ITypeConverter;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
+import picocli.CommandLine.TypeConversionException;
 
-@Command(name = "run", mixinStandardHelpOptions = true, description = "Run a command, and end what it leaves behind.")
+/** The flags of {@code muster run}. */
+@Command(
+        name = "run",
+        mixinStandardHelpOptions = true,
+        sortOptions = false,
+        customSynopsis = "muster run [OPTIONS] -- COMMAND...",
+        description = "Run a command with its PyTorch ranks on Muster, and end what it leaves behind.",
+        footer = {
+            "",
+            "Each flag has a variable, such as MUSTER_ON_FAILURE for --on-failure; the flag wins.",
+            "The exit status is the command's, or 125 if Muster could not start it."
+        })
 final class RunCommand implements Callable<Integer> {
-    @Option(names = "--keep-leftovers", fallbackValue = "true", description = "Do not end what the command leaves.")
+    @Option(
+            names = "--server",
+            paramLabel = "HOST:ADMIN_PORT",
+            split = ",",
+            converter = Server.class,
+            description = "A shared server; of several, the first that answers. Default: a store inside this command.")
+    List<InetSocketAddress> servers = new ArrayList<>();
+
+    @Option(
+            names = "--job",
+            paramLabel = "NAME",
+            converter = Job.class,
+            description =
+                    "The same on every node of a job. Default: the scheduler's job id, or else the rendezvous address.")
+    @Nullable
+    String job;
+
+    @Option(
+            names = "--report",
+            paramLabel = "FILE",
+            description = "Write the runs and findings here as JSON, at the end.")
+    @Nullable
+    Path report;
+
+    @Option(
+            names = "--stall-after",
+            paramLabel = "DURATION",
+            description = "When a wait becomes a finding. Default: the server's, or 30s.")
+    @Nullable
+    Duration stallAfter;
+
+    @Option(
+            names = "--on-failure",
+            paramLabel = "wait|stop",
+            description = "stop ends this node's ranks once their run has failed anywhere. Default: wait.")
+    AgentSettings.OnFailure onFailure = AgentSettings.OnFailure.WAIT;
+
+    // Without the fallback, the flag would turn off what its variable turned on.
+    @Option(
+            names = "--keep-leftovers",
+            fallbackValue = "true",
+            description = "Do not end what the command leaves behind.")
     boolean keepLeftovers;
+
+    @Option(
+            names = "--hook",
+            paramLabel = "on|off|force",
+            description = "off leaves PyTorch alone; force tries a release that Muster does not know. Default: on.")
+    AgentSettings.Hook hook = AgentSettings.Hook.ON;
 
     @Parameters(arity = "1..*", paramLabel = "COMMAND", description = "The command and its arguments.")
     List<String> command = List.of();
 
     @Override
-    public Integer call() throws IOException {
-        Supervisor supervisor;
-        try {
-            supervisor = Supervisor.start(
-                    command, new Supervisor.Additions(Map.of(), Map.of()), Files.createTempDirectory("muster-run-"));
-        } catch (StartException e) {
-            System.err.println("muster: " + e.getMessage());
-            return e.exitStatus();
+    public Integer call() throws InterruptedException, SocketException {
+        return NodeAgent.run(
+                command,
+                new AgentSettings(servers, job, report, stallAfter, onFailure, hook, keepLeftovers),
+                new StoreOptions().toSettings(Runtime.getRuntime().maxMemory()),
+                Main.version());
+    }
+
+    static final class Server implements ITypeConverter<InetSocketAddress> {
+        @Override
+        public InetSocketAddress convert(String text) {
+            ServerAddress server = text.isBlank() ? null : ServerAddress.parse(text, ServerAddress.DEFAULT_ADMIN_PORT);
+            if (server == null) {
+                throw new TypeConversionException("'" + text + "' is not HOST:ADMIN_PORT, such as 10.0.0.5:29580");
+            }
+            return InetSocketAddress.createUnresolved(server.host(), server.port());
         }
-        Supervisor.Exit exit = supervisor.awaitExit();
-        int ended = keepLeftovers ? 0 : supervisor.endLeftovers().ended();
-        if (ended > 0) {
-            System.err.println("muster: ended " + ended + " leftover process" + (ended == 1 ? "" : "es"));
+    }
+
+    static final class Job implements ITypeConverter<String> {
+        @Override
+        public String convert(String text) {
+            if (!Stores.NAME.matcher(text.strip()).matches() || text.strip().equals(Stores.DEFAULT_NAME)) {
+                throw new TypeConversionException(
+                        "'" + text + "' is not a job's name, which is not default, is " + Stores.NAME_RULE);
+            }
+            return text.strip();
         }
-        supervisor.exitAs(exit);
-        return exit.status();
     }
 }

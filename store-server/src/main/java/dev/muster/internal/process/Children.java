@@ -72,10 +72,6 @@ final class Children {
         return exit.join();
     }
 
-    boolean hasCommandEnded() {
-        return exit.isDone();
-    }
-
     synchronized boolean isCommandInOwnGroup() {
         return Libc.getpgid(command) == Libc.getpgid(0);
     }

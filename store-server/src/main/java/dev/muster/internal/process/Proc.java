@@ -4,6 +4,8 @@ import java.io.FileInputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;
 
 /** A process as /proc showed it. A pid is reused, but never with the same start time. */
@@ -54,6 +56,16 @@ record Proc(long pid, long startTicks, long parent, boolean dead) {
     static long signals(long pid, String label) {
         String set = value(pid, "status", label);
         return set.isEmpty() ? 0 : Long.parseUnsignedLong(set, 16);
+    }
+
+    /** The file name of what it runs, which a script or a new title does not change. Empty if that cannot be read. */
+    String program() {
+        try {
+            return String.valueOf(
+                    Files.readSymbolicLink(Path.of("/proc/" + pid + "/exe")).getFileName());
+        } catch (IOException e) {
+            return "";
+        }
     }
 
     /** Names this process and no other, ever. */

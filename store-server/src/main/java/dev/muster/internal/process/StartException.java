@@ -3,7 +3,7 @@ package dev.muster.internal.process;
 /** The command was not started. The message is one line for the user. */
 public final class StartException extends Exception {
     /** The statuses of env, nohup and timeout. */
-    static final int OWN_FAILURE = 125;
+    public static final int OWN_FAILURE = 125;
 
     static final int NOT_EXECUTABLE = 126;
     static final int NOT_FOUND = 127;

@@ -31,6 +31,9 @@ public final class Supervisor {
     /** The survivors are processes that may not be signalled, or that outlasted KILL. */
     public record Sweep(int ended, List<Long> survivors) {}
 
+    /** @param otherPrograms the file names of what the command's processes run, but for this one and its descendants */
+    public record Relatives(int descendants, List<String> otherPrograms) {}
+
     private final Children children;
     private final Guard guard;
     private final Relay relay;
@@ -85,30 +88,26 @@ public final class Supervisor {
         }
     }
 
-    public long commandPid() {
-        return commandPid;
-    }
-
     /** The pid, its parent, and so on up to this JVM's child. Empty unless it is the command or came from it. */
     public List<Long> ancestry(long pid) {
         return children.ancestry(pid).stream().map(Proc::pid).toList();
     }
 
     /** Live ones only. This reads all of /proc. */
-    public int countDescendants(long pid) {
+    public Relatives relativesOf(long pid) {
         ProcessTable table = new ProcessTable();
-        return (int) table.withDescendants(table.childrenOf(pid)).stream()
-                .filter(process -> !process.dead())
-                .count();
+        Set<Proc> below = Set.copyOf(table.withDescendants(table.childrenOf(pid)));
+        return new Relatives(
+                (int) below.stream().filter(process -> !process.dead()).count(),
+                children.ofCommand().stream()
+                        .filter(process -> process.pid() != pid && !process.dead() && !below.contains(process))
+                        .map(Proc::program)
+                        .toList());
     }
 
-    /** True once INT, TERM, HUP or QUIT has come, unless it was inherited as ignored, or the command has ended. */
-    public boolean isStopping() {
-        if (children.hasCommandEnded() || relay.wasAskedToStop()) {
-            return true;
-        }
-        Proc command = Proc.of(commandPid);
-        return command == null || command.dead();
+    /** True once INT, TERM, HUP or QUIT has come, unless it was inherited as ignored. */
+    public boolean wasAskedToStop() {
+        return relay.wasAskedToStop();
     }
 
     /** Has this process of the command ended if the JVM is killed, even if it is an orphan by then. */

@@ -7,7 +7,7 @@ import org.jspecify.annotations.Nullable;
 
 /** A host and port as a user gives them. The host of an IPv6 address has no brackets. */
 public record ServerAddress(String host, int port) {
-    private static final int DEFAULT_ADMIN_PORT = 29580;
+    public static final int DEFAULT_ADMIN_PORT = 29580;
     private static final Pattern BARE_IPV6 = Pattern.compile("[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*");
     private static final Pattern HOST_AND_PORT =
             Pattern.compile("(?:http://)?(?:\\[([0-9a-fA-F:.]+)]|([\\w.-]*))(?::([0-9]{1,5}))?/?");

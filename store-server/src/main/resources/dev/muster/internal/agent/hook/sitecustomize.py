@@ -9,63 +9,41 @@ from importlib.machinery import PathFinder
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from importlib.machinery import ModuleSpec
-    from types import ModuleType
     from typing import Any
 
-PACKAGE = "torch.distributed."
 WATCHED = (
-    PACKAGE + "distributed_c10d",
-    PACKAGE + "elastic.agent.server.local_elastic_agent",
-    PACKAGE + "elastic.multiprocessing.api",
-    PACKAGE + "elastic.rendezvous.c10d_rendezvous_backend",
-    PACKAGE + "elastic.rendezvous.dynamic_rendezvous",
-    PACKAGE + "elastic.rendezvous.static_tcp_rendezvous",
+    "torch.distributed.distributed_c10d",
+    "torch.distributed.elastic.agent.server.local_elastic_agent",
+    "torch.distributed.elastic.multiprocessing.api",
+    "torch.distributed.elastic.rendezvous.c10d_rendezvous_backend",
+    "torch.distributed.elastic.rendezvous.dynamic_rendezvous",
+    "torch.distributed.elastic.rendezvous.static_tcp_rendezvous",
 )
-
-
-def patch(module: "ModuleType") -> None:
-    try:
-        import _muster_hook
-    except ImportError:
-        # The command has ended, and has taken this folder with it.
-        return
-    _muster_hook.patch(module)
 
 
 class MusterWatcher:
     """Finds nothing of its own. It has a watched module patched as soon as it has run, before others copy its names."""
 
-    def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "ModuleSpec | None":
-        if name not in WATCHED:
-            return None
-        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+    def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :] if name in WATCHED else ():
             spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
             if spec is not None:
                 self.follow(spec.loader, name)
                 return spec
         return None
 
-    @staticmethod
-    def follow(loader: "Any", name: str) -> None:
+    def follow(self, loader: "Any", name: str) -> None:
         execute = loader.exec_module
 
-        def execute_and_patch(module: "ModuleType") -> None:
+        def execute_and_patch(module: "Any") -> None:
             execute(module)
             if module.__name__ == name:
                 loader.exec_module = execute
-                patch(module)
+                # The folder goes when the command ends, and a leftover may outlive it.
+                if os.path.exists(__file__):
+                    __import__("_muster_hook").patch(module)
 
         loader.exec_module = execute_and_patch
-
-
-def watch() -> None:
-    # One `muster run` may be inside another.
-    if not any(type(finder).__name__ == MusterWatcher.__name__ for finder in sys.meta_path):
-        sys.meta_path.insert(0, MusterWatcher())
-        for name in WATCHED:
-            if name in sys.modules:
-                patch(sys.modules[name])
 
 
 def run_hidden_sitecustomize() -> None:
@@ -79,6 +57,11 @@ def run_hidden_sitecustomize() -> None:
         spec.loader.exec_module(module)
 
 
-if sys.hexversion >= 0x03080000 and "MUSTER_AGENT" in os.environ and os.environ.get("MUSTER_HOOK") != "off":
-    watch()
+is_wanted = sys.hexversion >= 0x03080000 and "MUSTER_AGENT" in os.environ and os.environ.get("MUSTER_HOOK") != "off"
+# One `muster run` may be inside another.
+if is_wanted and not any(type(finder).__name__ == "MusterWatcher" for finder in sys.meta_path):
+    sys.meta_path.insert(0, MusterWatcher())
+    # A .pth file may have imported PyTorch already.
+    for imported in filter(None, map(sys.modules.get, WATCHED)):
+        __import__("_muster_hook").patch(imported)
 run_hidden_sitecustomize()

@@ -1,7 +1,5 @@
 """Tells the `muster run` above this process who the process is, and points PyTorch's stores at it."""
 
-from __future__ import annotations
-
 import os
 import re
 import sys
@@ -9,8 +7,7 @@ from types import ModuleType
 
 from . import agent, groups, launchers
 
-OLDEST = (1, 8)
-NEWEST = (2, 14)
+OLDEST, NEWEST = (1, 8), (2, 14)
 
 _patched = False
 
@@ -20,17 +17,13 @@ def patch(module: ModuleType) -> None:
     global _patched
     try:
         if module.__name__.endswith("distributed_c10d"):
-            _require_known_release()
+            version = str(sys.modules["torch"].__version__)
+            release = tuple(int(number) for number in re.findall(r"\d+", version)[:2])
+            if not OLDEST <= release <= NEWEST and os.environ.get("MUSTER_HOOK") != "force":
+                raise RuntimeError(f"this Muster does not know PyTorch {version}. Upgrade it, or try --hook force")
             groups.patch(module)
             _patched = True
         elif _patched:
             launchers.patch(module)
     except Exception as surprise:  # noqa: BLE001
         agent.say(f"{module.__name__} is left as it is: {surprise}")
-
-
-def _require_known_release() -> None:
-    version = str(sys.modules["torch"].__version__)
-    release = tuple(int(number) for number in re.findall(r"\d+", version)[:2])
-    if not OLDEST <= release <= NEWEST and os.environ.get("MUSTER_HOOK") != "force":
-        raise RuntimeError(f"this Muster does not know PyTorch {version}. Upgrade it, or try --hook force")

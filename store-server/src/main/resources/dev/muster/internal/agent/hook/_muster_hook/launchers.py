@@ -1,31 +1,26 @@
 """Sends torchrun's own store to Muster, and reports what torchrun does to its workers."""
 
-from __future__ import annotations
-
-import functools
 import os
-from typing import Any, Callable
+from typing import Any
 
 from . import agent, stores
+from .wrapping import Call, replace
 
 HIDDEN_FLAG = "MUSTER_USE_AGENT_STORE"
-
-_taken = False
 
 
 def patch(module: Any) -> None:
     name = module.__name__.rpartition(".")[2]
     if name == "static_tcp_rendezvous":
-        _around(module.StaticTCPRendezvous, "next_rendezvous", _static_store)
+        replace((module.StaticTCPRendezvous, "next_rendezvous", _static_store))
     elif name == "c10d_rendezvous_backend":
-        _around(module, "_create_tcp_store", _elastic_store)
+        replace((module, "_create_tcp_store", _elastic_store))
     elif name == "dynamic_rendezvous":
-        _around(module.DynamicRendezvousHandler, "next_rendezvous", _next_round)
+        replace((module.DynamicRendezvousHandler, "next_rendezvous", _next_round))
     elif name == "api":
-        _around(module.PContext, "close", _close_workers)
+        replace((module.PContext, "close", _close_workers))
     else:
-        _around(module, "start_processes", _start_workers)
-        _around(module.LocalElasticAgent, "_stop_workers", _restart_workers)
+        replace((module, "start_processes", _start_workers), (module.LocalElasticAgent, "_stop_workers", _restart))
 
 
 def restore_agent_flag() -> None:
@@ -33,59 +28,36 @@ def restore_agent_flag() -> None:
         os.environ[stores.AGENT_FLAG] = "True"
 
 
-def _around(owner: Any, name: str, wrapper: Callable[..., Any]) -> None:
-    """The wrapper is given the original call, to make with no arguments, and then that call's arguments."""
-    original = getattr(owner, name)
-
-    @functools.wraps(original)
-    def wrapped(*args: Any, **kwargs: Any) -> Any:
-        return wrapper(functools.partial(original, *args, **kwargs), *args, **kwargs)
-
-    setattr(owner, name, wrapped)
+def _static_store(call: Call, /, handler: Any) -> Any:
+    return stores.building(stores.Purpose("launcher", nodes=handler.world_size), lambda: call(handler))
 
 
-def _declared(call: Callable[[], Any], nodes: int) -> Any:
-    global _taken
-    purpose = stores.Purpose("launcher", nodes=nodes)
-    with stores.building(purpose):
-        result = call()
-    _taken = _taken or purpose.declaration is not None
-    return result
+def _elastic_store(call: Call, /, params: Any) -> Any:
+    return stores.building(stores.Purpose("launcher", nodes=params.max_nodes), lambda: call(params))
 
 
-def _static_store(call: Callable[[], Any], handler: Any) -> Any:
-    return _declared(call, handler.world_size)
-
-
-def _elastic_store(call: Callable[[], Any], params: Any) -> Any:
-    return _declared(call, params.max_nodes)
-
-
-def _next_round(call: Callable[[], Any], handler: Any) -> Any:
+def _next_round(call: Call, /, handler: Any) -> Any:
     # A launcher remembers its first round's address, and so would not publish one to a node that joins later.
-    if _taken and hasattr(handler, "_bootstrap_store_info"):
+    if hasattr(handler, "_bootstrap_store_info") and agent.tell("workers").get("taken"):
         handler._bootstrap_store_info = None
-    with stores.building(stores.Purpose("launcher", for_workers=True)):
-        return call()
+    return stores.building(stores.Purpose("launcher", for_workers=True), lambda: call(handler))
 
 
-def _start_workers(call: Callable[[], Any], *_: Any, **kwargs: Any) -> Any:
-    environments = list(kwargs.get("envs", {}).values())
-    if environments and agent.is_known():
-        agent.tell("workers", host=environments[0].get("MASTER_ADDR"), port=environments[0].get("MASTER_PORT"))
-    for environment in environments:
+def _start_workers(call: Call, /, *args: Any, **kwargs: Any) -> Any:
+    for environment in kwargs.get("envs", {}).values():
+        reply = agent.tell("workers", host=environment.get("MASTER_ADDR"), port=environment.get("MASTER_PORT"))
         # Nobody listens there now, so a worker that has lost the hook must not count on it. The hook restores the flag.
-        if _taken and environment.get(stores.AGENT_FLAG) == "True":
+        if reply.get("taken") and environment.get(stores.AGENT_FLAG) == "True":
             environment.update({stores.AGENT_FLAG: "False", HIDDEN_FLAG: "1"})
-    return call()
+    return call(*args, **kwargs)
 
 
-def _close_workers(call: Callable[[], Any], context: Any, *_: Any, **__: Any) -> Any:
+def _close_workers(call: Call, /, context: Any, *args: Any, **kwargs: Any) -> Any:
     agent.tell("stopping", pids=list(context.pids().values()))
-    return call()
+    return call(context, *args, **kwargs)
 
 
-def _restart_workers(call: Callable[[], Any], *_: Any, **__: Any) -> Any:
-    result = call()
+def _restart(stop_workers: Call, /, *args: Any, **kwargs: Any) -> Any:
+    result = stop_workers(*args, **kwargs)
     agent.tell("restart")
     return result

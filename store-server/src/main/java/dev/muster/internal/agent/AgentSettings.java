@@ -1,0 +1,34 @@
+package dev.muster.internal.agent;
+
+import java.net.InetSocketAddress;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The flags of {@code muster run}.
+ *
+ * @param servers unresolved admin ports; empty for an embedded store
+ * @param stallAfter null to leave it to the server
+ */
+public record AgentSettings(
+        List<InetSocketAddress> servers,
+        @Nullable String job,
+        @Nullable Path report,
+        @Nullable Duration stallAfter,
+        OnFailure onFailure,
+        Hook hook,
+        boolean keepLeftovers) {
+    public enum OnFailure {
+        WAIT,
+        STOP
+    }
+
+    public enum Hook {
+        ON,
+        OFF,
+        /** Even for a PyTorch release that this Muster does not know. */
+        FORCE
+    }
+}

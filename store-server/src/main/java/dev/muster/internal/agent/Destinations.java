@@ -1,0 +1,126 @@
+package dev.muster.internal.agent;
+
+import dev.muster.internal.agent.Destination.Left;
+import dev.muster.internal.agent.Destination.Taken;
+import dev.muster.internal.declared.Declaration.Address;
+import java.util.Map;
+import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
+
+/** Decides which job and rendezvous an address means. All ranks must get one answer, so the first is remembered. */
+final class Destinations {
+    private static final int MOST_REMEMBERED = 16_384;
+    private static final int MOST_NAME_CHARS = 128;
+
+    private record World(Endpoint endpoint, int size) {}
+
+    private final Node node;
+    private final boolean shared;
+    private final @Nullable String givenJob;
+    private final Map<Endpoint, Destination> ofLaunchers = Recent.map(MOST_REMEMBERED);
+    private final Map<World, Destination> ofWorlds = Recent.map(MOST_REMEMBERED);
+    private final Map<Endpoint, Destination> latest = Recent.map(MOST_REMEMBERED);
+    private boolean hasLauncherOfMany;
+
+    Destinations(Node node, boolean shared, @Nullable String job) {
+        this.node = node;
+        this.shared = shared;
+        String given = job != null ? job : node.schedulersJob();
+        this.givenJob = given == null ? null : asJobName(given);
+    }
+
+    /** The job of every rendezvous that is this command's alone. */
+    String ownJob() {
+        return givenJob != null ? givenJob : asJobName(node.host().split("\\.", 2)[0] + "-" + node.commandId());
+    }
+
+    Destination ofLauncher(StoreRequest request) {
+        boolean own = request.nodes() == 1;
+        hasLauncherOfMany |= !own;
+        return settle(request.endpoint(), own ? own(request.endpoint()) : spanning(request.endpoint()));
+    }
+
+    /** A launcher's workers go where it went, whatever address it hands them. */
+    Destination ofWorkers(Endpoint endpoint, Destination launchers) {
+        if (launchers instanceof Taken taken) {
+            boolean own = taken.address().scope().equals(node.commandId());
+            // The launchers' own address names the job, and the workers' changes with the first node.
+            String scope = endpoint.isLoopback() ? node.id() : "";
+            return settle(
+                    endpoint, own ? own(endpoint) : new Taken(taken.job(), new Address(endpoint.toString(), scope)));
+        }
+        return settle(endpoint, launchers);
+    }
+
+    /** @param alone whether the command has nothing that could be, or could start, the other ranks */
+    Destination ofRank(StoreRequest request, BooleanSupplier alone) {
+        Endpoint endpoint = request.endpoint();
+        Destination destination = ofLaunchers.get(endpoint);
+        if (destination == null) {
+            destination =
+                    ofWorlds.computeIfAbsent(new World(endpoint, request.size()), unused -> decide(request, alone));
+        }
+        latest.put(endpoint, destination);
+        return destination;
+    }
+
+    /** For a store that the program built itself. Null if no rank or launcher is known to have asked for the address. */
+    @Nullable
+    Destination ofGuest(Endpoint endpoint) {
+        Destination known = latest.get(endpoint);
+        if (known == null && endpoint.equals(new Endpoint(node.host(), endpoint.port()))) {
+            known = latest.get(endpoint.onLoopback());
+        }
+        // The server knows whether another node of the job has asked for it.
+        return known == null && shared && givenJob != null && !endpoint.isLoopback() ? spanning(endpoint) : known;
+    }
+
+    private Destination decide(StoreRequest request, BooleanSupplier alone) {
+        Endpoint endpoint = request.endpoint();
+        if (request.size() == 1) {
+            return own(endpoint);
+        } else if (request.spansMpiHosts() && !node.isMpiTask()) {
+            return left(endpoint, "mpirun has ranks on other hosts. Put `muster run --server` inside mpirun.");
+        }
+        int size = request.size();
+        boolean own = (endpoint.isLoopback() || request.isLocalWorld())
+                && !hasLauncherOfMany
+                && !node.isOneOfMany(size)
+                && !alone.getAsBoolean();
+        return own ? own(endpoint) : spanning(endpoint);
+    }
+
+    /** PyTorch's server takes a port on every address of its host, so here the host's spelling does not matter. */
+    private Destination own(Endpoint endpoint) {
+        return new Taken(ownJob(), new Address(endpoint.onLoopback().toString(), node.commandId()));
+    }
+
+    private Destination spanning(Endpoint endpoint) {
+        if (!shared) {
+            return left(
+                    endpoint,
+                    "it may have ranks outside this command. To use Muster, give each `muster run` the same --server.");
+        }
+        String scope = endpoint.isLoopback() ? node.id() : "";
+        String job = givenJob != null ? givenJob : asJobName(endpoint + (scope.isEmpty() ? "" : "-" + scope));
+        return new Taken(job, new Address(endpoint.toString(), scope));
+    }
+
+    private Destination settle(Endpoint endpoint, Destination destination) {
+        ofLaunchers.put(endpoint, destination);
+        latest.put(endpoint, destination);
+        return destination;
+    }
+
+    private static Destination left(Endpoint endpoint, String why) {
+        return new Left("the rendezvous at " + endpoint + " stays on PyTorch's own store, as " + why);
+    }
+
+    /** A name that is too long keeps its end, where the port or id is. */
+    private static String asJobName(String text) {
+        String name = text.substring(Math.max(0, text.length() - MOST_NAME_CHARS))
+                .replaceAll("[^A-Za-z0-9._-]", "-")
+                .replaceFirst("^[._-]+", "");
+        return name.isEmpty() ? "job" : name;
+    }
+}

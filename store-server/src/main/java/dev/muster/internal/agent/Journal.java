@@ -1,0 +1,140 @@
+package dev.muster.internal.agent;
+
+import dev.muster.internal.declared.Exit;
+import dev.muster.internal.declared.Incident;
+import dev.muster.internal.declared.RunResult;
+import dev.muster.internal.declared.RunResult.Outcome;
+import dev.muster.internal.diagnosis.Phrases;
+import java.io.StringWriter;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.IntSummaryStatistics;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+import tools.jackson.core.JsonGenerator;
+import tools.jackson.core.ObjectWriteContext;
+
+/** What became of this command's runs, for the summary and the report. Thread-safe. */
+final class Journal {
+    private static final int MOST_RUNS = 100_000;
+    private static final int MOST_FINDINGS = 1000;
+
+    private record RunId(String job, long number) {}
+
+    private final Map<RunId, RunResult> runs = Recent.map(MOST_RUNS);
+    private final List<String> findings = new ArrayList<>();
+    private String job;
+    private boolean wentElsewhere;
+
+    Journal(String job) {
+        this.job = job;
+    }
+
+    /** Returns what was known of the run before. */
+    synchronized @Nullable RunResult record(String itsJob, RunResult result) {
+        if (runs.isEmpty()) {
+            job = itsJob;
+        }
+        return runs.put(new RunId(itsJob, result.number()), result);
+    }
+
+    /** For a failure that the server cannot be told of. */
+    synchronized void recordFailure(String itsJob, long run, Incident failure) {
+        runs.computeIfPresent(
+                new RunId(itsJob, run),
+                (id, known) -> known.firstFailure() != null || known.outcome() != Outcome.COMPLETED
+                        ? known
+                        : failure.how() == Exit.STOPPED
+                                ? new RunResult(run, known.worldSize(), Outcome.STOPPED, true, null)
+                                : new RunResult(run, known.worldSize(), Outcome.FAILED, true, failure));
+    }
+
+    synchronized @Nullable RunResult run(String itsJob, long number) {
+        return runs.get(new RunId(itsJob, number));
+    }
+
+    /** The first ones are kept, as they hold the cause. */
+    synchronized void recordFinding(String json) {
+        if (findings.size() < MOST_FINDINGS) {
+            findings.add(json);
+        }
+    }
+
+    synchronized void noteGroupOnAnotherStore() {
+        wentElsewhere = true;
+    }
+
+    synchronized String summary() {
+        if (runs.isEmpty()) {
+            return "no rank ever came: "
+                    + (wentElsewhere
+                            ? "the command's groups formed on another store."
+                            : "no Python of the command reached an init through env:// or tcp:// with the hook on its PYTHONPATH.");
+        }
+        String outcomes = Arrays.stream(Outcome.values())
+                .map(outcome -> describe(
+                        outcome,
+                        runs.values().stream()
+                                .filter(run -> run.outcome() == outcome)
+                                .toList()))
+                .filter(part -> !part.isEmpty())
+                .collect(Collectors.joining(", "));
+        return "job " + job + ": " + outcomes + "."
+                + runs.values().stream()
+                        .map(RunResult::firstFailure)
+                        .filter(Objects::nonNull)
+                        .findFirst()
+                        .map(first -> " First to fail: " + first.worker().describe() + ": " + first.error())
+                        .orElse("");
+    }
+
+    synchronized String report(int exitStatus) {
+        StringWriter text = new StringWriter();
+        try (JsonGenerator out = Fields.JSON.createGenerator(ObjectWriteContext.empty(), text)) {
+            out.writeStartObject().writeStringProperty("job", job).writeNumberProperty("exitStatus", exitStatus);
+            out.writeArrayPropertyStart("findings");
+            findings.forEach(finding -> out.writeRawValue(finding.strip()));
+            out.writeEndArray().writeArrayPropertyStart("runs");
+            runs.values().forEach(run -> write(run, out));
+            out.writeEndArray().writeEndObject();
+        }
+        return text + "\n";
+    }
+
+    private static String describe(Outcome outcome, List<RunResult> those) {
+        if (those.isEmpty()) {
+            return "";
+        }
+        IntSummaryStatistics sizes =
+                those.stream().mapToInt(RunResult::worldSize).summaryStatistics();
+        return Phrases.count(those.size(), "run") + " of "
+                + (sizes.getMin() == sizes.getMax() ? "" : sizes.getMin() + " to ")
+                + Phrases.count(sizes.getMax(), "rank") + " "
+                + (outcome == Outcome.UNFORMED ? "never formed" : outcome.label());
+    }
+
+    private static void write(RunResult run, JsonGenerator out) {
+        out.writeStartObject()
+                .writeNumberProperty("number", run.number())
+                .writeNumberProperty("worldSize", run.worldSize())
+                .writeStringProperty("outcome", run.outcome().label());
+        Incident first = run.firstFailure();
+        if (first == null) {
+            out.writeNullProperty("firstFailure");
+        } else {
+            out.writeObjectPropertyStart("firstFailure")
+                    .writeNumberProperty(
+                            "rank", Objects.requireNonNull(first.worker().rank()))
+                    .writeStringProperty("host", first.worker().host())
+                    .writeNumberProperty(
+                            "pid", Objects.requireNonNull(first.worker().pid()))
+                    .writeNumberProperty("atMillis", first.atMillis())
+                    .writeStringProperty("error", first.error())
+                    .writeEndObject();
+        }
+        out.writeEndObject();
+    }
+}

@@ -1,0 +1,111 @@
+package dev.muster.internal.agent;
+
+import dev.muster.internal.declared.Declaration;
+import dev.muster.internal.declared.Exit;
+import dev.muster.internal.declared.Incident;
+import dev.muster.internal.declared.RunResult;
+import dev.muster.internal.diagnosis.Finding;
+import dev.muster.internal.link.Frame;
+import dev.muster.internal.runs.Worker;
+import dev.muster.internal.transport.Clock;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.BiConsumer;
+
+/** The command's links, one for each job, and the news that comes over them. */
+final class Links implements Uplink.Listener {
+    private static final int MOST_ADDRESSES = 16_384;
+
+    private final Dialer dialer;
+    private final Frame.Hello hello;
+    private final Journal journal;
+    private final Console console;
+    private final Map<String, CompletableFuture<Uplink>> byJob = new HashMap<>();
+    private final Set<Destination.Taken> declared = Recent.set(MOST_ADDRESSES);
+    private BiConsumer<Uplink, Long> whenARunFails = (link, run) -> {};
+
+    Links(Dialer dialer, Frame.Hello hello, Journal journal, Console console) {
+        this.dialer = dialer;
+        this.hello = hello;
+        this.journal = journal;
+        this.console = console;
+    }
+
+    /** The listener is told of each run that has failed for good. */
+    void onFailure(BiConsumer<Uplink, Long> listener) {
+        whenARunFails = listener;
+    }
+
+    /** Opens it if need be, after a loss too. It fails with an {@link AgentException}. */
+    CompletableFuture<Uplink> of(String job) {
+        byJob.values().removeIf(CompletableFuture::isCompletedExceptionally);
+        return byJob.computeIfAbsent(
+                job, unused -> dialer.dial(job).thenApply(channel -> new Uplink(job, channel, hello, this)));
+    }
+
+    /** From now on this rendezvous's findings concern the command. */
+    void follow(Destination.Taken rendezvous) {
+        declared.add(rendezvous);
+    }
+
+    /** Completes once every server has told all that it knows. */
+    CompletableFuture<Void> catchUp() {
+        return CompletableFuture.allOf(byJob.values().stream()
+                .filter(link -> link.isDone() && !link.isCompletedExceptionally())
+                .map(CompletableFuture::join)
+                .filter(link -> declared.stream()
+                        .anyMatch(rendezvous -> rendezvous.job().equals(link.job())))
+                .map(link -> link.ask(0))
+                .toArray(CompletableFuture[]::new));
+    }
+
+    /** Without a link, only the agent can note how a rank went. */
+    void left(Ticket ticket, Exit how, String error) {
+        if (ticket.link().loss() != null) {
+            Declaration rank = ticket.declaration();
+            Worker worker = new Worker("127.0.0.1", 0, rank.pid(), rank.rank(), hello.host());
+            journal.recordFailure(
+                    ticket.link().job(), ticket.run(), new Incident(how, worker, Clock.nowMillis(), error));
+        }
+    }
+
+    @Override
+    public void progressed(Uplink link, RunResult result) {
+        RunResult before = journal.record(link.job(), result);
+        if (result.firstFailure() != null && (before == null || before.firstFailure() == null)) {
+            // A restart may hide the finding before the server next looks.
+            link.ask(0);
+        }
+        if (hasFailed(result) && (before == null || !hasFailed(before))) {
+            whenARunFails.accept(link, result.number());
+        }
+    }
+
+    @Override
+    public void found(Uplink link, Frame.Found found) {
+        Fields finding = Fields.parse(found.json());
+        Declaration.Address address = found.address();
+        // An earlier command of the same job may have failed at the same address.
+        boolean isOfAnotherRun = finding.text("kind").equals(Finding.Kind.LOST_WORKER.label())
+                && journal.run(link.job(), finding.number("run")) == null;
+        if (!isOfAnotherRun && (address == null || declared.contains(new Destination.Taken(link.job(), address)))) {
+            journal.recordFinding(found.json());
+            console.say(finding.text("kind") + ": " + finding.text("message"));
+            console.say("  " + finding.text("advice"));
+        }
+    }
+
+    @Override
+    public void lost(Uplink link, String why) {
+        byJob.remove(link.job());
+        if (!link.tickets().isEmpty()) {
+            console.say(why + ". The ranks here have lost their store; a later init links again.");
+        }
+    }
+
+    private static boolean hasFailed(RunResult result) {
+        return result.closed() && result.outcome() == RunResult.Outcome.FAILED;
+    }
+}

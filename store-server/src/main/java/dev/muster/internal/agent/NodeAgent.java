@@ -1,0 +1,148 @@
+package dev.muster.internal.agent;
+
+import dev.muster.internal.agent.AgentSettings.Hook;
+import dev.muster.internal.process.StartException;
+import dev.muster.internal.process.Supervisor;
+import dev.muster.internal.server.ServerSettings;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
+
+/** The life of one {@code muster run}: link, start the command, wait, clean up, and report. */
+public final class NodeAgent {
+    private final AgentSettings settings;
+    private final Console console = new Console(System.err::print);
+    private final Node node;
+    private final Destinations destinations;
+    private final Journal journal;
+
+    private NodeAgent(AgentSettings settings, Node node) {
+        this.settings = settings;
+        this.node = node;
+        this.destinations = new Destinations(node, !settings.servers().isEmpty(), settings.job());
+        this.journal = new Journal(destinations.ownJob());
+    }
+
+    /**
+     * Returns an exit status only if the command could not be started. Otherwise the JVM ends as the command did.
+     *
+     * @param embedded for the store inside the agent, if the settings name no server
+     */
+    public static int run(List<String> command, AgentSettings settings, ServerSettings embedded, String version)
+            throws InterruptedException {
+        Node node;
+        try {
+            node = Node.here();
+        } catch (IOException e) {
+            System.err.println("muster: run needs Linux, with /proc mounted: cannot read " + e.getMessage());
+            return StartException.OWN_FAILURE;
+        }
+        NodeAgent agent = new NodeAgent(settings, node);
+        try {
+            agent.requireWritableReport();
+            return agent.supervise(command, settings.hook() == Hook.OFF ? null : agent.link(embedded, version));
+        } catch (AgentException e) {
+            return agent.giveUp(e, StartException.OWN_FAILURE);
+        } catch (StartException e) {
+            return agent.giveUp(e, e.exitStatus());
+        }
+    }
+
+    private Switchboard link(ServerSettings embedded, String version) throws AgentException {
+        List<InetSocketAddress> servers =
+                settings.servers().isEmpty() ? List.of(EmbeddedServer.start(embedded, version)) : settings.servers();
+        return new Switchboard(node, servers, settings.stallAfter(), destinations, journal, console);
+    }
+
+    private int supervise(List<String> command, @Nullable Switchboard switchboard)
+            throws AgentException, StartException, InterruptedException {
+        Supervisor supervisor = start(command);
+        if (switchboard != null) {
+            switchboard.serve(supervisor, settings.onFailure());
+        }
+        Supervisor.Exit exit = supervisor.awaitExit();
+        if (switchboard != null) {
+            switchboard.commandEnded();
+        }
+        if (!settings.keepLeftovers()) {
+            tell(supervisor.endLeftovers());
+        }
+        if (switchboard != null) {
+            switchboard.finish();
+        }
+        console.say(switchboard == null ? "no rank ever came: the hook is off." : journal.summary());
+        writeReport(exit.status());
+        console.close();
+        supervisor.exitAs(exit);
+        return exit.status();
+    }
+
+    private Supervisor start(List<String> command) throws AgentException, StartException {
+        Map<String, String> variables = new LinkedHashMap<>();
+        variables.put("MUSTER_HOOK", settings.hook().name().toLowerCase(Locale.ROOT));
+        try {
+            Path folder = Files.createTempDirectory("muster-run-").toAbsolutePath();
+            if (settings.hook() == Hook.OFF) {
+                return Supervisor.start(command, new Supervisor.Additions(variables, Map.of()), folder);
+            }
+            HookFiles.unpack(folder);
+            variables.put("MUSTER_AGENT", Switchboard.socketName(node));
+            return Supervisor.start(
+                    command, new Supervisor.Additions(variables, Map.of("PYTHONPATH", folder.toString())), folder);
+        } catch (IOException e) {
+            throw new AgentException("cannot write a temporary folder (" + e
+                    + "). Name another with -Djava.io.tmpdir in MUSTER_JAVA_OPTS.");
+        }
+    }
+
+    private void tell(Supervisor.Sweep sweep) {
+        if (sweep.ended() > 0) {
+            console.say("ended " + sweep.ended() + " leftover process" + (sweep.ended() == 1 ? "" : "es"));
+        }
+        if (!sweep.survivors().isEmpty()) {
+            console.say("could not end the leftovers with these pids: " + sweep.survivors());
+        }
+    }
+
+    /** Found out now, and not after a week's training. */
+    private void requireWritableReport() throws AgentException {
+        Path file = settings.report();
+        if (file == null) {
+            return;
+        }
+        Path folder = Objects.requireNonNullElse(file.toAbsolutePath().getParent(), file);
+        if (Files.isDirectory(file)) {
+            throw new AgentException("--report needs a file, and " + file + " is a folder");
+        } else if (!Files.isDirectory(folder)) {
+            throw new AgentException("cannot write --report " + file + ": there is no folder " + folder);
+        } else if (!Files.isWritable(Files.exists(file) ? file : folder)) {
+            throw new AgentException("cannot write --report " + file + ": permission denied");
+        }
+    }
+
+    private void writeReport(int exitStatus) {
+        try {
+            if (settings.report() != null) {
+                Files.write(settings.report(), journal.report(exitStatus).getBytes(StandardCharsets.UTF_8));
+            }
+        } catch (IOException e) {
+            console.say("cannot write --report " + settings.report() + ": " + e);
+        }
+    }
+
+    /** It leaves a report where it can, so that an earlier command's is not taken for this one's. */
+    private int giveUp(Exception why, int exitStatus) throws InterruptedException {
+        console.say(String.valueOf(why.getMessage()));
+        console.close();
+        writeReport(exitStatus);
+        return exitStatus;
+    }
+}

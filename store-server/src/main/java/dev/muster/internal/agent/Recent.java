@@ -1,0 +1,24 @@
+package dev.muster.internal.agent;
+
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.Set;
+
+/** Collections that forget their oldest entries, as a command may run for months. */
+final class Recent {
+    private Recent() {}
+
+    static <K, V> Map<K, V> map(int most) {
+        return new LinkedHashMap<>() {
+            @Override
+            protected boolean removeEldestEntry(Map.Entry<K, V> eldest) {
+                return size() > most;
+            }
+        };
+    }
+
+    static <E> Set<E> set(int most) {
+        return Collections.newSetFromMap(map(most));
+    }
+}

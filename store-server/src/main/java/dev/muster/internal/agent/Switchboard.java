@@ -1,0 +1,107 @@
+package dev.muster.internal.agent;
+
+import dev.muster.internal.diagnosis.Phrases;
+import dev.muster.internal.link.Frame;
+import dev.muster.internal.process.Supervisor;
+import dev.muster.internal.transport.Transport;
+import io.netty.channel.Channel;
+import io.netty.channel.EventLoop;
+import io.netty.channel.epoll.Epoll;
+import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.util.List;
+import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/** Joins the command's hooks to their servers, on a loop of its own. Its methods block, and are for the main thread. */
+final class Switchboard {
+    /** Ranks that notice the failure by themselves get to print their own error. */
+    private static final long STOP_AFTER_SECONDS = 2;
+
+    private final EventLoop loop = Transport.newGroup("agent").next();
+    private final Destinations destinations;
+    private final Journal journal;
+    private final Console console;
+    private final Links links;
+    private final Channel socket;
+    private @Nullable Hooks hooks;
+
+    /** Throws unless the server takes a link of the job. */
+    Switchboard(
+            Node node,
+            List<InetSocketAddress> servers,
+            @Nullable Duration stallAfter,
+            Destinations destinations,
+            Journal journal,
+            Console console)
+            throws AgentException {
+        if (!Epoll.isAvailable()) {
+            throw new AgentException("cannot load the native code that run needs: " + Epoll.unavailabilityCause());
+        }
+        this.destinations = destinations;
+        this.journal = journal;
+        this.console = console;
+        Frame.Hello hello = new Frame.Hello(node.host(), stallAfter == null ? -1 : stallAfter.toMillis());
+        links = new Links(new Dialer(loop, servers), hello, journal, console);
+        try {
+            console.say("status page at http://"
+                    + await(() -> links.of(destinations.ownJob())).server() + "/");
+        } catch (CompletionException e) {
+            throw new AgentException(
+                    String.valueOf(Objects.requireNonNull(e.getCause()).getMessage()));
+        }
+        socket = HookSocket.listen(
+                loop, socketName(node), call -> Objects.requireNonNull(hooks).handle(call));
+    }
+
+    static String socketName(Node node) {
+        return "muster-" + node.commandId();
+    }
+
+    void serve(Supervisor supervisor, AgentSettings.OnFailure onFailure) {
+        loop.execute(() -> {
+            Declarations declarations = new Declarations(loop, destinations, links, supervisor, journal, console);
+            hooks = new Hooks(supervisor, declarations, links, journal, console);
+            if (onFailure == AgentSettings.OnFailure.STOP) {
+                links.onFailure((link, run) ->
+                        loop.schedule(() -> stopRanks(supervisor, link, run), STOP_AFTER_SECONDS, TimeUnit.SECONDS));
+            }
+            socket.config().setAutoRead(true);
+        });
+    }
+
+    /** Ranks that died before the command are judged first, as they were not stopped. */
+    void commandEnded() {
+        afterPendingInput(() -> Objects.requireNonNull(hooks).commandEnded());
+    }
+
+    /** Gives up every declaration, and waits for the journal to be complete. */
+    void finish() {
+        afterPendingInput(() -> Objects.requireNonNull(hooks).forgetAll());
+        await(links::catchUp);
+    }
+
+    private void stopRanks(Supervisor supervisor, Uplink link, long run) {
+        List<Long> pids = Objects.requireNonNull(hooks).markRanksStopped(link, run);
+        if (!pids.isEmpty()) {
+            console.say("run " + run + " has failed, so --on-failure stop ends its "
+                    + Phrases.count(pids.size(), "rank") + " here.");
+            new Thread(() -> supervisor.end(pids), "stop").start();
+        }
+    }
+
+    private void afterPendingInput(Runnable task) {
+        CompletableFuture.runAsync(task, later -> Loops.afterPendingInput(loop, later))
+                .join();
+    }
+
+    private <T> T await(Supplier<CompletableFuture<T>> work) {
+        return CompletableFuture.supplyAsync(work, loop)
+                .thenCompose(result -> result)
+                .join();
+    }
+}

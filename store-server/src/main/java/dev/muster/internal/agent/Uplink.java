@@ -1,0 +1,213 @@
+package dev.muster.internal.agent;
+
+import dev.muster.internal.declared.Declaration;
+import dev.muster.internal.declared.Notice;
+import dev.muster.internal.declared.RunResult;
+import dev.muster.internal.declared.Statement;
+import dev.muster.internal.link.Frame;
+import dev.muster.internal.link.FrameCodec;
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.SimpleChannelInboundHandler;
+import java.net.InetSocketAddress;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** The agent's end of one job's link. */
+final class Uplink extends SimpleChannelInboundHandler<Frame> {
+    private static final long ANSWER_SECONDS = 10;
+
+    /** Hears what is not about one declaration or stream. */
+    interface Listener {
+        void progressed(Uplink link, RunResult result);
+
+        void found(Uplink link, Frame.Found finding);
+
+        void lost(Uplink link, String why);
+    }
+
+    private final String job;
+    private final Channel channel;
+    private final String server;
+    private final Listener listener;
+    private final Map<Integer, Ticket> tickets = new LinkedHashMap<>();
+    private final Map<Integer, LocalStream> streams = new HashMap<>();
+    private final Map<Integer, CompletableFuture<String>> questions = new HashMap<>();
+    private int lastDeclaration;
+    private int lastStream;
+    private int lastQuestion;
+    private boolean flushPending;
+    private @Nullable String loss;
+
+    Uplink(String job, Channel channel, Frame.Hello hello, Listener listener) {
+        this.job = job;
+        this.channel = channel;
+        this.server = Dialer.nameOf((InetSocketAddress) channel.remoteAddress());
+        this.listener = listener;
+        channel.pipeline().addLast(new FrameCodec(), this);
+        send(hello);
+    }
+
+    String job() {
+        return job;
+    }
+
+    String server() {
+        return server;
+    }
+
+    /** Why the link is gone, or null while it is not. */
+    @Nullable
+    String loss() {
+        return loss;
+    }
+
+    List<Ticket> tickets() {
+        return List.copyOf(tickets.values());
+    }
+
+    /** Returns the declaration's number. */
+    int declare(Ticket ticket, Declaration declaration) {
+        tickets.put(++lastDeclaration, ticket);
+        say(new Statement.Declare(lastDeclaration, declaration));
+        return lastDeclaration;
+    }
+
+    void release(int declaration) {
+        tickets.remove(declaration);
+        say(new Statement.Release(declaration));
+    }
+
+    void say(Statement statement) {
+        send(new Frame.Say(statement));
+    }
+
+    /** Returns the stream's number. */
+    int open(LocalStream stream, int declaration) {
+        streams.put(++lastStream, stream);
+        send(new Frame.Open(lastStream, declaration));
+        return lastStream;
+    }
+
+    void close(int stream) {
+        if (streams.remove(stream) != null) {
+            send(new Frame.Close(stream));
+        }
+    }
+
+    /**
+     * Completes, always, once the server has caught up with this link and has sent its present findings.
+     *
+     * @param run the run to explain, or zero
+     */
+    CompletableFuture<String> ask(long run) {
+        if (loss != null) {
+            return CompletableFuture.completedFuture(loss);
+        }
+        int question = ++lastQuestion;
+        CompletableFuture<String> answer = new CompletableFuture<>();
+        questions.put(question, answer);
+        send(new Frame.Ask(question, run));
+        channel.eventLoop()
+                .schedule(
+                        () -> answered(question, "the server at " + server + " does not answer"),
+                        ANSWER_SECONDS,
+                        TimeUnit.SECONDS);
+        return answer;
+    }
+
+    /** Frames go out together, after the event that caused them. */
+    void send(Frame frame) {
+        if (loss != null) {
+            return;
+        }
+        channel.write(frame, channel.voidPromise());
+        if (!flushPending) {
+            flushPending = true;
+            channel.eventLoop().execute(() -> {
+                flushPending = false;
+                channel.flush();
+            });
+        }
+    }
+
+    @Override
+    protected void channelRead0(ChannelHandlerContext context, Frame frame) {
+        // A stream or declaration that is over here may still have frames on their way.
+        if (frame instanceof Frame.Data data) {
+            with(
+                    streams.get(data.stream()),
+                    stream -> stream.received(data.bytes().toByteArray()));
+        } else if (frame instanceof Frame.Credit credit) {
+            with(streams.get(credit.stream()), stream -> stream.credited(credit.bytes()));
+        } else if (frame instanceof Frame.Close close) {
+            with(streams.remove(close.stream()), LocalStream::closeAfterReplies);
+        } else if (frame instanceof Frame.Tell tell) {
+            hear(tell.notice());
+        } else if (frame instanceof Frame.Answer answer) {
+            answered(answer.question(), answer.explanation());
+        } else if (frame instanceof Frame.Found found) {
+            listener.found(this, found);
+        } else {
+            lose(frame instanceof Frame.Farewell farewell ? farewell.reason() : "it sent an agent's frame");
+        }
+    }
+
+    @Override
+    public void channelInactive(ChannelHandlerContext context) {
+        lose("the connection was closed");
+    }
+
+    @Override
+    public void exceptionCaught(ChannelHandlerContext context, Throwable cause) {
+        lose(Objects.requireNonNullElse(cause.getMessage(), cause.toString()));
+    }
+
+    private void hear(Notice notice) {
+        if (notice instanceof Notice.Progress progress) {
+            listener.progressed(this, progress.result());
+        } else if (notice instanceof Notice.Seated seated) {
+            with(tickets.get(seated.declaration()), ticket -> ticket.seated(seated.run()));
+        } else if (notice instanceof Notice.Ready ready) {
+            with(tickets.get(ready.declaration()), Ticket::letIn);
+        } else if (notice instanceof Notice.CutOff cutOff) {
+            with(tickets.get(cutOff.declaration()), Ticket::cutOff);
+        } else if (notice instanceof Notice.Declined declined) {
+            with(tickets.get(declined.declaration()), ticket -> ticket.turnedAway(""));
+        } else if (notice instanceof Notice.Refused refused) {
+            with(
+                    tickets.get(refused.declaration()),
+                    ticket -> ticket.turnedAway("the server refused this process: " + refused.detail()));
+        }
+    }
+
+    private void answered(int question, String text) {
+        with(questions.remove(question), answer -> answer.complete(text));
+    }
+
+    private void lose(String why) {
+        if (loss != null) {
+            return;
+        }
+        String text = "the link to the server at " + server + " was lost: " + why;
+        loss = text;
+        channel.close();
+        listener.lost(this, text);
+        List.copyOf(streams.values()).forEach(LocalStream::closeAfterReplies);
+        tickets().forEach(ticket -> ticket.turnedAway(text));
+        List.copyOf(questions.keySet()).forEach(question -> answered(question, text));
+    }
+
+    private static <T> void with(@Nullable T value, Consumer<T> action) {
+        if (value != null) {
+            action.accept(value);
+        }
+    }
+}
