@@ -9,7 +9,7 @@ import java.util.Locale;
 import java.util.Map;
 
 /**
- * What a stack needs in order to meet on Muster. docs/recipes.md shows every one, and a test keeps it so.
+ * What a stack needs in order to meet on Muster.
  *
  * @param serverFlags what the server must have been started with
  * @param command for a POSIX shell that has the environment; its other variables are the user's to set

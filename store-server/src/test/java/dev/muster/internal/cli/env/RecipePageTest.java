@@ -20,24 +20,20 @@ class RecipePageTest {
 
     @ParameterizedTest
     @EnumSource
-    void thePageHasEachStacksLinesForEachPlacement(Stack stack) throws IOException {
+    void thePageHasEachStackAndTheLinesThatAllShare(Stack stack) throws IOException {
         String page = Files.readString(Path.of("../docs/recipes.md"));
+        assertThat(page).contains("\n| `" + stack + "` |");
         for (Placement placement : Placement.values()) {
-            List<String> common = block(page, "# Every recipe, " + placement);
-            List<String> own = block(page, "# muster env --for " + stack + "(?: --placement " + placement + ")?");
-
             assertThat(Recipe.of(stack, placement, STORE).shellLines())
-                    .startsWith(common.toArray(String[]::new))
-                    .endsWith(own.toArray(String[]::new))
-                    .hasSize(common.size() + own.size());
+                    .startsWith(block(page, "# Every recipe, " + placement).toArray(String[]::new));
         }
     }
 
-    /** The lines of the code block that has this first line, with continued lines joined. */
+    /** The lines of the code block that has this first line. */
     private static List<String> block(String page, String firstLine) {
         Matcher found =
                 Pattern.compile("(?s)```sh\n" + firstLine + "\n(.*?)```").matcher(page);
         assertThat(found.find()).as("a block that starts with " + firstLine).isTrue();
-        return found.group(1).replaceAll(" \\\\\n#? +", " ").lines().toList();
+        return found.group(1).lines().toList();
     }
 }

@@ -1,0 +1,147 @@
+package dev.muster.internal.agent;
+
+import java.util.List;
+import org.junit.jupiter.api.Test;
+import dev.muster.internal.server.Stores;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.muster.internal.agent.Destination.Left;
+import dev.muster.internal.agent.Destination.Taken;
+import dev.muster.internal.declared.Declaration.Address;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class DestinationsTest {
+    private static final Taken OWN = new Taken("node-a-cmd", new Address("localhost:29500", "cmd"));
+
+    @ParameterizedTest
+    @ValueSource(strings = {"localhost", "LOCALHOST.", " 127.0.0.1 ", "127.0.1.1", "::1", "[::1]", "0.0.0.0"})
+    void everySpellingOfLoopbackIsTheCommandsOwn(String host) {
+        assertThat(embedded("").ofRank(Requests.at(host, "size=4"), () -> false)).isEqualTo(OWN);
+        assertThat(shared("").ofRank(Requests.at(host, "size=4"), () -> false)).isEqualTo(OWN);
+    }
+
+    @Test
+    void anotherAddressIsOwnOnlyIfTheWorldIsLocal() {
+        String launcher = " MASTER_ADDR=node-a MASTER_PORT=29500 LOCAL_WORLD_SIZE=4 WORLD_SIZE=";
+
+        assertThat(rank(embedded(""), "node-a", "size=4" + launcher + 4)).isEqualTo(OWN);
+        assertThat(rank(embedded(""), "node-a", "size=1")).isEqualTo(OWN);
+        assertThat(rank(embedded(""), "node-a", "size=8" + launcher + 8)).isInstanceOf(Left.class);
+        assertThat(rank(embedded(""), "node-b", "size=4" + launcher + 4)).isInstanceOf(Left.class);
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {
+                "RANK=0 WORLD_SIZE=4",
+                "RANK=1 WORLD_SIZE=2",
+                "SLURM_STEP_NUM_TASKS=4 SLURM_PROCID=0",
+                "SLURM_NTASKS=4 SLURM_PROCID=3",
+                "OMPI_COMM_WORLD_SIZE=4",
+                "PMI_SIZE=2"
+            })
+    void oneCommandOfManySharesLoopbackWithItsNode(String variables) {
+        assertThat(rank(embedded(variables), "localhost", "size=4")).isInstanceOf(Left.class);
+        assertThat(rank(shared(variables), "localhost", "size=4"))
+                .isEqualTo(new Taken("localhost-29500-net", new Address("localhost:29500", "net")));
+    }
+
+    @ParameterizedTest
+    @ValueSource(
+            strings = {"WORLD_SIZE=4", "RANK=0 WORLD_SIZE=1", "SLURM_NTASKS=4 SLURM_PROCID=0", "SLURM_STEP_NUM_TASKS=3"})
+    void variablesThatCannotMeanThisWorldChangeNothing(String variables) {
+        assertThat(rank(embedded(variables), "localhost", "size=4")).isEqualTo(OWN);
+    }
+
+    @Test
+    void laterRanksGoWhereTheFirstWent() {
+        Destinations destinations = embedded("");
+
+        Destination first = destinations.ofRank(Requests.at("localhost", "size=2"), () -> true);
+
+        assertThat(first).isInstanceOf(Left.class);
+        assertThat(rank(destinations, "127.0.0.1", "size=2")).isEqualTo(first);
+        assertThat(rank(destinations, "127.0.0.1", "size=1")).isEqualTo(OWN);
+    }
+
+    @Test
+    void theJobIsTheFlagThenTheSchedulersThenTheAddress() {
+        Node inSlurm = node("SLURM_JOB_ID=4711");
+        Address address = new Address("node-b:29500", "");
+
+        assertThat(rank(new Destinations(inSlurm, true, "sweep"), "Node-B", "size=2"))
+                .isEqualTo(new Taken("sweep", address));
+        assertThat(rank(new Destinations(inSlurm, true, null), "node-b", "size=2"))
+                .isEqualTo(new Taken("4711", address));
+        assertThat(rank(shared(""), "node-b", "size=2")).isEqualTo(new Taken("node-b-29500", address));
+    }
+
+    @Test
+    void anyAddressOrIdMakesAValidName() {
+        assertThat(shared("PBS_JOBID=12[3].pbs").ownJob()).isEqualTo("12-3-.pbs");
+        for (String host : List.of("fd00::7", "_".repeat(400), "a b\n/?&")) {
+            assertThat(((Taken) rank(shared(""), host, "size=2")).job()).matches(Stores.NAME);
+        }
+    }
+
+    @Test
+    void workersFollowTheirLauncherThoughTheirWorldIsLocalForNow() {
+        String local = "size=2 MASTER_ADDR=node-a MASTER_PORT=29500 LOCAL_WORLD_SIZE=2 WORLD_SIZE=2";
+        for (Destinations destinations : List.of(embedded(""), shared(""))) {
+            Destination launchers = destinations.ofLauncher(Requests.at("head", "nodes=4"));
+            destinations.ofWorkers(new Endpoint("node-a", 29500), launchers);
+
+            assertThat(rank(destinations, "node-a", local))
+                    .isEqualTo(
+                            launchers instanceof Left
+                                    ? launchers
+                                    : new Taken("head-29500", new Address("node-a:29500", "")));
+        }
+    }
+
+    @Test
+    void aLauncherOfOneNodeOwnsItsAddressEvenInsideSlurm() {
+        Destinations destinations = embedded("SLURM_STEP_NUM_TASKS=2");
+
+        assertThat(destinations.ofLauncher(Requests.at("node-a", "nodes=1"))).isEqualTo(OWN);
+        assertThat(rank(destinations, "node-a", "size=2")).isEqualTo(OWN);
+    }
+
+    @Test
+    void anMpirunThatSpansHostsIsLeftAlone() {
+        assertThat(rank(shared(""), "node-a", "size=4 OMPI_COMM_WORLD_SIZE=4 OMPI_COMM_WORLD_LOCAL_SIZE=2"))
+                .isInstanceOf(Left.class);
+        assertThat(rank(shared(""), "node-a", "size=4 OMPI_COMM_WORLD_SIZE=4 OMPI_COMM_WORLD_LOCAL_SIZE=4"))
+                .isEqualTo(OWN);
+    }
+
+    @Test
+    void aGuestFindsOnlyWhatARankHasAskedFor() {
+        Destinations destinations = shared("");
+        assertThat(destinations.ofGuest(new Endpoint("localhost", 29500))).isNull();
+
+        rank(destinations, "localhost", "size=2");
+
+        assertThat(destinations.ofGuest(new Endpoint("127.0.0.1", 29500))).isEqualTo(OWN);
+        assertThat(destinations.ofGuest(new Endpoint("node-a.example", 29500))).isEqualTo(OWN);
+        assertThat(destinations.ofGuest(new Endpoint("localhost", 29501))).isNull();
+    }
+
+    private static Destination rank(Destinations destinations, String host, String fields) {
+        return destinations.ofRank(Requests.at(host, fields), () -> false);
+    }
+
+    private static Destinations embedded(String variables) {
+        return new Destinations(node(variables), false, null);
+    }
+
+    private static Destinations shared(String variables) {
+        return new Destinations(node(variables), true, null);
+    }
+
+    private static Node node(String variables) {
+        return new Node("node-a.example", "net", "cmd", Requests.fields(variables));
+    }
+}

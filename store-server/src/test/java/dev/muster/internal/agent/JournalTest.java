@@ -1,0 +1,47 @@
+package dev.muster.internal.agent;
+
+import org.junit.jupiter.api.Test;
+import dev.muster.internal.declared.Exit;
+import dev.muster.internal.declared.Incident;
+import dev.muster.internal.declared.RunResult;
+import dev.muster.internal.runs.Worker;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.muster.internal.declared.RunResult.Outcome;
+import tools.jackson.databind.json.JsonMapper;
+
+class JournalTest {
+    private static final Incident CRASH =
+            new Incident(Exit.CRASHED, new Worker("127.0.0.1", 0, 42, 1, "node-b"), 1000, "ValueError: \"x\"");
+
+    private final Journal journal = new Journal("unused");
+
+    @Test
+    void theReportHasEachRunsLastResultAndEveryFinding() {
+        journal.record("job", new RunResult(1, 2, Outcome.UNFORMED, false, null));
+        journal.record("job", new RunResult(2, 4, Outcome.COMPLETED, true, null));
+        journal.record("job", new RunResult(1, 2, Outcome.FAILED, true, CRASH));
+        journal.recordFinding("{\"kind\":\"lost-worker\"}\n");
+        journal.recordFinding("{\"kind\":\"stale-worker\"}\n");
+
+        assertThat(JsonMapper.shared().readTree(journal.report(3))).isEqualTo(JsonMapper.shared().readTree("""
+                {"job": "job", "exitStatus": 3, "findings": [{"kind": "lost-worker"}, {"kind": "stale-worker"}],
+                 "runs": [{"number": 1, "worldSize": 2, "outcome": "failed", "firstFailure":
+                           {"rank": 1, "host": "node-b", "pid": 42, "atMillis": 1000, "error": "ValueError: \\"x\\""}},
+                          {"number": 2, "worldSize": 4, "outcome": "completed", "firstFailure": null}]}"""));
+        assertThat(journal.summary())
+                .isEqualTo("job job: 1 run of 4 ranks completed, 1 run of 2 ranks failed."
+                        + " First to fail: rank 1 (node-b, pid 42): ValueError: \"x\"");
+    }
+
+    @Test
+    void aCrashAfterTheLinkWasLostStillFailsTheRun() {
+        journal.record("job", new RunResult(1, 2, Outcome.COMPLETED, false, null));
+
+        journal.recordFailure("job", 1, CRASH);
+        journal.recordFailure("job", 1, new Incident(Exit.STOPPED, CRASH.worker(), 2000, ""));
+
+        assertThat(journal.run("job", 1)).isEqualTo(new RunResult(1, 2, Outcome.FAILED, true, CRASH));
+    }
+}
