@@ -31,7 +31,7 @@ public final class Supervisor {
     /** The survivors are processes that may not be signalled, or that outlasted KILL. */
     public record Sweep(int ended, List<Long> survivors) {}
 
-    /** @param otherPrograms the file names of what the command's processes run, but for this one and its descendants */
+    /** How many descendants a process has, and the file names of what the command's other processes run. */
     public record Relatives(int descendants, List<String> otherPrograms) {}
 
     private final Children children;

@@ -1,14 +1,13 @@
 package dev.muster.internal.agent;
 
-import java.util.List;
-import org.junit.jupiter.api.Test;
-import dev.muster.internal.server.Stores;
-
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.muster.internal.agent.Destination.Left;
 import dev.muster.internal.agent.Destination.Taken;
 import dev.muster.internal.declared.Declaration.Address;
+import dev.muster.internal.server.Stores;
+import java.util.List;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -18,7 +17,8 @@ class DestinationsTest {
     @ParameterizedTest
     @ValueSource(strings = {"localhost", "LOCALHOST.", " 127.0.0.1 ", "127.0.1.1", "::1", "[::1]", "0.0.0.0"})
     void everySpellingOfLoopbackIsTheCommandsOwn(String host) {
-        assertThat(embedded("").ofRank(Requests.at(host, "size=4"), () -> false)).isEqualTo(OWN);
+        assertThat(embedded("").ofRank(Requests.at(host, "size=4"), () -> false))
+                .isEqualTo(OWN);
         assertThat(shared("").ofRank(Requests.at(host, "size=4"), () -> false)).isEqualTo(OWN);
     }
 
@@ -50,7 +50,8 @@ class DestinationsTest {
 
     @ParameterizedTest
     @ValueSource(
-            strings = {"WORLD_SIZE=4", "RANK=0 WORLD_SIZE=1", "SLURM_NTASKS=4 SLURM_PROCID=0", "SLURM_STEP_NUM_TASKS=3"})
+            strings = {"WORLD_SIZE=4", "RANK=0 WORLD_SIZE=1", "SLURM_NTASKS=4 SLURM_PROCID=0", "SLURM_STEP_NUM_TASKS=3"
+            })
     void variablesThatCannotMeanThisWorldChangeNothing(String variables) {
         assertThat(rank(embedded(variables), "localhost", "size=4")).isEqualTo(OWN);
     }

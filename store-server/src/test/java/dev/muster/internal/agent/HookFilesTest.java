@@ -1,13 +1,12 @@
 package dev.muster.internal.agent;
 
-import java.util.stream.Stream;
+import static org.assertj.core.api.Assertions.assertThat;
+
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
-
-import static org.assertj.core.api.Assertions.assertThat;
-
 import org.junit.jupiter.api.io.TempDir;
 
 class HookFilesTest {
@@ -19,7 +18,8 @@ class HookFilesTest {
 
         int lines = 0;
         try (Stream<Path> files = Files.walk(SOURCE)) {
-            for (Path file : files.filter(path -> path.toString().endsWith(".py")).toList()) {
+            for (Path file :
+                    files.filter(path -> path.toString().endsWith(".py")).toList()) {
                 assertThat(folder.resolve(SOURCE.relativize(file))).hasSameBinaryContentAs(file);
                 lines += Files.readAllLines(file).size();
             }

@@ -1,14 +1,13 @@
 package dev.muster.internal.agent;
 
-import org.junit.jupiter.api.Test;
+import static org.assertj.core.api.Assertions.assertThat;
+
 import dev.muster.internal.declared.Exit;
 import dev.muster.internal.declared.Incident;
 import dev.muster.internal.declared.RunResult;
-import dev.muster.internal.runs.Worker;
-
-import static org.assertj.core.api.Assertions.assertThat;
-
 import dev.muster.internal.declared.RunResult.Outcome;
+import dev.muster.internal.runs.Worker;
+import org.junit.jupiter.api.Test;
 import tools.jackson.databind.json.JsonMapper;
 
 class JournalTest {
@@ -25,7 +24,8 @@ class JournalTest {
         journal.recordFinding("{\"kind\":\"lost-worker\"}\n");
         journal.recordFinding("{\"kind\":\"stale-worker\"}\n");
 
-        assertThat(JsonMapper.shared().readTree(journal.report(3))).isEqualTo(JsonMapper.shared().readTree("""
+        assertThat(JsonMapper.shared().readTree(journal.report(3)))
+                .isEqualTo(JsonMapper.shared().readTree("""
                 {"job": "job", "exitStatus": 3, "findings": [{"kind": "lost-worker"}, {"kind": "stale-worker"}],
                  "runs": [{"number": 1, "worldSize": 2, "outcome": "failed", "firstFailure":
                            {"rank": 1, "host": "node-b", "pid": 42, "atMillis": 1000, "error": "ValueError: \\"x\\""}},

@@ -1,19 +1,20 @@
 package dev.muster.internal.agent;
 
-import org.junit.jupiter.api.Test;
-
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.muster.internal.declared.Declaration.Expectation;
 import dev.muster.internal.declared.Declaration.Hosting;
 import dev.muster.internal.declared.Declaration.Role;
+import org.junit.jupiter.api.Test;
 
 class StoreRequestTest {
     private static final String SLURM = "size=4 SLURM_NTASKS=4 ";
 
     @Test
     void torchrunsWordCountsAboveSlurms() {
-        assertThat(request(SLURM + "SLURM_PROCID=1 TORCHELASTIC_RUN_ID=a RANK=3 WORLD_SIZE=4 LOCAL_RANK=1 LOCAL_WORLD_SIZE=2")
+        assertThat(request(
+                                SLURM
+                                        + "SLURM_PROCID=1 TORCHELASTIC_RUN_ID=a RANK=3 WORLD_SIZE=4 LOCAL_RANK=1 LOCAL_WORLD_SIZE=2")
                         .expectation())
                 .isEqualTo(new Expectation("torchrun", 3, 4, 2, 2));
     }
@@ -27,7 +28,8 @@ class StoreRequestTest {
     @Test
     void slurmExpectsNothingOfRanksThatATaskOrBatchScriptStarts() {
         assertThat(request(SLURM + "SLURM_PROCID=0").expectation()).isEqualTo(Expectation.NONE);
-        assertThat(request("size=8 SLURM_NTASKS=2 SLURM_PROCID=1").expectation()).isEqualTo(Expectation.NONE);
+        assertThat(request("size=8 SLURM_NTASKS=2 SLURM_PROCID=1").expectation())
+                .isEqualTo(Expectation.NONE);
     }
 
     @Test
@@ -40,7 +42,8 @@ class StoreRequestTest {
     void aClientWaitsForAHostUnlessOneIsPromised() {
         assertThat(request("rank=0 is_master=true").hosting()).isEqualTo(Hosting.HOSTS);
         assertThat(request("rank=1").hosting()).isEqualTo(Hosting.NEEDS_HOST);
-        assertThat(request("rank=1 TORCHELASTIC_USE_AGENT_STORE=True").hosting()).isEqualTo(Hosting.HOSTED_ELSEWHERE);
+        assertThat(request("rank=1 TORCHELASTIC_USE_AGENT_STORE=True").hosting())
+                .isEqualTo(Hosting.HOSTED_ELSEWHERE);
     }
 
     @Test
