@@ -24,8 +24,9 @@ final class WrongPort extends ChannelInboundHandlerAdapter {
             whenSeen.run();
             context.close();
         } else {
-            context.fireChannelRead(message);
+            // First, as a request for a link empties the pipeline.
             context.pipeline().remove(this);
+            context.fireChannelRead(message);
         }
     }
 }

@@ -2,6 +2,9 @@ package dev.muster.internal.link;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import ch.qos.logback.classic.Logger;
+import ch.qos.logback.classic.spi.ILoggingEvent;
+import ch.qos.logback.core.read.ListAppender;
 import dev.muster.internal.admin.AdminServer;
 import dev.muster.internal.admin.AdminSettings;
 import dev.muster.internal.server.AllowList;
@@ -18,12 +21,16 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.BooleanSupplier;
+import org.slf4j.LoggerFactory;
 
-/** A real server in this process, on loopback. It closes the agents that it has handed out. */
+/** A real server in this process, on loopback. It closes the agents that it has handed out, and must log no exception. */
 public final class LocalServer implements AutoCloseable {
     static final Duration PATIENCE = Duration.ofSeconds(60);
 
+    private static final Logger ROOT = (Logger) LoggerFactory.getLogger(Logger.ROOT_LOGGER_NAME);
+
     public final Stores stores;
+    private final ListAppender<ILoggingEvent> log = new ListAppender<>();
     private final AdminServer admin;
     private final List<BareAgent> agents = new ArrayList<>();
 
@@ -48,6 +55,8 @@ public final class LocalServer implements AutoCloseable {
                 null));
         admin = AdminServer.bind(
                 stores, new AdminSettings(loopback, 0, allowed, null, List.of(), Duration.ofHours(1), "test"));
+        log.start();
+        ROOT.addAppender(log);
         admin.serve();
     }
 
@@ -93,10 +102,12 @@ public final class LocalServer implements AutoCloseable {
 
     @Override
     public void close() throws IOException {
+        ROOT.detachAppender(log);
         for (BareAgent agent : agents) {
             agent.close();
         }
         admin.close();
         stores.close();
+        assertThat(log.list).noneMatch(event -> event.getThrowableProxy() != null);
     }
 }
