@@ -225,9 +225,11 @@ public final class DeclaredRun {
             seat.become(Seat.State.FINISHED);
             return false;
         }
-        Ordered incident = how == Exit.CRASHED && seat.raised() != null
+        // A run that was closed before it filled cuts off its ranks, and their errors are not their fault.
+        Exit verdict = isOpen() || isFull() ? how : Exit.STOPPED;
+        Ordered incident = verdict == Exit.CRASHED && seat.raised() != null
                 ? seat.raised()
-                : new Ordered(++incidents, new Incident(how, rank.worker(), nowMillis, error));
+                : new Ordered(++incidents, new Incident(verdict, rank.worker(), nowMillis, error));
         if (seat.hasExchanged() || seat.raised() != null || !isOpen()) {
             seat.become(Seat.State.LOST);
             firstLasting = Ordered.earlier(firstLasting, incident);

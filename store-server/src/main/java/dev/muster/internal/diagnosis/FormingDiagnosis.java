@@ -9,6 +9,7 @@ import dev.muster.internal.declared.Incident;
 import dev.muster.internal.declared.Roster;
 import dev.muster.internal.declared.Roster.Entry;
 import dev.muster.internal.diagnosis.Finding.Kind;
+import dev.muster.internal.runs.Ending;
 import dev.muster.internal.runs.Worker;
 import dev.muster.internal.store.StoreView;
 import dev.muster.internal.store.StoreView.Run;
@@ -207,6 +208,9 @@ final class FormingDiagnosis {
         String message = who + " of " + roster.worldSize()
                 + (run.ending() == null ? verb(count, " has", " have") + " not joined" : " never joined")
                 + " run " + run.number() + " at " + endpoint() + " in " + Phrases.duration(waited) + "."
+                + (run.ending() != null && run.ending().reason() == Ending.Reason.RESET
+                        ? " Then the store was reset."
+                        : "")
                 + whereExpected(absent)
                 + (came.isEmpty() ? "" : " " + capitalised(Phrases.workers(came)) + " came.");
         String advice =

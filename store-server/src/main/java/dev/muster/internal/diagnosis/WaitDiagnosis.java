@@ -14,6 +14,7 @@ import dev.muster.internal.store.StoreView.Run;
 import dev.muster.internal.store.StoreView.Standing;
 import dev.muster.internal.store.StoreView.Wait;
 import dev.muster.internal.store.StoreView.WaitKind;
+import dev.muster.internal.torch.LauncherKeys;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
@@ -47,6 +48,7 @@ final class WaitDiagnosis {
         // A stale worker's wait is part of its being stale.
         List<Connection> waiting = connections.stream()
                 .filter(connection -> connection.waiting() != null && connection.standing() != Standing.STALE)
+                .filter(connection -> !hasFinishedFirst(connection))
                 .toList();
         if (waiting.stream()
                 .allMatch(one -> one.waiting() == null || one.waiting().sinceMillis() > latestStart)) {
@@ -61,6 +63,12 @@ final class WaitDiagnosis {
             findings.add(theRest(stalled.subList(MOST_GROUPS, stalled.size())));
         }
         return findings;
+    }
+
+    /** The other nodes may rightly take long, as when rank 0 saves the model. Had one failed, it would have said so. */
+    private boolean hasFinishedFirst(Connection connection) {
+        Wait wait = connection.waiting();
+        return view.declared() && wait != null && LauncherKeys.isExitBarrier(wait.key());
     }
 
     private Finding explain(WaitGroup waits) {

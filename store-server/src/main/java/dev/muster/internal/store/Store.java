@@ -91,7 +91,7 @@ public final class Store {
         runs = new Runs(settings.forRuns(), sessions, keyspaces, budget, timers, later);
         jobs = new Jobs(sessions, runs, keyspaces, parked, later);
         launches = new Launches(sessions, runs::joins, keyspaces, budget, timers, later);
-        classifier = new KeyClassifier(settings.keepPrefixes());
+        classifier = new KeyClassifier(isDeclared ? List.of() : settings.keepPrefixes());
         Recorder recorder = new Recorder(runs, sessions, parked, classifier, timers, later);
         placement = settings.inferRuns() && !isDeclared
                 ? new InferredPlacement(runs, sessions, recorder, timers, later)

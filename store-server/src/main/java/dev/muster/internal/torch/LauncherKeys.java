@@ -13,8 +13,14 @@ public final class LauncherKeys {
     private static final String ELASTIC = "/torch.rendezvous.";
     private static final String AGENT = "/torchelastic/";
     private static final String ROLE_INFO = "role_info";
+    private static final String EXIT_BARRIER = "agent/terminal_state";
 
     private LauncherKeys() {}
+
+    /** Whether an agent whose workers have finished waits on it for those of the other nodes. */
+    public static boolean isExitBarrier(String key) {
+        return key.contains(AGENT + EXIT_BARRIER);
+    }
 
     /** Whether the launch is a c10d rendezvous, not a static one. */
     public static boolean isElastic(String prefix) {
@@ -66,7 +72,7 @@ public final class LauncherKeys {
         }
         boolean known = key.startsWith(ROLE_INFO, name)
                 || key.startsWith("assigned_ranks/", name)
-                || key.startsWith("agent/terminal_state", name);
+                || key.startsWith(EXIT_BARRIER, name);
         return known ? KeyShape.of(Kind.LAUNCHER, prefix) : null;
     }
 }

@@ -286,6 +286,9 @@ class LeavingTest {
                 after 3
                 a state -> cut off
                 b state -> fenced
+                a, b crash: the connection was closed
+                results -> 1 unformed
+                findings -> none
                 c inits 2/3 -> run 2, waits
                 """);
     }

@@ -23,6 +23,15 @@ class DeclaredDiagnosisTest {
     }
 
     @Test
+    void aLauncherMayWaitLongForTheOtherNodesToFinish() {
+        playHealthy("""
+                l launches on n2
+                l gets /id/torchelastic/agent/terminal_state/last_member -> waits
+                after 200
+                """);
+    }
+
+    @Test
     void aGroupThatIsKeptAfterAReinitIsNotStale() {
         playHealthy("""
                 a inits 0/2
