@@ -75,6 +75,14 @@ final class Hooks {
         commandEnded = true;
     }
 
+    /** The pids of the live processes that are or were ranks. */
+    List<Long> ranks() {
+        return byPid.values().stream()
+                .filter(HookedProcess::wasRank)
+                .map(HookedProcess::pid)
+                .toList();
+    }
+
     void forgetAll() {
         List.copyOf(byPid.values()).forEach(this::forget);
     }

@@ -85,7 +85,8 @@ final class Journal {
         return "job " + job + ": " + outcomes + "."
                 + runs.values().stream()
                         .map(RunResult::firstFailure)
-                        .filter(Objects::nonNull)
+                        // A rank that only timed out is not to blame.
+                        .filter(first -> first != null && first.how() == Exit.CRASHED)
                         .findFirst()
                         .map(first -> " First to fail: " + first.worker().describe() + ": " + first.error())
                         .orElse("");

@@ -9,6 +9,7 @@ import java.net.InetSocketAddress;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
@@ -18,6 +19,9 @@ import org.jspecify.annotations.Nullable;
 
 /** The life of one {@code muster run}: link, start the command, wait, clean up, and report. */
 public final class NodeAgent {
+    /** Lightning's rank 0 is the command, and does not wait for the ranks that it started. */
+    private static final Duration RANKS_GRACE = Duration.ofSeconds(10);
+
     private final AgentSettings settings;
     private final Console console = new Console(System.err::print);
     private final Node node;
@@ -70,6 +74,9 @@ public final class NodeAgent {
         }
         Supervisor.Exit exit = supervisor.awaitExit();
         if (switchboard != null) {
+            if (exit.status() == 0 && !settings.keepLeftovers()) {
+                supervisor.awaitEnd(switchboard.ranks(), RANKS_GRACE);
+            }
             switchboard.commandEnded();
         }
         if (!settings.keepLeftovers()) {

@@ -74,6 +74,11 @@ final class Switchboard {
         });
     }
 
+    List<Long> ranks() {
+        return CompletableFuture.supplyAsync(() -> Objects.requireNonNull(hooks).ranks(), loop)
+                .join();
+    }
+
     /** Ranks that died before the command are judged first, as they were not stopped. */
     void commandEnded() {
         afterPendingInput(() -> Objects.requireNonNull(hooks).commandEnded());

@@ -4,10 +4,12 @@ import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.BooleanSupplier;
 
 /**
  * Runs one command in this JVM's place. It reaps every child of the JVM, so nothing else may start a process. Any
@@ -16,6 +18,10 @@ import java.util.Set;
 public final class Supervisor {
     private static final int PR_SET_DUMPABLE = 4;
     private static final int SIG_UNBLOCK = 1;
+    private static final long POLL_MILLIS = 10;
+
+    /** Some helpers, such as Python's resource tracker, end just after their parent, and are no leftovers. */
+    private static final Duration SETTLE = Duration.ofMillis(200);
 
     /** Variables for the command. Those of {@code prependToPath} go before the old value, with a colon. */
     public record Additions(Map<String, String> set, Map<String, String> prependToPath) {}
@@ -133,7 +139,16 @@ public final class Supervisor {
                 .toList()));
     }
 
+    /** Waits for these processes to end by themselves, for at most this long, or until it is asked to stop. */
+    public void awaitEnd(Collection<Long> pids, Duration patience) {
+        awaitUntil(
+                () -> wasAskedToStop()
+                        || pids.stream().allMatch(pid -> children.ancestry(pid).isEmpty()),
+                patience);
+    }
+
     public Sweep endLeftovers() {
+        awaitUntil(() -> children.ofCommand().isEmpty(), SETTLE);
         return run(new Ending(() -> {
             List<Proc> left = children.ofCommand();
             // Whoever is tired of the grace may kill this JVM.
@@ -160,6 +175,13 @@ public final class Supervisor {
             Libc.raise(exit.signal());
         }
         Libc._exit(exit.status());
+    }
+
+    private static void awaitUntil(BooleanSupplier done, Duration patience) {
+        long deadline = System.nanoTime() + patience.toNanos();
+        while (!done.getAsBoolean() && System.nanoTime() - deadline < 0) {
+            Pause.millis(POLL_MILLIS);
+        }
     }
 
     private Sweep run(Ending ending) {

@@ -55,8 +55,10 @@ def watch() -> None:
         replace((sys, "exit", _exit), (sys.modules["_sitebuiltins"].Quitter, "__call__", _exit))
         replace((sys, "excepthook", _excepthook), (os, "_exit", _exit_at_once))
         atexit.register(_at_exit)
-    innermost = sys._current_frames().get(threading.main_thread().ident or 0, sys._getframe())
-    *_, (_main_frame, _) = traceback.walk_stack(innermost)
+    # No local variable holds a frame, as that cycle would keep the callers' stores open.
+    _main_frame = sys._current_frames().get(threading.main_thread().ident or 0, sys._getframe())
+    while _main_frame.f_back is not None:
+        _main_frame = _main_frame.f_back
 
 
 def _run_child(run: Call) -> None:

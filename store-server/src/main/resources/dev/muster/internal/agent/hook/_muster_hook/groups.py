@@ -39,7 +39,8 @@ def _rendezvous(handler: Call, /, url: str, *args: Any, **kwargs: Any) -> Iterat
     """PyTorch's own handler still reads the address and builds the store, so its errors and prefixes stay its own."""
     launchers.restore_agent_flag()
     query, in_init = dict(parse_qsl(urlparse(url).query)), getattr(_thread, "purposes", None)
-    callers = (frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(sys._getframe()))
+    # A set of names, as a frame that was kept here would keep the store open after its group is destroyed.
+    callers = {frame.f_globals.get("__name__") for frame, _ in traceback.walk_stack(sys._getframe())}
     role = "rank" if in_init is not None else "client" if "torch.distributed.rpc" in callers else "rank_or_client"
     rank, size = (query.get(name, os.environ.get(name.upper())) for name in ("rank", "world_size"))
     purpose = stores.Purpose(role, rank=rank, size=size)
