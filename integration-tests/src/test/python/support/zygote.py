@@ -127,8 +127,9 @@ def main():
     for name in ("torch.distributed", "torch.distributed.rpc", "torch.distributed.run", "torch.multiprocessing"):
         with contextlib.suppress(ImportError):
             importlib.import_module(name)
-    # The first optimizer imports the compiler, which takes seconds.
-    torch.optim.SGD([torch.zeros(1, requires_grad=True)], lr=1)
+    if "--with-optimizer" in sys.argv:
+        # The first optimizer imports the compiler, which takes seconds.
+        torch.optim.SGD([torch.zeros(1, requires_grad=True)], lr=1)
     gc.freeze()
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     listener = socket.socket(socket.AF_UNIX)

@@ -8,62 +8,66 @@ import java.util.List;
 import java.util.stream.IntStream;
 
 /** A job whose ranks a test drives call by call. All of {@code runs/moves.py} is in their scope. */
-final class Ranks {
+public final class Ranks {
     private final List<Console> ranks = new ArrayList<>();
 
     /** No rank connects before it is told to. */
-    Ranks(Command console, int worldSize) {
+    public Ranks(Command console, int worldSize) {
         IntStream.range(0, worldSize).forEach(rank -> ranks.add(process(console.rank(rank, worldSize))));
     }
 
     /** A process with the same scope that is no rank, such as a driver. */
-    static Console process(Command command) {
+    public static Console process(Command command) {
         Console console = new Console(command);
         console.run(
                 "import sys; sys.path.insert(0, r'%s'); from moves import *".formatted(Project.PYTHON.resolve("runs")));
         return console;
     }
 
-    Console rank(int rank) {
+    public Console rank(int rank) {
         return ranks.get(rank);
     }
 
     /** The ranks named, or all. */
-    List<Console> of(int... named) {
+    public List<Console> of(int... named) {
         return named.length == 0
                 ? ranks
                 : IntStream.of(named).mapToObj(this::rank).toList();
     }
 
-    void begin(String code, int... named) {
+    public void begin(String code, int... named) {
         of(named).forEach(rank -> rank.begin(code));
     }
 
-    List<String> values(int... named) {
+    public List<String> values(int... named) {
         return of(named).stream().map(Console::value).toList();
     }
 
     /** Runs the code on these ranks at once. */
-    List<String> run(String code, int... named) {
+    public List<String> run(String code, int... named) {
         begin(code, named);
         return values(named);
     }
 
-    Ranks form(String backend, String token) {
+    public Ranks form(String backend, String token) {
         run("me.init('%s'); me.agree('%s')".formatted(backend, token));
         return this;
     }
 
-    /** The store sees no difference between this and an exit. */
-    void end(int... named) {
+    public void finish(int... named) {
+        of(named).forEach(Console::finish);
+    }
+
+    /** Kills them. Without a hook, the store sees no difference between this and an exit. */
+    public void end(int... named) {
         of(named).forEach(rank -> rank.process().kill());
     }
 
-    void freeze() {
+    public void freeze() {
         ranks.forEach(rank -> rank.process().signal("STOP"));
     }
 
-    List<Long> pids() {
+    public List<Long> pids() {
         return ranks.stream().map(rank -> rank.process().pid()).toList();
     }
 }

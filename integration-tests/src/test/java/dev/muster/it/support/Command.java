@@ -27,6 +27,7 @@ public final class Command {
     private final Map<String, String> env = new HashMap<>();
     private String name;
     private Torch forkedFrom;
+    private Zygote zygote;
     private Host host = Host.LOCAL;
     private Path directory;
 
@@ -94,10 +95,27 @@ public final class Command {
         return copy;
     }
 
+    /** Makes this the last arguments of another program. */
+    public Command wrappedIn(List<?> wrapper) {
+        Command copy = fresh();
+        copy.argv.addAll(0, wrapper.stream().map(Object::toString).toList());
+        return copy;
+    }
+
+    /** For a process that has to be a descendant of whatever started that zygote. */
+    public Command forkedBy(Zygote parent) {
+        Command copy = copy();
+        copy.zygote = parent;
+        return copy;
+    }
+
     public Child start() {
         Path log = lab.newLog(name);
-        return lab.adopt(Io.unchecked(() ->
-                forkedFrom == null ? spawn(log, null) : Zygote.of(forkedFrom).fork(name, argv, env, host, log)));
+        if (forkedFrom == null) {
+            return lab.adopt(Io.unchecked(() -> spawn(log, null)));
+        }
+        Zygote parent = zygote == null ? Zygote.of(forkedFrom) : zygote;
+        return lab.adopt(Io.unchecked(() -> parent.fork(name, argv, env, host, log)));
     }
 
     /** Starts ranks 0 to {@code worldSize - 1}. */
@@ -159,6 +177,7 @@ public final class Command {
         Command copy = new Command(lab, name, forkedFrom);
         copy.argv.addAll(argv);
         copy.env.putAll(env);
+        copy.zygote = zygote;
         copy.host = host;
         copy.directory = directory;
         return copy;

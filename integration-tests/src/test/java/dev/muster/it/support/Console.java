@@ -14,7 +14,12 @@ public final class Console {
 
     /** Takes {@link Lab#consoleCommand}, with any variables or host added. */
     public Console(Command command) {
-        this.process = command.start();
+        this(command.start());
+    }
+
+    /** Takes that command once it runs, perhaps under a wrapper. */
+    public Console(Child process) {
+        this.process = process;
     }
 
     public Child process() {
@@ -49,6 +54,12 @@ public final class Console {
 
     public String error() {
         return outcome("error");
+    }
+
+    /** Ends the process as a script does that has run to its last line. */
+    public void finish() {
+        begin("raise SystemExit");
+        process.awaitSuccess();
     }
 
     private String outcome(String expected) {

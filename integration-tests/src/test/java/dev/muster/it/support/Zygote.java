@@ -15,35 +15,35 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Function;
 import tools.jackson.databind.json.JsonMapper;
 
 /** A Python that has imported one release of PyTorch, and forks processes in milliseconds. It ends with this JVM. */
-final class Zygote {
+public final class Zygote {
     private static final Map<Torch, Zygote> STARTED = new HashMap<>();
 
     private final UnixDomainSocketAddress address;
     private final Child process;
 
-    private Zygote(Torch torch) {
+    /** One of a test's own, which {@code start} may put under a wrapper. A line on its standard input ends it. */
+    public Zygote(Lab lab, Torch torch, Function<Command, Child> start) {
         address = UnixDomainSocketAddress.of(
                 Io.unchecked(() -> Files.createTempDirectory("zygote")).resolve("socket"));
-        process = new Lab("zygote-" + torch.version())
-                .python(torch, "support/zygote.py", address.getPath())
-                .fresh()
-                .start();
-        try {
-            process.awaitLine("zygote ready");
-        } catch (AssertionError e) {
-            process.close();
-            throw new AssertionError(torch + " did not start:\n" + process.output(), e);
-        }
+        process = start.apply(
+                lab.python(torch, "support/zygote.py", address.getPath()).fresh());
     }
 
     static synchronized Zygote of(Torch torch) {
-        return STARTED.computeIfAbsent(torch, Zygote::new);
+        return STARTED.computeIfAbsent(
+                torch,
+                unused -> new Zygote(
+                        new Lab("zygote-" + torch.version()),
+                        torch,
+                        command -> command.args("--with-optimizer").start()));
     }
 
     Child fork(String name, List<String> argv, Map<String, String> env, Host host, Path log) throws IOException {
+        awaitReady();
         SocketChannel channel = SocketChannel.open(address);
         OutputStream out = outputOf(channel);
         Map<String, Object> request =
@@ -79,6 +79,15 @@ final class Zygote {
                     listener.join(Wait.PATIENCE.toMillis());
                     return null;
                 }));
+    }
+
+    private void awaitReady() {
+        try {
+            process.awaitLine("zygote ready");
+        } catch (AssertionError e) {
+            process.close();
+            throw new AssertionError("the zygote did not start:\n" + process.output(), e);
+        }
     }
 
     // On Java 17 the streams of java.nio.channels.Channels share a lock, so a pending read would block each write.
