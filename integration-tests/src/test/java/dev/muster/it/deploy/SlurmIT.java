@@ -3,6 +3,7 @@ package dev.muster.it.deploy;
 import static dev.muster.it.support.Wait.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.muster.it.run.Report;
 import dev.muster.it.support.Child;
 import dev.muster.it.support.Command;
 import dev.muster.it.support.Host;
@@ -19,13 +20,14 @@ import java.nio.file.attribute.PosixFilePermissions;
 import java.util.List;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import tools.jackson.databind.JsonNode;
 import tools.jackson.databind.json.JsonMapper;
 
-/** The srun recipe and the batch scripts in examples/, on a real Slurm of two nodes in namespaces of the test's own. */
+/** Jobs under srun, and the batch scripts in examples/, on a real Slurm of two nodes in namespaces of the test's own. */
 class SlurmIT {
     private static final Path SCRIPT = Project.PYTHON.resolve("recipes/train.py");
     private static final Path LIBRARIES = Engine.PACKAGES.resolve("usr/lib/x86_64-linux-gnu");
@@ -129,6 +131,49 @@ class SlurmIT {
         Files.createFile(finish);
         awaitCompletion();
         assertThat(muster.metric("muster_leases")).isZero();
+    }
+
+    @Test
+    void tasksUnderMusterRunMeetByTheJobsId() {
+        MusterProcess muster = lab.muster().on(network.storeHost()).start();
+
+        srunUnderMuster(muster, "SLURM_PROCID").start().awaitSuccess();
+
+        for (Report report : reports()) {
+            report.assertHealthy(2);
+            assertThat(report.job()).isEqualTo("1");
+        }
+    }
+
+    @Test
+    void aTaskThatContradictsItsSlurmRankIsNamed() throws IOException {
+        MusterProcess muster = lab.muster().on(network.storeHost()).start();
+
+        Child job = srunUnderMuster(muster, "SLURM_LOCALID").start();
+        job.awaitLines("started it as rank", 2);
+        Files.createFile(lab.directory().resolve("give-up"));
+
+        assertThat(job.awaitExit()).isNotZero();
+        for (Report report : reports()) {
+            assertThat(report.outcomes()).containsExactly("unformed 2");
+            assertThat(report.finding("launch-mismatch").message())
+                    .contains("on node1", "as rank 0 of 2, but Slurm started it as rank 1 of 2");
+        }
+    }
+
+    private Command srunUnderMuster(MusterProcess muster, String rankVariable) {
+        return onNode(0, "srun", "--nodes=2", "sh", "-c", "exec muster run --report $SLURMD_NODENAME.json -- \"$@\"")
+                .args("sh", "python", Project.PYTHON.resolve("run/ranked_by.py"), rankVariable, "SLURM_NTASKS")
+                .env("MUSTER_SERVER", "node0:" + muster.adminPort())
+                .env("MASTER_ADDR", "node0")
+                .env("MASTER_PORT", 29_500);
+    }
+
+    private List<Report> reports() {
+        return Stream.of("node0.json", "node1.json")
+                .map(lab.directory()::resolve)
+                .map(Report::read)
+                .toList();
     }
 
     private Command sbatch(String example) {

@@ -1,0 +1,70 @@
+package dev.muster.it.run;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assertions.assertAll;
+import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
+
+import dev.muster.it.support.Lab;
+import dev.muster.it.support.Torch;
+import dev.muster.it.support.TorchTest;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.api.parallel.Execution;
+
+/** A clean end is told from a crash, and the rank that crashed is told from the peer that it took down. */
+class EndingsIT {
+    /** How rank 1 is started and how it ends, as {@code endings.py} names them. A clean end has no error. */
+    private record Case(String name, String error) {}
+
+    private static final String RAISED = "ValueError: the loss is NaN";
+    private static final String KILLED = "killed";
+    private static final List<Case> CASES = List.of(
+            new Case("script:returns", null),
+            new Case("script:exits_with_0", null),
+            new Case("script:catches_its_own_exit", null),
+            new Case("script:raises", RAISED),
+            new Case("script:raises_and_destroys", RAISED),
+            new Case("script:exits_with_3", "exited with 3"),
+            new Case("script:is_killed", KILLED),
+            new Case("fork:returns", null),
+            new Case("fork:exits_with_3", "exited with 3"),
+            new Case("fork:is_killed", KILLED),
+            new Case("spawn:raises", RAISED));
+
+    @RegisterExtension
+    final Lab lab = new Lab();
+
+    @Execution(CONCURRENT)
+    @TorchTest(since = "1.8")
+    void theReportSaysHowEachRunEnded(Torch torch) {
+        String host = lab.command("uname", "-n").output().strip();
+        long began = System.currentTimeMillis();
+        Agent agent = Agent.start(
+                lab,
+                lab.python(
+                        torch, "run/endings.py", CASES.stream().map(Case::name).toList()));
+
+        Report report = agent.report();
+
+        assertThat(report.runs()).hasSameSizeAs(CASES).allMatch(run -> run.worldSize() == 2);
+        assertAll(IntStream.range(0, CASES.size()).mapToObj(index -> () -> {
+            Case expected = CASES.get(index);
+            Report.Run run = report.runs().get(index);
+            String seen = expected.name + " gave " + run;
+            if (expected.error == null) {
+                report.between(run.number(), run.number()).assertHealthy(2);
+                return;
+            }
+            assertThat(run.outcome()).as(seen).isEqualTo("failed");
+            Report.Failure failure = run.firstFailure();
+            assertThat(failure.rank()).as(seen).isOne();
+            assertThat(failure.error()).as(seen).contains(expected.error);
+            assertThat(failure.host()).isEqualTo(host);
+            assertThat(failure.pid()).isEqualTo(Shells.pid(agent.process(), expected.name));
+            assertThat(failure.atMillis()).isBetween(began, System.currentTimeMillis());
+        }));
+        assertThat(report.kinds()).containsOnly("lost-worker");
+        assertThat(agent.lines()).anyMatch(line -> line.contains(RAISED));
+    }
+}

@@ -1,0 +1,113 @@
+package dev.muster.it.run;
+
+import static dev.muster.it.support.Wait.eventually;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
+
+import dev.muster.it.runs.Ranks;
+import dev.muster.it.support.Command;
+import dev.muster.it.support.Host;
+import dev.muster.it.support.Lab;
+import dev.muster.it.support.MusterProcess;
+import dev.muster.it.support.Ports;
+import dev.muster.it.support.Torch;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.api.parallel.Execution;
+
+/** A shared server that is absent, refuses, drains or dies. */
+class SharedServerIT {
+    @RegisterExtension
+    final Lab lab = new Lab();
+
+    @Execution(CONCURRENT)
+    @Test
+    void oneThatCannotBeReachedGivesOneLine() {
+        String address = "127.0.0.1:" + Ports.free();
+
+        assertThat(refusal("--server=" + address)).contains(address);
+    }
+
+    @Execution(CONCURRENT)
+    @Test
+    void oneThatDoesNotAllowTheNodeGivesOneLine() {
+        Cluster cluster = new Cluster(lab);
+        MusterProcess muster = lab.muster("--allow", cluster.host(0).address())
+                .on(cluster.host(0))
+                .start();
+
+        assertThat(refusal(cluster.host(1), Agent.server(muster)))
+                .contains("--allow", cluster.host(1).address());
+    }
+
+    @Execution(CONCURRENT)
+    @Test
+    void oneThatIsFullGivesOneLineAndStillTakesMoreNodesOfItsJob() {
+        String server = Agent.server(lab.muster("--max-jobs=1").start());
+        Agent first = Agent.start(lab, lab.command("sh", "-c", "echo started; read line"), server, "--job=first");
+        first.process().awaitLine("started");
+
+        assertThat(refusal(server, "--job=second")).contains("--max-jobs");
+
+        Agent.start(lab, lab.command("true"), server, "--job=first").report().assertHealthy();
+    }
+
+    @Execution(CONCURRENT)
+    @Test
+    void oneThatDrainsLetsALoopOfInitsFinish() {
+        MusterProcess muster = lab.muster("--drain=1h").start();
+        Node node = new Node(lab, Torch.newest(), Host.LOCAL, Agent.server(muster));
+        Ranks job = node.ranks(lab, Ports.free(), 2).form("gloo", "first");
+        job.run("me.destroy()");
+
+        muster.process().signal("TERM");
+        eventually("the server drains")
+                .until(() -> muster.request("GET", "/readyz", "").status() != 200);
+
+        assertThat(refusal(Agent.server(muster))).contains("shutting down");
+        job.form("gloo", "second").run("me.destroy()");
+        job.form("gloo", "third").finish();
+        node.end().assertHealthy(2, 2, 2);
+        muster.process().awaitSuccess();
+    }
+
+    @Execution(CONCURRENT)
+    @Test
+    void whenItDiesAFormedGroupTrainsOnAndAWaitingInitSaysWhy() {
+        MusterProcess muster = lab.muster().start();
+        Node node = new Node(lab, Torch.newest(), Host.LOCAL, Agent.server(muster));
+        Ranks formed = node.ranks(lab, Ports.free(), 2).form("gloo", "before");
+        Ranks waiting = node.ranks(lab, Ports.free(), 3);
+        waiting.begin("me.init('gloo')", 0, 1);
+        Stores.of(muster).awaitAhead(waiting.of(0, 1));
+
+        muster.process().kill();
+
+        waiting.of(0, 1)
+                .forEach(rank ->
+                        assertThat(rank.error()).startsWith("DistNetworkError:").contains("\nMuster: "));
+        formed.run("me.agree('after')");
+        formed.finish();
+        Report report = node.end();
+        assertThat(report.exitStatus()).isZero();
+        assertThat(report.runs()).extracting(Report.Run::worldSize).containsExactly(2, 3);
+        assertThat(report.runs().get(1).outcome()).isEqualTo("unformed");
+        assertThat(node.agent().lines()).anyMatch(line -> line.matches("(?i).*lost.*"));
+    }
+
+    private String refusal(String... flags) {
+        return refusal(Host.LOCAL, flags);
+    }
+
+    /** Muster's only line. The command must not have started. */
+    private String refusal(Host host, String... flags) {
+        Command.Result result = Shells.run(lab, List.of(flags), "--", "echo", "started")
+                .on(host)
+                .run();
+        assertThat(result.status()).as(result.output()).isEqualTo(125);
+        assertThat(result.stdout()).isEmpty();
+        assertThat(result.stderr()).startsWith("muster: ").hasLineCount(1);
+        return result.stderr();
+    }
+}
