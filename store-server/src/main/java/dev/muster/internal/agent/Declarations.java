@@ -131,7 +131,7 @@ final class Declarations {
                         (int) process.pid(),
                         process.wasRank(),
                         Link.cut(request.fields().text("device"), Link.MOST_NAME_CHARS),
-                        isRank ? request.expectation() : Declaration.Expectation.NONE));
+                        isRank ? request.expectation(process.isTheCommand()) : Declaration.Expectation.NONE));
         int id = ++lastId;
         Future<?> patience = loop.schedule(
                 () -> {

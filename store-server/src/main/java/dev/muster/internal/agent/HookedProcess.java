@@ -49,6 +49,10 @@ final class HookedProcess {
         return ancestry.get(0);
     }
 
+    boolean isTheCommand() {
+        return ancestry.size() == 1;
+    }
+
     boolean hasEnded() {
         return ended;
     }
@@ -124,6 +128,13 @@ final class HookedProcess {
     /** @param error empty for a clean end */
     void exiting(String error) {
         tickets.values().forEach(ticket -> leave(ticket, error.isEmpty() ? Exit.GOODBYE : Exit.CRASHED, error));
+    }
+
+    /** Its parent is ending it because its work is done. */
+    void dismiss() {
+        if (!commandIsStopping.getAsBoolean()) {
+            exiting("");
+        }
     }
 
     void ended() {

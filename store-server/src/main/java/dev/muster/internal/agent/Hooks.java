@@ -7,6 +7,7 @@ import dev.muster.internal.process.Supervisor;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
@@ -50,9 +51,9 @@ final class Hooks {
         }
         switch (request) {
             case "hold" -> hold(call, ancestry);
-            case "stopping" ->
-                markStopped(
-                        call.request().list("pids").stream().map(Long::valueOf).toList());
+            case "stopping" -> markStopped(pidsIn(call));
+            case "dismissing" ->
+                pidsIn(call).stream().map(byPid::get).filter(Objects::nonNull).forEach(HookedProcess::dismiss);
             case "other_store" -> journal.noteGroupOnAnotherStore();
             case "say" -> console.sayOnce(Link.cut(call.request().text("line"), Link.MOST_ERROR_CHARS));
             default -> {}
@@ -143,6 +144,10 @@ final class Hooks {
             process.ended();
             supervisor.unwatch(process.pid());
         }
+    }
+
+    private static List<Long> pidsIn(Call call) {
+        return call.request().list("pids").stream().map(Long::valueOf).toList();
     }
 
     private void markStopped(List<Long> pids) {

@@ -60,13 +60,15 @@ record StoreRequest(Endpoint endpoint, Fields fields) {
         return fields.number("OMPI_COMM_WORLD_SIZE") != fields.number("OMPI_COMM_WORLD_LOCAL_SIZE");
     }
 
-    Expectation expectation() {
+    /** @param isTheCommand whether the agent started this very process, so that what Slurm said was said to it */
+    Expectation expectation(boolean isTheCommand) {
         boolean torchrun = fields.has("TORCHELASTIC_RUN_ID");
         int task = fields.number("SLURM_PROCID");
         // A batch script is task 0 too, and may start every rank itself.
         boolean isTask = task > 0 || (task == 0 && fields.has("SLURM_STEP_NUM_TASKS"));
-        if (!torchrun && isTask && fields.number("SLURM_NTASKS") == size()) {
-            return new Expectation("Slurm", task, size(), 0, 0);
+        int tasks = fields.number("SLURM_NTASKS");
+        if (!torchrun && isTask && (tasks == size() || (isTheCommand && tasks > size()))) {
+            return new Expectation("Slurm", task, tasks, 0, 0);
         }
         int told = fields.number("RANK");
         int local = fields.number("LOCAL_RANK");

@@ -15,21 +15,29 @@ class StoreRequestTest {
         assertThat(request(
                                 SLURM
                                         + "SLURM_PROCID=1 TORCHELASTIC_RUN_ID=a RANK=3 WORLD_SIZE=4 LOCAL_RANK=1 LOCAL_WORLD_SIZE=2")
-                        .expectation())
+                        .expectation(false))
                 .isEqualTo(new Expectation("torchrun", 3, 4, 2, 2));
     }
 
     @Test
     void slurmsWordCountsAboveARankThatTheScriptExported() {
-        assertThat(request(SLURM + "SLURM_PROCID=3 RANK=1 WORLD_SIZE=4").expectation())
+        assertThat(request(SLURM + "SLURM_PROCID=3 RANK=1 WORLD_SIZE=4").expectation(false))
                 .isEqualTo(new Expectation("Slurm", 3, 4, 0, 0));
     }
 
     @Test
     void slurmExpectsNothingOfRanksThatATaskOrBatchScriptStarts() {
-        assertThat(request(SLURM + "SLURM_PROCID=0").expectation()).isEqualTo(Expectation.NONE);
-        assertThat(request("size=8 SLURM_NTASKS=2 SLURM_PROCID=1").expectation())
+        assertThat(request(SLURM + "SLURM_PROCID=0").expectation(false)).isEqualTo(Expectation.NONE);
+        assertThat(request("size=8 SLURM_NTASKS=2 SLURM_PROCID=1").expectation(false))
                 .isEqualTo(Expectation.NONE);
+    }
+
+    @Test
+    void aTaskThatTakesItsNodeForTheWorldContradictsSlurm() {
+        StoreRequest request = request("size=2 SLURM_NTASKS=4 SLURM_PROCID=3");
+
+        assertThat(request.expectation(true)).isEqualTo(new Expectation("Slurm", 3, 4, 0, 0));
+        assertThat(request.expectation(false)).isEqualTo(Expectation.NONE);
     }
 
     @Test

@@ -100,8 +100,11 @@ public final class EnvCommand extends ClientCommand {
     private ServerAddress ask(AdminClient admin) throws ClientException {
         String path = "/api/v1/stores/" + AdminClient.encode(store == null ? "default" : store) + "?limit=0";
         try {
-            return new ServerAddress(
-                    admin.server().host(), admin.get(path).path("port").asInt());
+            int port = admin.get(path).path("port").asInt();
+            if (port == 0) {
+                throw new ClientException(TROUBLE, "That store is a job's under `muster run`, and has no port.");
+            }
+            return new ServerAddress(admin.server().host(), port);
         } catch (ClientException e) {
             if (e.exitStatus() != UNREACHABLE) {
                 throw e;

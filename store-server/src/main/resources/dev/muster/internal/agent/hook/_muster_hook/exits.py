@@ -8,6 +8,7 @@ import os
 import sys
 import threading
 import traceback
+from multiprocessing.util import is_exiting
 from types import FrameType
 from typing import Any
 
@@ -42,9 +43,11 @@ def bootstrap_child(bootstrap: Call, process: Any, /, *args: Any, **kwargs: Any)
     return bootstrap(process, *args, **kwargs)
 
 
-def terminate_child(terminate: Call, process: Any) -> None:
-    agent.tell("stopping", pids=[process.pid])
-    terminate(process)
+def terminate_child(terminate: Call, child: Any) -> None:
+    """A daemon child, such as a checkpoint's helper, has done its work when its parent ends well."""
+    is_done = is_exiting() and not hasattr(sys, "last_value") and _last_exit is None
+    agent.tell("dismissing" if is_done else "stopping", pids=[child.pid])
+    terminate(child)
 
 
 def watch() -> None:

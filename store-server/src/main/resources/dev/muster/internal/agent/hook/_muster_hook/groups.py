@@ -8,6 +8,7 @@ import threading
 import time
 import traceback
 from collections.abc import Iterator
+from multiprocessing.popen_fork import Popen
 from multiprocessing.process import BaseProcess
 from typing import Any
 from urllib.parse import parse_qsl, urlparse
@@ -28,7 +29,7 @@ def patch(c10d: Any) -> None:
         (c10d, "init_process_group", _init),
         (c10d, "_update_default_pg", _update_default_group),
         (BaseProcess, "_bootstrap", exits.bootstrap_child),
-        (BaseProcess, "terminate", exits.terminate_child),
+        (Popen, "terminate", exits.terminate_child),
     )
     handlers.update(declaring)
     stores.show_addresses_as_asked(store_class)

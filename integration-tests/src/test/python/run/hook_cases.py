@@ -1,0 +1,84 @@
+"""Two ranks that lean on one detail of the hook or the agent. The first argument names the case."""
+
+import gc
+import multiprocessing
+import os
+import pickle
+import subprocess
+import sys
+
+import torch
+import torch.distributed as dist
+
+
+def init(rank):
+    dist.init_process_group("gloo", init_method="tcp://localhost:29500", rank=rank, world_size=2)
+    return dist.distributed_c10d._get_default_store()
+
+
+def sockets():
+    return sum("socket" in os.path.realpath(f"/proc/self/fd/{fd}") for fd in os.listdir("/proc/self/fd"))
+
+
+def stores_close_without_the_collector(rank):
+    gc.disable()
+    counts = []
+    for _ in range(3):
+        init(rank)
+        dist.all_reduce(torch.ones(1))
+        dist.destroy_process_group()
+        counts.append(sockets())
+    assert len(set(counts)) == 1, counts
+
+
+def large_values_pass_both_ways(rank):
+    store, value = init(rank), bytes(range(251)) * 20_000
+    store.set(f"from{rank}", value[rank:])
+    assert store.get(f"from{1 - rank}") == value[1 - rank :]
+    dist.barrier()
+
+
+def wrapped_functions_can_be_pickled(rank):
+    init(rank)
+    for function in (sys.exit, os._exit, dist.init_process_group):
+        assert pickle.loads(pickle.dumps(function)) is function
+    dist.barrier()
+
+
+def rpc_beside_a_group(rank):
+    from torch.distributed import rpc
+
+    init(rank)
+    options = rpc.TensorPipeRpcBackendOptions(init_method="tcp://localhost:29501")
+    rpc.init_rpc(f"worker{rank}", rank=rank, world_size=2, rpc_backend_options=options)
+    assert rpc.rpc_sync(f"worker{1 - rank}", abs, (-7,)) == 7
+    rpc.shutdown()
+    dist.barrier()
+
+
+def outlive_rank_zero():
+    """As under Lightning, rank 0 is the command, starts its peer, and does not wait for it."""
+    is_peer = "PEER" in os.environ
+    if not is_peer:
+        peer = subprocess.Popen([sys.executable, *sys.argv], env={**os.environ, "PEER": "1"}, stdin=subprocess.PIPE)
+        os.dup(peer.stdin.fileno())
+    init(int(is_peer))
+    dist.barrier()
+    dist.destroy_process_group()
+    if is_peer:
+        sys.stdin.read()
+        # It works on for longer than the agent lets any other leftover settle.
+        subprocess.run(["sleep", "1"], check=True)
+        print("the peer has saved its work", flush=True)
+
+
+if sys.argv[1] == "outlive_rank_zero":
+    outlive_rank_zero()
+else:
+    for case in sys.argv[1:]:
+        ranks = [multiprocessing.get_context("fork").Process(target=globals()[case], args=(r,)) for r in range(2)]
+        for process in ranks:
+            process.start()
+        for process in ranks:
+            process.join()
+            assert process.exitcode == 0, case
