@@ -86,6 +86,10 @@ final class HookedProcess {
         return tickets.get(id);
     }
 
+    List<Ticket> ticketsInRuns() {
+        return tickets.values().stream().filter(Ticket::isInRun).toList();
+    }
+
     void add(int id, Ticket ticket) {
         if (ticket.declaration().role() == Declaration.Role.RANK) {
             wasRank = true;

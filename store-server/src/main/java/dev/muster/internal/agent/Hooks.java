@@ -11,6 +11,7 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 
 /** Keeps the command's hooked processes, and passes each of their requests to whoever handles it. */
 final class Hooks {
@@ -99,13 +100,17 @@ final class Hooks {
         } else if (request.equals("await") && ticket != null) {
             ticket.ready().thenAccept(ready -> call.reply(Map.of("ready", ready)));
         } else if (request.equals("failed") && ticket != null) {
-            explain(process, ticket, call);
+            afterItsCause(process, call, () -> explain(process, ticket, call));
         } else if (request.equals("destroyed") && ticket != null) {
-            process.destroyed(ticket, error);
-            call.reply(NOTED);
+            afterItsCause(process, call, () -> {
+                process.destroyed(ticket, error);
+                call.reply(NOTED);
+            });
         } else if (request.equals("exit")) {
-            process.exiting(error);
-            call.reply(NOTED);
+            afterItsCause(process, call, () -> {
+                process.exiting(error);
+                call.reply(NOTED);
+            });
         } else if (request.equals("restart")) {
             process.restartWorkers();
             call.reply(NOTED);
@@ -113,6 +118,16 @@ final class Hooks {
             return false;
         }
         return true;
+    }
+
+    private void afterItsCause(HookedProcess process, Call call, Runnable report) {
+        FollowOnErrors.report(
+                call.request().text("error"),
+                () -> process.ticketsInRuns().stream()
+                        .map(ticket -> journal.run(ticket.link().job(), ticket.run()))
+                        .allMatch(run -> run == null || run.closed() || run.firstFailure() != null),
+                (task, millis) -> call.channel().eventLoop().schedule(task, millis, TimeUnit.MILLISECONDS),
+                report);
     }
 
     /** It asks before the rank leaves, while the store still looks as it did to the rank. */

@@ -165,7 +165,10 @@ record GroupKeys(String key, int start, int attempt, KeyShape.Root root) {
         boolean address = isDigit(key.charAt(last));
         String host = speaker.lastGlooHostKey();
         // Three numbers are too plain a name to trust, unless gloo has just set rank_N beside them.
-        if (address && (host == null || !key.regionMatches(0, host, 0, last) || !host.startsWith("rank_", last))) {
+        boolean followsHost = host != null && key.regionMatches(0, host, 0, last) && host.startsWith("rank_", last);
+        // 1.8 sets no rank_N. For a declared rank a mistake cannot part a run, so the exact place will do.
+        boolean isWhere18PutsIt = speaker.declaredDevice() != null && group == 1 && number(key, middle, last - 1) == 0;
+        if (address && !followsHost && !isWhere18PutsIt) {
             return null;
         }
         String subgroup = number(key, name, middle - 1) == 0 ? null : key.substring(name, middle - 1);

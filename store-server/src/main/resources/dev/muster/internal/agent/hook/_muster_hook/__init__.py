@@ -1,11 +1,10 @@
 """Tells the `muster run` above this process who the process is, and points PyTorch's stores at it."""
 
 import os
-import re
 import sys
 from types import ModuleType
 
-from . import agent, groups, launchers
+from . import agent, groups, launchers, stores
 
 OLDEST, NEWEST = (1, 8), (2, 14)
 
@@ -17,9 +16,8 @@ def patch(module: ModuleType) -> None:
     global _patched
     try:
         if module.__name__.endswith("distributed_c10d"):
-            version = str(sys.modules["torch"].__version__)
-            release = tuple(int(number) for number in re.findall(r"\d+", version)[:2])
-            if not OLDEST <= release <= NEWEST and os.environ.get("MUSTER_HOOK") != "force":
+            if not OLDEST <= stores.release() <= NEWEST and os.environ.get("MUSTER_HOOK") != "force":
+                version = sys.modules["torch"].__version__
                 raise RuntimeError(f"this Muster does not know PyTorch {version}. Upgrade it, or try --hook force")
             groups.patch(module)
             _patched = True

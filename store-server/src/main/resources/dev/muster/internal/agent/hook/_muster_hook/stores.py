@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import socket
 import sys
 import threading
@@ -34,6 +35,10 @@ class Purpose:
     def __init__(self, role: str, **facts: object) -> None:
         self.role, self.facts, self.deadline = role, facts, 0.0
         self.declaration: int | None = None
+
+
+def release() -> tuple[int, ...]:
+    return tuple(int(number) for number in re.findall(r"\d+", str(sys.modules["torch"].__version__))[:2])
 
 
 def building(purpose: Purpose, build: Call) -> Any:
@@ -104,16 +109,19 @@ def _declare(purpose: Purpose, **facts: Any) -> dict[str, Any]:
 
 def _await_peers(declaration: int, seconds: float | None, is_master: bool) -> None:
     """PyTorch's host would wait here for every rank, and the others for the host."""
-    with contextlib.suppress(OSError):
-        try:
-            if agent.ask("await", seconds, id=declaration).get("ready"):
-                return
-        except socket.timeout:
-            kind, awaited = ("DistStoreError", "clients") if is_master else ("DistNetworkError", "rank 0")
-            raise _error(kind, f"Timed out after {seconds:g} seconds waiting for {awaited}.") from None
+    try:
+        if agent.ask("await", seconds, id=declaration).get("ready"):
+            return
+    except socket.timeout:
+        kind, awaited = ("DistStoreError", "clients") if is_master else ("DistNetworkError", "rank 0")
+        # From 1.11, until PyTorch had errors of its own, a client that could not connect raised TimeoutError.
+        older = RuntimeError if is_master or release() < (1, 11) else TimeoutError
+        raise _error(kind, f"Timed out after {seconds:g} seconds waiting for {awaited}.", older) from None
+    except OSError:
+        pass
     raise _error("DistNetworkError", "The connection to the store was closed while the group formed.")
 
 
-def _error(kind: str, message: str) -> Exception:
-    error: Exception = getattr(sys.modules["torch.distributed"], kind, RuntimeError)(message)
+def _error(kind: str, message: str, older: type[Exception] = RuntimeError) -> Exception:
+    error: Exception = getattr(sys.modules["torch.distributed"], kind, older)(message)
     return error
