@@ -151,7 +151,7 @@ def main():
     os.unlink(sys.argv[1])
     os.rmdir(os.path.dirname(sys.argv[1]))
     forget_openmp(os.getpid())
-    os._exit(0)
+    os._exit(int(sys.stdin.readline() or 0))
 
 
 main()

@@ -132,6 +132,6 @@ class MistakesIT {
     }
 
     private List<Report> reports() {
-        return nodes.stream().map(Node::end).toList();
+        return nodes.stream().map(Node::giveUp).toList();
     }
 }

@@ -56,8 +56,17 @@ final class Node {
 
     /** Ends the command with the status 0. */
     Report end() {
+        return exit(0);
+    }
+
+    /** For ranks that are stuck. After a success they would be given time to finish. */
+    Report giveUp() {
+        return exit(1);
+    }
+
+    private Report exit(int status) {
         agent.process().awaitLine("zygote ready");
-        agent.process().send("");
+        agent.process().send(Integer.toString(status));
         return agent.report();
     }
 

@@ -49,7 +49,7 @@ class SeparateCommandsIT {
         stores.inTurn(again.of(1, 0, 2), life.formatted("again"));
         again.finish();
         later.end().assertHealthy(3, 3);
-        assertThat(earlier.end().outcomes()).containsExactly("unformed 3");
+        assertThat(earlier.giveUp().outcomes()).containsExactly("unformed 3");
     }
 
     @TorchTest(only = "2.14")

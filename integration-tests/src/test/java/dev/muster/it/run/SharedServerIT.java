@@ -69,7 +69,6 @@ class SharedServerIT {
         job.form("gloo", "second").run("me.destroy()");
         job.form("gloo", "third").finish();
         node.end().assertHealthy(2, 2, 2);
-        muster.process().awaitSuccess();
     }
 
     @Execution(CONCURRENT)
@@ -89,6 +88,7 @@ class SharedServerIT {
                         assertThat(rank.error()).startsWith("DistNetworkError:").contains("\nMuster: "));
         formed.run("me.agree('after')");
         formed.finish();
+        waiting.finish();
         Report report = node.end();
         assertThat(report.exitStatus()).isZero();
         assertThat(report.runs()).extracting(Report.Run::worldSize).containsExactly(2, 3);

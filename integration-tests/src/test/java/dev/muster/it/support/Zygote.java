@@ -25,7 +25,7 @@ public final class Zygote {
     private final UnixDomainSocketAddress address;
     private final Child process;
 
-    /** One of a test's own, which {@code start} may put under a wrapper. A line on its standard input ends it. */
+    /** One of a test's own, which {@code start} may put under a wrapper. It exits with any status that it is sent. */
     public Zygote(Lab lab, Torch torch, Function<Command, Child> start) {
         address = UnixDomainSocketAddress.of(
                 Io.unchecked(() -> Files.createTempDirectory("zygote")).resolve("socket"));
