@@ -54,20 +54,22 @@ class FrameworksIT {
         return ifAsked("run/with_trainer.py");
     }
 
-    /** The lab's own folder has too long a name for Ray's sockets. */
+    /**
+     * Ray picks its node's own address, and nothing says that no other node has ranks, so it needs a shared server. The
+     * lab's folder has too long a name for Ray's sockets.
+     */
     @ParameterizedTest(allowZeroInvocations = true)
     @MethodSource
-    void rayTrain(String store, @TempDir Path sockets) {
+    void rayTrain(String script, @TempDir Path sockets) {
         Cluster cluster = new Cluster(lab);
-        Command ray = lab.python(TORCH, "run/with_ray.py", cluster.host(0).address(), sockets)
-                .env("RAY_USAGE_STATS_ENABLED", 0);
+        Command ray =
+                lab.python(TORCH, script, cluster.host(0).address(), sockets).env("RAY_USAGE_STATS_ENABLED", 0);
 
-        assertTrains(
-                cluster, ray, store.equals("shared") ? new Object[] {Agent.server(cluster.muster())} : new Object[0]);
+        assertTrains(cluster, ray, Agent.server(cluster.muster()));
     }
 
     static Stream<String> rayTrain() {
-        return ifAsked("embedded", "shared");
+        return ifAsked("run/with_ray.py");
     }
 
     /** The helper processes form a run of their own. */

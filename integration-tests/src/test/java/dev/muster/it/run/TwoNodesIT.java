@@ -112,18 +112,25 @@ class TwoNodesIT {
     @Execution(CONCURRENT)
     @TorchTest(except = "2.3")
     void elasticTorchrunOutlivesItsFirstNode(Torch torch) throws IOException {
+        // 1.9 opens no new round if a dead node is the last to leave the old one, so there the survivor must not
+        // notice.
+        boolean idle = torch.before("1.10");
+        String formed = idle ? "in team" : "training: size 4";
+        for (int rank = 0; rank < 4; rank++) {
+            Files.createFile(lab.directory().resolve("job.go" + rank));
+        }
         Command node = torchrun(torch, "--rdzv_backend=c10d", "--rdzv_id=job", "--rdzv_endpoint=node0")
                 .args("--rdzv_conf=keep_alive_interval=1", "--max_restarts=5")
-                .args(Project.PYTHON.resolve("runs/training_worker.py"));
+                .args(Project.PYTHON.resolve(idle ? "runs/idle_worker.py" : "runs/training_worker.py"));
         Child first = start(0, node).process();
         Agent survivor = start(1, node);
-        first.awaitLines("training: size 4", 2);
-        survivor.process().awaitLines("training: size 4", 2);
+        first.awaitLines(formed, 2);
+        survivor.process().awaitLines(formed, 2);
 
         first.close();
         Agent replacement = start(0, node);
 
-        survivor.process().awaitLines("training: size 4", 4);
+        survivor.process().awaitLines(formed, 4);
         Files.createFile(lab.directory().resolve("job.stop"));
         survivor.report().assertRecovered("failed 4", "completed 4");
         assertThat(survivor.report().runs().get(0).firstFailure().host()).isEqualTo("node0");
