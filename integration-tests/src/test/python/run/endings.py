@@ -42,6 +42,16 @@ def raises_and_destroys():
         dist.destroy_process_group()
 
 
+def destroys_and_exits_with_3():
+    dist.destroy_process_group()
+    sys.exit(3)
+
+
+def becomes_another_program():
+    dist.all_reduce(ONES)
+    os.execvp("true", ["true"])
+
+
 def exits_with_3():
     sys.exit(3)
 

@@ -72,8 +72,41 @@ def outlive_rank_zero():
         print("the peer has saved its work", flush=True)
 
 
-if sys.argv[1] == "outlive_rank_zero":
-    outlive_rank_zero()
+def trial(rank, number, may_start, has_started):
+    may_start[rank].wait()
+    has_started[rank].set()
+    init(rank)
+    total = torch.tensor([number])
+    dist.all_reduce(total)
+    assert total.item() == 2 * number, total
+    dist.barrier()
+
+
+def two_trials_on_one_port():
+    """Rank 0 of one trial and rank 1 of the other begin first, and would make a whole group."""
+    fork = multiprocessing.get_context("fork")
+    may_start, has_started = ([[fork.Event(), fork.Event()] for _ in range(2)] for _ in range(2))
+
+    def start(index):
+        arguments = (100**index, may_start[index], has_started[index])
+        torch.multiprocessing.start_processes(trial, arguments, nprocs=2, start_method="fork")
+
+    parents = [fork.Process(target=start, args=(index,)) for index in range(2)]
+    for parent in parents:
+        parent.start()
+    for index, rank in ((0, 0), (1, 1), (1, 0), (0, 1)):
+        may_start[index][rank].set()
+        has_started[index][rank].wait()
+        # The test answers once the store has seen this rank.
+        print("a rank has started", flush=True)
+        sys.stdin.readline()
+    for parent in parents:
+        parent.join()
+        assert parent.exitcode == 0
+
+
+if sys.argv[1] in ("outlive_rank_zero", "two_trials_on_one_port"):
+    globals()[sys.argv[1]]()
 else:
     for case in sys.argv[1:]:
         ranks = [multiprocessing.get_context("fork").Process(target=globals()[case], args=(r,)) for r in range(2)]

@@ -25,6 +25,8 @@ class EndingsIT {
             new Case("script:catches_its_own_exit", null),
             new Case("script:raises", RAISED),
             new Case("script:raises_and_destroys", RAISED),
+            new Case("script:becomes_another_program", null),
+            new Case("script:destroys_and_exits_with_3", "exited with 3"),
             new Case("script:exits_with_3", "exited with 3"),
             new Case("script:is_killed", KILLED),
             new Case("fork:returns", null),

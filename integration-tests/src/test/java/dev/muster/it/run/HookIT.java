@@ -1,5 +1,6 @@
 package dev.muster.it.run;
 
+import static dev.muster.it.support.Wait.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.muster.it.support.Command;
@@ -49,7 +50,20 @@ class HookIT {
         assertThat(agent.process().output()).contains("the peer has saved its work");
     }
 
-    /** What it costs in time is in docs/performance.md. */
+    @Test
+    void twoSpawnsOfOneCommandOnOnePortNeverMix() {
+        Agent agent = Agent.start(lab, lab.command(Torch.newest().python(), CASES, "two_trials_on_one_port"));
+
+        agent.process().awaitLines("a rank has started", 1);
+        eventually("the first trial has a run").until(() -> Stores.of(agent).lastRun() == 1);
+        agent.process().send("");
+        eventually("the second trial has its own").until(() -> Stores.of(agent).lastRun() == 2);
+        agent.process().send("\n\n");
+
+        agent.report().assertHealthy(2, 2);
+    }
+
+    /** What it costs in time is in docs/run.md. */
     @Test
     void aPythonWithoutPyTorchLoadsNextToNothingMore() {
         List<Object> python = List.of(Torch.newest().python(), "-c", "import sys; print(*sys.modules)");

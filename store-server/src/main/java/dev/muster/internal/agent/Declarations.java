@@ -59,6 +59,9 @@ final class Declarations {
             return;
         }
         Destination destination = destinationOf(request, process);
+        if (destination instanceof Taken && request.role() != Role.GUEST) {
+            journal.noteRendezvous();
+        }
         if (destination == null) {
             call.reply(declined(request));
         } else if (destination instanceof Left left) {
@@ -82,26 +85,34 @@ final class Declarations {
         }
     }
 
+    void spawning(Call call) {
+        destinations.spawning(call.pid(), call.request().number("ranks"));
+    }
+
     /** A launcher says where it sends its workers, or only asks whether it is on Muster. */
     void workers(HookedProcess launcher, Call call) {
         Destination destination = launcher.launchersDestination();
         if (destination != null && call.request().has("host")) {
             destinations.ofWorkers(
-                    new Endpoint(call.request().text("host"), call.request().number("port")), destination);
+                    new Endpoint(call.request().text("host"), call.request().number("port")),
+                    launcher.pid(),
+                    destination);
         }
         call.reply(Map.of("taken", destination instanceof Taken));
     }
 
     private @Nullable Destination destinationOf(StoreRequest request, HookedProcess process) {
         if (request.role() == Role.GUEST) {
-            return destinations.ofGuest(request.endpoint());
+            return destinations.ofGuest(request.endpoint(), process.ancestry());
         } else if (request.role() != Role.LAUNCHER) {
-            return destinations.ofRank(request, () -> isAlone(process.pid(), request.size()));
+            return destinations.ofRank(request, process.ancestry(), () -> isAlone(process.pid(), request.size()));
         } else if (request.isForWorkers()) {
             Destination launchers = process.launchersDestination();
-            return launchers == null ? new Left("") : destinations.ofWorkers(request.endpoint(), launchers);
+            return launchers == null
+                    ? new Left("")
+                    : destinations.ofWorkers(request.endpoint(), process.pid(), launchers);
         }
-        Destination destination = destinations.ofLauncher(request);
+        Destination destination = destinations.ofLauncher(request, process.pid());
         process.launchesAt(destination);
         return destination;
     }

@@ -3,7 +3,11 @@ package dev.muster.internal.agent;
 import dev.muster.internal.agent.Destination.Left;
 import dev.muster.internal.agent.Destination.Taken;
 import dev.muster.internal.declared.Declaration.Address;
+import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
@@ -14,9 +18,17 @@ final class Destinations {
 
     private record World(Endpoint endpoint, int size) {}
 
+    /** A process, and the address of the ranks that descend from it. */
+    private record Family(long pid, Endpoint endpoint) {}
+
+    private record Spawn(long pid, int ranks) {}
+
     private final Node node;
     private final boolean shared;
     private final @Nullable String givenJob;
+    private final boolean isNamedToShare;
+    private final Set<Spawn> spawns = Recent.set(MOST_REMEMBERED);
+    private final Map<Family, Destination> ofFamilies = Recent.map(MOST_REMEMBERED);
     private final Map<Endpoint, Destination> ofLaunchers = Recent.map(MOST_REMEMBERED);
     private final Map<World, Destination> ofWorlds = Recent.map(MOST_REMEMBERED);
     private final Map<Endpoint, Destination> latest = Recent.map(MOST_REMEMBERED);
@@ -25,6 +37,7 @@ final class Destinations {
     Destinations(Node node, boolean shared, @Nullable String job) {
         this.node = node;
         this.shared = shared;
+        this.isNamedToShare = shared && job != null;
         String given = job != null ? job : node.schedulersJob();
         this.givenJob = given == null ? null : asJobName(given);
     }
@@ -34,42 +47,59 @@ final class Destinations {
         return givenJob != null ? givenJob : asJobName(node.host().split("\\.", 2)[0] + "-" + node.commandId());
     }
 
-    Destination ofLauncher(StoreRequest request) {
-        boolean own = request.nodes() == 1;
-        hasLauncherOfMany |= !own;
-        return settle(request.endpoint(), own ? own(request.endpoint()) : spanning(request.endpoint()));
+    /** This process is about to start so many ranks with {@code mp.spawn}. */
+    void spawning(long pid, int ranks) {
+        spawns.add(new Spawn(pid, ranks));
+    }
+
+    Destination ofLauncher(StoreRequest request, long pid) {
+        if (request.nodes() == 1) {
+            return settleFor(pid, request.endpoint());
+        }
+        hasLauncherOfMany = true;
+        return settle(request.endpoint(), spanning(request.endpoint()));
     }
 
     /** A launcher's workers go where it went, whatever address it hands them. */
-    Destination ofWorkers(Endpoint endpoint, Destination launchers) {
-        if (launchers instanceof Taken taken) {
-            boolean own = taken.address().scope().equals(node.commandId());
-            // The launchers' own address names the job, and the workers' changes with the first node.
-            String scope = endpoint.isLoopback() ? node.id() : "";
-            return settle(
-                    endpoint, own ? own(endpoint) : new Taken(taken.job(), new Address(endpoint.toString(), scope)));
+    Destination ofWorkers(Endpoint endpoint, long pid, Destination launchers) {
+        if (!(launchers instanceof Taken taken)) {
+            return settle(endpoint, launchers);
+        } else if (taken.address().scope().startsWith(node.commandId())) {
+            return settleFor(pid, endpoint);
         }
-        return settle(endpoint, launchers);
+        // The launchers' own address names the job, and the workers' changes with the first node.
+        String scope = endpoint.isLoopback() ? node.id() : "";
+        return settle(endpoint, new Taken(taken.job(), new Address(endpoint.toString(), scope)));
     }
 
-    /** @param alone whether the command has nothing that could be, or could start, the other ranks */
-    Destination ofRank(StoreRequest request, BooleanSupplier alone) {
+    /**
+     * For a rank, or another client of a rendezvous.
+     *
+     * @param ancestry its pid, its parent's, and so on
+     * @param alone whether the command has nothing that could be, or could start, the other ranks
+     */
+    Destination ofRank(StoreRequest request, List<Long> ancestry, BooleanSupplier alone) {
         Endpoint endpoint = request.endpoint();
-        Destination destination = ofLaunchers.get(endpoint);
-        if (destination == null) {
-            destination =
-                    ofWorlds.computeIfAbsent(new World(endpoint, request.size()), unused -> decide(request, alone));
+        Destination destination = ofFamily(endpoint, ancestry).orElse(ofLaunchers.get(endpoint));
+        if (destination != null) {
+            return destination;
         }
+        for (long pid : ancestry) {
+            if (spawns.contains(new Spawn(pid, request.size()))) {
+                return settleFor(pid, endpoint);
+            }
+        }
+        destination = ofWorlds.computeIfAbsent(new World(endpoint, request.size()), unused -> decide(request, alone));
         latest.put(endpoint, destination);
         return destination;
     }
 
     /** For a store that the program built itself. Null if no rank or launcher is known to have asked for the address. */
     @Nullable
-    Destination ofGuest(Endpoint endpoint) {
-        Destination known = latest.get(endpoint);
-        if (known == null && endpoint.equals(new Endpoint(node.host(), endpoint.port()))) {
-            known = latest.get(endpoint.onLoopback());
+    Destination ofGuest(Endpoint endpoint, List<Long> ancestry) {
+        Destination known = ofFamily(endpoint, ancestry).orElse(latest.get(endpoint));
+        if (known == null && !endpoint.isLoopback() && endpoint.equals(new Endpoint(node.host(), endpoint.port()))) {
+            known = ofGuest(endpoint.onLoopback(), ancestry);
         }
         // The server knows whether another node of the job has asked for it.
         return known == null && shared && givenJob != null && !endpoint.isLoopback() ? spanning(endpoint) : known;
@@ -78,21 +108,35 @@ final class Destinations {
     private Destination decide(StoreRequest request, BooleanSupplier alone) {
         Endpoint endpoint = request.endpoint();
         if (request.size() == 1) {
-            return own(endpoint);
+            return own(endpoint, "");
         } else if (request.spansMpiHosts() && !node.isMpiTask()) {
             return left(endpoint, "mpirun has ranks on other hosts. Put `muster run --server` inside mpirun.");
         }
-        int size = request.size();
-        boolean own = (endpoint.isLoopback() || request.isLocalWorld())
+        boolean own = (request.isLocalWorld() || (endpoint.isLoopback() && !isNamedToShare))
                 && !hasLauncherOfMany
-                && !node.isOneOfMany(size)
+                && !node.isOneOfMany(request.size())
                 && !alone.getAsBoolean();
-        return own ? own(endpoint) : spanning(endpoint);
+        return own ? own(endpoint, "") : spanning(endpoint);
+    }
+
+    private Optional<Destination> ofFamily(Endpoint endpoint, List<Long> ancestry) {
+        return ancestry.stream()
+                .map(pid -> ofFamilies.get(new Family(pid, endpoint)))
+                .filter(Objects::nonNull)
+                .findFirst();
+    }
+
+    /** This process starts a whole world, which must not mix with another that the command starts on the same port. */
+    private Destination settleFor(long pid, Endpoint endpoint) {
+        Destination destination = own(endpoint, "." + pid);
+        ofFamilies.put(new Family(pid, endpoint), destination);
+        latest.put(endpoint, destination);
+        return destination;
     }
 
     /** PyTorch's server takes a port on every address of its host, so here the host's spelling does not matter. */
-    private Destination own(Endpoint endpoint) {
-        return new Taken(ownJob(), new Address(endpoint.onLoopback().toString(), node.commandId()));
+    private Destination own(Endpoint endpoint, String family) {
+        return new Taken(ownJob(), new Address(endpoint.onLoopback().toString(), node.commandId() + family));
     }
 
     private Destination spanning(Endpoint endpoint) {

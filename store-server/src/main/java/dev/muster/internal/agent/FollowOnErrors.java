@@ -1,8 +1,8 @@
 package dev.muster.internal.agent;
 
+import dev.muster.internal.declared.Incident;
 import java.util.function.BooleanSupplier;
 import java.util.function.ObjLongConsumer;
-import java.util.regex.Pattern;
 
 /**
  * A killed rank's peers may notice before its agent does, and would then pass for the first to fail. So an error that a
@@ -12,15 +12,11 @@ final class FollowOnErrors {
     private static final long MOST_MILLIS = 1000;
     private static final long STEP_MILLIS = 20;
 
-    /** As gloo and NCCL word it. */
-    private static final Pattern LOST_PEER = Pattern.compile(
-            "(?i)connection (reset|closed) by (remote )?peer|broken pipe|remote process exited|ncclRemoteError|socket closed");
-
     private FollowOnErrors() {}
 
     /** @param later runs a task after so many milliseconds */
     static void report(String error, BooleanSupplier causeIsKnown, ObjLongConsumer<Runnable> later, Runnable report) {
-        await(LOST_PEER.matcher(error).find() ? MOST_MILLIS : 0, causeIsKnown, later, report);
+        await(Incident.isFollowOn(error) ? MOST_MILLIS : 0, causeIsKnown, later, report);
     }
 
     private static void await(

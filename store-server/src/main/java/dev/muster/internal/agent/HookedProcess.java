@@ -49,6 +49,10 @@ final class HookedProcess {
         return ancestry.get(0);
     }
 
+    List<Long> ancestry() {
+        return ancestry;
+    }
+
     boolean isTheCommand() {
         return ancestry.size() == 1;
     }
@@ -124,14 +128,18 @@ final class HookedProcess {
     void destroyed(Ticket ticket, String error) {
         if (error.isEmpty() || isStop(error)) {
             leave(ticket, error.isEmpty() ? Exit.GOODBYE : Exit.STOPPED, error);
-        } else {
+        } else if (ticket.isInRun()) {
             ticket.raise(error);
         }
     }
 
     /** @param error empty for a clean end */
     void exiting(String error) {
-        tickets.values().forEach(ticket -> leave(ticket, error.isEmpty() ? Exit.GOODBYE : Exit.CRASHED, error));
+        if (!error.isEmpty() && !isStop(error)) {
+            // The store holds this against a rank that has left only if its peers fail for lack of it.
+            tickets.values().stream().filter(ticket -> !ticket.isInRun()).forEach(ticket -> ticket.raise(error));
+        }
+        leaveAll(error.isEmpty() ? Exit.GOODBYE : Exit.CRASHED, error);
     }
 
     /** Its parent is ending it because its work is done. */
@@ -143,8 +151,12 @@ final class HookedProcess {
 
     void ended() {
         ended = true;
-        exiting(SILENT_END);
+        leaveAll(Exit.CRASHED, SILENT_END);
         tickets.values().forEach(Ticket::release);
+    }
+
+    private void leaveAll(Exit how, String error) {
+        tickets.values().forEach(ticket -> leave(ticket, how, error));
     }
 
     private void leave(Ticket ticket, Exit how, String error) {

@@ -55,6 +55,7 @@ final class Hooks {
             case "stopping" -> markStopped(pidsIn(call));
             case "dismissing" ->
                 pidsIn(call).stream().map(byPid::get).filter(Objects::nonNull).forEach(HookedProcess::dismiss);
+            case "spawning" -> declarations.spawning(call);
             case "other_store" -> journal.noteGroupOnAnotherStore();
             case "say" -> console.sayOnce(Link.cut(call.request().text("line"), Link.MOST_ERROR_CHARS));
             default -> {}

@@ -27,7 +27,8 @@ final class Journal {
     private final Map<RunId, RunResult> runs = Recent.map(MOST_RUNS);
     private final List<String> findings = new ArrayList<>();
     private String job;
-    private boolean wentElsewhere;
+    private String whyNoRank =
+            "no Python of the command reached an init through env:// or tcp:// with the hook on its PYTHONPATH.";
 
     Journal(String job) {
         this.job = job;
@@ -64,15 +65,16 @@ final class Journal {
     }
 
     synchronized void noteGroupOnAnotherStore() {
-        wentElsewhere = true;
+        whyNoRank = "the command's groups were on another store.";
+    }
+
+    synchronized void noteRendezvous() {
+        whyNoRank = "the command asked for a store, but no process group began to form on it.";
     }
 
     synchronized String summary() {
         if (runs.isEmpty()) {
-            return "no rank ever came: "
-                    + (wentElsewhere
-                            ? "the command's groups formed on another store."
-                            : "no Python of the command reached an init through env:// or tcp:// with the hook on its PYTHONPATH.");
+            return "no rank ever came: " + whyNoRank;
         }
         String outcomes = Arrays.stream(Outcome.values())
                 .map(outcome -> describe(

@@ -20,7 +20,10 @@ import org.jspecify.annotations.Nullable;
 /** The life of one {@code muster run}: link, start the command, wait, clean up, and report. */
 public final class NodeAgent {
     /** Lightning's rank 0 is the command, and does not wait for the ranks that it started. */
-    private static final Duration RANKS_GRACE = Duration.ofSeconds(10);
+    private static final Duration RANKS_GRACE = Duration.ofSeconds(8);
+
+    /** Before that, and before a word is said. */
+    private static final Duration QUIET_GRACE = Duration.ofSeconds(2);
 
     private final AgentSettings settings;
     private final Console console = new Console(System.err::print);
@@ -75,7 +78,7 @@ public final class NodeAgent {
         Supervisor.Exit exit = supervisor.awaitExit();
         if (switchboard != null) {
             if (exit.status() == 0 && !settings.keepLeftovers()) {
-                supervisor.awaitEnd(switchboard.ranks(), RANKS_GRACE);
+                awaitRanks(supervisor, switchboard);
             }
             switchboard.commandEnded();
         }
@@ -90,6 +93,17 @@ public final class NodeAgent {
         console.close();
         supervisor.exitAs(exit);
         return exit.status();
+    }
+
+    private void awaitRanks(Supervisor supervisor, Switchboard switchboard) {
+        supervisor.awaitEnd(switchboard.ranks(), QUIET_GRACE);
+        List<Long> ranks = switchboard.ranks();
+        if (!ranks.isEmpty()) {
+            console.say("the command has ended, but its ranks with the pids " + ranks
+                    + " have not. They will be ended in " + RANKS_GRACE.toSeconds()
+                    + "s; to keep them, have the command wait for them, or use --keep-leftovers.");
+            supervisor.awaitEnd(ranks, RANKS_GRACE);
+        }
     }
 
     private Supervisor start(List<String> command) throws AgentException, StartException {

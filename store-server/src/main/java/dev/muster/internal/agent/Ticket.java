@@ -96,7 +96,7 @@ final class Ticket {
         return run != 0 && !left;
     }
 
-    /** Whether it destroyed its group while an error was in flight, which may yet prove harmless. */
+    /** Whether an error came as or after it destroyed its group, which may yet prove harmless. */
     boolean hasRaised() {
         return raised;
     }
@@ -126,7 +126,7 @@ final class Ticket {
     }
 
     void raise(String error) {
-        if (isInRun() && !raised) {
+        if (run != 0 && !raised && !released) {
             raised = true;
             link.say(new Statement.Raised(id, Link.cut(error, Link.MOST_ERROR_CHARS)));
         }

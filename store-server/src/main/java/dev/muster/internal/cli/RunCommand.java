@@ -109,7 +109,7 @@ final class RunCommand implements Callable<Integer> {
         public String convert(String text) {
             if (!Stores.NAME.matcher(text.strip()).matches() || text.strip().equals(Stores.DEFAULT_NAME)) {
                 throw new TypeConversionException(
-                        "'" + text + "' is not a job's name, which is not default, is " + Stores.NAME_RULE);
+                        "'" + text + "' cannot name a job. A name is " + Stores.NAME_RULE + ", and default is taken");
             }
             return text.strip();
         }

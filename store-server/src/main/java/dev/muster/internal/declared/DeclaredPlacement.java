@@ -59,10 +59,7 @@ public final class DeclaredPlacement {
         } else if (statement instanceof Statement.Leave leave) {
             leave(participant, leave.how(), leave.error());
         } else if (statement instanceof Statement.Raised raised) {
-            DeclaredRun run = directory.run(participant.run());
-            if (run != null) {
-                run.raised(participant, raised.error(), timers.nowMillis());
-            }
+            raised(participant, raised.error());
         } else if (statement instanceof Statement.Restart) {
             restart(participant);
         } else {
@@ -122,6 +119,16 @@ public final class DeclaredPlacement {
                 timers.setIfAbsent(Timers.Purpose.REJOIN_GRACE, run.number(), remaining);
             } else {
                 closeAll(List.of(run), Reason.SEAT_EMPTY);
+            }
+        }
+    }
+
+    private void raised(Participant rank, String error) {
+        for (DeclaredRun run : directory.rendezvousOf(rank).runs()) {
+            if (run.isOrWasHeldBy(rank)) {
+                RunResult before = run.result();
+                run.raised(rank, error, timers.nowMillis());
+                publish(run, before);
             }
         }
     }

@@ -52,6 +52,9 @@ public final class DeclaredRun {
     private @Nullable Keyspace applicationKeys;
     private @Nullable Long formedAtMillis;
     private @Nullable Ordered firstLasting;
+    /** The earliest error of a rank that destroyed its group. It counts only if others then fail for lack of it. */
+    private @Nullable Ordered firstRaised;
+
     private @Nullable Ending ending;
 
     DeclaredRun(
@@ -147,7 +150,14 @@ public final class DeclaredRun {
         Ordered first = Ordered.earlier(
                 firstLasting,
                 vacancies.isEmpty() ? null : vacancies.values().iterator().next());
-        return first == null ? null : first.incident();
+        if (first == null) {
+            return null;
+        }
+        boolean isSymptom = first.incident().how() == Exit.STOPPED
+                || Incident.isFollowOn(first.incident().error());
+        return isSymptom && firstRaised != null && firstRaised.order() < first.order()
+                ? firstRaised.incident()
+                : first.incident();
     }
 
     boolean hasSeatFor(Participant rank) {
@@ -212,9 +222,21 @@ public final class DeclaredRun {
         seatOf(rank).markExchanged();
     }
 
+    /** Whether this very declaration is in the run, or has left it with a goodbye. */
+    boolean isOrWasHeldBy(Participant rank) {
+        Seat seat = seats.get(rank.declaration().rank());
+        return seat != null
+                && seat.holder().equals(rank.id())
+                && (seat.state() == Seat.State.PRESENT || seat.state() == Seat.State.FINISHED);
+    }
+
     void raised(Participant rank, String error, long nowMillis) {
         Incident incident = new Incident(Exit.CRASHED, rank.worker(), nowMillis, error);
-        seatOf(rank.declaration().rank()).noteRaised(new Ordered(++incidents, incident));
+        Seat seat = seatOf(rank.declaration().rank());
+        // A program may log its error, destroy its group, and only then exit with a failure.
+        Ordered raised = new Ordered(seat.state() == Seat.State.FINISHED ? seat.goodbyeOrder() : ++incidents, incident);
+        seat.noteRaised(raised);
+        firstRaised = Ordered.earlier(firstRaised, raised);
     }
 
     /** Returns whether the run can no longer be whole. */
@@ -222,7 +244,7 @@ public final class DeclaredRun {
         Seat seat = seatOf(rank.declaration().rank());
         present--;
         if (how == Exit.GOODBYE) {
-            seat.become(Seat.State.FINISHED);
+            seat.finish(++incidents);
             return false;
         }
         // A run that was closed before it filled cuts off its ranks, and their errors are not their fault.
@@ -302,6 +324,7 @@ public final class DeclaredRun {
         out.number(present).number(fenced).number(incidents).flag(hadHost);
         out.optional(applicationKeys, space -> out.number(space.id())).optional(formedAtMillis, out::number);
         out.optional(firstLasting, first -> first.writeTo(out)).optional(ending, why -> why.writeTo(out));
+        out.optional(firstRaised, first -> first.writeTo(out));
     }
 
     DeclaredRun(StateReader in, Keyspaces spaces, Budget budget) {
@@ -323,5 +346,6 @@ public final class DeclaredRun {
         formedAtMillis = in.optional(in::number);
         firstLasting = in.optional(() -> Ordered.read(in));
         ending = in.optional(() -> Ending.read(in));
+        firstRaised = in.optional(() -> Ordered.read(in));
     }
 }

@@ -38,6 +38,7 @@ final class Seat {
     private State state = State.PRESENT;
     private boolean exchanged;
     private int earlyWrites;
+    private long goodbyeOrder;
     private @Nullable Ordered raised;
 
     Seat(Participant.Id holder, Declaration declaration, Worker worker) {
@@ -84,6 +85,16 @@ final class Seat {
         raised = error;
     }
 
+    /** The place of its goodbye among the run's incidents. */
+    long goodbyeOrder() {
+        return goodbyeOrder;
+    }
+
+    void finish(long order) {
+        become(State.FINISHED);
+        goodbyeOrder = order;
+    }
+
     void become(State next) {
         if (state != State.PRESENT) {
             throw new IllegalStateException("the seat of rank " + rank() + " cannot go from " + state + " to " + next);
@@ -109,7 +120,8 @@ final class Seat {
         holder.writeTo(out);
         declaration.writeTo(out);
         worker.writeTo(out);
-        out.text(state.name()).flag(exchanged).number(earlyWrites).optional(raised, error -> error.writeTo(out));
+        out.text(state.name()).flag(exchanged).number(earlyWrites).number(goodbyeOrder);
+        out.optional(raised, error -> error.writeTo(out));
     }
 
     Seat(StateReader in) {
@@ -117,6 +129,7 @@ final class Seat {
         state = State.valueOf(in.text());
         exchanged = in.flag();
         earlyWrites = in.integer();
+        goodbyeOrder = in.number();
         raised = in.optional(() -> Ordered.read(in));
     }
 }

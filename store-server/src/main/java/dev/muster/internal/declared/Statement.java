@@ -6,7 +6,7 @@ public sealed interface Statement {
 
     record Declare(int declaration, Declaration what) implements Statement {}
 
-    /** It destroyed its group while an error was in flight. Only its {@link Leave} tells whether that was fatal. */
+    /** It destroyed its group while an error was in flight, or failed after its goodbye. That alone fails no run. */
     record Raised(int declaration, String error) implements Statement {}
 
     /** It is no longer in its run, though its connections may stay. */

@@ -97,13 +97,24 @@ final class DeclaredDiagnosis {
                     Kind.LOST_WORKER,
                     run,
                     who + " was the first to fail in run " + run.number() + ", " + ago + ": "
-                            + Text.printable(first.error()),
+                            + Text.printable(first.error()) + whoHadLeft(run, first),
                     "The first failure is usually the real one, and other ranks' errors follow from it. Read that rank's log on "
                             + first.worker().where()
                             + ", and if it was killed, `dmesg` there for an out-of-memory kill." + seat,
                     List.of(first.worker()),
                     first.atMillis());
         }
+    }
+
+    private static String whoHadLeft(Run run, Incident first) {
+        List<Worker> finished = rosterOf(run).entries().stream()
+                .filter(Roster.Entry::finished)
+                .map(Roster.Entry::worker)
+                .toList();
+        return finished.isEmpty() || !Incident.isFollowOn(first.error())
+                ? ""
+                : " That error means that a peer had gone, and " + Phrases.workers(finished)
+                        + " left with no error that Muster saw.";
     }
 
     private void staleWorkers(Run run) {

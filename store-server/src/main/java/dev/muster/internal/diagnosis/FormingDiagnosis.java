@@ -214,7 +214,7 @@ final class FormingDiagnosis {
                 + whereExpected(absent)
                 + (came.isEmpty() ? "" : " " + capitalised(Phrases.workers(came)) + " came.");
         String advice =
-                "Check that every rank was started and is alive; its own log has any error from before its init."
+                "Check that every rank was started and is alive; its own log has any error from before its init. A rank whose PYTHONPATH was replaced never comes to Muster."
                         + (roster.address().scope().isEmpty()
                                 ? " Every node needs `muster run` with the same --server and --job, and the same MASTER_ADDR and MASTER_PORT, spelt alike."
                                 : " This address is private to one command or node. Ranks that are started apart need `muster run --server` with one --job, and on other nodes an address that is not loopback.");

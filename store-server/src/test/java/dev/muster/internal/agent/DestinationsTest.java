@@ -12,14 +12,18 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class DestinationsTest {
+    /** A rank, its launcher and the command. */
+    private static final List<Long> LINE = List.of(30L, 20L, 10L);
+
     private static final Taken OWN = new Taken("node-a-cmd", new Address("localhost:29500", "cmd"));
 
     @ParameterizedTest
     @ValueSource(strings = {"localhost", "LOCALHOST.", " 127.0.0.1 ", "127.0.1.1", "::1", "[::1]", "0.0.0.0"})
     void everySpellingOfLoopbackIsTheCommandsOwn(String host) {
-        assertThat(embedded("").ofRank(Requests.at(host, "size=4"), () -> false))
+        assertThat(embedded("").ofRank(Requests.at(host, "size=4"), LINE, () -> false))
                 .isEqualTo(OWN);
-        assertThat(shared("").ofRank(Requests.at(host, "size=4"), () -> false)).isEqualTo(OWN);
+        assertThat(shared("").ofRank(Requests.at(host, "size=4"), LINE, () -> false))
+                .isEqualTo(OWN);
     }
 
     @Test
@@ -60,7 +64,7 @@ class DestinationsTest {
     void laterRanksGoWhereTheFirstWent() {
         Destinations destinations = embedded("");
 
-        Destination first = destinations.ofRank(Requests.at("localhost", "size=2"), () -> true);
+        Destination first = destinations.ofRank(Requests.at("localhost", "size=2"), LINE, () -> true);
 
         assertThat(first).isInstanceOf(Left.class);
         assertThat(rank(destinations, "127.0.0.1", "size=2")).isEqualTo(first);
@@ -91,8 +95,8 @@ class DestinationsTest {
     void workersFollowTheirLauncherThoughTheirWorldIsLocalForNow() {
         String local = "size=2 MASTER_ADDR=node-a MASTER_PORT=29500 LOCAL_WORLD_SIZE=2 WORLD_SIZE=2";
         for (Destinations destinations : List.of(embedded(""), shared(""))) {
-            Destination launchers = destinations.ofLauncher(Requests.at("head", "nodes=4"));
-            destinations.ofWorkers(new Endpoint("node-a", 29500), launchers);
+            Destination launchers = destinations.ofLauncher(Requests.at("head", "nodes=4"), 20);
+            destinations.ofWorkers(new Endpoint("node-a", 29500), 20, launchers);
 
             assertThat(rank(destinations, "node-a", local))
                     .isEqualTo(
@@ -106,8 +110,9 @@ class DestinationsTest {
     void aLauncherOfOneNodeOwnsItsAddressEvenInsideSlurm() {
         Destinations destinations = embedded("SLURM_STEP_NUM_TASKS=2");
 
-        assertThat(destinations.ofLauncher(Requests.at("node-a", "nodes=1"))).isEqualTo(OWN);
-        assertThat(rank(destinations, "node-a", "size=2")).isEqualTo(OWN);
+        assertThat(destinations.ofLauncher(Requests.at("node-a", "nodes=1"), 20))
+                .isEqualTo(ofFamily(20));
+        assertThat(rank(destinations, "node-a", "size=2")).isEqualTo(ofFamily(20));
     }
 
     @Test
@@ -121,17 +126,54 @@ class DestinationsTest {
     @Test
     void aGuestFindsOnlyWhatARankHasAskedFor() {
         Destinations destinations = shared("");
-        assertThat(destinations.ofGuest(new Endpoint("localhost", 29500))).isNull();
+        assertThat(destinations.ofGuest(new Endpoint("localhost", 29500), LINE)).isNull();
 
         rank(destinations, "localhost", "size=2");
 
-        assertThat(destinations.ofGuest(new Endpoint("127.0.0.1", 29500))).isEqualTo(OWN);
-        assertThat(destinations.ofGuest(new Endpoint("node-a.example", 29500))).isEqualTo(OWN);
-        assertThat(destinations.ofGuest(new Endpoint("localhost", 29501))).isNull();
+        assertThat(destinations.ofGuest(new Endpoint("127.0.0.1", 29500), LINE)).isEqualTo(OWN);
+        assertThat(destinations.ofGuest(new Endpoint("node-a.example", 29500), LINE))
+                .isEqualTo(OWN);
+        assertThat(destinations.ofGuest(new Endpoint("localhost", 29501), LINE)).isNull();
+    }
+
+    @Test
+    void twoWholeWorldsOfOneCommandOnOnePortStayApart() {
+        Destinations destinations = embedded("");
+        StoreRequest request = Requests.at("localhost", "size=2");
+        destinations.ofLauncher(Requests.at("localhost", "nodes=1"), 20);
+        destinations.spawning(21, 2);
+
+        assertThat(destinations.ofRank(request, List.of(31L, 21L, 10L), () -> false))
+                .isEqualTo(ofFamily(21));
+        assertThat(destinations.ofRank(request, LINE, () -> false)).isEqualTo(ofFamily(20));
+        assertThat(destinations.ofGuest(request.endpoint(), List.of(21L, 10L))).isEqualTo(ofFamily(21));
+    }
+
+    @Test
+    void twoSpawnsThatEachStartHalfAWorldMeet() {
+        Destinations destinations = embedded("");
+        destinations.spawning(20, 2);
+
+        assertThat(rank(destinations, "localhost", "size=4")).isEqualTo(OWN);
+    }
+
+    @Test
+    void commandsThatAreGivenOneJobShareLoopbackUnlessEachStartsAWholeWorld() {
+        Destinations destinations = new Destinations(node(""), true, "x");
+        destinations.spawning(20, 4);
+
+        assertThat(rank(destinations, "localhost", "size=2"))
+                .isEqualTo(new Taken("x", new Address("localhost:29500", "net")));
+        assertThat(rank(destinations, "localhost", "size=4"))
+                .isEqualTo(new Taken("x", new Address("localhost:29500", "cmd.20")));
+    }
+
+    private static Taken ofFamily(long pid) {
+        return new Taken(OWN.job(), new Address("localhost:29500", "cmd." + pid));
     }
 
     private static Destination rank(Destinations destinations, String host, String fields) {
-        return destinations.ofRank(Requests.at(host, fields), () -> false);
+        return destinations.ofRank(Requests.at(host, fields), LINE, () -> false);
     }
 
     private static Destinations embedded(String variables) {

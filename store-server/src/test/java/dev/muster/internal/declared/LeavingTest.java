@@ -3,6 +3,7 @@ package dev.muster.internal.declared;
 import static dev.muster.internal.testing.JobTranscript.play;
 import static dev.muster.internal.testing.JobTranscript.playHealthy;
 
+import java.util.List;
 import org.junit.jupiter.api.Test;
 
 /** What becomes of a run when its ranks fail, are stopped, or lose their agent. */
@@ -73,6 +74,34 @@ class LeavingTest {
                 a crashes: connection reset
                 b crashes: it exited with status 1
                 results -> 1 failed (b: bad batch)
+                """);
+    }
+
+    @Test
+    void aRankThatDestroysAndThenFailsComesBeforeThePeersThatLoseIt() {
+        for (String peer : List.of("a crashes: Connection closed by peer", "a stops")) {
+            play("""
+                    a inits 0/2
+                    b inits 1/2
+                    a, b meet
+                    b destroys
+                    b raises: it exited with 1
+                    results -> 1 completed so far
+                    %s
+                    results -> 1 failed (b: it exited with 1)
+                    """.formatted(peer));
+        }
+    }
+
+    @Test
+    void aHandledErrorDoesNotHideAnotherRanksOwn() {
+        play("""
+                a inits 0/2
+                b inits 1/2
+                a, b meet
+                b raises: StopIteration
+                a crashes: out of memory
+                results -> 1 failed (a: out of memory)
                 """);
     }
 

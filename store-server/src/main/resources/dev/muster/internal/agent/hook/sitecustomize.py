@@ -18,6 +18,7 @@ WATCHED = (
     "torch.distributed.elastic.rendezvous.c10d_rendezvous_backend",
     "torch.distributed.elastic.rendezvous.dynamic_rendezvous",
     "torch.distributed.elastic.rendezvous.static_tcp_rendezvous",
+    "torch.multiprocessing.spawn",
 )
 
 

@@ -57,6 +57,7 @@ def watch() -> None:
         # Exit handlers are not told the status, so it is noted on its way out.
         replace((sys, "exit", _exit), (sys.modules["_sitebuiltins"].Quitter, "__call__", _exit))
         replace((sys, "excepthook", _excepthook), (os, "_exit", _exit_at_once))
+        replace((os, "execv", _exec), (os, "execve", _exec))
         atexit.register(_at_exit)
     # No local variable holds a frame, as that cycle would keep the callers' stores open.
     _main_frame = sys._current_frames().get(threading.main_thread().ident or 0, sys._getframe())
@@ -88,6 +89,11 @@ def _exit_at_once(leave: Call, /, status: int) -> None:
         _report(describe(SystemExit(status)))
     finally:
         leave(status)
+
+
+def _exec(become: Call, /, *args: Any, **kwargs: Any) -> None:
+    _report(None)
+    become(*args, **kwargs)
 
 
 def _excepthook(show: Call, /, *error: Any) -> None:

@@ -1,4 +1,4 @@
-"""Sends torchrun's own store to Muster, and reports what torchrun does to its workers."""
+"""Sends torchrun's own store to Muster, and reports what launchers do to their workers."""
 
 import os
 from typing import Any
@@ -11,7 +11,9 @@ HIDDEN_FLAG = "MUSTER_USE_AGENT_STORE"
 
 def patch(module: Any) -> None:
     name = module.__name__.rpartition(".")[2]
-    if name == "static_tcp_rendezvous":
+    if name == "spawn":
+        replace((module, "start_processes", _spawn))
+    elif name == "static_tcp_rendezvous":
         replace((module.StaticTCPRendezvous, "next_rendezvous", _static_store))
     elif name == "c10d_rendezvous_backend":
         replace((module, "_create_tcp_store", _elastic_store))
@@ -26,6 +28,11 @@ def patch(module: Any) -> None:
 def restore_agent_flag() -> None:
     if os.environ.pop(HIDDEN_FLAG, None):
         os.environ[stores.AGENT_FLAG] = "True"
+
+
+def _spawn(call: Call, /, *args: Any, **kwargs: Any) -> Any:
+    agent.tell("spawning", ranks=str(args[2] if len(args) > 2 else kwargs.get("nprocs", 1)))
+    return call(*args, **kwargs)
 
 
 def _static_store(call: Call, /, handler: Any) -> Any:

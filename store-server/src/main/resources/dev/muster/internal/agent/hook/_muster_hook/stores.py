@@ -109,6 +109,8 @@ def _declare(purpose: Purpose, **facts: Any) -> dict[str, Any]:
 
 def _await_peers(declaration: int, seconds: float | None, is_master: bool) -> None:
     """PyTorch's host would wait here for every rank, and the others for the host."""
+    # From 2.5 a client that has tried to connect for its whole timeout tries once more.
+    seconds = seconds and seconds * (1 if is_master or release() < (2, 5) else 2)
     try:
         if agent.ask("await", seconds, id=declaration).get("ready"):
             return
