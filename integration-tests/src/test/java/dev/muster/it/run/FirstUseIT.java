@@ -34,7 +34,10 @@ class FirstUseIT {
                 .env("OMP_NUM_THREADS", 1)
                 .run();
 
-        assertThat(result.stdout()).as(result.stderr()).matches("Trained on 4 ranks: .*\n");
+        assertThat(result.stdout())
+                .as(result.stderr())
+                .contains("Trained on 4 ranks: ")
+                .doesNotContain("muster");
         assertThat(result.stderr()).containsPattern("(?m)^muster: .*http://");
         Report.read(report).assertHealthy(4);
     }
