@@ -27,10 +27,11 @@ class ReplacedPodsIT {
     private Cluster cluster;
     private Command torchrun;
 
-    @TorchTest(only = "2.14")
+    @TorchTest
     void theJobConverges(Torch torch) throws IOException {
         cluster = new Cluster(lab);
-        torchrun = lab.torchrun(torch, "--nnodes", PODS, "--master_addr=node0", "--monitor_interval=0.1")
+        torchrun = lab.torchrun(
+                        torch, "--nnodes", PODS, "--nproc_per_node=1", "--master_addr=node0", "--monitor_interval=0.1")
                 .env("JOB", "pods");
         for (int pod = 0; pod < PODS; pod++) {
             Files.createFile(lab.directory().resolve("pods.go" + pod));

@@ -159,6 +159,8 @@ final class Declarations {
                 call.reply(Map.of(
                         "id",
                         id,
+                        "run",
+                        ticket.run(),
                         "port",
                         ticket.port(),
                         "asked_port",

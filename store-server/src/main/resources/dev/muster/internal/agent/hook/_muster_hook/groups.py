@@ -21,7 +21,8 @@ _default_group: int | None = None
 
 
 def patch(c10d: Any) -> None:
-    handlers = sys.modules["torch.distributed.rendezvous"]._rendezvous_handlers
+    rendezvous = sys.modules["torch.distributed.rendezvous"]
+    handlers = rendezvous._rendezvous_handlers
     declaring = {scheme: wrap(handlers[scheme], _rendezvous) for scheme in ("env", "tcp")}
     store_class = sys.modules["torch._C._distributed_c10d"].TCPStore
     replace(
@@ -30,6 +31,7 @@ def patch(c10d: Any) -> None:
         (c10d, "_update_default_pg", _update_default_group),
         (BaseProcess, "_bootstrap", exits.bootstrap_child),
         (Popen, "terminate", exits.terminate_child),
+        *([(rendezvous, "PrefixStore", stores.agree_on_attempt)] if (1, 10) <= stores.release() <= (2, 5) else []),
     )
     handlers.update(declaring)
     stores.show_addresses_as_asked(store_class)

@@ -33,7 +33,7 @@ class Purpose:
     """Why the next store of this thread is built, and what became of it."""
 
     def __init__(self, role: str, **facts: object) -> None:
-        self.role, self.facts, self.deadline = role, facts, 0.0
+        self.role, self.facts, self.deadline, self.run = role, facts, 0.0, 0
         self.declaration: int | None = None
 
 
@@ -70,6 +70,12 @@ def show_addresses_as_asked(store_class: Any) -> None:
         store_class.port = property(lambda it: _asked.get((host(it), port(it)), ("", port(it)))[1])
 
 
+def agree_on_attempt(prefix_store: Call, /, prefix: str, store: Any) -> Any:
+    """The prefix holds torchrun's count of restarts, which is lower on a node that was replaced. The first wins."""
+    run = getattr(getattr(_thread, "purpose", None), "run", 0) if "TORCHELASTIC_RUN_ID" in os.environ else 0
+    return prefix_store(store.compare_set(f"muster/attempt/{run}", "", prefix).decode() if run else prefix, store)
+
+
 def _redirect(host: str, port: int, is_master: bool, seconds: float | None) -> dict[str, object]:
     """Returns the arguments to change."""
     purpose = getattr(_thread, "purpose", None) or Purpose("guest")
@@ -81,7 +87,7 @@ def _redirect(host: str, port: int, is_master: bool, seconds: float | None) -> d
                 return {}
         reply = _declare(purpose, host=host, port=port, is_master=is_master)
         if "id" in reply:
-            purpose.declaration = reply["id"]
+            purpose.declaration, purpose.run = reply["id"], reply["run"]
             exits.watch()
             _await_peers(reply["id"], seconds, is_master)
             _asked["127.0.0.1", reply["port"]] = host, reply["asked_port"]
