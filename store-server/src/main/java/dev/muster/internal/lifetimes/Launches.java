@@ -14,6 +14,7 @@ import dev.muster.internal.state.StateWriter;
 import dev.muster.internal.time.Timers;
 import dev.muster.internal.torch.KeyShape;
 import dev.muster.internal.torch.KeyShape.Kind;
+import dev.muster.internal.torch.LauncherKeys;
 import dev.muster.protocol.Blob;
 import java.util.Collection;
 import java.util.Collections;
@@ -26,6 +27,7 @@ import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.Consumer;
 import java.util.function.LongSupplier;
+import java.util.stream.Stream;
 
 /** The keys of torchrun's agents. A launch lives until the last connection that used it closes. */
 public final class Launches {
@@ -153,7 +155,10 @@ public final class Launches {
             // An agent that was replaced before agent 0 has announced itself already, and will not do so again.
             old.unanswered().forEach((key, other) -> {
                 if (other != agent && old.agents().contains(other) && old.keys().hasValue(key)) {
-                    fresh.keys().setUnchecked(key, old.keys().get(key));
+                    Stream.of(key, LauncherKeys.finishedAfter(key))
+                            .filter(old.keys()::hasValue)
+                            .forEach(kept ->
+                                    fresh.keys().setUnchecked(kept, old.keys().get(kept)));
                     fresh.announced(other, key, false, timers.nowMillis(), joins.getAsLong());
                     join(other, fresh);
                     later.accept(new FollowUp.PlaceAgain(sessions.get(other)));

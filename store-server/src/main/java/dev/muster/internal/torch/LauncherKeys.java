@@ -17,6 +17,11 @@ public final class LauncherKeys {
 
     private LauncherKeys() {}
 
+    /** From 1.12 to 2.3 an agent sets this once it has read every announcement, and agent 0 waits for it. */
+    public static String finishedAfter(String announcement) {
+        return announcement + ".FIN";
+    }
+
     /** Whether an agent whose workers have finished waits on it for those of the other nodes. */
     public static boolean isExitBarrier(String key) {
         return key.contains(AGENT + EXIT_BARRIER);
