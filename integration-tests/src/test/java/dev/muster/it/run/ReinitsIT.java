@@ -3,6 +3,7 @@ package dev.muster.it.run;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.muster.it.runs.Ranks;
+import dev.muster.it.support.Host;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.Ports;
 import dev.muster.it.support.Torch;
@@ -142,6 +143,23 @@ class ReinitsIT {
         assertThat(nodes.stores().findings()).isEmpty();
         job.finish();
         nodes.expectHealthy(3, 2);
+    }
+
+    @TorchTest(only = "2.4")
+    void whileARankLagsBeyondTheStallTime(Torch torch) {
+        Node node = new Node(lab, torch, Host.LOCAL, "--stall-after=1s");
+        Ranks job = node.ranks(lab, Ports.free(), 2).form("gloo", "old");
+        String again = "me.destroy(); me.init('gloo'); me.agree('new')";
+
+        job.begin(again, 0);
+        node.agent().process().awaitLine("missing-rank");
+        job.run(again, 1);
+
+        job.values(0);
+        job.finish();
+        Report report = node.end();
+        assertThat(report.outcomes()).containsExactly("completed 2", "completed 2");
+        assertThat(report.kinds()).doesNotContain("stale-worker", "lost-worker");
     }
 
     private Ranks ranks(Torch torch, int worldSize) {

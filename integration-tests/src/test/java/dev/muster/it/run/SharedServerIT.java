@@ -11,12 +11,13 @@ import dev.muster.it.support.Lab;
 import dev.muster.it.support.MusterProcess;
 import dev.muster.it.support.Ports;
 import dev.muster.it.support.Torch;
+import dev.muster.it.support.TorchTest;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.api.parallel.Execution;
 
-/** A shared server that is absent, refuses, drains or dies. */
+/** A shared server that is absent, refuses, drains, is reset or dies. */
 class SharedServerIT {
     @RegisterExtension
     final Lab lab = new Lab();
@@ -94,6 +95,24 @@ class SharedServerIT {
         assertThat(report.runs()).extracting(Report.Run::worldSize).containsExactly(2, 3);
         assertThat(report.runs().get(1).outcome()).isEqualTo("unformed");
         assertThat(node.agent().lines()).anyMatch(line -> line.matches("(?i).*lost.*"));
+    }
+
+    @Execution(CONCURRENT)
+    @TorchTest(only = "2.14")
+    void aResetOfTheJobLeavesNobodyParkedAtABarrier(Torch torch) {
+        MusterProcess muster = lab.muster().start();
+        Node node = new Node(lab, torch, Host.LOCAL, Agent.server(muster), "--job=gated");
+        Ranks job = node.ranks(lab, Ports.free(), 3).form("gloo", "before");
+        String barrier = "root_of(me.store).barrier('gate', 2)";
+        job.begin(barrier, 0);
+        Stores.of(muster).awaitAhead(job.of(0));
+
+        assertThat(muster.post("/api/v1/stores/gated/reset").status()).isEqualTo(200);
+        job.run(barrier, 1, 2);
+
+        job.values(0);
+        job.finish();
+        node.end().assertHealthy(3);
     }
 
     private String refusal(String... flags) {
