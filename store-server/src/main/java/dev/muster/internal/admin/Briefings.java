@@ -4,6 +4,7 @@ import dev.muster.internal.declared.Declaration;
 import dev.muster.internal.diagnosis.Diagnosis;
 import dev.muster.internal.diagnosis.Finding;
 import dev.muster.internal.diagnosis.RefusedClient;
+import dev.muster.internal.limits.Recent;
 import dev.muster.internal.link.Frame;
 import dev.muster.internal.monitor.Monitor;
 import dev.muster.internal.monitor.Report;
@@ -22,7 +23,6 @@ import java.util.Collection;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
-import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -101,19 +101,16 @@ final class Briefings implements AgentLink.Questions, AutoCloseable {
 
     private void pass(List<Finding> findings, StoreView view, Collection<AgentLink> links) {
         for (Finding finding : findings) {
-            Object episode = List.of(finding.identity(), finding.sinceMillis());
+            Object episode = finding.episode();
             long overAtMillis = overAtMillis(finding, view);
             Frame.Found frame = null;
             for (AgentLink link : links) {
-                Set<Object> known = told.computeIfAbsent(link, unused -> new LinkedHashSet<>());
+                Set<Object> known = told.computeIfAbsent(link, unused -> Recent.set(MOST_REMEMBERED));
                 if (overAtMillis >= link.openedAtMillis() && known.add(episode)) {
                     frame = frame != null
                             ? frame
                             : new Frame.Found(addressOf(finding.place().run(), view), json(finding));
                     link.post(frame);
-                }
-                if (known.size() > MOST_REMEMBERED) {
-                    known.remove(known.iterator().next());
                 }
             }
         }

@@ -1,6 +1,7 @@
 package dev.muster.internal.agent;
 
 import dev.muster.internal.diagnosis.Text;
+import dev.muster.internal.limits.Recent;
 import io.netty.util.concurrent.DefaultThreadFactory;
 import java.util.Set;
 import java.util.concurrent.ArrayBlockingQueue;

@@ -141,7 +141,7 @@ final class Declarations {
                         process.number(),
                         (int) process.pid(),
                         process.wasRank(),
-                        Link.cut(request.fields().text("device"), Link.MOST_NAME_CHARS),
+                        request.fields().text("device"),
                         isRank ? request.expectation(process.isTheCommand()) : Declaration.Expectation.NONE));
         int id = ++lastId;
         Future<?> patience = loop.schedule(

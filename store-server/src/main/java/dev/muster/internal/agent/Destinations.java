@@ -3,6 +3,7 @@ package dev.muster.internal.agent;
 import dev.muster.internal.agent.Destination.Left;
 import dev.muster.internal.agent.Destination.Taken;
 import dev.muster.internal.declared.Declaration.Address;
+import dev.muster.internal.limits.Recent;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;

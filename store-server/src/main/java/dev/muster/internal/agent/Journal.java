@@ -5,6 +5,7 @@ import dev.muster.internal.declared.Incident;
 import dev.muster.internal.declared.RunResult;
 import dev.muster.internal.declared.RunResult.Outcome;
 import dev.muster.internal.diagnosis.Phrases;
+import dev.muster.internal.limits.Recent;
 import java.io.StringWriter;
 import java.util.ArrayList;
 import java.util.Arrays;

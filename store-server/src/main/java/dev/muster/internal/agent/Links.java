@@ -5,6 +5,7 @@ import dev.muster.internal.declared.Exit;
 import dev.muster.internal.declared.Incident;
 import dev.muster.internal.declared.RunResult;
 import dev.muster.internal.diagnosis.Finding;
+import dev.muster.internal.limits.Recent;
 import dev.muster.internal.link.Frame;
 import dev.muster.internal.runs.Worker;
 import dev.muster.internal.transport.Clock;

@@ -4,7 +4,6 @@ import dev.muster.internal.declared.Declaration;
 import dev.muster.internal.declared.Declaration.Role;
 import dev.muster.internal.declared.Exit;
 import dev.muster.internal.declared.Statement;
-import dev.muster.internal.link.Link;
 import io.netty.bootstrap.ServerBootstrap;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFuture;
@@ -128,7 +127,7 @@ final class Ticket {
     void raise(String error) {
         if (run != 0 && !raised && !released) {
             raised = true;
-            link.say(new Statement.Raised(id, Link.cut(error, Link.MOST_ERROR_CHARS)));
+            link.say(new Statement.Raised(id, error));
         }
     }
 
@@ -138,7 +137,7 @@ final class Ticket {
             return false;
         }
         left = true;
-        link.say(new Statement.Leave(id, how, Link.cut(error, Link.MOST_ERROR_CHARS)));
+        link.say(new Statement.Leave(id, how, error));
         return true;
     }
 

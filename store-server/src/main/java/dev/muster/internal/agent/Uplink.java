@@ -6,6 +6,7 @@ import dev.muster.internal.declared.RunResult;
 import dev.muster.internal.declared.Statement;
 import dev.muster.internal.link.Frame;
 import dev.muster.internal.link.FrameCodec;
+import dev.muster.internal.link.FrameWriter;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.SimpleChannelInboundHandler;
@@ -35,6 +36,7 @@ final class Uplink extends SimpleChannelInboundHandler<Frame> {
 
     private final String job;
     private final Channel channel;
+    private final FrameWriter writer;
     private final String server;
     private final Listener listener;
     private final Map<Integer, Ticket> tickets = new LinkedHashMap<>();
@@ -43,12 +45,12 @@ final class Uplink extends SimpleChannelInboundHandler<Frame> {
     private int lastDeclaration;
     private int lastStream;
     private int lastQuestion;
-    private boolean flushPending;
     private @Nullable String loss;
 
     Uplink(String job, Channel channel, Frame.Hello hello, Listener listener) {
         this.job = job;
         this.channel = channel;
+        this.writer = new FrameWriter(channel);
         this.server = Dialer.nameOf((InetSocketAddress) channel.remoteAddress());
         this.listener = listener;
         channel.pipeline().addLast(new FrameCodec(), this);
@@ -123,18 +125,9 @@ final class Uplink extends SimpleChannelInboundHandler<Frame> {
         return answer;
     }
 
-    /** Frames go out together, after the event that caused them. */
     void send(Frame frame) {
-        if (loss != null) {
-            return;
-        }
-        channel.write(frame, channel.voidPromise());
-        if (!flushPending) {
-            flushPending = true;
-            channel.eventLoop().execute(() -> {
-                flushPending = false;
-                channel.flush();
-            });
+        if (loss == null) {
+            writer.write(frame);
         }
     }
 

@@ -55,4 +55,9 @@ public record Finding(
     public Object identity() {
         return Arrays.asList(kind, place, topic);
     }
+
+    /** A finding that lapses and returns with the same beginning is the same trouble still. */
+    public Object episode() {
+        return List.of(identity(), sinceMillis);
+    }
 }

@@ -1,5 +1,6 @@
 package dev.muster.internal.diagnosis;
 
+import static dev.muster.internal.diagnosis.DeclaredDiagnosis.rosterOf;
 import static dev.muster.internal.diagnosis.Phrases.capitalised;
 import static dev.muster.internal.diagnosis.Phrases.verb;
 
@@ -112,8 +113,11 @@ final class FormingDiagnosis {
     /** It has waited for long, or a rank has given up on it. */
     private boolean isOverdue(Run run) {
         Incident first = rosterOf(run).first();
-        long until = run.ending() == null ? view.atMillis() : run.ending().atMillis();
-        return until - run.openedAtMillis() >= stallAfterMillis || (first != null && first.how() == Exit.INIT_FAILED);
+        return openForMillis(run) >= stallAfterMillis || (first != null && first.how() == Exit.INIT_FAILED);
+    }
+
+    private long openForMillis(Run run) {
+        return (run.ending() == null ? view.atMillis() : run.ending().atMillis()) - run.openedAtMillis();
     }
 
     private boolean differentSizes(List<Run> runs) {
@@ -204,10 +208,9 @@ final class FormingDiagnosis {
         Ranks absent = came.isEmpty() ? Ranks.NONE : Ranks.of(came).gapsUpTo(roster.worldSize() - 1);
         long count = roster.worldSize() - (long) roster.joined();
         String who = absent.isEmpty() ? Phrases.count(count, "rank") : capitalised(absent.toString());
-        long waited = (run.ending() == null ? view.atMillis() : run.ending().atMillis()) - run.openedAtMillis();
         String message = who + " of " + roster.worldSize()
                 + (run.ending() == null ? verb(count, " has", " have") + " not joined" : " never joined")
-                + " run " + run.number() + " at " + endpoint() + " in " + Phrases.duration(waited) + "."
+                + " run " + run.number() + " at " + endpoint() + " in " + Phrases.duration(openForMillis(run)) + "."
                 + (run.ending() != null && run.ending().reason() == Ending.Reason.RESET
                         ? " Then the store was reset."
                         : "")
@@ -224,10 +227,9 @@ final class FormingDiagnosis {
     /** An absent rank has said nothing, but its neighbours know which ranks share their node, and it may have come before. */
     private String whereExpected(Ranks absent) {
         List<String> places = new ArrayList<>();
+        List<Entry> entries =
+                all.stream().flatMap(run -> rosterOf(run).entries().stream()).toList();
         for (int rank : absent.first(MOST_EXAMPLES)) {
-            List<Entry> entries = all.stream()
-                    .flatMap(run -> rosterOf(run).entries().stream())
-                    .toList();
             Stream.concat(
                             rosterOf(partial.get(0)).entries().stream()
                                     .filter(entry -> rank >= entry.expectation().firstOnNode()
@@ -278,9 +280,5 @@ final class FormingDiagnosis {
 
     private static List<Worker> workersOf(Run run) {
         return rosterOf(run).entries().stream().map(Entry::worker).toList();
-    }
-
-    private static Roster rosterOf(Run run) {
-        return DeclaredDiagnosis.rosterOf(run);
     }
 }

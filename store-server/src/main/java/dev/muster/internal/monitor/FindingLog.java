@@ -2,8 +2,8 @@ package dev.muster.internal.monitor;
 
 import dev.muster.internal.diagnosis.Finding;
 import dev.muster.internal.diagnosis.Finding.Kind;
+import dev.muster.internal.limits.Recent;
 import java.util.HashSet;
-import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -15,12 +15,9 @@ final class FindingLog {
     static final int MOST_LINES_A_MINUTE = 60;
     private static final int MOST_REMEMBERED = 1024;
 
-    /** A finding that lapses and returns with the same beginning is the same trouble still. */
-    private record Episode(Object identity, long sinceMillis) {}
-
     private final Consumer<String> log;
     private final Map<Kind, Long> raised = new ConcurrentHashMap<>();
-    private final Set<Episode> remembered = new LinkedHashSet<>();
+    private final Set<Object> remembered = Recent.set(MOST_REMEMBERED);
     private Set<Object> known = Set.of();
     private long minute;
     private int lines;
@@ -41,7 +38,9 @@ final class FindingLog {
         }
         Set<Object> current = new HashSet<>();
         for (Finding finding : findings) {
-            if (current.add(finding.identity()) && !known.contains(finding.identity()) && isNew(finding)) {
+            if (current.add(finding.identity())
+                    && !known.contains(finding.identity())
+                    && remembered.add(finding.episode())) {
                 raise(finding);
             }
         }
@@ -50,14 +49,6 @@ final class FindingLog {
 
     long raised(Kind kind) {
         return raised.getOrDefault(kind, 0L);
-    }
-
-    private boolean isNew(Finding finding) {
-        boolean added = remembered.add(new Episode(finding.identity(), finding.sinceMillis()));
-        if (remembered.size() > MOST_REMEMBERED) {
-            remembered.remove(remembered.iterator().next());
-        }
-        return added;
     }
 
     private void raise(Finding finding) {

@@ -7,6 +7,7 @@ import dev.muster.internal.limits.Budget;
 import dev.muster.internal.limits.Refusal;
 import dev.muster.internal.limits.RefusedException;
 import dev.muster.internal.link.Frame;
+import dev.muster.internal.link.FrameWriter;
 import dev.muster.internal.runs.Worker;
 import dev.muster.internal.store.Command;
 import dev.muster.internal.transport.Clock;
@@ -49,6 +50,7 @@ public final class AgentLink extends SimpleChannelInboundHandler<Frame> {
     private final JobStore job;
     private final StorePort store;
     private final Channel channel;
+    private final FrameWriter writer;
     private final InetSocketAddress peer;
     private final InetAddress localAddress;
     private final Questions questions;
@@ -58,13 +60,13 @@ public final class AgentLink extends SimpleChannelInboundHandler<Frame> {
     private int lastStream;
     private int lastDeclaration;
     private int openQuestions;
-    private boolean flushPending;
     private boolean over;
 
     AgentLink(JobStore job, Channel channel, Questions questions) {
         this.job = job;
         this.store = job.store();
         this.channel = channel;
+        this.writer = new FrameWriter(channel);
         this.peer = (InetSocketAddress) channel.remoteAddress();
         this.localAddress = ((InetSocketAddress) channel.localAddress()).getAddress();
         this.questions = questions;
@@ -160,7 +162,6 @@ public final class AgentLink extends SimpleChannelInboundHandler<Frame> {
         }
     }
 
-    /** Frames go out together, after the event that caused them. */
     void send(Frame frame) {
         if (over) {
             return;
@@ -168,14 +169,7 @@ public final class AgentLink extends SimpleChannelInboundHandler<Frame> {
             refuse(Refusal.BAD_REQUEST.because("it does not read its link"));
             return;
         }
-        channel.write(frame, channel.voidPromise());
-        if (!flushPending) {
-            flushPending = true;
-            later(() -> {
-                flushPending = false;
-                channel.flush();
-            });
-        }
+        writer.write(frame);
     }
 
     void later(Runnable task) {

@@ -2,6 +2,7 @@ package dev.muster.internal.server;
 
 import dev.muster.internal.diagnosis.RefusedClient;
 import dev.muster.internal.diagnosis.Text;
+import dev.muster.internal.limits.Recent;
 import dev.muster.internal.limits.Refusal;
 import dev.muster.internal.runs.Ending;
 import dev.muster.internal.runs.RunEvent;
@@ -10,7 +11,6 @@ import dev.muster.internal.transport.Clock;
 import dev.muster.internal.transport.LogLimit;
 import dev.muster.protocol.Operation;
 import java.util.ArrayDeque;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicLong;
@@ -37,7 +37,7 @@ public final class Telemetry {
     private final LogLimit refusalLines = new LogLimit(log, "refused clients", 50, 10_000);
     private final LogLimit faultLines = new LogLimit(log, "failed stores", 20, 60_000);
     private final LogLimit runLines = new LogLimit(log, "runs", 10_000, 100);
-    private final Map<Episode, RefusedClient> refused = new LinkedHashMap<>();
+    private final Map<Episode, RefusedClient> refused = Recent.map(MOST_REFUSED_CLIENTS);
     private final ArrayDeque<Long> earlyFormations = new ArrayDeque<>();
     private @Nullable LongConsumer formed;
 
@@ -93,9 +93,6 @@ public final class Telemetry {
                     episode,
                     new RefusedClient(store, reason, worker, detail, before.count() + 1, before.firstAtMillis(), now));
             return;
-        }
-        if (refused.size() == MOST_REFUSED_CLIENTS) {
-            refused.remove(refused.keySet().iterator().next());
         }
         refused.put(episode, new RefusedClient(store, reason, worker, detail, 1, now, now));
         if (refusalLines.allows(now)) {

@@ -140,22 +140,6 @@ final class DeclaredView implements PartialView {
             List<Connection> members,
             List<Departure> emptySeats,
             Roster roster) {
-        return new StoreView.Run(
-                run.number(),
-                run.prefix(),
-                phase,
-                run.openedAtMillis(),
-                run.formedAtMillis(),
-                run.ending(),
-                run.goneAtMillis(),
-                run.peakMembers(),
-                run.fenced(),
-                keys,
-                members,
-                emptySeats,
-                List.of(),
-                false,
-                null,
-                roster);
+        return ViewBuilder.of(run, phase, keys, members, emptySeats, List.of(), false, null, roster);
     }
 }

@@ -1,5 +1,6 @@
 package dev.muster.internal.store;
 
+import dev.muster.internal.declared.Roster;
 import dev.muster.internal.keyspace.Keyspace;
 import dev.muster.internal.keyspace.Keyspaces;
 import dev.muster.internal.lifetimes.Jobs;
@@ -128,7 +129,7 @@ final class ViewBuilder implements PartialView {
                 budget.usedBytes(),
                 live,
                 ended.stream()
-                        .map(run -> of(run, Phase.ENDED, 0, List.of(), List.of(), List.of(), false, null))
+                        .map(run -> of(run, Phase.ENDED, 0, List.of(), List.of(), List.of(), false, null, null))
                         .toList(),
                 runs.isHistoryCut(),
                 others,
@@ -152,7 +153,8 @@ final class ViewBuilder implements PartialView {
                 run.emptySeats(),
                 phase == Phase.FORMING ? run.duplicates() : List.of(),
                 cause != null && hasReturned(cause, run),
-                rival == null ? null : rival.number());
+                rival == null ? null : rival.number(),
+                null);
     }
 
     /** It has re-initialised, or has only destroyed its group. Another rank that shares its pid does not count. */
@@ -164,7 +166,7 @@ final class ViewBuilder implements PartialView {
                 != null;
     }
 
-    private static StoreView.Run of(
+    static StoreView.Run of(
             RunSummary run,
             Phase phase,
             long keys,
@@ -172,7 +174,8 @@ final class ViewBuilder implements PartialView {
             List<Departure> emptySeats,
             List<Duplicate> duplicates,
             boolean causeReturned,
-            @Nullable Long rival) {
+            @Nullable Long rival,
+            @Nullable Roster roster) {
         return new StoreView.Run(
                 run.number(),
                 run.prefix(),
@@ -193,7 +196,7 @@ final class ViewBuilder implements PartialView {
                 duplicates,
                 causeReturned,
                 rival,
-                null);
+                roster);
     }
 
     private Phase phaseOf(Run run, List<Connection> its) {

@@ -1,15 +1,15 @@
-package dev.muster.internal.agent;
+package dev.muster.internal.limits;
 
 import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.Set;
 
-/** Collections that forget their oldest entries, as a command may run for months. */
-final class Recent {
+/** Collections that forget their oldest entries, as a server or a command may run for months. */
+public final class Recent {
     private Recent() {}
 
-    static <K, V> Map<K, V> map(int most) {
+    public static <K, V> Map<K, V> map(int most) {
         return new LinkedHashMap<>() {
             @Override
             protected boolean removeEldestEntry(Map.Entry<K, V> eldest) {
@@ -18,7 +18,7 @@ final class Recent {
         };
     }
 
-    static <E> Set<E> set(int most) {
+    public static <E> Set<E> set(int most) {
         return Collections.newSetFromMap(map(most));
     }
 }
