@@ -13,8 +13,10 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.OptionalLong;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
@@ -214,10 +216,10 @@ public final class Stores implements AutoCloseable {
         if (expiry != null) {
             expiry.shutdown();
         }
-        all().forEach(StorePort::close);
+        Set<StorePort> open = new LinkedHashSet<>(all());
+        jobs.all().forEach(job -> open.add(job.store()));
         // A loop that shuts down closes its channels first, and the agents would not hear why.
-        CompletableFuture.allOf(
-                        jobs.all().stream().map(job -> job.store().close()).toArray(CompletableFuture[]::new))
+        CompletableFuture.allOf(open.stream().map(StorePort::close).toArray(CompletableFuture[]::new))
                 .exceptionally(failure -> null)
                 .completeOnTimeout(null, FAREWELL_WITHIN_SECONDS, TimeUnit.SECONDS)
                 .join();
