@@ -11,6 +11,11 @@
   <artifactId>integration-tests</artifactId>
   <description>Tests with real PyTorch, Prometheus, a browser and containers; the benchmark</description>
 
+  <properties>
+    <!-- Test classes that run at once. One alone leaves a core idle, as it mostly waits for its processes. -->
+    <forks>2</forks>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>dev.muster</groupId>
@@ -56,7 +61,11 @@
       <plugin>
         <artifactId>maven-failsafe-plugin</artifactId>
         <configuration>
+          <forkCount>${forks}</forkCount>
           <systemPropertyVariables>
+            <!-- Each JVM hands out ports from a share of its own. -->
+            <fork.count>${forks}</fork.count>
+            <fork.number>$${surefire.forkNumber}</fork.number>
             <!-- The image under test is built with this Maven, from this repository. -->
             <maven.home>${maven.home}</maven.home>
             <maven.repository>${settings.localRepository}</maven.repository>

@@ -6,8 +6,9 @@ import java.util.concurrent.ThreadLocalRandom;
 
 /** Ports for programs that cannot bind port 0 and report the result. */
 public final class Ports {
-    private static final int FIRST = 10_000;
-    private static final int COUNT = 19_000;
+    // A port stays unbound for a while after it is handed out, so test JVMs that run side by side share none.
+    private static final int COUNT = 19_000 / Integer.getInteger("fork.count", 1);
+    private static final int FIRST = 10_000 + COUNT * (Integer.getInteger("fork.number", 1) - 1);
     private static int next = ThreadLocalRandom.current().nextInt(COUNT);
 
     private Ports() {}
