@@ -7,6 +7,7 @@ import contextlib
 import os
 import signal
 import sys
+from datetime import timedelta
 
 import torch
 import torch.distributed as dist
@@ -60,10 +61,34 @@ def is_killed():
     os.kill(os.getpid(), signal.SIGKILL)
 
 
+def is_interrupted():
+    raise KeyboardInterrupt
+
+
+def is_interrupted_again_while_it_says_so():
+    def interrupt(frame, *_):
+        if frame.f_code.co_name == "ask":
+            raise KeyboardInterrupt
+
+    sys.setprofile(interrupt)
+    raise KeyboardInterrupt
+
+
+def hangs():
+    """Until rank 0, which gives up on it, has gone."""
+    with contextlib.suppress(RuntimeError):
+        dist.recv(torch.ones(1), 0, tag=7)
+
+
 def work(rank, case):
     dist.init_process_group("gloo", "tcp://localhost:29500", rank=rank, world_size=2)
     dist.all_reduce(ONES)
+    impatient = dist.new_group() if case.endswith("hangs") else None
     if rank == 0:
+        if impatient:
+            options = dist.AllreduceOptions()
+            options.timeout = timedelta(milliseconds=100)
+            impatient.allreduce([ONES], options).wait()
         dist.all_reduce(ONES)
     else:
         os.write(1, f"\n{case}={os.getpid()}\n".encode())

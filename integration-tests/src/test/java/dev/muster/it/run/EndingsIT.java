@@ -69,4 +69,26 @@ class EndingsIT {
         assertThat(report.kinds()).containsOnly("lost-worker");
         assertThat(agent.lines()).anyMatch(line -> line.contains(RAISED));
     }
+
+    /** mp.spawn swallows the interrupt, and torchrun sends it twice. */
+    @Execution(CONCURRENT)
+    @TorchTest(only = {"1.9", "2.14"})
+    void anInterruptedRankIsStoppedAndTheHookAddsNoTraceback(Torch torch) {
+        List<String> cases =
+                List.of("fork:is_interrupted", "spawn:is_interrupted", "script:is_interrupted_again_while_it_says_so");
+        Agent agent = Agent.start(lab, lab.python(torch, "run/endings.py", cases));
+
+        assertThat(agent.report().outcomes()).containsExactly("stopped 2", "stopped 2", "stopped 2");
+        assertThat(agent.process().output()).doesNotContain("Error in sys.excepthook");
+    }
+
+    /** Old releases ignore the timeout of a single collective. */
+    @Execution(CONCURRENT)
+    @TorchTest(only = "2.14")
+    void aRankThatGivesUpOnAStuckPeerIsNotBlamed(Torch torch) {
+        Agent agent = Agent.start(lab, lab.python(torch, "run/endings.py", "script:hangs"));
+
+        assertThat(agent.report().outcomes()).containsExactly("failed 2");
+        assertThat(agent.process().output()).contains("probably healthy").doesNotContain("usually the real one");
+    }
 }

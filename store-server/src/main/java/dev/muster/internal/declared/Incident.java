@@ -18,9 +18,21 @@ public record Incident(Exit how, Worker worker, long atMillis, String error) {
             "ncclremoteerror",
             "socket closed");
 
+    private static final List<String> GAVE_UP_ON_PEER = List.of(
+            "ms for recv operation",
+            "ms for send operation",
+            "timeout caused pair closure",
+            "failed to pass monitoredbarrier",
+            "collective operation timeout");
+
     /** Whether a rank gets this error because a peer has gone. */
     public static boolean isFollowOn(String error) {
         return LOST_PEER.stream().anyMatch(error.toLowerCase(Locale.ROOT)::contains);
+    }
+
+    /** Whether the rank only waited in vain for a peer, in a collective. */
+    public boolean isCollectiveTimeout() {
+        return GAVE_UP_ON_PEER.stream().anyMatch(error.toLowerCase(Locale.ROOT)::contains);
     }
 
     void writeTo(StateWriter out) {

@@ -98,12 +98,17 @@ final class DeclaredDiagnosis {
                     run,
                     who + " was the first to fail in run " + run.number() + ", " + ago + ": "
                             + Text.printable(first.error()) + whoHadLeft(run, first),
-                    "The first failure is usually the real one, and other ranks' errors follow from it. Read that rank's log on "
-                            + first.worker().where()
-                            + ", and if it was killed, `dmesg` there for an out-of-memory kill." + seat,
+                    whereToLook(first) + seat,
                     List.of(first.worker()),
                     first.atMillis());
         }
+    }
+
+    private static String whereToLook(Incident first) {
+        return first.isCollectiveTimeout()
+                ? "It timed out in a collective, so it is probably healthy. Look for a peer that was slow, stuck or in another call."
+                : "The first failure is usually the real one, and other ranks' errors follow from it. Read that rank's log on "
+                        + first.worker().where() + ", and if it was killed, `dmesg` there for an out-of-memory kill.";
     }
 
     private static String whoHadLeft(Run run, Incident first) {

@@ -7,7 +7,6 @@ from types import ModuleType
 from . import agent, groups, launchers, stores
 
 OLDEST, NEWEST = (1, 8), (2, 14)
-
 _patched = False
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import opcode
 import os
 import sys
@@ -16,7 +17,6 @@ from . import agent
 from .wrapping import Call, replace, wrap
 
 MOST_ERROR_CHARS = 1000
-
 _main_frame: FrameType | None = None
 _last_exit: str | None = None
 
@@ -39,7 +39,7 @@ def pending() -> str | None:
 
 def bootstrap_child(bootstrap: Call, process: Any, /, *args: Any, **kwargs: Any) -> Any:
     """multiprocessing catches a child's errors before sys.excepthook sees them, and runs no exit handlers."""
-    process.run = wrap(process.run, _run_child)
+    process.run = wrap(process.run, run_child)
     return bootstrap(process, *args, **kwargs)
 
 
@@ -65,9 +65,9 @@ def watch() -> None:
         _main_frame = _main_frame.f_back
 
 
-def _run_child(run: Call) -> None:
+def run_child(run: Call, /, *args: Any) -> None:
     try:
-        run()
+        run(*args)
     except BaseException as error:
         _report(describe(error))
         raise
@@ -117,4 +117,6 @@ def _at_exit() -> None:
 
 def _report(error: str | None) -> None:
     if agent.lifeline is not None:
-        agent.tell("exit", error=error)
+        # torchrun repeats a Ctrl-C to a worker that is already on its way out.
+        with contextlib.suppress(KeyboardInterrupt):
+            agent.tell("exit", error=error)

@@ -3,7 +3,7 @@
 import os
 from typing import Any
 
-from . import agent, stores
+from . import agent, exits, stores
 from .wrapping import Call, replace
 
 HIDDEN_FLAG = "MUSTER_USE_AGENT_STORE"
@@ -13,6 +13,8 @@ def patch(module: Any) -> None:
     name = module.__name__.rpartition(".")[2]
     if name == "spawn":
         replace((module, "start_processes", _spawn))
+        # mp.spawn swallows a KeyboardInterrupt, so the end is reported from inside it.
+        replace((module, "_wrap", lambda call, fn, *args: call(lambda *given: exits.run_child(fn, *given), *args)))
     elif name == "static_tcp_rendezvous":
         replace((module.StaticTCPRendezvous, "next_rendezvous", _static_store))
     elif name == "c10d_rendezvous_backend":
