@@ -138,6 +138,7 @@ class WrapperIT {
     @ParameterizedTest
     @CsvSource({
         "no-such-program, 127, command not found",
+        "SEED=1, 127, 'command not found. To set a variable, put `env` first'",
         "./orphaned, 127, its interpreter was not found",
         "./data, 126, cannot execute",
         "./foreign, 126, cannot execute"

@@ -28,7 +28,7 @@ import picocli.CommandLine.TypeConversionException;
         footer = {
             "",
             "Each flag has a variable, such as MUSTER_ON_FAILURE for --on-failure; the flag wins.",
-            "The exit status is the command's, or 125 if Muster could not start it."
+            "The exit status is the command's, or 125 to 127 if it could not be started."
         })
 final class RunCommand implements Callable<Integer> {
     @Option(
@@ -107,9 +107,10 @@ final class RunCommand implements Callable<Integer> {
     static final class Job implements ITypeConverter<String> {
         @Override
         public String convert(String text) {
-            if (!Stores.NAME.matcher(text.strip()).matches() || text.strip().equals(Stores.DEFAULT_NAME)) {
-                throw new TypeConversionException(
-                        "'" + text + "' cannot name a job. A name is " + Stores.NAME_RULE + ", and default is taken");
+            if (!Stores.NAME.matcher(text.strip()).matches()) {
+                throw new TypeConversionException("'" + text + "' cannot name a job. A name is " + Stores.NAME_RULE);
+            } else if (text.strip().equals(Stores.DEFAULT_NAME)) {
+                throw new TypeConversionException("'" + text + "' cannot name a job, as the server's own store has it");
             }
             return text.strip();
         }

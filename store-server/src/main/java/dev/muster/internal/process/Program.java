@@ -37,7 +37,11 @@ final class Program {
         }
         String shown = Raw.shown(name);
         throw switch (error) {
-            case 0 -> new StartException(StartException.NOT_FOUND, shown + ": command not found");
+            case 0 ->
+                new StartException(
+                        StartException.NOT_FOUND,
+                        shown + ": command not found"
+                                + (name.contains("=") ? ". To set a variable, put `env` first." : ""));
             case Libc.ENOENT -> new StartException(StartException.NOT_FOUND, shown + ": its interpreter was not found");
             default ->
                 new StartException(StartException.NOT_EXECUTABLE, shown + ": cannot execute: " + Libc.strerror(error));
