@@ -63,4 +63,26 @@ class BypassIT {
                     .hasSize(1);
         }
     }
+
+    /** As when two terminals play two nodes. */
+    @Test
+    void aCommandThatSpawnsHalfAWorldIsLeftOnPyTorchsStore() {
+        int port = Ports.free();
+        List<Agent> halves = IntStream.range(0, 2)
+                .mapToObj(half -> Agent.start(lab, lab.python(Torch.newest(), "run/half_a_world.py", half, port)))
+                .toList();
+
+        for (Agent half : halves) {
+            half.report().assertHealthy();
+            assertThat(half.process().output()).contains("stays on PyTorch's own store", "the sum is 4");
+        }
+    }
+
+    @Test
+    void aCommandThatDoesNotWaitForItsRanksIsToldTo() {
+        Agent agent = Agent.start(lab, lab.command("sh", "-c", "sleep 600 &"));
+
+        agent.report().assertHealthy();
+        assertThat(agent.lines()).anyMatch(line -> line.contains("no rank") && line.contains("`wait` for them"));
+    }
 }

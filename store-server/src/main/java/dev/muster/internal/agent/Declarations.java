@@ -28,6 +28,7 @@ final class Declarations {
     private final Supervisor supervisor;
     private final Journal journal;
     private final Console console;
+    private final WaitingRanks waiting = new WaitingRanks();
     private int lastId;
 
     Declarations(
@@ -105,7 +106,11 @@ final class Declarations {
         if (request.role() == Role.GUEST) {
             return destinations.ofGuest(request.endpoint(), process.ancestry());
         } else if (request.role() != Role.LAUNCHER) {
-            return destinations.ofRank(request, process.ancestry(), () -> isAlone(process.pid(), request.size()));
+            return destinations.ofRank(
+                    request,
+                    process.ancestry(),
+                    pid -> isAlone(pid, process, request.size()),
+                    there -> waiting.anyAt(there, request.size()));
         } else if (request.isForWorkers()) {
             Destination launchers = process.launchersDestination();
             return launchers == null
@@ -117,10 +122,13 @@ final class Declarations {
         return destination;
     }
 
-    /** Another Python may be a rank or start one, and a shell that sleeps may be staggering them. */
-    private boolean isAlone(long pid, int worldSize) {
+    /**
+     * Another Python may be a rank or start one, and a shell that sleeps may be staggering them. A rank's own children
+     * may be ranks too, while those of its spawner are known to be too few.
+     */
+    private boolean isAlone(long pid, HookedProcess rank, int worldSize) {
         Supervisor.Relatives relatives = supervisor.relativesOf(pid);
-        return relatives.descendants() < worldSize - 1
+        return (pid != rank.pid() || relatives.descendants() < worldSize - 1)
                 && relatives.otherPrograms().stream()
                         .noneMatch(name -> name.contains("python") || name.equals("sleep"));
     }
@@ -143,6 +151,11 @@ final class Declarations {
                         process.wasRank(),
                         request.fields().text("device"),
                         isRank ? request.expectation(process.isTheCommand()) : Declaration.Expectation.NONE));
+        if (isRank && waiting.add(taken, request, ticket)) {
+            console.sayOnce("two processes wait as one rank at " + request.endpoint()
+                    + ". If they are of different jobs, those may mix: give each a fixed port or a `muster run` of its"
+                    + " own. A search for a free port finds this one each time.");
+        }
         int id = ++lastId;
         Future<?> patience = loop.schedule(
                 () -> {

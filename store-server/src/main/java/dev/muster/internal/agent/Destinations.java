@@ -4,12 +4,15 @@ import dev.muster.internal.agent.Destination.Left;
 import dev.muster.internal.agent.Destination.Taken;
 import dev.muster.internal.declared.Declaration.Address;
 import dev.muster.internal.limits.Recent;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.BooleanSupplier;
+import java.util.function.LongPredicate;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** Decides which job and rendezvous an address means. All ranks must get one answer, so the first is remembered. */
@@ -77,9 +80,11 @@ final class Destinations {
      * For a rank, or another client of a rendezvous.
      *
      * @param ancestry its pid, its parent's, and so on
-     * @param alone whether the command has nothing that could be, or could start, the other ranks
+     * @param alone whether, beside this process, the command has nothing that could be or could start the other ranks
+     * @param isForming whether a rank of this size waits there for its peers
      */
-    Destination ofRank(StoreRequest request, List<Long> ancestry, BooleanSupplier alone) {
+    Destination ofRank(
+            StoreRequest request, List<Long> ancestry, LongPredicate alone, Predicate<Destination> isForming) {
         Endpoint endpoint = request.endpoint();
         Destination destination = ofFamily(endpoint, ancestry).orElse(ofLaunchers.get(endpoint));
         if (destination != null) {
@@ -90,7 +95,13 @@ final class Destinations {
                 return settleFor(pid, endpoint);
             }
         }
-        destination = ofWorlds.computeIfAbsent(new World(endpoint, request.size()), unused -> decide(request, alone));
+        World world = new World(endpoint, request.size());
+        destination = ofWorlds.get(world);
+        if (destination == null) {
+            destination = underAnotherSpelling(world, isForming)
+                    .orElseGet(() -> decide(request, () -> alone.test(headOfPart(ancestry, request.size()))));
+            ofWorlds.put(world, destination);
+        }
         latest.put(endpoint, destination);
         return destination;
     }
@@ -99,11 +110,40 @@ final class Destinations {
     @Nullable
     Destination ofGuest(Endpoint endpoint, List<Long> ancestry) {
         Destination known = ofFamily(endpoint, ancestry).orElse(latest.get(endpoint));
-        if (known == null && !endpoint.isLoopback() && endpoint.equals(new Endpoint(node.host(), endpoint.port()))) {
+        if (known == null && !endpoint.isLoopback() && node.isAt(endpoint)) {
             known = ofGuest(endpoint.onLoopback(), ancestry);
         }
         // The server knows whether another node of the job has asked for it.
         return known == null && shared && givenJob != null && !endpoint.isLoopback() ? spanning(endpoint) : known;
+    }
+
+    /**
+     * PyTorch's server listens on every address, so ranks may name this node in different ways. Loopback is followed
+     * only while it forms, as a later world at the node's address may have ranks elsewhere.
+     */
+    private Optional<Destination> underAnotherSpelling(World world, Predicate<Destination> isForming) {
+        if (!world.endpoint().isLoopback() && !node.isAt(world.endpoint())) {
+            return Optional.empty();
+        }
+        return ofWorlds.entrySet().stream()
+                .filter(known -> known.getKey().size() == world.size()
+                        && known.getKey().endpoint().port() == world.endpoint().port())
+                .filter(known -> known.getKey().endpoint().isLoopback()
+                        ? isForming.test(known.getValue())
+                        : world.endpoint().isLoopback()
+                                && node.isAt(known.getKey().endpoint()))
+                .map(Map.Entry::getValue)
+                .findFirst();
+    }
+
+    /** The process that spawned this rank as one of an equal share of its world, or else the rank itself. */
+    private long headOfPart(List<Long> ancestry, int size) {
+        return spawns.stream()
+                .filter(spawn -> spawn.ranks() > 0 && size % spawn.ranks() == 0)
+                .map(Spawn::pid)
+                .filter(ancestry::contains)
+                .min(Comparator.comparing(ancestry::indexOf))
+                .orElse(ancestry.get(0));
     }
 
     private Destination decide(StoreRequest request, BooleanSupplier alone) {

@@ -1,6 +1,10 @@
 package dev.muster.internal.agent;
 
+import io.netty.util.NetUtil;
 import java.io.IOException;
+import java.net.InetAddress;
+import java.net.NetworkInterface;
+import java.net.SocketException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -45,6 +49,18 @@ record Node(String host, String id, String commandId, Fields variables) {
                         variables.number("OMPI_COMM_WORLD_SIZE"),
                         variables.number("PMI_SIZE"))
                 .anyMatch(commands -> commands > 1 && worldSize % commands == 0);
+    }
+
+    /** Whether this is the node's name, or one of its addresses. No name is looked up. */
+    boolean isAt(Endpoint endpoint) {
+        InetAddress address = NetUtil.createInetAddressFromIpAddressString(endpoint.host());
+        try {
+            return address == null
+                    ? endpoint.equals(new Endpoint(host, endpoint.port()))
+                    : NetworkInterface.getByInetAddress(address) != null;
+        } catch (SocketException unknown) {
+            return false;
+        }
     }
 
     boolean isMpiTask() {

@@ -83,7 +83,11 @@ public final class NodeAgent {
             switchboard.commandEnded();
         }
         if (!settings.keepLeftovers()) {
-            tell(supervisor.endLeftovers());
+            Supervisor.Sweep sweep = supervisor.endLeftovers();
+            tell(sweep);
+            if (exit.status() == 0 && sweep.ended() > 0) {
+                journal.noteWorkLeftInTheBackground();
+            }
         }
         if (switchboard != null) {
             switchboard.finish();

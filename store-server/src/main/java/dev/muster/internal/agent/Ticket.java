@@ -95,6 +95,10 @@ final class Ticket {
         return run != 0 && !left;
     }
 
+    boolean isWaiting() {
+        return !left && !ready.isDone();
+    }
+
     /** Whether an error came as or after it destroyed its group, which may yet prove harmless. */
     boolean hasRaised() {
         return raised;

@@ -20,9 +20,9 @@ class DestinationsTest {
     @ParameterizedTest
     @ValueSource(strings = {"localhost", "LOCALHOST.", " 127.0.0.1 ", "127.0.1.1", "::1", "[::1]", "0.0.0.0"})
     void everySpellingOfLoopbackIsTheCommandsOwn(String host) {
-        assertThat(embedded("").ofRank(Requests.at(host, "size=4"), LINE, () -> false))
+        assertThat(embedded("").ofRank(Requests.at(host, "size=4"), LINE, pid -> false, there -> false))
                 .isEqualTo(OWN);
-        assertThat(shared("").ofRank(Requests.at(host, "size=4"), LINE, () -> false))
+        assertThat(shared("").ofRank(Requests.at(host, "size=4"), LINE, pid -> false, there -> false))
                 .isEqualTo(OWN);
     }
 
@@ -64,7 +64,7 @@ class DestinationsTest {
     void laterRanksGoWhereTheFirstWent() {
         Destinations destinations = embedded("");
 
-        Destination first = destinations.ofRank(Requests.at("localhost", "size=2"), LINE, () -> true);
+        Destination first = destinations.ofRank(Requests.at("localhost", "size=2"), LINE, pid -> true, there -> false);
 
         assertThat(first).isInstanceOf(Left.class);
         assertThat(rank(destinations, "127.0.0.1", "size=2")).isEqualTo(first);
@@ -143,9 +143,10 @@ class DestinationsTest {
         destinations.ofLauncher(Requests.at("localhost", "nodes=1"), 20);
         destinations.spawning(21, 2);
 
-        assertThat(destinations.ofRank(request, List.of(31L, 21L, 10L), () -> false))
+        assertThat(destinations.ofRank(request, List.of(31L, 21L, 10L), pid -> false, there -> false))
                 .isEqualTo(ofFamily(21));
-        assertThat(destinations.ofRank(request, LINE, () -> false)).isEqualTo(ofFamily(20));
+        assertThat(destinations.ofRank(request, LINE, pid -> false, there -> false))
+                .isEqualTo(ofFamily(20));
         assertThat(destinations.ofGuest(request.endpoint(), List.of(21L, 10L))).isEqualTo(ofFamily(21));
     }
 
@@ -168,12 +169,45 @@ class DestinationsTest {
                 .isEqualTo(new Taken("x", new Address("localhost:29500", "cmd.20")));
     }
 
+    @Test
+    void aLoneSpawnOfHalfAWorldIsLeftAlone() {
+        Destinations destinations = embedded("");
+        destinations.spawning(20, 2);
+
+        assertThat(destinations.ofRank(Requests.at("localhost", "size=4"), LINE, pid -> pid == 20, there -> false))
+                .isInstanceOf(Left.class);
+    }
+
+    @Test
+    void theNodesNameFollowsLoopbackOnlyWhileThatForms() {
+        Destinations destinations = embedded("");
+        rank(destinations, "localhost", "size=2");
+        rank(destinations, "localhost", "size=4");
+
+        assertThat(destinations.ofRank(Requests.at("node-b", "size=2"), LINE, pid -> false, OWN::equals))
+                .isInstanceOf(Left.class);
+        assertThat(destinations.ofRank(Requests.at("node-a.example", "size=2"), LINE, pid -> false, OWN::equals))
+                .isEqualTo(OWN);
+        assertThat(rank(destinations, "node-a.example", "size=4")).isInstanceOf(Left.class);
+    }
+
+    @Test
+    void loopbackFollowsTheNodesNameAndNoOther() {
+        for (Destinations destinations : List.of(embedded(""), shared(""))) {
+            Destination named = rank(destinations, "node-a.example", "size=2");
+            rank(destinations, "node-b", "size=4");
+
+            assertThat(rank(destinations, "localhost", "size=2")).isEqualTo(named);
+            assertThat(rank(destinations, "localhost", "size=4")).isEqualTo(OWN);
+        }
+    }
+
     private static Taken ofFamily(long pid) {
         return new Taken(OWN.job(), new Address("localhost:29500", "cmd." + pid));
     }
 
     private static Destination rank(Destinations destinations, String host, String fields) {
-        return destinations.ofRank(Requests.at(host, fields), LINE, () -> false);
+        return destinations.ofRank(Requests.at(host, fields), LINE, pid -> false, there -> false);
     }
 
     private static Destinations embedded(String variables) {
