@@ -1,10 +1,9 @@
 package dev.muster.internal.agent;
 
+import dev.muster.internal.transport.LocalAddresses;
 import io.netty.util.NetUtil;
 import java.io.IOException;
 import java.net.InetAddress;
-import java.net.NetworkInterface;
-import java.net.SocketException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -54,13 +53,9 @@ record Node(String host, String id, String commandId, Fields variables) {
     /** Whether this is the node's name, or one of its addresses. No name is looked up. */
     boolean isAt(Endpoint endpoint) {
         InetAddress address = NetUtil.createInetAddressFromIpAddressString(endpoint.host());
-        try {
-            return address == null
-                    ? endpoint.equals(new Endpoint(host, endpoint.port()))
-                    : NetworkInterface.getByInetAddress(address) != null;
-        } catch (SocketException unknown) {
-            return false;
-        }
+        return address == null
+                ? endpoint.equals(new Endpoint(host, endpoint.port()))
+                : LocalAddresses.contains(address);
     }
 
     boolean isMpiTask() {

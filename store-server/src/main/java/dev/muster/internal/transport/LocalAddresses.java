@@ -1,4 +1,4 @@
-package dev.muster.internal.cli.client;
+package dev.muster.internal.transport;
 
 import java.net.InetAddress;
 import java.net.NetworkInterface;
