@@ -166,7 +166,7 @@ public final class CoreDrive {
         for (Effect effect : store.apply(command)) {
             if (effect instanceof Effect.Send send) {
                 connected.get((int) send.connection() - 1).unread = send.reply();
-            } else if (!(effect instanceof Effect.Report)) {
+            } else if (!(effect instanceof Effect.Report || effect instanceof Effect.Ended)) {
                 throw new IllegalStateException("a rank was cut off: " + effect);
             }
         }

@@ -16,16 +16,14 @@ import dev.muster.internal.monitor.Report;
 import dev.muster.internal.server.LeaseException;
 import dev.muster.internal.server.StorePort;
 import dev.muster.internal.server.Stores;
+import dev.muster.internal.transport.Clock;
 import io.netty.handler.codec.http.HttpHeaderNames;
 import io.netty.handler.codec.http.HttpMethod;
 import io.netty.handler.codec.http.HttpResponseStatus;
 import io.netty.handler.codec.http.QueryStringDecoder;
 import io.netty.util.NetUtil;
-import java.io.InputStream;
 import java.nio.charset.StandardCharsets;
 import java.util.List;
-import java.util.Map;
-import java.util.Objects;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
@@ -38,17 +36,11 @@ final class Routes implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Routes.class);
     private static final String STORES = "/api/v1/stores";
     private static final long RESET_TIMEOUT_SECONDS = 5;
-    private static final Map<String, String> PAGE_TYPES = Map.of(
-            "/index.html", "text/html; charset=utf-8",
-            "/status.css", "text/css; charset=utf-8",
-            "/status.js", "text/javascript; charset=utf-8",
-            "/grid.js", "text/javascript; charset=utf-8",
-            "/common.js", "text/javascript; charset=utf-8",
-            "/icon.svg", "image/svg+xml");
 
     private final Stores stores;
     private final Monitor monitor;
     private final String version;
+    private final long startedAtMillis = Clock.nowMillis();
     private @Nullable Metrics metrics;
 
     Routes(Stores stores, Monitor monitor, String version) {
@@ -82,13 +74,13 @@ final class Routes implements AutoCloseable {
         if (path.startsWith(STORES + "/")) {
             return routeStore(call, List.of(path.substring(STORES.length() + 1).split("/", -1)));
         }
-        String pageType = PAGE_TYPES.get(path);
-        if (pageType == null && !List.of(STORES, "/api/v1/findings", "/metrics").contains(path)) {
+        Answer page = Page.file(path);
+        if (page == null && !List.of(STORES, "/api/v1/findings", "/metrics").contains(path)) {
             throw noRoute(call);
         } else if (call.isChange()) {
             return wrongMethod(call, "GET, HEAD");
-        } else if (pageType != null) {
-            return pageFile(path, pageType);
+        } else if (page != null) {
+            return page;
         } else if (path.equals("/metrics")) {
             byte[] text = metrics().scrape().getBytes(StandardCharsets.UTF_8);
             return Answer.of(OK, Metrics.CONTENT_TYPE, out -> out.write(text));
@@ -116,7 +108,10 @@ final class Routes implements AutoCloseable {
         View view = view(call);
         Report report = monitor.report();
         return Answer.json(OK, json -> {
-            json.put("version", version).put("ready", stores.ready()).put("atMillis", report.atMillis());
+            json.put("version", version)
+                    .put("ready", stores.ready())
+                    .put("startedAtMillis", startedAtMillis)
+                    .put("atMillis", report.atMillis());
             ReportJson out = new ReportJson(json, view);
             out.findings(report.findings());
             out.stores(report.stores());
@@ -202,14 +197,6 @@ final class Routes implements AutoCloseable {
             metrics = new Metrics(stores, monitor, version);
         }
         return metrics;
-    }
-
-    private static Answer pageFile(String path, String contentType) {
-        return Answer.of(OK, contentType, out -> {
-            try (InputStream in = Routes.class.getResourceAsStream("page" + path)) {
-                Objects.requireNonNull(in, path).transferTo(out);
-            }
-        });
     }
 
     private static View view(Call call) throws ApiException {

@@ -37,7 +37,9 @@ public record Declaration(
         HOSTS,
         NEEDS_HOST,
         /** A launcher or somebody else would be running the server already. */
-        HOSTED_ELSEWHERE
+        HOSTED_ELSEWHERE,
+        /** Its group has formed on a store of its own, such as a file, and is only watched. */
+        OWN_STORE
     }
 
     /**

@@ -208,7 +208,7 @@ public final class DeclaredPlacement {
         Rendezvous rendezvous = directory.rendezvousOf(rank);
         return rank.declaration().hosting() == Hosting.HOSTED_ELSEWHERE
                 || run.hadHost()
-                || run.isFull()
+                || run.isFormed()
                 || rendezvous.hasLauncher()
                 || (rank.declaration().returning() && rendezvous.hasHost());
     }

@@ -49,6 +49,7 @@ public final class DeclaredRun {
     private int fenced;
     private long incidents;
     private boolean hadHost;
+    private boolean watched;
     private @Nullable Keyspace applicationKeys;
     private @Nullable Long formedAtMillis;
     private @Nullable Ordered firstLasting;
@@ -89,6 +90,11 @@ public final class DeclaredRun {
         return seats.size() == worldSize;
     }
 
+    /** A group on a store of its own is declared only once it has formed, and not all its ranks need be under Muster. */
+    public boolean isFormed() {
+        return watched || isFull();
+    }
+
     public boolean hasLostARank() {
         return firstLasting != null || !vacancies.isEmpty();
     }
@@ -111,7 +117,7 @@ public final class DeclaredRun {
 
     public Roster roster() {
         List<Roster.Entry> entries = seats.values().stream().map(Seat::entry).toList();
-        return new Roster(address, worldSize, seats.size(), outcome(), first(), entries);
+        return new Roster(address, worldSize, seats.size(), outcome(), first(), entries, watched);
     }
 
     RunResult result() {
@@ -141,7 +147,7 @@ public final class DeclaredRun {
 
     /** Nobody is here. Goodbyes alone keep a run waiting for its other ranks, as a lazy backend lets ranks pass singly. */
     boolean isOver() {
-        return present == 0 && (isFull() || !isOpen() || !vacancies.isEmpty());
+        return present == 0 && (isFormed() || !isOpen() || !vacancies.isEmpty());
     }
 
     /** The earliest incident that still counts. */
@@ -178,6 +184,10 @@ public final class DeclaredRun {
         agents.add(rank.id().agent());
         hadHost |= rank.declaration().hosting() == Declaration.Hosting.HOSTS;
         present++;
+        if (rank.declaration().hosting() == Declaration.Hosting.OWN_STORE) {
+            watched = true;
+            seat.markExchanged();
+        }
         if (old != null || !isFull()) {
             return false;
         }
@@ -248,7 +258,7 @@ public final class DeclaredRun {
             return false;
         }
         // A run that was closed before it filled cuts off its ranks, and their errors are not their fault.
-        Exit verdict = isOpen() || isFull() ? how : Exit.STOPPED;
+        Exit verdict = isOpen() || isFormed() ? how : Exit.STOPPED;
         Ordered incident = verdict == Exit.CRASHED && seat.raised() != null
                 ? seat.raised()
                 : new Ordered(++incidents, new Incident(verdict, rank.worker(), nowMillis, error));
@@ -290,7 +300,7 @@ public final class DeclaredRun {
 
     private Outcome outcome() {
         Incident first = first();
-        if (!isFull()) {
+        if (!isFormed()) {
             // An init that gave up, or ranks that were stopped while they waited, are symptoms of the absence.
             return first != null && first.how() == Exit.CRASHED && firstLasting != null
                     ? Outcome.FAILED
@@ -321,7 +331,7 @@ public final class DeclaredRun {
         out.each(seats.values(), seat -> seat.writeTo(out)).each(agents, out::integer);
         out.each(vacancies.entrySet(), entry -> entry.getValue().writeTo(out.number(entry.getKey())));
         out.each(earlyWriters.entrySet(), entry -> out.text(entry.getKey()).number(entry.getValue()));
-        out.number(present).number(fenced).number(incidents).flag(hadHost);
+        out.number(present).number(fenced).number(incidents).flag(hadHost).flag(watched);
         out.optional(applicationKeys, space -> out.number(space.id())).optional(formedAtMillis, out::number);
         out.optional(firstLasting, first -> first.writeTo(out)).optional(ending, why -> why.writeTo(out));
         out.optional(firstRaised, first -> first.writeTo(out));
@@ -342,6 +352,7 @@ public final class DeclaredRun {
         fenced = in.integer();
         incidents = in.number();
         hadHost = in.flag();
+        watched = in.flag();
         applicationKeys = in.optional(() -> spaces.get(in.number()));
         formedAtMillis = in.optional(in::number);
         firstLasting = in.optional(() -> Ordered.read(in));

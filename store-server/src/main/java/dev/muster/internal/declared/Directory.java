@@ -39,6 +39,7 @@ public final class Directory {
     private final Budget budget;
     private final Timers timers;
     private final Consumer<FollowUp> later;
+    private final Consumer<EndedRun> whenEnded;
     private final Map<Declaration.Address, Rendezvous> rendezvous = new LinkedHashMap<>();
     private final Map<Long, DeclaredRun> runs = new LinkedHashMap<>();
     private final Map<Integer, Map<Integer, Participant>> byAgent = new LinkedHashMap<>();
@@ -48,12 +49,19 @@ public final class Directory {
     private long lastRun;
     private long joins;
 
-    public Directory(Sessions sessions, Keyspaces spaces, Budget budget, Timers timers, Consumer<FollowUp> later) {
+    public Directory(
+            Sessions sessions,
+            Keyspaces spaces,
+            Budget budget,
+            Timers timers,
+            Consumer<FollowUp> later,
+            Consumer<EndedRun> whenEnded) {
         this.sessions = sessions;
         this.spaces = spaces;
         this.budget = budget;
         this.timers = timers;
         this.later = later;
+        this.whenEnded = whenEnded;
     }
 
     public Collection<Rendezvous> allRendezvous() {
@@ -206,7 +214,9 @@ public final class Directory {
     }
 
     void end(DeclaredRun run) {
-        remember(new EndedRun(run.summary(timers.nowMillis()), run.roster()));
+        EndedRun ended = new EndedRun(run.summary(timers.nowMillis()), run.roster());
+        remember(ended);
+        whenEnded.accept(ended);
         run.end(spaces);
         budget.charge(-RUN_BYTES);
         runs.remove(run.number());

@@ -12,6 +12,7 @@ import org.jspecify.annotations.Nullable;
  * @param joined how many different ranks came
  * @param entries one for each of those, unless the run has ended and they have been forgotten
  * @param first the earliest incident that no replacement has undone
+ * @param watched whether it formed on a store of its own, so that ranks which never came may still be in it
  */
 public record Roster(
         Declaration.Address address,
@@ -19,7 +20,8 @@ public record Roster(
         int joined,
         RunResult.Outcome outcome,
         @Nullable Incident first,
-        List<Entry> entries) {
+        List<Entry> entries,
+        boolean watched) {
 
     /** The last holder of a seat, which has finished if it left with a goodbye. */
     public record Entry(
@@ -40,7 +42,7 @@ public record Roster(
     }
 
     Roster withoutEntries() {
-        return new Roster(address, worldSize, joined, outcome, first, List.of());
+        return new Roster(address, worldSize, joined, outcome, first, List.of(), watched);
     }
 
     void writeTo(StateWriter out) {
@@ -51,6 +53,7 @@ public record Roster(
             entry.expectation.writeTo(
                     out.flag(entry.present).flag(entry.finished).flag(entry.returning));
         });
+        out.flag(watched);
     }
 
     static Roster read(StateReader in) {
@@ -66,6 +69,7 @@ public record Roster(
                         in.flag(),
                         in.flag(),
                         in.flag(),
-                        Declaration.Expectation.read(in))));
+                        Declaration.Expectation.read(in))),
+                in.flag());
     }
 }

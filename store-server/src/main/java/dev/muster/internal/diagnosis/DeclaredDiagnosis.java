@@ -62,7 +62,9 @@ final class DeclaredDiagnosis {
     }
 
     private void diagnose(List<Run> atOneAddress) {
-        findings.addAll(FormingDiagnosis.of(store, view, stallAfterMillis, atOneAddress));
+        if (!rosterOf(atOneAddress.get(0)).watched()) {
+            findings.addAll(FormingDiagnosis.of(store, view, stallAfterMillis, atOneAddress));
+        }
         for (Run run : atOneAddress) {
             if (rosterOf(run).first() != null && isOfInterest(run, atOneAddress, view)) {
                 firstToGo(run, Objects.requireNonNull(rosterOf(run).first()));

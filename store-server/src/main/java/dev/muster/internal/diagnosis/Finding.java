@@ -32,6 +32,7 @@ public record Finding(
         STORE_BYPASSED,
         PORT_SHARED,
         STALE_WORKER,
+        STUCK_COLLECTIVE,
         STALLED_WAIT,
         REFUSED_CLIENT;
 

@@ -97,6 +97,11 @@ public final class Launch {
         }
     }
 
+    /** In a c10d rendezvous any agent may be the next round's first. In a static one another would be a mistake. */
+    boolean hasHadAgentZero(long agent) {
+        return LauncherKeys.isElastic(prefix) ? agentZero != Member.NOBODY : agentZero == agent;
+    }
+
     void announcementRead(long reader, String key) {
         if (reader == agentZero) {
             unanswered.remove(key);

@@ -104,6 +104,9 @@ public final class Launches {
             launch = joinNewest(agent, shape.prefix(), announces);
         }
         if (announces) {
+            if (shape.rank() == 0 && launch.hasHadAgentZero(agent)) {
+                later.accept(new FollowUp.Restarted());
+            }
             launch.announced(agent, use.key(), shape.rank() == 0, timers.nowMillis(), joins.getAsLong());
         } else if (shape.kind() == Kind.ROLE_INFO && use.action() == Action.FETCH) {
             launch.announcementRead(agent, use.key());

@@ -19,4 +19,10 @@ public sealed interface FollowUp {
     record RankZeroShown(Member member, Run run) implements FollowUp {}
 
     record Report(RunEvent event) implements FollowUp {}
+
+    /** A numbered run has lost its last member. */
+    record Ended(RunSummary run) implements FollowUp {}
+
+    /** torchrun is starting its workers once more. */
+    record Restarted() implements FollowUp {}
 }

@@ -155,6 +155,7 @@ public final class Runs {
         if (run.number() > 0) {
             historyCut |= history.size() == MOST_HISTORY && history.poll() != null;
             history.add(run.summary(timers.nowMillis()));
+            later.accept(new FollowUp.Ended(history.getLast()));
         }
         timers.cancel(Timers.Purpose.RUN_REVIEW, run.id());
         timers.cancel(Timers.Purpose.REJOIN_GRACE, run.id());

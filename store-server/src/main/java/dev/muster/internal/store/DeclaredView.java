@@ -93,7 +93,7 @@ final class DeclaredView implements PartialView {
     private Standing standingOf(Participant rank, DeclaredRun run) {
         Rendezvous rendezvous = directory.rendezvousOf(rank);
         if (run.isOpen()) {
-            return run.isFull() ? Standing.ACTIVE : Standing.JOINED;
+            return run.isFormed() ? Standing.ACTIVE : Standing.JOINED;
         } else if (rendezvous.runs().stream().anyMatch(newer -> newer.number() > run.number() && newer.hasHad(rank))) {
             return Standing.MOVED_ON;
         }
@@ -126,7 +126,7 @@ final class DeclaredView implements PartialView {
         List<Departure> empty = run.emptySeats();
         Phase phase;
         if (run.isOpen()) {
-            phase = run.isFull() && empty.isEmpty() ? Phase.RUNNING : Phase.FORMING;
+            phase = run.isFormed() && empty.isEmpty() ? Phase.RUNNING : Phase.FORMING;
         } else {
             phase = its.stream().anyMatch(member -> member.standing() == Standing.STALE) ? Phase.STALE : Phase.DRAINING;
         }

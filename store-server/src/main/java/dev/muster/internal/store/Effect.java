@@ -1,10 +1,13 @@
 package dev.muster.internal.store;
 
 import dev.muster.internal.declared.Notice;
+import dev.muster.internal.declared.Roster;
 import dev.muster.internal.limits.Refusal;
 import dev.muster.internal.runs.RunEvent;
+import dev.muster.internal.runs.RunSummary;
 import dev.muster.internal.runs.Worker;
 import dev.muster.protocol.Reply;
+import org.jspecify.annotations.Nullable;
 
 /** Something that the store's owner must do, in the order given. */
 public sealed interface Effect {
@@ -21,4 +24,10 @@ public sealed interface Effect {
 
     /** Log and count this. */
     record Report(RunEvent event) implements Effect {}
+
+    /** Keep this run in the history. The roster is null if it was inferred. */
+    record Ended(RunSummary run, @Nullable Roster roster) implements Effect {}
+
+    /** Count that torchrun is starting its workers once more. */
+    record Restarted() implements Effect {}
 }

@@ -47,7 +47,7 @@ public final class Store {
     /** A connection's socket, decoder and session. */
     public static final int CONNECTION_BYTES = 2560;
     /** Raise it whenever any part writes something else. */
-    private static final int FORMAT_VERSION = 2;
+    private static final int FORMAT_VERSION = 3;
 
     private final Timers timers = new Timers();
     private final Sessions sessions = new Sessions();
@@ -96,7 +96,13 @@ public final class Store {
         placement = settings.inferRuns() && !isDeclared
                 ? new InferredPlacement(runs, sessions, recorder, timers, later)
                 : new NoPlacement();
-        directory = new Directory(sessions, keyspaces, budget, timers, later);
+        directory = new Directory(
+                sessions,
+                keyspaces,
+                budget,
+                timers,
+                later,
+                ended -> effects.add(new Effect.Ended(ended.summary(), ended.roster())));
         declared = new DeclaredPlacement(
                 settings.forRuns(),
                 directory,
@@ -340,6 +346,10 @@ public final class Store {
     private void follow(FollowUp followUp) {
         if (followUp instanceof FollowUp.Report report) {
             effects.add(new Effect.Report(report.event()));
+        } else if (followUp instanceof FollowUp.Ended ended) {
+            effects.add(new Effect.Ended(ended.run(), null));
+        } else if (followUp instanceof FollowUp.Restarted) {
+            effects.add(new Effect.Restarted());
         } else if (followUp instanceof FollowUp.PlaceAgain again) {
             reply(again.session(), () -> blocking.placeAgain(again.session()));
         } else if (followUp instanceof FollowUp.PlaceVisitorsAgain) {
