@@ -41,8 +41,8 @@ public final class AdminServer implements AutoCloseable {
 
     private AdminServer(Stores stores, AdminSettings settings) {
         this.stores = stores;
-        this.monitor = Monitor.start(stores, settings.stallAfter());
-        this.routes = new Routes(stores, monitor, settings.version());
+        this.monitor = Monitor.start(stores, settings.stallAfter(), settings.history());
+        this.routes = new Routes(stores, monitor, settings);
         this.briefings = new Briefings(stores, monitor);
         monitor.onReport(briefings::reported);
         workers.allowCoreThreadTimeOut(true);
@@ -75,6 +75,11 @@ public final class AdminServer implements AutoCloseable {
         workers.shutdownNow();
         loop.shutdownGracefully(0, 1, TimeUnit.SECONDS).awaitUninterruptibly();
         routes.close();
+    }
+
+    /** Call it once the stores have closed. */
+    public void finishHistory() {
+        monitor.finishHistory();
     }
 
     private void listen(AdminSettings settings) throws PortException {

@@ -1,6 +1,8 @@
 package dev.muster.internal.admin;
 
+import dev.muster.internal.history.History;
 import dev.muster.internal.server.AllowList;
+import io.netty.util.NetUtil;
 import java.net.InetAddress;
 import java.time.Duration;
 import java.util.List;
@@ -12,6 +14,8 @@ import org.jspecify.annotations.Nullable;
  * @param bind null for all addresses
  * @param token null if changes are taken from loopback only
  * @param browserHosts names by which browsers may reach the port, besides IP addresses and localhost
+ * @param stacks whether agents may send files, lines and functions
+ * @param jobLabels how many jobs in trouble get series of their own
  */
 public record AdminSettings(
         @Nullable InetAddress bind,
@@ -20,4 +24,13 @@ public record AdminSettings(
         @Nullable AdminToken token,
         List<String> browserHosts,
         Duration stallAfter,
-        String version) {}
+        String version,
+        History history,
+        boolean stacks,
+        int jobLabels) {
+    /** With an empty history, and every default. */
+    public static AdminSettings local(AllowList allow, Duration stallAfter, String version) {
+        return new AdminSettings(
+                NetUtil.LOCALHOST4, 0, allow, null, List.of(), stallAfter, version, new History(), true, 0);
+    }
+}

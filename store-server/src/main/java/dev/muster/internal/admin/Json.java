@@ -11,6 +11,7 @@ import tools.jackson.core.ObjectWriteContext;
 import tools.jackson.core.StreamWriteFeature;
 import tools.jackson.core.exc.JacksonIOException;
 import tools.jackson.core.json.JsonFactory;
+import tools.jackson.databind.json.JsonMapper;
 
 /** Streams the fields of JSON objects. Its lists cannot be written without a bound. */
 final class Json {
@@ -79,6 +80,14 @@ final class Json {
     /** Writes the first items as objects, then {@code <name>Cut}. */
     <T> Json list(String name, List<T> items, int limit, Consumer<T> fields) {
         return list(name, items.subList(0, Math.min(limit, items.size())), items.size() > limit, fields);
+    }
+
+    /** For records whose components are the fields. The list has been bounded already. */
+    Json records(String name, List<? extends Record> items, boolean cut) {
+        out.writeArrayPropertyStart(name);
+        items.forEach(item -> out.writeRawValue(JsonMapper.shared().writeValueAsString(item)));
+        out.writeEndArray();
+        return put(name + "Cut", cut);
     }
 
     /** For a list that has been bounded already. */

@@ -39,14 +39,14 @@ final class Routes implements AutoCloseable {
 
     private final Stores stores;
     private final Monitor monitor;
-    private final String version;
+    private final AdminSettings settings;
     private final long startedAtMillis = Clock.nowMillis();
     private @Nullable Metrics metrics;
 
-    Routes(Stores stores, Monitor monitor, String version) {
+    Routes(Stores stores, Monitor monitor, AdminSettings settings) {
         this.stores = stores;
         this.monitor = monitor;
-        this.version = version;
+        this.settings = settings;
     }
 
     Answer answer(Call call) {
@@ -75,12 +75,16 @@ final class Routes implements AutoCloseable {
             return routeStore(call, List.of(path.substring(STORES.length() + 1).split("/", -1)));
         }
         Answer page = Page.file(path);
-        if (page == null && !List.of(STORES, "/api/v1/findings", "/metrics").contains(path)) {
+        if (page == null
+                && !List.of(STORES, "/api/v1/findings", HistoryRoute.PATH, "/metrics")
+                        .contains(path)) {
             throw noRoute(call);
         } else if (call.isChange()) {
             return wrongMethod(call, "GET, HEAD");
         } else if (page != null) {
             return page;
+        } else if (path.equals(HistoryRoute.PATH)) {
+            return HistoryRoute.answer(call, settings.history(), monitor);
         } else if (path.equals("/metrics")) {
             byte[] text = metrics().scrape().getBytes(StandardCharsets.UTF_8);
             return Answer.of(OK, Metrics.CONTENT_TYPE, out -> out.write(text));
@@ -108,7 +112,8 @@ final class Routes implements AutoCloseable {
         View view = view(call);
         Report report = monitor.report();
         return Answer.json(OK, json -> {
-            json.put("version", version)
+            json.put("version", settings.version())
+                    .put("stacks", settings.stacks())
                     .put("ready", stores.ready())
                     .put("startedAtMillis", startedAtMillis)
                     .put("atMillis", report.atMillis());
@@ -194,7 +199,7 @@ final class Routes implements AutoCloseable {
 
     private synchronized Metrics metrics() {
         if (metrics == null) {
-            metrics = new Metrics(stores, monitor, version);
+            metrics = new Metrics(stores, monitor, settings.version(), settings.jobLabels());
         }
         return metrics;
     }
@@ -239,6 +244,7 @@ final class Routes implements AutoCloseable {
         return new ApiException(
                 NOT_FOUND,
                 "not-found",
-                "Nothing is at " + quote(call.rawPath()) + ". Try /, /metrics, /api/v1/stores or /api/v1/findings.");
+                "Nothing is at " + quote(call.rawPath())
+                        + ". Try /, /metrics, /api/v1/stores, /api/v1/findings or /api/v1/history.");
     }
 }

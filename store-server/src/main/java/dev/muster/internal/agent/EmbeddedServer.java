@@ -8,7 +8,6 @@ import dev.muster.internal.transport.PortException;
 import io.netty.util.NetUtil;
 import java.net.InetSocketAddress;
 import java.time.Duration;
-import java.util.List;
 
 /** The server inside an agent that has no {@code --server}. It has no store port, and ends with the JVM. */
 final class EmbeddedServer {
@@ -21,9 +20,7 @@ final class EmbeddedServer {
     static InetSocketAddress start(ServerSettings settings, String version) throws AgentException {
         try {
             AdminServer admin = AdminServer.bind(
-                    new Stores(settings),
-                    new AdminSettings(
-                            NetUtil.LOCALHOST4, 0, settings.allowed(), null, List.of(), STALL_AFTER, version));
+                    new Stores(settings), AdminSettings.local(settings.allowed(), STALL_AFTER, version));
             admin.serve();
             return InetSocketAddress.createUnresolved(NetUtil.LOCALHOST4.getHostAddress(), admin.port());
         } catch (PortException e) {

@@ -39,6 +39,11 @@ final class Flags {
 
     record PortRange(int first, int last) {}
 
+    enum Switch {
+        ON,
+        OFF
+    }
+
     static Duration duration(String text) {
         long millis = text.strip().equals("0") ? 0 : withUnit(text, MILLIS);
         if (millis < 0 || millis > LONGEST.toMillis()) {
@@ -88,6 +93,17 @@ final class Flags {
             int count = wholeNumber(text);
             if (count < 1) {
                 throw expected(text, "a whole number from 1 to " + Integer.MAX_VALUE);
+            }
+            return count;
+        }
+    }
+
+    static final class CountOrZero implements ITypeConverter<Integer> {
+        @Override
+        public Integer convert(String text) {
+            int count = wholeNumber(text);
+            if (count < 0) {
+                throw expected(text, "a whole number from 0 to " + Integer.MAX_VALUE);
             }
             return count;
         }

@@ -3,6 +3,8 @@ package dev.muster.internal.cli;
 import dev.muster.internal.admin.AdminServer;
 import dev.muster.internal.admin.AdminSettings;
 import dev.muster.internal.admin.AdminToken;
+import dev.muster.internal.history.History;
+import dev.muster.internal.history.HistoryFile;
 import dev.muster.internal.server.ServerSettings;
 import dev.muster.internal.server.Stores;
 import dev.muster.internal.transport.Clock;
@@ -79,6 +81,26 @@ final class ServeCommand implements Callable<Integer> {
     List<String> adminHosts = new ArrayList<>();
 
     @Option(
+            names = "--history-file",
+            paramLabel = "FILE",
+            description = "Keep ended runs here, and read them again at the start. Default: in memory only.")
+    @Nullable
+    Path historyFile;
+
+    @Option(
+            names = "--stacks",
+            paramLabel = "on|off",
+            description = "off: take no file, line or function of any job's code. Default: on.")
+    Flags.Switch stacks = Flags.Switch.ON;
+
+    @Option(
+            names = "--job-labels",
+            paramLabel = "N",
+            converter = Flags.CountOrZero.class,
+            description = "Name up to this many jobs in trouble in the metrics. Default: 0.")
+    int jobLabels;
+
+    @Option(
             names = "--drain",
             paramLabel = "DURATION",
             description = "After SIGTERM, let running jobs finish for up to this long. Default: 0.")
@@ -120,6 +142,8 @@ final class ServeCommand implements Callable<Integer> {
         ServerSettings settings = options.toSettings(Runtime.getRuntime().maxMemory());
         InetAddress adminAddress = adminBind != null ? adminBind : settings.bind();
         AdminToken token = adminTokenFile == null ? null : AdminToken.read(adminTokenFile);
+        History history = new History();
+        HistoryFile saved = historyFile == null ? null : HistoryFile.open(historyFile, history);
         Stores stores = new Stores(settings);
         AdminServer admin = AdminServer.bind(
                 stores,
@@ -130,12 +154,15 @@ final class ServeCommand implements Callable<Integer> {
                         token,
                         adminHosts,
                         options.stallAfter,
-                        Main.version()));
+                        Main.version(),
+                        history,
+                        stacks == Flags.Switch.ON,
+                        jobLabels));
         int boundAdminPort = admin.port();
         stores.pointHttpTo(boundAdminPort);
         // The last step that can fail. PyTorch retries a refused connection, but not one that was taken and dropped.
         stores.open();
-        Runtime.getRuntime().addShutdownHook(new Thread(() -> stop(stores, admin), "shutdown"));
+        Runtime.getRuntime().addShutdownHook(new Thread(() -> stop(stores, admin, saved), "shutdown"));
         // Only now, so that nobody is told "ready", or given a lease, by a server that then fails to start.
         admin.serve();
 
@@ -163,7 +190,7 @@ final class ServeCommand implements Callable<Integer> {
         WorldSizeWarnings.of(worldSize, room).forEach(warning -> log().warn("{}", warning));
     }
 
-    private void stop(Stores stores, AdminServer admin) {
+    private void stop(Stores stores, AdminServer admin, @Nullable HistoryFile saved) {
         stores.beginDraining();
         Drain draining = new Drain(Clock.nowMillis(), drain, drainIdle);
         BooleanSupplier isOver = () -> draining.isOver(Clock.nowMillis(), stores.lastClientMillis());
@@ -182,6 +209,10 @@ final class ServeCommand implements Callable<Integer> {
                         () -> {
                             admin.close();
                             stores.close();
+                            admin.finishHistory();
+                            if (saved != null) {
+                                saved.close();
+                            }
                             Logging.stop();
                         },
                         task -> new Thread(task, "close").start())

@@ -41,7 +41,7 @@ public record Roster(
         return first == null || first.how() == Exit.STOPPED ? null : first;
     }
 
-    Roster withoutEntries() {
+    public Roster withoutEntries() {
         return new Roster(address, worldSize, joined, outcome, first, List.of(), watched);
     }
 

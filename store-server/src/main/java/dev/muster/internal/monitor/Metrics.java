@@ -3,9 +3,11 @@ package dev.muster.internal.monitor;
 import dev.muster.internal.diagnosis.Finding;
 import dev.muster.internal.limits.Refusal;
 import dev.muster.internal.runs.Ending;
+import dev.muster.internal.server.Outcomes;
 import dev.muster.internal.server.Stores;
 import dev.muster.internal.server.Telemetry;
 import dev.muster.internal.store.StoreView.Phase;
+import dev.muster.internal.transport.Clock;
 import dev.muster.protocol.Operation;
 import io.micrometer.core.instrument.FunctionCounter;
 import io.micrometer.core.instrument.Gauge;
@@ -22,6 +24,7 @@ import io.prometheus.metrics.model.snapshots.HistogramSnapshot.HistogramDataPoin
 import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.function.DoubleSupplier;
 import java.util.function.Supplier;
 
@@ -35,17 +38,26 @@ public final class Metrics implements AutoCloseable {
     private final PrometheusMeterRegistry registry = new PrometheusMeterRegistry(PrometheusConfig.DEFAULT);
     private final JvmGcMetrics garbageCollection = new JvmGcMetrics();
     private final Monitor monitor;
+    private final Outcomes outcomes;
+    private final JobSeries jobSeries;
+    private Map<String, Integer> recentFailures = Map.of();
     private Totals totals = new Totals(new Report(0, List.of(), List.of()));
 
-    public Metrics(Stores stores, Monitor monitor, String version) {
+    public Metrics(Stores stores, Monitor monitor, String version, int jobLabels) {
         this.monitor = monitor;
+        this.outcomes = stores.telemetry().outcomes();
+        this.jobSeries = new JobSeries(registry, jobLabels);
+        registerOutcomes();
         registerState(stores);
         registerEvents(stores.telemetry());
         registerProcess(version);
     }
 
     public synchronized String scrape() {
-        totals = new Totals(monitor.reportOrLast());
+        Report report = monitor.reportOrLast();
+        totals = new Totals(report);
+        recentFailures = outcomes.recentFailures(Clock.nowMillis());
+        jobSeries.update(report.findings(), recentFailures);
         return registry.scrape();
     }
 
@@ -81,6 +93,25 @@ public final class Metrics implements AutoCloseable {
             gauge("muster.findings", "Findings that hold now", findings, "kind", kind.label());
             counter("muster.findings.raised", "Findings raised", () -> monitor.raised(kind), "kind", kind.label());
         }
+    }
+
+    private void registerOutcomes() {
+        for (String outcome : Outcomes.LABELS) {
+            counter(
+                    "muster.run.outcomes",
+                    "Runs whose last member has left",
+                    () -> outcomes.count(outcome),
+                    "outcome",
+                    outcome);
+        }
+        counter("muster.restarts", "Times that torchrun started its workers again", outcomes::restarts);
+        gauge(
+                "muster.worst.job.failures",
+                "The most failed runs or restarts of any one job in the last 30 minutes",
+                () -> recentFailures.values().stream()
+                        .mapToInt(Integer::intValue)
+                        .max()
+                        .orElse(0));
     }
 
     private void registerEvents(Telemetry telemetry) {

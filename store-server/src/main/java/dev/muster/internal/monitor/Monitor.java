@@ -6,7 +6,9 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 import dev.muster.internal.diagnosis.Diagnosis;
 import dev.muster.internal.diagnosis.Finding;
 import dev.muster.internal.diagnosis.RefusalDiagnosis;
+import dev.muster.internal.history.History;
 import dev.muster.internal.server.JobStore;
+import dev.muster.internal.server.Outcomes;
 import dev.muster.internal.server.StorePort;
 import dev.muster.internal.server.Stores;
 import dev.muster.internal.store.StoreView;
@@ -42,6 +44,7 @@ public final class Monitor implements AutoCloseable {
     private final Stores stores;
     private final long stallAfterMillis;
     private final FindingLog findingLog = new FindingLog(line -> LOG.warn("{}", line));
+    private final Chronicle chronicle;
     private final FormationTimes formationTimes = new FormationTimes();
     private final AtomicLongArray lagNanos = new AtomicLongArray(LAG_SAMPLES);
     private final ScheduledExecutorService timer = Executors.newSingleThreadScheduledExecutor(task -> {
@@ -54,13 +57,14 @@ public final class Monitor implements AutoCloseable {
     private int nextLagSample;
     private boolean failing;
 
-    private Monitor(Stores stores, Duration stallAfter) {
+    private Monitor(Stores stores, Duration stallAfter, History history) {
+        this.chronicle = new Chronicle(history);
         this.stores = stores;
         this.stallAfterMillis = stallAfter.toMillis();
     }
 
-    public static Monitor start(Stores stores, Duration stallAfter) {
-        Monitor monitor = new Monitor(stores, stallAfter);
+    public static Monitor start(Stores stores, Duration stallAfter, History history) {
+        Monitor monitor = new Monitor(stores, stallAfter, history);
         stores.telemetry().onFormed(monitor.formationTimes::record);
         monitor.timer.scheduleWithFixedDelay(monitor::tick, PERIOD_MILLIS, PERIOD_MILLIS, MILLISECONDS);
         return monitor;
@@ -70,7 +74,13 @@ public final class Monitor implements AutoCloseable {
     public synchronized Report report() throws TimeoutException {
         Report report = latest;
         if (report == null || !isFresh(report)) {
-            report = diagnose(stores.all());
+            // Taken first, so that the diagnosis sees how each of them ended.
+            List<Outcomes.Ended> ended = stores.telemetry().outcomes().takeEnded();
+            try {
+                report = diagnose(stores.all());
+            } finally {
+                chronicle.file(ended);
+            }
             findingLog.update(report.findings(), report.atMillis());
             latest = report;
             listener.accept(report);
@@ -94,13 +104,18 @@ public final class Monitor implements AutoCloseable {
         latest = null;
     }
 
+    /** Puts the last runs in the history. Call it once the stores have closed. */
+    public void finishHistory() {
+        chronicle.file(stores.telemetry().outcomes().takeEnded());
+    }
+
     @Override
     public void close() {
         timer.shutdownNow();
     }
 
     /** As {@link #report}, but a stuck store gives the last good one: that is when metrics are needed most. */
-    Report reportOrLast() {
+    public Report reportOrLast() {
         try {
             return report();
         } catch (TimeoutException e) {
@@ -174,7 +189,9 @@ public final class Monitor implements AutoCloseable {
         seen.sort(Comparator.comparing(
                         (Report.Store store) -> store.leased() || store.view().declared())
                 .thenComparing(Report.Store::name));
-        return new Report(now, seen, findings);
+        Report report = new Report(now, seen, findings);
+        seen.forEach(store -> chronicle.note(store.name(), store.view(), report.findingsIn(store.name())));
+        return report;
     }
 
     private static <T> T await(CompletableFuture<T> future, long deadlineNanos) throws TimeoutException {

@@ -57,6 +57,7 @@ public final class StorePort {
     private long eventMillis;
     private volatile boolean used;
     private volatile boolean heardAnAgent;
+    private boolean closed;
     private int sessions;
     private @Nullable Future<?> timer;
     private long timerDueMillis = Timers.NEVER;
@@ -170,6 +171,8 @@ public final class StorePort {
                         acceptor.close();
                     }
                     dismissAgents("the server is stopping");
+                    closed = true;
+                    shared.telemetry().outcomes().abandoned(name, store.view().runs(), Clock.nowMillis());
                     asEvent(() -> connections.values().forEach(Connection::fence));
                     store = newStore();
                     memory.setState(0);
@@ -336,6 +339,12 @@ public final class StorePort {
             agents.tell(tell.agent(), tell.notice());
         } else if (effect instanceof Effect.Report report) {
             shared.telemetry().happened(name, report.event());
+        } else if (effect instanceof Effect.Ended ended && !closed) {
+            shared.telemetry()
+                    .outcomes()
+                    .ended(new Outcomes.Ended(name, ended.run(), ended.roster(), false), eventMillis);
+        } else if (effect instanceof Effect.Restarted) {
+            shared.telemetry().outcomes().restarted(name, eventMillis);
         }
     }
 

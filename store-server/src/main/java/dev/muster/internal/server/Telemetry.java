@@ -39,12 +39,17 @@ public final class Telemetry {
     private final LogLimit runLines = new LogLimit(log, "runs", 10_000, 100);
     private final Map<Episode, RefusedClient> refused = Recent.map(MOST_REFUSED_CLIENTS);
     private final ArrayDeque<Long> earlyFormations = new ArrayDeque<>();
+    private final Outcomes outcomes = new Outcomes();
     private @Nullable LongConsumer formed;
 
     private record Episode(
             @Nullable String store,
             Refusal reason,
             @Nullable String address) {}
+
+    public Outcomes outcomes() {
+        return outcomes;
+    }
 
     public long requests(Operation operation) {
         return requests.get(indexOf(operation));

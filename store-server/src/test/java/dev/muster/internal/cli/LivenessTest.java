@@ -11,7 +11,6 @@ import java.net.HttpURLConnection;
 import java.net.InetAddress;
 import java.net.Proxy;
 import java.net.URI;
-import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Test;
 
@@ -22,8 +21,7 @@ class LivenessTest {
         options.bind = InetAddress.getByAddress(new byte[] {127, 0, 0, 1});
         options.port = 0;
         ServerSettings settings = options.toSettings(Runtime.getRuntime().maxMemory());
-        AdminSettings adminSettings =
-                new AdminSettings(options.bind, 0, settings.allowed(), null, List.of(), options.stallAfter, "test");
+        AdminSettings adminSettings = AdminSettings.local(settings.allowed(), options.stallAfter, "test");
         CompletableFuture<Void> release = new CompletableFuture<>();
         try (Stores stores = new Stores(settings);
                 AdminServer admin = AdminServer.bind(stores, adminSettings)) {

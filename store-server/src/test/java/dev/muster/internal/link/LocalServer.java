@@ -53,8 +53,7 @@ public final class LocalServer implements AutoCloseable {
                 maxStoreBytes,
                 maxJobs,
                 null));
-        admin = AdminServer.bind(
-                stores, new AdminSettings(loopback, 0, allowed, null, List.of(), Duration.ofHours(1), "test"));
+        admin = AdminServer.bind(stores, AdminSettings.local(allowed, Duration.ofHours(1), "test"));
         log.start();
         ROOT.addAppender(log);
         admin.serve();

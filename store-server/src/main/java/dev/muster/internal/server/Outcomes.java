@@ -1,0 +1,117 @@
+package dev.muster.internal.server;
+
+import dev.muster.internal.declared.Roster;
+import dev.muster.internal.declared.RunResult;
+import dev.muster.internal.limits.Recent;
+import dev.muster.internal.runs.RunSummary;
+import dev.muster.internal.store.StoreView;
+import java.util.ArrayDeque;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** How the runs of all stores have ended, and which jobs keep failing. Any thread may use it. */
+public final class Outcomes {
+    public static final String UNKNOWN = "unknown";
+    public static final List<String> LABELS = Stream.concat(
+                    Arrays.stream(RunResult.Outcome.values()).map(RunResult.Outcome::label), Stream.of(UNKNOWN))
+            .toList();
+
+    private static final long RECENT_MILLIS = 30 * 60_000;
+    private static final int MOST_UNREAD = 10_000;
+    private static final int MOST_JOBS = 4096;
+    private static final int MOST_FAILURES = 32;
+
+    /**
+     * A run that is over, as its store last saw it.
+     *
+     * @param roster null if the run is inferred
+     * @param cutShort whether its store closed while it was open
+     */
+    public record Ended(
+            String store, RunSummary run, @Nullable Roster roster, boolean cutShort) {
+        public String outcome() {
+            return roster == null || (cutShort && roster.firstFailure() == null)
+                    ? UNKNOWN
+                    : roster.outcome().label();
+        }
+    }
+
+    /** A crash under {@code muster run} and the restart that follows are one failure, so the two are counted apart. */
+    private record Series(String store, boolean ofRestarts) {}
+
+    private final Map<String, Long> counts = new HashMap<>();
+    private final Map<Series, ArrayDeque<Long>> failures = Recent.map(MOST_JOBS);
+    private final ArrayDeque<Ended> unread = new ArrayDeque<>();
+    private long restarts;
+
+    public synchronized long count(String outcome) {
+        return counts.getOrDefault(outcome, 0L);
+    }
+
+    public synchronized long restarts() {
+        return restarts;
+    }
+
+    /** For each store that has had any in the last half hour, its failed runs or its restarts, whichever are more. */
+    public synchronized Map<String, Integer> recentFailures(long nowMillis) {
+        failures.values().forEach(times -> times.removeIf(at -> nowMillis - at > RECENT_MILLIS));
+        failures.values().removeIf(ArrayDeque::isEmpty);
+        Map<String, Integer> byStore = new TreeMap<>();
+        failures.forEach((series, times) -> byStore.merge(series.store, times.size(), Math::max));
+        return byStore;
+    }
+
+    /** Those that have ended since the last call, oldest first. */
+    public synchronized List<Ended> takeEnded() {
+        List<Ended> taken = List.copyOf(unread);
+        unread.clear();
+        return taken;
+    }
+
+    synchronized void ended(Ended run, long nowMillis) {
+        counts.merge(run.outcome(), 1L, Long::sum);
+        if (unread.size() == MOST_UNREAD) {
+            unread.remove();
+        }
+        Roster roster = run.roster;
+        unread.add(new Ended(run.store, run.run, roster == null ? null : roster.withoutEntries(), run.cutShort));
+        if (run.outcome().equals(RunResult.Outcome.FAILED.label())
+                || run.outcome().equals(RunResult.Outcome.UNFORMED.label())) {
+            failed(new Series(run.store, false), nowMillis);
+        }
+    }
+
+    /** The store is closing under these runs. */
+    void abandoned(String store, List<StoreView.Run> runs, long nowMillis) {
+        for (StoreView.Run run : runs) {
+            RunSummary summary = new RunSummary(
+                    run.number(),
+                    run.prefix(),
+                    run.openedAtMillis(),
+                    run.formedAtMillis(),
+                    run.ending(),
+                    nowMillis,
+                    run.peakMembers(),
+                    run.fenced());
+            ended(new Ended(store, summary, run.roster(), run.ending() == null), nowMillis);
+        }
+    }
+
+    synchronized void restarted(String store, long nowMillis) {
+        restarts++;
+        failed(new Series(store, true), nowMillis);
+    }
+
+    private void failed(Series series, long nowMillis) {
+        ArrayDeque<Long> times = failures.computeIfAbsent(series, unused -> new ArrayDeque<>());
+        if (times.size() == MOST_FAILURES) {
+            times.remove();
+        }
+        times.add(nowMillis);
+    }
+}
