@@ -41,7 +41,7 @@ public final class AdminServer implements AutoCloseable {
 
     private AdminServer(Stores stores, AdminSettings settings) {
         this.stores = stores;
-        this.monitor = Monitor.start(stores, settings.stallAfter(), settings.history());
+        this.monitor = Monitor.start(stores, settings.stallAfter(), settings.stacks(), settings.history());
         this.routes = new Routes(stores, monitor, settings);
         this.briefings = new Briefings(stores, monitor);
         monitor.onReport(briefings::reported);
@@ -88,7 +88,7 @@ public final class AdminServer implements AutoCloseable {
                 .group(loop)
                 .option(ChannelOption.AUTO_READ, false)
                 .childHandler(new ConnectionLimit(new AdminConnection.Services(
-                        stores, access, routes, new LinkUpgrade(stores, briefings), workers)));
+                        stores, access, routes, new LinkUpgrade(stores, briefings, settings.stallAfter()), workers)));
         listener = Transport.listen(bootstrap, settings.bind(), settings.port(), "--admin-port");
         port = ((InetSocketAddress) listener.localAddress()).getPort();
     }

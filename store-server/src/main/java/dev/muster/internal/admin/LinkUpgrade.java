@@ -13,15 +13,19 @@ import io.netty.handler.codec.http.HttpHeaderNames;
 import io.netty.handler.codec.http.HttpHeaderValues;
 import io.netty.handler.codec.http.HttpResponseStatus;
 import io.netty.handler.codec.http.HttpVersion;
+import java.time.Duration;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Objects;
 
 /** Turns an agent's request into a link of its job. */
 final class LinkUpgrade {
     private final Stores stores;
     private final AgentLink.Questions questions;
+    private final Duration stallAfter;
 
-    LinkUpgrade(Stores stores, AgentLink.Questions questions) {
+    LinkUpgrade(Stores stores, AgentLink.Questions questions, Duration stallAfter) {
+        this.stallAfter = stallAfter;
         this.stores = stores;
         this.questions = questions;
     }
@@ -30,12 +34,17 @@ final class LinkUpgrade {
     void take(Call call, Channel channel) throws ApiException {
         call.allowParameters("job");
         String offered = call.headers().get(HttpHeaderNames.UPGRADE, "");
-        if (Arrays.stream(offered.split(",", -1)).map(String::strip).noneMatch(Link.PROTOCOL::equals)) {
+        List<String> versions =
+                Arrays.stream(offered.split(",", -1)).map(String::strip).toList();
+        String version =
+                Link.PROTOCOLS.stream().filter(versions::contains).findFirst().orElse(null);
+        if (version == null) {
             throw new ApiException(
                     HttpResponseStatus.UPGRADE_REQUIRED,
                     "link-version",
-                    "This route is for `muster run`. The server speaks " + Link.PROTOCOL + ", and was offered "
-                            + ApiException.quote(offered) + ". Upgrade whichever side is the older.");
+                    "This route is for `muster run`. The server speaks " + String.join(" and ", Link.PROTOCOLS)
+                            + ", and was offered " + ApiException.quote(offered)
+                            + ". Upgrade whichever side is the older.");
         }
         // This throws if the peer has just gone, so it comes before the link is counted.
         Transport.keepAlive(channel, stores.deadAfter());
@@ -49,10 +58,10 @@ final class LinkUpgrade {
                 new DefaultFullHttpResponse(HttpVersion.HTTP_1_1, HttpResponseStatus.SWITCHING_PROTOCOLS);
         agreed.headers()
                 .set(HttpHeaderNames.CONNECTION, HttpHeaderValues.UPGRADE)
-                .set(HttpHeaderNames.UPGRADE, Link.PROTOCOL);
+                .set(HttpHeaderNames.UPGRADE, version);
         channel.config().setAutoRead(false);
         channel.writeAndFlush(agreed);
         channel.pipeline().toMap().values().forEach(channel.pipeline()::remove);
-        job.adopt(channel, questions);
+        job.adopt(channel, new AgentLink.Terms(questions, !version.equals(Link.FIRST_PROTOCOL), stallAfter.toMillis()));
     }
 }

@@ -3,11 +3,14 @@ package dev.muster.internal.admin;
 import dev.muster.internal.declared.Incident;
 import dev.muster.internal.declared.Roster;
 import dev.muster.internal.diagnosis.Finding;
+import dev.muster.internal.diagnosis.FoldedStack;
 import dev.muster.internal.diagnosis.MemberState;
 import dev.muster.internal.diagnosis.Ranks;
 import dev.muster.internal.diagnosis.Text;
 import dev.muster.internal.diagnosis.WaitGroup;
 import dev.muster.internal.monitor.Report;
+import dev.muster.internal.positions.GpuUse;
+import dev.muster.internal.positions.RankId;
 import dev.muster.internal.runs.Ending;
 import dev.muster.internal.runs.Worker;
 import dev.muster.internal.store.StoreView;
@@ -72,7 +75,7 @@ final class ReportJson {
                 .put("connections", seen.connections())
                 .put("keys", seen.keys())
                 .put("bytes", seen.bytes())
-                .list("runs", seen.runs(), view.outerLimit(), this::liveRun)
+                .list("runs", seen.runs(), view.outerLimit(), run -> liveRun(run, store.gpus()))
                 .list("timeline", seen.history(), seen.historyCut(), this::run)
                 .list("launchers", seen.launches(), view.limit(), this::launch)
                 .put("otherCount", seen.others().size())
@@ -93,6 +96,30 @@ final class ReportJson {
                 .put("rankRanges", finding.ranks().fold(MOST_RANGES))
                 .put("workerCount", finding.workers().size())
                 .list("workers", finding.workers(), view.limit(), this::worker);
+    }
+
+    void stacks(List<FoldedStack> stacks) {
+        json.list(
+                "stacks",
+                stacks,
+                view.outerLimit(),
+                stack -> json.put("run", stack.run())
+                        .put("rankCount", stack.workers().size())
+                        .put("rankRanges", Ranks.of(stack.workers()).fold(MOST_RANGES))
+                        .put("note", stack.note())
+                        .put("call", stack.call() == null ? null : Text.printable(stack.call()))
+                        .list(
+                                "frames",
+                                stack.code().stack(),
+                                stack.code().cut(),
+                                frame -> json.put("file", Text.printable(frame.file()))
+                                        .put("line", frame.line())
+                                        .put("function", Text.printable(frame.function())))
+                        .list("workers", stack.workers(), view.limit(), this::worker));
+    }
+
+    private void gpu(GpuUse.Held gpu) {
+        json.put("index", gpu.index()).put("uuid", Text.printable(gpu.uuid())).put("ownerRank", gpu.ownerRank());
     }
 
     private void run(Run run) {
@@ -126,7 +153,7 @@ final class ReportJson {
                 .put("error", Text.printable(failure.error()));
     }
 
-    private void liveRun(Run run) {
+    private void liveRun(Run run, GpuUse gpus) {
         run(run);
         Map<MemberState, List<Worker>> states = MemberState.sort(run);
         json.put("keys", run.keys())
@@ -134,7 +161,15 @@ final class ReportJson {
                         "memberCount",
                         states.values().stream().mapToInt(List::size).sum())
                 .object("states", states, all -> all.forEach(this::state))
-                .list("members", view.select(run.members()), view.limit(), this::connection)
+                .list("members", view.select(run.members()), view.limit(), member -> {
+                    connection(member);
+                    Integer rank = member.worker().rank();
+                    json.list(
+                            "gpus",
+                            rank == null ? List.of() : gpus.of(new RankId(run.number(), rank)),
+                            false,
+                            this::gpu);
+                })
                 .list("waits", WaitGroup.of(run.members()), view.limit(), this::waits)
                 .list("emptySeats", run.emptySeats(), view.limit(), seat -> {
                     worker(seat.worker());

@@ -10,12 +10,16 @@ import static io.netty.handler.codec.http.HttpResponseStatus.SERVICE_UNAVAILABLE
 
 import dev.muster.internal.admin.ReportJson.View;
 import dev.muster.internal.diagnosis.Finding;
+import dev.muster.internal.diagnosis.FoldedStack;
 import dev.muster.internal.monitor.Metrics;
 import dev.muster.internal.monitor.Monitor;
 import dev.muster.internal.monitor.Report;
+import dev.muster.internal.positions.Survey;
+import dev.muster.internal.server.JobStore;
 import dev.muster.internal.server.LeaseException;
 import dev.muster.internal.server.StorePort;
 import dev.muster.internal.server.Stores;
+import dev.muster.internal.store.StoreView;
 import dev.muster.internal.transport.Clock;
 import io.netty.handler.codec.http.HttpHeaderNames;
 import io.netty.handler.codec.http.HttpMethod;
@@ -24,7 +28,7 @@ import io.netty.handler.codec.http.QueryStringDecoder;
 import io.netty.util.NetUtil;
 import java.nio.charset.StandardCharsets;
 import java.util.List;
-import java.util.concurrent.ExecutionException;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import org.jspecify.annotations.Nullable;
@@ -35,7 +39,7 @@ import org.slf4j.LoggerFactory;
 final class Routes implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Routes.class);
     private static final String STORES = "/api/v1/stores";
-    private static final long RESET_TIMEOUT_SECONDS = 5;
+    private static final long STORE_TIMEOUT_SECONDS = 5;
 
     private final Stores stores;
     private final Monitor monitor;
@@ -97,6 +101,8 @@ final class Routes implements AutoCloseable {
         HttpMethod method = call.method();
         if (segments.size() == 2 && segments.get(1).equals("reset")) {
             return method.equals(HttpMethod.POST) ? reset(call, name) : wrongMethod(call, "POST");
+        } else if (segments.size() == 2 && segments.get(1).equals("stacks")) {
+            return call.isChange() ? wrongMethod(call, "GET, HEAD") : stacks(call, name);
         } else if (segments.size() > 1) {
             throw noRoute(call);
         } else if (method.equals(HttpMethod.PUT)) {
@@ -148,6 +154,32 @@ final class Routes implements AutoCloseable {
                 OK, json -> new ReportJson(json.put("atMillis", report.atMillis()), view).findings(findings));
     }
 
+    private Answer stacks(Call call, String name) throws ApiException, TimeoutException {
+        call.allowParameters("limit");
+        View view = view(call);
+        JobStore job = stores.job(name);
+        if (job == null) {
+            throw stores.find(name) == null
+                    ? noStore(name)
+                    : new ApiException(
+                            CONFLICT,
+                            "no-stacks",
+                            "Store " + quote(name) + " has no stacks, as its workers are not under `muster run`.");
+        } else if (!settings.stacks()) {
+            throw new ApiException(CONFLICT, "no-stacks", "This server was started with --stacks off.");
+        }
+        Survey survey = await(job.surveys().withStacks());
+        StoreView seen = await(job.store().view());
+        return Answer.json(
+                OK,
+                json -> new ReportJson(json.put("name", name).put("atMillis", seen.atMillis()), view)
+                        .stacks(FoldedStack.of(seen, survey)));
+    }
+
+    private static <T> T await(CompletableFuture<T> work) throws TimeoutException {
+        return Monitor.await(work, System.nanoTime() + TimeUnit.SECONDS.toNanos(STORE_TIMEOUT_SECONDS));
+    }
+
     private static Report.Store storeIn(Report report, String name) throws ApiException {
         return report.stores().stream()
                 .filter(one -> one.name().equals(name))
@@ -181,14 +213,7 @@ final class Routes implements AutoCloseable {
         if (store == null) {
             throw noStore(name);
         }
-        try {
-            store.reset().get(RESET_TIMEOUT_SECONDS, TimeUnit.SECONDS);
-        } catch (InterruptedException e) {
-            Thread.currentThread().interrupt();
-            throw new TimeoutException("interrupted while resetting a store");
-        } catch (ExecutionException e) {
-            throw new IllegalStateException("a store failed to reset", e);
-        }
+        await(store.reset());
         monitor.forget();
         LOG.info(
                 "Store {} was reset from {}",

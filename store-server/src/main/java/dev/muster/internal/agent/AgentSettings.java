@@ -11,6 +11,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param servers unresolved admin ports; empty for an embedded store
  * @param stallAfter null to leave it to the server
+ * @param stacks whether files, lines and functions may leave this node
  */
 public record AgentSettings(
         List<InetSocketAddress> servers,
@@ -19,7 +20,9 @@ public record AgentSettings(
         @Nullable Duration stallAfter,
         OnFailure onFailure,
         Hook hook,
-        boolean keepLeftovers) {
+        boolean keepLeftovers,
+        boolean hangDetection,
+        boolean stacks) {
     public enum OnFailure {
         WAIT,
         STOP

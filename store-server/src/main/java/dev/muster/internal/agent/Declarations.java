@@ -10,6 +10,7 @@ import dev.muster.internal.link.Link;
 import dev.muster.internal.process.Supervisor;
 import io.netty.channel.EventLoop;
 import java.io.IOException;
+import java.util.HashMap;
 import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.Future;
@@ -29,6 +30,7 @@ final class Declarations {
     private final Journal journal;
     private final Console console;
     private final WaitingRanks waiting = new WaitingRanks();
+    private final boolean watchesRanks;
     private int lastId;
 
     Declarations(
@@ -37,7 +39,9 @@ final class Declarations {
             Links links,
             Supervisor supervisor,
             Journal journal,
-            Console console) {
+            Console console,
+            boolean watchesRanks) {
+        this.watchesRanks = watchesRanks;
         this.loop = loop;
         this.destinations = destinations;
         this.links = links;
@@ -57,6 +61,9 @@ final class Declarations {
             request = new StoreRequest(new Endpoint(fields.text("host"), anyPort ? process.anyPort() : port), fields);
         } catch (IOException e) {
             call.reply(error("`muster run` cannot find a free port: " + e.getMessage()));
+            return;
+        }
+        if (request.hosting() == Hosting.OWN_STORE && answerWithoutServer(process, call, request)) {
             return;
         }
         Destination destination = destinationOf(request, process);
@@ -102,8 +109,31 @@ final class Declarations {
         call.reply(Map.of("taken", destination instanceof Taken));
     }
 
+    /** Returns whether a group on a store of its own needs no declaration, and has been told so. */
+    private boolean answerWithoutServer(HookedProcess process, Call call, StoreRequest request) {
+        Integer id = process.declarationAs(request.rank(), request.size());
+        if (id != null) {
+            // The program made the rendezvous itself, and gave that store to its init.
+            call.reply(seat(id, Objects.requireNonNull(process.ticket(id))));
+        } else if (!watchesRanks) {
+            journal.noteGroupOnAnotherStore();
+            call.reply(LEAVE_IT);
+        }
+        return id != null || !watchesRanks;
+    }
+
+    private Map<String, Object> seat(int id, Ticket ticket) {
+        Map<String, Object> reply = new HashMap<>(Map.of("id", id));
+        if (watchesRanks && ticket.isInRun()) {
+            reply.put("period_millis", ticket.link().lookout().periodMillis());
+        }
+        return reply;
+    }
+
     private @Nullable Destination destinationOf(StoreRequest request, HookedProcess process) {
-        if (request.role() == Role.GUEST) {
+        if (request.hosting() == Hosting.OWN_STORE) {
+            return destinations.ofOwnStore(request, process.ancestry());
+        } else if (request.role() == Role.GUEST) {
             return destinations.ofGuest(request.endpoint(), process.ancestry());
         } else if (request.role() != Role.LAUNCHER) {
             return destinations.ofRank(
@@ -151,7 +181,7 @@ final class Declarations {
                         process.wasRank(),
                         request.fields().text("device"),
                         isRank ? request.expectation(process.isTheCommand()) : Declaration.Expectation.NONE));
-        if (isRank && waiting.add(taken, request, ticket)) {
+        if (isRank && !ticket.hasOwnStore() && waiting.add(taken, request, ticket)) {
             console.sayOnce("two processes wait as one rank at " + request.endpoint()
                     + ". If they are of different jobs, those may mix: give each a fixed port or a `muster run` of its"
                     + " own. A search for a free port finds this one each time.");
@@ -169,15 +199,16 @@ final class Declarations {
             patience.cancel(false);
             if (isTaken) {
                 links.follow(taken);
-                call.reply(Map.of(
-                        "id",
-                        id,
-                        "run",
-                        ticket.run(),
-                        "port",
-                        ticket.port(),
-                        "asked_port",
-                        request.endpoint().port()));
+                Map<String, Object> reply = seat(id, ticket);
+                reply.put("run", ticket.run());
+                if (!ticket.hasOwnStore()) {
+                    reply.putAll(Map.of(
+                            "port",
+                            ticket.port(),
+                            "asked_port",
+                            request.endpoint().port()));
+                }
+                call.reply(reply);
             } else {
                 call.reply(ticket.refusal().isEmpty() ? declined(request) : error(ticket.refusal()));
             }

@@ -106,6 +106,30 @@ final class Destinations {
         return destination;
     }
 
+    /**
+     * For a rank whose group has formed on a store of the program's own. Two groups taken for one could have a healthy
+     * rank blamed, while one taken for two only says less, so whatever tells groups apart goes into the scope.
+     */
+    Taken ofOwnStore(StoreRequest request, List<Long> ancestry) {
+        Fields facts = request.fields();
+        Endpoint endpoint = request.endpoint();
+        boolean isTcp = facts.has("port");
+        // A store's host and its clients often spell the host differently.
+        String name = facts.text("store") + (isTcp ? ":" + endpoint.port() : "");
+        String group = "init " + facts.text("init") + " of " + request.size() + " " + facts.text("file");
+        Optional<Long> spawner = ancestry.stream()
+                .filter(pid -> spawns.contains(new Spawn(pid, request.size())))
+                .findFirst();
+        boolean isOwn = !shared || spawner.isPresent() || request.size() == 1 || request.isLocalWorld();
+        if (!isOwn && (givenJob != null || facts.has("file") || !endpoint.isLoopback())) {
+            return new Taken(
+                    givenJob != null ? givenJob : asJobName(isTcp ? endpoint.toString() : name),
+                    new Address(name, group));
+        }
+        long head = request.size() == 1 ? ancestry.get(0) : spawner.orElse(0L);
+        return new Taken(ownJob(), new Address(name, node.commandId() + "." + head + " " + group));
+    }
+
     /** For a store that the program built itself. Null if no rank or launcher is known to have asked for the address. */
     @Nullable
     Destination ofGuest(Endpoint endpoint, List<Long> ancestry) {

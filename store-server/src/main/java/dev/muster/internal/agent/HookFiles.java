@@ -13,10 +13,15 @@ final class HookFiles {
             "sitecustomize.py",
             "_muster_hook/__init__.py",
             "_muster_hook/agent.py",
+            "_muster_hook/counts.py",
             "_muster_hook/exits.py",
+            "_muster_hook/gpus.py",
             "_muster_hook/groups.py",
             "_muster_hook/launchers.py",
+            "_muster_hook/own_stores.py",
+            "_muster_hook/stacks.py",
             "_muster_hook/stores.py",
+            "_muster_hook/watcher.py",
             "_muster_hook/wrapping.py");
 
     private HookFiles() {}

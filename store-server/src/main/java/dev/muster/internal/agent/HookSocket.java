@@ -22,8 +22,11 @@ import java.util.function.Consumer;
 import tools.jackson.core.JsonGenerator;
 import tools.jackson.core.ObjectWriteContext;
 
-/** Where hooks call: one JSON line each way on a connection. The kernel says which process is calling. */
+/** Where hooks call: one JSON line each way on a connection, or a stream of positions. The kernel says which process is calling. */
 final class HookSocket {
+    /** The one request that has no answer, and may be repeated. */
+    static final String POSITION = "position";
+
     private static final int MOST_LINE_BYTES = 64 * 1024;
 
     record Call(long pid, Fields request, Channel channel) {
@@ -71,7 +74,7 @@ final class HookSocket {
     private static final class Caller extends SimpleChannelInboundHandler<ByteBuf> {
         private final long pid;
         private final Consumer<Call> calls;
-        private boolean asked;
+        private boolean hasAsked;
 
         Caller(long pid, Consumer<Call> calls) {
             this.pid = pid;
@@ -80,9 +83,10 @@ final class HookSocket {
 
         @Override
         protected void channelRead0(ChannelHandlerContext context, ByteBuf line) {
-            if (!asked) {
-                asked = true;
-                calls.accept(new Call(pid, Fields.parse(line.toString(StandardCharsets.UTF_8)), context.channel()));
+            if (!hasAsked) {
+                Fields request = Fields.parse(line.toString(StandardCharsets.UTF_8));
+                hasAsked = !request.text("request").equals(POSITION);
+                calls.accept(new Call(pid, request, context.channel()));
             }
         }
 

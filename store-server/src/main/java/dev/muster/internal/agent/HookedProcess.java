@@ -90,6 +90,20 @@ final class HookedProcess {
         return tickets.get(id);
     }
 
+    /** The id under which it is in a run on Muster's store as this rank, or null. */
+    @Nullable
+    Integer declarationAs(int rank, int worldSize) {
+        return tickets.entrySet().stream()
+                .filter(entry -> entry.getValue().isInRun()
+                        && !entry.getValue().isSpent()
+                        && !entry.getValue().hasOwnStore())
+                .filter(entry -> entry.getValue().declaration().rank() == rank
+                        && entry.getValue().declaration().worldSize() == worldSize)
+                .map(Map.Entry::getKey)
+                .reduce((earlier, later) -> later)
+                .orElse(null);
+    }
+
     List<Ticket> ticketsInRuns() {
         return tickets.values().stream().filter(Ticket::isInRun).toList();
     }
@@ -112,8 +126,13 @@ final class HookedProcess {
 
     boolean isAtWorkIn(Uplink link, long run) {
         return tickets.values().stream()
-                .anyMatch(ticket ->
-                        ticket.link().equals(link) && ticket.run() == run && ticket.isInRun() && !ticket.hasRaised());
+                .anyMatch(ticket -> ticket.link().equals(link)
+                        && ticket.run() == run
+                        && ticket.isInRun()
+                        // Which ranks share a store of their own is only inferred, and that is too little to end one
+                        // on.
+                        && !ticket.hasOwnStore()
+                        && !ticket.hasRaised());
     }
 
     void restartWorkers() {

@@ -2,7 +2,9 @@ package dev.muster.internal.agent;
 
 import dev.muster.internal.agent.HookSocket.Call;
 import dev.muster.internal.declared.RunResult;
+import dev.muster.internal.link.Frame;
 import dev.muster.internal.link.Link;
+import dev.muster.internal.positions.Contexts;
 import dev.muster.internal.process.Supervisor;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -12,6 +14,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
+import java.util.stream.IntStream;
 
 /** Keeps the command's hooked processes, and passes each of their requests to whoever handles it. */
 final class Hooks {
@@ -56,7 +59,7 @@ final class Hooks {
             case "dismissing" ->
                 pidsIn(call).stream().map(byPid::get).filter(Objects::nonNull).forEach(HookedProcess::dismiss);
             case "spawning" -> declarations.spawning(call);
-            case "other_store" -> journal.noteGroupOnAnotherStore();
+            case HookSocket.POSITION -> call.channel().close();
             case "say" -> console.sayOnce(Link.cut(call.request().text("line"), Link.MOST_ERROR_CHARS));
             default -> {}
         }
@@ -94,7 +97,19 @@ final class Hooks {
     private boolean handleOwn(HookedProcess process, String request, Call call) {
         Ticket ticket = process.ticket(call.request().number("id"));
         String error = call.request().text("error");
-        if (request.equals("declare")) {
+        Ticket watched = process.ticket(call.request().number("watched"));
+        if (watched != null) {
+            watched.link().lookout().finished(watched, Sample.countsIn(call.request()));
+        }
+        if (request.equals(HookSocket.POSITION) && ticket != null) {
+            // A watcher that has just been stopped sends an empty sample.
+            if (ticket.isInRun() && call.request().has("busy")) {
+                ticket.link().lookout().sampled(ticket, Sample.of(call.request()), call.channel()::isActive);
+            }
+        } else if (request.equals("gpus") && ticket != null) {
+            ticket.link().send(new Frame.Gpus(contextsOf(ticket, call.request())));
+            call.reply(NOTED);
+        } else if (request.equals("declare")) {
             declarations.declare(process, call);
         } else if (request.equals("workers")) {
             declarations.workers(process, call);
@@ -160,6 +175,18 @@ final class Hooks {
             process.ended();
             supervisor.unwatch(process.pid());
         }
+    }
+
+    private static Contexts contextsOf(Ticket ticket, Fields fields) {
+        List<String> indexes = fields.list("indexes");
+        return new Contexts(
+                ticket.rankId(),
+                fields.number("local_rank"),
+                IntStream.range(0, Math.min(indexes.size(), Contexts.MOST_GPUS))
+                        .mapToObj(i -> new Contexts.Gpu(
+                                Integer.parseInt(indexes.get(i)),
+                                fields.list("uuids").get(i)))
+                        .toList());
     }
 
     private static List<Long> pidsIn(Call call) {

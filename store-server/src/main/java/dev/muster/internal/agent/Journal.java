@@ -28,8 +28,7 @@ final class Journal {
     private final Map<RunId, RunResult> runs = Recent.map(MOST_RUNS);
     private final List<String> findings = new ArrayList<>();
     private String job;
-    private String whyNoRank =
-            "no Python of the command reached an init through env:// or tcp:// with the hook on its PYTHONPATH.";
+    private String whyNoRank = "no Python of the command reached an init with the hook on its PYTHONPATH.";
 
     Journal(String job) {
         this.job = job;

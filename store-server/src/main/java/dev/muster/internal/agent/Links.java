@@ -4,14 +4,17 @@ import dev.muster.internal.declared.Declaration;
 import dev.muster.internal.declared.Exit;
 import dev.muster.internal.declared.Incident;
 import dev.muster.internal.declared.RunResult;
+import dev.muster.internal.diagnosis.Advice;
 import dev.muster.internal.diagnosis.Finding;
 import dev.muster.internal.limits.Recent;
 import dev.muster.internal.link.Frame;
 import dev.muster.internal.runs.Worker;
 import dev.muster.internal.transport.Clock;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Set;
+import java.util.WeakHashMap;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.BiConsumer;
 
@@ -21,13 +24,16 @@ final class Links implements Uplink.Listener {
 
     private final Dialer dialer;
     private final Frame.Hello hello;
+    private final boolean showsCode;
     private final Journal journal;
     private final Console console;
     private final Map<String, CompletableFuture<Uplink>> byJob = new HashMap<>();
     private final Set<Destination.Taken> declared = Recent.set(MOST_ADDRESSES);
+    private final Set<Uplink> saidToBeStuck = Collections.newSetFromMap(new WeakHashMap<>());
     private BiConsumer<Uplink, Long> whenARunFails = (link, run) -> {};
 
-    Links(Dialer dialer, Frame.Hello hello, Journal journal, Console console) {
+    Links(Dialer dialer, Frame.Hello hello, boolean showsCode, Journal journal, Console console) {
+        this.showsCode = showsCode;
         this.dialer = dialer;
         this.hello = hello;
         this.journal = journal;
@@ -43,7 +49,7 @@ final class Links implements Uplink.Listener {
     CompletableFuture<Uplink> of(String job) {
         byJob.values().removeIf(CompletableFuture::isCompletedExceptionally);
         return byJob.computeIfAbsent(
-                job, unused -> dialer.dial(job).thenApply(channel -> new Uplink(job, channel, hello, this)));
+                job, unused -> dialer.dial(job).thenApply(channel -> new Uplink(job, channel, hello, showsCode, this)));
     }
 
     /** From now on this rendezvous's findings concern the command. */
@@ -94,7 +100,17 @@ final class Links implements Uplink.Listener {
         if (!isOfAnotherRun && (address == null || declared.contains(new Destination.Taken(link.job(), address)))) {
             journal.recordFinding(found.json());
             console.say(finding.text("kind") + ": " + finding.text("message"));
-            console.say("  " + finding.text("advice"));
+            console.say("  " + Advice.forServer(finding.text("advice"), link.server()));
+            if (finding.text("kind").equals(Finding.Kind.STUCK_COLLECTIVE.label())) {
+                saidToBeStuck.add(link);
+            }
+        }
+    }
+
+    @Override
+    public void movedOn(Uplink link) {
+        if (saidToBeStuck.remove(link)) {
+            console.say("the ranks here are no longer waiting.");
         }
     }
 

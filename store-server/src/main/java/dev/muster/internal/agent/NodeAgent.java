@@ -66,14 +66,14 @@ public final class NodeAgent {
     private Switchboard link(ServerSettings embedded, String version) throws AgentException {
         List<InetSocketAddress> servers =
                 settings.servers().isEmpty() ? List.of(EmbeddedServer.start(embedded, version)) : settings.servers();
-        return new Switchboard(node, servers, settings.stallAfter(), destinations, journal, console);
+        return new Switchboard(node, servers, settings, destinations, journal, console);
     }
 
     private int supervise(List<String> command, @Nullable Switchboard switchboard)
             throws AgentException, StartException, InterruptedException {
         Supervisor supervisor = start(command);
         if (switchboard != null) {
-            switchboard.serve(supervisor, settings.onFailure());
+            switchboard.serve(supervisor, settings);
         }
         Supervisor.Exit exit = supervisor.awaitExit();
         if (switchboard != null) {

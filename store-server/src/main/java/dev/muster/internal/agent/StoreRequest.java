@@ -6,9 +6,11 @@ import dev.muster.internal.declared.Declaration.Role;
 
 /** What the hook says when its process is about to build a store: the arguments, and the launcher's variables. */
 record StoreRequest(Endpoint endpoint, Fields fields) {
+    private static final String OWN_STORE = "own_store";
+
     Role role() {
         return switch (fields.text("role")) {
-            case "rank" -> Role.RANK;
+            case "rank", OWN_STORE -> Role.RANK;
             case "launcher" -> Role.LAUNCHER;
             case "client" -> Role.CLIENT;
             // The program called rendezvous() itself, most often to pass the store to its init.
@@ -40,7 +42,9 @@ record StoreRequest(Endpoint endpoint, Fields fields) {
     }
 
     Hosting hosting() {
-        if (fields.flag("is_master")) {
+        if (fields.text("role").equals(OWN_STORE)) {
+            return Hosting.OWN_STORE;
+        } else if (fields.flag("is_master")) {
             return Hosting.HOSTS;
         }
         return fields.flag("TORCHELASTIC_USE_AGENT_STORE") || rank() == 0
@@ -52,7 +56,8 @@ record StoreRequest(Endpoint endpoint, Fields fields) {
     boolean isLocalWorld() {
         boolean byVariables = fields.number("LOCAL_WORLD_SIZE") == size()
                 && fields.number("WORLD_SIZE") == size()
-                && endpoint.equals(new Endpoint(fields.text("MASTER_ADDR"), fields.number("MASTER_PORT")));
+                && (hosting() == Hosting.OWN_STORE
+                        || endpoint.equals(new Endpoint(fields.text("MASTER_ADDR"), fields.number("MASTER_PORT"))));
         return size() > 0 && (byVariables || (fields.number("OMPI_COMM_WORLD_SIZE") == size() && !spansMpiHosts()));
     }
 
@@ -62,6 +67,10 @@ record StoreRequest(Endpoint endpoint, Fields fields) {
 
     /** @param isTheCommand whether the agent started this very process, so that what Slurm said was said to it */
     Expectation expectation(boolean isTheCommand) {
+        if (hosting() == Hosting.OWN_STORE) {
+            // The group has formed, so whatever its launcher said has done no harm.
+            return Expectation.NONE;
+        }
         boolean torchrun = fields.has("TORCHELASTIC_RUN_ID");
         int task = fields.number("SLURM_PROCID");
         // A batch script is task 0 too, and may start every rank itself.

@@ -34,7 +34,7 @@ final class Switchboard {
     Switchboard(
             Node node,
             List<InetSocketAddress> servers,
-            @Nullable Duration stallAfter,
+            AgentSettings settings,
             Destinations destinations,
             Journal journal,
             Console console)
@@ -45,8 +45,9 @@ final class Switchboard {
         this.destinations = destinations;
         this.journal = journal;
         this.console = console;
+        Duration stallAfter = settings.stallAfter();
         Frame.Hello hello = new Frame.Hello(node.host(), stallAfter == null ? -1 : stallAfter.toMillis());
-        links = new Links(new Dialer(loop, servers), hello, journal, console);
+        links = new Links(new Dialer(loop, servers), hello, settings.stacks(), journal, console);
         try {
             console.say("status page at http://"
                     + await(() -> links.of(destinations.ownJob())).server() + "/");
@@ -62,11 +63,12 @@ final class Switchboard {
         return "muster-" + node.commandId();
     }
 
-    void serve(Supervisor supervisor, AgentSettings.OnFailure onFailure) {
+    void serve(Supervisor supervisor, AgentSettings settings) {
         loop.execute(() -> {
-            Declarations declarations = new Declarations(loop, destinations, links, supervisor, journal, console);
+            Declarations declarations =
+                    new Declarations(loop, destinations, links, supervisor, journal, console, settings.hangDetection());
             hooks = new Hooks(supervisor, declarations, links, journal, console);
-            if (onFailure == AgentSettings.OnFailure.STOP) {
+            if (settings.onFailure() == AgentSettings.OnFailure.STOP) {
                 links.onFailure((link, run) ->
                         loop.schedule(() -> stopRanks(supervisor, link, run), STOP_AFTER_SECONDS, TimeUnit.SECONDS));
             }

@@ -4,6 +4,7 @@ import dev.muster.internal.declared.Declaration;
 import dev.muster.internal.declared.Declaration.Role;
 import dev.muster.internal.declared.Exit;
 import dev.muster.internal.declared.Statement;
+import dev.muster.internal.positions.RankId;
 import io.netty.bootstrap.ServerBootstrap;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFuture;
@@ -37,9 +38,15 @@ final class Ticket {
         this.declaration = declaration;
     }
 
-    /** Opens the port, and declares. Completes with whether the store has taken it; if not, see {@link #refusal}. */
+    /** Declares, and opens the port unless the rank has a store of its own. Completes with whether the store has taken it; if not, see {@link #refusal}. */
     CompletableFuture<Boolean> declare(EventLoop loop) {
         id = link.declare(this, declaration);
+        if (hasOwnStore()) {
+            if (link.loss() != null) {
+                turnedAway(link.loss());
+            }
+            return taken;
+        }
         ChannelFuture binding = new ServerBootstrap()
                 .group(loop)
                 .channel(EpollServerSocketChannel.class)
@@ -70,6 +77,14 @@ final class Ticket {
 
     Declaration declaration() {
         return declaration;
+    }
+
+    boolean hasOwnStore() {
+        return declaration.hosting() == Declaration.Hosting.OWN_STORE;
+    }
+
+    RankId rankId() {
+        return new RankId(run, declaration.rank());
     }
 
     int port() {
@@ -141,6 +156,7 @@ final class Ticket {
             return false;
         }
         left = true;
+        link.lookout().left(this);
         link.say(new Statement.Leave(id, how, error));
         return true;
     }
@@ -155,7 +171,9 @@ final class Ticket {
     void release() {
         if (!released) {
             released = true;
-            Objects.requireNonNull(listener).close();
+            if (listener != null) {
+                listener.close();
+            }
             link.release(id);
             taken.complete(false);
             ready.complete(false);

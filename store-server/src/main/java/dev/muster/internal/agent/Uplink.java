@@ -31,6 +31,9 @@ final class Uplink extends SimpleChannelInboundHandler<Frame> {
 
         void found(Uplink link, Frame.Found finding);
 
+        /** No rank here is stalled any longer. */
+        void movedOn(Uplink link);
+
         void lost(Uplink link, String why);
     }
 
@@ -39,6 +42,8 @@ final class Uplink extends SimpleChannelInboundHandler<Frame> {
     private final FrameWriter writer;
     private final String server;
     private final Listener listener;
+    private final Lookout lookout;
+    private final long ownStallAfterMillis;
     private final Map<Integer, Ticket> tickets = new LinkedHashMap<>();
     private final Map<Integer, LocalStream> streams = new HashMap<>();
     private final Map<Integer, CompletableFuture<String>> questions = new HashMap<>();
@@ -47,18 +52,24 @@ final class Uplink extends SimpleChannelInboundHandler<Frame> {
     private int lastQuestion;
     private @Nullable String loss;
 
-    Uplink(String job, Channel channel, Frame.Hello hello, Listener listener) {
+    Uplink(String job, Channel channel, Frame.Hello hello, boolean showsCode, Listener listener) {
         this.job = job;
         this.channel = channel;
         this.writer = new FrameWriter(channel);
         this.server = Dialer.nameOf((InetSocketAddress) channel.remoteAddress());
         this.listener = listener;
+        this.lookout = new Lookout(this::send, showsCode, () -> listener.movedOn(this));
+        this.ownStallAfterMillis = hello.stallAfterMillis();
         channel.pipeline().addLast(new FrameCodec(), this);
         send(hello);
     }
 
     String job() {
         return job;
+    }
+
+    Lookout lookout() {
+        return lookout;
     }
 
     String server() {
@@ -148,6 +159,10 @@ final class Uplink extends SimpleChannelInboundHandler<Frame> {
             answered(answer.question(), answer.explanation());
         } else if (frame instanceof Frame.Found found) {
             listener.found(this, found);
+        } else if (frame instanceof Frame.Welcome welcome) {
+            lookout.stallAfter(ownStallAfterMillis < 0 ? welcome.stallAfterMillis() : ownStallAfterMillis);
+        } else if (frame instanceof Frame.Probe probe) {
+            lookout.probed(probe.detail());
         } else {
             lose(frame instanceof Frame.Farewell farewell ? farewell.reason() : "it sent an agent's frame");
         }

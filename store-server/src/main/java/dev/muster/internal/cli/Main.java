@@ -5,6 +5,8 @@ import dev.muster.internal.cli.client.ResetCommand;
 import dev.muster.internal.cli.client.WaitCommand;
 import dev.muster.internal.cli.env.EnvCommand;
 import dev.muster.internal.cli.reap.ReapCommand;
+import dev.muster.internal.cli.status.HistoryCommand;
+import dev.muster.internal.cli.status.StacksCommand;
 import dev.muster.internal.cli.status.StatusCommand;
 import dev.muster.internal.diagnosis.Text;
 import dev.muster.internal.process.Inheritance;
@@ -65,6 +67,8 @@ public final class Main {
                 // The flags after the command's first word are the command's.
                 new CommandLine(new RunCommand()).setStopAtPositional(true),
                 new StatusCommand(),
+                new StacksCommand(),
+                new HistoryCommand(),
                 new ResetCommand(),
                 new ReapCommand(),
                 new CheckCommand(),

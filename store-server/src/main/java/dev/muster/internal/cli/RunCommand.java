@@ -81,6 +81,19 @@ final class RunCommand implements Callable<Integer> {
             description = "off leaves PyTorch alone; force tries a release that Muster does not know. Default: on.")
     AgentSettings.Hook hook = AgentSettings.Hook.ON;
 
+    @Option(
+            names = "--hang-detection",
+            paramLabel = "on|off",
+            description =
+                    "off starts no thread in the ranks, so stuck collectives, stacks and GPUs go unseen. Default: on.")
+    Flags.Switch hangDetection = Flags.Switch.ON;
+
+    @Option(
+            names = "--stacks",
+            paramLabel = "on|off",
+            description = "off keeps the ranks' files, lines and functions from the server. Default: on.")
+    Flags.Switch stacks = Flags.Switch.ON;
+
     @Parameters(arity = "1..*", paramLabel = "COMMAND", description = "The command and its arguments.")
     List<String> command = List.of();
 
@@ -88,7 +101,16 @@ final class RunCommand implements Callable<Integer> {
     public Integer call() throws InterruptedException, SocketException {
         return NodeAgent.run(
                 command,
-                new AgentSettings(servers, job, report, stallAfter, onFailure, hook, keepLeftovers),
+                new AgentSettings(
+                        servers,
+                        job,
+                        report,
+                        stallAfter,
+                        onFailure,
+                        hook,
+                        keepLeftovers,
+                        hangDetection == Flags.Switch.ON,
+                        stacks == Flags.Switch.ON),
                 new StoreOptions().toSettings(Runtime.getRuntime().maxMemory()),
                 Main.version());
     }

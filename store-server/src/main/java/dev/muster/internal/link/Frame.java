@@ -3,6 +3,8 @@ package dev.muster.internal.link;
 import dev.muster.internal.declared.Declaration;
 import dev.muster.internal.declared.Notice;
 import dev.muster.internal.declared.Statement;
+import dev.muster.internal.positions.Contexts;
+import dev.muster.internal.positions.Position;
 import dev.muster.protocol.Blob;
 import org.jspecify.annotations.Nullable;
 
@@ -43,4 +45,20 @@ public sealed interface Frame {
 
     /** The server's last frame, when it closes the link. */
     record Farewell(String reason) implements Frame {}
+
+    /** The server's first frame, from version 2, as are all that follow here. */
+    record Welcome(long stallAfterMillis) implements Frame {}
+
+    /** Whether any rank of this agent's has stalled. It is sent when that changes. */
+    record Stall(boolean stalled) implements Frame {}
+
+    /** Asks for a {@link Located} for each rank, and then a {@link Surveyed}. */
+    record Probe(Position.Detail detail) implements Frame {}
+
+    /** It is also sent unasked, for a rank that leaves. */
+    record Located(Position position) implements Frame {}
+
+    record Surveyed() implements Frame {}
+
+    record Gpus(Contexts contexts) implements Frame {}
 }

@@ -1,5 +1,13 @@
 package dev.muster.internal.link;
 
+import static dev.muster.internal.link.FieldFormat.cutError;
+import static dev.muster.internal.link.FieldFormat.cutName;
+import static dev.muster.internal.link.FieldFormat.error;
+import static dev.muster.internal.link.FieldFormat.name;
+import static dev.muster.internal.link.FieldFormat.text;
+import static dev.muster.internal.link.FieldFormat.texts;
+import static dev.muster.internal.link.FieldFormat.word;
+
 import dev.muster.internal.declared.Declaration;
 import dev.muster.internal.declared.Declaration.Address;
 import dev.muster.internal.declared.Declaration.Expectation;
@@ -9,14 +17,12 @@ import dev.muster.internal.declared.Notice;
 import dev.muster.internal.declared.RunResult;
 import dev.muster.internal.declared.Statement;
 import dev.muster.internal.diagnosis.Text;
+import dev.muster.internal.positions.Position;
 import dev.muster.internal.runs.Worker;
 import dev.muster.protocol.Blob;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
 import io.netty.handler.codec.CorruptedFrameException;
-import java.nio.charset.StandardCharsets;
-import java.util.Arrays;
-import java.util.Locale;
 import java.util.Objects;
 
 /**
@@ -34,6 +40,12 @@ final class FrameFormat {
     private static final int ANSWER = 7;
     private static final int FOUND = 8;
     private static final int FAREWELL = 9;
+    private static final int WELCOME = 10;
+    private static final int STALL = 11;
+    private static final int PROBE = 12;
+    private static final int LOCATED = 13;
+    private static final int SURVEYED = 14;
+    private static final int GPUS = 15;
     private static final int DECLARE = 20;
     private static final int RAISED = 21;
     private static final int LEAVE = 22;
@@ -70,6 +82,18 @@ final class FrameFormat {
         } else if (frame instanceof Frame.Found found) {
             Address address = Objects.requireNonNullElse(found.address(), new Address("", ""));
             texts(out.writeByte(FOUND), address.endpoint(), address.scope(), found.json());
+        } else if (frame instanceof Frame.Welcome welcome) {
+            out.writeByte(WELCOME).writeLong(welcome.stallAfterMillis());
+        } else if (frame instanceof Frame.Stall stall) {
+            out.writeByte(STALL).writeBoolean(stall.stalled());
+        } else if (frame instanceof Frame.Probe probe) {
+            texts(out.writeByte(PROBE), probe.detail().name());
+        } else if (frame instanceof Frame.Located located) {
+            PositionFormat.write(located.position(), out.writeByte(LOCATED));
+        } else if (frame instanceof Frame.Surveyed) {
+            out.writeByte(SURVEYED);
+        } else if (frame instanceof Frame.Gpus gpus) {
+            PositionFormat.write(gpus.contexts(), out.writeByte(GPUS));
         } else {
             texts(out.writeByte(FAREWELL), cutError(((Frame.Farewell) frame).reason()));
         }
@@ -100,6 +124,12 @@ final class FrameFormat {
                 yield new Frame.Found(address.endpoint().isEmpty() ? null : address, text(in, Link.MOST_FRAME_BYTES));
             }
             case FAREWELL -> new Frame.Farewell(error(in));
+            case WELCOME -> new Frame.Welcome(in.readLong());
+            case STALL -> new Frame.Stall(in.readBoolean());
+            case PROBE -> new Frame.Probe(word(in, Position.Detail.class));
+            case LOCATED -> new Frame.Located(PositionFormat.position(in));
+            case SURVEYED -> new Frame.Surveyed();
+            case GPUS -> new Frame.Gpus(PositionFormat.contexts(in));
             case DECLARE -> new Frame.Say(new Statement.Declare(in.readInt(), declaration(in)));
             case RAISED -> new Frame.Say(new Statement.Raised(in.readInt(), error(in)));
             case LEAVE -> new Frame.Say(new Statement.Leave(in.readInt(), word(in, Exit.class), error(in)));
@@ -206,49 +236,5 @@ final class FrameFormat {
                                 new Worker(name(in), 0, in.readInt(), in.readInt(), name(in)),
                                 in.readLong(),
                                 error(in)));
-    }
-
-    private static ByteBuf texts(ByteBuf out, String... texts) {
-        for (String text : texts) {
-            byte[] bytes = text.getBytes(StandardCharsets.UTF_8);
-            out.writeInt(bytes.length).writeBytes(bytes);
-        }
-        return out;
-    }
-
-    private static String cutName(String name) {
-        return Link.cut(name, Link.MOST_NAME_CHARS);
-    }
-
-    private static String cutError(String error) {
-        return Link.cut(error, Link.MOST_ERROR_CHARS);
-    }
-
-    private static String name(ByteBuf in) {
-        return text(in, Link.MOST_NAME_CHARS);
-    }
-
-    private static String error(ByteBuf in) {
-        return text(in, Link.MOST_ERROR_CHARS);
-    }
-
-    private static String text(ByteBuf in, int mostChars) {
-        String text = in.readCharSequence(
-                        Objects.checkIndex(in.readInt(), in.readableBytes() + 1), StandardCharsets.UTF_8)
-                .toString();
-        if (text.length() > mostChars) {
-            throw new IllegalArgumentException(
-                    "a field had " + text.length() + " characters; the limit is " + mostChars);
-        }
-        return text;
-    }
-
-    private static <E extends Enum<E>> E word(ByteBuf in, Class<E> kind) {
-        String word = name(in);
-        return Arrays.stream(kind.getEnumConstants())
-                .filter(constant -> constant.name().equals(word))
-                .findAny()
-                .orElseThrow(() -> new IllegalArgumentException("a frame had an unknown word for its "
-                        + kind.getSimpleName().toLowerCase(Locale.ROOT)));
     }
 }

@@ -1,11 +1,19 @@
 package dev.muster.internal.link;
 
+import java.util.List;
+
 /** The link's fixed facts. It begins as an HTTP request to the admin port, and is upgraded. */
 public final class Link {
     public static final String PATH = "/api/v1/link";
 
     /** An agent offers each version that it speaks in its Upgrade header, and the server names the one it picks. */
-    public static final String PROTOCOL = "muster-link/1";
+    public static final String PROTOCOL = "muster-link/2";
+
+    /** It has no positions, and no groups on a store of their own. */
+    public static final String FIRST_PROTOCOL = "muster-link/1";
+
+    /** Newest first. */
+    public static final List<String> PROTOCOLS = List.of(PROTOCOL, FIRST_PROTOCOL);
 
     /** How many bytes of one stream may be on their way in each direction. */
     public static final int WINDOW_BYTES = 256 * 1024;

@@ -3,10 +3,13 @@ package dev.muster.internal.monitor;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
+import dev.muster.internal.diagnosis.CollectiveDiagnosis;
 import dev.muster.internal.diagnosis.Diagnosis;
 import dev.muster.internal.diagnosis.Finding;
 import dev.muster.internal.diagnosis.RefusalDiagnosis;
 import dev.muster.internal.history.History;
+import dev.muster.internal.positions.GpuUse;
+import dev.muster.internal.positions.Position;
 import dev.muster.internal.server.JobStore;
 import dev.muster.internal.server.Outcomes;
 import dev.muster.internal.server.StorePort;
@@ -43,6 +46,7 @@ public final class Monitor implements AutoCloseable {
 
     private final Stores stores;
     private final long stallAfterMillis;
+    private final Position.Detail detail;
     private final FindingLog findingLog = new FindingLog(line -> LOG.warn("{}", line));
     private final Chronicle chronicle;
     private final FormationTimes formationTimes = new FormationTimes();
@@ -57,14 +61,15 @@ public final class Monitor implements AutoCloseable {
     private int nextLagSample;
     private boolean failing;
 
-    private Monitor(Stores stores, Duration stallAfter, History history) {
+    private Monitor(Stores stores, Duration stallAfter, boolean showsCode, History history) {
+        this.detail = showsCode ? Position.Detail.SITE : Position.Detail.NONE;
         this.chronicle = new Chronicle(history);
         this.stores = stores;
         this.stallAfterMillis = stallAfter.toMillis();
     }
 
-    public static Monitor start(Stores stores, Duration stallAfter, History history) {
-        Monitor monitor = new Monitor(stores, stallAfter, history);
+    public static Monitor start(Stores stores, Duration stallAfter, boolean showsCode, History history) {
+        Monitor monitor = new Monitor(stores, stallAfter, showsCode, history);
         stores.telemetry().onFormed(monitor.formationTimes::record);
         monitor.timer.scheduleWithFixedDelay(monitor::tick, PERIOD_MILLIS, PERIOD_MILLIS, MILLISECONDS);
         return monitor;
@@ -178,10 +183,20 @@ public final class Monitor implements AutoCloseable {
         // One store at a time, so that a thread that owns many serves its clients in between.
         for (StorePort store : ports) {
             StoreView view = await(store.view(), deadlineNanos);
-            seen.add(new Report.Store(store.name(), store.port(), store.leased(), view));
             JobStore job = stores.job(store.name());
-            findings.addAll(Diagnosis.of(
-                    store.name(), view, job == null ? stallAfterMillis : job.stallAfterMillis(stallAfterMillis)));
+            long itsStallAfter = job == null ? stallAfterMillis : job.stallAfterMillis(stallAfterMillis);
+            findings.addAll(Diagnosis.of(store.name(), view, itsStallAfter));
+            if (job != null) {
+                job.surveys().forgetEnded(view);
+                findings.addAll(
+                        CollectiveDiagnosis.of(store.name(), view, job.surveys().ofStall(detail), itsStallAfter));
+            }
+            seen.add(new Report.Store(
+                    store.name(),
+                    store.port(),
+                    store.leased(),
+                    view,
+                    job == null ? GpuUse.NONE : job.surveys().gpus()));
         }
         long now = Clock.nowMillis();
         findings.addAll(RefusalDiagnosis.of(stores.telemetry().recentRefusals(), now));
@@ -194,7 +209,8 @@ public final class Monitor implements AutoCloseable {
         return report;
     }
 
-    private static <T> T await(CompletableFuture<T> future, long deadlineNanos) throws TimeoutException {
+    /** Waits for a store to answer. */
+    public static <T> T await(CompletableFuture<T> future, long deadlineNanos) throws TimeoutException {
         try {
             return future.get(deadlineNanos - System.nanoTime(), NANOSECONDS);
         } catch (InterruptedException e) {

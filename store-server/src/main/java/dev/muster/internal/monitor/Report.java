@@ -1,12 +1,13 @@
 package dev.muster.internal.monitor;
 
 import dev.muster.internal.diagnosis.Finding;
+import dev.muster.internal.positions.GpuUse;
 import dev.muster.internal.store.StoreView;
 import java.util.List;
 
 /** Every store at about one moment, with what is wrong in them, causes first. */
 public record Report(long atMillis, List<Store> stores, List<Finding> findings) {
-    public record Store(String name, int port, boolean leased, StoreView view) {}
+    public record Store(String name, int port, boolean leased, StoreView view, GpuUse gpus) {}
 
     public List<Finding> findingsIn(String store) {
         return findings.stream()

@@ -94,6 +94,11 @@ public final class Supervisor {
         }
     }
 
+    /** Whether a signal or a debugger has stopped the process. */
+    public static boolean isFrozen(long pid) {
+        return Proc.value(pid, "status", "State:").equalsIgnoreCase("T");
+    }
+
     /** The pid, its parent, and so on up to this JVM's child. Empty unless it is the command or came from it. */
     public List<Long> ancestry(long pid) {
         return children.ancestry(pid).stream().map(Proc::pid).toList();

@@ -47,13 +47,21 @@ public final class AgentLink extends SimpleChannelInboundHandler<Frame> {
         void asked(AgentLink link, Frame.Ask question);
     }
 
+    /**
+     * What was settled before the link's first frame.
+     *
+     * @param hasPositions false for version 1
+     * @param stallAfterMillis the server's own
+     */
+    public record Terms(Questions questions, boolean hasPositions, long stallAfterMillis) {}
+
     private final JobStore job;
     private final StorePort store;
     private final Channel channel;
     private final FrameWriter writer;
     private final InetSocketAddress peer;
     private final InetAddress localAddress;
-    private final Questions questions;
+    private final Terms terms;
     private final Map<Integer, LinkStream> streams = new HashMap<>();
     private final long openedAtMillis = Clock.nowMillis();
     private @Nullable Agent agent;
@@ -62,14 +70,14 @@ public final class AgentLink extends SimpleChannelInboundHandler<Frame> {
     private int openQuestions;
     private boolean over;
 
-    AgentLink(JobStore job, Channel channel, Questions questions) {
+    AgentLink(JobStore job, Channel channel, Terms terms) {
         this.job = job;
         this.store = job.store();
         this.channel = channel;
         this.writer = new FrameWriter(channel);
         this.peer = (InetSocketAddress) channel.remoteAddress();
         this.localAddress = ((InetSocketAddress) channel.localAddress()).getAddress();
-        this.questions = questions;
+        this.terms = terms;
     }
 
     public StorePort store() {
@@ -110,6 +118,10 @@ public final class AgentLink extends SimpleChannelInboundHandler<Frame> {
         } else if (frame instanceof Frame.Hello hello) {
             store.memory().reserve(LINK_BYTES, Budget.Need.ESSENTIAL);
             agent = new Agent(job.greeted(this, hello.stallAfterMillis()), address(), hello.host());
+            if (terms.hasPositions) {
+                send(new Frame.Welcome(job.stallAfterMillis(terms.stallAfterMillis)));
+                job.surveys().joined(this);
+            }
         } else {
             throw Refusal.BAD_REQUEST.because("its link did not begin with a hello");
         }
@@ -143,6 +155,7 @@ public final class AgentLink extends SimpleChannelInboundHandler<Frame> {
             store.memory().release(LINK_BYTES);
             store.command(at -> new Command.LoseAgent(at, known.id()));
         }
+        job.surveys().left(this);
         job.left(known);
     }
 
@@ -215,8 +228,8 @@ public final class AgentLink extends SimpleChannelInboundHandler<Frame> {
         } else if (frame instanceof Frame.Say say) {
             hear(from, say.statement());
         } else if (frame instanceof Frame.Ask ask && ++openQuestions <= MOST_OPEN_QUESTIONS) {
-            questions.asked(this, ask);
-        } else {
+            terms.questions.asked(this, ask);
+        } else if (!terms.hasPositions || !job.surveys().hear(this, frame)) {
             throw Refusal.BAD_REQUEST.because("it sent a frame that was not its to send, or too many questions");
         }
     }

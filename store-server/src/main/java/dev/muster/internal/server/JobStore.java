@@ -15,17 +15,23 @@ import org.jspecify.annotations.Nullable;
 public final class JobStore implements StorePort.Agents {
     private final StorePort store;
     private final Runnable whenALinkCloses;
+    private final Surveys surveys;
     private final Map<Integer, AgentLink> links = new ConcurrentHashMap<>();
     private volatile long stallAfterMillis = -1;
     private int lastAgent;
 
-    JobStore(String name, StorePort.Shared shared, EventLoop loop, Runnable whenALinkCloses) {
+    JobStore(String name, StorePort.Shared shared, EventLoop loop, Allowance forPositions, Runnable whenALinkCloses) {
+        this.surveys = new Surveys(loop, forPositions);
         this.store = new StorePort(name, shared, loop, this);
         this.whenALinkCloses = whenALinkCloses;
     }
 
     public StorePort store() {
         return store;
+    }
+
+    public Surveys surveys() {
+        return surveys;
     }
 
     /** Those that have said hello. */
@@ -39,8 +45,8 @@ public final class JobStore implements StorePort.Agents {
     }
 
     /** Takes over a channel that has been admitted, and has no handlers. It moves to the store's loop. */
-    public void adopt(Channel channel, AgentLink.Questions questions) {
-        AgentLink link = new AgentLink(this, channel, questions);
+    public void adopt(Channel channel, AgentLink.Terms terms) {
+        AgentLink link = new AgentLink(this, channel, terms);
         channel.closeFuture().addListener(closed -> {
             if (!store.loop().isShuttingDown()) {
                 store.loop().execute(link::closed);

@@ -21,6 +21,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class JobStores {
     private static final long KEPT_MILLIS = 10 * 60_000;
+    private static final int HEAP_PER_POSITION_BYTE = 16;
 
     private static final class Entry {
         final JobStore job;
@@ -34,6 +35,7 @@ final class JobStores {
 
     private final StorePort.Shared shared;
     private final EventLoopGroup loops;
+    private final Allowance forPositions = new Allowance(Runtime.getRuntime().maxMemory() / HEAP_PER_POSITION_BYTE);
     private final Map<String, Entry> byName = new TreeMap<>();
 
     JobStores(StorePort.Shared shared, EventLoopGroup loops) {
@@ -86,7 +88,7 @@ final class JobStores {
                     .orElseThrow(() -> Refusal.JOBS.because("it would have been one more job; the limit is "
                             + shared.settings().maxJobs())));
         }
-        return new JobStore(name, shared, loops.next(), () -> linkClosed(name));
+        return new JobStore(name, shared, loops.next(), forPositions, () -> linkClosed(name));
     }
 
     private synchronized void linkClosed(String name) {

@@ -9,6 +9,7 @@ import java.net.URI;
 import java.net.URLEncoder;
 import java.net.UnknownHostException;
 import java.nio.charset.StandardCharsets;
+import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 import tools.jackson.core.JacksonException;
@@ -39,6 +40,25 @@ public final class AdminClient {
 
     public JsonNode get(String path) throws ClientException {
         return parse(call("GET", path, null, TIMEOUT_MILLIS));
+    }
+
+    /** As {@link #get}, but no failure has the status 1, which a script reads as findings. */
+    public JsonNode query(String path) throws ClientException {
+        Response response = call("GET", path, null, TIMEOUT_MILLIS);
+        try {
+            return parse(response);
+        } catch (ClientException e) {
+            boolean misused = List.of(
+                            HttpURLConnection.HTTP_NOT_FOUND,
+                            HttpURLConnection.HTTP_BAD_REQUEST,
+                            HttpURLConnection.HTTP_CONFLICT)
+                    .contains(response.status);
+            throw new ClientException(
+                    misused && e.exitStatus() == ClientCommand.TROUBLE
+                            ? ClientCommand.USAGE
+                            : ClientCommand.UNREACHABLE,
+                    e.explanation());
+        }
     }
 
     public JsonNode post(String path, @Nullable AdminToken token) throws ClientException {

@@ -48,6 +48,11 @@ public record ServerAddress(String host, int port) {
         return port == 0 ? null : new ServerAddress(host.isEmpty() ? "127.0.0.1" : host, port);
     }
 
+    /** Whether a command finds it with no {@code --server}. */
+    public boolean isUsual() {
+        return port == DEFAULT_ADMIN_PORT && (host.equals("127.0.0.1") || host.equals("localhost"));
+    }
+
     @Override
     public String toString() {
         return (host.contains(":") ? "[" + host + "]" : host) + ":" + port;

@@ -1,8 +1,5 @@
 package dev.muster.internal.cli.status;
 
-import static java.net.HttpURLConnection.HTTP_BAD_REQUEST;
-import static java.net.HttpURLConnection.HTTP_NOT_FOUND;
-
 import dev.muster.internal.cli.client.AdminClient;
 import dev.muster.internal.cli.client.ClientCommand;
 import dev.muster.internal.cli.client.ClientException;
@@ -79,15 +76,7 @@ public final class StatusCommand extends ClientCommand {
     private JsonNode fetch(AdminClient admin) throws ClientException {
         String path = "/api/v1/stores" + (store == null ? "" : "/" + AdminClient.encode(store));
         int most = limit != null ? limit : json ? JSON_LIMIT : TEXT_LIMIT;
-        AdminClient.Response response = admin.call("GET", path + "?limit=" + most, null, AdminClient.TIMEOUT_MILLIS);
-        JsonNode answer;
-        try {
-            answer = admin.parse(response);
-        } catch (ClientException e) {
-            // A script reads the status 1 as findings, so no failure may give it.
-            boolean misused = response.status() == HTTP_NOT_FOUND || response.status() == HTTP_BAD_REQUEST;
-            throw new ClientException(misused && e.exitStatus() == TROUBLE ? USAGE : UNREACHABLE, e.explanation());
-        }
+        JsonNode answer = admin.query(path + "?limit=" + most);
         if (store == null || !(answer instanceof ObjectNode only)) {
             return answer;
         }

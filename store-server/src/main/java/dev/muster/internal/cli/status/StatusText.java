@@ -5,28 +5,25 @@ import static dev.muster.internal.diagnosis.Phrases.count;
 
 import dev.muster.internal.cli.client.ServerAddress;
 import dev.muster.internal.cli.client.Table;
+import dev.muster.internal.diagnosis.Advice;
 import dev.muster.internal.diagnosis.Phrases;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.stream.Collectors;
 import tools.jackson.databind.JsonNode;
 
 /** The API's stores and findings, laid out for a terminal. For one rendering only. */
 final class StatusText {
-    private static final int WIDTH = 100;
     private static final int MOST_RANGE_CHARS = 60;
     private static final int MOST_ENDED_RUNS = 5;
-    private static final String BOLD = "1";
-    private static final String RED = "1;31";
-    private static final String GREEN = "32";
 
-    private final StringBuilder out = new StringBuilder();
-    private final boolean colour;
+    private final Screen out;
     private long nowMillis;
 
     StatusText(boolean colour) {
-        this.colour = colour;
+        this.out = new Screen(colour);
     }
 
     String render(ServerAddress server, JsonNode status) {
@@ -34,22 +31,27 @@ final class StatusText {
         JsonNode findings = status.path("findings");
         String version = status.has("version") ? text(status, "version") + " " : "";
         String draining = status.path("ready").asBoolean(true) ? "" : " (draining)";
-        line("Muster " + version + "at " + server + draining + ": "
-                + (findings.isEmpty() ? paint(GREEN, "no findings") : paint(RED, count(findings.size(), "finding"))));
-        findings.forEach(this::finding);
+        out.line("Muster " + version + "at " + server + draining + ": "
+                + (findings.isEmpty() ? out.green("no findings") : out.red(count(findings.size(), "finding"))));
+        findings.forEach(finding -> finding(finding, server));
         cutNote(status, "findings", "");
         status.path("stores").forEach(this::store);
         cutNote(status, "stores", "");
         return out.toString();
     }
 
-    private void finding(JsonNode finding) {
+    private void finding(JsonNode finding, ServerAddress server) {
         String place = finding.hasNonNull("store") ? "store " + text(finding, "store") : "admin port";
         String run = finding.hasNonNull("run") ? ", run " + text(finding, "run") : "";
-        line("");
-        line(paint(RED, text(finding, "kind")) + "  " + place + run);
-        wrap("  ", "  ", text(finding, "message"));
-        wrap("  Next: ", "        ", text(finding, "advice"));
+        out.line("");
+        out.line(out.red(text(finding, "kind")) + "  " + place + run);
+        out.wrap("  ", "  ", text(finding, "message"));
+        out.wrap(
+                "  Next: ",
+                "        ",
+                server.isUsual()
+                        ? text(finding, "advice")
+                        : Advice.forServer(text(finding, "advice"), server.toString()));
         // Other findings name their workers in the message, or concern waiters that the run lists below.
         if (List.of("stale-worker", "duplicate-rank").contains(text(finding, "kind"))) {
             workers(finding.path("workers"), "    ");
@@ -60,24 +62,24 @@ final class StatusText {
     private void store(JsonNode store) {
         String lease = store.path("leased").asBoolean() ? " (leased)" : "";
         String worldSize = store.hasNonNull("worldSize") ? ", world size " + text(store, "worldSize") : "";
-        line("");
+        out.line("");
         String way = store.path("declared").asBoolean(false) ? ", under muster run" : ", port " + text(store, "port");
-        line(paint(BOLD, "Store " + text(store, "name")) + way + lease + worldSize + ": "
+        out.line(out.bold("Store " + text(store, "name")) + way + lease + worldSize + ": "
                 + count(store.path("connections").asLong(), "connection") + ", "
                 + count(store.path("keys").asLong(), "key") + ", "
                 + size(store.path("bytes").asLong()));
         if (store.path("runs").isEmpty()) {
-            line("  No run is under way.");
+            out.line("  No run is under way.");
         }
         for (int i = store.path("runs").size() - 1; i >= 0; i--) {
             run(store.path("runs").get(i));
         }
         for (JsonNode launcher : store.path("launchers")) {
-            line("  Launcher \"" + text(launcher, "id") + "\": "
+            out.line("  Launcher \"" + text(launcher, "id") + "\": "
                     + count(launcher.path("agentCount").asLong(), "agent"));
         }
         if (store.path("otherCount").asLong() > 0) {
-            line("  In no run: " + count(store.path("otherCount").asLong(), "connection"));
+            out.line("  In no run: " + count(store.path("otherCount").asLong(), "connection"));
             workers(store.path("others"), "    ");
             cutNote(store, "others", "    ");
         }
@@ -85,17 +87,17 @@ final class StatusText {
         for (int i = timeline.size() - 1; i >= Math.max(0, timeline.size() - MOST_ENDED_RUNS); i--) {
             JsonNode run = timeline.get(i);
             String outcome = run.hasNonNull("rendezvous") ? " (" + text(run, "outcome") + ")" : "";
-            line("  " + title(run) + outcome + " ended " + age(run, "goneAtMillis") + " ago, with "
+            out.line("  " + title(run) + outcome + " ended " + age(run, "goneAtMillis") + " ago, with "
                     + workerCount(run, "peakMembers") + ending(run, ": "));
             firstFailure(run);
         }
     }
 
     private void run(JsonNode run) {
-        line("  " + paint(BOLD, title(run)) + " " + text(run, "state") + ", opened " + age(run, "openedAtMillis")
+        out.line("  " + out.bold(title(run)) + " " + text(run, "state") + ", opened " + age(run, "openedAtMillis")
                 + " ago, " + workerCount(run, "memberCount"));
         if (run.path("ending").isObject()) {
-            line(ending(run, "    closed " + age(run.path("ending"), "atMillis") + " ago: "));
+            out.line(ending(run, "    closed " + age(run.path("ending"), "atMillis") + " ago: "));
         }
         firstFailure(run);
         for (Map.Entry<String, JsonNode> state : run.path("states").properties()) {
@@ -106,7 +108,7 @@ final class StatusText {
             long unranked = state.getValue().path("unranked").asLong();
             String ranks = ranges.isEmpty() ? "" : (ranges.matches("[0-9]+") ? "rank " : "ranks ") + ranges;
             String rest = unranked == 0 ? "" : (ranks.isEmpty() ? "" : " and ") + unranked + " of unknown rank";
-            line("    " + state.getKey().replaceAll("[^a-z-]", "?") + ": " + ranks + rest);
+            out.line("    " + state.getKey().replaceAll("[^a-z-]", "?") + ": " + ranks + rest);
         }
         workers(run.path("members"), "      ");
         cutNote(run, "members", "      ");
@@ -115,7 +117,7 @@ final class StatusText {
     private void firstFailure(JsonNode run) {
         JsonNode failure = run.path("firstFailure");
         if (failure.isObject()) {
-            wrap("    first failure: ", "      ", who(failure) + ": " + text(failure, "error"));
+            out.wrap("    first failure: ", "      ", Screen.who(failure) + ": " + text(failure, "error"));
         }
     }
 
@@ -144,9 +146,16 @@ final class StatusText {
                     place(worker),
                     "pid " + (worker.hasNonNull("pid") ? text(worker, "pid") : "?"),
                     role.equals("member") ? stateOf(worker) : role,
-                    wait.isObject() ? describe(wait) : ""));
+                    (wait.isObject() ? describe(wait) + "  " : "") + gpus(worker.path("gpus"))));
         }
-        Table.format(rows).forEach(row -> line(indent + row));
+        Table.format(rows).forEach(row -> out.line(indent + row));
+    }
+
+    private static String gpus(JsonNode gpus) {
+        return gpus.values().stream()
+                .map(gpu -> "GPU " + text(gpu, "index")
+                        + (gpu.hasNonNull("ownerRank") ? " (rank " + text(gpu, "ownerRank") + "'s)" : ""))
+                .collect(Collectors.joining(", "));
     }
 
     /** As the API sorts members into states. */
@@ -175,19 +184,13 @@ final class StatusText {
         JsonNode cause = ending.path("cause");
         long fenced = run.path("fenced").asLong();
         return (ending.isObject() ? lead + text(ending, "description") : "")
-                + (cause.isObject() && !run.hasNonNull("firstFailure") ? " (" + who(cause) + ")" : "")
+                + (cause.isObject() && !run.hasNonNull("firstFailure") ? " (" + Screen.who(cause) + ")" : "")
                 + (fenced > 0 ? "; " + fenced + " fenced" : "");
-    }
-
-    private static String who(JsonNode worker) {
-        return (worker.hasNonNull("rank") ? "rank " + text(worker, "rank") + ", " : "")
-                + (worker.hasNonNull("pid") ? "pid " + text(worker, "pid") + " " : "") + "on "
-                + text(worker, worker.hasNonNull("host") ? "host" : "address");
     }
 
     private void cutNote(JsonNode parent, String list, String indent) {
         if (parent.path(list + "Cut").asBoolean(false)) {
-            line(indent + "... and more" + (indent.isEmpty() ? "" : "; a higher --limit shows them"));
+            out.line(indent + "... and more" + (indent.isEmpty() ? "" : "; a higher --limit shows them"));
         }
     }
 
@@ -201,29 +204,5 @@ final class StatusText {
         }
         boolean small = bytes < 1024 * 1024;
         return String.format(Locale.ROOT, "%.1f %s", bytes / (small ? 1024.0 : 1024.0 * 1024), small ? "KiB" : "MiB");
-    }
-
-    private void wrap(String firstIndent, String indent, String text) {
-        String rest = text;
-        String lead = firstIndent;
-        while (lead.length() + rest.length() > WIDTH) {
-            int cut = rest.lastIndexOf(' ', WIDTH - lead.length());
-            cut = cut > 0 ? cut : rest.indexOf(' ', 1);
-            if (cut < 0) {
-                break;
-            }
-            line(lead + rest.substring(0, cut));
-            rest = rest.substring(cut + 1);
-            lead = indent;
-        }
-        line(lead + rest);
-    }
-
-    private String paint(String code, String text) {
-        return colour ? "\033[" + code + "m" + text + "\033[0m" : text;
-    }
-
-    private void line(String text) {
-        out.append(text).append('\n');
     }
 }

@@ -4,7 +4,8 @@ import os
 import sys
 from types import ModuleType
 
-from . import agent, groups, launchers, stores
+from . import agent, groups, launchers
+from .wrapping import release
 
 OLDEST, NEWEST = (1, 8), (2, 14)
 _patched = False
@@ -14,7 +15,7 @@ def patch(module: ModuleType) -> None:
     """On any surprise it says so, and leaves the module as it was."""
     global _patched
     try:
-        if not OLDEST <= stores.release() <= NEWEST and os.environ.get("MUSTER_HOOK") != "force":
+        if not OLDEST <= release() <= NEWEST and os.environ.get("MUSTER_HOOK") != "force":
             version = sys.modules["torch"].__version__
             agent.say(f"this Muster does not know PyTorch {version}, and leaves it alone. Upgrade, or try --hook force")
         elif module.__name__.endswith("distributed_c10d"):

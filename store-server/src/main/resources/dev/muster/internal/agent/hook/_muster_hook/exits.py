@@ -13,7 +13,7 @@ from multiprocessing.util import is_exiting
 from types import FrameType
 from typing import Any
 
-from . import agent
+from . import agent, watcher
 from .wrapping import Call, replace, wrap
 
 MOST_ERROR_CHARS = 1000
@@ -119,4 +119,4 @@ def _report(error: str | None) -> None:
     if agent.lifeline is not None:
         # torchrun repeats a Ctrl-C to a worker that is already on its way out.
         with contextlib.suppress(KeyboardInterrupt):
-            agent.tell("exit", error=error)
+            agent.tell("exit", error=error, **watcher.stop())

@@ -13,8 +13,8 @@ from multiprocessing.process import BaseProcess
 from typing import Any
 from urllib.parse import parse_qsl, urlparse
 
-from . import agent, exits, launchers, stores
-from .wrapping import Call, replace, wrap
+from . import agent, exits, launchers, own_stores, stores, watcher
+from .wrapping import Call, release, replace, wrap
 
 _thread = threading.local()
 _default_group: int | None = None
@@ -31,7 +31,7 @@ def patch(c10d: Any) -> None:
         (c10d, "_update_default_pg", _update_default_group),
         (BaseProcess, "_bootstrap", exits.bootstrap_child),
         (Popen, "terminate", exits.terminate_child),
-        *([(rendezvous, "PrefixStore", stores.agree_on_attempt)] if (1, 10) <= stores.release() <= (2, 5) else []),
+        *([(rendezvous, "PrefixStore", stores.agree_on_attempt)] if (1, 10) <= release() <= (2, 5) else []),
     )
     handlers.update(declaring)
     stores.show_addresses_as_asked(store_class)
@@ -73,22 +73,23 @@ def _init(init: Call, /, *args: Any, **kwargs: Any) -> Any:
         raise
     finally:
         _thread.purposes = None
-    _default_group = purposes[0].declaration if purposes else None
-    if not purposes:
-        agent.tell("other_store")
+    init_method = args[1] if len(args) > 1 else kwargs.get("init_method")
+    _default_group = purposes[0].declaration if purposes else own_stores.declare(init_method)
     return result
 
 
 def _failed(purpose: stores.Purpose, error: BaseException) -> None:
     if purpose.declaration is not None:
         timed_out = time.monotonic() >= purpose.deadline
+        watcher.stop()
         reply = agent.tell("failed", id=purpose.declaration, error=exits.describe(error), timed_out=timed_out)
         if reply.get("explanation") and isinstance(error, (RuntimeError, OSError)) and len(error.args) == 1:
             error.args = (f"{error.args[0]}\nMuster: {reply['explanation']}",)
 
 
 def _update_default_group(update: Call, /, pg: Any) -> None:
+    last_counts = watcher.stop() if pg is None else {}
     # The agent takes no notice if this is a forked child, as the declaration is then another process's.
     if pg is None and _default_group is not None:
-        agent.tell("destroyed", id=_default_group, error=exits.pending())
+        agent.tell("destroyed", id=_default_group, error=exits.pending(), **last_counts)
     update(pg)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 import socket
 import sys
 import threading
@@ -12,8 +11,8 @@ import time
 from datetime import timedelta
 from typing import Any
 
-from . import agent, exits
-from .wrapping import Call
+from . import agent, exits, watcher
+from .wrapping import Call, release
 
 PARAMETERS = "host_name port world_size is_master timeout wait_for_workers multi_tenant master_listen_fd use_libuv"
 AGENT_FLAG = "TORCHELASTIC_USE_AGENT_STORE"
@@ -35,10 +34,6 @@ class Purpose:
     def __init__(self, role: str, **facts: object) -> None:
         self.role, self.facts, self.deadline, self.run = role, facts, 0.0, 0
         self.declaration: int | None = None
-
-
-def release() -> tuple[int, ...]:
-    return tuple(int(number) for number in re.findall(r"\d+", str(sys.modules["torch"].__version__))[:2])
 
 
 def building(purpose: Purpose, build: Call) -> Any:
@@ -85,10 +80,11 @@ def _redirect(host: str, port: int, is_master: bool, seconds: float | None) -> d
         if purpose.role == "guest" and not is_master:
             with contextlib.suppress(OSError, ValueError), socket.create_connection((host, port), timeout=2):
                 return {}
-        reply = _declare(purpose, host=host, port=port, is_master=is_master)
+        reply = declare(purpose, host=host, port=port, is_master=is_master)
         if "id" in reply:
             purpose.declaration, purpose.run = reply["id"], reply["run"]
             exits.watch()
+            watcher.start(reply)
             _await_peers(reply["id"], seconds, is_master)
             _asked["127.0.0.1", reply["port"]] = host, reply["asked_port"]
             return {"host_name": "127.0.0.1", "port": reply["port"], "is_master": False}
@@ -98,7 +94,7 @@ def _redirect(host: str, port: int, is_master: bool, seconds: float | None) -> d
         time.sleep(0.05)
 
 
-def _declare(purpose: Purpose, **facts: Any) -> dict[str, Any]:
+def declare(purpose: Purpose, **facts: Any) -> dict[str, Any]:
     facts.update({name: os.environ[name][:256] for name in VARIABLES.split() if name in os.environ}, **_told)
     device = getattr(sys.modules["torch"]._C, "_get_privateuse1_backend_name", str)()
     try:

@@ -3,9 +3,16 @@
 from __future__ import annotations
 
 import functools
+import re
+import sys
 from typing import Any, Callable
 
 Call = Callable[..., Any]
+
+
+def release() -> tuple[int, ...]:
+    """Of the PyTorch that is being wrapped."""
+    return tuple(int(number) for number in re.findall(r"\d+", str(sys.modules["torch"].__version__))[:2])
 
 
 def wrap(original: Call, wrapper: Call) -> Call:

@@ -1,0 +1,113 @@
+package dev.muster.internal.agent;
+
+import dev.muster.internal.link.Frame;
+import dev.muster.internal.positions.Position;
+import dev.muster.internal.process.Supervisor;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** Keeps the positions of one link's ranks. The server hears of them only if one stalls, or if it asks. */
+final class Lookout {
+    private static final long SHORTEST_PERIOD_MILLIS = 100;
+    private static final long LONGEST_PERIOD_MILLIS = 1000;
+    private static final int SAMPLES_PER_STALL = 10;
+
+    /** On a busy node a healthy rank can miss a few samples. */
+    private static final long SHORTEST_SILENCE_MILLIS = 1000;
+
+    /** @param isWatched false once its watcher has stopped, after which its silence means nothing */
+    private record Watched(Whereabouts whereabouts, BooleanSupplier isWatched) {}
+
+    private final Consumer<Frame> server;
+    private final boolean showsCode;
+    private final Runnable whenRanksMoveOn;
+    private final Map<Ticket, Watched> ranks = new LinkedHashMap<>();
+    private long stallAfterMillis;
+    private final Set<Ticket> stalled = new HashSet<>();
+
+    Lookout(Consumer<Frame> server, boolean showsCode, Runnable whenRanksMoveOn) {
+        this.server = server;
+        this.showsCode = showsCode;
+        this.whenRanksMoveOn = whenRanksMoveOn;
+    }
+
+    /** The server says this before it seats any rank. */
+    void stallAfter(long millis) {
+        stallAfterMillis = millis;
+    }
+
+    long periodMillis() {
+        return Math.max(SHORTEST_PERIOD_MILLIS, Math.min(LONGEST_PERIOD_MILLIS, stallAfterMillis / SAMPLES_PER_STALL));
+    }
+
+    void sampled(Ticket ticket, Sample sample, BooleanSupplier isWatched) {
+        Watched known = ranks.get(ticket);
+        Whereabouts whereabouts = known == null ? new Whereabouts(ticket.rankId(), sample, now()) : known.whereabouts;
+        whereabouts.sampled(sample, now());
+        ranks.put(ticket, new Watched(whereabouts, isWatched));
+        boolean wasTheLastToWait = stalled.equals(Set.of(ticket));
+        review(ticket);
+        if (wasTheLastToWait && stalled.isEmpty() && isWatched.getAsBoolean()) {
+            whenRanksMoveOn.run();
+        }
+    }
+
+    /** Its watcher has stopped, with these counts. */
+    void finished(Ticket ticket, Position.Counts counts) {
+        Watched known = ranks.get(ticket);
+        if (known != null) {
+            known.whereabouts.finished(counts);
+        }
+    }
+
+    void left(Ticket ticket) {
+        Watched known = ranks.remove(ticket);
+        if (known != null) {
+            // Under NCCL, only its counts can show that the others wait for it.
+            server.accept(new Frame.Located(known.whereabouts.last()));
+            review(ticket);
+        }
+    }
+
+    void probed(Position.Detail detail) {
+        for (Ticket ticket : ranks.keySet()) {
+            Position position = review(ticket);
+            if (position != null) {
+                server.accept(new Frame.Located(
+                        position.with(position.code().in(showsCode ? detail : Position.Detail.NONE))));
+            }
+        }
+        server.accept(new Frame.Surveyed());
+    }
+
+    /** Returns its position, or null if it is not watched. */
+    private @Nullable Position review(Ticket ticket) {
+        Watched known = ranks.get(ticket);
+        Position position = known == null || !known.isWatched.getAsBoolean()
+                ? null
+                : known.whereabouts.position(
+                        now(),
+                        Math.max(SHORTEST_SILENCE_MILLIS, Math.min(stallAfterMillis / 2, 5 * periodMillis())),
+                        () -> Supervisor.isFrozen(ticket.declaration().pid()));
+        boolean hadStalled = !stalled.isEmpty();
+        if (position != null && position.hasStalledFor(stallAfterMillis)) {
+            stalled.add(ticket);
+        } else {
+            stalled.remove(ticket);
+        }
+        if (hadStalled == stalled.isEmpty()) {
+            server.accept(new Frame.Stall(!hadStalled));
+        }
+        return position;
+    }
+
+    private static long now() {
+        return TimeUnit.NANOSECONDS.toMillis(System.nanoTime());
+    }
+}

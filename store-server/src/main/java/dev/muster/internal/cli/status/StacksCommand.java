@@ -1,0 +1,90 @@
+package dev.muster.internal.cli.status;
+
+import static dev.muster.internal.cli.client.JsonText.text;
+
+import dev.muster.internal.cli.client.AdminClient;
+import dev.muster.internal.cli.client.ClientCommand;
+import dev.muster.internal.cli.client.ClientException;
+import dev.muster.internal.cli.client.JsonText;
+import java.util.List;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Help.Ansi;
+import picocli.CommandLine.Parameters;
+import tools.jackson.databind.JsonNode;
+import tools.jackson.databind.node.ArrayNode;
+import tools.jackson.databind.node.ObjectNode;
+
+@Command(
+        name = "stacks",
+        description = "Show where each rank of a job under `muster run` is, the odd ones first.",
+        footer = "Exit status: 0 shown; 2 no such job, or it has no stacks; 3 the server cannot be reached.")
+public final class StacksCommand extends ClientCommand {
+    private static final int TEXT_LIMIT = 8;
+    private static final int JSON_LIMIT = 1000;
+
+    @Parameters(arity = "0..1", paramLabel = "JOB", description = "Default: every job that is running.")
+    @Nullable
+    String job;
+
+    @Override
+    protected int run(AdminClient admin) throws ClientException {
+        ObjectNode all = JsonText.object();
+        ArrayNode jobs = all.putArray("jobs");
+        for (String name : job != null ? List.of(job.strip()) : runningJobs(admin)) {
+            jobs.add(admin.query("/api/v1/stores/" + AdminClient.encode(name) + "/stacks?limit="
+                    + (json ? JSON_LIMIT : TEXT_LIMIT)));
+        }
+        if (json) {
+            out().println(all.toPrettyString());
+            return FINE;
+        }
+        Screen screen = new Screen(Ansi.AUTO.enabled());
+        if (jobs.isEmpty()) {
+            screen.line("No job is running under `muster run` at " + admin.server() + ".");
+        }
+        jobs.forEach(one -> show(one, screen));
+        out().print(screen.toString().stripTrailing() + "\n");
+        return FINE;
+    }
+
+    private static List<String> runningJobs(AdminClient admin) throws ClientException {
+        return admin.query("/api/v1/stores?limit=0").path("stores").values().stream()
+                .filter(store -> store.path("declared").asBoolean(false)
+                        && !store.path("runs").isEmpty())
+                .map(store -> text(store, "name"))
+                .toList();
+    }
+
+    private static void show(JsonNode job, Screen screen) {
+        if (job.path("stacks").isEmpty()) {
+            screen.line("Job " + text(job, "name") + " has no run under way.");
+        }
+        for (JsonNode stack : job.path("stacks")) {
+            screen.line(screen.bold(
+                            (stack.path("rankCount").asLong() == 1 ? "Rank " : "Ranks ") + text(stack, "rankRanges"))
+                    + " of job " + text(job, "name") + ", run " + text(stack, "run")
+                    + (stack.hasNonNull("call") ? ", in " + text(stack, "call") : ""));
+            screen.wrap(
+                    "  ",
+                    "  ",
+                    stack.path("workers").values().stream().map(Screen::who).collect(Collectors.joining("; "))
+                            + (stack.path("workersCut").asBoolean(false) ? "; and more" : ""));
+            if (!text(stack, "note").isEmpty()) {
+                screen.line("  " + screen.red(text(stack, "note")));
+            }
+            for (JsonNode frame : stack.path("frames")) {
+                screen.line("    " + text(frame, "function") + " (" + text(frame, "file") + ":" + text(frame, "line")
+                        + ")");
+            }
+            if (stack.path("framesCut").asBoolean(false)) {
+                screen.line("    ... and its callers");
+            }
+            screen.line("");
+        }
+        if (job.path("stacksCut").asBoolean(false)) {
+            screen.line("... and more places");
+        }
+    }
+}

@@ -1,0 +1,38 @@
+"""Reads how many collectives each of this rank's groups has begun."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+from .wrapping import release
+
+MOST_GROUPS = 128
+# Other backends raise when they are asked.
+COUNTING = ("Gloo", "CCL", "Wrapper")
+
+
+def c10d() -> Any:
+    return sys.modules["torch.distributed.distributed_c10d"]
+
+
+def name_of(group: Any) -> str:
+    """Empty for the default group."""
+    return "" if group is c10d().GroupMember.WORLD else str(c10d()._pg_names.get(group, "?"))[:64]
+
+
+def read() -> dict[str, Any]:
+    groups = list(c10d()._pg_names)
+    counts: dict[str, int] = {}
+    has_nccl = False
+    for group in groups[:1] + groups[1:][1 - MOST_GROUPS :]:
+        # From 2.0 a group has a backend for each kind of device.
+        backends = {group._get_backend(it) for it in getattr(group, "_device_types", ())} or {group}
+        counting = [it for it in backends if any(kind in type(it).__name__ for kind in COUNTING)]
+        has_nccl |= any("NCCL" in type(it).__name__ for it in backends)
+        if counting and release() >= (1, 9):
+            counts[name_of(group)] = sum(it._get_sequence_number_for_group() for it in counting)
+    on_gpu = has_nccl and sys.modules["torch"].cuda.is_initialized()
+    # In other releases, sends and receives may be counted too.
+    exact = release() >= (2, 6) if on_gpu else release() <= (2, 1)
+    return {"groups": list(counts), "counts": list(counts.values()), "on_gpu": on_gpu, "exact": exact}
