@@ -72,7 +72,43 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, job: muster, instance: a}
             exp_annotations:
-              summary: "Runs on a keep breaking up while they form."
+              summary: "A job on a keeps failing. `muster history` says why."
+  - interval: 1m
+    input_series:
+      - {series: 'muster_worst_job_failures{job="muster",instance="a"}', values: '2x4 3x4'}
+      - {series: 'muster_worst_job_failures{job="muster",instance="b"}', values: '2x4 4x4'}
+      - {series: 'muster_job_recent_failures{job="muster",instance="b",job_name="llama"}', values: '2x4 4x4'}
+      - {series: 'muster_job_recent_failures{job="muster",instance="b",job_name="bert"}', values: '1x9'}
+    alert_rule_test:
+      - {alertname: MusterJobCrashLooping, eval_time: 4m, exp_alerts: []}
+      - alertname: MusterJobCrashLooping
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: muster, instance: a}
+            exp_annotations:
+              summary: "A job on a keeps failing. `muster history` says why."
+          - exp_labels: {severity: warning, job: muster, instance: b, job_name: llama}
+            exp_annotations:
+              summary: "A job on b keeps failing. `muster history` says why."
+  - interval: 1m
+    input_series:
+      - {series: 'muster_findings{job="muster",instance="a",kind="stuck-collective"}', values: '1x9'}
+      - {series: 'muster_findings{job="muster",instance="b",kind="stuck-collective"}', values: '1x9'}
+      - series: 'muster_job_findings{job="muster",instance="b",kind="stuck-collective",job_name="llama"}'
+        values: '1x9'
+      # A slow checkpoint.
+      - {series: 'muster_findings{job="muster",instance="c",kind="stuck-collective"}', values: '1x3 0x6'}
+    alert_rule_test:
+      - {alertname: MusterStuckCollective, eval_time: 4m, exp_alerts: []}
+      - alertname: MusterStuckCollective
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: muster, instance: a, kind: stuck-collective}
+            exp_annotations:
+              summary: "Ranks on a wait in a collective. `muster status` says for whom."
+          - exp_labels: {severity: warning, job: muster, instance: b, kind: stuck-collective, job_name: llama}
+            exp_annotations:
+              summary: "Ranks on b wait in a collective. `muster status` says for whom."
   - interval: 1m
     input_series:
       - {series: 'muster_refusals_total{job="muster",instance="a",reason="value-size"}', values: '0x4 1x4'}

@@ -10,11 +10,32 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} does not answer. If it has died, every job on it needs a restart."
       - alert: MusterJobStuck
-        expr: muster_findings{kind=~"launch-mismatch|duplicate-rank|lost-worker|missing-rank|stalled-wait"} > 0
+        # With --job-labels, this and the next two have a job_name to be routed by.
+        expr: >-
+          muster_job_findings{kind=~"launch-mismatch|duplicate-rank|lost-worker|missing-rank|stalled-wait"} > 0
+          or on (instance, kind)
+          muster_findings{kind=~"launch-mismatch|duplicate-rank|lost-worker|missing-rank|stalled-wait"} > 0
         for: 5m
         labels: {severity: warning}
         annotations:
           summary: "A job on {{ $labels.instance }} is stuck ({{ $labels.kind }}). `muster status` names the workers."
+      - alert: MusterStuckCollective
+        expr: >-
+          muster_job_findings{kind="stuck-collective"} > 0
+          or on (instance) muster_findings{kind="stuck-collective"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Ranks on {{ $labels.instance }} wait in a collective. `muster status` says for whom."
+      - alert: MusterJobCrashLooping
+        # A job that re-initialises on purpose also closes runs, but has no failure, restart or fence.
+        expr: >-
+          muster_job_recent_failures >= 3
+          or on (instance) muster_worst_job_failures >= 3
+          or on (instance) increase(muster_fences_total[30m]) >= 3
+        labels: {severity: warning}
+        annotations:
+          summary: "A job on {{ $labels.instance }} keeps failing. `muster history` says why."
       - alert: MusterStaleWorkers
         expr: muster_stale_workers > 0
         for: 5m
@@ -33,12 +54,6 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "A launcher uses {{ $labels.instance }}, but its workers do not."
-      - alert: MusterJobCrashLooping
-        # A job that re-initialises on purpose also closes runs, but leaves nobody to fence.
-        expr: increase(muster_fences_total[30m]) >= 3
-        labels: {severity: warning}
-        annotations:
-          summary: "Runs on {{ $labels.instance }} keep breaking up while they form."
       - alert: MusterRefusingClients
         # Scanners cause the reasons that are left out, and no job suffers from them.
         expr: increase(muster_refusals_total{reason!~"not-pytorch|unauthorized"}[10m]) > 0

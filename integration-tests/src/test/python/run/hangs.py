@@ -130,6 +130,10 @@ def keep_working():
         time.sleep(0.01)
 
 
+def uneventful(rank):
+    dist.barrier()
+
+
 def healthy(rank):
     """Each part lasts longer than --stall-after, and looks like a hang to a careless eye."""
     pair = dist.new_group([0, 1])

@@ -44,7 +44,7 @@ class PrometheusIT {
 
     @TorchTest(since = "2.5")
     void everyDashboardQueryAndAlertFindsItsSeries(Torch torch) throws Exception {
-        MusterProcess muster = lab.muster(STALL_AFTER).start();
+        MusterProcess muster = lab.muster(STALL_AFTER, "--job-labels=1").start();
         Child prometheus = startPrometheus(muster);
         prometheus.awaitLine("Server is ready to receive web requests");
         // An increase needs a sample from before the job.
@@ -57,6 +57,8 @@ class PrometheusIT {
 
         eventually().untilAsserted(() -> {
             assertThat(values("muster_stale_workers")).containsExactly("2");
+            assertThat(values("muster_job_findings{job_name='default',kind='stale-worker'}"))
+                    .containsExactly("1");
             assertThat(values("muster_runs{state=~'running|stale'}")).containsExactly("1", "1");
             assertThat(values("muster_runs_ended_total{reason='member-left'}")).containsExactly("1");
             assertThat(values("muster_requests_total{operation='ping'}")).containsExactly("5");
@@ -75,6 +77,45 @@ class PrometheusIT {
         for (String name : alerted) {
             assertThat(values(name)).as(name).isNotEmpty();
         }
+    }
+
+    @TorchTest(
+            only = {"1.9", "2.14"},
+            with = {"direct", "muster run"})
+    void aRankThatDiesInEachAttemptIsACrashLoop(Torch torch, String way) throws Exception {
+        MusterProcess muster = lab.muster().start();
+        Command job = lab.torchrun(
+                        torch, "--nnodes=1", "--nproc_per_node=2", "--max_restarts=3", "--monitor_interval=0.1")
+                .args(
+                        "--master_addr",
+                        muster.address(),
+                        "--master_port",
+                        muster.port(),
+                        "--start_method=fork",
+                        "--run_path")
+                .args(Project.PYTHON.resolve("runs/crashing_worker.py"), 4)
+                .env("JOB", "looping")
+                .env("SEED", 1);
+        startPrometheus(muster).awaitLine("Server is ready to receive web requests");
+
+        Command.Result result = (way.equals("direct")
+                        ? job.env(muster.agentEnv())
+                        : job.wrappedIn(List.of(
+                                Project.JAVA,
+                                "-jar",
+                                Project.JAR,
+                                "run",
+                                "--server=127.0.0.1:" + muster.adminPort(),
+                                "--")))
+                .run();
+
+        assertThat(result.output().split("about to crash", -1)).hasSize(5);
+        eventually()
+                .untilAsserted(() -> assertThat(values("ALERTS{alertname='MusterJobCrashLooping',alertstate='firing'}"))
+                        .containsExactly("1"));
+        assertThat(muster.metric(
+                        "muster_run_outcomes_total{outcome=\"" + (way.equals("direct") ? "unknown" : "failed") + "\"}"))
+                .isEqualTo(4);
     }
 
     @Test

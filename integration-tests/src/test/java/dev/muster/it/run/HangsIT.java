@@ -113,7 +113,6 @@ class HangsIT {
         node.own(job(torch, "healthy")).start().awaitSuccess();
 
         node.end().assertHealthy(3);
-        
     }
 
     @Test

@@ -1,5 +1,4 @@
 package dev.muster.internal.diagnosis;
-import dev.muster.internal.admin.Call;
 
 import dev.muster.internal.positions.CodeLine;
 import dev.muster.internal.positions.Position;
@@ -143,8 +142,10 @@ final class CollectiveWaits {
         Set<String> ahead = cluster.ranks.stream().flatMap(this::groupsAhead).collect(Collectors.toSet());
         boolean isCollective = call != null && !call.isPointToPoint() && !call.isBareWait();
         // A send or a receive may have raised the count, and no other rank need follow that.
-boolean mayBePointToPoint = cluster.isPointToPoint() || (call != null && !cluster.ranks.get(0).counts().exact());
-Map<Integer, Long> behind = behind(cluster, isCollective ? Set.of(cluster.group) : mayBePointToPoint ? Set.of() : ahead);
+        boolean mayBePointToPoint = cluster.isPointToPoint()
+                || (call != null && !cluster.ranks.get(0).counts().exact());
+        Map<Integer, Long> behind =
+                behind(cluster, isCollective ? Set.of(cluster.group) : mayBePointToPoint ? Set.of() : ahead);
         Set<Integer> awaited = call == null
                 ? behind.keySet()
                 : !peers.isEmpty()

@@ -7,6 +7,7 @@ import dev.muster.internal.agent.Destination.Taken;
 import dev.muster.internal.declared.Declaration.Address;
 import dev.muster.internal.server.Stores;
 import java.util.List;
+import java.util.function.Function;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -24,6 +25,29 @@ class DestinationsTest {
                 .isEqualTo(OWN);
         assertThat(shared("").ofRank(Requests.at(host, "size=4"), LINE, pid -> false, there -> false))
                 .isEqualTo(OWN);
+    }
+
+    @Test
+    void groupsOnStoresOfTheirOwnAreOneRunOnlyIfNothingTellsThemApart() {
+        Function<String, Taken> onFile = words ->
+                shared("").ofOwnStore(Requests.at("", "role=own_store store=file:///nfs/a size=4 " + words), LINE);
+
+        assertThat(onFile.apply("rank=0 file=7 init=1"))
+                .isEqualTo(onFile.apply("rank=3 file=7 init=1"))
+                .isNotEqualTo(onFile.apply("rank=3 file=8 init=1"))
+                .isNotEqualTo(onFile.apply("rank=3 file=7 init=2"));
+        assertThat(onFile.apply("file=7 init=1").job()).isEqualTo("file----nfs-a");
+        assertThat(onFile.apply("file=7 init=1 LOCAL_WORLD_SIZE=4 WORLD_SIZE=4").job())
+                .isEqualTo("node-a-cmd");
+    }
+
+    @Test
+    void anMpiGroupSpansTheSchedulersJobOrElseStaysWithItsCommand() {
+        StoreRequest request = Requests.at("", "role=own_store store=MPI size=4 init=1");
+
+        assertThat(shared("SLURM_JOB_ID=77").ofOwnStore(request, LINE))
+                .isEqualTo(new Taken("77", new Address("MPI", "init 1 of 4 ")));
+        assertThat(shared("").ofOwnStore(request, LINE).address().scope()).startsWith("cmd");
     }
 
     @Test

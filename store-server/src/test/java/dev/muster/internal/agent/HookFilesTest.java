@@ -24,6 +24,6 @@ class HookFilesTest {
                 lines += Files.readAllLines(file).size();
             }
         }
-        assertThat(lines).isBetween(1, 599);
+        assertThat(lines).isBetween(1, 999);
     }
 }

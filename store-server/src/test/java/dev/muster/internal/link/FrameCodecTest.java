@@ -13,6 +13,10 @@ import dev.muster.internal.declared.Notice;
 import dev.muster.internal.declared.RunResult;
 import dev.muster.internal.declared.RunResult.Outcome;
 import dev.muster.internal.declared.Statement;
+import dev.muster.internal.positions.CodeLine;
+import dev.muster.internal.positions.Contexts;
+import dev.muster.internal.positions.Position;
+import dev.muster.internal.positions.RankId;
 import dev.muster.internal.runs.Worker;
 import dev.muster.protocol.Blob;
 import io.netty.buffer.ByteBuf;
@@ -25,6 +29,7 @@ import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.List;
+import java.util.Map;
 import java.util.Random;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
@@ -66,10 +71,35 @@ class FrameCodecTest {
             new Frame.Tell(new Notice.Progress(new RunResult(2, 4, Outcome.COMPLETED, false, null))),
             new Frame.Tell(new Notice.Progress(new RunResult(2, 4, Outcome.STOPPED, false, null))),
             new Frame.Tell(new Notice.Progress(new RunResult(2, 4, Outcome.UNFORMED, false, null))),
-            new Frame.Tell(new Notice.Progress(new RunResult(2, 4, Outcome.FAILED, true, CRASH))));
+            new Frame.Tell(new Notice.Progress(new RunResult(2, 4, Outcome.FAILED, true, CRASH))),
+            // Version 2 adds these.
+            declare(Role.RANK, Hosting.OWN_STORE),
+            new Frame.Welcome(30_000),
+            new Frame.Stall(true),
+            new Frame.Probe(Position.Detail.NONE),
+            new Frame.Probe(Position.Detail.SITE),
+            new Frame.Probe(Position.Detail.STACK),
+            new Frame.Located(new Position(
+                    2,
+                    1,
+                    Position.State.IN_CALL,
+                    new Position.Stillness(5, 45_000, 46_000),
+                    new Position.Call("recv", "1", List.of(3)),
+                    new Position.Counts(Map.of("", 12L, "1", 3L), true),
+                    new Position.Code(
+                            new CodeLine("train.py", 88, "main"),
+                            List.of(new CodeLine("c10d.py", 7, "recv"), new CodeLine("train.py", 88, "main")),
+                            true))),
+            located(Position.State.WORKING),
+            located(Position.State.MAY_WAIT),
+            located(Position.State.FROZEN),
+            located(Position.State.SILENT),
+            located(Position.State.LEFT),
+            new Frame.Surveyed(),
+            new Frame.Gpus(new Contexts(new RankId(2, 1), 1, List.of(new Contexts.Gpu(0, "GPU-11")))));
 
     @Test
-    void theRecordingOfVersionOneIsReadAByteAtATime() throws IOException {
+    void theRecordingsAreReadAByteAtATime() throws IOException {
         EmbeddedChannel channel = new EmbeddedChannel(new FrameCodec());
         for (byte one : HexFormat.of().parseHex(String.join("", recording()))) {
             channel.writeInbound(Unpooled.wrappedBuffer(new byte[] {one}));
@@ -78,7 +108,7 @@ class FrameCodecTest {
     }
 
     @Test
-    void framesAreWrittenAsVersionOneWasRecorded() throws IOException {
+    void framesAreWrittenAsTheyWereRecorded() throws IOException {
         assertThat(FRAMES.stream().map(frame -> HexFormat.of().formatHex(encode(frame))))
                 .containsExactlyElementsOf(recording());
     }
@@ -175,7 +205,21 @@ class FrameCodecTest {
     }
 
     private static List<String> recording() throws IOException {
-        return Recordings.lines("version-1-frames.txt");
+        return Stream.concat(
+                        Recordings.lines("version-1-frames.txt").stream(),
+                        Recordings.lines("version-2-frames.txt").stream())
+                .toList();
+    }
+
+    private static Frame located(Position.State state) {
+        return new Frame.Located(new Position(
+                2,
+                1,
+                state,
+                new Position.Stillness(0, 0, 0),
+                null,
+                new Position.Counts(Map.of(), false),
+                Position.Code.HIDDEN));
     }
 
     private static Frame declare(Role role, Hosting hosting) {
