@@ -52,10 +52,31 @@ final class EnvironmentCheck {
         return checks.isEmpty() ? List.of(Check.ok(NAME, "The variables are well formed.")) : checks;
     }
 
+    /** No check can see what the script or its launcher will do to the port. */
+    List<Check> agentFlag() {
+        String message = AGENT_FLAG + " is True, so no rank starts a store. A script that sets its own MASTER_PORT will"
+                + " hang, and torchrun without --master-port may pick a port and bypass Muster. For those, put"
+                + " `muster run --` before the command.";
+        return hasAgentFlag() ? List.of(Check.ok("agent-flag", message)) : List.of();
+    }
+
+    /** The likeliest reason, if the variables give one, why nothing listens on MASTER_PORT. */
+    String whyNobodyListens() {
+        return hasAgentFlag()
+                ? " " + AGENT_FLAG
+                        + " is True, so no rank will start a store there, and the job will hang. Unset it, or"
+                        + " put `muster run --` before the command, which takes any port."
+                : "";
+    }
+
+    private boolean hasAgentFlag() {
+        return "True".equals(tidy(AGENT_FLAG));
+    }
+
     /** What depends on where the store is, and on the size that it expects. */
     List<Check> against(boolean storeIsHere, @Nullable Integer storeWorldSize) {
         List<Check> checks = new ArrayList<>();
-        if (storeIsHere && tidy("MASTER_ADDR") != null && !"True".equals(tidy(AGENT_FLAG))) {
+        if (storeIsHere && tidy("MASTER_ADDR") != null && !hasAgentFlag()) {
             String message = "The store is on this host, so a rank 0 here would try to bind its port and fail with"
                     + " \"address already in use\". Export " + AGENT_FLAG + "=True and TORCHELASTIC_RESTART_COUNT=0.";
             checks.add(number("RANK") > 0 ? Check.warn("sidecar", message) : Check.fail("sidecar", message));

@@ -9,9 +9,11 @@ import dev.muster.protocol.Dialect;
 import dev.muster.protocol.Request;
 import dev.muster.protocol.StoreClient;
 import io.netty.util.NetUtil;
+import java.io.EOFException;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.net.SocketException;
 import java.net.UnknownHostException;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -86,7 +88,7 @@ final class Preflight {
         checks.add(Check.fail(
                 "port",
                 "Cannot connect to " + store + " (" + failure + "). Muster is not running there, listens on another"
-                        + " port or address, or a firewall is in the way."));
+                        + " port or address, or a firewall is in the way." + environment.whyNobodyListens()));
     }
 
     private void talk(StoreClient client, ServerAddress store, boolean storeIsHere) throws InterruptedException {
@@ -94,10 +96,10 @@ final class Preflight {
         try {
             client.greet(nonce);
         } catch (IOException e) {
-            String hint = store.port() == admin.server().port()
-                    ? " That is the admin port, not the store's."
-                    : " It is another program, or the store of a PyTorch before 2.5.";
-            checks.add(Check.fail("protocol", "What listens on " + store + " does not answer as a store." + hint));
+            String what = store.port() == admin.server().port()
+                    ? "does not answer as a store. That is the admin port, not the store's."
+                    : whatElseListens(e);
+            checks.add(Check.fail("protocol", "What listens on " + store + " " + what));
             return;
         }
         checks.add(Check.ok("protocol", "It speaks PyTorch's store protocol."));
@@ -118,6 +120,17 @@ final class Preflight {
                 ? seenIn.path("worldSize").asInt()
                 : null;
         checks.addAll(environment.against(storeIsHere, worldSize));
+        checks.addAll(environment.agentFlag());
+    }
+
+    /** What the greeting's failure says of the listener. */
+    static String whatElseListens(IOException failure) {
+        if (failure instanceof EOFException || failure instanceof SocketException) {
+            return "accepted the connection and closed it without a byte. That is usually a proxy or service mesh: check"
+                    + " that Muster runs behind it, and that it passes this port on as plain TCP. The store of a PyTorch"
+                    + " before 2.5 may do the same.";
+        }
+        return "does not answer as a store. It is another program, or the store of a PyTorch before 2.5.";
     }
 
     /** The store's protocol has no name in it, but only the right server can report the probe's own connection. */

@@ -5,6 +5,10 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.muster.internal.cli.client.ClientException;
 import dev.muster.internal.cli.client.ServerAddress;
+import java.io.EOFException;
+import java.net.ProtocolException;
+import java.net.SocketException;
+import java.net.SocketTimeoutException;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -78,6 +82,26 @@ class ClientSettingsTest {
         List<Check> checks = new EnvironmentCheck(variables).spelling();
         assertThat(results(checks)).containsExactly(result);
         assertThat(checks.get(0).message()).contains(words);
+    }
+
+    @Test
+    void theAgentFlagIsNamedOnlyWhereItIsSet() {
+        EnvironmentCheck check = new EnvironmentCheck(variables);
+        assertThat(results(check.agentFlag())).containsExactly(Check.Result.OK);
+        assertThat(check.agentFlag().get(0).message()).contains("its own MASTER_PORT", "--master-port", "muster run");
+        assertThat(check.whyNobodyListens()).contains("TORCHELASTIC_USE_AGENT_STORE", "muster run");
+        variables.put("TORCHELASTIC_USE_AGENT_STORE", "False");
+        assertThat(check.agentFlag()).isEmpty();
+        assertThat(check.whyNobodyListens()).isEmpty();
+    }
+
+    @Test
+    void onlyAClosedConnectionSuggestsAProxy() {
+        assertThat(Preflight.whatElseListens(new EOFException())).contains("without a byte", "proxy or service mesh");
+        assertThat(Preflight.whatElseListens(new SocketException("Connection reset")))
+                .contains("proxy");
+        assertThat(Preflight.whatElseListens(new SocketTimeoutException())).doesNotContain("proxy");
+        assertThat(Preflight.whatElseListens(new ProtocolException())).contains("another program");
     }
 
     @Test
