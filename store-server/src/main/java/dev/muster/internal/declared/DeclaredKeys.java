@@ -1,20 +1,30 @@
 package dev.muster.internal.declared;
 
 import dev.muster.internal.keyspace.Keyspace;
+import dev.muster.internal.runs.FollowUp;
 import dev.muster.internal.runs.KeyLocator;
 import dev.muster.internal.runs.KeyUse;
+import dev.muster.internal.runs.Mistake;
+import dev.muster.internal.runs.Publishers;
 import dev.muster.internal.runs.Session;
+import dev.muster.internal.time.Timers;
 import dev.muster.internal.torch.KeyShape;
+import dev.muster.protocol.Blob;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** Gives a declared connection its run's group keys, and its rendezvous's launcher and application keys. */
 public final class DeclaredKeys implements KeyLocator {
     private final Directory directory;
+    private final Timers timers;
+    private final Consumer<FollowUp> later;
 
-    public DeclaredKeys(Directory directory) {
+    public DeclaredKeys(Directory directory, Timers timers, Consumer<FollowUp> later) {
+        this.timers = timers;
+        this.later = later;
         this.directory = directory;
     }
 
@@ -54,6 +64,33 @@ public final class DeclaredKeys implements KeyLocator {
                 run.read(participant.declaration().rank(), use.key());
             }
         }
+    }
+
+    @Override
+    public void publishing(KeyUse use, Blob value) {
+        Participant rank = participantOf(use.session());
+        DeclaredRun run = directory.run(rank.run());
+        // A group under a prefix of its own may have other ranks, and be formed many times.
+        if (run == null || !use.shape().prefix().equals(KeyShape.DEFAULT_PREFIX)) {
+            return;
+        }
+        Mistake mistake = run.publishers()
+                .note(new Publishers.Publication(
+                        run.number(),
+                        use,
+                        value,
+                        rank.declaration().rank(),
+                        rank.worker(),
+                        run.keys().isPresent(use.key()),
+                        timers.nowMillis()));
+        if (mistake != null) {
+            later.accept(new FollowUp.Noted(mistake));
+        }
+    }
+
+    @Override
+    public void launcherWrote(KeyUse use) {
+        directory.rendezvousOf(participantOf(use.session())).launches().wrote(use);
     }
 
     @Override

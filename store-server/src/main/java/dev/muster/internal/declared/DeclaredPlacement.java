@@ -7,6 +7,7 @@ import dev.muster.internal.limits.RefusedException;
 import dev.muster.internal.runs.Ending;
 import dev.muster.internal.runs.Ending.Reason;
 import dev.muster.internal.runs.FollowUp;
+import dev.muster.internal.runs.Mistake;
 import dev.muster.internal.runs.RunEvent;
 import dev.muster.internal.runs.RunSettings;
 import dev.muster.internal.runs.Session;
@@ -190,6 +191,7 @@ public final class DeclaredPlacement {
         }
         if (filled) {
             directory.rendezvousOf(rank).filled(run);
+            noteTwin(run, directory.rendezvousOf(rank));
             report(new RunEvent.Formed(
                     run.number(), "", timers.nowMillis() - run.summary(null).openedAtMillis()));
         }
@@ -200,6 +202,17 @@ public final class DeclaredPlacement {
             directory.presentIn(run).stream()
                     .filter(other -> run.isFull() || other.declaration().hosting() != Hosting.HOSTS)
                     .forEach(this::letIn);
+        }
+    }
+
+    /** On one node, two groups may be trials that each found the same port free. */
+    private void noteTwin(DeclaredRun run, Rendezvous rendezvous) {
+        if (run.address().scope().isEmpty()) {
+            rendezvous.runs().stream()
+                    .filter(older -> older.number() < run.number() && run.isTwinOf(older))
+                    .findFirst()
+                    .ifPresent(older -> later.accept(new FollowUp.Noted(new Mistake.TwinGroups(
+                            older.number(), run.number(), older.workerOf(0), run.workerOf(0), timers.nowMillis()))));
         }
     }
 

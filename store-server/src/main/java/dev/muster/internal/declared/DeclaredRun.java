@@ -7,6 +7,8 @@ import dev.muster.internal.keyspace.Keyspaces;
 import dev.muster.internal.limits.Budget;
 import dev.muster.internal.runs.Departure;
 import dev.muster.internal.runs.Ending;
+import dev.muster.internal.runs.Mistake;
+import dev.muster.internal.runs.Publishers;
 import dev.muster.internal.runs.RunSummary;
 import dev.muster.internal.runs.Worker;
 import dev.muster.internal.state.StateReader;
@@ -19,6 +21,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** One life of a declared process group: its seats, its keys and its outcome. */
@@ -37,6 +40,7 @@ public final class DeclaredRun {
     private final long openedAtMillis;
     private final Keyspace keys;
     private final Budget budget;
+    private final Publishers publishers;
     private final Map<Integer, Seat> seats = new LinkedHashMap<>();
     private final Set<Participant.Origin> processes = new HashSet<>();
     private final Set<Integer> agents = new LinkedHashSet<>();
@@ -71,6 +75,7 @@ public final class DeclaredRun {
         this.openedAtMillis = openedAtMillis;
         this.keys = keys;
         this.budget = budget;
+        this.publishers = new Publishers(budget);
     }
 
     public long number() {
@@ -128,6 +133,30 @@ public final class DeclaredRun {
 
     Declaration.Address address() {
         return address;
+    }
+
+    Publishers publishers() {
+        return publishers;
+    }
+
+    /** Whether other processes filled it at about the time of the older run, which is still whole, and the two span hosts. */
+    boolean isTwinOf(DeclaredRun older) {
+        return worldSize > 1
+                && worldSize == older.worldSize
+                && !watched
+                && older.isOpen()
+                && older.present == worldSize
+                && openedAtMillis - older.openedAtMillis <= Mistake.TwinGroups.TOGETHER_MILLIS
+                && Collections.disjoint(processes, older.processes)
+                && Stream.concat(seats.values().stream(), older.seats.values().stream())
+                        .anyMatch(seat -> !seat.entry()
+                                .worker()
+                                .where()
+                                .equals(workerOf(0).where()));
+    }
+
+    Worker workerOf(int rank) {
+        return seatOf(rank).entry().worker();
     }
 
     Set<Integer> agents() {
@@ -288,6 +317,7 @@ public final class DeclaredRun {
     void end(Keyspaces spaces) {
         seats.values().forEach(seat -> budget.charge(-seat.bytes()));
         earlyWriters.keySet().forEach(key -> budget.charge(-WRITER_BYTES - (long) key.length()));
+        publishers.clear();
         spaces.release(keys);
         if (applicationKeys != null) {
             spaces.release(applicationKeys);
@@ -335,6 +365,7 @@ public final class DeclaredRun {
         out.optional(applicationKeys, space -> out.number(space.id())).optional(formedAtMillis, out::number);
         out.optional(firstLasting, first -> first.writeTo(out)).optional(ending, why -> why.writeTo(out));
         out.optional(firstRaised, first -> first.writeTo(out));
+        publishers.writeTo(out);
     }
 
     DeclaredRun(StateReader in, Keyspaces spaces, Budget budget) {
@@ -358,5 +389,6 @@ public final class DeclaredRun {
         firstLasting = in.optional(() -> Ordered.read(in));
         ending = in.optional(() -> Ending.read(in));
         firstRaised = in.optional(() -> Ordered.read(in));
+        publishers.readFrom(in);
     }
 }

@@ -51,7 +51,7 @@ public final class Rendezvous {
         return newestFullRun;
     }
 
-    Declaration.Address address() {
+    public Declaration.Address address() {
         return address;
     }
 

@@ -43,8 +43,9 @@ final class DeclaredDiagnosis {
                 .collect(Collectors.groupingBy(run -> rosterOf(run).address(), LinkedHashMap::new, Collectors.toList()))
                 .values()
                 .forEach(diagnosis::diagnose);
-        diagnosis.findings.addAll(new WaitDiagnosis(store, view, null).findings(stallAfterMillis));
-        return diagnosis.findings;
+        diagnosis.findings.addAll(
+                WaitDiagnosis.outsideRuns(store, view, NodeDiagnosis.of(store, view), stallAfterMillis));
+        return MistakeDiagnosis.addTo(diagnosis.findings, store, view);
     }
 
     /** An ended run is, for a while, unless the job has since formed its group again. */

@@ -67,21 +67,23 @@ public final class Diagnosis {
         for (Run run : view.runs()) {
             diagnosis.duplicateRanks(run);
             diagnosis.emptySeats(run);
+            diagnosis.unreadId(run);
             diagnosis.firstToLeave(run);
             diagnosis.staleWorkers(run);
             diagnosis.rival(run);
             diagnosis.findings.addAll(new WaitDiagnosis(store, view, run).findings(stallAfterMillis));
         }
-        diagnosis.findings.addAll(new WaitDiagnosis(store, view, null).findings(stallAfterMillis));
+        List<NodeDiagnosis> launches = NodeDiagnosis.of(store, view);
+        diagnosis.findings.addAll(WaitDiagnosis.outsideRuns(store, view, launches, stallAfterMillis));
         view.history().forEach(diagnosis::fencedAfterALoss);
-        for (Launch launch : view.launches()) {
-            if (launch.passedOver()) {
-                diagnosis.passedOver(launch);
-            } else {
-                diagnosis.bypass(launch);
+        for (NodeDiagnosis nodes : launches) {
+            if (nodes.launch().passedOver()) {
+                diagnosis.passedOver(nodes.launch());
+            } else if (!nodes.isGathering()) {
+                diagnosis.bypass(nodes.launch());
             }
         }
-        return diagnosis.findings;
+        return MistakeDiagnosis.addTo(diagnosis.findings, store, view);
     }
 
     private void staleWorkers(Run run) {
@@ -190,6 +192,39 @@ public final class Diagnosis {
                 + ". Start it again with the same rank and it takes its seat, or restart the job.";
         List<Worker> lost = seats.stream().map(Departure::worker).toList();
         add(Kind.LOST_WORKER, run, "seat", message, advice, lost, first.atMillis());
+    }
+
+    /** Rank 0 then waits inside NCCL, unseen. A job of one rank looks the same, so the size must be known. */
+    private void unreadId(Run run) {
+        Long since = run.idUnreadSinceMillis();
+        Integer size = view.worldSize();
+        if (since == null
+                || size == null
+                || !hasLasted(since)
+                || run.ending() != null
+                || !run.prefix().isEmpty()) {
+            return;
+        }
+        List<Worker> came = run.members().stream()
+                .filter(member -> member.role() == Role.MEMBER)
+                .map(Connection::worker)
+                .toList();
+        List<Worker> publisher =
+                came.stream().filter(worker -> Objects.equals(worker.rank(), 0)).toList();
+        int absent = size - came.size();
+        if (absent <= 0
+                || publisher.isEmpty()
+                || !run.emptySeats().isEmpty()
+                || run.members().stream().anyMatch(member -> member.waiting() != null)) {
+            return;
+        }
+        String message = capitalised(Phrases.workers(publisher)) + " published its NCCL id " + age(since)
+                + " ago, and nobody has read it. Of " + size + " workers, " + absent + verb(absent, " has", " have")
+                + " not come.";
+        Ranks missing = came.size() == 1 ? Ranks.of(publisher).gapsUpTo(size - 1) : Ranks.NONE;
+        Place place = new Place(store, run.number(), null);
+        findings.add(new Finding(
+                Kind.MISSING_RANK, place, "unread", message, WaitDiagnosis.FIND_THE_ABSENT, missing, publisher, since));
     }
 
     private void firstToLeave(Run run) {

@@ -27,7 +27,7 @@ import org.jspecify.annotations.Nullable;
 final class WaitDiagnosis {
     static final int MOST_GROUPS = 8;
 
-    private static final String FIND_THE_ABSENT = "Check that every worker was started and is alive, and that all have"
+    static final String FIND_THE_ABSENT = "Check that every worker was started and is alive, and that all have"
             + " the same MASTER_ADDR, MASTER_PORT and WORLD_SIZE. On a missing worker's host, `muster check` tests the"
             + " way to this store.";
 
@@ -36,11 +36,27 @@ final class WaitDiagnosis {
     private final @Nullable Run run;
     private final List<Connection> connections;
 
-    WaitDiagnosis(String store, StoreView view, @Nullable Run run) {
+    WaitDiagnosis(String store, StoreView view, Run run) {
+        this(store, view, run, run.members());
+    }
+
+    private WaitDiagnosis(String store, StoreView view, @Nullable Run run, List<Connection> connections) {
         this.store = store;
         this.view = view;
         this.run = run;
-        this.connections = run == null ? view.others() : run.members();
+        this.connections = connections;
+    }
+
+    /** The findings of launchers, and of the other connections that are in no run. */
+    static List<Finding> outsideRuns(
+            String store, StoreView view, List<NodeDiagnosis> launches, long stallAfterMillis) {
+        Set<Worker> agents = launches.stream().flatMap(NodeDiagnosis::waiters).collect(Collectors.toSet());
+        List<Connection> rest = view.others().stream()
+                .filter(other -> !agents.contains(other.worker()))
+                .toList();
+        List<Finding> findings = new ArrayList<>(SplitLaunches.within(launches, stallAfterMillis));
+        findings.addAll(new WaitDiagnosis(store, view, null, rest).findings(stallAfterMillis));
+        return findings;
     }
 
     List<Finding> findings(long stallAfterMillis) {
@@ -54,10 +70,20 @@ final class WaitDiagnosis {
                 .allMatch(one -> one.waiting() == null || one.waiting().sinceMillis() > latestStart)) {
             return List.of();
         }
-        List<WaitGroup> stalled = WaitGroup.byCause(waiting).stream()
-                .filter(group -> group.oldest().sinceMillis() <= latestStart)
-                .toList();
+        List<WaitGroup> stalled = new ArrayList<>(WaitGroup.byCause(waiting));
+        stalled.removeIf(group -> group.oldest().sinceMillis() > latestStart);
         List<Finding> findings = new ArrayList<>();
+        if (run != null) {
+            CrossedWaits crossed = new CrossedWaits(store, view, run);
+            Finding deadlock = crossed.deadlock(latestStart);
+            if (deadlock != null) {
+                return List.of(deadlock);
+            }
+            List<WaitGroup> halves = CrossedWaits.halvesAmong(stalled);
+            if (stalled.removeAll(halves)) {
+                findings.add(crossed.differentNames(halves));
+            }
+        }
         stalled.stream().limit(MOST_GROUPS).map(this::explain).forEach(findings::add);
         if (stalled.size() > MOST_GROUPS) {
             findings.add(theRest(stalled.subList(MOST_GROUPS, stalled.size())));
@@ -131,7 +157,10 @@ final class WaitDiagnosis {
                     + haveWaited(waits) + verb(count, " for it.", " for them.") + headCount;
             advice += view.worldSize() == null ? " Higher ranks may be missing too: --world-size would tell." : "";
         }
-        if (run != null && run.ending() != null) {
+        if (run == null && waits.kind() == WaitKind.WORKER_COUNT) {
+            advice +=
+                    " If the one that waits is torchrun, it is node rank 0 and counts nodes: start the other node ranks.";
+        } else if (run != null && run.ending() != null) {
             advice = "This run closed because " + run.ending().reason().description()
                     + ", so a worker that starts now joins the next one. Restart the job.";
         }
@@ -142,8 +171,9 @@ final class WaitDiagnosis {
         Ranks missing = waits.awaitedRanks();
         String message = "Subgroup \"" + waits.subgroup() + "\" lacks its " + missing + ", counted within it. "
                 + haveWaited(waits) + verb(missing.count(), " for that rank.", " for those ranks.") + notWaiting();
-        String advice = "Every rank must call new_group for every group, in the same order, even for groups that it is"
-                + " not in.";
+        String advice = CrossedWaits.isHashed(waits)
+                ? "Check that each of its ranks has reached this call. " + CrossedWaits.WHY_NAMES_DIFFER
+                : "Every rank must call new_group for every group, in the same order, even for groups that it is not in.";
         return finding(Kind.MISSING_RANK, waits, message, advice, missing);
     }
 
@@ -156,7 +186,7 @@ final class WaitDiagnosis {
                 + keyOf(waits) + "." + headCount(waits) + notWaiting();
         String advice = "The lowest rank of the group, or of a send/recv pair, publishes the id at its first"
                 + " collective. Check that it is alive and has got that far: it may be loading data, or in another"
-                + " collective.";
+                + " collective." + (CrossedWaits.isHashed(waits) ? " " + CrossedWaits.WHY_NAMES_DIFFER : "");
         return finding(Kind.MISSING_RANK, waits, message, advice, waits.awaitedRanks());
     }
 
@@ -169,7 +199,10 @@ final class WaitDiagnosis {
     }
 
     private Finding stalledWait(WaitGroup waits) {
-        String message = haveWaited(waits) + " for " + keyOf(waits) + "." + notWaiting();
+        String what = waits.distinctKeys() == 1
+                ? keyOf(waits) + "."
+                : count(waits.distinctKeys(), "key") + ". " + CrossedWaits.whoWaitsForWhat(waits.byKey());
+        String message = haveWaited(waits) + " for " + what + notWaiting();
         String advice = "Find the process that should set this key, or arrive at this barrier, and see what it is"
                 + " doing with `py-spy dump --pid PID`. If such waits are normal for the job, raise --stall-after.";
         return finding(Kind.STALLED_WAIT, waits, message, advice, Ranks.of(waits.workers()));

@@ -22,7 +22,7 @@ public final class WaitGroup {
 
     private final Subject subject;
     private final List<Worker> workers = new ArrayList<>();
-    private final Set<String> keys = new HashSet<>();
+    private final Map<String, List<Worker>> byKey = new LinkedHashMap<>();
     private final Set<Integer> awaitedRanks = new HashSet<>();
     private Wait oldest;
 
@@ -88,7 +88,7 @@ public final class WaitGroup {
 
     private void add(Worker worker, Wait wait) {
         workers.add(worker);
-        keys.add(wait.key());
+        byKey.computeIfAbsent(wait.key(), unused -> new ArrayList<>(1)).add(worker);
         if (wait.awaitedRank() != null) {
             awaitedRanks.add(wait.awaitedRank());
         }
@@ -106,7 +106,11 @@ public final class WaitGroup {
     }
 
     public int distinctKeys() {
-        return keys.size();
+        return byKey.size();
+    }
+
+    Map<String, List<Worker>> byKey() {
+        return byKey;
     }
 
     public Ranks awaitedRanks() {

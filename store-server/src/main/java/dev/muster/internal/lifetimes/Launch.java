@@ -25,6 +25,7 @@ public final class Launch {
     private final String prefix;
     private final Keyspace keys;
     private final Set<Long> agents = new LinkedHashSet<>();
+    private final Nodes nodes = new Nodes();
     /** The keys with which agents have announced themselves, and that agent 0 has yet to read. */
     private final Map<String, Long> unanswered = new LinkedHashMap<>();
 
@@ -44,6 +45,10 @@ public final class Launch {
 
     public Set<Long> agents() {
         return Collections.unmodifiableSet(agents);
+    }
+
+    public Nodes nodes() {
+        return nodes;
     }
 
     public Adoption adoption() {
@@ -81,6 +86,7 @@ public final class Launch {
 
     void remove(long agent) {
         agents.remove(agent);
+        nodes.left(agent);
     }
 
     void decide(Adoption decided) {
@@ -115,6 +121,7 @@ public final class Launch {
                 .optional(announcedAtMillis, out::number)
                 .number(joinsWhenAnnounced)
                 .number(agentZero);
+        nodes.writeTo(out);
     }
 
     Launch(StateReader in, Keyspaces spaces) {
@@ -125,5 +132,6 @@ public final class Launch {
         announcedAtMillis = in.optional(in::number);
         joinsWhenAnnounced = in.number();
         agentZero = in.number();
+        nodes.readFrom(in);
     }
 }

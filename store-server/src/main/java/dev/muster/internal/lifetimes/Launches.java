@@ -7,6 +7,7 @@ import dev.muster.internal.limits.Budget;
 import dev.muster.internal.runs.FollowUp;
 import dev.muster.internal.runs.KeyUse;
 import dev.muster.internal.runs.KeyUse.Action;
+import dev.muster.internal.runs.Mistake;
 import dev.muster.internal.runs.Session;
 import dev.muster.internal.runs.Sessions;
 import dev.muster.internal.state.StateReader;
@@ -15,6 +16,7 @@ import dev.muster.internal.time.Timers;
 import dev.muster.internal.torch.KeyShape;
 import dev.muster.internal.torch.KeyShape.Kind;
 import dev.muster.internal.torch.LauncherKeys;
+import dev.muster.internal.torch.RendezvousState;
 import dev.muster.protocol.Blob;
 import java.util.Collection;
 import java.util.Collections;
@@ -111,6 +113,7 @@ public final class Launches {
         } else if (shape.kind() == Kind.ROLE_INFO && use.action() == Action.FETCH) {
             launch.announcementRead(agent, use.key());
         }
+        noteNodes(launch.nodes(), use, announces);
         Endpoint endpoint = endpoints.get(agent);
         boolean asksForStore = shape.kind() == Kind.WORKERS_ADDRESS || shape.kind() == Kind.WORKERS_PORT;
         if (!asksForStore || endpoint == null || !adopts(launch)) {
@@ -125,6 +128,21 @@ public final class Launches {
         return own;
     }
 
+    /** Call it after a compare-and-set. */
+    public void wrote(KeyUse use) {
+        long agent = use.session().id();
+        Launch launch = ofAgent.getOrDefault(agent, Map.of()).get(use.shape().prefix());
+        if (launch == null || !LauncherKeys.isState(use.key(), launch.prefix())) {
+            return;
+        }
+        RendezvousState state = RendezvousState.of(launch.keys().get(use.key()));
+        int others = launch.agents().size() - 1;
+        if (launch.nodes().wrote(agent, state, timers.nowMillis()) && others > 0) {
+            later.accept(new FollowUp.Noted(new Mistake.ClosedRendezvous(
+                    LauncherKeys.idOf(launch.prefix()), use.session().worker(), others, timers.nowMillis())));
+        }
+    }
+
     public void left(Session session) {
         endpoints.remove(session.id());
         leaveAll(session.id());
@@ -132,6 +150,17 @@ public final class Launches {
 
     public void reset() {
         List.copyOf(ofAgent.keySet()).forEach(this::leaveAll);
+    }
+
+    private static void noteNodes(Nodes nodes, KeyUse use, boolean announces) {
+        long agent = use.session().id();
+        if (announces) {
+            nodes.announced(agent, use.shape().rank());
+        } else if (use.shape().kind() == Kind.ROLE_INFO) {
+            nodes.askedAfter(agent, use.shape().rank());
+        } else if (LauncherKeys.isExitBarrier(use.key())) {
+            nodes.reachedExitBarrier(agent);
+        }
     }
 
     /** The workers of two ids would form groups with each other, so only one id at a time gets this store. */
@@ -154,6 +183,7 @@ public final class Launches {
         }
         Launch fresh = new Launch(prefix, spaces.create());
         newest.put(prefix, fresh);
+        later.accept(new FollowUp.Launched(LauncherKeys.idOf(prefix)));
         if (old != null) {
             // An agent that was replaced before agent 0 has announced itself already, and will not do so again.
             old.unanswered().forEach((key, other) -> {
@@ -163,6 +193,7 @@ public final class Launches {
                             .forEach(kept ->
                                     fresh.keys().setUnchecked(kept, old.keys().get(kept)));
                     fresh.announced(other, key, false, timers.nowMillis(), joins.getAsLong());
+                    fresh.nodes().announced(other, LauncherKeys.awaitedNode(key));
                     join(other, fresh);
                     later.accept(new FollowUp.PlaceAgain(sessions.get(other)));
                 }

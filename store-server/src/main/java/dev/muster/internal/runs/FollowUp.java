@@ -25,4 +25,9 @@ public sealed interface FollowUp {
 
     /** torchrun is starting its workers once more. */
     record Restarted() implements FollowUp {}
+
+    record Noted(Mistake mistake) implements FollowUp {}
+
+    /** The first agent of a rendezvous id has come. */
+    record Launched(String id) implements FollowUp {}
 }

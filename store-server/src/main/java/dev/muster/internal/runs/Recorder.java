@@ -6,6 +6,8 @@ import dev.muster.internal.time.Timers;
 import dev.muster.internal.torch.KeyClassifier;
 import dev.muster.internal.torch.KeyShape;
 import dev.muster.internal.torch.KeyShape.Kind;
+import dev.muster.protocol.Blob;
+import java.util.List;
 import java.util.function.Consumer;
 
 /** Keeps the record of what members do with their runs' keys. It decides nothing. */
@@ -75,6 +77,27 @@ public final class Recorder {
         }
     }
 
+    /** Call it before an address or id is set. A latecomer's is left out, as it may belong to the next run. */
+    public void publishing(KeyUse use, Blob value) {
+        Member member = use.session().member(use.shape().prefix());
+        if (member == null || (member.isLatecomer() && !use.shape().isWorld())) {
+            return;
+        }
+        Run run = runs.of(member);
+        Mistake mistake = run.publishers()
+                .note(new Publishers.Publication(
+                        run.number(),
+                        use,
+                        value,
+                        member.id(),
+                        runs.workerOf(member),
+                        run.keys().isPresent(use.key()),
+                        timers.nowMillis()));
+        if (mistake != null) {
+            later.accept(new FollowUp.Noted(mistake));
+        }
+    }
+
     /** Call it when a key that is present has been waited for or fetched. */
     public void read(KeyUse use) {
         KeyShape shape = use.shape();
@@ -90,7 +113,7 @@ public final class Recorder {
             if (writer != null) {
                 writer.exchanged(readerIsLate);
             }
-            met(run, shape.involvesAllRanks());
+            met(reader, run, shape.involvesAllRanks());
         }
         if (use.action() == Action.FETCH && shape.kind() == Kind.GROUP_ID && shape.isWorld()) {
             reader.readId(use.key(), use.session().id());
@@ -109,7 +132,7 @@ public final class Recorder {
         if (shape.isWorld()) {
             member.arrivedAtWorldBarrier(session.id());
             if (run.exchanges().arriveAtBarrier() > 1) {
-                met(run, true);
+                met(member, run, true);
             }
         }
     }
@@ -219,12 +242,38 @@ public final class Recorder {
         }
     }
 
-    private void met(Run run, boolean byWorldKey) {
+    private void met(Member member, Run run, boolean byWorldKey) {
         boolean first = !run.exchanges().hasMet();
         run.exchanges().met(byWorldKey, sessions.newestId());
         if (first) {
             runs.lineage(run).met(run, timers.nowMillis());
             later.accept(new FollowUp.Met(run));
+            noteTwin(member, run);
+        }
+    }
+
+    private void noteTwin(Member member, Run run) {
+        Run older = runs.lineage(run).before(run);
+        if (older == null
+                || older.series() == run.series()
+                || older.isBroken()
+                || !older.exchanges().hasMet()
+                || run.openedAtMillis() - older.openedAtMillis() > Mistake.TwinGroups.TOGETHER_MILLIS) {
+            return;
+        }
+        List<Member> twins = older.members().stream().filter(Member::hasFormed).toList();
+        // Without pids, a re-init that keeps the old group looks the same on the same hosts.
+        boolean mayBeTheSame = !member.process().isKnown()
+                && twins.stream()
+                        .anyMatch(twin ->
+                                twin.process().address().equals(member.process().address()));
+        if (!twins.isEmpty() && !mayBeTheSame) {
+            later.accept(new FollowUp.Noted(new Mistake.TwinGroups(
+                    older.number(),
+                    run.number(),
+                    runs.workerOf(twins.get(0)),
+                    runs.workerOf(member),
+                    timers.nowMillis())));
         }
     }
 }

@@ -21,6 +21,7 @@ public final class Run {
     private final String prefix;
     private final Keyspace keys;
     private final Exchanges exchanges;
+    private final Publishers publishers;
     private final Map<Long, Member> members = new LinkedHashMap<>();
     private final EmptySeats emptySeats = new EmptySeats();
     private final List<Duplicate> duplicates = new ArrayList<>();
@@ -45,6 +46,7 @@ public final class Run {
         this.prefix = prefix;
         this.keys = keys;
         this.exchanges = new Exchanges(budget);
+        this.publishers = new Publishers(budget);
         this.series = id;
     }
 
@@ -68,6 +70,14 @@ public final class Run {
 
     public Exchanges exchanges() {
         return exchanges;
+    }
+
+    Publishers publishers() {
+        return publishers;
+    }
+
+    long openedAtMillis() {
+        return openedAtMillis;
     }
 
     public RunState state() {
@@ -233,6 +243,7 @@ public final class Run {
     void end(Keyspaces spaces) {
         become(RunState.ENDED);
         exchanges.clear();
+        publishers.clear();
         spaces.release(keys);
         if (defaultStore != null) {
             spaces.release(defaultStore);
@@ -250,6 +261,7 @@ public final class Run {
     void writeTo(StateWriter out) {
         out.number(id).text(prefix).number(keys.id()).each(members.values(), member -> member.writeTo(out));
         exchanges.writeTo(out);
+        publishers.writeTo(out);
         emptySeats.writeTo(out);
         out.each(duplicates, duplicate -> duplicate.writeTo(out))
                 .text(state.name())
@@ -269,6 +281,7 @@ public final class Run {
         this(in.number(), in.text(), spaces.get(in.number()), budget);
         in.list(() -> new Member(in)).forEach(member -> members.put(member.id(), member));
         exchanges.readFrom(in);
+        publishers.readFrom(in);
         emptySeats.readFrom(in);
         in.each(() -> duplicates.add(Duplicate.read(in)));
         state = RunState.valueOf(in.text());

@@ -32,7 +32,12 @@ public record Worker(
         if (host == null) {
             return address;
         }
-        return address.startsWith("127.") || address.equals("::1") ? host : host + " at " + address;
+        return cameByLoopback() ? host : host + " at " + address;
+    }
+
+    /** Whether it is on the server's host, and its address says no more than that. */
+    public boolean cameByLoopback() {
+        return address.startsWith("127.") || address.equals("::1");
     }
 
     public ProcessId process() {

@@ -9,6 +9,7 @@ import dev.muster.internal.declared.Roster;
 import dev.muster.internal.keyspace.Keyspaces;
 import dev.muster.internal.limits.Budget;
 import dev.muster.internal.runs.Departure;
+import dev.muster.internal.runs.Mistakes;
 import dev.muster.internal.runs.RunSummary;
 import dev.muster.internal.runs.Sessions;
 import dev.muster.internal.store.StoreView.Connection;
@@ -29,6 +30,7 @@ final class DeclaredView implements PartialView {
     private final ConnectionViews connections;
     private final Directory directory;
     private final Sessions sessions;
+    private final Mistakes mistakes;
     private final Keyspaces keyspaces;
     private final Budget budget;
     private final Timers timers;
@@ -41,12 +43,14 @@ final class DeclaredView implements PartialView {
             ConnectionViews connections,
             Directory directory,
             Sessions sessions,
+            Mistakes mistakes,
             Keyspaces keyspaces,
             Budget budget,
             Timers timers) {
         this.connections = connections;
         this.directory = directory;
         this.sessions = sessions;
+        this.mistakes = mistakes;
         this.keyspaces = keyspaces;
         this.budget = budget;
         this.timers = timers;
@@ -102,8 +106,9 @@ final class DeclaredView implements PartialView {
 
     private StoreView finish() {
         List<StoreView.Launch> launches = directory.allRendezvous().stream()
-                .flatMap(rendezvous -> rendezvous.launches().current().stream())
-                .map(launch -> ViewBuilder.ofLaunch(launch, sessions, directory.joins()))
+                .flatMap(rendezvous -> rendezvous.launches().current().stream()
+                        .map(launch -> ViewBuilder.ofLaunch(
+                                launch, rendezvous.address().endpoint(), sessions, directory.joins())))
                 .toList();
         return new StoreView(
                 timers.nowMillis(),
@@ -118,7 +123,8 @@ final class DeclaredView implements PartialView {
                         .toList(),
                 directory.isHistoryCut(),
                 others,
-                launches);
+                launches,
+                mistakes.all());
     }
 
     private StoreView.Run ofLive(DeclaredRun run) {
@@ -140,6 +146,6 @@ final class DeclaredView implements PartialView {
             List<Connection> members,
             List<Departure> emptySeats,
             Roster roster) {
-        return ViewBuilder.of(run, phase, keys, members, emptySeats, List.of(), false, null, roster);
+        return ViewBuilder.of(run, phase, keys, members, emptySeats, List.of(), false, null, null, roster);
     }
 }

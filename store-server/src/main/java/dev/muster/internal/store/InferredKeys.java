@@ -18,6 +18,7 @@ import dev.muster.internal.runs.Session.Trait;
 import dev.muster.internal.torch.KeyShape;
 import dev.muster.internal.torch.KeyShape.Kind;
 import dev.muster.internal.torch.KeyShape.Lifetime;
+import dev.muster.protocol.Blob;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -75,6 +76,16 @@ final class InferredKeys implements KeyLocator {
             return launches.locate(use);
         }
         return shape.lifetime() == Lifetime.RUN ? locateInRun(use) : locateInDefaultStore(use);
+    }
+
+    @Override
+    public void publishing(KeyUse use, Blob value) {
+        recorder.publishing(use, value);
+    }
+
+    @Override
+    public void launcherWrote(KeyUse use) {
+        launches.wrote(use);
     }
 
     @Override

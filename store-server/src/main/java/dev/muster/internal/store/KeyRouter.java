@@ -5,11 +5,13 @@ import dev.muster.internal.keyspace.LocatedKeys;
 import dev.muster.internal.runs.KeyLocator;
 import dev.muster.internal.runs.KeyUse;
 import dev.muster.internal.runs.KeyUse.Action;
+import dev.muster.internal.runs.Publishers;
 import dev.muster.internal.runs.Session;
 import dev.muster.internal.runs.Session.Trait;
 import dev.muster.internal.torch.KeyClassifier;
 import dev.muster.internal.torch.KeyShape;
 import dev.muster.internal.torch.KeyShape.Lifetime;
+import dev.muster.protocol.Blob;
 import java.lang.ref.WeakReference;
 import java.util.ArrayList;
 import java.util.List;
@@ -51,6 +53,18 @@ final class KeyRouter {
 
     void awaited(KeyUse use) {
         locator.awaited(use);
+    }
+
+    void publishing(KeyUse use, Blob value) {
+        if (Publishers.areConcernedWith(use)) {
+            locator.publishing(use, value);
+        }
+    }
+
+    void comparedAndSet(KeyUse use) {
+        if (use.shape().lifetime() == Lifetime.LAUNCH) {
+            locator.launcherWrote(use);
+        }
     }
 
     boolean isHeld(List<KeyUse> uses) {

@@ -118,6 +118,7 @@ final class Requests {
         for (int i = 0; i < keys.size(); i++) {
             if (i < uses.size() && uses.get(i).shape().lifetime() == KeyShape.Lifetime.RUN) {
                 recorder.wrote(uses.get(i));
+                router.publishing(uses.get(i), values.get(i));
             }
             located.space(i).setUnchecked(keys.get(i), values.get(i));
             parked.written(located.space(i), keys.get(i));
@@ -188,6 +189,7 @@ final class Requests {
         }
         Blob value = space.compareSet(request.key(), request.expected(), request.desired(), needOf(use.shape()));
         parked.written(space, request.key());
+        router.comparedAndSet(use);
         return new Reply.Value(value);
     }
 

@@ -15,6 +15,7 @@ import dev.muster.internal.limits.RefusedException;
 import dev.muster.internal.runs.Ending;
 import dev.muster.internal.runs.FollowUp;
 import dev.muster.internal.runs.KeyLocator;
+import dev.muster.internal.runs.Mistakes;
 import dev.muster.internal.runs.NoPlacement;
 import dev.muster.internal.runs.Placement;
 import dev.muster.internal.runs.Recorder;
@@ -47,10 +48,11 @@ public final class Store {
     /** A connection's socket, decoder and session. */
     public static final int CONNECTION_BYTES = 2560;
     /** Raise it whenever any part writes something else. */
-    private static final int FORMAT_VERSION = 3;
+    private static final int FORMAT_VERSION = 4;
 
     private final Timers timers = new Timers();
     private final Sessions sessions = new Sessions();
+    private final Mistakes mistakes = new Mistakes();
     private final Budget budget;
     private final Keyspaces keyspaces;
     private final ParkedRequests parked;
@@ -111,7 +113,7 @@ public final class Store {
                 later,
                 (agent, notice) -> effects.add(new Effect.Tell(agent, notice)));
         KeyLocator locator = isDeclared
-                ? new DeclaredKeys(directory)
+                ? new DeclaredKeys(directory, timers, later)
                 : new InferredKeys(settings.inferRuns(), runs, placement, recorder, jobs, launches);
         KeyRouter router = new KeyRouter(classifier, locator, keyspaces.get(0));
         blocking = new BlockingRequests(router, parked, runs, recorder, timers);
@@ -153,6 +155,7 @@ public final class Store {
             List.copyOf(runs.live()).forEach(run -> runs.close(run, Ending.Reason.RESET, null));
             launches.reset();
             jobs.reset();
+            mistakes.clear();
         }
         settle();
         List<Effect> done = effects;
@@ -184,8 +187,8 @@ public final class Store {
         requireSound();
         ConnectionViews connections = new ConnectionViews(sessions, runs, parked, classifier, timers);
         return isDeclared
-                ? new DeclaredView(connections, directory, sessions, keyspaces, budget, timers)
-                : new ViewBuilder(connections, sessions, runs, jobs, launches, keyspaces, budget, timers);
+                ? new DeclaredView(connections, directory, sessions, mistakes, keyspaces, budget, timers)
+                : new ViewBuilder(connections, sessions, runs, jobs, launches, mistakes, keyspaces, budget, timers);
     }
 
     /** Its whole state, stored values included. The settings and limits are not part of it. */
@@ -199,6 +202,7 @@ public final class Store {
         runs.writeTo(out);
         jobs.writeTo(out);
         launches.writeTo(out);
+        mistakes.writeTo(out);
         directory.writeTo(out);
         budget.writeTo(out);
         return out.toByteArray();
@@ -219,6 +223,7 @@ public final class Store {
         store.runs.readFrom(in);
         store.jobs.readFrom(in);
         store.launches.readFrom(in);
+        store.mistakes.readFrom(in);
         store.directory.readFrom(in);
         store.budget.readFrom(in);
         return store;
@@ -350,6 +355,10 @@ public final class Store {
             effects.add(new Effect.Ended(ended.run(), null));
         } else if (followUp instanceof FollowUp.Restarted) {
             effects.add(new Effect.Restarted());
+        } else if (followUp instanceof FollowUp.Noted noted) {
+            mistakes.add(noted.mistake());
+        } else if (followUp instanceof FollowUp.Launched launched) {
+            mistakes.forgetClosing(launched.id());
         } else if (followUp instanceof FollowUp.PlaceAgain again) {
             reply(again.session(), () -> blocking.placeAgain(again.session()));
         } else if (followUp instanceof FollowUp.PlaceVisitorsAgain) {

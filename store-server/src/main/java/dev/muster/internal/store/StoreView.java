@@ -4,8 +4,10 @@ import dev.muster.internal.declared.Roster;
 import dev.muster.internal.runs.Departure;
 import dev.muster.internal.runs.Duplicate;
 import dev.muster.internal.runs.Ending;
+import dev.muster.internal.runs.Mistake;
 import dev.muster.internal.runs.Worker;
 import java.util.List;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -18,6 +20,7 @@ import org.jspecify.annotations.Nullable;
  * @param history the latest runs that have none, oldest first
  * @param historyCut whether older runs were dropped from the history
  * @param others connections that are in no numbered run
+ * @param mistakes the latest, oldest first, however long ago
  */
 public record StoreView(
         long atMillis,
@@ -30,7 +33,8 @@ public record StoreView(
         List<Run> history,
         boolean historyCut,
         List<Connection> others,
-        List<Launch> launches) {
+        List<Launch> launches,
+        List<Mistake> mistakes) {
 
     /** The same, with the bytes that wait in the store's socket buffers counted too. */
     public StoreView plusBytes(long more) {
@@ -45,7 +49,8 @@ public record StoreView(
                 history,
                 historyCut,
                 others,
-                launches);
+                launches,
+                mistakes);
     }
 
     /**
@@ -58,6 +63,7 @@ public record StoreView(
      * @param duplicates ranks claimed twice by live processes, kept until this run forms
      * @param causeReturned whether the process that closed the run is still connected, as after a re-init
      * @param rival the newer run of other processes that has taken the port, although this one lost nobody
+     * @param idUnreadSinceMillis when rank 0 published the group's id, if no two workers have exchanged yet
      * @param roster null if the run is inferred
      */
     public record Run(
@@ -76,6 +82,7 @@ public record StoreView(
             List<Duplicate> duplicates,
             boolean causeReturned,
             @Nullable Long rival,
+            @Nullable Long idUnreadSinceMillis,
             @Nullable Roster roster) {}
 
     public enum Phase {
@@ -157,5 +164,20 @@ public record StoreView(
             List<Worker> agents,
             @Nullable Long assignedAtMillis,
             boolean workersCame,
-            boolean passedOver) {}
+            boolean passedOver,
+            Nodes nodes) {}
+
+    /**
+     * What is known of a launch's nodes.
+     *
+     * @param endpoint the host and port that its agents asked for; null unless they declared it
+     * @param ranks the node rank of each agent that has announced one
+     * @param counted how many nodes node rank 0 has asked after
+     * @param shortSinceMillis null unless it is a c10d rendezvous with fewer nodes than it needs
+     */
+    public record Nodes(
+            @Nullable String endpoint,
+            Map<Worker, Integer> ranks,
+            int counted,
+            @Nullable Long shortSinceMillis) {}
 }

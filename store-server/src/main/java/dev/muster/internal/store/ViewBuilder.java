@@ -12,6 +12,7 @@ import dev.muster.internal.runs.Duplicate;
 import dev.muster.internal.runs.Ending;
 import dev.muster.internal.runs.Lineage;
 import dev.muster.internal.runs.Member;
+import dev.muster.internal.runs.Mistakes;
 import dev.muster.internal.runs.Run;
 import dev.muster.internal.runs.RunState;
 import dev.muster.internal.runs.RunSummary;
@@ -23,12 +24,15 @@ import dev.muster.internal.runs.rules.StaleRule;
 import dev.muster.internal.store.StoreView.Connection;
 import dev.muster.internal.store.StoreView.Phase;
 import dev.muster.internal.time.Timers;
+import dev.muster.internal.torch.KeyShape;
 import dev.muster.internal.torch.LauncherKeys;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -41,6 +45,7 @@ final class ViewBuilder implements PartialView {
     private final Runs runs;
     private final Jobs jobs;
     private final Launches launches;
+    private final Mistakes mistakes;
     private final Keyspaces keyspaces;
     private final Budget budget;
     private final Timers timers;
@@ -55,6 +60,7 @@ final class ViewBuilder implements PartialView {
             Runs runs,
             Jobs jobs,
             Launches launches,
+            Mistakes mistakes,
             Keyspaces keyspaces,
             Budget budget,
             Timers timers) {
@@ -63,6 +69,7 @@ final class ViewBuilder implements PartialView {
         this.runs = runs;
         this.jobs = jobs;
         this.launches = launches;
+        this.mistakes = mistakes;
         this.keyspaces = keyspaces;
         this.budget = budget;
         this.timers = timers;
@@ -129,13 +136,14 @@ final class ViewBuilder implements PartialView {
                 budget.usedBytes(),
                 live,
                 ended.stream()
-                        .map(run -> of(run, Phase.ENDED, 0, List.of(), List.of(), List.of(), false, null, null))
+                        .map(run -> of(run, Phase.ENDED, 0, List.of(), List.of(), List.of(), false, null, null, null))
                         .toList(),
                 runs.isHistoryCut(),
                 others,
                 launches.current().stream()
-                        .map(launch -> ofLaunch(launch, sessions, runs.joins()))
-                        .toList());
+                        .map(launch -> ofLaunch(launch, null, sessions, runs.joins()))
+                        .toList(),
+                mistakes.all());
     }
 
     private StoreView.Run ofLive(Run run) {
@@ -154,7 +162,15 @@ final class ViewBuilder implements PartialView {
                 phase == Phase.FORMING ? run.duplicates() : List.of(),
                 cause != null && hasReturned(cause, run),
                 rival == null ? null : rival.number(),
+                hasUnreadId(run) ? run.exchanges().progressAtMillis() : null,
                 null);
+    }
+
+    /** Without gloo, only an id shows who rank 0 is. */
+    private static boolean hasUnreadId(Run run) {
+        return !run.exchanges().hasMet()
+                && !run.exchanges().hasOpening(KeyShape.GLOO_OPENINGS)
+                && run.members().stream().anyMatch(member -> Objects.equals(member.rank(), 0));
     }
 
     /** It has re-initialised, or has only destroyed its group. Another rank that shares its pid does not count. */
@@ -175,6 +191,7 @@ final class ViewBuilder implements PartialView {
             List<Duplicate> duplicates,
             boolean causeReturned,
             @Nullable Long rival,
+            @Nullable Long idUnreadSinceMillis,
             @Nullable Roster roster) {
         return new StoreView.Run(
                 run.number(),
@@ -196,6 +213,7 @@ final class ViewBuilder implements PartialView {
                 duplicates,
                 causeReturned,
                 rival,
+                idUnreadSinceMillis,
                 roster);
     }
 
@@ -213,7 +231,14 @@ final class ViewBuilder implements PartialView {
         return quiet || runs.looksWhole(run) ? Phase.RUNNING : Phase.FORMING;
     }
 
-    static StoreView.Launch ofLaunch(Launch launch, Sessions sessions, long joins) {
+    static StoreView.Launch ofLaunch(Launch launch, @Nullable String endpoint, Sessions sessions, long joins) {
+        Map<Worker, Integer> ranks = new LinkedHashMap<>();
+        for (long agent : launch.agents()) {
+            Integer rank = launch.nodes().rankOf(agent);
+            if (rank != null) {
+                ranks.put(sessions.get(agent).worker(), rank);
+            }
+        }
         return new StoreView.Launch(
                 LauncherKeys.idOf(launch.prefix()),
                 LauncherKeys.isElastic(launch.prefix()),
@@ -222,6 +247,11 @@ final class ViewBuilder implements PartialView {
                         .toList(),
                 launch.announcedAtMillis(),
                 joins > launch.joinsWhenAnnounced(),
-                launch.adoption() == Launch.Adoption.PASSED_OVER);
+                launch.adoption() == Launch.Adoption.PASSED_OVER,
+                new StoreView.Nodes(
+                        endpoint,
+                        ranks,
+                        launch.nodes().counted(),
+                        launch.nodes().shortSinceMillis()));
     }
 }

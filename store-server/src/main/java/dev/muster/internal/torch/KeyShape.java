@@ -85,6 +85,16 @@ public record KeyShape(Kind kind, String prefix, @Nullable String subgroup, int 
         return new KeyShape(kind, prefix, null, -1, -1, Root.NONE);
     }
 
+    /** Whether a subgroup is named by how many groups its rank had made before. */
+    public static boolean isCountedName(String subgroup) {
+        return KeyText.number(subgroup, 0, subgroup.length()) >= 0;
+    }
+
+    /** Whether it is named by a hash of its ranks and that count, as under {@code use_local_synchronization}. */
+    public static boolean isHashedName(String subgroup) {
+        return KeyText.isHashedName(subgroup);
+    }
+
     public Lifetime lifetime() {
         return kind.lifetime;
     }

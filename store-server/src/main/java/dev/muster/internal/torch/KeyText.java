@@ -36,6 +36,10 @@ final class KeyText {
         return number(key, from, colon) >= 0 && number(key, colon + 1, key.length()) >= 0;
     }
 
+    static boolean isHashedName(String name) {
+        return name.length() >= SHORTEST_HASHED_NAME && isGroupName(name, 0, name.length());
+    }
+
     static boolean isDigit(char character) {
         return character >= '0' && character <= '9';
     }

@@ -13,18 +13,35 @@ public final class LauncherKeys {
     private static final String ELASTIC = "/torch.rendezvous.";
     private static final String AGENT = "/torchelastic/";
     private static final String ROLE_INFO = "role_info";
+    private static final String ASSIGNED_RANKS = "assigned_ranks/";
+    private static final String FINISHED = ".FIN";
     private static final String EXIT_BARRIER = "agent/terminal_state";
 
     private LauncherKeys() {}
 
     /** From 1.12 to 2.3 an agent sets this once it has read every announcement, and agent 0 waits for it. */
     public static String finishedAfter(String announcement) {
-        return announcement + ".FIN";
+        return announcement + FINISHED;
     }
 
     /** Whether an agent whose workers have finished waits on it for those of the other nodes. */
     public static boolean isExitBarrier(String key) {
         return key.contains(AGENT + EXIT_BARRIER);
+    }
+
+    /** The node rank whose agent sets this key before the workers start, or -1 if it is no such key. */
+    public static int awaitedNode(String key) {
+        if (key.contains(AGENT + ASSIGNED_RANKS) || key.endsWith("/MASTER_ADDR") || key.endsWith("/MASTER_PORT")) {
+            return 0;
+        }
+        int name = key.lastIndexOf(AGENT + ROLE_INFO);
+        int end = key.length() - (key.endsWith(FINISHED) ? FINISHED.length() : 0);
+        return name < 0 ? -1 : number(key, skip(key, name + AGENT.length() + ROLE_INFO.length(), "/"), end);
+    }
+
+    /** Whether it holds the {@link RendezvousState} of the launch with this prefix. */
+    public static boolean isState(String key, String prefix) {
+        return isElastic(prefix) && key.equals(prefix);
     }
 
     /** Whether the launch is a c10d rendezvous, not a static one. */
@@ -76,7 +93,7 @@ public final class LauncherKeys {
             return new KeyShape(Kind.ROLE_INFO, prefix, null, node, -1, KeyShape.Root.NONE);
         }
         boolean known = key.startsWith(ROLE_INFO, name)
-                || key.startsWith("assigned_ranks/", name)
+                || key.startsWith(ASSIGNED_RANKS, name)
                 || key.startsWith(EXIT_BARRIER, name);
         return known ? KeyShape.of(Kind.LAUNCHER, prefix) : null;
     }

@@ -19,6 +19,7 @@ import dev.muster.internal.store.StoreView.Wait;
 import dev.muster.internal.store.StoreView.WaitKind;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 
@@ -69,9 +70,21 @@ class DiagnosisTest {
                 duplicates,
                 causeReturned,
                 null,
+                null,
                 null);
         StoreView snapshot = new StoreView(
-                now, false, worldSize, members.size(), 0, 0, List.of(run), history, false, List.of(), launches);
+                now,
+                false,
+                worldSize,
+                members.size(),
+                0,
+                0,
+                List.of(run),
+                history,
+                false,
+                List.of(),
+                launches,
+                List.of());
         return Diagnosis.of("default", snapshot, STALL);
     }
 
@@ -170,6 +183,7 @@ class DiagnosisTest {
                 List.of(),
                 false,
                 null,
+                null,
                 null);
     }
 
@@ -194,13 +208,16 @@ class DiagnosisTest {
         IntStream.range(0, 10_000).forEach(i -> member(2 * i, Standing.ACTIVE, waitFor("/in/" + i, WaitKind.OTHER)));
         Finding finding = onlyAfterTheStall(Kind.STALLED_WAIT);
         assertThat(finding.workers()).hasSize(10_000);
-        assertThat(finding.message()).contains("\"/in/0\" and 9999 like it").hasSizeLessThan(200);
+        assertThat(finding.message())
+                .contains("rank 2 waits for \"/in/1\"", "9992 other keys")
+                .hasSizeLessThan(400);
     }
 
     @Test
     void unrelatedWaitsAreBoundedAndNoWaiterIsDropped() {
         IntStream.range(0, 26)
                 .forEach(i -> member(i, Standing.ACTIVE, waitFor("/" + (char) ('a' + i), WaitKind.OTHER)));
+        member(26, Standing.ACTIVE, null);
         assertThat(at(STALL)).hasSize(WaitDiagnosis.MOST_GROUPS + 1);
         assertThat(at(STALL)).flatExtracting(Finding::workers).hasSize(26);
     }
@@ -262,9 +279,10 @@ class DiagnosisTest {
     @Test
     void aLauncherIsBypassedOnlyOnceItHasStartedWorkersThatNeverCame() {
         List<Worker> agents = List.of(worker(null));
-        launches.add(new Launch("gathering", true, agents, null, false, false));
-        launches.add(new Launch("served", true, agents, 0L, true, false));
-        launches.add(new Launch("bypassing", true, agents, 0L, false, false));
+        StoreView.Nodes nodes = new StoreView.Nodes(null, Map.of(), 0, null);
+        launches.add(new Launch("gathering", true, agents, null, false, false, nodes));
+        launches.add(new Launch("served", true, agents, 0L, true, false, nodes));
+        launches.add(new Launch("bypassing", true, agents, 0L, false, false, nodes));
         Finding finding = onlyAfterTheStall(Kind.STORE_BYPASSED);
         assertThat(finding.message()).contains("\"bypassing\"");
         assertThat(finding.advice()).contains("--adopt-workers");

@@ -22,9 +22,9 @@ import java.util.Map;
 import java.util.TreeMap;
 
 /** A job's store and its agents, on a clock that moves only when told. A process connects as soon as it is let in. */
-final class JobRig {
+public final class JobRig {
     /** One declaration, and its connection. */
-    final class Handle {
+    public final class Handle {
         final String node;
         final ArrayDeque<Reply> replies = new ArrayDeque<>();
         long run;
@@ -44,12 +44,12 @@ final class JobRig {
         }
 
         /** Returns the reply, or null if none has come. */
-        Reply call(Request request) {
+        public Reply call(Request request) {
             apply(new Command.Receive(nowMillis, connections.get(this), request, 0));
             return replies.poll();
         }
 
-        void disconnect() {
+        public void disconnect() {
             if (connections.containsKey(this)) {
                 apply(new Command.Disconnect(nowMillis, connections.get(this)));
             }
@@ -63,23 +63,29 @@ final class JobRig {
     private final Map<Handle, Long> connections = new HashMap<>();
     private final List<Handle> byConnection = new ArrayList<>();
     private final Map<String, Map<Long, RunResult>> heard = new HashMap<>();
+    private final Map<String, String> addresses = new HashMap<>();
     private Store store;
     private long nowMillis;
     private int lastId;
 
-    JobRig(long rejoinGraceMillis, int maxRuns, long limitBytes) {
+    public JobRig(long rejoinGraceMillis, int maxRuns, long limitBytes) {
         this.settings = new StoreSettings(
                 true, null, rejoinGraceMillis, Driver.STALL_MILLIS, List.of(), false, 1 << 20, 100, maxRuns);
         this.limitBytes = limitBytes;
         this.store = Store.declared(settings, limitBytes, Driver.LIMIT_BYTES);
     }
 
-    Handle declare(String node, Declaration what) {
-        agents.computeIfAbsent(node, name -> new Agent(++lastId, "127.0.0.1", name));
+    public Handle declare(String node, Declaration what) {
+        agents.computeIfAbsent(node, name -> new Agent(++lastId, addresses.getOrDefault(name, "127.0.0.1"), name));
         Handle handle = new Handle(node);
         handles.put(handle.id, handle);
         handle.say(new Statement.Declare(handle.id, what));
         return handle;
+    }
+
+    /** The node's agent is to link from this address, and not by loopback. */
+    public void place(String node, String address) {
+        addresses.put(node, address);
     }
 
     void lose(String node) {
@@ -101,7 +107,7 @@ final class JobRig {
         apply(new Command.Reset(nowMillis));
     }
 
-    void pass(long millis) {
+    public void pass(long millis) {
         nowMillis += millis;
         apply(new Command.Tick(nowMillis));
     }
@@ -110,11 +116,11 @@ final class JobRig {
         return store;
     }
 
-    StoreView view() {
+    public StoreView view() {
         return store.view();
     }
 
-    void restore() {
+    public void restore() {
         store = Store.fromBytes(store.toBytes(), settings, limitBytes, Driver.LIMIT_BYTES);
     }
 
