@@ -6,6 +6,7 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 import dev.muster.internal.diagnosis.Diagnosis;
 import dev.muster.internal.diagnosis.Finding;
 import dev.muster.internal.diagnosis.RefusalDiagnosis;
+import dev.muster.internal.diagnosis.SplitLaunches;
 import dev.muster.internal.history.History;
 import dev.muster.internal.server.JobStore;
 import dev.muster.internal.server.Outcomes;
@@ -175,14 +176,17 @@ public final class Monitor implements AutoCloseable {
         long deadlineNanos = System.nanoTime() + STORE_TIMEOUT.toNanos();
         List<Report.Store> seen = new ArrayList<>();
         List<Finding> findings = new ArrayList<>();
+        SplitLaunches split = new SplitLaunches();
         // One store at a time, so that a thread that owns many serves its clients in between.
         for (StorePort store : ports) {
             StoreView view = await(store.view(), deadlineNanos);
             seen.add(new Report.Store(store.name(), store.port(), store.leased(), view));
             JobStore job = stores.job(store.name());
-            findings.addAll(Diagnosis.of(
-                    store.name(), view, job == null ? stallAfterMillis : job.stallAfterMillis(stallAfterMillis)));
+            long itsStallAfter = job == null ? stallAfterMillis : job.stallAfterMillis(stallAfterMillis);
+            findings.addAll(Diagnosis.of(store.name(), view, itsStallAfter));
+            split.add(store.name(), view, itsStallAfter);
         }
+        findings.addAll(split.acrossJobs());
         long now = Clock.nowMillis();
         findings.addAll(RefusalDiagnosis.of(stores.telemetry().recentRefusals(), now));
         findings.sort(Comparator.comparing(Finding::kind));
