@@ -176,6 +176,8 @@ final class Briefings implements AgentLink.Questions, AutoCloseable {
                     .mapToLong(RefusedClient::lastAtMillis)
                     .max()
                     .orElse(finding.sinceMillis());
+        } else if (finding.kind() == Finding.Kind.LOST_WORKER && finding.place().run() == null) {
+            return finding.sinceMillis(); // A launcher closed its rendezvous.
         }
         StoreView.Run run = runOf(finding.place().run(), view);
         return run == null ? Long.MAX_VALUE : Objects.requireNonNullElse(run.goneAtMillis(), Long.MAX_VALUE);
