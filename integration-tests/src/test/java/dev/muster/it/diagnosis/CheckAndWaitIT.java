@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.muster.it.support.Child;
 import dev.muster.it.support.Command;
+import dev.muster.it.support.Console;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.MusterProcess;
 import dev.muster.it.support.Network;
@@ -50,7 +51,7 @@ class CheckAndWaitIT {
         eventually().until(() -> muster.metric("muster_waiters") == 1);
 
         assertThat(check(muster).output().lines().map(line -> line.replaceFirst("^OK +(\\w+) .*", "$1")))
-                .containsExactly("environment", "name", "port", "protocol", "allowed", "muster");
+                .containsExactly("environment", "name", "port", "protocol", "allowed", "muster", "agent-flag");
         assertThat(failure(check(muster).env("MASTER_ADDR", "127.0.0.1 "), "environment"))
                 .contains("stray spaces");
         assertThat(failure(check(muster).env("TORCHELASTIC_USE_AGENT_STORE", ""), "sidecar"))
@@ -74,6 +75,20 @@ class CheckAndWaitIT {
         assertThat(muster.cli("wait", "--server", "127.0.0.1:" + muster.port(), "--timeout", 0)
                         .stderr())
                 .contains("its admin port, " + muster.adminPort());
+    }
+
+    @Test
+    void checkTellsAProxyThatClosesFromAProgramThatAnswers() {
+        MusterProcess muster = lab.muster().start();
+        Console listener = lab.console(Torch.newest());
+        String port = listener.run("(server := __import__('socket').create_server(('127.0.0.1', 0))).getsockname()[1]");
+        Command check = check(muster).env("MASTER_PORT", port);
+
+        listener.begin("server.accept()[0].close()");
+        assertThat(failure(check, "protocol")).contains("closed it without a byte", "proxy or service mesh");
+
+        listener.begin("peer = server.accept()[0]; peer.sendall(b'220 ready')");
+        assertThat(failure(check, "protocol")).contains("another program").doesNotContain("proxy");
     }
 
     /** These hosts reach nothing but each other, so no name server is asked. */
