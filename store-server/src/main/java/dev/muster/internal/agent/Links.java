@@ -90,6 +90,7 @@ final class Links implements Uplink.Listener {
         Declaration.Address address = found.address();
         // An earlier command of the same job may have failed at the same address.
         boolean isOfAnotherRun = finding.text("kind").equals(Finding.Kind.LOST_WORKER.label())
+                && address != null
                 && journal.run(link.job(), finding.number("run")) == null;
         if (!isOfAnotherRun && (address == null || declared.contains(new Destination.Taken(link.job(), address)))) {
             journal.recordFinding(found.json());
