@@ -50,7 +50,7 @@ class CheckAndWaitIT {
         Job job = Job.beside(muster, lab, Torch.newest(), 2).start(0);
         eventually().until(() -> muster.metric("muster_waiters") == 1);
 
-        assertThat(check(muster).output().lines().map(line -> line.replaceFirst("^OK +(\\w+) .*", "$1")))
+        assertThat(check(muster).output().lines().map(line -> line.replaceFirst("^OK +(\\S+) .*", "$1")))
                 .containsExactly("environment", "name", "port", "protocol", "allowed", "muster", "agent-flag");
         assertThat(failure(check(muster).env("MASTER_ADDR", "127.0.0.1 "), "environment"))
                 .contains("stray spaces");

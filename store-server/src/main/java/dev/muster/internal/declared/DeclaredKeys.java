@@ -70,8 +70,7 @@ public final class DeclaredKeys implements KeyLocator {
     public void publishing(KeyUse use, Blob value) {
         Participant rank = participantOf(use.session());
         DeclaredRun run = directory.run(rank.run());
-        // A group under a prefix of its own may have other ranks, and be formed many times.
-        if (run == null || !use.shape().prefix().equals(KeyShape.DEFAULT_PREFIX)) {
+        if (run == null) {
             return;
         }
         Mistake mistake = run.publishers()

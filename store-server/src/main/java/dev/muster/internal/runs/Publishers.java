@@ -50,9 +50,12 @@ public final class Publishers {
         this.budget = budget;
     }
 
+    /** A group under a prefix of its own may have other ranks, and be formed many times. */
     public static boolean areConcernedWith(KeyUse use) {
         Kind kind = use.shape().kind();
-        return (kind == Kind.GLOO_ADDRESS || kind == Kind.GROUP_ID) && use.key().length() <= LONGEST_KEY;
+        return (kind == Kind.GLOO_ADDRESS || kind == Kind.GROUP_ID)
+                && use.shape().prefix().equals(KeyShape.DEFAULT_PREFIX)
+                && use.key().length() <= LONGEST_KEY;
     }
 
     /** Returns the mistake that it shows, if any. */
