@@ -7,6 +7,7 @@ import dev.muster.internal.diagnosis.CollectiveDiagnosis;
 import dev.muster.internal.diagnosis.Diagnosis;
 import dev.muster.internal.diagnosis.Finding;
 import dev.muster.internal.diagnosis.RefusalDiagnosis;
+import dev.muster.internal.diagnosis.SplitLaunches;
 import dev.muster.internal.history.History;
 import dev.muster.internal.positions.GpuUse;
 import dev.muster.internal.positions.Position;
@@ -180,6 +181,7 @@ public final class Monitor implements AutoCloseable {
         long deadlineNanos = System.nanoTime() + STORE_TIMEOUT.toNanos();
         List<Report.Store> seen = new ArrayList<>();
         List<Finding> findings = new ArrayList<>();
+        SplitLaunches split = new SplitLaunches();
         // One store at a time, so that a thread that owns many serves its clients in between.
         for (StorePort store : ports) {
             StoreView view = await(store.view(), deadlineNanos);
@@ -197,7 +199,9 @@ public final class Monitor implements AutoCloseable {
                     store.leased(),
                     view,
                     job == null ? GpuUse.NONE : job.surveys().gpus()));
+            split.add(store.name(), view, itsStallAfter);
         }
+        findings.addAll(split.acrossJobs());
         long now = Clock.nowMillis();
         findings.addAll(RefusalDiagnosis.of(stores.telemetry().recentRefusals(), now));
         findings.sort(Comparator.comparing(Finding::kind));
