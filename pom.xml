@@ -83,6 +83,18 @@
         <version>3.3.0</version>
       </dependency>
       <dependency>
+        <groupId>org.mvnpm</groupId>
+        <artifactId>lit-html</artifactId>
+        <version>3.3.1</version>
+        <exclusions>
+          <!-- Type declarations, which a browser has no use for. -->
+          <exclusion>
+            <groupId>org.mvnpm.at.types</groupId>
+            <artifactId>trusted-types</artifactId>
+          </exclusion>
+        </exclusions>
+      </dependency>
+      <dependency>
         <groupId>org.awaitility</groupId>
         <artifactId>awaitility</artifactId>
         <version>4.4.0</version>

@@ -53,6 +53,11 @@
       <artifactId>jackson-databind</artifactId>
     </dependency>
     <dependency>
+      <groupId>org.mvnpm</groupId>
+      <artifactId>lit-html</artifactId>
+      <scope>runtime</scope>
+    </dependency>
+    <dependency>
       <groupId>org.awaitility</groupId>
       <artifactId>awaitility</artifactId>
     </dependency>
@@ -101,6 +106,7 @@
                   <include>net.java.dev.jna:jna</include>
                   <include>tools.jackson.core:*</include>
                   <include>com.fasterxml.jackson.core:*</include>
+                  <include>org.mvnpm:lit-html</include>
                 </includes>
               </artifactSet>
               <filters>
@@ -120,6 +126,18 @@
                     <include>com/sun/jna/**/*.class</include>
                     <include>com/sun/jna/linux-x86-64/*</include>
                     <include>com/sun/jna/linux-aarch64/*</include>
+                  </includes>
+                </filter>
+                <filter>
+                  <!-- What the status page imports, with the version and the licence. -->
+                  <artifact>org.mvnpm:lit-html</artifact>
+                  <includes>
+                    <include>META-INF/maven/org.mvnpm/lit-html/pom.properties</include>
+                    <include>META-INF/resources/_static/lit-html/*/LICENSE</include>
+                    <include>META-INF/resources/_static/lit-html/*/lit-html.js</include>
+                    <include>META-INF/resources/_static/lit-html/*/directive.js</include>
+                    <include>META-INF/resources/_static/lit-html/*/directive-helpers.js</include>
+                    <include>META-INF/resources/_static/lit-html/*/directives/repeat.js</include>
                   </includes>
                 </filter>
               </filters>

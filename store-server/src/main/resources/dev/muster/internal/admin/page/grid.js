@@ -1,85 +1,27 @@
 // @ts-check
-// A run as a grid of ranks. It is a canvas, because 16,000 elements would make every update slow.
+// <rank-grid>: a run's cells with a tooltip. It is a canvas, because 16,000 elements would make every update slow.
+import { SINGLED_OUT } from "./cells.js";
+import { place, stateName } from "./format.js";
+import { html, nothing, render } from "./lit.js";
 
-/** @typedef {import("./common.js").Run} Run @typedef {import("./common.js").Finding} Finding */
-/** @typedef {{rank: number | null, state: string}} Cell */
-/** @typedef {{state: string, count: number, ranges: string}} LegendEntry */
+/** @import {Cell} from "./cells.js" */
 
-const MOST_CELLS = 200_000;
 const HOLLOW = new Set(["missing", "lost", "absent"]);
-const STATE_OF_FINDING = new Map([
-  ["missing-rank", "missing"],
-  ["lost-worker", "lost"],
-  ["duplicate-rank", "duplicate"],
-]);
-const BLAMED = new Set(STATE_OF_FINDING.values());
 const HALO = 4;
-
-/** @param {string} ranges such as `0-5,7` @param {(rank: number) => void} visit */
-function forEachRank(ranges, visit) {
-  let left = MOST_CELLS;
-  for (const range of ranges.split(",")) {
-    const [first, last = first] = range.split("-").map((end) => parseInt(end, 10));
-    for (let rank = first; rank <= last && left > 0; rank++, left--) visit(rank);
-  }
-}
-
-/**
- * The members' states, with the ranks that findings blame laid over them.
- * @param {Run} run @param {Finding[]} findings those of this run @param {number | null} worldSize
- * @returns {{cells: Cell[], legend: LegendEntry[]}}
- */
-export function layOut(run, findings, worldSize) {
-  /** @type {Map<number, string>} */
-  const ranked = new Map();
-  /** @type {Cell[]} */
-  const unranked = [];
-  /** @type {LegendEntry[]} */
-  const legend = [];
-  for (const [state, members] of Object.entries(run.states)) {
-    forEachRank(members.rankRanges, (rank) => ranked.set(rank, state));
-    for (let i = 0; i < Math.min(members.unranked, MOST_CELLS); i++) unranked.push({ rank: null, state });
-    legend.push({ state, count: members.count, ranges: members.rankRanges });
-  }
-  for (const [kind, state] of STATE_OF_FINDING) {
-    for (const finding of findings.filter((one) => one.kind === kind && one.group === null && one.rankRanges)) {
-      let count = 0;
-      forEachRank(finding.rankRanges, (rank) => {
-        ranked.set(rank, state);
-        count++;
-      });
-      legend.push({ state, count, ranges: finding.rankRanges });
-    }
-  }
-  const ranks = [...ranked.keys()].sort((a, b) => a - b);
-  const expected = Math.min(MOST_CELLS, run.prefix || run.ending ? run.peakMembers : (worldSize ?? 0));
-  const span = Math.max(expected, (ranks.at(-1) ?? -1) + 1);
-  /** @type {Cell[]} */
-  let cells;
-  if (unranked.length === 0 && span <= MOST_CELLS) {
-    cells = Array.from({ length: span }, (_, rank) => ({ rank, state: ranked.get(rank) ?? "absent" }));
-  } else {
-    // A member of unknown rank may fill any gap, so no gap can be called absent.
-    cells = [...ranks.map((rank) => ({ rank, state: ranked.get(rank) ?? "absent" })), ...unranked];
-    while (cells.length < expected) cells.push({ rank: null, state: "absent" });
-  }
-  const absent = cells.filter((cell) => cell.state === "absent").length;
-  if (absent > 0) legend.push({ state: "absent", count: absent, ranges: "" });
-  return { cells: cells.slice(0, MOST_CELLS), legend };
-}
+const DARK = matchMedia("(prefers-color-scheme: dark)");
 
 /** @param {number} count @param {number} width */
 function measure(count, width) {
-  const pitch = count <= 128 ? 34 : count <= 1024 ? 17 : count <= 4096 ? 11 : count <= 20_000 ? 7 : 4;
+  const pitch = count <= 128 ? 34 : count <= 1024 ? 17 : count <= 4096 ? 11 : count <= 20_000 && width > 600 ? 7 : 4;
   const fit = Math.max(8, Math.floor(width / pitch));
   // Hosts hold eight ranks as a rule, so rows of a multiple of eight make a dead host one block.
   const columns = fit - (fit % 8);
   return { pitch, columns, gap: pitch > 20 ? 4 : pitch > 8 ? 2 : 1, rows: Math.ceil(count / columns) };
 }
 
-/** @param {HTMLCanvasElement} canvas @param {Cell[]} cells */
-export function draw(canvas, cells) {
-  const { pitch, columns, gap, rows } = measure(cells.length, canvas.parentElement?.clientWidth ?? 0);
+/** @param {HTMLCanvasElement} canvas @param {Cell[]} cells @param {number} room the width that it may take */
+function paint(canvas, cells, room) {
+  const { pitch, columns, gap, rows } = measure(cells.length, room);
   const [width, height] = [Math.min(columns, cells.length) * pitch, rows * pitch];
   const scale = Math.min(2, window.devicePixelRatio);
   canvas.width = width * scale;
@@ -98,13 +40,13 @@ export function draw(canvas, cells) {
   pen.lineWidth = 2;
   const side = pitch - gap;
   /** @type {{x: number, y: number, colour: string}[]} */
-  const blamed = [];
+  const odd = [];
   cells.forEach((cell, index) => {
     const [x, y] = [(index % columns) * pitch, Math.floor(index / columns) * pitch];
     pen.fillStyle = pen.strokeStyle = colours.get(cell.state) ?? "grey";
     if (pitch < 10) {
       pen.fillRect(x, y, side, side);
-      if (BLAMED.has(cell.state)) blamed.push({ x, y, colour: pen.fillStyle });
+      if (SINGLED_OUT.has(cell.state)) odd.push({ x, y, colour: pen.fillStyle });
       return;
     }
     pen.beginPath();
@@ -117,16 +59,86 @@ export function draw(canvas, cells) {
     if (pitch > 20) pen.fillText(String(cell.rank ?? "?"), x + side / 2, y + side / 2 + 1, side - 4);
   });
   // One small cell among thousands is easily missed, so it gets a halo.
-  for (const { x, y } of blamed) pen.clearRect(x - HALO, y - HALO, side + 2 * HALO, side + 2 * HALO);
-  for (const { x, y, colour } of blamed) {
+  for (const { x, y } of odd) pen.clearRect(x - HALO, y - HALO, side + 2 * HALO, side + 2 * HALO);
+  for (const { x, y, colour } of odd) {
     pen.fillStyle = colour;
     pen.fillRect(x - 1, y - 1, side + 2, side + 2);
   }
 }
 
-/** @param {HTMLCanvasElement} canvas @param {Cell[]} cells @param {MouseEvent} event @returns {Cell | undefined} */
-export function cellAt(canvas, cells, event) {
-  const { pitch, columns } = measure(cells.length, canvas.parentElement?.clientWidth ?? 0);
-  const column = Math.min(columns - 1, Math.floor(event.offsetX / pitch));
-  return cells[Math.floor(event.offsetY / pitch) * columns + column];
+/** Set its `cells`. A click sends a `pick` event, whose detail is the cell. */
+class RankGrid extends HTMLElement {
+  #canvas = document.createElement("canvas");
+  #tip = document.createElement("div");
+  /** @type {Cell[]} */
+  #cells = [];
+  /** @type {MouseEvent | null} */
+  #pointer = null;
+  #width = 0;
+  #repaint = () => paint(this.#canvas, this.#cells, this.#width);
+  #resizes = new ResizeObserver(() => {
+    if (this.clientWidth === this.#width) return;
+    this.#width = this.clientWidth;
+    // Painting changes the height, which an observer must not do to what it observes.
+    requestAnimationFrame(this.#repaint);
+  });
+
+  constructor() {
+    super();
+    this.#canvas.role = "img";
+    this.#canvas.ariaLabel = "Ranks by state, as listed below";
+    this.#tip.role = "tooltip";
+    this.#canvas.addEventListener("mousemove", (event) => this.#point(event));
+    this.#canvas.addEventListener("mouseleave", () => this.#point(null));
+    this.#canvas.addEventListener("click", (event) => {
+      const detail = this.#cellAt(event);
+      if (detail) this.dispatchEvent(new CustomEvent("pick", { detail }));
+    });
+  }
+
+  connectedCallback() {
+    this.append(this.#canvas, this.#tip);
+    this.#resizes.observe(this);
+    DARK.addEventListener("change", this.#repaint);
+    this.#width = this.clientWidth;
+    this.#repaint();
+    this.#point(null);
+  }
+
+  disconnectedCallback() {
+    this.#resizes.disconnect();
+    DARK.removeEventListener("change", this.#repaint);
+  }
+
+  /** @param {Cell[]} cells */
+  set cells(cells) {
+    if (cells === this.#cells) return;
+    this.#cells = cells;
+    if (!this.isConnected) return;
+    this.#repaint();
+    this.#point(this.#pointer);
+  }
+
+  /** @param {MouseEvent} event @returns {Cell | undefined} */
+  #cellAt({ clientX, clientY }) {
+    const { pitch, columns } = measure(this.#cells.length, this.#width);
+    const { left, top } = this.#canvas.getBoundingClientRect();
+    const column = Math.min(columns - 1, Math.floor((clientX - left) / pitch));
+    return this.#cells[Math.floor((clientY - top) / pitch) * columns + column];
+  }
+
+  /** @param {MouseEvent | null} pointer */
+  #point(pointer) {
+    this.#pointer = pointer;
+    const cell = pointer && this.#cellAt(pointer);
+    this.#tip.hidden = !cell;
+    if (!pointer || !cell) return;
+    const name = cell.rank === null ? "Unknown rank" : `Rank ${cell.rank}`;
+    const hint = cell.member ? place(cell.member) : cell.rank === null || HOLLOW.has(cell.state) ? nothing : "Click for its host";
+    render(html`<b>${name}: ${stateName(cell.state)}</b> <div>${hint}</div>`, this.#tip);
+    this.#tip.style.left = `${Math.max(0, Math.min(pointer.clientX + 14, window.innerWidth - this.#tip.offsetWidth - 20))}px`;
+    this.#tip.style.top = `${pointer.clientY + 16}px`;
+  }
 }
+
+customElements.define("rank-grid", RankGrid);

@@ -1,0 +1,31 @@
+// @ts-check
+// How a run ended, in the same words for one that still has members and for one in the history.
+import { who } from "./format.js";
+import { html, nothing } from "./lit.js";
+import { time } from "./text.js";
+
+/** @import {RunFacts} from "./types.js" */
+
+/** @param {string} text */
+function capitalised(text) {
+  return text.charAt(0).toUpperCase() + text.slice(1);
+}
+
+/** @param {RunFacts} run */
+export function ending({ firstFailure: failure, ending: end }) {
+  if (failure) {
+    return html`<p class="ending">
+      ${capitalised(who(failure))} failed first, at ${time(failure.atMillis)}: <samp>${failure.error}</samp>
+    </p>`;
+  }
+  if (!end) return nothing;
+  if (end.reason === "member-left" && end.cause) {
+    return html`<p class="ending">
+      ${capitalised(who(end.cause))} left first, at ${time(end.atMillis)}.
+      <span class="quiet">Whether it crashed or finished is unknown without <code>muster run</code>.</span>
+    </p>`;
+  }
+  return html`<p class="ending">
+    ${capitalised(end.description)}${end.cause ? `: ${who(end.cause)}` : ""}, at ${time(end.atMillis)}.
+  </p>`;
+}
