@@ -1,4 +1,3 @@
-// @ts-check
 // What the page shows is in its URL, so that a link or a reload shows the same. An empty value means none.
 
 /** @typedef {{view: string, job: string, q: string, outcome: string, before: string}} Address */

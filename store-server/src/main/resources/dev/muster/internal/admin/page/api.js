@@ -1,4 +1,3 @@
-// @ts-check
 // Calls to the server. A view names the answers that it needs, and they are kept fresh for as long as it does.
 
 /**

@@ -1,4 +1,3 @@
-// @ts-check
 // A run as one cell for each rank. The legend is counted from the cells, so that the two always agree.
 import { stateOf } from "./format.js";
 

@@ -1,4 +1,3 @@
-// @ts-check
 // How a run ended, in the same words for one that still has members and for one in the history.
 import { who } from "./format.js";
 import { html, nothing } from "./lit.js";

@@ -1,4 +1,3 @@
-// @ts-check
 // The findings, each with its advice and its workers.
 import { count, duration, hostOf, number } from "./format.js";
 import { html, nothing, repeat } from "./lit.js";

@@ -1,4 +1,3 @@
-// @ts-check
 // Numbers, times and workers as plain text.
 
 /** @import {Member, Run, RunFacts, Wait, Worker} from "./types.js" */

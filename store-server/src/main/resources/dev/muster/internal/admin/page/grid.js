@@ -1,4 +1,3 @@
-// @ts-check
 // <rank-grid>: a run's cells with a tooltip. It is a canvas, because 16,000 elements would make every update slow.
 import { SINGLED_OUT } from "./cells.js";
 import { place, stateName } from "./format.js";

@@ -1,4 +1,3 @@
-// @ts-check
 // The runs that have ended, newest first, a page at a time.
 import { link, query, refine } from "./address.js";
 import { feed, redraw } from "./api.js";

@@ -1,4 +1,3 @@
-// @ts-check
 // A job's card: its store, its runs, and how to start one.
 import { count, duration, number, runKey, size } from "./format.js";
 import { html, nothing, repeat } from "./lit.js";

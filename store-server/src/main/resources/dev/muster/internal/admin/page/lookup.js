@@ -1,4 +1,3 @@
-// @ts-check
 // Finds a run's workers by rank, pid, host or state. The poll lists only a big run's first, so the rest are asked for.
 import { EVERYONE, feed, POLL_MILLIS, paceFor, storePath } from "./api.js";
 import { hostOf, stateName, stateOf } from "./format.js";

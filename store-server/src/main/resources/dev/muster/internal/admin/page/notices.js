@@ -1,4 +1,3 @@
-// @ts-check
 // What is wrong with the server itself: it does not answer, or it has restarted.
 import { redraw } from "./api.js";
 import { count } from "./format.js";

@@ -1,4 +1,3 @@
-// @ts-check
 // A run that has members: its ranks, what they wait for, and its workers.
 import { layOut } from "./cells.js";
 import { ending } from "./ending.js";

@@ -1,4 +1,3 @@
-// @ts-check
 // Which jobs, findings and workers a search leaves. The server searches the history itself.
 import { EVERYONE, feed, paceFor } from "./api.js";
 

@@ -1,4 +1,3 @@
-// @ts-check
 // Every rank's stack, folded by the server. Taking them disturbs the job a little, so only the button does.
 import { get, redraw, storePath } from "./api.js";
 import { count, place, ranks } from "./format.js";

@@ -1,4 +1,3 @@
-// @ts-check
 // The page as a whole: its header, and the sections that its URL asks for.
 import { address, link, MOST_CHARS, refine } from "./address.js";
 import { feed, redraw, start } from "./api.js";

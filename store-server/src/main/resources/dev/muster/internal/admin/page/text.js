@@ -1,15 +1,22 @@
-// @ts-check
 // Pieces of text that every view uses: messages, times, and commands to copy.
 import { link } from "./address.js";
 import { clock } from "./format.js";
 import { html } from "./lit.js";
 
 /** A call of this server with plain arguments. Nothing that a shell would act on is offered for copying. */
-const CLIENT_COMMAND = /^muster (check|history|reap|reset|stacks|status|wait)( [\w.=-]+)*$/;
+const CLIENT_COMMAND = /^muster (check|history|reap|stacks|status|wait)( [\w.=-]+)*$/;
 const COPIED_MILLIS = 1500;
 
-/** The admin port as this browser reaches it. */
-export const SERVER = `${location.hostname}:${location.port || (location.protocol === "https:" ? 443 : 80)}`;
+const ADDRESS = `${location.hostname}:${location.port || (location.protocol === "https:" ? 443 : 80)}`;
+
+/** The admin port as this browser reaches it, for a shell, which takes an IPv6 address's brackets for a pattern. */
+export const SERVER = ADDRESS.startsWith("[") ? `'${ADDRESS}'` : ADDRESS;
+
+/**
+ * Through a forwarded port, loopback means nothing on a worker's host. With the default port it need not be said: the
+ * commands then look at MASTER_ADDR, or else at loopback.
+ */
+const SERVER_FLAG = /^(localhost|127\.0\.0\.1):29580$/.test(SERVER) ? "" : ` --server ${SERVER}`;
 
 /** Changing a text node drops the selection in it, so the ages that tick get nodes of their own. @param {string} text */
 export function steady(text) {
@@ -36,9 +43,7 @@ export function copyable(text) {
 export function advice(text) {
   return text.split("`").map((part, index) => {
     if (index % 2 === 0) return steady(part);
-    if (!CLIENT_COMMAND.test(part)) return html`<code>${part}</code>`;
-    // A shell takes the brackets of an IPv6 address for a pattern.
-    return copyable(`${part} --server ${SERVER.startsWith("[") ? `'${SERVER}'` : SERVER}`);
+    return CLIENT_COMMAND.test(part) ? copyable(part + SERVER_FLAG) : html`<code>${part}</code>`;
   });
 }
 

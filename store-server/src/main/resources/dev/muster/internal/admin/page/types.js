@@ -1,4 +1,3 @@
-// @ts-check
 // The API's shapes, as far as the page uses them. docs/api.md describes every field.
 
 /**

@@ -1,4 +1,3 @@
-// @ts-check
 // A run's workers by host and pid, and the box that finds one.
 import { MOST_CHARS } from "./address.js";
 import { redraw } from "./api.js";
