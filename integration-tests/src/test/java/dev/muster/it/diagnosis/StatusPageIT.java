@@ -22,6 +22,8 @@ import java.lang.management.ManagementFactory;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.URI;
+import java.net.URLEncoder;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -74,7 +76,7 @@ class StatusPageIT {
     void followsAJobThroughACrashAndAStuckRestartWithoutAReload(Torch torch) throws IOException {
         MusterProcess muster = lab.muster("--stall-after=1s").start();
         browser.open(muster.adminUri("/"));
-        browser.awaitText("main", "No findings.", "No job has used this store yet", "MASTER_PORT=" + muster.port());
+        browser.awaitText("main", "No findings.", "No run since the server started", "MASTER_PORT=" + muster.port());
         browser.screenshot("empty");
 
         Job old = Job.beside(muster, lab, torch, 8).form();
@@ -84,8 +86,7 @@ class StatusPageIT {
 
         browser.awaitText("#findings", "2 findings", "Rank 5 has not joined. 7 workers", "stale-worker", "ranks 6-7");
         browser.awaitText(
-                "#stores", "Run 2", "7 waiting ranks 0-4,6-7", "1 missing rank 5", "Run 1", "2 stale ranks 6-7");
-        assertThat(browser.text(".timeline")).containsSubsequence("Run 2", "Run 1", "a member left (rank 5");
+                "#jobs", "Run 2", "7 waiting ranks 0-4,6-7", "1 missing rank 5", "Run 1", "2 stale ranks 6-7", "Rank 5 (127.0.0.1, pid ", "left first");
         assertThat(browser.driver.getTitle()).isEqualTo("(2) Muster");
         assertThat(stateColourAt(0, 4)).isEqualTo(colourOf("waiting"));
         assertThat(stateColourAt(0, 5)).isNotEqualTo(colourOf("waiting"));
@@ -94,38 +95,15 @@ class StatusPageIT {
         browser.screenshot("stuck-dark", 1200, "dark");
         browser.screenshot("stuck-narrow", 400, "light");
 
-        WebElement grid = browser.driver.findElement(By.tagName("canvas"));
-        new Actions(browser.driver)
-                .moveToElement(
-                        grid, 2 * CELL_PITCH + CELL_PITCH / 2 - grid.getSize().getWidth() / 2, 0)
-                .click()
-                .perform();
-        browser.awaitText(".inspected", "Rank 2: ", "pid " + restarted.pids(2).get(0), "waiting");
+        browser.pointAt("canvas", 2).click().perform();
+        String rank2 = "127.0.0.1 " + restarted.pids(2).get(0) + " 2 ";
+        browser.awaitText(".workers", "1 worker on 1 host found.", rank2 + "waiting");
 
         old.killAll();
         restarted.form();
         browser.awaitText("main", "No findings.", "Run 2", "8 active ranks 0-7");
-        browser.awaitText(".inspected", "Rank 2: ", ", active");
+        browser.awaitText(".workers", rank2 + "active");
         assertThat(browser.errors()).isEmpty();
-    }
-
-    @Test
-    void saysWhenTheServerIsUnreachableAndRecovers() throws IOException {
-        int adminPort = Ports.free();
-        MusterProcess muster = lab.muster("--admin-port", adminPort).start();
-        Job.beside(muster, lab, Torch.newest(), 2).form();
-        browser.open(muster.adminUri("/"));
-        browser.awaitText("main", "2 active");
-
-        muster.process().kill();
-
-        browser.awaitText("body", "Unreachable", "Muster does not answer.", "how things stood at", "2 active");
-        browser.screenshot("unreachable");
-
-        lab.muster("--admin-port", adminPort).start();
-
-        browser.awaitText("body", "Live", "No job has used this store yet");
-        assertThat(browser.text("body")).doesNotContain("does not answer");
     }
 
     @Test
@@ -139,9 +117,20 @@ class StatusPageIT {
         browser.open(muster.adminUri("/"));
 
         browser.awaitText("#findings", "stalled-wait", markup);
-        browser.awaitText("#stores", "Run 1", markup, "waiting", markup);
+        browser.awaitText("#jobs", "Run 1", markup, "waiting", markup);
         assertThat(browser.count("main img, #forged")).isZero();
         assertThat(browser.driver.getPageSource()).doesNotContain("SECRET");
+
+        client.process().kill();
+        browser.click("#history summary");
+        browser.awaitText("#history", markup, "stalled-wait", markup);
+        assertThat(browser.count("main img, #forged")).isZero();
+
+        String escaped = URLEncoder.encode("\">" + markup, StandardCharsets.UTF_8);
+        browser.driver.get(muster.adminUri("/?job=" + escaped + "&q=" + escaped).toString());
+        browser.awaitText("main", "No job named “\">" + markup + "”", "No ended run matches.");
+        assertThat(browser.find("#search").getDomProperty("value")).isEqualTo("\">" + markup);
+        assertThat(browser.count("img[onerror], #forged")).isZero();
         assertThat(browser.errors()).isEmpty();
     }
 
@@ -165,15 +154,19 @@ class StatusPageIT {
 
         browser.awaitText("#findings", "1 finding", "Ranks 8000-8007,12345 have not joined. 15991 workers");
         browser.awaitText(".run .legend", "15,991 waiting", "9 missing ranks 8000-8007,12345");
-        browser.driver.findElement(By.cssSelector(".run input")).sendKeys("15999", Keys.ENTER);
-        browser.awaitText(".inspected", "Rank 15999: ", "pid 115999");
+        browser.type(".run input", "15999");
+        browser.awaitText(".workers", "127.0.0.1 115999 15999 waiting");
         browser.screenshot("crowd");
         assertThat(browser.count("*")).as("elements").isLessThan(500);
         assertThat((Long) browser.driver.executeScript(
                         "return Math.max(...performance.getEntriesByType('resource').map(e => e.decodedBodySize))"))
                 .as("bytes of the largest answer")
                 .isBetween(1000L, 64L * 1024);
+        browser.screenshot("crowd-narrow", 400, "dark");
         assertThat(browser.errors()).isEmpty();
+
+        browser.open(muster.adminUri("/?q=115998"));
+        browser.awaitText(".workers", "1 worker on 1 host found.", "127.0.0.1 115998 15998 waiting");
 
         assertThat(muster.cli("status").stdout().lines())
                 .contains("    waiting: ranks 0-7999,8008-12344,12346-15999")

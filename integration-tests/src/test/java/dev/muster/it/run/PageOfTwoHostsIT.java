@@ -1,0 +1,152 @@
+package dev.muster.it.run;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.muster.it.diagnosis.Browser;
+import dev.muster.it.runs.Ranks;
+import dev.muster.it.support.Console;
+import dev.muster.it.support.Lab;
+import dev.muster.it.support.MusterProcess;
+import dev.muster.it.support.Torch;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.api.io.TempDir;
+
+/** The status page with ranks 0-1 on node0 and 2-3 on node1. There is no GPU, so NCCL is its key pattern. */
+class PageOfTwoHostsIT {
+    private static final String MARKUP = "<img src=x onerror=alert(1)><b id=forged>";
+
+    @RegisterExtension
+    final Lab lab = new Lab();
+
+    private final Torch torch = Torch.newest();
+    private Cluster cluster;
+    private MusterProcess muster;
+    private Browser browser;
+    private String page;
+
+    @BeforeEach
+    void start(@TempDir Path profile) {
+        cluster = new Cluster(lab);
+        muster = lab.muster("--admin-port=29580", "--stall-after=1s").on(cluster.host(0)).start();
+        browser = new Browser(profile, cluster.host(0));
+        page = "http://" + muster.address() + ":29580/";
+    }
+
+    @AfterEach
+    void stopBrowser() {
+        if (browser != null) {
+            browser.close();
+        }
+    }
+
+    @Test
+    void ncclWorkersOfUnknownRankAreListedByHostAndPid() throws IOException {
+        List<Console> old = formNccl();
+        browser.open(page + "?job=default");
+        browser.awaitText("#jobs", "4 active", "Ranks are unknown here", "4 workers on 2 hosts.");
+
+        browser.type(".run input", "2");
+
+        browser.awaitText(".workers", "Ranks are unknown here, so rank 2 may be any of these 3 workers on 2 hosts.");
+        assertThat(browser.text(".workers tbody tr").lines())
+                .containsExactlyInAnyOrder(
+                        "10.77.0.1 " + pid(old, 1) + " ? active",
+                        "10.77.0.2 " + pid(old, 2) + " ? active",
+                        "10.77.0.2 " + pid(old, 3) + " ? active");
+        browser.screenshot("nccl");
+
+        old.subList(0, 3).forEach(rank -> rank.process().kill());
+        formNccl();
+        browser.awaitText("#findings", "stale-worker", "10.77.0.2");
+        browser.screenshot("nccl-stale");
+        String[] reap = browser.copy("#findings .command").split(" ");
+        assertThat(reap).containsExactly("muster", "reap", "--yes", "--server", "10.77.0.1:29580");
+
+        // As through a forwarded port, whose address would lead nowhere from a worker's host.
+        browser.open("http://127.0.0.1:29580/");
+        assertThat(browser.copy("#findings .command")).isEqualTo("muster reap --yes");
+
+        lab.musterCommand(List.of(reap).subList(1, reap.length)).on(cluster.host(1)).output();
+        assertThat(old.get(3).process().awaitExit()).isEqualTo(128 + 15);
+        assertThat(browser.errors()).isEmpty();
+    }
+
+    @Test
+    void underMusterRunWorkersHaveNamedHostsAndRanksAndRunsHaveOutcomes() throws IOException {
+        browser.open(page);
+        String wrapper = browser.copy(".set-up .command:last-of-type");
+        assertThat(wrapper).isEqualTo("muster run --server 10.77.0.1:29580 --job my-job --");
+        Object[] flags = List.of(wrapper.split(" ")).subList(2, 6).toArray();
+        List<Node> nodes = List.of(
+                new Node(lab, torch, cluster.host(0), flags), new Node(lab, torch, cluster.host(1), flags));
+
+        List<Console> nccl = form(nodes, "nccl");
+        browser.open(page + "?job=my-job");
+        browser.awaitText("#jobs", "under muster run", "4 of 4 ranks", "4 active ranks 0-3", "4 workers on 2 hosts.");
+        assertThat(browser.text(".workers tbody tr").lines())
+                .containsExactlyElementsOf(IntStream.range(0, 4)
+                        .mapToObj(rank -> "node" + rank / 2 + " " + pid(nccl, rank) + " " + rank + " active")
+                        .toList());
+        browser.type("#search", "node1");
+        browser.awaitText(".workers", "2 workers on 1 host found.");
+        nccl.forEach(Console::finish);
+
+        List<Console> gloo = form(nodes, "gloo");
+        // The console would catch an Exception.
+        gloo.get(2).begin("raise BaseException('" + MARKUP + "')");
+        gloo.get(2).process().awaitExit();
+        browser.open(page);
+        browser.awaitText("#jobs", "Rank 2 (node1, pid " + pid(gloo, 2) + ") failed first, at 20", MARKUP);
+        browser.screenshot("failed");
+        gloo.forEach(rank -> rank.process().close());
+        nodes.forEach(Node::giveUp);
+
+        browser.open(page + "?view=history");
+        browser.awaitText(
+                "#history",
+                "failed my-job, run 2",
+                "Rank 2 (node1, pid " + pid(gloo, 2) + ") failed first, at 20", MARKUP,
+                "completed my-job, run 1");
+        browser.click("#history summary");
+        assertThat(browser.count("main img, #forged")).isZero();
+        browser.screenshot("history");
+        browser.screenshot("history-narrow", 400, "dark");
+        assertThat(browser.errors()).isEmpty();
+    }
+
+    private List<Console> formNccl() {
+        return init(
+                IntStream.range(0, 4)
+                        .mapToObj(rank -> Ranks.process(lab.consoleCommand(torch)
+                                .env(muster.agentEnv())
+                                .rank(rank, 4)
+                                .on(cluster.host(rank / 2))))
+                        .toList(),
+                "nccl");
+    }
+
+    private List<Console> form(List<Node> nodes, String backend) {
+        return init(
+                IntStream.range(0, 4)
+                        .mapToObj(rank -> nodes.get(rank / 2).rank(lab, "node0", Cluster.PORT, rank, 4))
+                        .toList(),
+                backend);
+    }
+
+    private static List<Console> init(List<Console> ranks, String backend) {
+        ranks.forEach(rank -> rank.begin("me.init('" + backend + "'); me.agree('id')"));
+        ranks.forEach(Console::value);
+        return ranks;
+    }
+
+    private static long pid(List<Console> ranks, int rank) {
+        return ranks.get(rank).process().pid();
+    }
+}
