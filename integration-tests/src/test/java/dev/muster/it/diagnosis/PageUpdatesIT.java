@@ -69,16 +69,20 @@ class PageUpdatesIT {
         assertThat(browser.text(".finding:has(details[open]) .kind")).isEqualTo("stalled-wait");
 
         // The message also holds an age, which changes.
-        WebElement message = browser.find(".finding:has(details[open]) .message");
-        message.click();
-        assertThat(browser.driver.executeScript("return find('checkpoint')")).isEqualTo(true);
+        WebElement message = select(".finding:has(details[open]) .message", "checkpoint");
         String worded = message.getText();
         other.form();
-        browser.awaitText("#findings", "1 finding");
+        browser.awaitText("main", "1 finding", "watched", "2 workers", "default", "3 workers");
         eventually().until(() -> !message.getText().equals(worded));
 
-        assertThat(browser.driver.executeScript("return getSelection().toString()")).isEqualTo("checkpoint");
+        assertThat(selection()).isEqualTo("checkpoint");
         assertThat(browser.text(".finding:has(details[open]) .kind")).isEqualTo("stalled-wait");
+
+        select("[aria-label='Job watched'] h3", "Run");
+        other.rank(0).begin(Job.STORE + ".get('more')");
+        eventually().until(() -> browser.text(".job h2").equals("default\nwatched"));
+
+        assertThat(selection()).isEqualTo("Run");
         assertThat(browser.errors()).isEmpty();
     }
 
@@ -133,6 +137,19 @@ class PageUpdatesIT {
 
         browser.click("#restart button");
         assertThat(browser.count("#restart, .clear")).isZero();
+    }
+
+    /** Selects the first such text from the start of that element on. */
+    private static WebElement select(String selector, String text) {
+        WebElement element = browser.find(selector);
+        browser.driver.executeScript(
+                "document.activeElement.blur(); getSelection().collapse(arguments[0]); find(arguments[1])", element, text);
+        assertThat(selection()).isEqualTo(text);
+        return element;
+    }
+
+    private static Object selection() {
+        return browser.driver.executeScript("return getSelection().toString()");
     }
 
     private static double contrastOf(WebElement element) {

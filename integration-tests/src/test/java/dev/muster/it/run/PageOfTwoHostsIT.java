@@ -50,7 +50,7 @@ class PageOfTwoHostsIT {
     void ncclWorkersOfUnknownRankAreListedByHostAndPid() throws IOException {
         List<Console> old = formNccl();
         browser.open(page + "?job=default");
-        browser.awaitText("#jobs", "4 active", "Ranks are unknown here", "4 workers on 2 hosts.");
+        browser.awaitText("#jobs", "4 active rank 0 and 3 unknown", "Ranks are unknown here", "4 workers on 2 hosts.");
 
         browser.type(".run input", "2");
 
@@ -99,8 +99,7 @@ class PageOfTwoHostsIT {
         nccl.forEach(Console::finish);
 
         List<Console> gloo = form(nodes, "gloo");
-        // The console would catch an Exception.
-        gloo.get(2).begin("raise BaseException('" + MARKUP + "')");
+        gloo.get(2).begin("sys.exit('" + MARKUP + "')");
         gloo.get(2).process().awaitExit();
         browser.open(page);
         browser.awaitText("#jobs", "Rank 2 (node1, pid " + pid(gloo, 2) + ") failed first, at 20", MARKUP);

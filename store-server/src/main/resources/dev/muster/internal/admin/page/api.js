@@ -8,6 +8,8 @@
 /** @typedef {Feed<any> & {everyMillis: number, dueAt: number, wanted: boolean}} Subscription */
 
 export const POLL_MILLIS = 2000;
+/** How many workers a regular call lists. */
+export const LIST_LIMIT = 64;
 /** The most that the API lists. */
 export const EVERYONE = 1_000_000;
 const TIMEOUT_MILLIS = 8000;

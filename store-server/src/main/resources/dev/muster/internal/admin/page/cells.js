@@ -3,7 +3,7 @@ import { stateOf } from "./format.js";
 
 /** @import {Finding, Member, Run} from "./types.js" */
 /** @typedef {{rank: number | null, state: string, member?: Member}} Cell */
-/** @typedef {{state: string, count: number, ranges: string}} LegendEntry */
+/** @typedef {{state: string, count: number, ranges: string, unranked: number}} LegendEntry */
 
 const MOST_CELLS = 200_000;
 const MOST_RANGE_CHARS = 500;
@@ -42,7 +42,8 @@ function legendOf(cells) {
   return [...new Set(cells.map((cell) => cell.state))]
     .map((state) => {
       const its = cells.filter((cell) => cell.state === state);
-      return { state, count: its.length, ranges: fold(its.flatMap((cell) => cell.rank ?? [])) };
+      const known = its.flatMap((cell) => cell.rank ?? []);
+      return { state, count: its.length, ranges: fold(known), unranked: its.length - known.length };
     })
     .sort((a, b) => b.count - a.count);
 }

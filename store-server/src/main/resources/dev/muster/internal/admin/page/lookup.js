@@ -1,12 +1,12 @@
 // Finds a run's workers by rank, pid, host or state. The poll lists only a big run's first, so the rest are asked for.
-import { EVERYONE, feed, POLL_MILLIS, paceFor, storePath } from "./api.js";
+import { EVERYONE, feed, LIST_LIMIT, POLL_MILLIS, paceFor, storePath } from "./api.js";
 import { hostOf, stateName, stateOf } from "./format.js";
 import { isWorker } from "./search.js";
 
 /** @import {Member, Run, Store} from "./types.js" */
 /**
  * There are no members until the server has answered. A list that is renewed less often than the page has its time.
- * @typedef {{members?: Member[], error?: string, listedAtMillis?: number}} Found
+ * @typedef {{members?: Member[], error?: string, listedAtMillis?: number, cut?: boolean}} Found
  */
 
 const NUMBER = /^(rank|pid)? *(\d{1,9})$/i;
@@ -36,7 +36,8 @@ function ask(store, run, parameters, pace) {
   /** @type {import("./api.js").Feed<Store>} */
   const { value, error } = feed(`${storePath(store.name)}?${parameters}`, pace);
   const same = value?.runs.find((one) => one.number === run.number && one.openedAtMillis === run.openedAtMillis);
-  return { members: same && byHost(same.members), error, listedAtMillis: pace > POLL_MILLIS ? value?.atMillis : undefined };
+  const listedAtMillis = pace > POLL_MILLIS ? value?.atMillis : undefined;
+  return { members: same && byHost(same.members), error, listedAtMillis, cut: same?.membersCut };
 }
 
 /** @param {Store} store @param {Run} run @returns {Found} */
@@ -46,9 +47,9 @@ function everyone(store, run) {
 
 /** @param {Store} store @param {Run} run @param {"rank" | "pid"} field @param {number} wanted @returns {Found} */
 function having(store, run, field, wanted) {
-  return run.membersCut
-    ? ask(store, run, `${field}=${wanted}`, POLL_MILLIS)
-    : { members: byHost(run.members).filter((member) => member[field] === wanted) };
+  const few = run.membersCut ? ask(store, run, `${field}=${wanted}&limit=${LIST_LIMIT}`, POLL_MILLIS) : null;
+  // In containers, thousands of workers may have one pid.
+  return few && !few.cut ? few : only(everyone(store, run), (member) => member[field] === wanted);
 }
 
 /** @param {Found} found @param {(member: Member) => boolean} test @returns {Found} */

@@ -27,10 +27,10 @@ export function waitLines(waits, now) {
 }
 
 /** @param {LegendEntry} entry */
-function legendEntry({ state, count, ranges }) {
+function legendEntry({ state, count, ranges, unranked }) {
   return html`<li>
     <i class="swatch ${state}"></i><b>${number(count)} ${stateName(state)}</b>
-    ${ranges ? html`<span class="ranges" title=${ranges}>${ranks(ranges)}</span>` : nothing}
+    ${ranges ? html`<span class="ranges" title=${ranges}>${ranks(ranges)}${unranked > 0 ? ` and ${number(unranked)} unknown` : ""}</span>` : nothing}
   </li>`;
 }
 

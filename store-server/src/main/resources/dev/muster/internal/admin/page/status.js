@@ -1,7 +1,8 @@
 // The page as a whole: its header, and the sections that its URL asks for.
 import { address, link, MOST_CHARS, refine } from "./address.js";
-import { feed, redraw, start } from "./api.js";
+import { feed, LIST_LIMIT, redraw, start } from "./api.js";
 import { findingList } from "./findings.js";
+import { keepingFocus } from "./focus.js";
 import { duration, number } from "./format.js";
 import { historySection } from "./history.js";
 import { jobCard } from "./job.js";
@@ -13,7 +14,6 @@ import { time } from "./text.js";
 /** @import {Address} from "./address.js" */
 /** @import {Report, Store} from "./types.js" */
 
-const LIST_LIMIT = 64;
 const MOST_JOBS = 25;
 
 /** @param {Event} event */
@@ -44,9 +44,14 @@ function header(at, report, error) {
 
 /** Green only when there is something to vouch for. @param {Store[]} stores @param {boolean} trusted */
 function noFindings(stores, trusted) {
-  return trusted && stores.some((store) => store.runs.length > 0)
-    ? html`<p class="card notice clear"><strong>No findings.</strong> Nobody is missing, stalled or left over.</p>`
-    : html`<p class="card notice"><strong>No findings.</strong> Muster sees only the workers that are connected to it.</p>`;
+  const busy = stores.filter((store) => store.runs.length > 0);
+  if (!trusted || !busy.some((store) => store.runs.some((run) => run.state === "running"))) {
+    return html`<p class="card notice"><strong>No findings.</strong> Muster sees only the workers that are connected to it.</p>`;
+  }
+  return html`<p class="card notice clear">
+    <strong>No findings.</strong> Nobody is missing, stalled or left over.
+    ${busy.every((store) => store.declared) ? nothing : html`A hang inside a collective shows only under <code>muster run</code>.`}
+  </p>`;
 }
 
 /** @param {Address} at @param {Report} report @param {boolean} trusted */
@@ -96,7 +101,7 @@ function draw() {
       ${restartNotice()} ${report && at.view !== "history" ? present(at, report, !restarted && !error) : nothing}
       ${report ? historySection(at) : nothing} ${report ? footer(report) : nothing}
     </main>`;
-  render(page, document.body);
+  keepingFocus(() => render(page, document.body));
 }
 
 start(draw);

@@ -78,7 +78,7 @@ export class WorkerList {
     const total = `${count(processes.length, "worker")} on ${count(new Set(members.map(hostOf)).size, "host")}`;
     const summary =
       unknownRank !== undefined
-        ? `Ranks are unknown here, so rank ${unknownRank} may be any of these ${total}.`
+        ? `Ranks are unknown here, so rank ${unknownRank} may be ${processes.length === 1 ? "this worker" : `any of these ${total}`}.`
         : members.length > 0
           ? `${total}${text && " found"}.`
           : `No connected worker${text && ` matches “${text}”`}.`;
