@@ -71,6 +71,9 @@ public final class Browser implements AutoCloseable {
         driver.get("about:blank");
         errors();
         driver.get(url.toString());
+        if (count("#loading") > 0) {
+            assertThat(count("header")).as(() -> "the page is drawn, in spite of " + errors()).isOne();
+        }
     }
 
     /** The visible text of what the selector matches, read in one step as the page may be updating. */

@@ -7,6 +7,7 @@ import dev.muster.it.runs.Ranks;
 import dev.muster.it.support.Console;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.MusterProcess;
+import dev.muster.it.support.Requires;
 import dev.muster.it.support.Torch;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -34,6 +35,8 @@ class PageOfTwoHostsIT {
     @BeforeEach
     void start(@TempDir Path profile) {
         cluster = new Cluster(lab);
+        // A new link's IPv6 address settles a second or two later, and Chromium then drops all its requests.
+        lab.command(Requires.program("ip"), "-6", "address", "flush", "dev", cluster.host(0).device()).on(cluster.host(0)).output();
         muster = lab.muster("--admin-port=29580", "--stall-after=1s").on(cluster.host(0)).start();
         browser = new Browser(profile, cluster.host(0));
         page = "http://" + muster.address() + ":29580/";
