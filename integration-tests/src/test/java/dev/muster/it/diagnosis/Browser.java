@@ -3,27 +3,27 @@ package dev.muster.it.diagnosis;
 import static dev.muster.it.support.Wait.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.muster.it.support.Host;
 import dev.muster.it.support.Project;
 import dev.muster.it.support.Requires;
-import dev.muster.it.support.Host;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
+import java.util.List;
+import java.util.Map;
+import java.util.logging.Level;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.openqa.selenium.By;
 import org.openqa.selenium.Keys;
-import org.openqa.selenium.WebElement;
-import org.openqa.selenium.interactions.Actions;
-import java.nio.file.Files;
-import java.nio.file.Path;
-import java.util.List;
-import java.util.Map;
-import java.util.logging.Level;
 import org.openqa.selenium.OutputType;
+import org.openqa.selenium.WebElement;
 import org.openqa.selenium.chrome.ChromeDriver;
 import org.openqa.selenium.chrome.ChromeDriverService;
 import org.openqa.selenium.chrome.ChromeOptions;
+import org.openqa.selenium.interactions.Actions;
 import org.openqa.selenium.logging.LogEntry;
 import org.openqa.selenium.logging.LogType;
 import org.openqa.selenium.logging.LoggingPreferences;
@@ -52,9 +52,10 @@ public final class Browser implements AutoCloseable {
                 .addArguments("--remote-debugging-pipe")
                 .addArguments("--headless", "--disable-gpu", "--disable-quic", "--no-first-run")
                 .addArguments("--disable-background-networking", "--disable-component-update", "--disable-sync")
-                .addArguments("--user-data-dir=" + profile, "--window-size=" + WIDTH + "," + HEIGHT, "--no-proxy-server")
                 .addArguments(
-                        "--host-resolver-rules=MAP " + REBOUND_NAME + " 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE " + host.address());
+                        "--user-data-dir=" + profile, "--window-size=" + WIDTH + "," + HEIGHT, "--no-proxy-server")
+                .addArguments("--host-resolver-rules=MAP " + REBOUND_NAME
+                        + " 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE " + host.address());
         if (Requires.isRoot() || !host.equals(Host.LOCAL)) {
             options.addArguments("--no-sandbox");
         }
@@ -72,7 +73,9 @@ public final class Browser implements AutoCloseable {
         errors();
         driver.get(url.toString());
         if (count("#loading") > 0) {
-            assertThat(count("header")).as(() -> "the page is drawn, in spite of " + errors()).isOne();
+            assertThat(count("header"))
+                    .as(() -> "the page is drawn, in spite of " + errors())
+                    .isOne();
         }
     }
 
@@ -110,7 +113,10 @@ public final class Browser implements AutoCloseable {
     public Actions pointAt(String gridSelector, int cell) {
         WebElement grid = find(gridSelector);
         return new Actions(driver)
-                .moveToElement(grid, cell * CELL_PITCH + CELL_PITCH / 2 - grid.getSize().getWidth() / 2, 0);
+                .moveToElement(
+                        grid,
+                        cell * CELL_PITCH + CELL_PITCH / 2 - grid.getSize().getWidth() / 2,
+                        0);
     }
 
     /** Presses a command's button, and returns what a paste then gives. */

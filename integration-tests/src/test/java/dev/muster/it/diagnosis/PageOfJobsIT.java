@@ -59,7 +59,8 @@ class PageOfJobsIT {
 
     @Test
     void eachJobHasALinkAndTheSearchCoversFindingsAndIsInTheUrl() throws IOException {
-        MusterProcess muster = lab.muster(STALL_AFTER, "--lease-ports", Ports.range(4)).start();
+        MusterProcess muster =
+                lab.muster(STALL_AFTER, "--lease-ports", Ports.range(4)).start();
         Job healthy = leased(muster, "vision", 2).form();
         leased(muster, "speech", 3).start(0, 2);
         browser.open(muster.adminUri("/"));
@@ -94,17 +95,24 @@ class PageOfJobsIT {
         long pid = job.pids(2).get(0);
         long before = System.currentTimeMillis();
         job.kill(2);
-        eventually().until(() -> muster.getJson("/api/v1/stores/night").at("/runs/0/ending").isObject());
-        long left = muster.getJson("/api/v1/stores/night").at("/runs/0/ending/atMillis").asLong();
+        eventually()
+                .until(() -> muster.getJson("/api/v1/stores/night")
+                        .at("/runs/0/ending")
+                        .isObject());
+        long left = muster.getJson("/api/v1/stores/night")
+                .at("/runs/0/ending/atMillis")
+                .asLong();
         assertThat(left).isBetween(before - 1000, System.currentTimeMillis() + 1000);
         job.killAll();
-        assertThat(muster.request("DELETE", "/api/v1/stores/night", "").status()).isEqualTo(200);
+        assertThat(muster.request("DELETE", "/api/v1/stores/night", "").status())
+                .isEqualTo(200);
         Job loop = Job.beside(muster, lab, Torch.newest(), 2).form();
         loop.runOnAll("for _ in range(59): dist.barrier(); dist.destroy_process_group(); " + Job.INIT);
         loop.killAll();
 
         browser.open(muster.adminUri("/?job=night"));
-        String clock = DateTimeFormatter.ofPattern("yyyy-MM-dd HH:mm:ss").format(Instant.ofEpochMilli(left).atZone(ZONE));
+        String clock = DateTimeFormatter.ofPattern("yyyy-MM-dd HH:mm:ss")
+                .format(Instant.ofEpochMilli(left).atZone(ZONE));
         browser.awaitText(
                 "main",
                 "No job named “night” is on this server now.",
@@ -136,7 +144,9 @@ class PageOfJobsIT {
         browser.click(".set-up summary");
         String exports = browser.copy(".set-up .command");
         String rank = Torch.newest().python() + " " + Project.PYTHON.resolve("diagnosis/idle_job.py");
-        List<Child> ranks = shell(exports + "; exec " + rank).env("GLOO_SOCKET_IFNAME", "lo").startRanks(2);
+        List<Child> ranks = shell(exports + "; exec " + rank)
+                .env("GLOO_SOCKET_IFNAME", "lo")
+                .startRanks(2);
         ranks.forEach(one -> one.awaitLine("formed"));
 
         browser.awaitText("#findings", "stale-worker");
@@ -145,6 +155,10 @@ class PageOfJobsIT {
         shell(reap).output();
         assertThat(old.rank(1).process().awaitExit()).isEqualTo(128 + 15);
         assertThat(ranks).allMatch(Child::isAlive);
+
+        browser.click("#history summary");
+        browser.awaitText("#history", "stale-worker", "still alive from run 1");
+        assertThat(browser.text("#history")).doesNotContain("muster reap");
     }
 
     /** Ranks start from the last, so that their pids fall as they rise. */
@@ -163,7 +177,9 @@ class PageOfJobsIT {
 
         Job.beside(muster, lab, Torch.newest(), 2).form();
         browser.awaitText("#findings", "stale-worker");
-        browser.driver.findElement(By.xpath("//article[.//*[.='stale-worker']]//summary")).click();
+        browser.driver
+                .findElement(By.xpath("//article[.//*[.='stale-worker']]//summary"))
+                .click();
         assertThat(browser.text("#findings details[open] tbody tr").lines())
                 .containsExactlyElementsOf(IntStream.of(0, 2, 3)
                         .mapToObj(rank -> rank + " 127.0.0.1 " + job.pids(rank).get(0))
@@ -173,7 +189,8 @@ class PageOfJobsIT {
     private Job leased(MusterProcess muster, String name, int worldSize) {
         InetSocketAddress store = muster.lease(name);
         return new Job(
-                lab.consoleCommand(Torch.newest()).env(muster.agentEnv()).env("MASTER_PORT", store.getPort()), worldSize);
+                lab.consoleCommand(Torch.newest()).env(muster.agentEnv()).env("MASTER_PORT", store.getPort()),
+                worldSize);
     }
 
     private Command shell(String pasted) {

@@ -51,10 +51,15 @@ class PageUpdatesIT {
 
     @Test
     void typingASelectionAndAnOpenTableSurviveWhatComesAboveThem() {
-        MusterProcess muster = lab.muster(STALL_AFTER, "--lease-ports", Ports.range(2)).start();
+        MusterProcess muster =
+                lab.muster(STALL_AFTER, "--lease-ports", Ports.range(2)).start();
         int port = muster.lease("watched").getPort();
-        Job watched =
-                new Job(lab.consoleCommand(Torch.newest()).env(muster.agentEnv()).env("MASTER_PORT", port), 2).form();
+        Job watched = new Job(
+                        lab.consoleCommand(Torch.newest())
+                                .env(muster.agentEnv())
+                                .env("MASTER_PORT", port),
+                        2)
+                .form();
         watched.rank(1).begin(Job.STORE + ".get('checkpoint')");
         browser.open(muster.adminUri("/"));
         browser.awaitText("#findings", "stalled-wait");
@@ -65,7 +70,8 @@ class PageUpdatesIT {
         browser.awaitText("main", "2 findings", "missing-rank", "stalled-wait", "default", "Run 1", "watched");
         new Actions(browser.driver).sendKeys(".0.1").perform();
 
-        assertThat(browser.find("[aria-label='Job watched'] input").getDomProperty("value")).isEqualTo("127.0.0.1");
+        assertThat(browser.find("[aria-label='Job watched'] input").getDomProperty("value"))
+                .isEqualTo("127.0.0.1");
         assertThat(browser.text(".finding:has(details[open]) .kind")).isEqualTo("stalled-wait");
 
         // The message also holds an age, which changes.
@@ -92,7 +98,8 @@ class PageUpdatesIT {
         Job job = Job.beside(muster, lab, Torch.newest(), 3).form();
         browser.open(muster.adminUri("/"));
         browser.pointAt("canvas", 1).perform();
-        browser.awaitText("[role=tooltip]", "Rank 1: active 127.0.0.1, pid " + job.pids(1).get(0));
+        browser.awaitText(
+                "[role=tooltip]", "Rank 1: active 127.0.0.1, pid " + job.pids(1).get(0));
 
         job.kill(1);
 
@@ -113,9 +120,12 @@ class PageUpdatesIT {
         muster.process().kill();
 
         browser.awaitText("body", "Unreachable", "Muster does not answer.", "how things stood at", "4 active");
-        assertThat(((Number) browser.driver.executeScript("return scrollY")).intValue()).isGreaterThan(200);
-        assertThat(browser.driver.executeScript("const box = document.querySelector('#outage').getBoundingClientRect();"
-                        + "return document.elementFromPoint(600, box.top + box.height / 2)?.closest('#outage') != null"))
+        assertThat(((Number) browser.driver.executeScript("return scrollY")).intValue())
+                .isGreaterThan(200);
+        assertThat(
+                        browser.driver.executeScript(
+                                "const box = document.querySelector('#outage').getBoundingClientRect();"
+                                        + "return document.elementFromPoint(600, box.top + box.height / 2)?.closest('#outage') != null"))
                 .as("the notice is in view, and on top")
                 .isEqualTo(true);
         for (String scheme : List.of("light", "dark")) {
@@ -143,7 +153,9 @@ class PageUpdatesIT {
     private static WebElement select(String selector, String text) {
         WebElement element = browser.find(selector);
         browser.driver.executeScript(
-                "document.activeElement.blur(); getSelection().collapse(arguments[0]); find(arguments[1])", element, text);
+                "document.activeElement.blur(); getSelection().collapse(arguments[0]); find(arguments[1])",
+                element,
+                text);
         assertThat(selection()).isEqualTo(text);
         return element;
     }
@@ -160,7 +172,10 @@ class PageUpdatesIT {
 
     private static double luminance(String css) {
         assertThat(css).as("an opaque colour").matches("rgba\\(\\d+, \\d+, \\d+, 1\\)");
-double[] parts = Stream.of(css.split("\\D+")).skip(1).mapToDouble(part -> Integer.parseInt(part) / 255.0).toArray();
+        double[] parts = Stream.of(css.split("\\D+"))
+                .skip(1)
+                .mapToDouble(part -> Integer.parseInt(part) / 255.0)
+                .toArray();
         return 0.2126 * linear(parts[0]) + 0.7152 * linear(parts[1]) + 0.0722 * linear(parts[2]);
     }
 

@@ -8,7 +8,6 @@ import com.sun.net.httpserver.HttpServer;
 import dev.muster.it.support.Console;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.MusterProcess;
-import dev.muster.it.support.Ports;
 import dev.muster.it.support.Requires;
 import dev.muster.it.support.Torch;
 import dev.muster.it.support.TorchTest;
@@ -34,10 +33,6 @@ import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.api.io.TempDir;
-import org.openqa.selenium.By;
-import org.openqa.selenium.Keys;
-import org.openqa.selenium.WebElement;
-import org.openqa.selenium.interactions.Actions;
 
 /** The status page in a real browser. */
 class StatusPageIT {
@@ -86,7 +81,14 @@ class StatusPageIT {
 
         browser.awaitText("#findings", "2 findings", "Rank 5 has not joined. 7 workers", "stale-worker", "ranks 6-7");
         browser.awaitText(
-                "#jobs", "Run 2", "7 waiting ranks 0-4,6-7", "1 missing rank 5", "Run 1", "2 stale ranks 6-7", "Rank 5 (127.0.0.1, pid ", "left first");
+                "#jobs",
+                "Run 2",
+                "7 waiting ranks 0-4,6-7",
+                "1 missing rank 5",
+                "Run 1",
+                "2 stale ranks 6-7",
+                "Rank 5 (127.0.0.1, pid ",
+                "left first");
         assertThat(browser.driver.getTitle()).isEqualTo("(2) Muster");
         assertThat(stateColourAt(0, 4)).isEqualTo(colourOf("waiting"));
         assertThat(stateColourAt(0, 5)).isNotEqualTo(colourOf("waiting"));

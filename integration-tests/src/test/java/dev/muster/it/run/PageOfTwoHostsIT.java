@@ -36,8 +36,18 @@ class PageOfTwoHostsIT {
     void start(@TempDir Path profile) {
         cluster = new Cluster(lab);
         // A new link's IPv6 address settles a second or two later, and Chromium then drops all its requests.
-        lab.command(Requires.program("ip"), "-6", "address", "flush", "dev", cluster.host(0).device()).on(cluster.host(0)).output();
-        muster = lab.muster("--admin-port=29580", "--stall-after=1s").on(cluster.host(0)).start();
+        lab.command(
+                        Requires.program("ip"),
+                        "-6",
+                        "address",
+                        "flush",
+                        "dev",
+                        cluster.host(0).device())
+                .on(cluster.host(0))
+                .output();
+        muster = lab.muster("--admin-port=29580", "--stall-after=1s")
+                .on(cluster.host(0))
+                .start();
         browser = new Browser(profile, cluster.host(0));
         page = "http://" + muster.address() + ":29580/";
     }
@@ -76,7 +86,9 @@ class PageOfTwoHostsIT {
         browser.open("http://127.0.0.1:29580/");
         assertThat(browser.copy("#findings .command")).isEqualTo("muster reap --yes");
 
-        lab.musterCommand(List.of(reap).subList(1, reap.length)).on(cluster.host(1)).output();
+        lab.musterCommand(List.of(reap).subList(1, reap.length))
+                .on(cluster.host(1))
+                .output();
         assertThat(old.get(3).process().awaitExit()).isEqualTo(128 + 15);
         assertThat(browser.errors()).isEmpty();
     }
@@ -87,8 +99,8 @@ class PageOfTwoHostsIT {
         String wrapper = browser.copy(".set-up .command:last-of-type");
         assertThat(wrapper).isEqualTo("muster run --server 10.77.0.1:29580 --job my-job --");
         Object[] flags = List.of(wrapper.split(" ")).subList(2, 6).toArray();
-        List<Node> nodes = List.of(
-                new Node(lab, torch, cluster.host(0), flags), new Node(lab, torch, cluster.host(1), flags));
+        List<Node> nodes =
+                List.of(new Node(lab, torch, cluster.host(0), flags), new Node(lab, torch, cluster.host(1), flags));
 
         List<Console> nccl = form(nodes, "nccl");
         browser.open(page + "?job=my-job");
@@ -114,7 +126,8 @@ class PageOfTwoHostsIT {
         browser.awaitText(
                 "#history",
                 "failed my-job, run 2",
-                "Rank 2 (node1, pid " + pid(gloo, 2) + ") failed first, at 20", MARKUP,
+                "Rank 2 (node1, pid " + pid(gloo, 2) + ") failed first, at 20",
+                MARKUP,
                 "completed my-job, run 1");
         browser.click("#history summary");
         assertThat(browser.count("main img, #forged")).isZero();

@@ -10,7 +10,7 @@ const MOST_RANGE_CHARS = 500;
 
 /** What a finding makes of the ranks that it names. Of two, the later wins. */
 const STATE_OF_FINDING = new Map([
-  ["stuck-collective", "awaited"],
+  ["stuck-collective", "flagged"],
   ["missing-rank", "missing"],
   ["lost-worker", "lost"],
   ["duplicate-rank", "duplicate"],
@@ -48,6 +48,11 @@ function legendOf(cells) {
     .sort((a, b) => b.count - a.count);
 }
 
+/** @param {Finding[]} findings those of one run */
+export function isStuck(findings) {
+  return findings.some((finding) => finding.kind === "stuck-collective");
+}
+
 /**
  * The members' states, with the ranks that findings name laid over them.
  * @param {Run} run @param {Finding[]} findings those of this run @param {number | null} worldSize
@@ -59,8 +64,10 @@ export function layOut(run, findings, worldSize) {
   const ranked = new Map();
   /** @type {Cell[]} */
   const unranked = [];
+  const stuck = isStuck(findings);
   for (const [state, group] of Object.entries(run.states)) {
-    for (const rank of unfold(group.rankRanges)) ranked.set(rank, state);
+    // To the store, a rank that hangs in a collective is active.
+    for (const rank of unfold(group.rankRanges)) ranked.set(rank, stuck && state === "active" ? "connected" : state);
     const listed = members.filter((member) => member.rank === null && stateOf(member) === state);
     for (let i = 0; i < Math.min(group.unranked, MOST_CELLS); i++) unranked.push({ rank: null, state, member: listed[i] });
   }

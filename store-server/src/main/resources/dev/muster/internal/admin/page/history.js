@@ -11,6 +11,8 @@ import { advice, jobLink, time } from "./text.js";
 /** @import {History, Note, PastRun} from "./types.js" */
 
 const OUTCOMES = ["completed", "failed", "stopped", "unformed", "unknown"];
+/** An ended run has no workers, and its number may be another run's by now. */
+const ABOUT_THE_PRESENT = /`muster (reap|stacks)/;
 const ROWS_ALONE = 50;
 const ROWS_BELOW_JOBS = 10;
 
@@ -22,7 +24,7 @@ function pastFinding(note) {
   return html`<div class="note ${toneOf(note.kind)}">
     <p><span class="kind">${note.kind}</span> <span class="quiet">from ${time(note.sinceMillis)}</span></p>
     <p>${note.message}</p>
-    <p class="advice">${advice(note.advice ?? "")}</p>
+    ${note.advice && !ABOUT_THE_PRESENT.test(note.advice) ? html`<p class="advice">${advice(note.advice)}</p>` : nothing}
   </div>`;
 }
 

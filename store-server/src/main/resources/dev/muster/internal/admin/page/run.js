@@ -1,5 +1,5 @@
 // A run that has members: its ranks, what they wait for, and its workers.
-import { layOut } from "./cells.js";
+import { isStuck, layOut } from "./cells.js";
 import { ending } from "./ending.js";
 import { awaited, duration, headCount, number, ranks, stateName } from "./format.js";
 import "./grid.js";
@@ -39,10 +39,11 @@ export function runBlock(store, run, findings, workers) {
   const own = findings.filter((finding) => finding.run === run.number);
   const layout = layouts.get(run) ?? layOut(run, own, store.worldSize);
   layouts.set(run, layout);
+  const state = run.state === "running" && isStuck(own) ? "stuck" : run.state;
   return html`<div class="run">
     <div class="line">
       <h3>Run ${run.number}</h3>
-      <span class="pill ${run.state}">${run.state}</span>
+      <span class="pill ${state}">${state}</span>
       ${[run.prefix, run.rendezvous].map((name) => (name ? html`<code>${name}</code>` : nothing))}
       <span class="quiet">${headCount(run, run.memberCount)}, opened ${duration(store.atMillis - run.openedAtMillis)} ago</span>
       ${workers.finder()}

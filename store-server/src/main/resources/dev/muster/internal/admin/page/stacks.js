@@ -2,7 +2,7 @@
 import { get, redraw, storePath } from "./api.js";
 import { count, place, ranks } from "./format.js";
 import { html, nothing } from "./lit.js";
-import { time } from "./text.js";
+import { advice, time } from "./text.js";
 
 /** @import {Frame, Stack, Stacks} from "./types.js" */
 
@@ -19,7 +19,7 @@ async function take(job) {
   if (taken.get(job)?.busy) return;
   taken.set(job, { ...taken.get(job), busy: true });
   redraw();
-  taken.set(job, await get(`${storePath(job)}/stacks`, TIMEOUT_MILLIS));
+  taken.set(job, await get(`${storePath(job)}/stacks?limit=${MOST_PLACES}`, TIMEOUT_MILLIS));
   redraw();
 }
 
@@ -47,7 +47,7 @@ function stackBlock(stack, nameRun) {
       <b class="ranges" title=${stack.rankRanges.slice(0, 500)}>${ranks(stack.rankRanges)}</b>
       ${nameRun ? html`<span>of run ${stack.run}</span>` : nothing}
       ${stack.call ? html`<span>in <code>${stack.call}</code></span>` : nothing}
-      ${stack.note ? html`<span class="pill warning">${stack.note}</span>` : nothing}
+      ${stack.note ? html`<span class="remark">${advice(stack.note)}</span>` : nothing}
       <span class="quiet right">${rest > 0 ? count(stack.rankCount, "rank") : places.join("; ")}</span>
     </div>
     <ol>${stack.frames.map(frameLine)}${stack.framesCut ? html`<li class="library">…</li>` : nothing}</ol>
