@@ -13,6 +13,7 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -79,16 +80,14 @@ class PageOfTwoHostsIT {
         formNccl();
         browser.awaitText("#findings", "stale-worker", "10.77.0.2");
         browser.screenshot("nccl-stale");
-        String[] reap = browser.copy("#findings .command").split(" ");
-        assertThat(reap).containsExactly("muster", "reap", "--yes", "--server", "10.77.0.1:29580");
+        String reap = browser.copy("#findings .command");
+        assertThat(reap).isEqualTo("muster reap --yes --server 10.77.0.1:29580");
 
         // As through a forwarded port, whose address would lead nowhere from a worker's host.
         browser.open("http://127.0.0.1:29580/");
         assertThat(browser.copy("#findings .command")).isEqualTo("muster reap --yes");
 
-        lab.musterCommand(List.of(reap).subList(1, reap.length))
-                .on(cluster.host(1))
-                .output();
+        paste(reap);
         assertThat(old.get(3).process().awaitExit()).isEqualTo(128 + 15);
         assertThat(browser.errors()).isEmpty();
     }
@@ -134,6 +133,58 @@ class PageOfTwoHostsIT {
         browser.screenshot("history");
         browser.screenshot("history-narrow", 400, "dark");
         assertThat(browser.errors()).isEmpty();
+    }
+
+    @Test
+    void aHangInACollectiveIsShownAndTheButtonFoldsTheStacks() throws IOException {
+        List<Console> ranks = form(nodes("--job=hung"), "gloo");
+        for (Console rank : ranks) {
+            rank.run("exec(compile('def load_shard(secret): time.sleep(3600)', '" + MARKUP + "', 'exec'))");
+            rank.run(
+                    "exec(compile('def train(): load_shard(\"SECRET\") if rank() == 2 else dist.barrier()', 'train.py', 'exec'))");
+            rank.begin("train()");
+        }
+        browser.open(page + "?job=hung");
+        browser.awaitText(
+                "#findings", "stuck-collective", "Ranks 0-1,3", "barrier", "Rank 2", "node1", "load_shard", MARKUP);
+        browser.awaitText(".run", "Run 1 stuck", "3 connected ranks 0-1,3", "1 flagged rank 2");
+
+        browser.click(".take-stacks");
+
+        browser.awaitText(".stacks", "Stacks", "rank 2");
+        List<String> stacks = browser.text(".stack").lines().toList();
+        assertThat(stacks).hasSize(2);
+        assertThat(stacks.get(0))
+                .startsWith("rank 2 node1, pid " + pid(ranks, 2) + " load_shard " + MARKUP + ":1 train train.py:1");
+        assertThat(stacks.get(1)).startsWith("ranks 0-1,3 in barrier 3 ranks").contains("train train.py:1");
+        assertThat(browser.count("main img, #forged")).isZero();
+        assertThat(browser.driver.getPageSource()).doesNotContain("SECRET");
+        browser.screenshot("stacks");
+        browser.screenshot("stacks-narrow", 400, "dark");
+        assertThat(paste(browser.copy("#findings .command"))).contains("load_shard");
+
+        ranks.get(2).process().signal("STOP");
+        browser.awaitText("#findings", "frozen");
+        browser.click(".take-stacks");
+        browser.awaitText(".stack", "rank 2 frozen", "load_shard");
+        browser.screenshot("stacks-frozen", 1200, "dark");
+        browser.click(".stacks button");
+        assertThat(browser.count(".stack")).isZero();
+        assertThat(browser.errors()).isEmpty();
+    }
+
+    private List<Node> nodes(String job) {
+        return Stream.of(0, 1)
+                .map(number -> new Node(lab, torch, cluster.host(number), Agent.server(muster), job))
+                .toList();
+    }
+
+    /** Runs a copied command on node1. */
+    private String paste(String command) {
+        assertThat(command).startsWith("muster ");
+        return lab.musterCommand(Stream.of(command.split(" ")).skip(1).toList())
+                .on(cluster.host(1))
+                .output();
     }
 
     private List<Console> formNccl() {
