@@ -170,7 +170,7 @@ class PageOfJobsIT {
         job.kill(1);
 
         browser.open(muster.adminUri("/?job=default"));
-        browser.awaitText("#findings", "lost-worker");
+        browser.awaitText("#findings", "lost-worker", "stalled-wait");
         assertThat(browser.text(".legend li").lines())
                 .containsExactlyInAnyOrder("2 draining ranks 2-3", "1 waiting rank 0", "1 lost rank 1");
         browser.screenshot("lost");

@@ -15,7 +15,6 @@ import java.util.List;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
-import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.api.io.TempDir;
@@ -33,25 +32,8 @@ class PageOfTwoHostsIT {
     private Browser browser;
     private String page;
 
-    @BeforeEach
-    void start(@TempDir Path profile) {
-        cluster = new Cluster(lab);
-        // A new link's IPv6 address settles a second or two later, and Chromium then drops all its requests.
-        lab.command(
-                        Requires.program("ip"),
-                        "-6",
-                        "address",
-                        "flush",
-                        "dev",
-                        cluster.host(0).device())
-                .on(cluster.host(0))
-                .output();
-        muster = lab.muster("--admin-port=29580", "--stall-after=1s")
-                .on(cluster.host(0))
-                .start();
-        browser = new Browser(profile, cluster.host(0));
-        page = "http://" + muster.address() + ":29580/";
-    }
+    @TempDir
+    Path profile;
 
     @AfterEach
     void stopBrowser() {
@@ -62,6 +44,7 @@ class PageOfTwoHostsIT {
 
     @Test
     void ncclWorkersOfUnknownRankAreListedByHostAndPid() throws IOException {
+start("--stacks=on");
         List<Console> old = formNccl();
         browser.open(page + "?job=default");
         browser.awaitText("#jobs", "4 active rank 0 and 3 unknown", "Ranks are unknown here", "4 workers on 2 hosts.");
@@ -94,6 +77,7 @@ class PageOfTwoHostsIT {
 
     @Test
     void underMusterRunWorkersHaveNamedHostsAndRanksAndRunsHaveOutcomes() throws IOException {
+start("--stacks=off");
         browser.open(page);
         String wrapper = browser.copy(".set-up .command:last-of-type");
         assertThat(wrapper).isEqualTo("muster run --server 10.77.0.1:29580 --job my-job --");
@@ -108,6 +92,7 @@ class PageOfTwoHostsIT {
                 .containsExactlyElementsOf(IntStream.range(0, 4)
                         .mapToObj(rank -> "node" + rank / 2 + " " + pid(nccl, rank) + " " + rank + " active")
                         .toList());
+        assertThat(browser.text("#jobs")).contains("stacks are switched off").doesNotContain("Take stacks");
         browser.type("#search", "node1");
         browser.awaitText(".workers", "2 workers on 1 host found.");
         nccl.forEach(Console::finish);
@@ -137,6 +122,7 @@ class PageOfTwoHostsIT {
 
     @Test
     void aHangInACollectiveIsShownAndTheButtonFoldsTheStacks() throws IOException {
+start("--stacks=on");
         List<Console> ranks = form(nodes("--job=hung"), "gloo");
         for (Console rank : ranks) {
             rank.run("exec(compile('def load_shard(secret): time.sleep(3600)', '" + MARKUP + "', 'exec'))");
@@ -147,7 +133,7 @@ class PageOfTwoHostsIT {
         browser.open(page + "?job=hung");
         browser.awaitText(
                 "#findings", "stuck-collective", "Ranks 0-1,3", "barrier", "Rank 2", "node1", "load_shard", MARKUP);
-        browser.awaitText(".run", "Run 1 stuck", "3 connected ranks 0-1,3", "1 flagged rank 2");
+        browser.awaitText(".run", "Run 1 stuck", "3 connected ranks 0-1,3", "1 flagged rank 2", pid(ranks, 2) + " 2 flagged");
 
         browser.click(".take-stacks");
 
@@ -171,6 +157,30 @@ class PageOfTwoHostsIT {
         browser.click(".stacks button");
         assertThat(browser.count(".stack")).isZero();
         assertThat(browser.errors()).isEmpty();
+
+        muster.process().kill();
+        browser.awaitText("#outage", "does not answer");
+        browser.click(".take-stacks");
+        browser.awaitText(".stacks", "No stacks were taken. The server has stopped");
+    }
+
+    private void start(String stacks) {
+        cluster = new Cluster(lab);
+        // A new link's IPv6 address settles a second or two later, and Chromium then drops all its requests.
+        lab.command(
+                        Requires.program("ip"),
+                        "-6",
+                        "address",
+                        "flush",
+                        "dev",
+                        cluster.host(0).device())
+                .on(cluster.host(0))
+                .output();
+        muster = lab.muster("--admin-port=29580", "--stall-after=1s", stacks)
+                .on(cluster.host(0))
+                .start();
+        browser = new Browser(profile, cluster.host(0));
+        page = "http://" + muster.address() + ":29580/";
     }
 
     private List<Node> nodes(String job) {

@@ -4,6 +4,7 @@ import { stateOf } from "./format.js";
 /** @import {Finding, Member, Run} from "./types.js" */
 /** @typedef {{rank: number | null, state: string, member?: Member}} Cell */
 /** @typedef {{state: string, count: number, ranges: string, unranked: number}} LegendEntry */
+/** @typedef {{cells: Cell[], legend: LegendEntry[], stateOf: (member: Member) => string}} Layout */
 
 const MOST_CELLS = 200_000;
 const MOST_RANGE_CHARS = 500;
@@ -56,7 +57,7 @@ export function isStuck(findings) {
 /**
  * The members' states, with the ranks that findings name laid over them.
  * @param {Run} run @param {Finding[]} findings those of this run @param {number | null} worldSize
- * @returns {{cells: Cell[], legend: LegendEntry[]}}
+ * @returns {Layout}
  */
 export function layOut(run, findings, worldSize) {
   const members = run.members.filter((member) => member.role !== "clone");
@@ -91,5 +92,7 @@ export function layOut(run, findings, worldSize) {
     cells = [...ranks.map(cellOf), ...unranked].slice(0, MOST_CELLS);
     while (cells.length < expected) cells.push({ rank: null, state: "absent" });
   }
-  return { cells, legend: legendOf(cells) };
+  /** @param {Member} member */
+  const shown = (member) => (stuck && member.rank !== null && member.role !== "clone" && ranked.get(member.rank)) || stateOf(member);
+  return { cells, legend: legendOf(cells), stateOf: shown };
 }

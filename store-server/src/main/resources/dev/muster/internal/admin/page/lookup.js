@@ -1,6 +1,6 @@
 // Finds a run's workers by rank, pid, host or state. The poll lists only a big run's first, so the rest are asked for.
 import { EVERYONE, feed, LIST_LIMIT, POLL_MILLIS, paceFor, storePath } from "./api.js";
-import { hostOf, stateName, stateOf } from "./format.js";
+import { hostOf, stateName } from "./format.js";
 import { isWorker } from "./search.js";
 
 /** @import {Member, Run, Store} from "./types.js" */
@@ -65,9 +65,10 @@ export function unrankedIn(run) {
 /**
  * A bare number is a rank, or else a pid. A rank that nobody is known to have may be any unranked worker's, so those
  * are given, with `unknownRank`.
- * @param {Store} store @param {Run} run @param {string} text @returns {Found & {unknownRank?: number}}
+ * @param {Store} store @param {Run} run @param {string} text @param {(member: Member) => string} stateOf
+ * @returns {Found & {unknownRank?: number}}
  */
-export function lookUp(store, run, text) {
+export function lookUp(store, run, text, stateOf) {
   if (!text) return everyone(store, run);
   const [, word = "", digits] = NUMBER.exec(text) ?? [];
   if (!digits) {

@@ -6,13 +6,13 @@ import "./grid.js";
 import { html, nothing } from "./lit.js";
 import { unknownRanks } from "./workers.js";
 
-/** @import {Cell, LegendEntry} from "./cells.js" */
+/** @import {Cell, Layout, LegendEntry} from "./cells.js" */
 /** @import {Finding, Run, Store, WaitGroup} from "./types.js" */
 /** @import {WorkerList} from "./workers.js" */
 
 const MOST_WAITS = 3;
 
-/** Typing redraws the page, and should not lay out 16,000 cells again. @type {WeakMap<Run, ReturnType<typeof layOut>>} */
+/** Typing redraws the page, and should not lay out 16,000 cells again. @type {WeakMap<Run, Layout>} */
 const layouts = new WeakMap();
 
 /** @param {WaitGroup[]} waits @param {number} now */
@@ -50,6 +50,6 @@ export function runBlock(store, run, findings, workers) {
     </div>
     <rank-grid .cells=${layout.cells} @pick=${(/** @type {CustomEvent<Cell>} */ event) => workers.pick(event.detail)}></rank-grid>
     <ul class="legend">${layout.legend.map(legendEntry)}</ul>
-    ${unknownRanks(run)} ${ending(run)} ${waitLines(run.waits, store.atMillis)} ${workers.list()}
+    ${unknownRanks(run)} ${ending(run)} ${waitLines(run.waits, store.atMillis)} ${workers.list(layout)}
   </div>`;
 }

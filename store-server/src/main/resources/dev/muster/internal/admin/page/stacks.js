@@ -9,7 +9,7 @@ import { advice, time } from "./text.js";
 const MOST_PLACES = 2;
 const MOST_STACKS = 50;
 const TIMEOUT_MILLIS = 20_000;
-const LIBRARY_FILE = /\/(site|dist)-packages\/|\/lib\/python[\d.]+t?\/|^</;
+const LIBRARY_FILE = /\/(site|dist)-packages\/|\/lib\/python[\d.]+t?\/|^<frozen /;
 
 /** By job. @type {Map<string, import("./api.js").Feed<Stacks> & {busy?: boolean}>} */
 const taken = new Map();

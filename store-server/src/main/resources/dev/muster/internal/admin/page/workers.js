@@ -1,13 +1,13 @@
 // A run's workers by host and pid, and the box that finds one.
 import { MOST_CHARS } from "./address.js";
 import { redraw } from "./api.js";
-import { awaited, count, duration, hostOf, number, runKey, stateName, stateOf } from "./format.js";
+import { awaited, count, duration, hostOf, number, runKey, stateName } from "./format.js";
 import { html, nothing, repeat } from "./lit.js";
 import { lookUp, unrankedIn } from "./lookup.js";
 import { isWorker } from "./search.js";
 import { time } from "./text.js";
 
-/** @import {Cell} from "./cells.js" */
+/** @import {Cell, Layout} from "./cells.js" */
 /** @import {Gpu, Member, Run, Store} from "./types.js" */
 /** @typedef {{open: boolean, text: string, rows: number}} Choice */
 
@@ -44,7 +44,8 @@ export class WorkerList {
       aria-label="Find a worker of run ${this.#run.number}" .value=${this.#choice.text} @input=${typed} />`;
   }
 
-  list() {
+  /** @param {Layout} layout */
+  list(layout) {
     const { open } = this.#choice;
     /** @param {Event} event */
     const toggle = (event) => {
@@ -53,7 +54,7 @@ export class WorkerList {
     };
     return html`<details class="workers" ?open=${open}>
       <summary @click=${toggle}>Workers</summary>
-      ${open ? this.#contents() : nothing}
+      ${open ? this.#contents(layout) : nothing}
     </details>`;
   }
 
@@ -69,10 +70,11 @@ export class WorkerList {
     redraw();
   }
 
-  #contents() {
+  /** @param {Layout} layout */
+  #contents({ stateOf }) {
     const { rows } = this.#choice;
     const text = this.#choice.text.trim();
-    const { members, error, listedAtMillis, unknownRank } = lookUp(this.#store, this.#run, text);
+    const { members, error, listedAtMillis, unknownRank } = lookUp(this.#store, this.#run, text, stateOf);
     if (!members) return html`<p class="quiet" role="status">${error ?? "Looking…"}</p>`;
     const processes = members.filter((member) => member.role !== "clone");
     const total = `${count(processes.length, "worker")} on ${count(new Set(members.map(hostOf)).size, "host")}`;
@@ -89,7 +91,7 @@ export class WorkerList {
         ${members.length > rows ? `The first ${number(rows)} are shown.` : nothing}
         ${listedAtMillis ? html`Listed at ${time(listedAtMillis)}.` : nothing}
       </p>
-      ${members.length > 0 ? table(members.slice(0, rows), listedAtMillis ?? this.#store.atMillis) : nothing}
+      ${members.length > 0 ? table(members.slice(0, rows), listedAtMillis ?? this.#store.atMillis, stateOf) : nothing}
       ${members.length > rows && rows < MOST_ROWS ? html`<button type="button" @click=${more}>Show more</button>` : nothing}`;
   }
 }
@@ -110,8 +112,8 @@ function gpuChip({ index, uuid, ownerRank }) {
   return html`<span class="gpu ${foreign ? "warning" : ""}" title=${uuid}>GPU ${index}${foreign ? `, rank ${ownerRank}'s` : ""}</span> `;
 }
 
-/** @param {Member[]} members @param {number} now */
-function table(members, now) {
+/** @param {Member[]} members @param {number} now @param {Layout["stateOf"]} stateOf */
+function table(members, now, stateOf) {
   const gpus = members.some((member) => member.gpus?.length);
   const waits = members.some((member) => member.waiting);
   /** @param {Member} one @param {number} index */
@@ -125,7 +127,7 @@ function table(members, now) {
   </tr>`;
   return html`<div class="scroll"><table>
     <thead><tr>
-      <th>Host</th><th>Pid</th><th>Rank</th><th>In the store</th>
+      <th>Host</th><th>Pid</th><th>Rank</th><th>State</th>
       ${gpus ? html`<th>GPU contexts</th>` : nothing}${waits ? html`<th>Wait</th>` : nothing}
     </tr></thead>
     <tbody>${repeat(members, (one) => `${hostOf(one)} ${one.port} ${one.pid} ${one.role}`, row)}</tbody>
