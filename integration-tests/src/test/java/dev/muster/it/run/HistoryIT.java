@@ -15,6 +15,7 @@ import dev.muster.it.support.Torch;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import tools.jackson.databind.JsonNode;
@@ -42,6 +43,7 @@ class HistoryIT {
                 .env(muster.agentEnv())
                 .startRanks(2));
         eventually().until(() -> Files.readAllLines(file).size() == 3);
+        
         JsonNode before = muster.getJson("/api/v1/history").get("runs");
 
         Command.Result second = lab.musterCommand(

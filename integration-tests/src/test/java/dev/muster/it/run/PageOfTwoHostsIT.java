@@ -44,7 +44,7 @@ class PageOfTwoHostsIT {
 
     @Test
     void ncclWorkersOfUnknownRankAreListedByHostAndPid() throws IOException {
-start("--stacks=on");
+        start("--stacks=on");
         List<Console> old = formNccl();
         browser.open(page + "?job=default");
         browser.awaitText("#jobs", "4 active rank 0 and 3 unknown", "Ranks are unknown here", "4 workers on 2 hosts.");
@@ -77,7 +77,7 @@ start("--stacks=on");
 
     @Test
     void underMusterRunWorkersHaveNamedHostsAndRanksAndRunsHaveOutcomes() throws IOException {
-start("--stacks=off");
+        start("--stacks=off");
         browser.open(page);
         String wrapper = browser.copy(".set-up .command:last-of-type");
         assertThat(wrapper).isEqualTo("muster run --server 10.77.0.1:29580 --job my-job --");
@@ -122,7 +122,7 @@ start("--stacks=off");
 
     @Test
     void aHangInACollectiveIsShownAndTheButtonFoldsTheStacks() throws IOException {
-start("--stacks=on");
+        start("--stacks=on");
         List<Console> ranks = form(nodes("--job=hung"), "gloo");
         for (Console rank : ranks) {
             rank.run("exec(compile('def load_shard(secret): time.sleep(3600)', '" + MARKUP + "', 'exec'))");
@@ -133,7 +133,8 @@ start("--stacks=on");
         browser.open(page + "?job=hung");
         browser.awaitText(
                 "#findings", "stuck-collective", "Ranks 0-1,3", "barrier", "Rank 2", "node1", "load_shard", MARKUP);
-        browser.awaitText(".run", "Run 1 stuck", "3 connected ranks 0-1,3", "1 flagged rank 2", pid(ranks, 2) + " 2 flagged");
+        browser.awaitText(
+                ".run", "Run 1 stuck", "3 connected ranks 0-1,3", "1 flagged rank 2", pid(ranks, 2) + " 2 flagged");
 
         browser.click(".take-stacks");
 

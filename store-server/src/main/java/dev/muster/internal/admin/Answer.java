@@ -48,7 +48,7 @@ record Answer(HttpResponse head, Body body) {
         if (error.status().equals(HttpResponseStatus.UNAUTHORIZED)) {
             answer.head.headers().set(HttpHeaderNames.WWW_AUTHENTICATE, "Bearer");
         } else if (error.status().equals(HttpResponseStatus.UPGRADE_REQUIRED)) {
-            answer.head.headers().set(HttpHeaderNames.UPGRADE, Link.PROTOCOL);
+            answer.head.headers().set(HttpHeaderNames.UPGRADE, String.join(", ", Link.PROTOCOLS));
         }
         return answer;
     }

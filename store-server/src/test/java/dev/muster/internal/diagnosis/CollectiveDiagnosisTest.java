@@ -262,8 +262,10 @@ class CollectiveDiagnosisTest {
                 List.of(),
                 false,
                 null,
+                null,
                 roster);
-        return new StoreView(NOW, true, null, size, 0, 0, List.of(run), List.of(), false, List.of(), List.of());
+        return new StoreView(
+                NOW, true, null, size, 0, 0, List.of(run), List.of(), false, List.of(), List.of(), List.of());
     }
 
     private static Worker worker(int rank) {

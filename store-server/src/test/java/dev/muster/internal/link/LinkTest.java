@@ -57,7 +57,7 @@ class LinkTest {
                 .contains("upgrade: muster-link/1");
         assertThat(server.connect().upgrade("job", "muster-link/7"))
                 .startsWith("HTTP/1.1 426")
-                .contains("upgrade: muster-link/1", "link-version", "muster-link/7");
+                .contains("upgrade: muster-link/2, muster-link/1", "link-version", "muster-link/7");
     }
 
     @Test
