@@ -43,7 +43,7 @@ class HistoryIT {
                 .env(muster.agentEnv())
                 .startRanks(2));
         eventually().until(() -> Files.readAllLines(file).size() == 3);
-        
+
         JsonNode before = muster.getJson("/api/v1/history").get("runs");
 
         Command.Result second = lab.musterCommand(
