@@ -106,6 +106,24 @@ class HangsIT {
         assertThat(node.giveUp().kinds()).contains("stuck-collective");
     }
 
+    @Test
+    void theReadmesHangIsWhatItsExampleGives() throws IOException {
+        Agent agent = Agent.start(
+                lab,
+                lab.python(
+                        Torch.newest(), Project.ROOT.resolve("examples/hang.py").toString()),
+                STALL_AFTER);
+
+        String said = agent.process()
+                .awaitLine("stuck-collective")
+                .replaceFirst("waited (up to )?\\w+", "waited 30s")
+                .replaceFirst(" on \\S+", " on node-a");
+
+        assertThat(Files.readString(Project.ROOT.resolve("README.md"))).containsIgnoringWhitespaces(said);
+        agent.process().signal("INT");
+        assertThat(agent.report().outcomes()).containsExactly("stopped 4");
+    }
+
     @TorchTest(since = "1.8")
     void aHealthyJobDrawsNoFinding(Torch torch) {
         Node node = new Node(lab, torch, Host.LOCAL, STALL_AFTER);
@@ -131,6 +149,10 @@ class HangsIT {
         assertThat(agent.process().awaitLine("muster stacks"))
                 .contains("`muster stacks night --server " + muster.address() + ":" + muster.adminPort() + "`");
         assertThat(muster.metric("muster_findings{kind=\"stuck-collective\"}")).isEqualTo(1);
+        assertThat(muster.cli("status", "night").stdout())
+                .containsSubsequence(
+                        " stuck, opened", "connected: ranks 0-2", "rank 0", "flagged", "rank 1", "connected")
+                .doesNotContain("active");
         Command.Result stacks = muster.cli("stacks");
         assertThat(stacks.status()).isZero();
         assertThat(stacks.stdout())

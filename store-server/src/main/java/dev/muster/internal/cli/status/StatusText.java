@@ -11,6 +11,9 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Set;
+import java.util.function.Function;
+import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
 import tools.jackson.databind.JsonNode;
 
@@ -35,7 +38,7 @@ final class StatusText {
                 + (findings.isEmpty() ? out.green("no findings") : out.red(count(findings.size(), "finding"))));
         findings.forEach(finding -> finding(finding, server));
         cutNote(status, "findings", "");
-        status.path("stores").forEach(this::store);
+        status.path("stores").forEach(store -> store(store, findings));
         cutNote(status, "stores", "");
         return out.toString();
     }
@@ -59,7 +62,7 @@ final class StatusText {
         }
     }
 
-    private void store(JsonNode store) {
+    private void store(JsonNode store, JsonNode findings) {
         String lease = store.path("leased").asBoolean() ? " (leased)" : "";
         String worldSize = store.hasNonNull("worldSize") ? ", world size " + text(store, "worldSize") : "";
         out.line("");
@@ -72,7 +75,14 @@ final class StatusText {
             out.line("  No run is under way.");
         }
         for (int i = store.path("runs").size() - 1; i >= 0; i--) {
-            run(store.path("runs").get(i));
+            JsonNode run = store.path("runs").get(i);
+            run(
+                    run,
+                    findings.valueStream()
+                            .filter(finding -> text(finding, "kind").equals("stuck-collective")
+                                    && finding.path("store").equals(store.path("name"))
+                                    && finding.path("run").equals(run.path("number")))
+                            .toList());
         }
         for (JsonNode launcher : store.path("launchers")) {
             out.line("  Launcher \"" + text(launcher, "id") + "\": "
@@ -93,9 +103,14 @@ final class StatusText {
         }
     }
 
-    private void run(JsonNode run) {
-        out.line("  " + out.bold(title(run)) + " " + text(run, "state") + ", opened " + age(run, "openedAtMillis")
-                + " ago, " + workerCount(run, "memberCount"));
+    private void run(JsonNode run, List<JsonNode> hangs) {
+        // To the store, a rank that hangs in a collective is active.
+        UnaryOperator<String> shown = state -> !hangs.isEmpty() && state.equals("active") ? "connected" : state;
+        Set<JsonNode> flagged =
+                hangs.stream().flatMap(hang -> hang.path("ranks").valueStream()).collect(Collectors.toSet());
+        String runState = hangs.isEmpty() ? text(run, "state") : out.red("stuck");
+        out.line("  " + out.bold(title(run)) + " " + runState + ", opened " + age(run, "openedAtMillis") + " ago, "
+                + workerCount(run, "memberCount"));
         if (run.path("ending").isObject()) {
             out.line(ending(run, "    closed " + age(run.path("ending"), "atMillis") + " ago: "));
         }
@@ -108,9 +123,12 @@ final class StatusText {
             long unranked = state.getValue().path("unranked").asLong();
             String ranks = ranges.isEmpty() ? "" : (ranges.matches("[0-9]+") ? "rank " : "ranks ") + ranges;
             String rest = unranked == 0 ? "" : (ranks.isEmpty() ? "" : " and ") + unranked + " of unknown rank";
-            out.line("    " + state.getKey().replaceAll("[^a-z-]", "?") + ": " + ranks + rest);
+            out.line("    " + shown.apply(state.getKey()).replaceAll("[^a-z-]", "?") + ": " + ranks + rest);
         }
-        workers(run.path("members"), "      ");
+        workers(
+                run.path("members"),
+                "      ",
+                member -> flagged.contains(member.path("rank")) ? "flagged" : shown.apply(stateOf(member)));
         cutNote(run, "members", "      ");
     }
 
@@ -135,6 +153,10 @@ final class StatusText {
     }
 
     private void workers(JsonNode workers, String indent) {
+        workers(workers, indent, StatusText::stateOf);
+    }
+
+    private void workers(JsonNode workers, String indent, Function<JsonNode, String> state) {
         List<List<String>> rows = new ArrayList<>();
         List<JsonNode> sorted = new ArrayList<>(workers.values());
         sorted.sort((a, b) -> Long.compare(rankOrLast(a), rankOrLast(b)));
@@ -145,7 +167,7 @@ final class StatusText {
                     "rank " + (worker.hasNonNull("rank") ? text(worker, "rank") : "?"),
                     place(worker),
                     "pid " + (worker.hasNonNull("pid") ? text(worker, "pid") : "?"),
-                    role.equals("member") ? stateOf(worker) : role,
+                    role.equals("member") ? state.apply(worker) : role,
                     (wait.isObject() ? describe(wait) + "  " : "") + gpus(worker.path("gpus"))));
         }
         Table.format(rows).forEach(row -> out.line(indent + row));
