@@ -80,8 +80,7 @@ def launch(path):
 class Job:
     """One job, which is stopped between its turns."""
 
-    def __init__(self, prefix, stack):
-        file = stack.enter_context(tempfile.NamedTemporaryFile())
+    def __init__(self, prefix, file, stack):
         file.truncate(3 * 8)
         self.shared, self.seconds = counters(file), 0
         self.process = subprocess.Popen([*prefix, sys.executable, __file__, "job", file.name], start_new_session=True)
@@ -112,7 +111,10 @@ class Job:
 def one_round(turns, bare_first):
     prefixes = {"bare": [], "wrapped": [MUSTER, "run", "--"]}
     with contextlib.ExitStack() as stack:
-        jobs = {name: Job(prefixes[name], stack) for name in sorted(prefixes, reverse=not bare_first)}
+        jobs = {
+            name: Job(prefixes[name], stack.enter_context(tempfile.NamedTemporaryFile()), stack)
+            for name in sorted(prefixes, reverse=not bare_first)
+        }
         for _ in range(turns):
             for one in jobs.values():
                 one.take_turn()

@@ -120,7 +120,7 @@ class HangsIT {
                 .replaceFirst(" on \\S+", " on node-a");
 
         assertThat(Files.readString(Project.ROOT.resolve("README.md"))).containsIgnoringWhitespaces(said);
-        agent.process().signal("INT");
+        agent.process().signal("TERM");
         assertThat(agent.report().outcomes()).containsExactly("stopped 4");
     }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 from typing import Any
 
@@ -31,7 +32,9 @@ def read() -> dict[str, Any]:
         counting = [it for it in backends if any(kind in type(it).__name__ for kind in COUNTING)]
         has_nccl |= any("NCCL" in type(it).__name__ for it in backends)
         if counting and release() >= (1, 9):
-            counts[name_of(group)] = sum(it._get_sequence_number_for_group() for it in counting)
+            # 1.9 raises until the group's init has ended.
+            with contextlib.suppress(RuntimeError):
+                counts[name_of(group)] = sum(it._get_sequence_number_for_group() for it in counting)
     on_gpu = has_nccl and sys.modules["torch"].cuda.is_initialized()
     # In other releases, sends and receives may be counted too.
     exact = release() >= (2, 6) if on_gpu else release() <= (2, 1)
