@@ -161,7 +161,9 @@ def run(rank, scenario, port, folder):
     if scenario == "on_file":
         where = {"init_method": f"file://{folder}/store{port}"}
     elif scenario == "on_own_store":
-        where = {"store": dist.TCPStore("127.0.0.1", port, SIZE, rank == 0, timedelta(seconds=300))}
+        store = dist.TCPStore("127.0.0.1", port, SIZE, rank == 0, timedelta(seconds=300))
+        # 2.5's init prints its arguments, and its TCPStore cannot be printed without a name server.
+        where = {"store": dist.PrefixStore("own", store) if torch.__version__.startswith("2.5.") else store}
     else:
         where = {"init_method": f"tcp://127.0.0.1:{port}"}
     dist.init_process_group("gloo", rank=rank, world_size=SIZE, **where)

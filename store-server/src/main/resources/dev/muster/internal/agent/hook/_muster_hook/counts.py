@@ -27,8 +27,7 @@ def read() -> dict[str, Any]:
     counts: dict[str, int] = {}
     has_nccl = False
     for group in groups[:1] + groups[1:][1 - MOST_GROUPS :]:
-        # From 2.0 a group has a backend for each kind of device.
-        backends = {group._get_backend(it) for it in getattr(group, "_device_types", ())} or {group}
+        backends = _backends_of(group)
         counting = [it for it in backends if any(kind in type(it).__name__ for kind in COUNTING)]
         has_nccl |= any("NCCL" in type(it).__name__ for it in backends)
         if counting and release() >= (1, 9):
@@ -39,3 +38,13 @@ def read() -> dict[str, Any]:
     # In other releases, sends and receives may be counted too.
     exact = release() >= (2, 6) if on_gpu else release() <= (2, 1)
     return {"groups": list(counts), "counts": list(counts.values()), "on_gpu": on_gpu, "exact": exact}
+
+
+def _backends_of(group: Any) -> set[Any]:
+    """From 2.0 a group has one for each kind of device, and from 2.1 it lists those kinds."""
+    kinds = map(sys.modules["torch"].device, ("cpu", "cuda") if release() == (2, 0) else ())
+    backends = set()
+    for device in getattr(group, "_device_types", kinds):
+        with contextlib.suppress(RuntimeError):
+            backends.add(group._get_backend(device))
+    return backends or {group}
