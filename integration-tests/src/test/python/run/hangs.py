@@ -52,6 +52,16 @@ def uneven(rank):
     load_shard()
 
 
+def after_sends(rank):
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(2, 2))
+    # Where these are counted, rank 0 waits with the lowest count of all.
+    for _ in range(3 if rank > 0 else 0):
+        dist.recv(torch.ones(1), src=1) if rank == 2 else dist.send(torch.ones(1), dst=2)
+    if rank == 2:
+        load_shard()
+    model(torch.ones(2)).sum().backward()
+
+
 def unsent(rank):
     if rank == 0:
         dist.recv(torch.ones(1), src=2)

@@ -52,6 +52,10 @@ class HangsIT {
                     "2",
                     "Ranks 0-1 have waited # for a collective, in uneven (uneven). Rank 2 on @ is 1 collective behind, in load_shard (load_shard)."),
             new Hang(
+                    "after_sends",
+                    "2",
+                    "Ranks 0-1 have waited # for a collective, in after_sends (after_sends). Rank 2 on @ is in load_shard (load_shard)."),
+            new Hang(
                     "unsent",
                     "2",
                     "Rank 0 has waited # in recv from rank 2 (unsent). Rank 2 on @ is in load_shard (load_shard)."),
@@ -150,8 +154,7 @@ class HangsIT {
                 .contains("`muster stacks night --server " + muster.address() + ":" + muster.adminPort() + "`");
         assertThat(muster.metric("muster_findings{kind=\"stuck-collective\"}")).isEqualTo(1);
         assertThat(muster.cli("status", "night").stdout())
-                .containsSubsequence(
-                        " stuck, opened", "connected: ranks 0-2", "rank 0", "flagged", "rank 1", "connected")
+                .containsSubsequence(" stuck, opened", "flagged: rank 0", "rank 0", "flagged", "rank 1", "connected")
                 .doesNotContain("active");
         Command.Result stacks = muster.cli("stacks");
         assertThat(stacks.status()).isZero();
@@ -199,6 +202,7 @@ class HangsIT {
         assertThat(muster.cli("stacks", "secret").output())
                 .contains("--stacks off")
                 .doesNotContain("hangs.py", "load_shard");
+        assertThat(muster.get("/api/v1/findings")).contains("stuck-collective").doesNotContain("muster stacks");
         node.giveUp();
     }
 
@@ -262,6 +266,8 @@ class HangsIT {
         String message = Pattern.compile("hangs\\.py:(\\d+)")
                 .matcher(finding.path("message").asString())
                 .replaceAll(line -> functionAt(Integer.parseInt(line.group(1))))
+                // Whether that rank is behind depends on whether the release counts sends.
+                .replaceAll("(after_sends.* is )1 collective behind, ", "$1")
                 .replaceAll("(up to )?\\b(\\d+m)?\\d+s\\b", "#")
                 .replaceAll(" on \\S+ (is|are|has) ", " on @ $1 ");
         return finding.path("kind").asString() + " "

@@ -16,6 +16,8 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
+import java.util.List;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import tools.jackson.databind.JsonNode;
@@ -74,6 +76,58 @@ class HistoryIT {
                 .doesNotContain("\"completed\"");
         assertThat(morning.cli("history", "--outcome=bad").status()).isEqualTo(2);
         assertThat(morning.cli("stacks", "default").output()).contains("not under `muster run`");
+    }
+
+    @Test
+    void aCommandThatFailsAfterItsRunIsRecordedWithItsError() throws IOException {
+        MusterProcess muster = lab.muster().start();
+        Path script = Files.writeString(lab.directory().resolve("save.py"), """
+                import torch.distributed as dist
+                dist.init_process_group("gloo", "tcp://127.0.0.1:29500", rank=0, world_size=1)
+                dist.destroy_process_group()
+                raise OSError("no room for the model")
+                """);
+
+        Report report = Agent.start(lab, lab.python(Torch.newest(), script), Agent.server(muster), "--job=late")
+                .report();
+
+        assertThat(report.outcomes()).containsExactly("completed 1");
+        eventually()
+                .untilAsserted(
+                        () -> assertThat(muster.cli("history", "late").stdout().replaceAll("\\s+", " "))
+                                .containsSubsequence(
+                                        "late, outside its runs: failed",
+                                        "first failure: pid",
+                                        "OSError: no room for the model",
+                                        "late, run 1: completed"));
+    }
+
+    @Test
+    void aLaunchThatNeverStartsARankIsRecordedOnceWithItsFinding() {
+        MusterProcess muster = lab.muster().start();
+        List<Agent> twins = Stream.generate(() -> Agent.start(
+                        lab,
+                        lab.torchrun(
+                                Torch.newest(),
+                                "--nnodes=2",
+                                "--node_rank=0",
+                                "--master_addr=127.0.0.1",
+                                "--master_port=29500",
+                                "--no_python",
+                                "true"),
+                        Agent.server(muster),
+                        "--job=twins"))
+                .limit(2)
+                .toList();
+        twins.forEach(agent -> agent.process().awaitLine("duplicate-rank"));
+
+        twins.forEach(agent -> agent.process().signal("TERM"));
+        twins.forEach(Agent::report);
+
+        eventually()
+                .untilAsserted(() -> assertThat(muster.cli("history").stdout().replaceAll("\\s+", " "))
+                        .containsOnlyOnce("twins, outside its runs: unformed")
+                        .contains("exited with status", "claim node rank 0"));
     }
 
     @Test

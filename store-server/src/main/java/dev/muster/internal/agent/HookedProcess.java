@@ -186,7 +186,7 @@ final class HookedProcess {
         }
     }
 
-    private boolean isStop(String error) {
+    boolean isStop(String error) {
         return stopped || error.startsWith("KeyboardInterrupt") || commandIsStopping.getAsBoolean();
     }
 }

@@ -15,10 +15,14 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /** Keeps the command's hooked processes, and passes each of their requests to whoever handles it. */
 final class Hooks {
     private static final Map<String, ?> NOTED = Map.of("noted", true);
+
+    /** The error with which a process ended. */
+    record LastWords(int pid, String error) {}
 
     private final Supervisor supervisor;
     private final Declarations declarations;
@@ -28,6 +32,7 @@ final class Hooks {
     private final Map<Long, HookedProcess> byPid = new LinkedHashMap<>();
     private long lastProcess;
     private boolean commandEnded;
+    private @Nullable LastWords firstLastWords;
 
     Hooks(Supervisor supervisor, Declarations declarations, Links links, Journal journal, Console console) {
         this.supervisor = supervisor;
@@ -89,6 +94,11 @@ final class Hooks {
                 .toList();
     }
 
+    /** The first since any process last asked for a store. */
+    LastWords firstLastWords() {
+        return Objects.requireNonNullElse(firstLastWords, new LastWords(0, ""));
+    }
+
     void forgetAll() {
         List.copyOf(byPid.values()).forEach(this::forget);
     }
@@ -110,6 +120,7 @@ final class Hooks {
             ticket.link().send(new Frame.Gpus(contextsOf(ticket, call.request())));
             call.reply(NOTED);
         } else if (request.equals("declare")) {
+            firstLastWords = null;
             declarations.declare(process, call);
         } else if (request.equals("workers")) {
             declarations.workers(process, call);
@@ -124,6 +135,9 @@ final class Hooks {
             });
         } else if (request.equals("exit")) {
             afterItsCause(process, call, () -> {
+                if (firstLastWords == null && !error.isEmpty() && !process.isStop(error)) {
+                    firstLastWords = new LastWords((int) process.pid(), error);
+                }
                 process.exiting(error);
                 call.reply(NOTED);
             });

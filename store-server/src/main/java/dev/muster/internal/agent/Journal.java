@@ -57,6 +57,13 @@ final class Journal {
         return runs.get(new RunId(itsJob, number));
     }
 
+    synchronized List<Outcome> outcomesOf(String itsJob) {
+        return runs.entrySet().stream()
+                .filter(run -> run.getKey().job.equals(itsJob))
+                .map(run -> run.getValue().outcome())
+                .toList();
+    }
+
     /** The first ones are kept, as they hold the cause. */
     synchronized void recordFinding(String json) {
         if (findings.size() < MOST_FINDINGS) {

@@ -10,13 +10,16 @@ import dev.muster.internal.limits.Recent;
 import dev.muster.internal.link.Frame;
 import dev.muster.internal.runs.Worker;
 import dev.muster.internal.transport.Clock;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.WeakHashMap;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.BiConsumer;
+import java.util.stream.Stream;
 
 /** The command's links, one for each job, and the news that comes over them. */
 final class Links implements Uplink.Listener {
@@ -59,13 +62,21 @@ final class Links implements Uplink.Listener {
 
     /** Completes once every server has told all that it knows. */
     CompletableFuture<Void> catchUp() {
-        return CompletableFuture.allOf(byJob.values().stream()
-                .filter(link -> link.isDone() && !link.isCompletedExceptionally())
-                .map(CompletableFuture::join)
-                .filter(link -> declared.stream()
-                        .anyMatch(rendezvous -> rendezvous.job().equals(link.job())))
-                .map(link -> link.ask(0))
-                .toArray(CompletableFuture[]::new));
+        return CompletableFuture.allOf(used().map(link -> link.ask(0)).toArray(CompletableFuture[]::new));
+    }
+
+    /** Tells each server whose history would not show it, and completes once they have heard. */
+    CompletableFuture<Void> commandFailed(int status, boolean wasStopped, Hooks.LastWords words) {
+        List<CompletableFuture<String>> heard = new ArrayList<>();
+        for (Uplink link : used().toList()) {
+            List<RunResult.Outcome> runs = journal.outcomesOf(link.job());
+            boolean isShown = runs.contains(RunResult.Outcome.FAILED) || runs.contains(RunResult.Outcome.UNFORMED);
+            if (runs.isEmpty() || !(isShown || wasStopped)) {
+                link.send(new Frame.CommandFailed(status, !runs.isEmpty(), words.pid(), words.error()));
+                heard.add(link.ask(0));
+            }
+        }
+        return CompletableFuture.allOf(heard.toArray(CompletableFuture[]::new));
     }
 
     /** Without a link, only the agent can note how a rank went. */
@@ -121,6 +132,14 @@ final class Links implements Uplink.Listener {
         if (!link.tickets().isEmpty()) {
             console.say(why + ". The ranks here have lost their store; a later init links again.");
         }
+    }
+
+    private Stream<Uplink> used() {
+        return byJob.values().stream()
+                .filter(link -> link.isDone() && !link.isCompletedExceptionally())
+                .map(CompletableFuture::join)
+                .filter(link -> declared.stream()
+                        .anyMatch(rendezvous -> rendezvous.job().equals(link.job())));
     }
 
     private static boolean hasFailed(RunResult result) {

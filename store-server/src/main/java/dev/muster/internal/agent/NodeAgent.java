@@ -90,7 +90,7 @@ public final class NodeAgent {
             }
         }
         if (switchboard != null) {
-            switchboard.finish();
+            switchboard.finish(exit.status(), supervisor.wasAskedToStop());
         }
         console.say(switchboard == null ? "no rank ever came: the hook is off." : journal.summary());
         writeReport(exit.status());

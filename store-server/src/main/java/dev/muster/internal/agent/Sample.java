@@ -15,6 +15,7 @@ import org.jspecify.annotations.Nullable;
  * @param onGpu whether it uses NCCL, whose collectives return at once and are waited for in some later call
  * @param busy whether its thread has used the CPU since the last sample
  * @param mayWait whether it is in a part of PyTorch that waits for collectives
+ * @param inBackward whether that part is a backward pass, or DDP, on the CPU
  */
 record Sample(
         Position.Counts counts,
@@ -22,7 +23,8 @@ record Sample(
         Position.Code code,
         boolean onGpu,
         boolean busy,
-        boolean mayWait) {
+        boolean mayWait,
+        boolean inBackward) {
     /** Throws a {@link RuntimeException} if the fields are not the hook's. */
     static Sample of(Fields fields) {
         List<CodeLine> lines = IntStream.range(0, Math.min(fields.list("files").size(), 1 + Position.Code.MOST_FRAMES))
@@ -43,7 +45,8 @@ record Sample(
                         : new Position.Code(lines.get(0), lines.subList(1, lines.size()), fields.flag("cut")),
                 fields.flag("on_gpu"),
                 fields.flag("busy"),
-                fields.flag("may_wait"));
+                fields.flag("may_wait"),
+                fields.flag("in_backward"));
     }
 
     static Position.Counts countsIn(Fields fields) {
@@ -59,6 +62,8 @@ record Sample(
     Position.State state() {
         if (call != null) {
             return Position.State.IN_CALL;
+        } else if (inBackward && !busy) {
+            return Position.State.IN_BACKWARD;
         }
         // A thread that waits for a GPU spins, while one that waits for gloo sleeps.
         return (onGpu ? mayWait || busy : mayWait && !busy) ? Position.State.MAY_WAIT : Position.State.WORKING;

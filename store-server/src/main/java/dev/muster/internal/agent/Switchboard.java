@@ -87,9 +87,13 @@ final class Switchboard {
     }
 
     /** Gives up every declaration, and waits for the journal to be complete. */
-    void finish() {
+    void finish(int exitStatus, boolean wasStopped) {
         afterPendingInput(() -> Objects.requireNonNull(hooks).forgetAll());
         await(links::catchUp);
+        if (exitStatus != 0) {
+            await(() -> links.commandFailed(
+                    exitStatus, wasStopped, Objects.requireNonNull(hooks).firstLastWords()));
+        }
     }
 
     private void stopRanks(Supervisor supervisor, Uplink link, long run) {

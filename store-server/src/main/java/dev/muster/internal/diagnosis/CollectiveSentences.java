@@ -48,7 +48,8 @@ final class CollectiveSentences {
     }
 
     String advice(String store) {
-        String stacks = " `muster stacks " + store + "` shows where every rank is.";
+        boolean showsCode = waits.waiting().stream().anyMatch(cluster -> cluster.site() != null);
+        String stacks = showsCode ? " `muster stacks " + store + "` shows where every rank is." : "";
         if (waits.holdouts().isEmpty()) {
             return (isOneCollective()
                             ? "Unless it is merely large, look for tensors whose shapes differ between ranks, or a fault in the network."

@@ -95,11 +95,12 @@ final class CollectiveWaits {
         List<Position> free = positions.values().stream()
                 .filter(one -> !onStore.contains(one.rank()))
                 .toList();
-        List<Cluster> stalled =
-                cluster(free.stream().filter(one -> one.state() == Position.State.IN_CALL || isAhead(one))).stream()
-                        .filter(cluster ->
-                                cluster.ranks.stream().anyMatch(one -> one.hasStalledFor(stallAfterMillis / 2)))
-                        .toList();
+        List<Cluster> stalled = cluster(free.stream()
+                        .filter(one ->
+                                one.state() == Position.State.IN_CALL || isAhead(one) || waitsWhateverItsCounts(one)))
+                .stream()
+                .filter(cluster -> cluster.ranks.stream().anyMatch(one -> one.hasStalledFor(stallAfterMillis / 2)))
+                .toList();
         Set<Integer> inClusters = stalled.stream()
                 .flatMap(cluster -> cluster.ranks.stream())
                 .map(Position::rank)
@@ -110,7 +111,7 @@ final class CollectiveWaits {
         List<Position> level = holdouts.values().stream()
                 .filter(holdout -> holdout.behind <= 0 && !onStore.contains(holdout.rank))
                 .flatMap(holdout -> Stream.ofNullable(holdout.position))
-                .filter(one -> one.state() == Position.State.MAY_WAIT && one.hasStalledFor(stallAfterMillis / 2))
+                .filter(one -> one.mayWait() && one.hasStalledFor(stallAfterMillis / 2))
                 .filter(one -> waiting.stream().noneMatch(Cluster::isPointToPoint))
                 .toList();
         level.forEach(one -> holdouts.remove(one.rank()));
@@ -146,13 +147,8 @@ final class CollectiveWaits {
                 || (call != null && !cluster.ranks.get(0).counts().exact());
         Map<Integer, Long> behind =
                 behind(cluster, isCollective ? Set.of(cluster.group) : mayBePointToPoint ? Set.of() : ahead);
-        Set<Integer> awaited = call == null
-                ? behind.keySet()
-                : !peers.isEmpty()
-                        ? peers
-                        : cluster.group.isEmpty()
-                                ? everyRank
-                                : counts.getOrDefault(cluster.group, Map.of()).keySet();
+        boolean onlyCountsTell = call == null && !waitsWhateverItsCounts(cluster.ranks.get(0));
+        Set<Integer> awaited = onlyCountsTell ? behind.keySet() : peers.isEmpty() ? membersOf(cluster.group) : peers;
         List<Integer> others =
                 awaited.stream().filter(rank -> !inClusters.contains(rank)).toList();
         List<Integer> stuck =
@@ -167,6 +163,18 @@ final class CollectiveWaits {
         waiting.add(cluster);
         stuck.forEach(rank ->
                 holdouts.putIfAbsent(rank, new Holdout(rank, positions.get(rank), behind.getOrDefault(rank, 0L))));
+    }
+
+    private Set<Integer> membersOf(String group) {
+        return group.isEmpty()
+                ? everyRank
+                : counts.getOrDefault(group, Map.of()).keySet();
+    }
+
+    /** Sends and receives can put a rank that waits behind the one that it waits for. */
+    private static boolean waitsWhateverItsCounts(Position position) {
+        return position.state() == Position.State.IN_BACKWARD
+                && !position.counts().exact();
     }
 
     /** The ranks that have begun fewer collectives than the cluster in these groups, and by how many. */
@@ -198,8 +206,7 @@ final class CollectiveWaits {
     }
 
     private boolean isAhead(Position position) {
-        return position.state() == Position.State.MAY_WAIT
-                && groupsAhead(position).findAny().isPresent();
+        return position.mayWait() && groupsAhead(position).findAny().isPresent();
     }
 
     private Stream<String> groupsAhead(Position position) {
@@ -219,13 +226,18 @@ final class CollectiveWaits {
                 .toList();
     }
 
+    /** A subgroup is preferred, as its ranks are ahead in the default group only if that counts their sends. */
+    private String groupAwaitedBy(Position position) {
+        Comparator<String> order = Comparator.naturalOrder();
+        return groupsAhead(position)
+                .min(position.counts().exact() ? order : order.reversed())
+                .orElse("");
+    }
+
     private Place placeOf(Position position) {
         Position.Call call = position.call();
         return call == null
-                ? new Place(
-                        null,
-                        groupsAhead(position).sorted().findFirst().orElse(""),
-                        position.code().site())
+                ? new Place(null, groupAwaitedBy(position), position.code().site())
                 : new Place(call.name(), call.group(), position.code().site());
     }
 }

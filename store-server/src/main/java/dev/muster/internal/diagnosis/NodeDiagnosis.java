@@ -122,10 +122,11 @@ final class NodeDiagnosis {
     @Nullable
     Finding finding(long stallAfterMillis) {
         if (!isGathering()) {
+            if (leaving.isEmpty() || !hasLasted(oldest(leaving), stallAfterMillis)) {
+                return null;
+            }
             // Under muster run, a node that failed has been named already.
-            return !view.declared() && !leaving.isEmpty() && hasLasted(oldest(leaving), stallAfterMillis)
-                    ? goneBeforeTheEnd()
-                    : null;
+            return haveAllFinished() ? unlikeCounts() : view.declared() ? null : goneBeforeTheEnd();
         }
         boolean overdue = hasLasted(sinceMillis(), stallAfterMillis);
         Finding duplicate = launch.elastic() ? null : duplicate(overdue);
@@ -220,6 +221,21 @@ final class NodeDiagnosis {
                 + (silent.isEmpty() ? "" : " Connected but not waiting: " + nodes(silent) + ".");
         String advice = "Give every node the same --nnodes. If they have it, read the other agents' logs.";
         return finding(Kind.STALLED_WAIT, message, advice, List.copyOf(starting.keySet()), sinceMillis());
+    }
+
+    /** The last to come would have let them all go, had it counted as node rank 0 did. */
+    private boolean haveAllFinished() {
+        return !launch.elastic()
+                && launch.nodes().counted() > 0
+                && leaving.size() >= launch.nodes().counted()
+                && leaving.size() == launch.agents().size();
+    }
+
+    private Finding unlikeCounts() {
+        String message =
+                haveWaited(leaving) + " at torchrun's exit barrier, though every node of " + name() + " has finished.";
+        String advice = "Give every node the same --nnodes. The nodes give up by themselves.";
+        return finding(Kind.LAUNCH_MISMATCH, message, advice, List.copyOf(leaving.keySet()), oldest(leaving));
     }
 
     /** Nodes that are still connected may rightly take long, as when rank 0 saves the model. */

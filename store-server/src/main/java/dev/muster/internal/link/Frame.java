@@ -61,4 +61,11 @@ public sealed interface Frame {
     record Surveyed() implements Frame {}
 
     record Gpus(Contexts contexts) implements Frame {}
+
+    /**
+     * The agent's command has failed, and none of its runs shows that.
+     *
+     * @param error the first that one of its processes, the one with this pid, ended with; or empty
+     */
+    record CommandFailed(int status, boolean hadRanks, int pid, String error) implements Frame {}
 }

@@ -46,6 +46,7 @@ final class FrameFormat {
     private static final int LOCATED = 13;
     private static final int SURVEYED = 14;
     private static final int GPUS = 15;
+    private static final int COMMAND_FAILED = 16;
     private static final int DECLARE = 20;
     private static final int RAISED = 21;
     private static final int LEAVE = 22;
@@ -94,6 +95,9 @@ final class FrameFormat {
             out.writeByte(SURVEYED);
         } else if (frame instanceof Frame.Gpus gpus) {
             PositionFormat.write(gpus.contexts(), out.writeByte(GPUS));
+        } else if (frame instanceof Frame.CommandFailed failed) {
+            out.writeByte(COMMAND_FAILED).writeInt(failed.status()).writeBoolean(failed.hadRanks());
+            texts(out.writeInt(failed.pid()), cutError(failed.error()));
         } else {
             texts(out.writeByte(FAREWELL), cutError(((Frame.Farewell) frame).reason()));
         }
@@ -130,6 +134,7 @@ final class FrameFormat {
             case LOCATED -> new Frame.Located(PositionFormat.position(in));
             case SURVEYED -> new Frame.Surveyed();
             case GPUS -> new Frame.Gpus(PositionFormat.contexts(in));
+            case COMMAND_FAILED -> new Frame.CommandFailed(in.readInt(), in.readBoolean(), in.readInt(), error(in));
             case DECLARE -> new Frame.Say(new Statement.Declare(in.readInt(), declaration(in)));
             case RAISED -> new Frame.Say(new Statement.Raised(in.readInt(), error(in)));
             case LEAVE -> new Frame.Say(new Statement.Leave(in.readInt(), word(in, Exit.class), error(in)));

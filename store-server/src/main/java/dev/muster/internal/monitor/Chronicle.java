@@ -2,19 +2,19 @@ package dev.muster.internal.monitor;
 
 import dev.muster.internal.declared.Incident;
 import dev.muster.internal.declared.Roster;
+import dev.muster.internal.declared.RunResult;
 import dev.muster.internal.diagnosis.Finding;
 import dev.muster.internal.diagnosis.Text;
 import dev.muster.internal.history.History;
 import dev.muster.internal.history.PastRun;
 import dev.muster.internal.limits.Recent;
-import dev.muster.internal.link.Link;
+import dev.muster.internal.link.Frame;
 import dev.muster.internal.runs.Ending;
 import dev.muster.internal.runs.RunSummary;
 import dev.muster.internal.runs.Worker;
 import dev.muster.internal.server.Outcomes;
 import dev.muster.internal.store.StoreView;
 import java.util.HashMap;
-import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -24,22 +24,23 @@ import org.jspecify.annotations.Nullable;
 /** Remembers each run's findings, and puts the run in the history with them once it has ended. Thread-safe. */
 final class Chronicle {
     private static final int MOST_RUNS = 1024;
-    private static final int MOST_FINDINGS = 16;
-    private static final int MOST_MESSAGE_CHARS = 2000;
 
     /** A store's name and numbers are used again once it has gone. */
-    private record RunId(String store, long number, long openedAtMillis) {}
+    private record RunId(String store, long number, long openedAtMillis) {
+        static RunId betweenRuns(String store) {
+            return new RunId(store, 0, 0);
+        }
+    }
 
     private final History history;
 
-    /** One more than are kept shows that there were more. */
-    private final Map<RunId, Map<Object, PastRun.Note>> notes = Recent.map(MOST_RUNS);
+    private final Map<RunId, RunNotes> notes = Recent.map(MOST_RUNS);
 
     Chronicle(History history) {
         this.history = history;
     }
 
-    /** A finding that names no run goes with each that was under way. */
+    /** A finding that names no run goes with each that was under way, or else with the command if that fails. */
     synchronized void note(String store, StoreView view, List<Finding> findings) {
         Map<Long, StoreView.Run> runs = new HashMap<>();
         if (!findings.isEmpty()) {
@@ -47,45 +48,62 @@ final class Chronicle {
         }
         for (Finding finding : findings) {
             Long number = finding.place().run();
+            if (number == null && view.declared() && view.runs().isEmpty()) {
+                notesOf(RunId.betweenRuns(store)).saw(finding, view.atMillis());
+            }
             for (StoreView.Run run : number == null
                     ? view.runs()
                     : Stream.ofNullable(runs.get(number)).toList()) {
-                note(new RunId(store, run.number(), run.openedAtMillis()), finding, view.atMillis());
+                notesOf(new RunId(store, run.number(), run.openedAtMillis())).saw(finding, view.atMillis());
             }
         }
     }
 
-    synchronized void file(List<Outcomes.Ended> ended) {
-        ended.forEach(one -> history.add(id -> describe(id, one)));
+    synchronized void file(Outcomes.News news) {
+        news.runs().forEach(one -> history.add(id -> describe(id, one)));
+        news.commands().forEach(one -> history.add(id -> describe(id, one)));
     }
 
-    private void note(RunId run, Finding finding, long nowMillis) {
-        Map<Object, PastRun.Note> its = notes.computeIfAbsent(run, unused -> new LinkedHashMap<>());
-        PastRun.Note first = its.get(finding.identity());
-        if (first != null && first.sinceMillis() == finding.sinceMillis()) {
-            its.put(
-                    finding.identity(),
-                    new PastRun.Note(first.kind(), first.message(), first.advice(), first.sinceMillis(), nowMillis));
-        } else if (first != null || its.size() <= MOST_FINDINGS) {
-            // Of a trouble that came and went, as at each checkpoint, the last time is the one that may have been
-            // fatal.
-            its.put(
-                    finding.identity(),
-                    new PastRun.Note(
-                            finding.kind().label(),
-                            Link.cut(finding.message(), MOST_MESSAGE_CHARS),
-                            Link.cut(finding.advice(), MOST_MESSAGE_CHARS),
-                            finding.sinceMillis(),
-                            nowMillis));
-        }
+    private RunNotes notesOf(RunId run) {
+        return notes.computeIfAbsent(run, unused -> new RunNotes());
+    }
+
+    private RunNotes takeNotesOf(RunId run) {
+        return Objects.requireNonNullElseGet(notes.remove(run), RunNotes::new);
+    }
+
+    private PastRun describe(long id, Outcomes.FailedCommand command) {
+        RunNotes found = takeNotesOf(RunId.betweenRuns(command.store()));
+        Frame.CommandFailed how = command.how();
+        String exited = "the command exited with status " + how.status();
+        String host = Text.printable(command.host());
+        return new PastRun(
+                id,
+                command.store(),
+                0,
+                true,
+                "",
+                null,
+                null,
+                0,
+                (how.hadRanks() ? RunResult.Outcome.FAILED : RunResult.Outcome.UNFORMED).label(),
+                command.linkedAtMillis(),
+                null,
+                command.endedAtMillis(),
+                new PastRun.End("command-failed", exited + " on " + host, command.endedAtMillis(), null),
+                how.error().isEmpty()
+                        ? null
+                        : new PastRun.Failure(
+                                null, host, how.pid(), command.endedAtMillis(), Text.printable(how.error())),
+                found.seenSince(command.linkedAtMillis()),
+                found.isCut());
     }
 
     private PastRun describe(long id, Outcomes.Ended ended) {
         RunSummary run = ended.run();
         Roster roster = ended.roster();
         long endedAtMillis = Objects.requireNonNull(run.goneAtMillis());
-        Map<Object, PastRun.Note> found = Objects.requireNonNullElse(
-                notes.remove(new RunId(ended.store(), run.number(), run.openedAtMillis())), Map.of());
+        RunNotes found = takeNotesOf(new RunId(ended.store(), run.number(), run.openedAtMillis()));
         return new PastRun(
                 id,
                 ended.store(),
@@ -101,8 +119,8 @@ final class Chronicle {
                 endedAtMillis,
                 describe(run.ending(), endedAtMillis),
                 describe(roster == null ? null : roster.firstFailure()),
-                found.values().stream().limit(MOST_FINDINGS).toList(),
-                found.size() > MOST_FINDINGS);
+                found.seenSince(0),
+                found.isCut());
     }
 
     private static PastRun.End describe(@Nullable Ending ending, long endedAtMillis) {
@@ -110,7 +128,8 @@ final class Chronicle {
             return new PastRun.End(
                     "store-closed", "the server stopped, or the lease was released", endedAtMillis, null);
         }
-        Worker cause = ending.cause();
+        // Which rank was the first to be stopped means nothing.
+        Worker cause = ending.reason() == Ending.Reason.STOPPED ? null : ending.cause();
         return new PastRun.End(
                 ending.reason().label(),
                 ending.reason().description(),

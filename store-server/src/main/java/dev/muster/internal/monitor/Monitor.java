@@ -81,7 +81,7 @@ public final class Monitor implements AutoCloseable {
         Report report = latest;
         if (report == null || !isFresh(report)) {
             // Taken first, so that the diagnosis sees how each of them ended.
-            List<Outcomes.Ended> ended = stores.telemetry().outcomes().takeEnded();
+            Outcomes.News ended = stores.telemetry().outcomes().takeEnded();
             try {
                 report = diagnose(stores.all());
             } finally {

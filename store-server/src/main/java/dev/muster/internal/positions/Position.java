@@ -25,6 +25,8 @@ public record Position(
         WORKING,
         /** It may be waiting for a collective that it began earlier, as in a backward pass or a call of CUDA's. */
         MAY_WAIT,
+        /** It sleeps in a backward pass on the CPU, where only a collective keeps a thread from working. */
+        IN_BACKWARD,
         IN_CALL,
         /** By a signal or a debugger. */
         FROZEN,
@@ -105,8 +107,13 @@ public record Position(
 
     /** Whether it waits, or may be waiting, and has for so long. */
     public boolean hasStalledFor(long millis) {
-        return (state == State.IN_CALL || state == State.MAY_WAIT)
+        return (state == State.IN_CALL || mayWait())
                 && stillness.stillMillis >= Math.max(millis, SHORTEST_STALL_MILLIS);
+    }
+
+    /** Whether it may wait for a collective, in a call that does not say so. */
+    public boolean mayWait() {
+        return state == State.MAY_WAIT || state == State.IN_BACKWARD;
     }
 
     public boolean isUnresponsive() {

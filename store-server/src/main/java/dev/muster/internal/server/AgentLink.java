@@ -227,6 +227,9 @@ public final class AgentLink extends SimpleChannelInboundHandler<Frame> {
             open(from, open);
         } else if (frame instanceof Frame.Say say) {
             hear(from, say.statement());
+        } else if (frame instanceof Frame.CommandFailed how && terms.hasPositions) {
+            job.commandFailed(
+                    new Outcomes.FailedCommand(store.name(), from.host(), openedAtMillis, Clock.nowMillis(), how));
         } else if (frame instanceof Frame.Ask ask && ++openQuestions <= MOST_OPEN_QUESTIONS) {
             terms.questions.asked(this, ask);
         } else if (!terms.hasPositions || !job.surveys().hear(this, frame)) {

@@ -16,14 +16,17 @@ public final class JobStore implements StorePort.Agents {
     private final StorePort store;
     private final Runnable whenALinkCloses;
     private final Surveys surveys;
+    private final Outcomes outcomes;
     private final Map<Integer, AgentLink> links = new ConcurrentHashMap<>();
     private volatile long stallAfterMillis = -1;
     private int lastAgent;
+    private boolean hasToldOfFailure;
 
     JobStore(String name, StorePort.Shared shared, EventLoop loop, Allowance forPositions, Runnable whenALinkCloses) {
         this.surveys = new Surveys(loop, forPositions);
         this.store = new StorePort(name, shared, loop, this);
         this.whenALinkCloses = whenALinkCloses;
+        this.outcomes = shared.telemetry().outcomes();
     }
 
     public StorePort store() {
@@ -82,8 +85,17 @@ public final class JobStore implements StorePort.Agents {
         if (itsStallAfterMillis >= 0 || links.isEmpty()) {
             stallAfterMillis = itsStallAfterMillis;
         }
+        hasToldOfFailure = false;
         links.put(++lastAgent, link);
         return lastAgent;
+    }
+
+    /** Each of a thousand nodes may say so, and the first says most. */
+    void commandFailed(Outcomes.FailedCommand command) {
+        if (!hasToldOfFailure) {
+            hasToldOfFailure = true;
+            outcomes.ended(command);
+        }
     }
 
     void left(@Nullable Agent agent) {

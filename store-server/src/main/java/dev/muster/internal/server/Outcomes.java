@@ -3,9 +3,11 @@ package dev.muster.internal.server;
 import dev.muster.internal.declared.Roster;
 import dev.muster.internal.declared.RunResult;
 import dev.muster.internal.limits.Recent;
+import dev.muster.internal.link.Frame;
 import dev.muster.internal.runs.RunSummary;
 import dev.muster.internal.store.StoreView;
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
@@ -41,12 +43,19 @@ public final class Outcomes {
         }
     }
 
+    /** A {@code muster run} whose command has failed, though none of its runs did. */
+    public record FailedCommand(
+            String store, String host, long linkedAtMillis, long endedAtMillis, Frame.CommandFailed how) {}
+
+    public record News(List<Ended> runs, List<FailedCommand> commands) {}
+
     /** A crash under {@code muster run} and the restart that follows are one failure, so the two are counted apart. */
     private record Series(String store, boolean ofRestarts) {}
 
     private final Map<String, Long> counts = new HashMap<>();
     private final Map<Series, ArrayDeque<Long>> failures = Recent.map(MOST_JOBS);
     private final ArrayDeque<Ended> unread = new ArrayDeque<>();
+    private final List<FailedCommand> unreadCommands = new ArrayList<>();
     private long restarts;
 
     public synchronized long count(String outcome) {
@@ -67,10 +76,17 @@ public final class Outcomes {
     }
 
     /** Those that have ended since the last call, oldest first. */
-    public synchronized List<Ended> takeEnded() {
-        List<Ended> taken = List.copyOf(unread);
+    public synchronized News takeEnded() {
+        News taken = new News(List.copyOf(unread), List.copyOf(unreadCommands));
         unread.clear();
+        unreadCommands.clear();
         return taken;
+    }
+
+    synchronized void ended(FailedCommand command) {
+        if (unreadCommands.size() < MOST_UNREAD) {
+            unreadCommands.add(command);
+        }
     }
 
     synchronized void ended(Ended run, long nowMillis) {

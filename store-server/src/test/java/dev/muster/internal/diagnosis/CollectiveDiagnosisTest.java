@@ -19,6 +19,8 @@ import java.util.TreeMap;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class CollectiveDiagnosisTest {
     private static final long NOW = 1_000_000;
@@ -52,6 +54,30 @@ class CollectiveDiagnosisTest {
         put(7, Position.State.WORKING, null, LONG, Map.of("", 3L));
 
         assertThat(finding().message()).endsWith("Rank 7 on node-b is behind, in load_shard (data.py:31).");
+    }
+
+    @ParameterizedTest
+    @CsvSource({"11, 13, 11", "40, 13, 13", "40, 13, 12", "12, 12, 12"})
+    void sendsThatSkewTheCountsNeverMakeAWaiterLate(long slow, long some, long others) {
+        exact = false;
+        put(0, Position.State.WORKING, null, LONG, Map.of("", slow));
+        IntStream.range(1, 8)
+                .forEach(rank ->
+                        put(rank, Position.State.IN_BACKWARD, null, LONG, Map.of("", rank < 3 ? some : others)));
+
+        assertThat(finding().message())
+                .startsWith("Ranks 1-7 have waited 45s for a collective, in step (train.py:88). Rank 0 on");
+        assertThat(finding().ranks()).hasToString("rank 0");
+    }
+
+    @Test
+    void aBackwardPassInASubgroupWaitsForNoOutsider() {
+        exact = false;
+        IntStream.range(0, 8).forEach(rank -> put(rank, Position.State.WORKING, null, LONG, Map.of("", 1L)));
+        put(0, Position.State.IN_BACKWARD, null, LONG, Map.of("", 9L, "1", 5L));
+        put(1, Position.State.WORKING, null, LONG, Map.of("", 9L, "1", 4L));
+
+        assertThat(finding().ranks()).hasToString("rank 1");
     }
 
     @Test

@@ -133,6 +133,15 @@ class NodeDiagnosisTest {
         site.assertStaysQuiet();
     }
 
+    @ParameterizedTest
+    @EnumSource
+    void nodesThatHaveAllFinishedAndStillWaitCountedDifferently(Way way) {
+        Site site = new Site(way);
+        started(site).forEach(agent -> agent.await("/none/" + EXIT_BARRIER));
+
+        assertThat(site.onlyAfterTheStall(Kind.LAUNCH_MISMATCH).advice()).contains("the same --nnodes");
+    }
+
     @Test
     void aNodeMayFinishLongBeforeAnotherThatIsStillThere() {
         Site site = new Site(Way.DIRECT);

@@ -96,7 +96,9 @@ class FrameCodecTest {
             located(Position.State.SILENT),
             located(Position.State.LEFT),
             new Frame.Surveyed(),
-            new Frame.Gpus(new Contexts(new RankId(2, 1), 1, List.of(new Contexts.Gpu(0, "GPU-11")))));
+            new Frame.Gpus(new Contexts(new RankId(2, 1), 1, List.of(new Contexts.Gpu(0, "GPU-11")))),
+            located(Position.State.IN_BACKWARD),
+            new Frame.CommandFailed(1, true, 42, "boom"));
 
     @Test
     void theRecordingsAreReadAByteAtATime() throws IOException {

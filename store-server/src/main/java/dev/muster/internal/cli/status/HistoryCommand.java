@@ -80,10 +80,13 @@ public final class HistoryCommand extends ClientCommand {
                 ? (run.path("peakMembers").equals(run.path("worldSize")) ? "" : text(run, "peakMembers") + " of ")
                         + Phrases.count(run.path("worldSize").asLong(), "rank")
                 : Phrases.count(run.path("peakMembers").asLong(), "worker");
-        screen.line(time(run, "endedAtMillis") + "  " + screen.bold(text(run, "job")) + ", run " + text(run, "number")
+        boolean isCommand = run.path("number").asLong() == 0;
+        screen.line(time(run, "endedAtMillis") + "  " + screen.bold(text(run, "job"))
+                + (isCommand ? ", outside its runs" : ", run " + text(run, "number"))
                 + ": "
                 + (outcome.equals("failed") || outcome.equals("unformed") ? screen.red(outcome) : outcome)
-                + " (" + size + ", " + Phrases.duration(lasted) + " from " + time(run, "openedAtMillis") + ")");
+                + " (" + (isCommand ? "" : size + ", ") + Phrases.duration(lasted) + " from "
+                + time(run, "openedAtMillis") + ")");
         JsonNode failure = run.path("firstFailure");
         JsonNode ending = run.path("ending");
         if (failure.isObject()) {

@@ -8,6 +8,7 @@ import dev.muster.internal.cli.client.Table;
 import dev.muster.internal.diagnosis.Advice;
 import dev.muster.internal.diagnosis.Phrases;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -38,7 +39,13 @@ final class StatusText {
                 + (findings.isEmpty() ? out.green("no findings") : out.red(count(findings.size(), "finding"))));
         findings.forEach(finding -> finding(finding, server));
         cutNote(status, "findings", "");
-        status.path("stores").forEach(store -> store(store, findings));
+        // A job is kept for some minutes after its end.
+        status.path("stores")
+                .valueStream()
+                .sorted(Comparator.comparing(store -> store.path("declared").asBoolean(false)
+                        && store.path("connections").asLong() == 0
+                        && store.path("runs").isEmpty()))
+                .forEach(store -> store(store, findings));
         cutNote(status, "stores", "");
         return out.toString();
     }
@@ -115,21 +122,28 @@ final class StatusText {
             out.line(ending(run, "    closed " + age(run.path("ending"), "atMillis") + " ago: "));
         }
         firstFailure(run);
+        hangs.forEach(hang -> ranksInState("flagged", hang));
         for (Map.Entry<String, JsonNode> state : run.path("states").properties()) {
-            String ranges = text(state.getValue(), "rankRanges");
-            if (ranges.length() > MOST_RANGE_CHARS) {
-                ranges = ranges.substring(0, ranges.lastIndexOf(',', MOST_RANGE_CHARS) + 1) + "...";
+            if (hangs.isEmpty() || !state.getKey().equals("active")) {
+                ranksInState(state.getKey(), state.getValue());
             }
-            long unranked = state.getValue().path("unranked").asLong();
-            String ranks = ranges.isEmpty() ? "" : (ranges.matches("[0-9]+") ? "rank " : "ranks ") + ranges;
-            String rest = unranked == 0 ? "" : (ranks.isEmpty() ? "" : " and ") + unranked + " of unknown rank";
-            out.line("    " + shown.apply(state.getKey()).replaceAll("[^a-z-]", "?") + ": " + ranks + rest);
         }
         workers(
                 run.path("members"),
                 "      ",
                 member -> flagged.contains(member.path("rank")) ? "flagged" : shown.apply(stateOf(member)));
         cutNote(run, "members", "      ");
+    }
+
+    private void ranksInState(String state, JsonNode those) {
+        String ranges = text(those, "rankRanges");
+        if (ranges.length() > MOST_RANGE_CHARS) {
+            ranges = ranges.substring(0, ranges.lastIndexOf(',', MOST_RANGE_CHARS) + 1) + "...";
+        }
+        long unranked = those.path("unranked").asLong();
+        String ranks = ranges.isEmpty() ? "" : (ranges.matches("[0-9]+") ? "rank " : "ranks ") + ranges;
+        String rest = unranked == 0 ? "" : (ranks.isEmpty() ? "" : " and ") + unranked + " of unknown rank";
+        out.line("    " + state.replaceAll("[^a-z-]", "?") + ": " + ranks + rest);
     }
 
     private void firstFailure(JsonNode run) {

@@ -34,16 +34,16 @@ function row(run) {
   return html`<li>
     <span class="pill ${run.outcome}">${run.outcome}</span>
     <div class="line">
-      <b>${jobLink(run.job)}, run ${run.number}</b>
+      <b>${jobLink(run.job)}, ${run.number === 0 ? "outside its runs" : `run ${run.number}`}</b>
       ${run.prefix ? html`<code>${run.prefix}</code>` : nothing}
-      <span class="quiet">${headCount(run, run.peakMembers)}</span>
+      ${run.number === 0 ? nothing : html`<span class="quiet">${headCount(run, run.peakMembers)}</span>`}
       <span class="quiet right">from ${time(run.openedAtMillis)}, for ${duration(run.endedAtMillis - run.openedAtMillis)}</span>
     </div>
     ${ending(run)}
     ${
       run.findings.length > 0
         ? html`<details>
-            <summary>${run.findingsCut ? "The first " : ""}${count(run.findings.length, "finding")}: ${kinds}</summary>
+            <summary>${run.findingsCut ? "More than " : ""}${count(run.findings.length, "finding")}: ${kinds}</summary>
             ${run.findings.map(pastFinding)}
           </details>`
         : nothing

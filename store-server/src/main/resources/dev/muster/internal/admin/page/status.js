@@ -66,7 +66,9 @@ function present({ job, q }, report, trusted) {
   const troubled = new Set(all.findings.map((finding) => finding.store));
   /** @param {Store} store */
   const urgency = (store) => (troubled.has(store.name) ? 2 : store.runs.length > 0 ? 1 : 0);
-  const listed = [...stores].sort((a, b) => urgency(b) - urgency(a)).slice(0, MOST_JOBS);
+  // A job is kept for some minutes after its end, and the history says more of it.
+  const current = stores.filter((store) => job || text || !store.declared || store.connections > 0 || urgency(store) > 0);
+  const listed = current.sort((a, b) => urgency(b) - urgency(a)).slice(0, MOST_JOBS);
   /** @param {Store} store */
   const card = (store) => jobCard(store, report, job !== "", withWorker.has(store.name) ? text : "");
   return html`
@@ -76,7 +78,7 @@ function present({ job, q }, report, trusted) {
     <div id="jobs">
       ${repeat(listed, (store) => store.name, card)}
       ${stores.length === 0 ? html`<p class="card quiet">${pending ? "Looking…" : text ? "No job matches." : "No job is here."}</p>` : nothing}
-      ${stores.length > MOST_JOBS ? html`<p class="quiet">The search finds the other ${number(stores.length - MOST_JOBS)} jobs.</p>` : nothing}
+      ${current.length > MOST_JOBS ? html`<p class="quiet">The search finds the other ${number(current.length - MOST_JOBS)} jobs.</p>` : nothing}
     </div>`;
 }
 

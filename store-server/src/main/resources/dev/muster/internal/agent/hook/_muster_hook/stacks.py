@@ -18,7 +18,8 @@ from . import counts
 MOST_FRAMES, MOST_PEERS = 64, 256
 HOOK, STANDARD_LIBRARY = (os.path.dirname(file) + os.sep for file in (__file__, threading.__file__))
 # Code that waits for collectives which it began in C++, as DDP's backward pass does.
-MAY_WAIT = ("torch.autograd", "torch.distributed", "torch.nn.parallel", "torch._ops")
+BACKWARD = ("torch.autograd", "torch.nn.parallel")
+MAY_WAIT = (*BACKWARD, "torch.distributed", "torch._ops")
 
 
 def read(ranks_thread: int) -> dict[str, Any]:
@@ -29,7 +30,7 @@ def read(ranks_thread: int) -> dict[str, Any]:
     stack = stacks.get(thread, [])
     site = min(stack, key=_remoteness, default=None)
     shown = ([site] if site else []) + stack[:MOST_FRAMES]
-    call = _call_in(stack)
+    call, module = _call_in(stack), _module(stack[0]) if stack else ""
     return {
         "thread": thread,
         # The first of these is the site.
@@ -37,7 +38,9 @@ def read(ranks_thread: int) -> dict[str, Any]:
         "lines": [frame.f_lineno or 0 for frame in shown],
         "functions": [frame.f_code.co_name[:80] for frame in shown],
         "cut": len(stack) > MOST_FRAMES,
-        "may_wait": bool(stack) and _module(stack[0]).startswith(MAY_WAIT),
+        "may_wait": module.startswith(MAY_WAIT),
+        # With a GPU, this thread sleeps through every backward pass.
+        "in_backward": module.startswith(BACKWARD) and not sys.modules["torch"].cuda.is_initialized(),
         **(_describe(call) if call else {"call": "wait"} if stack and _is_in_wait(stack[0]) else {}),
     }
 
