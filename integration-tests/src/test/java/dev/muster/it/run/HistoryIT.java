@@ -103,6 +103,29 @@ class HistoryIT {
     }
 
     @Test
+    void aStatusThatOnlyTorchrunSawIsRecorded() {
+        MusterProcess muster = lab.muster().start();
+
+        Agent.start(
+                        lab,
+                        lab.torchrun(
+                                Torch.newest(),
+                                "--standalone",
+                                "--local_addr=127.0.0.1",
+                                "--no_python",
+                                "sh",
+                                "-c",
+                                "exit 3"),
+                        Agent.server(muster))
+                .report();
+
+        eventually()
+                .untilAsserted(() -> assertThat(muster.cli("history").stdout().replaceAll("\\s+", " "))
+                        .containsSubsequence("outside its runs: unformed", "torchrun's first failure:", "exitcode : 3")
+                        .doesNotContain("====="));
+    }
+
+    @Test
     void aLaunchThatNeverStartsARankIsRecordedOnceWithItsFinding() {
         MusterProcess muster = lab.muster().start();
         List<Agent> twins = Stream.generate(() -> Agent.start(

@@ -29,6 +29,9 @@ def describe(error: BaseException | None) -> str | None:
     if isinstance(error, SystemExit):
         # mp.spawn, and many a script, catch the real error and then exit.
         text = describe(error.__context__) or f"it exited with {error.code!r}"
+    elif type(error).__name__ == "ChildFailedError" and "[0]:" in text:
+        # torchrun lists every failure, and marks the first with a zero.
+        text = "torchrun's first failure: " + text.partition("[0]:")[2].partition("error_file")[0]
     return " ".join(text.split())[:MOST_ERROR_CHARS]
 
 
