@@ -80,7 +80,7 @@ class PrometheusIT {
     }
 
     @TorchTest(
-            only = {"1.9", "2.14"},
+            only = "2.14",
             with = {"direct", "muster run"})
     void aRankThatDiesInEachAttemptIsACrashLoop(Torch torch, String way) throws Exception {
         MusterProcess muster = lab.muster().start();

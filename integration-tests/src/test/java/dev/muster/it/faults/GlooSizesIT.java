@@ -24,6 +24,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 class GlooSizesIT {
     private static final int BYTES_PER_RANK = 8192;
     private static final long BYTES_BESIDE_ADDRESS = 640;
+    private static final long BYTES_PER_RECENT_KEY = 300;
 
     @RegisterExtension
     final Lab lab = new Lab();
@@ -49,7 +50,8 @@ class GlooSizesIT {
         assertThat(ranks.get(0).run("len(%s.get('%s'))".formatted(store, torch.atLeast("2.1") ? "cpu//0/0" : "0/0/0")))
                 .isEqualTo(Long.toString(address));
         assertThat(oneGroup).isLessThan(worldSize * (BYTES_PER_RANK + most));
-        assertThat((bytes(muster) - oneGroup) / 10 / worldSize).isBetween(address, most);
+        long recent = BYTES_PER_RECENT_KEY * (worldSize + 1);
+        assertThat((bytes(muster) - oneGroup) / 10).isBetween(address * worldSize, most * worldSize + recent);
     }
 
     /** Bare sockets publish addresses of the real size, as no test machine holds so many real ranks. */

@@ -23,7 +23,7 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 
 /**
  * Many runs of four ranks, played with gloo's keys over bare sockets, beside a real job on a leased port. Some crash, and
- * some leave a zombie. {@code -Dsoak.runs=10000} gives the full size.
+ * some leave a zombie. {@code -Dsoak.runs=80000} gives the full size.
  */
 class SoakIT {
     private static final int RUNS = Integer.getInteger("soak.runs", 1500);
@@ -33,6 +33,10 @@ class SoakIT {
     private static final int MOST_ZOMBIES = 20;
     private static final int RUNS_PER_LEASE = 25;
     private static final long KIB = 1024;
+    /** Only the history may grow, and only until it is full. */
+    private static final long FULL_HISTORY_KIB = 10 * KIB;
+
+    private static final long BYTES_PER_PAST_RUN = 512;
 
     private enum Fate {
         FINISHES,
@@ -70,7 +74,8 @@ class SoakIT {
         for (int i = 0; i < SAMPLES; i++) {
             play(RUNS / SAMPLES);
             Sample now = sample();
-            assertThat(now.heapKib).isLessThan(first.heapKib + 512);
+            long historyKib = Math.min((played - WARM_UP_RUNS) * BYTES_PER_PAST_RUN / KIB, FULL_HISTORY_KIB);
+            assertThat(now.heapKib).isLessThan(first.heapKib + 512 + historyKib);
             assertThat(now.directKib).isLessThan(first.directKib + 4096);
             assertThat(now.descriptors).isLessThanOrEqualTo(first.descriptors);
             assertThat(now.series).isEqualTo(first.series);

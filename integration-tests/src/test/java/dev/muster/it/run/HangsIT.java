@@ -128,7 +128,9 @@ class HangsIT {
         assertThat(agent.report().outcomes()).containsExactly("stopped 4");
     }
 
-    @TorchTest(since = "1.8")
+    @TorchTest(
+            since = "1.8",
+            usually = {"2.1", "2.14"})
     void aHealthyJobDrawsNoFinding(Torch torch) {
         Node node = new Node(lab, torch, Host.LOCAL, STALL_AFTER);
 

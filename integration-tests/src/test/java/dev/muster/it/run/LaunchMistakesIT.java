@@ -115,8 +115,10 @@ class LaunchMistakesIT {
         site.assertQuiet();
     }
 
+    /** Up to 2.0 such an agent goes to the exit barrier, as if it had finished. */
     @TorchTest(
-            only = {"1.9", "2.14"},
+            only = {"2.1", "2.14"},
+            usually = "2.14",
             with = {"DIRECT", "DECLARED"})
     void anAgentThatRunsOutOfRestartsClosesTheRendezvous(Torch release, Way way) throws IOException {
         // With the usual --stall-after, as these workers never come to the store.

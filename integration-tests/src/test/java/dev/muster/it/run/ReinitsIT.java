@@ -32,7 +32,7 @@ class ReinitsIT {
         nodes.expectHealthy(2, 2);
     }
 
-    /** The first group keeps the store that it was given, so only the second is a run. */
+    /** The first group keeps the store that it was given, and is a run that is only watched. */
     @TorchTest(only = {"2.4", "2.14"})
     void throughEnvAfterAStoreOfItsOwnOnThatPort(Torch torch) {
         Ranks job = ranks(torch, 2);
@@ -41,7 +41,7 @@ class ReinitsIT {
         inTurn(job, "me.destroy(keep=rank() == 0); me.init('gloo'); me.agree('second')", 0, 1);
 
         job.finish();
-        nodes.expectHealthy(2);
+        nodes.expectHealthy(2, 2);
     }
 
     @TorchTest(only = {"2.1", "2.4", "2.14"})
@@ -107,7 +107,7 @@ class ReinitsIT {
         nodes.expectHealthy(2, 2);
     }
 
-    /** The second group keeps the store that it was given, so only the first is a run. */
+    /** The second group keeps the store that it was given, and is a run that is only watched. */
     @TorchTest(
             only = "2.14",
             with = {"root_of(me.store).clone()", "connect()"})
@@ -118,7 +118,7 @@ class ReinitsIT {
         inTurn(job, "store = " + store + "; me.destroy(keep=True); " + life, 2, 1, 0);
 
         job.finish();
-        nodes.expectHealthy(3);
+        nodes.expectHealthy(3, 3);
     }
 
     @TorchTest(only = "2.14")

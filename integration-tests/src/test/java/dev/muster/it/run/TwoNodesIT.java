@@ -91,7 +91,7 @@ class TwoNodesIT {
     }
 
     @Execution(CONCURRENT)
-    @TorchTest
+    @TorchTest(usually = {"1.9", "2.14"})
     void staticTorchrunRestartsOnBoth(Torch torch) {
         List<Agent> agents = IntStream.range(0, 2)
                 .mapToObj(node -> start(
@@ -110,7 +110,9 @@ class TwoNodesIT {
 
     /** On PyTorch's own store the job goes with that node. The agent of 2.3 closes its rendezvous when it restarts. */
     @Execution(CONCURRENT)
-    @TorchTest(except = "2.3")
+    @TorchTest(
+            except = "2.3",
+            usually = {"2.1", "2.14"})
     void elasticTorchrunOutlivesItsFirstNode(Torch torch) throws IOException {
         // 1.9 opens no new round if a dead node is the last to leave the old one, so there the survivor must not
         // notice.

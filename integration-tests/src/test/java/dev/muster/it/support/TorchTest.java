@@ -27,6 +27,9 @@ public @interface TorchTest {
     /** Narrows a costly test to these releases, such as {@code {"1.9", "2.14"}}. */
     String[] only() default {};
 
+    /** Narrows a slow test to these releases, unless releases were asked for. */
+    String[] usually() default {};
+
     /** Leaves out releases that lack the feature between others that have it. */
     String[] except() default {};
 
@@ -41,6 +44,9 @@ public @interface TorchTest {
                     .filter(torch -> torch.atLeast(test.since()) && torch.before(test.before()))
                     .filter(torch ->
                             test.only().length == 0 || List.of(test.only()).contains(torch.release()))
+                    .filter(torch -> test.usually().length == 0
+                            || !Boolean.getBoolean("usualReleases")
+                            || List.of(test.usually()).contains(torch.release()))
                     .filter(torch -> !List.of(test.except()).contains(torch.release()))
                     .flatMap(torch -> test.with().length == 0
                             ? Stream.of(Arguments.of(torch))
