@@ -21,6 +21,9 @@ import tools.jackson.databind.JsonNode;
 /** One store on two hosts, which a job reaches directly or under {@code muster run}. The server is on host 0. */
 final class Site {
     private static final long STALL_MILLIS = 500;
+    /** Up to 2.0 ranks poll at barriers, and the wire does not show which poll was the last. It exceeds the stall here. */
+    private static final long LAST_POLL_COUNTS_FOR_MILLIS = 1000;
+
     private static final String STALL_AFTER = "--stall-after=" + STALL_MILLIS + "ms";
 
     enum Way {
@@ -128,6 +131,10 @@ final class Site {
 
     /** Waits until a slow start's findings have cleared, and then for long enough that a wait would be one. */
     void assertQuiet() {
+        if (torch.before("2.1")) {
+            long pollsLapsed = answer().path("atMillis").asLong() + LAST_POLL_COUNTS_FOR_MILLIS;
+            eventually().until(() -> answer().path("atMillis").asLong() > pollsLapsed);
+        }
         eventually().untilAsserted(() -> assertThat(findings()).isEmpty());
         long until = answer().path("atMillis").asLong() + 2 * STALL_MILLIS;
         eventually().until(() -> {
