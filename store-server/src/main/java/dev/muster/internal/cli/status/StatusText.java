@@ -14,7 +14,6 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Function;
-import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
 import tools.jackson.databind.JsonNode;
 
@@ -111,10 +110,6 @@ final class StatusText {
     }
 
     private void run(JsonNode run, List<JsonNode> hangs) {
-        // To the store, a rank that hangs in a collective is active.
-        UnaryOperator<String> shown = state -> !hangs.isEmpty() && state.equals("active") ? "connected" : state;
-        Set<JsonNode> flagged =
-                hangs.stream().flatMap(hang -> hang.path("ranks").valueStream()).collect(Collectors.toSet());
         String runState = hangs.isEmpty() ? text(run, "state") : out.red("stuck");
         out.line("  " + out.bold(title(run)) + " " + runState + ", opened " + age(run, "openedAtMillis") + " ago, "
                 + workerCount(run, "memberCount"));
@@ -128,11 +123,18 @@ final class StatusText {
                 ranksInState(state.getKey(), state.getValue());
             }
         }
-        workers(
-                run.path("members"),
-                "      ",
-                member -> flagged.contains(member.path("rank")) ? "flagged" : shown.apply(stateOf(member)));
+        workers(run.path("members"), "      ", hangs.isEmpty() ? StatusText::stateOf : statesDuring(hangs));
         cutNote(run, "members", "      ");
+    }
+
+    /** To the store, a rank that hangs in a collective is active. */
+    private static Function<JsonNode, String> statesDuring(List<JsonNode> hangs) {
+        Set<JsonNode> flagged =
+                hangs.stream().flatMap(hang -> hang.path("ranks").valueStream()).collect(Collectors.toSet());
+        return member -> {
+            String state = flagged.contains(member.path("rank")) ? "flagged" : stateOf(member);
+            return state.equals("active") ? "connected" : state;
+        };
     }
 
     private void ranksInState(String state, JsonNode those) {
