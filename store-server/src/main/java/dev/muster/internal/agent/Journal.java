@@ -83,7 +83,7 @@ final class Journal {
         whyNoRank += " If the leftovers were its ranks, have the command `wait` for them.";
     }
 
-    synchronized String summary() {
+    synchronized String summary(int exitStatus) {
         if (runs.isEmpty()) {
             return "no rank ever came: " + whyNoRank;
         }
@@ -95,6 +95,8 @@ final class Journal {
                                 .toList()))
                 .filter(part -> !part.isEmpty())
                 .collect(Collectors.joining(", "));
+        boolean hidesFailure =
+                exitStatus != 0 && runs.values().stream().allMatch(run -> run.outcome() == Outcome.COMPLETED);
         return "job " + job + ": " + outcomes + "."
                 + runs.values().stream()
                         .map(RunResult::firstFailure)
@@ -102,7 +104,7 @@ final class Journal {
                         .filter(first -> first != null && first.how() == Exit.CRASHED)
                         .findFirst()
                         .map(first -> " First to fail: " + first.worker().describe() + ": " + first.error())
-                        .orElse("");
+                        .orElse(hidesFailure ? " The command then exited with status " + exitStatus + "." : "");
     }
 
     synchronized String report(int exitStatus) {

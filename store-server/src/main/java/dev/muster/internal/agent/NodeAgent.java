@@ -92,7 +92,7 @@ public final class NodeAgent {
         if (switchboard != null) {
             switchboard.finish(exit.status(), supervisor.wasAskedToStop());
         }
-        console.say(switchboard == null ? "no rank ever came: the hook is off." : journal.summary());
+        console.say(switchboard == null ? "no rank ever came: the hook is off." : journal.summary(exit.status()));
         writeReport(exit.status());
         console.close();
         supervisor.exitAs(exit);

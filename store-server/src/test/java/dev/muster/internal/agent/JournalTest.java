@@ -30,9 +30,18 @@ class JournalTest {
                  "runs": [{"number": 1, "worldSize": 2, "outcome": "failed", "firstFailure":
                            {"rank": 1, "host": "node-b", "pid": 42, "atMillis": 1000, "error": "ValueError: \\"x\\""}},
                           {"number": 2, "worldSize": 4, "outcome": "completed", "firstFailure": null}]}"""));
-        assertThat(journal.summary())
+        assertThat(journal.summary(3))
                 .isEqualTo("job job: 1 run of 4 ranks completed, 1 run of 2 ranks failed."
                         + " First to fail: rank 1 (node-b, pid 42): ValueError: \"x\"");
+    }
+
+    @Test
+    void aCommandThatFailsAfterItsRunsIsNotJustCalledCompleted() {
+        journal.record("job", new RunResult(1, 2, Outcome.COMPLETED, true, null));
+
+        assertThat(journal.summary(0)).isEqualTo("job job: 1 run of 2 ranks completed.");
+        assertThat(journal.summary(3))
+                .isEqualTo("job job: 1 run of 2 ranks completed. The command then exited with status 3.");
     }
 
     @Test
