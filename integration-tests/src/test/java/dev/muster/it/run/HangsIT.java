@@ -183,6 +183,32 @@ class HangsIT {
                 .contains("night, run 1: completed (3 ranks", "stuck-collective, from ", "save_checkpoint");
     }
 
+    /** The test plays NCCL's watchdog, which ends a rank that waits too long with a signal. */
+    @TorchTest(
+            only = "2.14",
+            with = {"waiter", "laggard"})
+    void aRankThatIsKilledInAHangIsBlamedOnlyIfItWasNotWaiting(Torch torch, String victim) {
+        Node node = new Node(lab, torch, Host.LOCAL, STALL_AFTER);
+        int port = Ports.free();
+        List<Console> ranks = IntStream.range(0, 2)
+                .mapToObj(rank -> node.rank(lab, "127.0.0.1", port, rank, 2))
+                .toList();
+        boolean waits = victim.equals("waiter");
+        long pid = Long.parseLong(ranks.get(waits ? 0 : 1).run("os.getpid()"));
+        ranks.forEach(rank -> rank.begin("dist.init_process_group('gloo')"));
+        ranks.forEach(Console::value);
+        ranks.get(0).begin("dist.barrier()");
+        node.agent().process().awaitLine("stuck-collective");
+
+        Child.signal("KILL", pid);
+
+        assertThat(node.agent().process().awaitLine("lost-worker"))
+                .contains(waits ? "Rank 0" : "Rank 1")
+                .endsWith(waits ? "outside Python, while it waited for its peers" : "outside Python");
+        node.agent().process().awaitLine(waits ? "It may be healthy" : "usually the real one");
+        node.giveUp();
+    }
+
     @TorchTest(
             only = "2.14",
             with = {"agent", "server"})

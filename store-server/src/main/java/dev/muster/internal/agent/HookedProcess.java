@@ -2,6 +2,7 @@ package dev.muster.internal.agent;
 
 import dev.muster.internal.declared.Declaration;
 import dev.muster.internal.declared.Exit;
+import dev.muster.internal.declared.Incident;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
@@ -15,8 +16,6 @@ import org.jspecify.annotations.Nullable;
 
 /** A process of the command that has asked for a store. It turns what the process reports into how it left its runs. */
 final class HookedProcess {
-    private static final String SILENT_END = "it was killed, or crashed outside Python";
-
     /** Hears each departure that is not a goodbye. */
     interface Mishaps {
         void left(Ticket ticket, Exit how, String error);
@@ -170,7 +169,8 @@ final class HookedProcess {
 
     void ended() {
         ended = true;
-        leaveAll(Exit.CRASHED, SILENT_END);
+        boolean wasWaiting = tickets.values().stream().anyMatch(Ticket::wasLastSeenStalled);
+        leaveAll(Exit.CRASHED, wasWaiting ? Incident.SILENT_END_IN_A_WAIT : Incident.SILENT_END);
         tickets.values().forEach(Ticket::release);
     }
 

@@ -66,6 +66,12 @@ final class Lookout {
         }
     }
 
+    /** It goes by the last sample, as a process is silent while it dies. */
+    boolean wasLastSeenStalled(Ticket ticket) {
+        Watched known = ranks.get(ticket);
+        return known != null && known.whereabouts.lastSampled().hasStalledFor(stallAfterMillis);
+    }
+
     void left(Ticket ticket) {
         Watched known = ranks.remove(ticket);
         if (known != null) {

@@ -114,6 +114,10 @@ final class Ticket {
         return !left && !ready.isDone();
     }
 
+    boolean wasLastSeenStalled() {
+        return link.lookout().wasLastSeenStalled(this);
+    }
+
     /** Whether an error came as or after it destroyed its group, which may yet prove harmless. */
     boolean hasRaised() {
         return raised;

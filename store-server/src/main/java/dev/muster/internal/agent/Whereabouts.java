@@ -44,12 +44,16 @@ final class Whereabouts {
     Position position(long nowMillis, long longestSilenceMillis, BooleanSupplier isFrozen) {
         long silence = nowMillis - sampledAtMillis;
         if (silence <= longestSilenceMillis) {
-            return position(latest.state(), stillMillis, countedMillisAgo);
+            return lastSampled();
         }
         return position(
                 isFrozen.getAsBoolean() ? Position.State.FROZEN : Position.State.SILENT,
                 silence,
                 countedMillisAgo + silence);
+    }
+
+    Position lastSampled() {
+        return position(latest.state(), stillMillis, countedMillisAgo);
     }
 
     Position last() {

@@ -8,6 +8,11 @@ import java.util.Locale;
 
 /** A rank left its run without a goodbye. The error is the process's own text, and may hold anything. */
 public record Incident(Exit how, Worker worker, long atMillis, String error) {
+    /** The error of a rank that ended without a word. */
+    public static final String SILENT_END = "it was killed, or crashed outside Python";
+
+    public static final String SILENT_END_IN_A_WAIT = SILENT_END + ", while it waited for its peers";
+
     /** As gloo and NCCL word it. */
     private static final List<String> LOST_PEER = List.of(
             "reset by peer",
@@ -33,6 +38,11 @@ public record Incident(Exit how, Worker worker, long atMillis, String error) {
     /** Whether the rank only waited in vain for a peer, in a collective. */
     public boolean isCollectiveTimeout() {
         return GAVE_UP_ON_PEER.stream().anyMatch(error.toLowerCase(Locale.ROOT)::contains);
+    }
+
+    /** NCCL has no error to raise in a rank that waits too long, so its watchdog aborts the process. */
+    public boolean mayBeWatchdogsAbort() {
+        return error.equals(SILENT_END_IN_A_WAIT);
     }
 
     void writeTo(StateWriter out) {

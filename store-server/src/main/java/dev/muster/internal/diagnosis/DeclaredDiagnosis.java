@@ -108,10 +108,15 @@ final class DeclaredDiagnosis {
     }
 
     private static String whereToLook(Incident first) {
-        return first.isCollectiveTimeout()
-                ? "It timed out in a collective, so it is probably healthy. Look for a peer that was slow, stuck or in another call."
-                : "The first failure is usually the real one, and other ranks' errors follow from it. Read that rank's log on "
-                        + first.worker().where() + ", and if it was killed, `dmesg` there for an out-of-memory kill.";
+        String atPeers = "Look for a peer that was slow, stuck or in another call.";
+        String atIt = "Read that rank's log on " + first.worker().where()
+                + ", and if it was killed, `dmesg` there for an out-of-memory kill.";
+        if (first.isCollectiveTimeout()) {
+            return "It timed out in a collective, so it is probably healthy. " + atPeers;
+        } else if (first.mayBeWatchdogsAbort()) {
+            return "It may be healthy, as NCCL aborts a rank that waits past its timeout. " + atPeers + " " + atIt;
+        }
+        return "The first failure is usually the real one, and other ranks' errors follow from it. " + atIt;
     }
 
     private static String whoHadLeft(Run run, Incident first) {
