@@ -14,6 +14,8 @@ import torch.distributed as dist
 SIZE = 3
 # Several samples of the watcher's, so that the last one shows where the rank then stays.
 SEEN_SECONDS = 2
+# For the last collective before a destroy: gloo can deadlock if a tensor is freed just as its threads stop.
+KEPT = torch.zeros(1)
 
 
 def load_shard():
@@ -133,7 +135,7 @@ def slow_checkpoint(rank):
 
 
 def keep_working():
-    done = torch.zeros(1)
+    done = KEPT
     while not done:
         done += os.path.exists(os.path.join(sys.argv[3], "done"))
         dist.all_reduce(done)
@@ -177,7 +179,7 @@ def run(rank, scenario, port, folder):
     else:
         where = {"init_method": f"tcp://127.0.0.1:{port}"}
     dist.init_process_group("gloo", rank=rank, world_size=SIZE, **where)
-    dist.all_reduce(torch.ones(1))
+    dist.all_reduce(KEPT)
     globals()[scenario](rank)
     dist.destroy_process_group()
 

@@ -22,10 +22,11 @@ def sockets():
 
 def stores_close_without_the_collector(rank):
     gc.disable()
-    counts = []
+    # Gloo can deadlock if a tensor is freed just as its threads stop.
+    counts, kept = [], torch.ones(1)
     for _ in range(3):
         init(rank)
-        dist.all_reduce(torch.ones(1))
+        dist.all_reduce(kept)
         dist.destroy_process_group()
         counts.append(sockets())
     assert len(set(counts)) == 1, counts
