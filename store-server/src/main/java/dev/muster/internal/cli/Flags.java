@@ -2,37 +2,14 @@ package dev.muster.internal.cli;
 
 import dev.muster.internal.server.AllowList;
 import io.netty.util.NetUtil;
-import java.math.BigDecimal;
 import java.net.InetAddress;
 import java.time.Duration;
-import java.util.Locale;
-import java.util.Map;
 import picocli.CommandLine.ITypeConverter;
 import picocli.CommandLine.TypeConversionException;
 
 /** Reads flag values. Each error gives the accepted form. */
 final class Flags {
     private static final int LAST_PORT = 65535;
-    private static final long KIB = 1024;
-    private static final Map<String, Long> MILLIS =
-            Map.of("ms", 1L, "s", 1000L, "m", 60_000L, "h", 3_600_000L, "d", 86_400_000L);
-    private static final Map<String, Long> BYTES = Map.of(
-            "",
-            1L,
-            "b",
-            1L,
-            "kib",
-            KIB,
-            "mib",
-            KIB * KIB,
-            "gib",
-            KIB * KIB * KIB,
-            "kb",
-            1000L,
-            "mb",
-            1_000_000L,
-            "gb",
-            1_000_000_000L);
     private static final Duration LONGEST = Duration.ofDays(3650);
 
     private Flags() {}
@@ -45,9 +22,9 @@ final class Flags {
     }
 
     static Duration duration(String text) {
-        long millis = text.strip().equals("0") ? 0 : withUnit(text, MILLIS);
+        long millis = Quantities.millis(text);
         if (millis < 0 || millis > LONGEST.toMillis()) {
-            throw expected(text, "a duration such as 500ms, 3s, 2m or 1h");
+            throw expected(text, "a duration such as 500ms, 3s, 2m or 1h30m");
         }
         return Duration.ofMillis(millis);
     }
@@ -55,9 +32,9 @@ final class Flags {
     static final class Size implements ITypeConverter<Long> {
         @Override
         public Long convert(String text) {
-            long bytes = withUnit(text, BYTES);
+            long bytes = Quantities.bytes(text);
             if (bytes <= 0) {
-                throw expected(text, "a size such as 4096, 64KiB, 64MiB or 2GiB");
+                throw expected(text, "a size such as 4096, 64KiB, 64MiB or 2Gi");
             }
             return bytes;
         }
@@ -142,26 +119,6 @@ final class Flags {
         try {
             return Integer.parseInt(text.strip());
         } catch (NumberFormatException e) {
-            return -1;
-        }
-    }
-
-    /** Negative if the text is not a number and one of the units. */
-    private static long withUnit(String text, Map<String, Long> units) {
-        String plain = text.strip().toLowerCase(Locale.ROOT);
-        int end = 0;
-        while (end < plain.length() && "0123456789.".indexOf(plain.charAt(end)) >= 0) {
-            end++;
-        }
-        Long unit = units.get(plain.substring(end).strip());
-        try {
-            return unit == null
-                    ? -1
-                    : new BigDecimal(plain.substring(0, end))
-                            .multiply(BigDecimal.valueOf(unit))
-                            .toBigInteger()
-                            .longValueExact();
-        } catch (NumberFormatException | ArithmeticException e) {
             return -1;
         }
     }
