@@ -108,6 +108,10 @@
                   <include>com.fasterxml.jackson.core:*</include>
                   <include>org.mvnpm:lit-html</include>
                 </includes>
+                <!-- Prometheus's protobuf format, which is never served. -->
+                <excludes>
+                  <exclude>io.prometheus:prometheus-metrics-exposition-formats</exclude>
+                </excludes>
               </artifactSet>
               <filters>
                 <filter>
@@ -146,6 +150,12 @@
                 <transformer implementation="org.apache.maven.plugins.shade.resource.AppendingTransformer">
                   <resource>META-INF/NOTICE</resource>
                 </transformer>
+                <transformer implementation="org.apache.maven.plugins.shade.resource.AppendingTransformer">
+                  <resource>META-INF/LICENSE</resource>
+                </transformer>
+                <transformer implementation="org.apache.maven.plugins.shade.resource.AppendingTransformer">
+                  <resource>META-INF/LICENSE.txt</resource>
+                </transformer>
                 <transformer implementation="org.apache.maven.plugins.shade.resource.ManifestResourceTransformer">
                   <mainClass>dev.muster.internal.cli.Main</mainClass>
                   <manifestEntries>
@@ -155,6 +165,36 @@
                   </manifestEntries>
                 </transformer>
               </transformers>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
+        <!-- By this copy, the launcher tells whether the jar is current. File times do not survive cp -r. -->
+        <artifactId>maven-resources-plugin</artifactId>
+        <executions>
+          <execution>
+            <id>built-from</id>
+            <phase>package</phase>
+            <goals>
+              <goal>copy-resources</goal>
+            </goals>
+            <configuration>
+              <outputDirectory>${project.build.directory}/built-from</outputDirectory>
+              <overwrite>true</overwrite>
+              <addDefaultExcludes>false</addDefaultExcludes>
+              <resources>
+                <resource>
+                  <directory>..</directory>
+                  <includes>
+                    <include>pom.xml</include>
+                    <include>protocol/pom.xml</include>
+                    <include>protocol/src/main/**</include>
+                    <include>store-server/pom.xml</include>
+                    <include>store-server/src/main/**</include>
+                  </includes>
+                </resource>
+              </resources>
             </configuration>
           </execution>
         </executions>

@@ -28,6 +28,8 @@ public record AdminSettings(
         History history,
         boolean stacks,
         int jobLabels) {
+    public static final int USUAL_PORT = 29580;
+
     /** With an empty history, and every default. */
     public static AdminSettings local(AllowList allow, Duration stallAfter, String version) {
         return new AdminSettings(

@@ -192,7 +192,10 @@ final class Routes implements AutoCloseable {
         monitor.forget();
         String host = LeaseRequest.host(call, stores.bind());
         return call.wantsShell()
-                ? Answer.text(OK, ShellLines.exports(host, store.port()))
+                ? Answer.text(
+                        OK,
+                        ShellLines.exports(host, store.port())
+                                + ShellLines.adminPort(call.local().getPort()))
                 : Answer.json(
                         OK,
                         json -> json.put("name", store.name()).put("host", host).put("port", store.port()));

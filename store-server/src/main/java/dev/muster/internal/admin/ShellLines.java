@@ -12,6 +12,11 @@ public final class ShellLines {
                 + "export TORCHELASTIC_RESTART_COUNT=\"${TORCHELASTIC_RESTART_COUNT:-0}\"\n";
     }
 
+    /** Lets {@code muster status} and its kin find a server whose admin port is not the usual one. */
+    public static String adminPort(int port) {
+        return port == AdminSettings.USUAL_PORT ? "" : "export MUSTER_ADMIN_PORT=" + port + "\n";
+    }
+
     static String failure(String explanation) {
         return "printf '%s\\n' " + quote("muster: " + explanation) + " >&2; false\n";
     }

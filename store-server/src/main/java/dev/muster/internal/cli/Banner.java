@@ -1,5 +1,6 @@
 package dev.muster.internal.cli;
 
+import dev.muster.internal.admin.ShellLines;
 import io.netty.util.NetUtil;
 import java.net.Inet4Address;
 import java.net.InetAddress;
@@ -20,6 +21,7 @@ final class Banner {
                 + "export MASTER_PORT=" + port + "\n"
                 + "export TORCHELASTIC_USE_AGENT_STORE=True\n"
                 + "export TORCHELASTIC_RESTART_COUNT=0\n"
+                + ShellLines.adminPort(adminPort)
                 + (remote == null
                         ? ""
                         : "# If rank 0 is on another host, MASTER_ADDR=" + remote + " and the port are enough.\n")

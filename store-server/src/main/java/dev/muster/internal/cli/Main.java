@@ -15,8 +15,10 @@ import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import picocli.CommandLine;
+import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Model.OptionSpec;
 import picocli.CommandLine.ParameterException;
+import picocli.CommandLine.ParseResult;
 
 /** The {@code muster} command. With no subcommand it serves. */
 public final class Main {
@@ -58,7 +60,23 @@ public final class Main {
                 .setOverwrittenOptionsAllowed(true)
                 .setUsageHelpAutoWidth(true)
                 .setUsageHelpLongOptionsMaxWidth(34)
-                .setParameterExceptionHandler(Main::explain);
+                .setParameterExceptionHandler(Main::explain)
+                .setExecutionStrategy(Main::execute);
+    }
+
+    /** The server's flags, with every subcommand below them. */
+    static CommandSpec allCommands() {
+        return commandLine("--help").getCommandSpec();
+    }
+
+    private static int execute(ParseResult parsed) {
+        ParseResult sub = parsed.subcommand();
+        // The server puts such warnings in its log.
+        if (sub != null && !(sub.commandSpec().userObject() instanceof ServeCommand)) {
+            StrayVariables.forSubcommand(System.getenv(), parsed.commandSpec())
+                    .forEach(warning -> System.err.println("muster: " + warning));
+        }
+        return new CommandLine.RunLast().execute(parsed);
     }
 
     private static List<Object> subcommands() {
@@ -73,7 +91,8 @@ public final class Main {
                 new ReapCommand(),
                 new CheckCommand(),
                 new WaitCommand(),
-                new EnvCommand());
+                new EnvCommand(),
+                new CopyCommand());
     }
 
     private static boolean needsSubcommands(String... args) {

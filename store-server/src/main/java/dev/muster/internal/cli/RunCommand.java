@@ -118,7 +118,8 @@ final class RunCommand implements Callable<Integer> {
     static final class Server implements ITypeConverter<InetSocketAddress> {
         @Override
         public InetSocketAddress convert(String text) {
-            ServerAddress server = text.isBlank() ? null : ServerAddress.parse(text, ServerAddress.DEFAULT_ADMIN_PORT);
+            ServerAddress server =
+                    text.isBlank() ? null : ServerAddress.parse(text, ServerAddress.adminPortIn(System.getenv()));
             if (server == null) {
                 throw new TypeConversionException("'" + text + "' is not HOST:ADMIN_PORT, such as 10.0.0.5:29580");
             }

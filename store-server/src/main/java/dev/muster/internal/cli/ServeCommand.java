@@ -29,7 +29,9 @@ import org.slf4j.LoggerFactory;
 import picocli.CommandLine;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
+import picocli.CommandLine.Spec;
 
 /** Assembles the server, and runs it until it is told to stop. */
 @Command(
@@ -41,11 +43,15 @@ import picocli.CommandLine.Option;
         footer = {
             "",
             "Each flag has a variable, such as MUSTER_ADMIN_PORT for --admin-port; the flag wins.",
-            "Durations read 500ms, 3s, 2m or 1h. Sizes read 64KiB, 64MiB or 2GiB."
+            "Durations read 500ms, 3s, 2m or 1h30m. Sizes read 64KiB, 64MiB or 2Gi."
         })
 final class ServeCommand implements Callable<Integer> {
     private static final long DRAIN_POLL_MILLIS = 50;
     private static final long CLOSE_WITHIN_SECONDS = 5;
+
+    @Spec
+    @SuppressWarnings("NullAway.Init") // Picocli sets it.
+    CommandSpec spec;
 
     @Mixin
     StoreOptions options = new StoreOptions();
@@ -55,7 +61,7 @@ final class ServeCommand implements Callable<Integer> {
             paramLabel = "PORT",
             converter = Flags.Port.class,
             description = "The HTTP port for the status page, API and metrics. Default: 29580.")
-    int adminPort = 29580;
+    int adminPort = AdminSettings.USUAL_PORT;
 
     @Option(
             names = "--admin-bind",
@@ -139,6 +145,8 @@ final class ServeCommand implements Callable<Integer> {
 
     private void serve() throws PortException, IOException {
         Logging.start(logFormat, logLevel);
+        StrayVariables.forServer(System.getenv(), spec, Main::allCommands)
+                .forEach(warning -> log().warn("{}", warning));
         ServerSettings settings = options.toSettings(Runtime.getRuntime().maxMemory());
         InetAddress adminAddress = adminBind != null ? adminBind : settings.bind();
         AdminToken token = adminTokenFile == null ? null : AdminToken.read(adminTokenFile);

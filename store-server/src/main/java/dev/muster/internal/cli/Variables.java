@@ -19,6 +19,11 @@ final class Variables implements IDefaultValueProvider {
         return "MUSTER_" + flag.substring(2).replace('-', '_').toUpperCase(Locale.ROOT);
     }
 
+    /** A Kubernetes Service named muster sets MUSTER_PORT=tcp://... in every pod beside it. */
+    static boolean isSet(String value) {
+        return !value.isBlank() && !value.startsWith("tcp://");
+    }
+
     @Override
     public @Nullable String defaultValue(ArgSpec argument) {
         if (!(argument instanceof OptionSpec option) || option.usageHelp() || option.versionHelp()) {
@@ -30,8 +35,7 @@ final class Variables implements IDefaultValueProvider {
         }
         String value =
                 environment.getOrDefault(nameFor(option.longestName()), "").strip();
-        // A Kubernetes Service named muster sets MUSTER_PORT=tcp://... in every pod beside it.
-        if (value.isEmpty() || value.startsWith("tcp://")) {
+        if (!isSet(value)) {
             return null;
         }
         return !option.typeInfo().isBoolean()

@@ -23,7 +23,7 @@ final class Guard {
               esac
             done
             exec "$JAVA" -Xmx64m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData \
-            "-Djava.io.tmpdir=$TMP" "$MAIN" "$FOLDER" $all
+            "-Djava.io.tmpdir=$TMP" "-Djna.boot.library.path=$NATIVE" "$MAIN" "$FOLDER" $all
             """;
 
     private final Helper shell;
@@ -39,6 +39,7 @@ final class Guard {
                 "CLASSPATH=" + System.getProperty("java.class.path"),
                 "MAIN=" + Aftermath.class.getName(),
                 "TMP=" + System.getProperty("jna.tmpdir"),
+                "NATIVE=" + System.getProperty("jna.boot.library.path", ""),
                 "FOLDER=" + folder.toAbsolutePath(),
                 // Java reads file names by the locale.
                 "LC_ALL=" + locale());

@@ -1,5 +1,6 @@
 package dev.muster.internal.cli.client;
 
+import dev.muster.internal.admin.AdminSettings;
 import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -7,15 +8,13 @@ import org.jspecify.annotations.Nullable;
 
 /** A host and port as a user gives them. The host of an IPv6 address has no brackets. */
 public record ServerAddress(String host, int port) {
-    public static final int DEFAULT_ADMIN_PORT = 29580;
     private static final Pattern BARE_IPV6 = Pattern.compile("[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*");
     private static final Pattern HOST_AND_PORT =
             Pattern.compile("(?:http://)?(?:\\[([0-9a-fA-F:.]+)]|([\\w.-]*))(?::([0-9]{1,5}))?/?");
 
     /** The flag if it is given; else the job's own MASTER_ADDR, which names the server on a worker's host. */
     public static ServerAddress choose(@Nullable String flag, Map<String, String> environment) throws ClientException {
-        int ownPort = portOrZero(environment.getOrDefault("MUSTER_ADMIN_PORT", ""));
-        int port = ownPort == 0 ? DEFAULT_ADMIN_PORT : ownPort;
+        int port = adminPortIn(environment);
         if (flag != null && !flag.isBlank()) {
             ServerAddress address = parse(flag, port);
             if (address == null) {
@@ -27,6 +26,12 @@ public record ServerAddress(String host, int port) {
         }
         ServerAddress master = parse(environment.getOrDefault("MASTER_ADDR", ""), port);
         return new ServerAddress(master == null ? "127.0.0.1" : master.host, port);
+    }
+
+    /** For an address that names no port. */
+    public static int adminPortIn(Map<String, String> environment) {
+        int exported = portOrZero(environment.getOrDefault("MUSTER_ADMIN_PORT", ""));
+        return exported == 0 ? AdminSettings.USUAL_PORT : exported;
     }
 
     public static int portOrZero(String text) {
@@ -50,7 +55,7 @@ public record ServerAddress(String host, int port) {
 
     /** Whether a command finds it with no {@code --server}. */
     public boolean isUsual() {
-        return port == DEFAULT_ADMIN_PORT && (host.equals("127.0.0.1") || host.equals("localhost"));
+        return port == AdminSettings.USUAL_PORT && (host.equals("127.0.0.1") || host.equals("localhost"));
     }
 
     @Override

@@ -1,5 +1,6 @@
 package dev.muster.internal.cli.env;
 
+import dev.muster.internal.admin.AdminSettings;
 import dev.muster.internal.cli.client.AdminClient;
 import dev.muster.internal.cli.client.ClientCommand;
 import dev.muster.internal.cli.client.ClientException;
@@ -77,6 +78,10 @@ public final class EnvCommand extends ClientCommand {
         }
         Placement chosen = placement != null ? placement : placementOf(address.host());
         Recipe recipe = Recipe.of(stack, chosen, address);
+        if (master == null && admin.server().port() != AdminSettings.USUAL_PORT) {
+            recipe = recipe.setting(
+                    "MUSTER_ADMIN_PORT", Integer.toString(admin.server().port()));
+        }
         if (address.host().matches("localhost|127\\.[0-9.]+|::1")) {
             recipe = recipe.noting("Only this host reaches that address. For more, name this one in --server.");
         }

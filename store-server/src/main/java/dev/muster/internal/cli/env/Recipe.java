@@ -121,7 +121,7 @@ record Recipe(Map<String, String> environment, List<String> serverFlags, String 
         return new Recipe(environment, serverFlags, other, notes);
     }
 
-    private Recipe setting(String name, String value) {
+    Recipe setting(String name, String value) {
         Map<String, String> all = new LinkedHashMap<>(environment);
         all.put(name, value);
         return new Recipe(all, serverFlags, command, notes);

@@ -1,0 +1,77 @@
+package dev.muster.internal.cli;
+
+import dev.muster.internal.diagnosis.Text;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.AccessDeniedException;
+import java.nio.file.FileAlreadyExistsException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
+import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.stream.Stream;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.ExitCode;
+import picocli.CommandLine.Parameters;
+
+/** The image has no {@code cp}, and an init container has to put Muster on a volume. */
+@Command(
+        name = "copy",
+        mixinStandardHelpOptions = true,
+        description = "Copy this Muster, with its Java, into a folder, such as a pod's volume.",
+        footer = "It then runs as FOLDER/bin/muster. Exit status: 0 copied; 1 failed.")
+final class CopyCommand implements Callable<Integer> {
+    /** Not the whole prefix, which may be a Python environment's. The launcher is last, so that it never lacks the rest. */
+    private static final List<String> PARTS = List.of("libexec/muster", "share/doc/muster", "bin/muster");
+
+    @Parameters(paramLabel = "FOLDER", description = "It is made if need be. Other files in it stay.")
+    Path folder = Path.of("");
+
+    @Override
+    public Integer call() {
+        String prefix = System.getProperty("muster.prefix");
+        if (prefix == null) {
+            return fail("a checkout has no Java of its own to copy. Build the archive with scripts/dist.");
+        } else if (folder.toString().isBlank()) {
+            return fail("the folder's name is empty.");
+        }
+        try {
+            for (String part : PARTS) {
+                copy(Path.of(prefix, part), folder.resolve(part));
+            }
+        } catch (IOException e) {
+            return fail(explain(e));
+        } catch (UncheckedIOException e) {
+            return fail(explain(e.getCause()));
+        }
+        System.out.println(
+                "Copied to " + Text.printable(folder.resolve("bin/muster").toString()));
+        return ExitCode.OK;
+    }
+
+    private static void copy(Path from, Path to) throws IOException {
+        List<Path> files;
+        try (Stream<Path> all = Files.walk(from)) {
+            files = all.filter(Files::isRegularFile).toList();
+        }
+        for (Path file : files) {
+            Path target = to.resolve(from.relativize(file));
+            Files.createDirectories(target.resolveSibling(""));
+            // The class cache is valid only for a jar of the same time.
+            Files.copy(file, target, StandardCopyOption.REPLACE_EXISTING, StandardCopyOption.COPY_ATTRIBUTES);
+        }
+    }
+
+    private static String explain(IOException failure) {
+        if (failure instanceof AccessDeniedException) {
+            return failure.getMessage() + ": permission denied";
+        }
+        return failure.getMessage() + (failure instanceof FileAlreadyExistsException ? " is not a folder" : "");
+    }
+
+    private static int fail(String why) {
+        System.err.println("muster copy: " + Text.printable(why));
+        return ExitCode.SOFTWARE;
+    }
+}

@@ -1,0 +1,110 @@
+package dev.muster.internal.cli;
+
+import dev.muster.internal.diagnosis.Text;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeSet;
+import java.util.function.Supplier;
+import java.util.regex.Pattern;
+import java.util.stream.IntStream;
+import picocli.CommandLine.Model.CommandSpec;
+
+/** Warns of {@code MUSTER_*} variables that nothing reads. Their values may be secret, and are never shown. */
+final class StrayVariables {
+    private static final String PREFIX = "MUSTER_";
+    private static final int MOST_WARNINGS = 20;
+    private static final int MOST_NAME_CHARS = 100;
+    private static final int CHARS_PER_SLIP = 6;
+
+    /** Those of the launcher, the hook and the examples. */
+    private static final List<String> WITHOUT_A_FLAG =
+            List.of("MUSTER_JAVA_OPTS", "MUSTER_AGENT", "MUSTER_USE_AGENT_STORE", "MUSTER_TOKEN", "MUSTER_IMAGE");
+
+    /** What Kubernetes sets for each Service whose name starts with muster, besides values that start with tcp://. */
+    private static final Pattern SERVICE_LINK = Pattern.compile(".*_(SERVICE_(HOST|PORT.*)|PORT_\\d+_(TCP|UDP).*)");
+
+    private StrayVariables() {}
+
+    /** Of every one. The other subcommands are slow to load, and are asked only about what the server does not know. */
+    static List<String> forServer(Map<String, String> environment, CommandSpec server, Supplier<CommandSpec> all) {
+        if (unknown(environment, namesIn(server)).isEmpty()) {
+            return List.of();
+        }
+        Set<String> known = namesIn(all.get());
+        return unknown(environment, known).stream()
+                .map(name -> warning(name, known))
+                .toList();
+    }
+
+    /** Only of likely slips, as a job's environment may hold a site's own variables, such as MUSTER_HOME. */
+    static List<String> forSubcommand(Map<String, String> environment, CommandSpec all) {
+        Set<String> known = namesIn(all);
+        return unknown(environment, known).stream()
+                .filter(name -> meant(name, known).isPresent())
+                .map(name -> warning(name, known))
+                .toList();
+    }
+
+    private static Set<String> namesIn(CommandSpec command) {
+        Set<String> names = new TreeSet<>(WITHOUT_A_FLAG);
+        command.options().stream()
+                .filter(option -> !option.usageHelp() && !option.versionHelp())
+                .forEach(option -> names.add(Variables.nameFor(option.longestName())));
+        command.subcommands().values().forEach(sub -> names.addAll(namesIn(sub.getCommandSpec())));
+        return names;
+    }
+
+    private static List<String> unknown(Map<String, String> environment, Set<String> known) {
+        return environment.keySet().stream()
+                .filter(name -> name.regionMatches(true, 0, PREFIX, 0, PREFIX.length()) && !known.contains(name))
+                .filter(name -> name.length() <= MOST_NAME_CHARS
+                        && !SERVICE_LINK.matcher(name).matches())
+                .filter(name -> Variables.isSet(environment.getOrDefault(name, "")))
+                .sorted()
+                .limit(MOST_WARNINGS)
+                .toList();
+    }
+
+    private static String warning(String name, Set<String> known) {
+        return Text.printable(name) + " is set, but Muster has no such variable."
+                + meant(name, known)
+                        .map(other -> " Did you mean " + other + "?")
+                        .orElse("");
+    }
+
+    private static Optional<String> meant(String name, Set<String> known) {
+        String typed = letters(name);
+        return known.stream()
+                .min(Comparator.comparingInt(other -> slips(typed, letters(other))))
+                .filter(other -> slips(typed, letters(other)) <= Math.max(1, typed.length() / CHARS_PER_SLIP));
+    }
+
+    private static String letters(String name) {
+        return name.substring(PREFIX.length()).toUpperCase(Locale.ROOT).replaceAll("[_-]", "");
+    }
+
+    /** How many letters were added, dropped, changed or swapped with the next. */
+    private static int slips(String typed, String meant) {
+        int[][] table = new int[typed.length() + 1][];
+        table[0] = IntStream.rangeClosed(0, meant.length()).toArray();
+        for (int i = 1; i <= typed.length(); i++) {
+            table[i] = new int[meant.length() + 1];
+            table[i][0] = i;
+            for (int j = 1; j <= meant.length(); j++) {
+                int changed = table[i - 1][j - 1] + (typed.charAt(i - 1) == meant.charAt(j - 1) ? 0 : 1);
+                table[i][j] = Math.min(changed, 1 + Math.min(table[i - 1][j], table[i][j - 1]));
+                if (i > 1
+                        && j > 1
+                        && typed.charAt(i - 1) == meant.charAt(j - 2)
+                        && typed.charAt(i - 2) == meant.charAt(j - 1)) {
+                    table[i][j] = Math.min(table[i][j], table[i - 2][j - 2] + 1);
+                }
+            }
+        }
+        return table[typed.length()][meant.length()];
+    }
+}
