@@ -1,37 +1,29 @@
 # From the root of a clone: docker build -f docker/Dockerfile -t muster .
 
-# Needs JDK 25, Maven and a shell.
+# Needs JDK 25, Maven, a shell and the usual Unix tools.
 ARG BUILD_IMAGE=maven:3.9-eclipse-temurin-25
 # Needs only glibc.
-ARG RUNTIME_IMAGE=gcr.io/distroless/base-nossl-debian12
+ARG RUNTIME_IMAGE=gcr.io/distroless/base-nossl-debian13
 
 FROM ${BUILD_IMAGE} AS build
-RUN jlink --output /opt/muster/java --no-man-pages --no-header-files --compress zip-6 --strip-java-debug-attributes \
-    --add-modules java.base,java.logging,java.management,java.naming,java.xml,jdk.management,jdk.net,jdk.unsupported
-
 WORKDIR /src
 COPY . .
 # For a mirror or a proxy, as in --build-arg MAVEN_FLAGS="-s .mvn/settings.xml".
 ARG MAVEN_FLAGS=
 RUN mvn -B -q -Dquick -Dmaven.test.skip ${MAVEN_FLAGS} -pl store-server -am package
 
-# The jar, behind a #! line, is a command that needs no shell. Netty's native library is unpacked now, because a
-# read-only container has nowhere to put it. The class cache is valid only for these paths, and so comes last.
+# /opt/muster/dist is what the archive holds. Its launcher needs a shell, so the image's command is a #! line instead.
 RUN set -e; \
-    mkdir /opt/muster/bin /opt/muster/lib; \
-    { echo '#!/opt/muster/java/bin/java @/opt/muster/java.options'; cat store-server/target/muster.jar; } \
-      > /opt/muster/bin/muster; \
-    chmod 755 /opt/muster/bin/muster; \
-    jar -xf store-server/target/muster.jar META-INF/native; \
-    cp META-INF/native/*.so /opt/muster/lib; \
-    cp LICENSE /opt/muster; \
-    { cat store-server/jvm.options; \
-      echo '-Djava.library.path=/opt/muster/lib -XX:-UsePerfData -XX:+ExitOnOutOfMemoryError'; \
-      echo '-XX:MaxRAMPercentage=50'; } > /opt/muster/java.options; \
-    /opt/muster/java/bin/java @/opt/muster/java.options -cp /opt/muster/bin/muster \
-      dev.muster.internal.cli.ClassCache /opt/muster/cache; \
-    { cat /opt/muster/cache/options; echo -jar; } >> /opt/muster/java.options; \
-    chmod -R a+rX /opt/muster
+    sh packaging/layout.sh "$(dirname "$(dirname "$(readlink -f "$(command -v jlink)")")")" /opt/muster/dist; \
+    own=/opt/muster/dist/libexec/muster; \
+    mkdir /opt/muster/bin; \
+    echo "#!$own/java/bin/java @/opt/muster/java.options" > /opt/muster/bin/muster; \
+    { cat $own/jvm.options; \
+      echo "-XX:AOTCache=$own/classes -XX:MaxRAMPercentage=50 -XX:+ExitOnOutOfMemoryError"; \
+      echo "-Dmuster.prefix=/opt/muster/dist -Djava.library.path=$own/native -Djna.boot.library.path=$own/native"; \
+      echo "-cp $own/muster.jar dev.muster.internal.cli.ImageMain"; } > /opt/muster/java.options; \
+    chmod 755 /opt/muster /opt/muster/bin /opt/muster/bin/muster; \
+    chmod 644 /opt/muster/java.options
 
 FROM ${RUNTIME_IMAGE}
 LABEL org.opencontainers.image.title="Muster" \

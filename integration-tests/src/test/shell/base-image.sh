@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Writes a base image's files as a tar stream, made of this machine's own, so that the tests pull nothing.
-# Usage: base-image.sh runtime
+# Usage: base-image.sh runtime | trainer
 #        base-image.sh build JDK MAVEN_HOME
 set -euo pipefail
 
@@ -17,13 +17,19 @@ mapfile -t files < <(libraries_of /bin/sh | grep -E '/(ld-|libc\.)')
 glibc=$(dirname "$(libraries_of /bin/sh | grep '/libc\.')")
 files+=("$glibc"/lib{m.so.6,dl.so.2,pthread.so.0,rt.so.1,util.so.1,resolv.so.2})
 
-if [[ $1 == build ]]; then
-  programs=(/bin/sh)
-  for program in cat chmod cp dirname expr ls mkdir tr uname; do
-    programs+=("$(type -P "$program")")
-  done
+add_programs() {
+  local programs
+  mapfile -t programs < <(echo /bin/sh && type -P "$@")
   mapfile -t -O "${#files[@]}" files < <(libraries_of "${programs[@]}")
-  files+=("${programs[@]}" "$2" "$3"/{bin,boot,lib,conf/logging})
+  files+=("${programs[@]}")
+}
+
+if [[ $1 == trainer ]]; then
+  # What the manual says that muster run needs.
+  add_programs base64 cat readlink sed stat touch
+elif [[ $1 == build ]]; then
+  add_programs cat chmod cksum cp dirname expr find ls mkdir readlink rm sed stat touch tr uname xargs
+  files+=("$2" "$3"/{bin,boot,lib,conf/logging})
   cat > "$extra/settings.xml" << 'END'
 <settings>
   <localRepository>/repository</localRepository>

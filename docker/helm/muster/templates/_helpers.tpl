@@ -1,0 +1,59 @@
+{{/* Short enough for the longest suffix, -dashboard. */}}
+{{- define "muster.name" -}}
+{{- $usual := ternary .Release.Name (printf "%s-muster" .Release.Name) (contains "muster" .Release.Name) -}}
+{{- .Values.fullnameOverride | default $usual | replace "." "-" | trunc 53 | trimSuffix "-" -}}
+{{- end -}}
+
+{{/* One label that differs between releases, as in the kustomize folder: a Deployment's selector cannot change. */}}
+{{- define "muster.selector" -}}
+app.kubernetes.io/name: {{ include "muster.name" . }}
+{{- end -}}
+
+{{/* Takes the context, a suffix for the name, and further labels. */}}
+{{- define "muster.metadata" -}}
+{{- $root := index . 0 -}}
+metadata:
+  name: {{ include "muster.name" $root }}{{ index . 1 }}
+  namespace: {{ $root.Release.Namespace | quote }}
+  labels:
+    {{- include "muster.selector" $root | nindent 4 }}
+    {{- with include "muster.strings" (index . 2) }}{{ . | nindent 4 }}{{ end }}
+{{- end -}}
+
+{{/* Labels must be strings, and --set makes a number of 1. */}}
+{{- define "muster.strings" -}}
+{{- $strings := dict -}}
+{{- range $key, $value := . -}}
+{{- if not (kindIs "invalid" $value) }}{{ $_ := set $strings $key (toString $value) }}{{ end -}}
+{{- end -}}
+{{- with $strings }}{{ toYaml . }}{{ end -}}
+{{- end -}}
+
+{{- define "muster.tokenSecret" -}}
+{{- .Values.token.existingSecret | default (printf "%s-token" (include "muster.name" .)) -}}
+{{- end -}}
+
+{{/* What the schema cannot say. */}}
+{{- define "muster.check" -}}
+{{- $first := int .Values.leases.firstPort -}}
+{{- $last := int .Values.leases.lastPort -}}
+{{- if and .Values.leases.enabled (gt $first $last) -}}
+{{- fail "leases.firstPort must not be above leases.lastPort" -}}
+{{- end -}}
+{{- range list 29500 29580 -}}
+{{- if and $.Values.leases.enabled (le $first .) (ge $last .) -}}
+{{- fail (printf "leases.firstPort to leases.lastPort must not include the server's own port %d" .) -}}
+{{- end -}}
+{{- end -}}
+{{- if and .Values.token.existingSecret .Values.token.value -}}
+{{- fail "set token.existingSecret or token.value, not both" -}}
+{{- end -}}
+{{- if and .Values.history.persistence.existingClaim (not .Values.history.persistence.enabled) -}}
+{{- fail "history.persistence.existingClaim needs history.persistence.enabled" -}}
+{{- end -}}
+{{- range .Values.extraArgs -}}
+{{- if regexMatch "^--(port|admin-port|lease-ports|drain)(=|$)" . -}}
+{{- fail (printf "extraArgs cannot have %s, on which other objects depend. See leases and drainSeconds." .) -}}
+{{- end -}}
+{{- end -}}
+{{- end -}}

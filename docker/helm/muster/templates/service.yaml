@@ -1,0 +1,11 @@
+# Headless, because a Service cannot forward a range of ports. Muster also sees each worker's own address this way.
+apiVersion: v1
+kind: Service
+{{ include "muster.metadata" (list . "" dict) }}
+spec:
+  clusterIP: None
+  selector:
+    {{- include "muster.selector" . | nindent 4 }}
+  ports:
+    - {name: store, port: 29500}
+    - {name: admin, port: 29580}

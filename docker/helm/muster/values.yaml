@@ -1,0 +1,95 @@
+# The name of the Service, and the start of the other objects' names. Default: the release's name, with "muster" in it.
+fullnameOverride: ""
+
+# No image is published. Build docker/Dockerfile, and push it to where your cluster pulls from.
+image:
+  repository: muster
+  # Default: the chart's appVersion.
+  tag: ""
+  # Wins over the tag.
+  digest: ""
+  pullPolicy: ""
+imagePullSecrets: []
+
+# Ports for jobs that do not use `muster run`.
+leases:
+  enabled: true
+  firstPort: 30000
+  lastPort: 30999
+  idle: 15m
+
+# How long a pod that is being replaced goes on serving its jobs. Raise it to the length of your longest job.
+drainSeconds: 3600
+adoptWorkers: true
+logFormat: json
+# Further flags of the server, such as --stall-after=2m.
+extraArgs: []
+# Such as {name: JDK_JAVA_OPTIONS, value: -Xmx3g}.
+extraEnv: []
+
+# Lets other hosts lease and reset. With neither value, one is made at the install and kept through upgrades.
+# Tools that render without a cluster, such as `helm template` and Argo CD, would make a new one each time.
+token:
+  # A Secret of yours, with the key "token".
+  existingSecret: ""
+  value: ""
+
+# Ended runs. Without persistence they outlive the container, but not the pod.
+history:
+  enabled: true
+  # Only one server can have the file, so a new pod then starts after the old one has drained, and new jobs fail meanwhile.
+  persistence:
+    enabled: false
+    existingClaim: ""
+    storageClass: ""
+    size: 1Gi
+
+# The store's protocol has no authentication, and whoever reaches it can run code on the workers.
+networkPolicy:
+  enabled: true
+  # Who may reach every port. A list of NetworkPolicy peers; an empty one admits nobody.
+  clients:
+    - podSelector:
+        matchLabels: {muster: client}
+  # Who may reach the admin port, which also carries the jobs of `muster run`.
+  monitoring:
+    - namespaceSelector:
+        matchLabels: {kubernetes.io/metadata.name: monitoring}
+
+# These two need the Prometheus Operator, which may choose them by a label.
+podMonitor:
+  enabled: false
+  labels: {}
+  interval: 15s
+  # Scrapes every store in the namespace, sidecars too.
+  allStores: false
+# The rules cover every Muster that a Prometheus scrapes, so enable them in one release.
+alerts:
+  enabled: false
+  labels: {}
+
+# A ConfigMap for Grafana's dashboard sidecar.
+dashboard:
+  enabled: false
+  labels: {grafana_dashboard: "1"}
+
+# One job gets a twentieth: 33 gloo groups of 512 ranks, or one of 2,304. See "Memory" in docs/deployment.md.
+resources:
+  requests: {cpu: "1", memory: 2Gi}
+  limits: {memory: 2Gi}
+
+# These meet the restricted profile. On OpenShift, set the ids to null.
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  fsGroup: 65532
+  seccompProfile: {type: RuntimeDefault}
+
+podLabels: {}
+podAnnotations:
+  cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
+priorityClassName: ""
+nodeSelector: {}
+tolerations: []
+affinity: {}

@@ -1,0 +1,76 @@
+#!/bin/sh
+# Fills a folder with Muster and a trimmed copy of a JDK. The archive, the wheel and the image are all made of it.
+# Usage: packaging/layout.sh JDK FOLDER, both absolute. Prints Muster's version.
+set -eu
+jdk=$1 prefix=$2
+own=$prefix/libexec/muster
+doc=$prefix/share/doc/muster
+cd "$(dirname "$0")/.."
+root=$PWD
+umask 022
+unset JAVA_TOOL_OPTIONS JDK_JAVA_OPTIONS _JAVA_OPTIONS MUSTER_JAVA_OPTS
+
+MODULES=java.base,java.logging,java.management,java.naming,java.xml,jdk.management,jdk.net,jdk.unsupported
+# 2 January 2000. Any fixed time would do: see launcher.sh.
+JAR_TIME=946771200
+
+case $(uname -m) in
+  x86_64) netty=x86_64 jna=x86-64 ;;
+  aarch64) netty=aarch_64 jna=aarch64 ;;
+  *) echo "Muster is packaged for x86-64 and AArch64, not for $(uname -m)." >&2 && exit 1 ;;
+esac
+feature=$(sed -n 's/^JAVA_VERSION="\([0-9]*\).*/\1/p' "$jdk/release")
+
+# This builds the jar if need be.
+version=$(./muster --version)
+
+mkdir -p "$prefix/bin" "$own/native" "$doc/licenses/jar" "$prefix/share/muster/slurm"
+cp packaging/launcher.sh "$prefix/bin/muster"
+cp store-server/target/muster.jar store-server/jvm.options packaging/inheritance.sh "$own"
+cp -R packaging/systemd "$prefix/share/muster"
+cp examples/ddp.py examples/hang.py "$prefix/share/muster"
+cp examples/slurm/*.sbatch "$prefix/share/muster/slurm"
+cp LICENSE packaging/THIRD-PARTY.md "$doc"
+cp packaging/licenses/* "$doc/licenses"
+# Muster's classes take a few megabytes, and the usual 1 GiB of address space would not fit under many a ulimit -v.
+echo '-XX:CompressedClassSpaceSize=128m -XX:-UsePerfData' >> "$own/jvm.options"
+
+compression=zip-6
+[ "$feature" -ge 21 ] || compression=2
+"$jdk/bin/jlink" --output "$own/java" --add-modules "$MODULES" --compress "$compression" \
+  --no-man-pages --no-header-files --strip-java-debug-attributes >&2
+# A wheel cannot hold links.
+cp -R -L "$own/java/legal" "$doc/licenses/java"
+rm -rf "$own/java/legal"
+[ ! -f "$jdk/NOTICE" ] || cp "$jdk/NOTICE" "$doc/licenses/java"
+cp "$jdk/release" "$doc/licenses/java"
+
+# Native libraries are unpacked now, as a node may have no folder that is both writable and executable.
+unpacked=$prefix/unpacked
+mkdir "$unpacked"
+cd "$unpacked"
+"$jdk/bin/jar" -xf "$own/muster.jar" META-INF "com/sun/jna/linux-$jna"
+cp META-INF/native/*_"$netty".so "com/sun/jna/linux-$jna"/*.so "$own/native"
+cp META-INF/*LICENSE* META-INF/NOTICE* "$doc/licenses/jar"
+cp META-INF/resources/_static/lit-html/*/LICENSE "$doc/licenses/jar/lit-html-LICENSE"
+cd "$root"
+rm -r "$unpacked"
+
+java=$own/java/bin/java
+"$java" -cp "$own/muster.jar" dev.muster.internal.cli.Completions "$prefix/share"
+
+touch -d "@$JAR_TIME" "$own/muster.jar"
+if [ "$feature" -ge 25 ]; then
+  "$java" "@$own/jvm.options" "-Djava.library.path=$own/native" -cp "$own/muster.jar" \
+    dev.muster.internal.cli.ClassCache "$own"
+  rm "$own/options"
+  echo '-Xlog:aot*=off:stderr' >> "$own/jvm.options"
+  echo "$(stat -c %s "$own/classes") $JAR_TIME" > "$own/classes.stamp"
+else
+  # An older Java's cache of Muster's classes could not be moved to another folder, so it gets one of its own classes.
+  "$java" -Xshare:dump > /dev/null
+fi
+
+chmod -R u+w,a+rX,go-w "$prefix"
+chmod 755 "$prefix/bin/muster"
+echo "${version#muster }"

@@ -1,0 +1,1 @@
+"""Muster is a command, not a library: put ``muster run --`` before yours. Importing this changes nothing."""
