@@ -1,8 +1,10 @@
-# A PyTorchJob of Kubeflow's Training Operator, whose store is a sidecar of the master.
+# A PyTorchJob of Kubeflow's Training Operator, whose store is a sidecar of the master. Needs the operator 1.8 or 1.9.
+# In a namespace that enforces the restricted profile, see operator/patch.yaml first.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
   - pytorch-job.yaml
+  - network-policy.yaml
   - ../../../examples
 # Set newName to where your cluster pulls from.
 images:

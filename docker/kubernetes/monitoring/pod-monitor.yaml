@@ -1,10 +1,14 @@
+# Made from docker/helm/muster by scripts/render-kustomize. Change the chart, or patch this.
 apiVersion: monitoring.coreos.com/v1
 kind: PodMonitor
 metadata:
   name: muster
+  labels:
+    app.kubernetes.io/name: muster
 spec:
   selector:
-    matchLabels: {muster: store}
+    matchLabels:
+      muster: store
   podMetricsEndpoints:
     - port: muster-admin
       interval: 15s

@@ -1,15 +1,20 @@
+# Made from docker/helm/muster by scripts/render-kustomize. Change the chart, or patch this.
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   name: muster
+  labels:
+    app.kubernetes.io/name: muster
 spec:
   # Two servers behind one name would split a job's ranks between them.
   replicas: 1
   # The old pod leaves the Service before the new one starts, and then drains while the new one takes new jobs.
   strategy:
+    type: RollingUpdate
     rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
   selector:
-    matchLabels: {app.kubernetes.io/name: muster}
+    matchLabels:
+      app.kubernetes.io/name: muster
   template:
     metadata:
       labels:
@@ -18,18 +23,19 @@ spec:
       annotations:
         cluster-autoscaler.kubernetes.io/safe-to-evict: "false"
     spec:
-      # A little longer than --drain. Raise both to the length of your longest job.
+      # A little longer than --drain.
       terminationGracePeriodSeconds: 3630
       automountServiceAccountToken: false
       enableServiceLinks: false
       securityContext:
+        runAsGroup: 65532
         runAsNonRoot: true
         runAsUser: 65532
-        runAsGroup: 65532
-        seccompProfile: {type: RuntimeDefault}
+        seccompProfile:
+          type: RuntimeDefault
       containers:
         - name: muster
-          image: muster
+          image: "muster:0.1.0"
           args:
             - --lease-ports=30000-30999
             - --lease-idle=15m
@@ -52,10 +58,12 @@ spec:
             httpGet: {path: /livez, port: muster-admin}
             timeoutSeconds: 10
             failureThreshold: 12
-          # One job gets a twentieth: 33 gloo groups of 512 ranks, or one of 2,304. See "Memory" in docs/deployment.md.
           resources:
-            requests: {cpu: "1", memory: 2Gi}
-            limits: {memory: 2Gi}
+            limits:
+              memory: 2Gi
+            requests:
+              cpu: "1"
+              memory: 2Gi
           volumeMounts:
             - {name: token, mountPath: /run/secrets/muster, readOnly: true}
           securityContext:
@@ -63,4 +71,6 @@ spec:
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
       volumes:
-        - {name: token, secret: {secretName: muster-token}}
+        - name: token
+          secret:
+            secretName: "muster-token"

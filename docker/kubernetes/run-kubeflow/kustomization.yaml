@@ -1,0 +1,13 @@
+# A TrainJob of Kubeflow Trainer 2 under `muster run`, on the shared server. An init container copies Muster in.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+resources:
+  - runtime.yaml
+  - train-job.yaml
+  - ../../../examples
+# Set newName to where your cluster pulls from.
+images:
+  - {name: muster, newName: muster, newTag: 0.1.0}
+  - {name: trainer, newName: pytorch/pytorch, newTag: 2.9.1-cuda12.8-cudnn9-runtime}
+configurations:
+  - references.yaml
