@@ -124,6 +124,39 @@ class ServeCommandIT {
     }
 
     @Test
+    void aMisspeltVariableDrawsAWarningAndNothingElse() {
+        MusterProcess muster = lab.muster("--max-bytes", "64Mi", "--stall-after", "1h30m")
+                .env("MUSTER_WORLDSIZE", 4)
+                .start();
+        Command.Result run = lab.musterCommand("run", "--", "true")
+                .env("MUSTER_SEVER", "node0")
+                .run();
+
+        muster.process().awaitLine("Did you mean MUSTER_WORLD_SIZE?");
+        assertThat(muster.metric("muster_max_bytes")).isEqualTo(64 << 20);
+        assertThat(run.stderr()).contains("muster: MUSTER_SEVER is set", "Did you mean MUSTER_SERVER?");
+        assertThat(run.status()).isZero();
+    }
+
+    @Test
+    void theStartUpLinesLeadTheOtherCommandsToAFreeAdminPort() {
+        MusterProcess muster = lab.muster().start();
+        String exports = String.join(
+                "\n",
+                muster.process().lines().stream()
+                        .filter(line -> line.startsWith("export "))
+                        .toList());
+        Command shell = lab.musterCommand().wrappedIn(List.of("sh", "-c", exports + "\nexec \"$@\"", "sh"));
+
+        assertThat(shell.args("status").output()).contains(":" + muster.adminPort());
+        assertThat(shell.args("reap").output()).contains("No stale worker");
+        assertThat(shell.args("run", "--server", "127.0.0.1", "--", "true")
+                        .run()
+                        .status())
+                .isZero();
+    }
+
+    @Test
     void jsonLogsAreOneFilledInObjectALine() throws IOException {
         MusterProcess muster = lab.muster("--log-format", "json").start();
         try (StoreClient client = muster.client()) {

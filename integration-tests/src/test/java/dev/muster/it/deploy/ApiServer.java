@@ -6,6 +6,7 @@ import dev.muster.it.support.Child;
 import dev.muster.it.support.Command;
 import dev.muster.it.support.Host;
 import dev.muster.it.support.Lab;
+import dev.muster.it.support.Project;
 import dev.muster.it.support.Requires;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -13,15 +14,23 @@ import java.nio.file.Path;
 import java.security.GeneralSecurityException;
 import java.security.KeyPairGenerator;
 import java.util.Base64;
+import java.util.HashMap;
+import java.util.List;
 import java.util.Locale;
+import java.util.Map;
+import tools.jackson.databind.JsonNode;
+import tools.jackson.databind.json.JsonMapper;
 
 /** A Kubernetes API server and its etcd, alone in a network namespace. It enforces the restricted profile. */
 final class ApiServer {
+    static final Path MANIFESTS = Project.ROOT.resolve("docker/kubernetes");
+
     final Host host;
     final Path config;
 
     private final Lab lab;
     private final Command kubectl;
+    private final Map<String, List<JsonNode>> accepted = new HashMap<>();
 
     ApiServer(Lab lab) throws IOException, GeneralSecurityException {
         this.lab = lab;
@@ -75,11 +84,40 @@ final class ApiServer {
                 .args(source);
     }
 
-    /** Adds a kind, of version v1, that takes any fields. */
-    void define(String kind, String group) throws IOException {
+    Command.Result create(String manifest) throws IOException {
+        return judge("-f", Files.writeString(lab.directory().resolve("manifest"), manifest))
+                .run();
+    }
+
+    /** Of a kustomize folder. */
+    List<JsonNode> objects(String folder) {
+        return accepted.computeIfAbsent(
+                folder, unused -> parse(judge("-k", MANIFESTS.resolve(folder)).output()));
+    }
+
+    JsonNode find(String folder, String kind) {
+        return ofKind(objects(folder), kind);
+    }
+
+    static JsonNode ofKind(List<JsonNode> objects, String kind) {
+        return objects.stream()
+                .filter(object -> object.get("kind").asString().equals(kind))
+                .findFirst()
+                .orElseThrow();
+    }
+
+    static List<JsonNode> parse(String objects) {
+        return JsonMapper.shared()
+                .readerFor(JsonNode.class)
+                .<JsonNode>readValues(objects)
+                .readAll();
+    }
+
+    /** Adds a kind that takes any fields. */
+    void define(String kind, String apiVersion) throws IOException {
+        String[] groupAndVersion = apiVersion.split("/", 2);
         String plural = kind.toLowerCase(Locale.ROOT) + "s";
-        Path definition =
-                Files.writeString(lab.directory().resolve(plural + ".yaml"), """
+        Path definition = Files.writeString(lab.directory().resolve(plural + ".yaml"), """
                 apiVersion: apiextensions.k8s.io/v1
                 kind: CustomResourceDefinition
                 metadata: {name: %1$s.%2$s}
@@ -88,11 +126,12 @@ final class ApiServer {
                   scope: Namespaced
                   names: {kind: %3$s, plural: %1$s}
                   versions:
-                    - name: v1
+                    - name: %4$s
                       served: true
                       storage: true
                       schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}
-                """.formatted(plural, group, kind));
+                """.formatted(
+                        plural, groupAndVersion[0], kind, groupAndVersion[1]));
         kubectl("create", "-f", definition).output();
         eventually("the kind is served")
                 .until(() -> kubectl("get", plural).run().status() == 0);

@@ -7,6 +7,7 @@ import com.github.dockerjava.api.command.InspectContainerResponse.ContainerState
 import com.github.dockerjava.api.model.Capability;
 import com.github.dockerjava.api.model.HealthCheck;
 import dev.muster.it.support.Command;
+import dev.muster.it.support.Dist;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.Project;
 import dev.muster.it.support.Requires;
@@ -15,6 +16,7 @@ import dev.muster.it.support.Wait;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Deque;
@@ -47,7 +49,7 @@ class ContainerIT {
 
     @BeforeAll
     static void buildImage() throws IOException {
-        Path jdk = Images.jdk25();
+        Path jdk = Dist.jdk25();
         lab = new Lab();
         shared.push(lab);
         engine = Engine.find(lab);
@@ -124,6 +126,33 @@ class ContainerIT {
                 .isZero();
         assertThat(store.getLogs()).contains("--max-").doesNotContain("OutOfMemory");
         assertThat(state(store).getOOMKilled()).isFalse();
+    }
+
+    @Test
+    void anInitContainerCopiesMusterIntoATrainingImageWithoutJava() throws Exception {
+        // Like an emptyDir, it is root's, and anybody may write to it.
+        Path volume = Files.createDirectory(lab.directory().resolve("volume"));
+        Files.setPosixFilePermissions(volume, PosixFilePermissions.fromString("rwxrwxrwx"));
+        started.push(() -> lab.command("rm", "-rf", volume).run());
+        Command run = engine.docker("run", "--rm", "--network=none", "--read-only", "--cap-drop=ALL")
+                .args("--security-opt=no-new-privileges", "--volume", volume + ":/muster");
+        Command copy = run.args("--memory=" + MEMORY_BYTES, images.muster(), "copy", "/muster");
+
+        copy.output();
+        // A pod's init containers run again if its sandbox is made anew.
+        copy.output();
+        Command.Result job = run.args(
+                        "--user=65532:65532", "--tmpfs=/tmp", "--env=USER=trainer", "--env=GLOO_SOCKET_IFNAME=lo")
+                .args(
+                        "--env=MUSTER_JAVA_OPTS=-XX:AOTMode=on",
+                        "--env=OMP_NUM_THREADS=1",
+                        "--env=RES_OPTIONS=attempts:0")
+                .args("--volume", environment() + ":/torch:ro", "--volume", Project.ROOT + "/examples:/examples:ro")
+                .args(images.trainer(), "/muster/bin/muster", "run", "--", "/torch/bin/python", "/examples/ddp.py")
+                .run();
+
+        assertThat(job.output()).contains("Trained on 4 ranks", "1 run of 4 ranks completed");
+        assertThat(job.status()).isZero();
     }
 
     @Test

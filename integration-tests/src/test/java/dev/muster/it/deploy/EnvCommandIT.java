@@ -23,7 +23,10 @@ class EnvCommandIT {
         muster.request("PUT", "/api/v1/stores/job", "");
 
         assertThat(muster.cli("env", "--store", "job").stdout().lines())
-                .contains("export MASTER_ADDR=127.0.0.1", "export MASTER_PORT=" + port)
+                .contains(
+                        "export MASTER_ADDR=127.0.0.1",
+                        "export MASTER_PORT=" + port,
+                        "export MUSTER_ADMIN_PORT=" + muster.adminPort())
                 .anyMatch(line -> line.startsWith("# Only this host reaches"));
         assertFails(muster.cli("env", "--store", "other"), 1, "no store named \"other\"");
         muster.process().kill();

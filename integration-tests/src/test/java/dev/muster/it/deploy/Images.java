@@ -3,15 +3,10 @@ package dev.muster.it.deploy;
 import dev.muster.it.support.Child;
 import dev.muster.it.support.Ports;
 import dev.muster.it.support.Project;
-import dev.muster.it.support.Requires;
 import dev.muster.it.support.Wait;
-import java.io.IOException;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
-import java.util.Optional;
 import java.util.UUID;
-import java.util.stream.Stream;
 import org.testcontainers.containers.BindMode;
 import org.testcontainers.containers.GenericContainer;
 import org.testcontainers.containers.wait.strategy.LogMessageWaitStrategy;
@@ -30,6 +25,11 @@ final class Images implements AutoCloseable {
         return id + ":bare";
     }
 
+    /** Also has a shell and a few tools, as a training image would. */
+    String trainer() {
+        return id + ":trainer";
+    }
+
     String muster() {
         return id + ":muster";
     }
@@ -41,6 +41,7 @@ final class Images implements AutoCloseable {
         String maven = System.getProperty("maven.home");
         String path = "ENV PATH=" + jdk + "/bin:" + maven + "/bin:/usr/bin:/bin";
         engine.importImage(bare(), List.of("runtime"), label);
+        engine.importImage(trainer(), List.of("trainer"), label);
         engine.importImage(builder, List.of("build", jdk, maven), label, path, "ENV JAVA_HOME=" + jdk);
         String port = Integer.toString(Ports.free());
         try (GenericContainer<?> mirror = engine.container(builder)) {
@@ -65,26 +66,6 @@ final class Images implements AutoCloseable {
                 build.awaitLine(step);
             }
             build.awaitSuccess();
-        }
-    }
-
-    static Path jdk25() throws IOException {
-        try (Stream<Path> installed =
-                Files.isDirectory(Path.of("/usr/lib/jvm")) ? Files.list(Path.of("/usr/lib/jvm")) : Stream.empty()) {
-            Optional<Path> found = Stream.concat(Stream.of(Path.of(System.getProperty("java.home"))), installed)
-                    .filter(Images::isJdk25)
-                    .findFirst();
-            Requires.that(found.isPresent(), "JDK 25, in JAVA_HOME or under /usr/lib/jvm");
-            return found.orElseThrow().toRealPath();
-        }
-    }
-
-    private static boolean isJdk25(Path home) {
-        try {
-            return Files.exists(home.resolve("bin/jlink"))
-                    && Files.readString(home.resolve("release")).contains("JAVA_VERSION=\"25");
-        } catch (IOException notAJdk) {
-            return false;
         }
     }
 

@@ -1,5 +1,8 @@
 package dev.muster.it.deploy;
 
+import static dev.muster.it.deploy.ApiServer.MANIFESTS;
+import static dev.muster.it.deploy.Kubelet.podOf;
+import static dev.muster.it.deploy.Kubelet.words;
 import static dev.muster.it.support.Wait.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -17,10 +20,9 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.GeneralSecurityException;
 import java.time.Duration;
-import java.util.HashMap;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
@@ -33,20 +35,23 @@ import tools.jackson.databind.node.ObjectNode;
 
 /** A real API server judges the manifests. There is no kubelet, so their containers' commands run as processes. */
 class KubernetesIT {
-    private static final Path MANIFESTS = Project.ROOT.resolve("docker/kubernetes");
     private static final String POD = "/spec/template/spec";
-    private static final String TOKEN = "a-token-for-this-test";
-    private static final Map<String, List<JsonNode>> accepted = new HashMap<>();
     private static Lab shared;
     private static ApiServer cluster;
 
     @RegisterExtension
     final Lab lab = new Lab();
 
+    private final Kubelet kubelet = new Kubelet(lab);
+
     @BeforeAll
     static void startCluster() throws IOException, GeneralSecurityException {
         shared = new Lab();
         cluster = new ApiServer(shared);
+        cluster.define("PyTorchJob", "kubeflow.org/v1");
+        cluster.define("JobSet", "jobset.x-k8s.io/v1alpha2");
+        cluster.define("TrainJob", "trainer.kubeflow.org/v1alpha1");
+        cluster.define("TrainingRuntime", "trainer.kubeflow.org/v1alpha1");
     }
 
     @AfterAll
@@ -58,10 +63,11 @@ class KubernetesIT {
     @CsvSource({
         "sidecar,ConfigMap Service Job NetworkPolicy",
         "shared,Service Deployment NetworkPolicy",
-        "leased-job,ConfigMap Job"
+        "leased-job,ConfigMap Job",
+        "run-job,ConfigMap Service Job"
     })
     void theBuiltInKindsAreValidAndRestricted(String folder, String kinds) {
-        assertThat(objects(folder))
+        assertThat(cluster.objects(folder))
                 .map(object -> object.get("kind").asString())
                 .containsExactlyInAnyOrder(kinds.split(" "));
     }
@@ -70,9 +76,10 @@ class KubernetesIT {
     void aMisspeltFieldOrALooseProfileWouldBeCaught() throws IOException {
         String job = Files.readString(MANIFESTS.resolve("sidecar/job.yaml"));
 
-        assertThat(create(job.replace("livenessProbe", "livelinessProbe")).stderr())
+        assertThat(cluster.create(job.replace("livenessProbe", "livelinessProbe"))
+                        .stderr())
                 .contains("unknown field");
-        Command.Result loose = create(job.replace("runAsNonRoot: true", "runAsNonRoot: false"));
+        Command.Result loose = cluster.create(job.replace("runAsNonRoot: true", "runAsNonRoot: false"));
         assertThat(loose.stderr()).contains("PodSecurity");
         assertThat(loose.status()).isNotZero();
     }
@@ -80,21 +87,96 @@ class KubernetesIT {
     /** The kind is a stand-in that takes anything, so only the pods are judged. */
     @Test
     void theKubeflowExamplesPodsAreValidAndRestricted() throws IOException {
-        cluster.define("PyTorchJob", "kubeflow.org");
-        JsonNode replicas = find("kubeflow", "PyTorchJob").at("/spec/pytorchReplicaSpecs");
+        JsonNode replicas = cluster.find("kubeflow", "PyTorchJob").at("/spec/pytorchReplicaSpecs");
 
         assertThat(replicas.propertyNames()).containsExactly("Master", "Worker");
         for (JsonNode replica : replicas) {
             ObjectNode pod = podOf(replica, "replica");
-            Command.Result result = create(pod.toString());
+            Command.Result result = cluster.create(pod.toString());
             assertThat(result.status()).as(result.stderr()).isZero();
             assertThat(pod.at("/spec/containers/0/image").asString()).startsWith("pytorch/pytorch:");
             assertThat(pod.at("/spec/volumes/0/configMap/name"))
-                    .isEqualTo(find("kubeflow", "ConfigMap").at("/metadata/name"));
+                    .isEqualTo(cluster.find("kubeflow", "ConfigMap").at("/metadata/name"));
         }
         JsonNode master = replicas.at("/Master/template/spec");
         assertThat(words(master.at("/initContainers/0/args")))
                 .contains("--port=" + master.at("/containers/0/ports/0/containerPort"));
+        assertThat(cluster.find("kubeflow", "NetworkPolicy")
+                        .at("/spec/podSelector/matchLabels/training.kubeflow.org~1job-name"))
+                .isEqualTo(cluster.find("kubeflow", "PyTorchJob").at("/metadata/name"));
+    }
+
+    @Test
+    void aKubeflowWorkerIsRestrictedOnlyWithOurTemplateOfTheOperatorsInitContainer() throws IOException {
+        JsonNode worker = cluster.find("kubeflow", "PyTorchJob").at("/spec/pytorchReplicaSpecs/Worker");
+        String template = Files.readString(MANIFESTS.resolve("kubeflow/operator/initContainer.yaml"))
+                .replace("{{.InitContainerImage}}", "alpine")
+                .replace("{{.MasterAddr}}", "train-kubeflow-master-0")
+                .replace("{{.MaxTries}}", "100");
+        String header = "apiVersion: v1\nkind: Pod\nmetadata: {name: init}\nspec:\n  containers:\n";
+        JsonNode container = ApiServer.parse(
+                        cluster.create(header + template.indent(2)).stdout())
+                .get(0)
+                .at("/spec/containers/0");
+        ObjectNode pod = podOf(worker, "worker");
+        pod.withArray("/spec/initContainers").add(container);
+
+        assertThat(cluster.create(pod.toString()).status()).isZero();
+        container.asObject().remove("securityContext");
+        assertThat(cluster.create(pod.toString()).stderr()).contains("PodSecurity", "init-pytorch");
+    }
+
+    /** The launchers' addresses resolve nowhere, so the pods can only meet on Muster. */
+    @ParameterizedTest
+    @CsvSource({
+        "run-job, Job, /spec",
+        "run-jobset, JobSet, /spec/replicatedJobs/0/template/spec",
+        "run-kubeflow, TrainingRuntime, /spec/template/spec/replicatedJobs/0/template/spec"
+    })
+    void anExampleUnderMusterRunIsRestrictedAndTrains(String folder, String kind, String job) throws IOException {
+        ObjectNode pod = podOf(cluster.find(folder, kind).at(job), "train");
+        assertThat(cluster.create(pod.toString()).status()).isZero();
+        assertThat(pod.at("/metadata/labels"))
+                .containsAll(
+                        cluster.find("shared", "NetworkPolicy").at("/spec/ingress/0/from/0/podSelector/matchLabels"));
+        assertThat(pod.at("/spec/volumes/1/configMap/name"))
+                .isEqualTo(cluster.find(folder, "ConfigMap").at("/metadata/name"));
+        Network network = lab.network();
+        MusterProcess muster =
+                kubelet.startStore(cluster.find("shared", "Deployment").at(POD + "/containers/0"), network);
+        Map<String, String> given =
+                Map.of("MUSTER_SERVER", muster.address() + ":29580", "NAMESPACE", "ns", "NAME", "train");
+        boolean isTrainer = kind.equals("TrainingRuntime");
+        if (isTrainer) {
+            pod.withObject("/spec/containers/0")
+                    .set("args", cluster.find(folder, "TrainJob").at("/spec/trainer/args"));
+        }
+
+        kubelet.copyMuster(pod.get("spec"));
+        List<Child> pods = new ArrayList<>();
+        for (int index = 0; index < 2; index++) {
+            pods.add(kubelet.worker(Torch.newest(), pod.get("spec"), index, given)
+                    .env(isTrainer ? trainersVariables(index) : Map.of())
+                    .on(index == 0 ? network.storeHost() : network.workerHost())
+                    .start());
+        }
+
+        Child.awaitSuccess(pods);
+        assertThat(pods).allMatch(one -> one.output().contains("muster: job ns.train: 1 run of 2 ranks completed."));
+    }
+
+    private static Map<String, String> trainersVariables(int index) {
+        return Map.of(
+                "PET_NNODES",
+                "2",
+                "PET_NPROC_PER_NODE",
+                "1",
+                "PET_NODE_RANK",
+                "" + index,
+                "PET_MASTER_ADDR",
+                "train-node-0-0.train",
+                "PET_MASTER_PORT",
+                "29500");
     }
 
     @Test
@@ -103,11 +185,11 @@ class KubernetesIT {
         Path prometheus = Project.CACHE.resolve("tools/kubernetes/bin/prometheus");
         Requires.that(Files.exists(prometheus), "the Prometheus that scripts/test-tools fetches with micromamba");
         for (int index = 0; index < 2; index++) {
-            ObjectNode pod = podOf(find("sidecar", "Job").get("spec"), "train-" + index);
+            ObjectNode pod = podOf(cluster.find("sidecar", "Job").get("spec"), "train-" + index);
             pod.withObject("/metadata/annotations").put("batch.kubernetes.io/job-completion-index", "" + index);
             pretendToRun(pod);
         }
-        pretendToRun(podOf(find("shared", "Deployment").get("spec"), "shared"));
+        pretendToRun(podOf(cluster.find("shared", "Deployment").get("spec"), "shared"));
         String settings = Files.readString(MANIFESTS.resolve("monitoring/scrape-config.yml"))
                 .replace("      - role: pod\n", "      - role: pod\n        kubeconfig_file: " + cluster.config + "\n");
 
@@ -134,13 +216,13 @@ class KubernetesIT {
     @TorchTest(only = "2.14")
     void theSidecarJobsCommandsFormARun(Torch torch) throws IOException {
         Network network = lab.network();
-        JsonNode pod = find("sidecar", "Job").at(POD);
-        MusterProcess muster = startStore(pod.at("/initContainers/0"), network);
+        JsonNode pod = cluster.find("sidecar", "Job").at(POD);
+        MusterProcess muster = kubelet.startStore(pod.at("/initContainers/0"), network);
         Map<String, String> address = Map.of("MASTER_ADDR", muster.address());
 
         Child.awaitSuccess(List.of(
-                worker(torch, pod, 0, address).on(network.storeHost()).start(),
-                worker(torch, pod, 1, address).on(network.workerHost()).start()));
+                kubelet.worker(torch, pod, 0, address).on(network.storeHost()).start(),
+                kubelet.worker(torch, pod, 1, address).on(network.workerHost()).start()));
 
         assertFormed(muster, "default");
     }
@@ -148,69 +230,21 @@ class KubernetesIT {
     @TorchTest(only = "2.14")
     void theLeasedJobsCommandsFormARunOnTheDeployment(Torch torch) throws IOException {
         Network network = lab.network();
-        JsonNode pod = find("leased-job", "Job").at(POD);
-        MusterProcess muster = startStore(find("shared", "Deployment").at(POD + "/containers/0"), network);
+        JsonNode pod = cluster.find("leased-job", "Job").at(POD);
+        MusterProcess muster =
+                kubelet.startStore(cluster.find("shared", "Deployment").at(POD + "/containers/0"), network);
         String server = muster.address() + ":29580";
-        Map<String, String> given = Map.of("MUSTER_SERVER", server, "MUSTER_TOKEN", TOKEN, "JOB_ID", "uid");
-        Command first = worker(torch, pod, 0, given).on(network.workerHost());
+        Map<String, String> given = Map.of("MUSTER_SERVER", server, "MUSTER_TOKEN", Kubelet.TOKEN, "JOB_ID", "uid");
+        Command first = kubelet.worker(torch, pod, 0, given).on(network.workerHost());
 
         Command.Result refused = first.env("MUSTER_TOKEN", "not-the-token").run();
         assertThat(refused.status()).isEqualTo(1);
         assertThat(refused.stderr()).contains("The admin token is wrong");
         Child.awaitSuccess(List.of(
                 first.start(),
-                worker(torch, pod, 1, given).on(network.workerHost()).start()));
+                kubelet.worker(torch, pod, 1, given).on(network.workerHost()).start()));
 
         assertFormed(muster, "uid");
-    }
-
-    private MusterProcess startStore(JsonNode container, Network network) throws IOException {
-        Path token = Files.writeString(lab.directory().resolve("token"), TOKEN);
-        Stream<String> flags = words(container.get("args")).stream()
-                .map(flag -> flag.replace("/run/secrets/muster/token", token.toString()));
-        MusterProcess muster = lab.muster(Stream.concat(Stream.of("--port=29500", "--admin-port=29580"), flags)
-                        .toArray())
-                .on(network.storeHost())
-                .start();
-        for (String probe : List.of("startupProbe", "readinessProbe", "livenessProbe")) {
-            JsonNode call = container.get(probe).get("httpGet");
-            assertThat(container.get("ports")).anySatisfy(port -> {
-                assertThat(port.get("name")).isEqualTo(call.get("port"));
-                assertThat(port.get("containerPort").asInt()).isEqualTo(muster.adminPort());
-            });
-            assertThat(muster.get(call.get("path").asString())).isEqualTo("ok\n");
-        }
-        return muster;
-    }
-
-    /** Does a kubelet's part: the variables, their expansion in the command, and the mounted scripts. */
-    private Command worker(Torch torch, JsonNode pod, int index, Map<String, String> given) {
-        JsonNode container = pod.at("/containers/0");
-        Map<String, String> variables = new HashMap<>(Map.of("JOB_COMPLETION_INDEX", "" + index));
-        for (JsonNode variable : container.get("env")) {
-            String name = variable.get("name").asString();
-            boolean isIndex = variable.toString().contains("job-completion-index");
-            variables.put(
-                    name,
-                    isIndex
-                            ? "" + index
-                            : given.getOrDefault(name, variable.path("value").asString("")));
-        }
-        List<String> command = words(container.get("command")).stream()
-                .map(word -> {
-                    for (Map.Entry<String, String> variable : variables.entrySet()) {
-                        word = word.replace("$(" + variable.getKey() + ")", variable.getValue());
-                    }
-                    return word.replace("/examples/lease.py", Project.ROOT + "/examples/lease.py")
-                            .replace("/examples/ddp.py", Project.PYTHON + "/recipes/train.py");
-                })
-                .toList();
-        return lab.command("env", command)
-                .env(variables)
-                .env("HOME", lab.directory())
-                .env("PATH", torch.python().getParent() + ":" + System.getenv("PATH"))
-                .env("RES_OPTIONS", "attempts:0")
-                .env("OMP_NUM_THREADS", 1);
     }
 
     private static void assertFormed(MusterProcess muster, String store) {
@@ -219,43 +253,11 @@ class KubernetesIT {
                         .containsExactly(2));
     }
 
-    private static ObjectNode podOf(JsonNode owner, String name) {
-        ObjectNode pod = owner.get("template").deepCopy().asObject();
-        pod.withObject("/metadata").put("name", name);
-        return pod.put("apiVersion", "v1").put("kind", "Pod");
-    }
-
     private void pretendToRun(ObjectNode pod) throws IOException {
         cluster.kubectl("create", "-f", Files.writeString(lab.directory().resolve("pod.json"), pod.toString()))
                 .output();
         String status = "{\"status\": {\"phase\": \"Running\", \"podIP\": \"%s\"}}".formatted(cluster.host.address());
         cluster.kubectl("patch", "pod", pod.at("/metadata/name").asString(), "--subresource=status", "-p", status)
                 .output();
-    }
-
-    private Command.Result create(String manifest) throws IOException {
-        return cluster.judge("-f", Files.writeString(lab.directory().resolve("manifest"), manifest))
-                .run();
-    }
-
-    private static JsonNode find(String folder, String kind) {
-        return objects(folder).stream()
-                .filter(object -> object.get("kind").asString().equals(kind))
-                .findFirst()
-                .orElseThrow();
-    }
-
-    private static List<JsonNode> objects(String folder) {
-        return accepted.computeIfAbsent(
-                folder,
-                unused -> JsonMapper.shared()
-                        .readerFor(JsonNode.class)
-                        .<JsonNode>readValues(
-                                cluster.judge("-k", MANIFESTS.resolve(folder)).output())
-                        .readAll());
-    }
-
-    private static List<String> words(JsonNode array) {
-        return array.valueStream().map(JsonNode::asString).toList();
     }
 }

@@ -187,6 +187,7 @@ class LeasesIT {
                 .contains(
                         "MASTER_ADDR=127.0.0.1",
                         "MASTER_PORT=" + lease("job"),
+                        "MUSTER_ADMIN_PORT=" + muster.adminPort(),
                         "TORCHELASTIC_USE_AGENT_STORE=True",
                         "TORCHELASTIC_RESTART_COUNT=2");
         Command.Result refused = shell.args(url + "&worldSize=%27%3Btouch%20a%3B%27%24(touch%20b)")

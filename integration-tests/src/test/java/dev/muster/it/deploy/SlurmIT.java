@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.muster.it.run.Report;
 import dev.muster.it.support.Child;
 import dev.muster.it.support.Command;
+import dev.muster.it.support.Dist;
 import dev.muster.it.support.Host;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.MusterProcess;
@@ -16,7 +17,7 @@ import dev.muster.it.support.Torch;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.nio.file.attribute.PosixFilePermissions;
+import java.time.Duration;
 import java.util.List;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -24,6 +25,8 @@ import java.util.stream.Stream;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import tools.jackson.databind.JsonNode;
 import tools.jackson.databind.json.JsonMapper;
 
@@ -69,10 +72,6 @@ class SlurmIT {
                 NodeName=node[0-1] CPUs=1
                 PartitionName=all Nodes=ALL Default=YES
                 """.formatted(LIBRARIES));
-        Path muster = Files.writeString(
-                Files.createDirectory(folder.resolve("bin")).resolve("muster"),
-                "#!/bin/sh\nexec '%s' -XX:TieredStopAtLevel=1 -jar '%s' \"$@\"\n".formatted(Project.JAVA, Project.JAR));
-        Files.setPosixFilePermissions(muster, PosixFilePermissions.fromString("rwx------"));
 
         onNode(0, daemon("slurmctld"), "-D").named("slurmctld").start().awaitLine("Running as primary");
         for (int node = 0; node < 2; node++) {
@@ -103,7 +102,7 @@ class SlurmIT {
 
     @Test
     void aBatchJobBringsItsOwnStore() throws IOException {
-        Child job = sbatch("sidecar.sbatch").start();
+        Child job = sbatch("sidecar.sbatch", "python", SCRIPT).start();
         awaitTraining(job);
         Matcher page = Pattern.compile("metrics: (\\S+)").matcher(jobOutput());
         assertThat(page.find()).isTrue();
@@ -116,12 +115,53 @@ class SlurmIT {
     }
 
     @Test
+    void theTasksOfABatchJobFindItsStoresAdminPort() throws IOException {
+        sbatch("sidecar.sbatch", "muster", "status").output();
+
+        awaitCompletion();
+        assertThat(jobOutput().lines())
+                .filteredOn(line -> line.matches("Muster \\S+ at node0:\\d+: .*"))
+                .hasSize(2);
+    }
+
+    @ParameterizedTest
+    @CsvSource({
+        "tasks, python, true",
+        "tasks, python, false",
+        "torchrun, --nproc_per_node=1, true",
+        "torchrun, --nproc_per_node=1, false"
+    })
+    void aShortScriptTrainsUnderMusterRun(String script, String firstWord, boolean shared) throws IOException {
+        String server = shared
+                ? "node1:" + lab.muster().on(network.workerHost()).start().adminPort()
+                : "";
+
+        sbatch("slurm/" + script + ".sbatch", firstWord, Project.ROOT.resolve("examples/ddp.py"))
+                .env("MUSTER_SERVER", server)
+                .output();
+
+        awaitCompletion();
+        assertThat(jobOutput())
+                .contains("Trained on 2 ranks", "muster status --server " + (shared ? server : "node0:"));
+        assertThat(jobOutput().lines())
+                .filteredOn("muster: job 1: 1 run of 2 ranks completed."::equals)
+                .hasSize(2);
+    }
+
+    @Test
+    void aShortScriptFailsAsItsCommandDoes() {
+        sbatch("slurm/tasks.sbatch", "sh", "-c", "exit 7").output();
+
+        assertThat(awaitEnd()).contains("JobState=FAILED", "ExitCode=7:0");
+    }
+
+    @Test
     void aBatchJobLeasesAPortAndReturnsIt() throws IOException {
         Path token = Files.writeString(lab.directory().resolve("token"), "a-token-for-this-test\n");
         MusterProcess muster = lab.muster("--lease-ports=30000-30009", "--admin-token-file", token)
                 .on(network.workerHost())
                 .start();
-        awaitTraining(sbatch("leased.sbatch")
+        awaitTraining(sbatch("leased.sbatch", "python", SCRIPT)
                 .env("MUSTER_SERVER", "node1:" + muster.adminPort())
                 .env("MUSTER_ADMIN_TOKEN_FILE", token)
                 .start());
@@ -176,15 +216,14 @@ class SlurmIT {
                 .toList();
     }
 
-    private Command sbatch(String example) {
+    private Command sbatch(String example, Object... command) {
         return onNode(
-                0,
-                "sbatch",
-                "--nodes=2",
-                "--output=job.log",
-                Project.ROOT.resolve("examples").resolve(example),
-                "python",
-                SCRIPT);
+                        0,
+                        "sbatch",
+                        "--nodes=2",
+                        "--output=job.log",
+                        Project.ROOT.resolve("examples").resolve(example))
+                .args(command);
     }
 
     private void awaitTraining(Child submission) {
@@ -204,11 +243,16 @@ class SlurmIT {
         });
     }
 
-    private void awaitCompletion() {
-        eventually()
-                .untilAsserted(
-                        () -> assertThat(onNode(0, "scontrol", "show", "job", 1).output())
-                                .contains("JobState=COMPLETED", "ExitCode=0:0"));
+    private void awaitCompletion() throws IOException {
+        assertThat(awaitEnd()).as(jobOutput()).contains("JobState=COMPLETED", "ExitCode=0:0");
+    }
+
+    private String awaitEnd() {
+        return eventually("the job ends")
+                .pollInterval(Duration.ofMillis(250))
+                .until(
+                        () -> onNode(0, "scontrol", "show", "job", 1).output(),
+                        job -> job.matches("(?s).*JobState=(COMPLETED|FAILED).*"));
     }
 
     private String jobOutput() throws IOException {
@@ -220,7 +264,7 @@ class SlurmIT {
         Host host = node == 0 ? network.storeHost() : network.workerHost();
         Path folder = lab.directory();
         List<Object> path = List.of(
-                folder.resolve("bin"),
+                Dist.prefix().resolve("bin"),
                 Engine.PACKAGES.resolve("usr/bin"),
                 Torch.newest().python().getParent(),
                 System.getenv("PATH"));

@@ -2,6 +2,7 @@ package dev.muster.it.support;
 
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermissions;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.CopyOnWriteArrayList;
@@ -33,6 +34,7 @@ public final class Lab implements BeforeEachCallback, AfterEachCallback, TestExe
 
     private final List<Child> children = new CopyOnWriteArrayList<>();
     private final List<MusterProcess> servers = new CopyOnWriteArrayList<>();
+    private final List<Path> scratch = new CopyOnWriteArrayList<>();
     private final AtomicInteger logs = new AtomicInteger();
     private String name;
     private Path directory;
@@ -113,6 +115,13 @@ public final class Lab implements BeforeEachCallback, AfterEachCallback, TestExe
         return directory;
     }
 
+    /** A new folder outside the checkout that anybody may read, for large files. It goes when the lab closes. */
+    public Path scratch() {
+        Path folder = Io.unchecked(() -> Files.createTempDirectory("muster-test-"));
+        scratch.add(folder);
+        return Io.unchecked(() -> Files.setPosixFilePermissions(folder, PosixFilePermissions.fromString("rwxr-xr-x")));
+    }
+
     /** The end of every process's output. */
     public String report() {
         StringBuilder report = new StringBuilder("Logs are in " + directory() + "\n");
@@ -152,6 +161,8 @@ public final class Lab implements BeforeEachCallback, AfterEachCallback, TestExe
         for (int i = children.size() - 1; i >= 0; i--) {
             children.get(i).close();
         }
+        scratch.forEach(folder -> command("rm", "-rf", folder).run());
+        scratch.clear();
         children.clear();
         List<MusterProcess> ended = new ArrayList<>(servers);
         servers.clear();
