@@ -66,6 +66,8 @@
             <!-- Each JVM hands out ports from a share of its own. -->
             <fork.count>${forks}</fork.count>
             <fork.number>$${surefire.forkNumber}</fork.number>
+            <!-- The packages under test are built once in each run. -->
+            <run.id>${maven.build.timestamp}</run.id>
             <!-- The image under test is built with this Maven, from this repository. -->
             <maven.home>${maven.home}</maven.home>
             <maven.repository>${settings.localRepository}</maven.repository>

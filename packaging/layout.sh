@@ -32,6 +32,8 @@ cp examples/ddp.py examples/hang.py "$prefix/share/muster"
 cp examples/slurm/*.sbatch "$prefix/share/muster/slurm"
 cp LICENSE packaging/THIRD-PARTY.md "$doc"
 cp packaging/licenses/* "$doc/licenses"
+# The jar's manifest says the same, but the image does not start it with -jar.
+echo --enable-native-access=ALL-UNNAMED >> "$own/jvm.options"
 # Muster's classes take a few megabytes, and the usual 1 GiB of address space would not fit under many a ulimit -v.
 echo '-XX:CompressedClassSpaceSize=128m -XX:-UsePerfData' >> "$own/jvm.options"
 

@@ -20,6 +20,7 @@ case ${3:-} in
     ) < /dev/null &
     echo "namespaces of pid $!"
     head -n 1 > /dev/null
+    disown
     kill -KILL $!
     until grep -q 'populated 0' "$cgroup/cgroup.events"; do sleep 0.05; done
     find "$cgroup" -depth -type d -delete
@@ -47,6 +48,8 @@ case ${3:-} in
     mount -t sysfs -o ro sysfs /sys
     mount -t cgroup2 cgroup2 /sys/fs/cgroup
     for shared in /dev /; do mount -o remount,bind,ro "$shared"; done
+    # As on a host, or credentials would not reach the service. These mounts are already cut off from the machine's.
+    mount --make-rshared /
     cd /
     exec setpriv --bounding-set=-sys_boot,-sys_module,-sys_time,-sys_rawio,-sys_tty_config \
       env -i container=muster-test SYSTEMD_UNIT_PATH="$units" SYSTEMD_GENERATOR_PATH=/run/none \

@@ -48,8 +48,7 @@ public final class Dist {
     }
 
     private static synchronized void build() throws IOException {
-        Path marker =
-                FOLDER.resolve("jar-" + Files.getLastModifiedTime(Project.JAR).toMillis());
+        Path marker = FOLDER.resolve("built-" + System.getProperty("run.id"));
         Path lock = FOLDER.resolveSibling("dist.lock");
         try (FileChannel channel = FileChannel.open(lock, StandardOpenOption.CREATE, StandardOpenOption.WRITE);
                 Lab lab = new Lab("dist")) {
