@@ -18,9 +18,11 @@ import java.util.List;
 import java.util.Set;
 import java.util.SplittableRandom;
 import java.util.zip.CRC32;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** The same commands give the same effects: after a restore, after a look, and in another JVM. */
+@Tag("slow")
 class DeterminismTest {
     private static final int PROGRAMS = 1000;
 
