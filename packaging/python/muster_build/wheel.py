@@ -48,7 +48,9 @@ def write(layout: Layout, folder: Path) -> Path:
         for path, file in contents(layout, name):
             add(path, file.read_bytes(), 0o755 if file.stat().st_mode & stat.S_IXUSR else 0o644)
         add(f"{name}.dist-info/METADATA", METADATA.format(version=layout.version).encode())
-        add(f"{name}.dist-info/WHEEL", f"Wheel-Version: 1.0\nGenerator: muster\nRoot-Is-Purelib: false\n{tags}".encode())
+        add(
+            f"{name}.dist-info/WHEEL", f"Wheel-Version: 1.0\nGenerator: muster\nRoot-Is-Purelib: false\n{tags}".encode()
+        )
         rows.writerow([f"{name}.dist-info/RECORD", "", ""])
         add(f"{name}.dist-info/RECORD", record.getvalue().encode())
     return wheel
