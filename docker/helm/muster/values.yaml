@@ -51,7 +51,7 @@ networkPolicy:
   clients:
     - podSelector:
         matchLabels: {muster: client}
-  # Who may reach the admin port, which also carries the jobs of `muster run`.
+  # Who may scrape. The admin port also carries the jobs of `muster run`, so these too can run code on their workers.
   monitoring:
     - namespaceSelector:
         matchLabels: {kubernetes.io/metadata.name: monitoring}
@@ -75,7 +75,8 @@ dashboard:
 
 # One job gets a twentieth: 33 gloo groups of 512 ranks, or one of 2,304. See "Memory" in docs/deployment.md.
 resources:
-  requests: {cpu: "1", memory: 2Gi}
+  # Kubernetes requests as much memory as the limit.
+  requests: {cpu: "1"}
   limits: {memory: 2Gi}
 
 # These meet the restricted profile. On OpenShift, set the ids to null.

@@ -28,13 +28,19 @@ spec:
           args: [copy, /muster]
           volumeMounts:
             - {name: muster, mountPath: /muster}
-          resources:
+          resources: &small
             requests: {cpu: 100m, memory: 256Mi}
             limits: {memory: 256Mi}
           securityContext: &restricted
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
+        # An upgrade of the server leaves a short gap, which should not cost the job a restart.
+        - name: await-muster
+          image: muster
+          args: [wait, "--server=muster:29580", --timeout=10m]
+          resources: *small
+          securityContext: *restricted
       containers:
         - name: worker
           image: trainer

@@ -63,7 +63,6 @@ spec:
               memory: 2Gi
             requests:
               cpu: "1"
-              memory: 2Gi
           volumeMounts:
             - {name: token, mountPath: /run/secrets/muster, readOnly: true}
           securityContext:

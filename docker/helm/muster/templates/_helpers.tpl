@@ -20,11 +20,11 @@ metadata:
     {{- with include "muster.strings" (index . 2) }}{{ . | nindent 4 }}{{ end }}
 {{- end -}}
 
-{{/* Labels must be strings, and --set makes a number of 1. */}}
+{{/* Labels must be strings, and Helm would print a large number with an exponent. */}}
 {{- define "muster.strings" -}}
 {{- $strings := dict -}}
 {{- range $key, $value := . -}}
-{{- if not (kindIs "invalid" $value) }}{{ $_ := set $strings $key (toString $value) }}{{ end -}}
+{{- if not (kindIs "invalid" $value) }}{{ $_ := set $strings $key (ternary (int64 $value) $value (kindIs "float64" $value) | toString) }}{{ end -}}
 {{- end -}}
 {{- with $strings }}{{ toYaml . }}{{ end -}}
 {{- end -}}
@@ -47,6 +47,22 @@ metadata:
 {{- end -}}
 {{- if and .Values.token.existingSecret .Values.token.value -}}
 {{- fail "set token.existingSecret or token.value, not both" -}}
+{{- end -}}
+{{- if kindIs "float64" .Values.image.tag -}}
+{{- fail "image.tag must be in quotes, as YAML reads 1.0 and 1 alike" -}}
+{{- end -}}
+{{- range list "app.kubernetes.io/name" "muster" -}}
+{{- if hasKey ($.Values.podLabels | default dict) . -}}
+{{- fail (printf "podLabels cannot have %s, by which the pod is selected" .) -}}
+{{- end -}}
+{{- end -}}
+{{- range .Values.extraEnv -}}
+{{- if has .name (list "MUSTER_PORT" "MUSTER_ADMIN_PORT" "MUSTER_LEASE_PORTS" "MUSTER_DRAIN") -}}
+{{- fail (printf "extraEnv cannot have %s, on which other objects depend. See leases and drainSeconds." .name) -}}
+{{- end -}}
+{{- end -}}
+{{- if and .Values.history.persistence.enabled (not .Values.history.enabled) -}}
+{{- fail "history.persistence.enabled needs history.enabled" -}}
 {{- end -}}
 {{- if and .Values.history.persistence.existingClaim (not .Values.history.persistence.enabled) -}}
 {{- fail "history.persistence.existingClaim needs history.persistence.enabled" -}}

@@ -52,7 +52,7 @@ spec:
       containers:
         - name: muster
           {{- with .Values.image }}
-          {{- $tag := ternary .tag (int64 .tag | toString) (kindIs "string" .tag) | default $.Chart.AppVersion }}
+          {{- $tag := .tag | default $.Chart.AppVersion | toString }}
           image: {{ print .repository (ternary (print ":" $tag) (print "@" .digest) (empty .digest)) | quote }}
           {{- with .pullPolicy }}
           imagePullPolicy: {{ . }}

@@ -4,5 +4,5 @@ apiVersion: v1
 kind: Secret
 {{ include "muster.metadata" (list . "-token" dict) }}
 data:
-  token: {{ .Values.token.value | trim | b64enc | default $kept | default (randAlphaNum 48 | b64enc) | quote }}
+  token: {{ .Values.token.value | default "" | trim | b64enc | default $kept | default (randAlphaNum 48 | b64enc) | quote }}
 {{- end }}
