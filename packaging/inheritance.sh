@@ -2,7 +2,8 @@
 # The launchers source this for "run". Its command is to inherit what they did, but a shell and the JVM change some of it.
 
 # The shell drops variables such as bash's exported functions. The kernel has the original, and limits a value's size.
-if encoded=$(base64 -w 65536 "/proc/$$/environ" 2> /dev/null); then
+# It limits their sum too, so a huge environment is passed on as the shell has it.
+if encoded=$(base64 -w 65536 "/proc/$$/environ" 2> /dev/null) && [ ${#encoded} -lt 900000 ]; then
   parts=0
   for part in $encoded; do
     export "_MUSTER_ENVIRON_$parts=$part"

@@ -2,7 +2,8 @@
 # Runs Muster on the Java that came with it. MUSTER_JAVA_OPTS adds JVM flags, such as -Xmx4g.
 # A job's command gets the variables that this script was given, whatever it changes below.
 set -euf
-PATH=/usr/bin:/bin:${PATH:-}
+given_path=${PATH:-}
+PATH=/usr/bin:/bin:$given_path
 
 fail() {
   printf 'muster: %s\n' "$1" >&2
@@ -16,9 +17,10 @@ own=$prefix/libexec/muster
 [ -x "$own/java/bin/java" ] || fail "cannot execute $own/java/bin/java. Is its file system mounted noexec?"
 case $prefix in
   *:* | *! | *!/*) fail "Java cannot start from $prefix, whose path has a ':' or a '!/'. Move it." ;;
-  # Java reads file names by the locale, and batch jobs often have none.
-  *[!\ -~]*) [ "$(locale charmap 2> /dev/null)" = UTF-8 ] || export LC_ALL=C.UTF-8 ;;
 esac
+[ -n "$(pwd -P 2> /dev/null)" ] || fail "the current folder no longer exists."
+# Java reads file names by the locale, and batch jobs often have none.
+case $(locale charmap 2> /dev/null) in ANSI_X3.4-1968 | "") export LC_ALL=C.UTF-8 ;; esac
 
 # shellcheck source=packaging/inheritance.sh
 [ "${1:-}" != run ] || . "$own/inheritance.sh"
@@ -40,6 +42,7 @@ fi
 temporary=/tmp
 [ -w /tmp ] || temporary=${TMPDIR:-/tmp}
 
+PATH=$given_path
 # shellcheck disable=SC2086 # MUSTER_JAVA_OPTS holds several words.
 exec "$own/java/bin/java" "@$own/jvm.options" "$cache" "-Dmuster.prefix=$prefix" "-Djava.io.tmpdir=$temporary" \
   "-Djava.library.path=$own/native" "-Djna.boot.library.path=$own/native" ${MUSTER_JAVA_OPTS:-} -jar "$own/muster.jar" "$@"

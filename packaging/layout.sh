@@ -8,6 +8,7 @@ doc=$prefix/share/doc/muster
 cd "$(dirname "$0")/.."
 root=$PWD
 umask 022
+export LC_ALL=C.UTF-8
 unset JAVA_TOOL_OPTIONS JDK_JAVA_OPTIONS _JAVA_OPTIONS MUSTER_JAVA_OPTS
 
 MODULES=java.base,java.logging,java.management,java.naming,java.xml,jdk.management,jdk.net,jdk.unsupported
@@ -29,7 +30,7 @@ cp packaging/launcher.sh "$prefix/bin/muster"
 cp store-server/target/muster.jar store-server/jvm.options packaging/inheritance.sh "$own"
 cp -R packaging/systemd "$prefix/share/muster"
 cp examples/ddp.py examples/hang.py "$prefix/share/muster"
-cp examples/slurm/*.sbatch "$prefix/share/muster/slurm"
+cp examples/*.sbatch examples/slurm/*.sbatch "$prefix/share/muster/slurm"
 cp LICENSE packaging/THIRD-PARTY.md "$doc"
 cp packaging/licenses/* "$doc/licenses"
 # The jar's manifest says the same, but the image does not start it with -jar.

@@ -7,6 +7,6 @@ if [[ -z ${MUSTER_SERVER:-} ]]; then # With no shared server, the job starts its
   MUSTER_SERVER=$(hostname):${port#*=}
 fi
 echo "To watch: muster status --server $MUSTER_SERVER"
-srun --ntasks="$SLURM_NNODES" --ntasks-per-node=1 --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}" \
+srun --ntasks="$SLURM_NNODES" --ntasks-per-node=1 --cpus-per-task="$SLURM_CPUS_ON_NODE" \
   muster run --server "$MUSTER_SERVER" -- \
   torchrun --nnodes="$SLURM_NNODES" --rdzv_backend=c10d --rdzv_endpoint="$(hostname):29500" --rdzv_id="$SLURM_JOB_ID" "$@"

@@ -113,7 +113,8 @@ class HelmIT {
                 history: {enabled: false}
                 token: {existingSecret: mine}
                 networkPolicy: {clients: []}
-                podLabels: {team: 7}
+                podLabels: {build: 20261229}
+                resources: {limits: {memory: 1Gi}}
                 nodeSelector: {gpu: false}
                 tolerations: [{operator: Exists}]
                 priorityClassName: system-cluster-critical
@@ -132,7 +133,11 @@ class HelmIT {
                 .noneMatch(flag -> flag.startsWith("--lease") || flag.startsWith("--history"));
         assertThat(deployment.at("/spec/template").toString())
                 .contains(
-                        "\"team\":\"7\"", "\"gpu\":\"false\"", "\"secretName\":\"mine\"", "Exists", "cluster-critical")
+                        "\"build\":\"20261229\"",
+                        "\"gpu\":\"false\"",
+                        "\"secretName\":\"mine\"",
+                        "Exists",
+                        "cluster-critical")
                 .doesNotContain("65532");
         // No clients must not come to mean everybody.
         assertThat(ofKind(objects, "NetworkPolicy").at("/spec/ingress"))
@@ -148,6 +153,13 @@ class HelmIT {
                 "replicas=3 | replicas",
                 "leases.idel=1h | idel",
                 "leases.idle=soon | idle",
+                "leases.idle=0s | idle",
+                "leases=null | leases",
+                "image.repository=registry.example/muster:0.2.0 | repository",
+                "podLabels.muster=client | podLabels cannot have muster",
+                "extraEnv[0].name=MUSTER_ADMIN_PORT | extraEnv cannot have",
+                "extraEnv[0].name=A,extraEnv[0].value=100 | value",
+                "history.enabled=false,history.persistence.enabled=true | needs history.enabled",
                 "token.value=short | value",
                 "leases.firstPort=31000 | must not be above",
                 "leases.firstPort=29000 | own port 29500",
@@ -161,6 +173,19 @@ class HelmIT {
         assertThat(result.status()).isNotZero();
         assertThat(result.stderr().lines().filter(line -> !line.contains("symbolic link")))
                 .anyMatch(line -> line.contains(named));
+    }
+
+    @Test
+    void aTagThatYamlWouldChangeIsRefusedAndAnEmptyOneIsTheCharts() throws IOException {
+        Path values = lab.directory().resolve("values.yaml");
+        Command template = helm("template", "test", CHART, "--values", values);
+
+        Files.writeString(values, "image:\n  tag: 1.10\n");
+        assertThat(template.run().stderr()).contains("image.tag must be in quotes");
+        Files.writeString(values, "image:\n  tag:\nleases: {idle: 1.5h}\n");
+        assertThat(template.output())
+                .contains("muster:"
+                        + lab.musterCommand("--version").output().strip().replace("muster ", ""));
     }
 
     @Test

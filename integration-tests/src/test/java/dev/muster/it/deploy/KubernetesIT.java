@@ -148,11 +148,19 @@ class KubernetesIT {
                 Map.of("MUSTER_SERVER", muster.address() + ":29580", "NAMESPACE", "ns", "NAME", "train");
         boolean isTrainer = kind.equals("TrainingRuntime");
         if (isTrainer) {
+            assertThat(cluster.objects(folder))
+                    .map(object -> object.get("kind").asString())
+                    .containsSubsequence("TrainingRuntime", "TrainJob");
             pod.withObject("/spec/containers/0")
                     .set("args", cluster.find(folder, "TrainJob").at("/spec/trainer/args"));
         }
 
         kubelet.copyMuster(pod.get("spec"));
+        lab.musterCommand(words(pod.at("/spec/initContainers/1/args")).stream()
+                        .map(word -> word.replace("muster:", muster.address() + ":"))
+                        .toList())
+                .on(network.workerHost())
+                .output();
         List<Child> pods = new ArrayList<>();
         for (int index = 0; index < 2; index++) {
             pods.add(kubelet.worker(Torch.newest(), pod.get("spec"), index, given)

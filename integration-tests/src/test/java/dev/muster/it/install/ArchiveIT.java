@@ -72,6 +72,28 @@ class ArchiveIT {
                 .containsExactlyInAnyOrder("MUSTER_HOOK", "MUSTER_AGENT", "PYTHONPATH");
     }
 
+    @ParameterizedTest
+    @ValueSource(booleans = {true, false})
+    void filesWithAccentsAreFoundWithNoLocale(boolean installed) {
+        String script = "name=$(printf 'caf\\303\\251') && mkdir $name && cd $name"
+                + " && LC_ALL=C \"$0\" run --report $name.json -- sh -c 'echo $LC_ALL' && test -s $name.json";
+
+        assertThat(lab.command("sh", "-c", script, installed ? launcher() : Project.LAUNCHER)
+                        .in(lab.scratch())
+                        .output())
+                .isEqualTo("C\n");
+    }
+
+    @Test
+    void aHugeEnvironmentReachesTheCommand() {
+        Command muster = lab.command(launcher(), "run", "--", "sh", "-c", "echo ${#V9} $PATH");
+        for (int i = 0; i < 10; i++) {
+            muster = muster.env("V" + i, "x".repeat(100_000));
+        }
+
+        assertThat(muster.output()).isEqualTo("100000 " + System.getenv("PATH") + "\n");
+    }
+
     @Test
     void theUsersJavaSettingsReachTheCommandAndNotMuster() {
         List<String> given = List.of(

@@ -72,6 +72,7 @@ public final class Completions {
                     + quote(about(sub.getCommandSpec())));
             fishFlags(sub.getCommandSpec(), "__fish_seen_subcommand_from " + name, lines);
         });
+        lines.add("complete -c muster -n '__fish_seen_subcommand_from run' -a '(__fish_complete_command)'");
         lines.add("complete -c muster -n '__fish_seen_subcommand_from run copy' -F\n");
         return String.join("\n", lines);
     }

@@ -80,7 +80,10 @@ final class StrayVariables {
         String typed = letters(name);
         return known.stream()
                 .min(Comparator.comparingInt(other -> slips(typed, letters(other))))
-                .filter(other -> slips(typed, letters(other)) <= Math.max(1, typed.length() / CHARS_PER_SLIP));
+                .filter(other -> slips(typed, letters(other)) <= Math.max(1, typed.length() / CHARS_PER_SLIP))
+                .or(() -> known.stream()
+                        .filter(other -> name.startsWith(other + "_"))
+                        .max(Comparator.comparingInt(String::length)));
     }
 
     private static String letters(String name) {
