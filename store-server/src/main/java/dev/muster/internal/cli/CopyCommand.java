@@ -9,6 +9,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.Callable;
 import java.util.stream.Stream;
 import picocli.CommandLine.Command;
@@ -43,7 +44,7 @@ final class CopyCommand implements Callable<Integer> {
         } catch (IOException e) {
             return fail(explain(e));
         } catch (UncheckedIOException e) {
-            return fail(explain(e.getCause()));
+            return fail(explain(Objects.requireNonNull(e.getCause())));
         }
         System.out.println(
                 "Copied to " + Text.printable(folder.resolve("bin/muster").toString()));
