@@ -1,6 +1,6 @@
 {{- include "muster.check" . -}}
 {{- $history := .Values.history -}}
-{{- $persistent := and $history.enabled $history.persistence.enabled -}}
+{{- $persistent := $history.persistence.enabled -}}
 apiVersion: apps/v1
 kind: Deployment
 {{ include "muster.metadata" (list . "" dict) }}

@@ -1,5 +1,5 @@
 {{- with .Values.history.persistence -}}
-{{- if and $.Values.history.enabled .enabled (not .existingClaim) -}}
+{{- if and .enabled (not .existingClaim) -}}
 apiVersion: v1
 kind: PersistentVolumeClaim
 {{ include "muster.metadata" (list $ "-history" dict) }}

@@ -131,9 +131,7 @@ class ContainerIT {
     @Test
     void anInitContainerCopiesMusterIntoATrainingImageWithoutJava() throws Exception {
         // Like an emptyDir, it is root's, and anybody may write to it.
-        Path volume = Files.createDirectory(lab.directory().resolve("volume"));
-        Files.setPosixFilePermissions(volume, PosixFilePermissions.fromString("rwxrwxrwx"));
-        started.push(() -> lab.command("rm", "-rf", volume).run());
+        Path volume = Files.setPosixFilePermissions(lab.scratch(), PosixFilePermissions.fromString("rwxrwxrwx"));
         Command run = engine.docker("run", "--rm", "--network=none", "--read-only", "--cap-drop=ALL")
                 .args("--security-opt=no-new-privileges", "--volume", volume + ":/muster");
         Command copy = run.args("--memory=" + MEMORY_BYTES, images.muster(), "copy", "/muster");
