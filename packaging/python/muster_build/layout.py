@@ -36,7 +36,7 @@ def build(given_jdk: str | None) -> Iterator[Layout]:
     jdk = choose_jdk(given_jdk)
     print(f"Bundling Java {java_of(jdk)} from {jdk}", file=sys.stderr)
     if java_of(jdk) < WANTED_JAVA:
-        print(f"With JDK {WANTED_JAVA}, Muster would start about twice as fast.", file=sys.stderr)
+        print(f"With JDK {WANTED_JAVA}, Muster would start faster.", file=sys.stderr)
     environment = dict(os.environ)
     if java_of(usual_jdk()) < OLDEST_JAVA:
         environment["JAVA_HOME"] = str(jdk)
