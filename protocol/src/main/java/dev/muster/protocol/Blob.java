@@ -1,6 +1,7 @@
 package dev.muster.protocol;
 
 import io.netty.buffer.ByteBuf;
+import io.netty.buffer.Unpooled;
 import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
 import java.util.Objects;
@@ -71,6 +72,10 @@ public final class Blob {
 
     private boolean fitsInSpare(int tailLength) {
         return tailLength == 0 || (!spareTaken && tailLength <= array.length - length);
+    }
+
+    ByteBuf view() {
+        return Unpooled.wrappedBuffer(array, 0, length);
     }
 
     void writeTo(ByteBuf out) {

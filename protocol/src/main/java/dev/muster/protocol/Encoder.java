@@ -1,11 +1,15 @@
 package dev.muster.protocol;
 
 import io.netty.buffer.ByteBuf;
+import io.netty.buffer.Unpooled;
 import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
 import java.util.List;
 
 /** Turns messages into wire bytes. */
 public final class Encoder {
+    private static final int LARGEST_COPIED_BYTES = 4096;
+
     private Encoder() {}
 
     /** The exact number of bytes that {@link #encode(Reply, ByteBuf)} writes. */
@@ -50,6 +54,30 @@ public final class Encoder {
             }
         } else {
             writeCounted(((Reply.Keys) reply).keys(), out);
+        }
+    }
+
+    /** The same bytes, read-only and on the heap. Large values are shared and not copied, so many readers cost little. */
+    public static ByteBuf view(Reply reply) {
+        List<ByteBuf> parts = new ArrayList<>(List.of(Unpooled.buffer(Long.BYTES)));
+        if (reply instanceof Reply.Value value) {
+            share(value.value(), parts);
+        } else if (reply instanceof Reply.Values values) {
+            values.values().forEach(value -> share(value, parts));
+        } else {
+            encode(reply, parts.get(0));
+        }
+        return Unpooled.wrappedBuffer(parts.toArray(ByteBuf[]::new)).asReadOnly();
+    }
+
+    private static void share(Blob value, List<ByteBuf> parts) {
+        ByteBuf last = parts.get(parts.size() - 1);
+        if (value.length() <= LARGEST_COPIED_BYTES) {
+            value.writeTo(last);
+        } else {
+            last.writeLongLE(value.length());
+            parts.add(value.view());
+            parts.add(Unpooled.buffer(Long.BYTES));
         }
     }
 

@@ -55,6 +55,28 @@ public final class DeclaredKeys implements KeyLocator {
         return session.isBefore22() && group.hasValue(use.key()) ? group : directory.applicationKeysOf(participant);
     }
 
+    /** As {@link #locate} for a read, or null if the read would settle or record anything. */
+    public @Nullable Keyspace peek(KeyUse use) {
+        Participant participant = participantOf(use.session());
+        Keyspace group = participant.groupKeys();
+        if (use.shape().lifetime() == KeyShape.Lifetime.LAUNCH) {
+            return directory.rendezvousOf(participant).launches().peek(use);
+        } else if (group != null && use.shape().lifetime() == KeyShape.Lifetime.RUN) {
+            DeclaredRun run = use.action() == KeyUse.Action.POLL ? null : runThatRecords(participant, use);
+            return run != null && run.learnsFromRead(participant.declaration().rank(), use.key()) ? null : group;
+        } else if (group != null && use.session().isBefore22() && group.hasValue(use.key())) {
+            return group;
+        }
+        return group == null && areSettledFor(use.session())
+                ? forOutsider(participant, use)
+                : participant.applicationKeys();
+    }
+
+    /** Whether it has been decided which application keys the connection has. */
+    public boolean areSettledFor(Session session) {
+        return participantOf(session).applicationKeys() != null;
+    }
+
     @Override
     public void awaited(KeyUse use) {
         if (use.shape().lifetime() == KeyShape.Lifetime.RUN) {

@@ -115,7 +115,8 @@ public final class DeclaredPlacement {
         if (timer.purpose() == Timers.Purpose.RUN_REVIEW) {
             fenceHopeless(run);
         } else if (run.isOpen() && !run.emptySeats().isEmpty()) {
-            long remaining = run.emptySeats().get(0).atMillis() + settings.rejoinGraceMillis() - timers.nowMillis();
+            long emptySince = Math.max(run.emptySeats().get(0).atMillis(), timers.releasedAtMillis());
+            long remaining = emptySince + settings.rejoinGraceMillis() - timers.nowMillis();
             if (remaining > 0) {
                 timers.setIfAbsent(Timers.Purpose.REJOIN_GRACE, run.number(), remaining);
             } else {
@@ -316,7 +317,7 @@ public final class DeclaredPlacement {
     }
 
     private void fenceHopeless(DeclaredRun run) {
-        List<Participant> doomed = HopelessWaits.among(directory.presentIn(run), sessions, timers.nowMillis());
+        List<Participant> doomed = HopelessWaits.among(directory.presentIn(run), sessions, timers);
         if (!doomed.isEmpty()) {
             run.countFenced(doomed.size());
             report(new RunEvent.Fenced(

@@ -256,6 +256,15 @@ public final class DeclaredRun {
         }
     }
 
+    /** Whether {@link #read} would change anything. */
+    boolean learnsFromRead(int rank, String key) {
+        Integer writer = earlyWriters.get(key);
+        return writer == null
+                ? !seatOf(rank).hasExchanged()
+                : writer != rank
+                        && !(seatOf(rank).hasExchanged() && seatOf(writer).hasExchanged());
+    }
+
     /** A count cannot be taken back. */
     void counted(int rank) {
         seatOf(rank).markExchanged();

@@ -1,6 +1,7 @@
 package dev.muster.internal.declared;
 
 import dev.muster.internal.runs.Sessions;
+import dev.muster.internal.time.Timers;
 import dev.muster.internal.torch.KeyShape;
 import java.util.List;
 import java.util.function.Predicate;
@@ -12,19 +13,19 @@ final class HopelessWaits {
     private HopelessWaits() {}
 
     /** The default group needs every rank. Survivors may still form a subgroup, unless all of them are waiting. */
-    static List<Participant> among(List<Participant> present, Sessions sessions, long nowMillis) {
-        List<Participant> forming = thoseWaiting(KeyShape::isFormation, present, sessions, nowMillis);
-        return forming.size() == present.size()
-                ? forming
-                : thoseWaiting(KeyShape::isWorld, forming, sessions, nowMillis);
+    static List<Participant> among(List<Participant> present, Sessions sessions, Timers timers) {
+        List<Participant> forming = thoseWaiting(KeyShape::isFormation, present, sessions, timers);
+        return forming.size() == present.size() ? forming : thoseWaiting(KeyShape::isWorld, forming, sessions, timers);
     }
 
     private static List<Participant> thoseWaiting(
-            Predicate<KeyShape> key, List<Participant> ranks, Sessions sessions, long nowMillis) {
+            Predicate<KeyShape> key, List<Participant> ranks, Sessions sessions, Timers timers) {
         return ranks.stream()
                 .filter(rank -> rank.sessions().stream()
                         .map(id -> sessions.get(id).waiting())
-                        .anyMatch(wait -> wait.stuckForMillis(0, nowMillis) >= AFTER_MILLIS && key.test(wait.shape())))
+                        .anyMatch(wait ->
+                                wait.stuckForMillis(timers.releasedAtMillis(), timers.nowMillis()) >= AFTER_MILLIS
+                                        && key.test(wait.shape())))
                 .toList();
     }
 }

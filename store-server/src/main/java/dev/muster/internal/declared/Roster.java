@@ -45,7 +45,7 @@ public record Roster(
         return new Roster(address, worldSize, joined, outcome, first, List.of(), watched);
     }
 
-    void writeTo(StateWriter out) {
+    public void writeTo(StateWriter out) {
         address.writeTo(out);
         out.number(worldSize).number(joined).text(outcome.name()).optional(first, incident -> incident.writeTo(out));
         out.each(entries, entry -> {
@@ -56,7 +56,7 @@ public record Roster(
         out.flag(watched);
     }
 
-    static Roster read(StateReader in) {
+    public static Roster read(StateReader in) {
         return new Roster(
                 Declaration.Address.read(in),
                 in.integer(),

@@ -40,8 +40,8 @@ public final class History {
     }
 
     private final TreeMap<Long, PastRun> byId = new TreeMap<>();
-    private final Half troubled = new Half();
-    private final Half quiet = new Half();
+    private Half troubled = new Half();
+    private Half quiet = new Half();
     private long lastId;
 
     /** The run is made with its id. */
@@ -59,6 +59,15 @@ public final class History {
         return candidates.stream().filter(filter::admits).limit(most).toList();
     }
 
+    /** For a member that takes its state from a snapshot. */
+    public synchronized void replaceAll(List<PastRun> runs) {
+        byId.clear();
+        troubled = new Half();
+        quiet = new Half();
+        lastId = 0;
+        runs.forEach(this::restore);
+    }
+
     /** Returns false if its id is taken. */
     synchronized boolean restore(PastRun run) {
         if (byId.putIfAbsent(run.id(), run) != null) {
@@ -74,7 +83,7 @@ public final class History {
     }
 
     /** Oldest first. */
-    synchronized List<PastRun> after(long id) {
+    public synchronized List<PastRun> after(long id) {
         return List.copyOf(byId.tailMap(id, false).values());
     }
 }

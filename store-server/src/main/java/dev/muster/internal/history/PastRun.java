@@ -65,6 +65,26 @@ public record PastRun(
         findings = List.copyOf(findings);
     }
 
+    public PastRun withId(long newId) {
+        return new PastRun(
+                newId,
+                job,
+                number,
+                declared,
+                prefix,
+                rendezvous,
+                worldSize,
+                peakMembers,
+                outcome,
+                openedAtMillis,
+                formedAtMillis,
+                endedAtMillis,
+                ending,
+                firstFailure,
+                findings,
+                findingsCut);
+    }
+
     /** Whether somebody may come looking for it. */
     boolean hadTrouble() {
         return !findings.isEmpty() || outcome.equals("failed") || outcome.equals("unformed");

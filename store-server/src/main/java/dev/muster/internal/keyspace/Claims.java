@@ -28,6 +28,10 @@ final class Claims {
         return length > 0 && length > counts.getOrDefault(new KeyRef(space, key), 0);
     }
 
+    boolean has(long connection) {
+        return byConnection.containsKey(connection);
+    }
+
     void add(long connection, KeyRef queue) {
         byConnection.put(connection, queue);
         counts.merge(queue, 1, Integer::sum);

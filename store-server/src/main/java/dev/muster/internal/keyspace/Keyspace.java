@@ -2,6 +2,7 @@ package dev.muster.internal.keyspace;
 
 import dev.muster.internal.limits.Budget;
 import dev.muster.internal.limits.Refusal;
+import dev.muster.internal.limits.RefusedException;
 import dev.muster.internal.state.StateReader;
 import dev.muster.internal.state.StateWriter;
 import dev.muster.protocol.Blob;
@@ -101,6 +102,16 @@ public final class Keyspace {
         }
         set(key, desired, need);
         return desired;
+    }
+
+    /** The key's count, if adding zero would leave its text as it is; or else null. */
+    public @Nullable Long plainCount(String key) {
+        try {
+            long count = Counter.parse(get(key));
+            return get(key).equals(Blob.of(Long.toString(count))) ? count : null;
+        } catch (RefusedException notANumber) {
+            return null;
+        }
     }
 
     public long add(String key, long amount, Budget.Need need) {

@@ -49,6 +49,14 @@ public final class ParkedRequests {
         return byConnection.isEmpty() ? null : byConnection.get(connection);
     }
 
+    public boolean hasClaim(long connection) {
+        return claims.has(connection);
+    }
+
+    public boolean anyBarrierOpensAt(Keyspace space, String key, long count) {
+        return !barriersUpTo(space, key, count).isEmpty();
+    }
+
     /** Oldest first. */
     public List<ParkedRequest> all() {
         return List.copyOf(byConnection.values());
@@ -168,13 +176,17 @@ public final class ParkedRequests {
     }
 
     private void releaseBarriers(Keyspace space, String key, long count) {
+        barriersUpTo(space, key, count).forEach(request -> answer(request, Reply.Status.READY));
+    }
+
+    private List<ParkedRequest> barriersUpTo(Keyspace space, String key, long count) {
         NavigableMap<Place, ParkedRequest> line = count > 0 ? lineAt(space, key) : null;
-        if (line != null) {
-            KeyRef ref = line.firstKey().ref();
-            List.copyOf(line.subMap(new Place(ref, 1, 0), new Place(ref, count, Long.MAX_VALUE))
-                            .values())
-                    .forEach(request -> answer(request, Reply.Status.READY));
+        if (line == null) {
+            return List.of();
         }
+        KeyRef ref = line.firstKey().ref();
+        return List.copyOf(line.subMap(new Place(ref, 1, 0), new Place(ref, count, Long.MAX_VALUE))
+                .values());
     }
 
     /** Returns whether the request has left this line. */

@@ -30,6 +30,7 @@ import java.util.TreeMap;
 import java.util.function.Consumer;
 import java.util.function.LongSupplier;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** The keys of torchrun's agents. A launch lives until the last connection that used it closes. */
 public final class Launches {
@@ -150,6 +151,14 @@ public final class Launches {
 
     public void reset() {
         List.copyOf(ofAgent.keySet()).forEach(this::leaveAll);
+    }
+
+    /** As {@link #locate} for a read, or null if the read would show anything of the launch. */
+    public @Nullable Keyspace peek(KeyUse use) {
+        Launch launch = ofAgent.getOrDefault(use.session().id(), Map.of())
+                .get(use.shape().prefix());
+        boolean isPlain = use.shape().kind() == Kind.LAUNCHER && !LauncherKeys.isExitBarrier(use.key());
+        return launch != null && isPlain ? launch.keys() : null;
     }
 
     private static void noteNodes(Nodes nodes, KeyUse use, boolean announces) {

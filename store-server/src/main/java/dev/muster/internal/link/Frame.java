@@ -3,9 +3,12 @@ package dev.muster.internal.link;
 import dev.muster.internal.declared.Declaration;
 import dev.muster.internal.declared.Notice;
 import dev.muster.internal.declared.Statement;
+import dev.muster.internal.limits.Refusal;
 import dev.muster.internal.positions.Contexts;
 import dev.muster.internal.positions.Position;
 import dev.muster.protocol.Blob;
+import dev.muster.protocol.RequestDecoder;
+import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /** One message on a link. A stream is one TCPStore connection; the agent numbers them upwards. */
@@ -68,4 +71,50 @@ public sealed interface Frame {
      * @param error the first that one of its processes, the one with this pid, ended with; or empty
      */
     record CommandFailed(int status, boolean hadRanks, int pid, String error) implements Frame {}
+
+    /**
+     * The agent's first frame on each connection of version 3, to which all that follow here belong.
+     *
+     * @param link chosen at random, and the same on every connection
+     * @param returning whether any server has taken this link before
+     * @param received the highest number that it has had from the server
+     */
+    record Resume(long link, boolean returning, long received, Hello hello) implements Frame {}
+
+    /**
+     * The server's first frame on each connection.
+     *
+     * @param members the admin ports of a cluster, as HOST:PORT
+     */
+    record Resumed(long stallAfterMillis, RequestDecoder.Limits limits, List<String> members) implements Frame {}
+
+    /** A frame that its sender keeps until it is acknowledged, and sends again on a new connection. */
+    record Numbered(long number, Frame frame) implements Frame {}
+
+    /** Everything up to this number has taken effect. */
+    record Ack(long number) implements Frame {}
+
+    /** All or part of one request, in the newest dialect. */
+    record Asking(int stream, Part part, Blob bytes) implements Frame {}
+
+    enum Part {
+        /** More of the request follows. */
+        MORE,
+        LAST,
+        /** A whole request that may change nothing, and so may be answered without a trace. */
+        READ
+    }
+
+    /**
+     * All or part of one reply. The parts follow one another directly.
+     *
+     * @param number the server's own; or if it is quiet, the number of the read that it answers and so acknowledges
+     */
+    record Replying(int stream, long number, boolean quiet, boolean last, Blob bytes) implements Frame {}
+
+    /** The client sent something that is no request, and its stream is over. */
+    record Reject(int stream, Refusal reason, String detail) implements Frame {}
+
+    /** The agent will not be back. */
+    record Goodbye() implements Frame {}
 }

@@ -1,6 +1,8 @@
 package dev.muster.internal.link;
 
 import io.netty.buffer.ByteBuf;
+import io.netty.buffer.ByteBufUtil;
+import io.netty.buffer.Unpooled;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.handler.codec.ByteToMessageCodec;
 import io.netty.handler.codec.CorruptedFrameException;
@@ -12,6 +14,17 @@ public final class FrameCodec extends ByteToMessageCodec<Frame> {
 
     public FrameCodec() {
         super(Frame.class);
+    }
+
+    /** Without its length. */
+    public static byte[] toBytes(Frame frame) {
+        ByteBuf out = Unpooled.buffer();
+        FrameFormat.write(frame, out);
+        return ByteBufUtil.getBytes(out);
+    }
+
+    public static Frame fromBytes(byte[] bytes) {
+        return FrameFormat.read(Unpooled.wrappedBuffer(bytes));
     }
 
     @Override

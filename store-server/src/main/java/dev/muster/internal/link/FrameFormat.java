@@ -98,8 +98,10 @@ final class FrameFormat {
         } else if (frame instanceof Frame.CommandFailed failed) {
             out.writeByte(COMMAND_FAILED).writeInt(failed.status()).writeBoolean(failed.hadRanks());
             texts(out.writeInt(failed.pid()), cutError(failed.error()));
+        } else if (frame instanceof Frame.Farewell farewell) {
+            texts(out.writeByte(FAREWELL), cutError(farewell.reason()));
         } else {
-            texts(out.writeByte(FAREWELL), cutError(((Frame.Farewell) frame).reason()));
+            ResumableFormat.write(frame, out);
         }
     }
 
@@ -114,9 +116,13 @@ final class FrameFormat {
         }
     }
 
+    static Frame.Hello hello(ByteBuf in) {
+        return new Frame.Hello(cutName(Text.printable(name(in))), in.readLong());
+    }
+
     private static Frame readFields(int type, ByteBuf in) {
         return switch (type) {
-            case HELLO -> new Frame.Hello(cutName(Text.printable(name(in))), in.readLong());
+            case HELLO -> hello(in);
             case OPEN -> new Frame.Open(in.readInt(), in.readInt());
             case DATA -> new Frame.Data(in.readInt(), Blob.of(ByteBufUtil.getBytes(in)));
             case CREDIT -> new Frame.Credit(in.readInt(), in.readInt());
@@ -146,7 +152,7 @@ final class FrameFormat {
             case REFUSED -> new Frame.Tell(new Notice.Refused(in.readInt(), name(in), error(in)));
             case CUT_OFF -> new Frame.Tell(new Notice.CutOff(in.readInt()));
             case PROGRESS -> new Frame.Tell(new Notice.Progress(result(in)));
-            default -> throw new IllegalArgumentException("a frame had the unknown type " + type);
+            default -> ResumableFormat.read(type, in);
         };
     }
 

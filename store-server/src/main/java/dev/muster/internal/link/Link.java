@@ -9,6 +9,15 @@ public final class Link {
     /** An agent offers each version that it speaks in its Upgrade header, and the server names the one it picks. */
     public static final String PROTOCOL = "muster-link/2";
 
+    /** It can be resumed. Only a server with a data folder picks it. */
+    public static final String RESUMABLE_PROTOCOL = "muster-link/3";
+
+    /** The error of a member that cannot take a resumable link now. Another member may, or this one soon. */
+    public static final String NOT_LEADER = "not-leader";
+
+    /** A server is silent on a resumable link for no longer than this. */
+    public static final long HEARTBEAT_MILLIS = 1000;
+
     /** It has no positions, and no groups on a store of their own. */
     public static final String FIRST_PROTOCOL = "muster-link/1";
 

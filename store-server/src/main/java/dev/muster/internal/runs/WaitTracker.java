@@ -98,7 +98,12 @@ public final class WaitTracker {
         return sinceMillis;
     }
 
-    private boolean isAbout(String other, KeyShape otherShape) {
+    /** Whether a poll is known so recently that the next one need not be noted. */
+    public boolean hasLatelySeen(String polled, KeyShape polledShape, long nowMillis) {
+        return isAbout(polled, polledShape) && nowMillis - lastAskedMillis < LONGEST_GAP_MILLIS / 2;
+    }
+
+    public boolean isAbout(String other, KeyShape otherShape) {
         if (key == null) {
             return false;
         }

@@ -3,6 +3,7 @@ package dev.muster.internal.server;
 import dev.muster.internal.limits.Budget;
 import dev.muster.internal.limits.Refusal;
 import dev.muster.internal.limits.RefusedException;
+import dev.muster.internal.link.WholeRequests;
 import dev.muster.internal.runs.Worker;
 import dev.muster.internal.transport.ClientSocket;
 import dev.muster.internal.transport.Clock;
@@ -252,20 +253,13 @@ final class Connection implements RequestDecoder.Meter {
     }
 
     private void reject(BadRequestException bad) {
-        Refusal reason = switch (bad.kind()) {
-            case HTTP, NOT_PYTORCH -> Refusal.NOT_PYTORCH;
-            case UNKNOWN_OPERATION -> Refusal.BAD_REQUEST;
-            case KEY_TOO_LONG -> Refusal.KEY_LENGTH;
-            case VALUE_TOO_LARGE -> Refusal.VALUE_SIZE;
-            case TOO_MANY_KEYS -> Refusal.KEYS_PER_REQUEST;
-        };
         if (bad.kind() == BadRequestException.Kind.HTTP) {
             String line = port.httpHint() + "\n";
             String response = "HTTP/1.0 400 Bad Request\r\nContent-Type: text/plain\r\nContent-Length: " + line.length()
                     + "\r\n\r\n" + line;
             buffers.writeIfPossible(socket, response.getBytes(StandardCharsets.US_ASCII));
         }
-        refuse(reason.because(String.valueOf(bad.getMessage())));
+        refuse(WholeRequests.refusalFor(bad));
     }
 
     private void fail(Throwable cause) {

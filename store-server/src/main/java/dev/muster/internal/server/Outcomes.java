@@ -83,13 +83,19 @@ public final class Outcomes {
         return taken;
     }
 
-    synchronized void ended(FailedCommand command) {
+    /** What an earlier leader counted, but did not put in the history. */
+    public synchronized void inherit(News news) {
+        news.runs.stream().limit(MOST_UNREAD - unread.size()).forEach(unread::add);
+        news.commands.forEach(this::ended);
+    }
+
+    public synchronized void ended(FailedCommand command) {
         if (unreadCommands.size() < MOST_UNREAD) {
             unreadCommands.add(command);
         }
     }
 
-    synchronized void ended(Ended run, long nowMillis) {
+    public synchronized void ended(Ended run, long nowMillis) {
         counts.merge(run.outcome(), 1L, Long::sum);
         if (unread.size() == MOST_UNREAD) {
             unread.remove();
@@ -118,7 +124,7 @@ public final class Outcomes {
         }
     }
 
-    synchronized void restarted(String store, long nowMillis) {
+    public synchronized void restarted(String store, long nowMillis) {
         restarts++;
         failed(new Series(store, true), nowMillis);
     }

@@ -33,6 +33,7 @@ public final class Telemetry {
     private final AtomicLongArray runsEnded = new AtomicLongArray(Ending.Reason.values().length);
     private final AtomicLong runsOpened = new AtomicLong();
     private final AtomicLong fences = new AtomicLong();
+    private final AtomicLong loggedRequests = new AtomicLong();
     private final AtomicLong fencedWorkers = new AtomicLong();
     private final LogLimit refusalLines = new LogLimit(log, "refused clients", 50, 10_000);
     private final LogLimit faultLines = new LogLimit(log, "failed stores", 20, 60_000);
@@ -111,7 +112,7 @@ public final class Telemetry {
         }
     }
 
-    void storeFailed(String store, int connections, Throwable fault) {
+    public void storeFailed(String store, int connections, Throwable fault) {
         refused(
                 store,
                 Refusal.STORE_FAILED,
@@ -122,11 +123,21 @@ public final class Telemetry {
         }
     }
 
-    void requested(Operation operation) {
+    /** Of all requests, those that went through a cluster's log. */
+    public long loggedRequests() {
+        return loggedRequests.get();
+    }
+
+    public void logged(Operation operation) {
+        loggedRequests.incrementAndGet();
+        requested(operation);
+    }
+
+    public void requested(Operation operation) {
         requests.incrementAndGet(indexOf(operation));
     }
 
-    void happened(String store, RunEvent event) {
+    public void happened(String store, RunEvent event) {
         String what;
         if (event instanceof RunEvent.Opened opened) {
             runsOpened.incrementAndGet();

@@ -1,23 +1,32 @@
 package dev.muster.internal.state;
 
+import java.io.ByteArrayInputStream;
+import java.io.DataInputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Objects;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** Reads what {@link StateWriter} wrote. */
 public final class StateReader {
-    private final ByteBuffer bytes;
+    private final DataInputStream in;
 
     public StateReader(byte[] bytes) {
-        this.bytes = ByteBuffer.wrap(bytes);
+        this(new ByteArrayInputStream(bytes));
+    }
+
+    /** Lengths are trusted, so check the stream's checksum first. Its failure is an {@link UncheckedIOException}. */
+    public StateReader(InputStream in) {
+        this.in = new DataInputStream(in);
     }
 
     public long number() {
-        return bytes.getLong();
+        return ByteBuffer.wrap(raw(Long.BYTES)).getLong();
     }
 
     public int integer() {
@@ -25,13 +34,11 @@ public final class StateReader {
     }
 
     public boolean flag() {
-        return bytes.get() != 0;
+        return raw(1)[0] != 0;
     }
 
     public byte[] bytes() {
-        byte[] value = new byte[Objects.checkIndex(integer(), bytes.remaining() + 1)];
-        bytes.get(value);
-        return value;
+        return raw(integer());
     }
 
     public String text() {
@@ -56,5 +63,15 @@ public final class StateReader {
         List<T> items = new ArrayList<>();
         each(() -> items.add(read.get()));
         return items;
+    }
+
+    private byte[] raw(int length) {
+        try {
+            byte[] bytes = new byte[length];
+            in.readFully(bytes);
+            return bytes;
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
     }
 }

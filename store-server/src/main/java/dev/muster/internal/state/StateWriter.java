@@ -1,19 +1,31 @@
 package dev.muster.internal.state;
 
 import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.util.Collection;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** Writes what {@link StateReader} reads, in the same order. */
+/** Writes what {@link StateReader} reads, in the same order. A failure of the stream is an {@link UncheckedIOException}. */
 public final class StateWriter {
-    private final ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+    private final OutputStream out;
+
+    public StateWriter(OutputStream out) {
+        this.out = out;
+    }
+
+    public static byte[] toBytes(Consumer<StateWriter> write) {
+        ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+        write.accept(new StateWriter(bytes));
+        return bytes.toByteArray();
+    }
 
     public StateWriter number(long value) {
-        bytes.writeBytes(ByteBuffer.allocate(Long.BYTES).putLong(value).array());
-        return this;
+        return raw(ByteBuffer.allocate(Long.BYTES).putLong(value).array());
     }
 
     public StateWriter integer(int value) {
@@ -21,14 +33,11 @@ public final class StateWriter {
     }
 
     public StateWriter flag(boolean value) {
-        bytes.write(value ? 1 : 0);
-        return this;
+        return raw(new byte[] {(byte) (value ? 1 : 0)});
     }
 
     public StateWriter bytes(byte[] value) {
-        number(value.length);
-        bytes.writeBytes(value);
-        return this;
+        return number(value.length).raw(value);
     }
 
     /** Keys hold one char for each byte that the client sent. */
@@ -55,7 +64,12 @@ public final class StateWriter {
         return this;
     }
 
-    public byte[] toByteArray() {
-        return bytes.toByteArray();
+    private StateWriter raw(byte[] bytes) {
+        try {
+            out.write(bytes);
+            return this;
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
     }
 }

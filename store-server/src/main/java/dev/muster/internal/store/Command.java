@@ -36,6 +36,12 @@ public sealed interface Command {
 
     record Disconnect(long atMillis, long connection) implements Command {}
 
+    /** Some agent is out of touch with the server. That is no evidence against its ranks, so no timer fires for now. */
+    record Interrupt(long atMillis) implements Command {}
+
+    /** Every agent is in touch again, or lost. */
+    record Proceed(long atMillis) implements Command {}
+
     /** Only time has passed. */
     record Tick(long atMillis) implements Command {}
 

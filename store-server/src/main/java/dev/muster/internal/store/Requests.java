@@ -85,17 +85,21 @@ final class Requests {
                 yield new Reply.Count(
                         router.locate(router.use(session, key, Action.POLL)).queueLength(key));
             }
-            case NUM_KEYS ->
-                new Reply.Count(router.visibleTo(session).stream()
-                        .mapToLong(Keyspace::valueCount)
-                        .sum());
+            case NUM_KEYS -> countIn(router.visibleTo(session));
             case LIST_KEYS -> {
                 session.mark(Trait.LISTED_KEYS);
-                yield new Reply.Keys(router.visibleTo(session).stream()
-                        .flatMap(space -> space.keys().stream())
-                        .toList());
+                yield keysIn(router.visibleTo(session));
             }
         };
+    }
+
+    static Reply countIn(List<Keyspace> spaces) {
+        return new Reply.Count(spaces.stream().mapToLong(Keyspace::valueCount).sum());
+    }
+
+    static Reply keysIn(List<Keyspace> spaces) {
+        return new Reply.Keys(
+                spaces.stream().flatMap(space -> space.keys().stream()).toList());
     }
 
     /** All or nothing. */

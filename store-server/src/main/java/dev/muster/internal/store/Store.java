@@ -47,8 +47,8 @@ import org.jspecify.annotations.Nullable;
 public final class Store {
     /** A connection's socket, decoder and session. */
     public static final int CONNECTION_BYTES = 2560;
-    /** Raise it whenever any part writes something else. */
-    private static final int FORMAT_VERSION = 4;
+    /** Raise it whenever any part writes something else. Data folders hold every format from 5, so go on reading those. */
+    private static final int FORMAT_VERSION = 5;
 
     private final Timers timers = new Timers();
     private final Sessions sessions = new Sessions();
@@ -68,6 +68,7 @@ public final class Store {
     private final DeclaredPlacement declared;
     private final BlockingRequests blocking;
     private final Requests requests;
+    private final QuietReads quietReads;
     // These three are empty between commands.
     private boolean visitorsAreDue;
     private final ArrayDeque<FollowUp> followUps = new ArrayDeque<>();
@@ -112,8 +113,10 @@ public final class Store {
                 timers,
                 later,
                 (agent, notice) -> effects.add(new Effect.Tell(agent, notice)));
+        DeclaredKeys declaredKeys = new DeclaredKeys(directory, timers, later);
+        quietReads = new QuietReads(classifier, declaredKeys, parked);
         KeyLocator locator = isDeclared
-                ? new DeclaredKeys(directory, timers, later)
+                ? declaredKeys
                 : new InferredKeys(settings.inferRuns(), runs, placement, recorder, jobs, launches);
         KeyRouter router = new KeyRouter(classifier, locator, keyspaces.get(0));
         blocking = new BlockingRequests(router, parked, runs, recorder, timers);
@@ -125,6 +128,9 @@ public final class Store {
         requireSound();
         failed = true;
         effects = new ArrayList<>(2);
+        if (command instanceof Command.Interrupt) {
+            timers.hold();
+        }
         for (Timers.Key due = timers.advanceTowards(command.atMillis());
                 due != null;
                 due = timers.advanceTowards(command.atMillis())) {
@@ -150,6 +156,8 @@ public final class Store {
             declared.hear(hear.agent(), hear.statement());
         } else if (command instanceof Command.LoseAgent lost) {
             declared.agentLost(lost.agent());
+        } else if (command instanceof Command.Proceed) {
+            timers.release();
         } else if (command instanceof Command.Reset) {
             declared.reset();
             List.copyOf(runs.live()).forEach(run -> runs.close(run, Ending.Reason.RESET, null));
@@ -162,6 +170,13 @@ public final class Store {
         effects = List.of();
         failed = false;
         return done;
+    }
+
+    /** The reply to a declared connection's request, if applying it would change nothing; or else null. */
+    public @Nullable Reply peek(long connection, Request request, long nowMillis) {
+        requireSound();
+        Session session = isDeclared ? sessions.find(connection) : null;
+        return session == null ? null : quietReads.answer(session, request, nowMillis);
     }
 
     /** When to send a {@link Command.Tick} if nothing else happens, or {@link Timers#NEVER}. */
@@ -184,17 +199,32 @@ public final class Store {
     }
 
     public PartialView beginView() {
+        return beginView(timers);
+    }
+
+    /** For an owner that may not apply a tick just to look. */
+    public PartialView beginViewAt(long nowMillis) {
+        Timers clock = new Timers();
+        clock.advanceTowards(Math.max(nowMillis, timers.nowMillis()));
+        return beginView(clock);
+    }
+
+    private PartialView beginView(Timers clock) {
         requireSound();
-        ConnectionViews connections = new ConnectionViews(sessions, runs, parked, classifier, timers);
+        ConnectionViews connections = new ConnectionViews(sessions, runs, parked, classifier, clock);
         return isDeclared
-                ? new DeclaredView(connections, directory, sessions, mistakes, keyspaces, budget, timers)
-                : new ViewBuilder(connections, sessions, runs, jobs, launches, mistakes, keyspaces, budget, timers);
+                ? new DeclaredView(connections, directory, sessions, mistakes, keyspaces, budget, clock)
+                : new ViewBuilder(connections, sessions, runs, jobs, launches, mistakes, keyspaces, budget, clock);
     }
 
     /** Its whole state, stored values included. The settings and limits are not part of it. */
     public byte[] toBytes() {
+        return StateWriter.toBytes(this::writeTo);
+    }
+
+    public void writeTo(StateWriter out) {
         requireSound();
-        StateWriter out = new StateWriter().number(FORMAT_VERSION).flag(isDeclared);
+        out.number(FORMAT_VERSION).flag(isDeclared);
         timers.writeTo(out);
         keyspaces.writeTo(out);
         sessions.writeTo(out);
@@ -205,11 +235,13 @@ public final class Store {
         mistakes.writeTo(out);
         directory.writeTo(out);
         budget.writeTo(out);
-        return out.toByteArray();
     }
 
     public static Store fromBytes(byte[] bytes, StoreSettings settings, long maxStoreBytes, long maxServerBytes) {
-        StateReader in = new StateReader(bytes);
+        return read(new StateReader(bytes), settings, maxStoreBytes, maxServerBytes);
+    }
+
+    public static Store read(StateReader in, StoreSettings settings, long maxStoreBytes, long maxServerBytes) {
         long version = in.number();
         if (version != FORMAT_VERSION) {
             throw new IllegalArgumentException(

@@ -2,6 +2,7 @@ package dev.muster.internal.time;
 
 import dev.muster.internal.state.StateReader;
 import dev.muster.internal.state.StateWriter;
+import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.TreeSet;
@@ -41,13 +42,37 @@ public final class Timers {
     private final Map<Key, Timer> byKey = new TreeMap<>();
     private long nowMillis;
     private long nextDeadlineMillis = NEVER;
+    private long heldSinceMillis = NEVER;
+    private long releasedAtMillis;
 
     public long nowMillis() {
         return nowMillis;
     }
 
     public long nextDeadlineMillis() {
-        return nextDeadlineMillis;
+        return heldSinceMillis == NEVER ? nextDeadlineMillis : NEVER;
+    }
+
+    /** When timers were last released, or zero. What happened before then must not be timed from its own beginning. */
+    public long releasedAtMillis() {
+        return releasedAtMillis;
+    }
+
+    /** Time goes on, but no timer fires until {@link #release}. */
+    public void hold() {
+        heldSinceMillis = Math.min(heldSinceMillis, nowMillis);
+    }
+
+    /** Puts off every timer by as long as they were held. */
+    public void release() {
+        if (heldSinceMillis != NEVER) {
+            for (Timer timer : List.copyOf(byDeadline)) {
+                cancel(timer.key().purpose(), timer.key().id());
+                setIfAbsent(timer.key().purpose(), timer.key().id(), timer.dueMillis() - heldSinceMillis);
+            }
+            heldSinceMillis = NEVER;
+            releasedAtMillis = nowMillis;
+        }
     }
 
     /** A timer that is already set for this purpose and id keeps its deadline. */
@@ -70,8 +95,8 @@ public final class Timers {
 
     /** Moves time on, but not past the next timer. Returns that timer, or null once the given time is reached. */
     public @Nullable Key advanceTowards(long millis) {
-        nowMillis = Math.max(nowMillis, Math.min(millis, nextDeadlineMillis));
-        if (nextDeadlineMillis > millis) {
+        nowMillis = Math.max(nowMillis, Math.min(millis, nextDeadlineMillis()));
+        if (nextDeadlineMillis() > millis) {
             return null;
         }
         Key due = byDeadline.first().key();
@@ -80,7 +105,7 @@ public final class Timers {
     }
 
     public void writeTo(StateWriter out) {
-        out.number(nowMillis);
+        out.number(nowMillis).number(heldSinceMillis).number(releasedAtMillis);
         out.each(
                 byDeadline,
                 timer -> out.text(timer.key().purpose().name())
@@ -90,6 +115,8 @@ public final class Timers {
 
     public void readFrom(StateReader in) {
         nowMillis = in.number();
+        heldSinceMillis = in.number();
+        releasedAtMillis = in.number();
         in.each(() -> setIfAbsent(Purpose.valueOf(in.text()), in.number(), in.number() - nowMillis));
     }
 }

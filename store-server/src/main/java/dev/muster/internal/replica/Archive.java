@@ -1,0 +1,102 @@
+package dev.muster.internal.replica;
+
+import dev.muster.internal.declared.Roster;
+import dev.muster.internal.history.History;
+import dev.muster.internal.history.PastRun;
+import dev.muster.internal.limits.Recent;
+import dev.muster.internal.link.Frame;
+import dev.muster.internal.link.FrameCodec;
+import dev.muster.internal.runs.RunSummary;
+import dev.muster.internal.server.Outcomes;
+import dev.muster.internal.state.StateReader;
+import dev.muster.internal.state.StateWriter;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import tools.jackson.databind.json.JsonMapper;
+
+/**
+ * The replicated history, and the runs that have ended but are not in it yet. Only the leader knows a run's findings, so
+ * it words the history's entry. If it dies first, the next leader does.
+ */
+public final class Archive {
+    private static final int MOST_UNFILED = 10_000;
+    private static final int MOST_RECENT = 4096;
+
+    private final History history;
+    private final Map<String, Outcomes.Ended> runs = Recent.map(MOST_UNFILED);
+    private final Map<String, Outcomes.FailedCommand> commands = Recent.map(MOST_UNFILED);
+    private final Set<String> filed = Recent.set(MOST_RECENT);
+
+    Archive(History history) {
+        this.history = history;
+    }
+
+    /** A store's name and numbers are used again once it has gone. */
+    public static String keyOf(String store, long run, long openedAtMillis) {
+        return store + "/" + run + "/" + openedAtMillis;
+    }
+
+    public Outcomes.News unfiled() {
+        return new Outcomes.News(List.copyOf(runs.values()), List.copyOf(commands.values()));
+    }
+
+    void ended(Outcomes.Ended ended) {
+        Roster roster = Objects.requireNonNull(ended.roster()).withoutEntries();
+        runs.put(
+                keyOf(ended.store(), ended.run().number(), ended.run().openedAtMillis()),
+                new Outcomes.Ended(ended.store(), ended.run(), roster, ended.cutShort()));
+    }
+
+    void ended(Outcomes.FailedCommand command) {
+        commands.put(keyOf(command.store(), 0, command.linkedAtMillis()), command);
+    }
+
+    void remember(PastRun run, Tables tables) {
+        String key = keyOf(run.job(), run.number(), run.openedAtMillis());
+        runs.remove(key);
+        commands.remove(key);
+        tables.apply(
+                new Step.Put(Tables.Table.NOTES, run.number() == 0 ? keyOf(run.job(), 0, 0) : key, Tables.ANY, null));
+        if (filed.add(key + "/" + run.endedAtMillis())) {
+            history.add(run::withId);
+        }
+    }
+
+    void writeTo(StateWriter out) {
+        out.each(history.after(0), run -> write(run, out)).each(filed, out::text);
+        out.each(runs.values(), ended -> {
+            ended.run().writeTo(out.text(ended.store()));
+            Objects.requireNonNull(ended.roster()).writeTo(out);
+            out.flag(ended.cutShort());
+        });
+        out.each(
+                commands.values(),
+                command -> out.text(command.store())
+                        .unicode(command.host())
+                        .number(command.linkedAtMillis())
+                        .number(command.endedAtMillis())
+                        .bytes(FrameCodec.toBytes(command.how())));
+    }
+
+    void readFrom(StateReader in) {
+        history.replaceAll(in.list(() -> read(in)));
+        filed.clear();
+        runs.clear();
+        commands.clear();
+        in.each(() -> filed.add(in.text()));
+        in.each(() -> ended(new Outcomes.Ended(in.text(), RunSummary.read(in), Roster.read(in), in.flag())));
+        in.each(() -> ended(
+                new Outcomes.FailedCommand(in.text(), in.unicode(), in.number(), in.number(), (Frame.CommandFailed)
+                        FrameCodec.fromBytes(in.bytes()))));
+    }
+
+    static void write(PastRun run, StateWriter out) {
+        out.bytes(JsonMapper.shared().writeValueAsBytes(run));
+    }
+
+    static PastRun read(StateReader in) {
+        return JsonMapper.shared().readValue(in.bytes(), PastRun.class);
+    }
+}

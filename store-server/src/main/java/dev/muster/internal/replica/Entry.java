@@ -1,0 +1,111 @@
+package dev.muster.internal.replica;
+
+import dev.muster.internal.link.Frame;
+import dev.muster.internal.link.FrameCodec;
+import dev.muster.internal.state.StateReader;
+import dev.muster.internal.state.StateWriter;
+import java.util.List;
+
+/**
+ * One entry of the log.
+ *
+ * @param afterIndex the entry that its author had applied last, or -1 if that does not matter
+ * @param digest the author's digest at that point
+ */
+public record Entry(long atMillis, long afterIndex, long digest, List<Step> steps) {
+    /**
+     * The version of the entries, the snapshots, and the rules by which an entry changes the state and what agents are
+     * sent. Two members that applied one log by different rules would diverge, so any such change must raise it.
+     */
+    public static final int RULES = 1;
+
+    private static final int LEAD = 1;
+    private static final int JOIN = 2;
+    private static final int HEAR = 3;
+    private static final int DELIVERED = 4;
+    private static final int ABSENT = 5;
+    private static final int LOSE = 6;
+    private static final int TICK = 7;
+    private static final int RESET = 8;
+    private static final int PUT = 9;
+    private static final int REMEMBER = 10;
+
+    /** For any member. Only the leader's clock counts, so it has no time. */
+    public static Entry of(List<Step> steps) {
+        return new Entry(0, -1, 0, steps);
+    }
+
+    public byte[] toBytes() {
+        return StateWriter.toBytes(out -> out.number(RULES)
+                .number(atMillis)
+                .number(afterIndex)
+                .number(digest)
+                .each(steps, step -> write(step, out)));
+    }
+
+    public static Entry fromBytes(byte[] bytes) {
+        StateReader in = new StateReader(bytes);
+        requireKnownRules(in.number());
+        return new Entry(in.number(), in.number(), in.number(), in.list(() -> read(in)));
+    }
+
+    public static void requireKnownRules(long rules) {
+        if (rules != RULES) {
+            throw new ReplicaException("it was written by a newer Muster, with rules of version " + rules
+                    + "; this one knows " + RULES + ". Upgrade this member");
+        }
+    }
+
+    private static void write(Step step, StateWriter out) {
+        if (step instanceof Step.Hear hear) {
+            out.number(HEAR).number(hear.link()).number(hear.number()).bytes(FrameCodec.toBytes(hear.frame()));
+        } else if (step instanceof Step.Delivered delivered) {
+            out.number(DELIVERED).number(delivered.link()).number(delivered.number());
+        } else if (step instanceof Step.Lead lead) {
+            lead.settings().writeTo(out.number(LEAD));
+            out.text(lead.cluster());
+        } else if (step instanceof Step.Join join) {
+            out.number(JOIN)
+                    .number(join.link())
+                    .text(join.job())
+                    .text(join.address())
+                    .flag(join.returning());
+            out.unicode(join.hello().host()).number(join.hello().stallAfterMillis());
+        } else if (step instanceof Step.Absent absent) {
+            out.number(ABSENT).number(absent.link());
+        } else if (step instanceof Step.Lose lose) {
+            out.number(LOSE).number(lose.link());
+        } else if (step instanceof Step.Tick tick) {
+            out.number(TICK).text(tick.job());
+        } else if (step instanceof Step.Reset reset) {
+            out.number(RESET).text(reset.job());
+        } else if (step instanceof Step.Put put) {
+            out.number(PUT).text(put.table().name()).unicode(put.key());
+            out.optional(put.expected(), out::unicode).optional(put.value(), out::unicode);
+        } else {
+            Archive.write(((Step.Remember) step).run(), out.number(REMEMBER));
+        }
+    }
+
+    private static Step read(StateReader in) {
+        return switch (in.integer()) {
+            case LEAD -> new Step.Lead(SharedSettings.read(in), in.text());
+            case JOIN ->
+                new Step.Join(in.number(), in.text(), in.text(), in.flag(), new Frame.Hello(in.unicode(), in.number()));
+            case HEAR -> new Step.Hear(in.number(), in.number(), FrameCodec.fromBytes(in.bytes()));
+            case DELIVERED -> new Step.Delivered(in.number(), in.number());
+            case ABSENT -> new Step.Absent(in.number());
+            case LOSE -> new Step.Lose(in.number());
+            case TICK -> new Step.Tick(in.text());
+            case RESET -> new Step.Reset(in.text());
+            case PUT ->
+                new Step.Put(
+                        Tables.Table.valueOf(in.text()),
+                        in.unicode(),
+                        in.optional(in::unicode),
+                        in.optional(in::unicode));
+            case REMEMBER -> new Step.Remember(Archive.read(in));
+            default -> throw new ReplicaException("an entry has a step of an unknown kind");
+        };
+    }
+}

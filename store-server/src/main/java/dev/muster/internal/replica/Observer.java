@@ -1,0 +1,19 @@
+package dev.muster.internal.replica;
+
+import dev.muster.internal.server.Telemetry;
+import java.util.function.Consumer;
+
+/** Hears what applying the log causes. Only a leader passes it on. */
+interface Observer {
+    Observer NONE = new Observer() {};
+
+    default void joined(LinkState link) {}
+
+    default void owes(LinkState link, Output output) {}
+
+    /** The link is over, or was never taken. */
+    default void dismissed(long link, String reason) {}
+
+    /** For logs and metrics. */
+    default void report(Consumer<Telemetry> report) {}
+}

@@ -1,0 +1,358 @@
+package dev.muster.internal.replica;
+
+import dev.muster.internal.limits.RefusedException;
+import dev.muster.internal.link.Frame;
+import dev.muster.internal.link.FrameCodec;
+import dev.muster.internal.link.Link;
+import dev.muster.internal.link.WholeRequests;
+import dev.muster.internal.server.Telemetry;
+import dev.muster.protocol.Reply;
+import dev.muster.protocol.Request;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One spell of leading. It takes all agents' frames in rounds: what may change the state goes into one entry, and once
+ * that is applied, the round's reads are answered from the state. A read that would change something goes into the next
+ * round's entry. So a read sees every write that came before it, and polling costs the log nothing.
+ */
+public final class Sequencer {
+    /** A larger entry keeps heartbeats waiting, and can cost a leader its place. */
+    private static final int MOST_ENTRY_BYTES = 768 * 1024;
+
+    /** The most that a step's own fields take, and a text of the longest kind in any frame but a request. */
+    private static final int STEP_BYTES = 64;
+
+    private static final int TEXT_BYTES = 4096;
+
+    /** A live agent is back at once after a broken connection. One that is not has died. */
+    private static final long RETURN_MILLIS = 10_000;
+
+    private static final long DELIVERIES_WAIT_MILLIS = 1000;
+
+    /** The cluster, as a leader sees it. */
+    public interface Surroundings {
+        long nowMillis();
+
+        /** Calls back once the entry has been applied here. If that may never be, it stops the sequencer instead. */
+        void append(Entry entry, Runnable whenApplied);
+
+        /** Whether no other member can be leading yet. */
+        boolean holdsLease();
+
+        /** Runs the task once the frames that have arrived have been passed in. */
+        void soon(Runnable task);
+
+        /** Their admin ports. */
+        List<String> members();
+    }
+
+    /** @param deadAfterMillis how long an agent may take to find a new leader */
+    public record Terms(Step.Lead lead, long stallAfterMillis, long deadAfterMillis) {}
+
+    /** A step, or a frame that may need none. */
+    private record Input(
+            @Nullable Attachment from,
+            long number,
+            @Nullable Step step,
+            @Nullable Frame read,
+            int bytes) {}
+
+    private final Replica replica;
+    private final Surroundings cluster;
+    private final Telemetry telemetry;
+    private final Terms terms;
+    private final ArrayDeque<Input> inputs = new ArrayDeque<>();
+    private final Map<Long, Attachment> attachments = new LinkedHashMap<>();
+    private final Set<Attachment> toFlush = new LinkedHashSet<>();
+    private final Set<Attachment> withDeliveries = new LinkedHashSet<>();
+    private final Map<Long, Long> loseAtMillis = new LinkedHashMap<>();
+    private final Set<String> ticking = new HashSet<>();
+    private long waitingBytes;
+    private long deliveriesAtMillis;
+    private boolean hasBegun;
+    private boolean isScheduled;
+    private boolean isInRound;
+    private boolean isStopped;
+
+    public Sequencer(Replica replica, Surroundings cluster, Telemetry telemetry, Terms terms) {
+        this.replica = replica;
+        this.cluster = cluster;
+        this.telemetry = telemetry;
+        this.terms = terms;
+        add(terms.lead);
+    }
+
+    /** Whether every entry of earlier leaders has been applied. */
+    public boolean hasBegun() {
+        return hasBegun;
+    }
+
+    /** What has been taken in, and is not in a round yet. */
+    public long waitingBytes() {
+        return waitingBytes;
+    }
+
+    public Attachment attach(String job, String address, Frame.Resume resume, Attachment.Wire wire) {
+        Attachment attachment = new Attachment(resume.link(), resume.received(), wire);
+        Attachment old = attachments.put(resume.link(), attachment);
+        if (old != null) {
+            old.close();
+        }
+        loseAtMillis.remove(resume.link());
+        withDeliveries.add(attachment);
+        add(new Step.Join(resume.link(), job, address, resume.returning(), resume.hello()));
+        return attachment;
+    }
+
+    /** Returns false if it is not a frame for the sequencer. */
+    public boolean hear(Attachment from, Frame frame) {
+        if (from.isClosed() || !from.isJoined()) {
+            return from.isClosed();
+        } else if (frame instanceof Frame.Ack ack) {
+            from.noteDelivered(ack.number());
+            withDeliveries.add(from);
+        } else if (!(frame instanceof Frame.Numbered numbered)) {
+            return false;
+        } else if (from.take(numbered.number())) {
+            Frame inner = numbered.frame();
+            boolean mayBeQuiet = inner instanceof Frame.Ask
+                    || (inner instanceof Frame.Asking asking && asking.part() == Frame.Part.READ);
+            add(
+                    mayBeQuiet
+                            ? new Input(from, numbered.number(), null, inner, bytesOf(inner))
+                            : toLog(from, numbered.number(), inner));
+        }
+        return true;
+    }
+
+    /** For a frame that no later leader need send. */
+    public void post(Attachment to, Frame frame) {
+        to.post(frame);
+        flush(to);
+    }
+
+    /** Call it when the wire has room again. */
+    public void flush(Attachment attachment) {
+        toFlush.add(attachment);
+        schedule();
+    }
+
+    public void detach(Attachment attachment) {
+        attachment.close();
+        if (attachments.remove(attachment.link(), attachment)) {
+            loseAtMillis.put(attachment.link(), cluster.nowMillis() + RETURN_MILLIS);
+            add(new Step.Absent(attachment.link()));
+        }
+    }
+
+    /** Call it many times a second. */
+    public void tick() {
+        long now = cluster.nowMillis();
+        if (!hasBegun) {
+            return;
+        }
+        for (SharedJob job : replica.jobs()) {
+            if (job.nextDeadlineMillis() <= now && ticking.add(job.name())) {
+                add(new Step.Tick(job.name()));
+            }
+        }
+        loseAtMillis.entrySet().removeIf(absent -> absent.getValue() <= now && add(new Step.Lose(absent.getKey())));
+        if (!isInRound && now - deliveriesAtMillis >= DELIVERIES_WAIT_MILLIS) {
+            takeDeliveries().forEach(this::add);
+        }
+        toFlush.addAll(attachments.values());
+        schedule();
+    }
+
+    /** The agents will find the next leader by themselves. */
+    public void stop() {
+        isStopped = true;
+        replica.observe(Observer.NONE);
+        List.copyOf(attachments.values()).forEach(Attachment::close);
+    }
+
+    private static Input toLog(Attachment from, long number, Frame frame) {
+        return new Input(from, number, new Step.Hear(from.link(), number, frame), null, bytesOf(frame));
+    }
+
+    private static int bytesOf(Frame frame) {
+        return STEP_BYTES
+                + (frame instanceof Frame.Asking asking ? asking.bytes().length() : FrameCodec.toBytes(frame).length);
+    }
+
+    private boolean add(Step step) {
+        add(new Input(
+                null, 0, step, null, STEP_BYTES + (step instanceof Step.Join ? TEXT_BYTES : Link.MOST_NAME_CHARS)));
+        return true;
+    }
+
+    private void add(Input input) {
+        inputs.add(input);
+        waitingBytes += input.bytes;
+        schedule();
+    }
+
+    private void schedule() {
+        if (!isScheduled) {
+            isScheduled = true;
+            cluster.soon(() -> {
+                if (!isStopped) {
+                    proceed();
+                }
+            });
+        }
+    }
+
+    private void proceed() {
+        if (!isInRound && !inputs.isEmpty()) {
+            beginRound();
+        }
+        isScheduled = false;
+        List<Attachment> due = List.copyOf(toFlush);
+        toFlush.clear();
+        due.forEach(attachment -> attachment.flush(cluster.nowMillis()));
+        if (!isInRound && !inputs.isEmpty()) {
+            schedule();
+        }
+    }
+
+    private void beginRound() {
+        List<Input> round = new ArrayList<>();
+        List<Step> steps = new ArrayList<>();
+        // The first round is the lead alone, so that nothing of an earlier leader's is taken for an answer to this one.
+        for (int bytes = 0; !inputs.isEmpty() && bytes < MOST_ENTRY_BYTES && (hasBegun || round.isEmpty()); ) {
+            Input input = inputs.remove();
+            round.add(input);
+            bytes += input.bytes;
+            waitingBytes -= input.bytes;
+            if (input.step != null) {
+                steps.add(input.step);
+            }
+        }
+        if (steps.isEmpty() && cluster.holdsLease()) {
+            endRound(round);
+            return;
+        }
+        // With no lease, even an empty entry shows that this member still led after the reads had come.
+        isInRound = true;
+        steps.addAll(takeDeliveries());
+        cluster.append(replica.entryOf(cluster.nowMillis(), steps), () -> {
+            if (!isStopped) {
+                isInRound = false;
+                endRound(round);
+                schedule();
+            }
+        });
+    }
+
+    private List<Step> takeDeliveries() {
+        deliveriesAtMillis = cluster.nowMillis();
+        List<Attachment> some =
+                withDeliveries.stream().limit(MOST_ENTRY_BYTES / 4 / STEP_BYTES).toList();
+        some.forEach(withDeliveries::remove);
+        return some.stream()
+                .<Step>map(one -> new Step.Delivered(one.link(), one.delivered()))
+                .toList();
+    }
+
+    private void endRound(List<Input> round) {
+        for (Input input : round) {
+            Attachment from = input.from;
+            if (input.step instanceof Step.Lead) {
+                begin();
+            } else if (input.step instanceof Step.Tick tick) {
+                ticking.remove(tick.job());
+            } else if (from != null && !from.isClosed()) {
+                if (input.read == null || answerQuietly(from, input.number, input.read)) {
+                    from.settled(input.number);
+                    toFlush.add(from);
+                } else {
+                    add(toLog(from, input.number, input.read));
+                }
+            }
+        }
+    }
+
+    private void begin() {
+        hasBegun = true;
+        replica.observe(new Dispatch());
+        telemetry.outcomes().inherit(replica.archive().unfiled());
+        replica.jobs().stream()
+                .flatMap(job -> job.links().stream())
+                .filter(link -> !attachments.containsKey(link.id()))
+                .forEach(link -> loseAtMillis.put(link.id(), cluster.nowMillis() + terms.deadAfterMillis));
+    }
+
+    /** Returns false if the frame must go through the log after all. */
+    private boolean answerQuietly(Attachment from, long number, Frame frame) {
+        if (!(frame instanceof Frame.Asking asking)) {
+            from.wire().asked((Frame.Ask) frame);
+            return true;
+        }
+        LinkState link = replica.link(from.link());
+        LinkState.Lane lane = link == null ? null : link.lane(asking.stream());
+        if (lane == null || lane.hasApplied(number)) {
+            return true;
+        }
+        try {
+            Request request = WholeRequests.join(
+                    List.of(asking.bytes()), replica.settings().requests());
+            Reply reply = replica.jobOf(lane.link).peek(lane, request, cluster.nowMillis());
+            if (reply != null) {
+                telemetry.requested(request.operation());
+                from.answerQuietly(number, lane.stream, reply);
+            }
+            return reply != null;
+        } catch (RefusedException why) {
+            return false;
+        }
+    }
+
+    private final class Dispatch implements Observer {
+        @Override
+        public void joined(LinkState link) {
+            Attachment attachment = attachments.get(link.id());
+            if (attachment != null && !attachment.isJoined()) {
+                long own = replica.jobOf(link).stallAfterMillis();
+                long stallAfterMillis = own < 0 ? terms.stallAfterMillis : own;
+                attachment.begin(
+                        new Frame.Resumed(stallAfterMillis, replica.settings().requests(), cluster.members()),
+                        link.owed());
+                attachment.wire().joined(link.openedAtMillis());
+                flush(attachment);
+            }
+        }
+
+        @Override
+        public void owes(LinkState link, Output output) {
+            Attachment attachment = attachments.get(link.id());
+            if (attachment != null && attachment.isJoined()) {
+                attachment.send(output);
+                flush(attachment);
+            }
+        }
+
+        @Override
+        public void dismissed(long link, String reason) {
+            loseAtMillis.remove(link);
+            Attachment attachment = attachments.remove(link);
+            if (attachment != null) {
+                attachment.dismiss(reason, cluster.nowMillis());
+            }
+        }
+
+        @Override
+        public void report(Consumer<Telemetry> report) {
+            report.accept(telemetry);
+        }
+    }
+}

@@ -1,0 +1,388 @@
+package dev.muster.internal.replica;
+
+import dev.muster.internal.declared.Agent;
+import dev.muster.internal.declared.Notice;
+import dev.muster.internal.limits.Budget;
+import dev.muster.internal.limits.Refusal;
+import dev.muster.internal.limits.RefusedException;
+import dev.muster.internal.link.Frame;
+import dev.muster.internal.link.WholeRequests;
+import dev.muster.internal.runs.Worker;
+import dev.muster.internal.server.Outcomes;
+import dev.muster.internal.state.StateReader;
+import dev.muster.internal.state.StateWriter;
+import dev.muster.internal.store.Command;
+import dev.muster.internal.store.Effect;
+import dev.muster.internal.store.PartialView;
+import dev.muster.internal.store.Store;
+import dev.muster.internal.time.Timers;
+import dev.muster.protocol.Reply;
+import dev.muster.protocol.Request;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.function.LongFunction;
+import org.jspecify.annotations.Nullable;
+
+/** One job's store with its links, as every member has it. */
+public final class SharedJob {
+    /** What the job needs of the other jobs. */
+    interface Surroundings {
+        SharedSettings settings();
+
+        long nowMillis();
+
+        long usedBytes();
+
+        int connections();
+
+        Observer observer();
+
+        Archive archive();
+
+        void digest(long value);
+
+        void ended(LinkState link);
+    }
+
+    private static final int LINK_BYTES = 4096;
+
+    private final String name;
+    private final Surroundings all;
+    private final Map<Integer, LinkState> links = new LinkedHashMap<>();
+    private final Map<Long, LinkState.Lane> lanes = new HashMap<>();
+    private Store store;
+    private Outage outage = Outage.NONE;
+    private long lastConnection;
+    private long pieceBytes;
+    private long stallAfterMillis = -1;
+    private long idleSinceMillis;
+    private int lastAgent;
+    private int absentLinks;
+    private boolean hasHeardAnAgent;
+    private boolean hasToldOfFailure;
+
+    SharedJob(String name, Surroundings all) {
+        this.name = name;
+        this.all = all;
+        this.store = all.settings().newStore();
+    }
+
+    public String name() {
+        return name;
+    }
+
+    /** Negative for the server's own. */
+    public long stallAfterMillis() {
+        return stallAfterMillis;
+    }
+
+    public Outage outage() {
+        return outage;
+    }
+
+    public boolean hasHeardAnAgent() {
+        return hasHeardAnAgent;
+    }
+
+    /** When its last link ended, or {@link Timers#NEVER}. */
+    public long idleSinceMillis() {
+        return links.isEmpty() ? idleSinceMillis : Timers.NEVER;
+    }
+
+    public int absentLinks() {
+        return absentLinks;
+    }
+
+    public PartialView beginView(long nowMillis) {
+        return store.beginViewAt(nowMillis);
+    }
+
+    /** Half a request counts twice, as decoding it will take as much again. */
+    long usedBytes() {
+        return store.usedBytes() + 2 * pieceBytes + (long) LINK_BYTES * links.size();
+    }
+
+    int connections() {
+        return links.size() + lanes.size();
+    }
+
+    long nextDeadlineMillis() {
+        return store.nextDeadlineMillis();
+    }
+
+    List<LinkState> links() {
+        return List.copyOf(links.values());
+    }
+
+    @Nullable
+    Reply peek(LinkState.Lane lane, Request request, long nowMillis) {
+        return store.peek(lane.connection, request, nowMillis);
+    }
+
+    /** Throws if there is no room for it. */
+    LinkState add(Step.Join join) {
+        requireRoomForConnection();
+        // The first link of a new command does not inherit the last command's.
+        if (join.hello().stallAfterMillis() >= 0 || links.isEmpty()) {
+            stallAfterMillis = join.hello().stallAfterMillis();
+        }
+        hasToldOfFailure = false;
+        LinkState link = new LinkState(
+                join.link(),
+                name,
+                new Agent(++lastAgent, join.address(), join.hello().host()),
+                all.nowMillis());
+        links.put(lastAgent, link);
+        return link;
+    }
+
+    void leaderChanged(long servedUntilMillis, boolean hasNewSettings) {
+        if (hasNewSettings) {
+            store = all.settings().readStore(new StateReader(store.toBytes()));
+        }
+        if (!links.isEmpty()) {
+            outage = outage.followedBy(servedUntilMillis, all.nowMillis());
+            links().forEach(link -> setAbsent(link, true));
+        }
+    }
+
+    void setAbsent(LinkState link, boolean absent) {
+        if (link.isAbsent() != absent) {
+            link.setAbsent(absent);
+            absentLinks += absent ? 1 : -1;
+            if (absent) {
+                apply(new Command.Interrupt(all.nowMillis()));
+            } else if (absentLinks == 0) {
+                outage = outage.overAt(all.nowMillis());
+                apply(new Command.Proceed(all.nowMillis()));
+            }
+        }
+    }
+
+    void hear(LinkState link, long number, Frame frame) {
+        try {
+            if (frame instanceof Frame.Asking asking) {
+                ask(link.lane(asking.stream()), number, asking);
+            } else if (link.advanceTo(number)) {
+                hearOnce(link, frame);
+            }
+            if (link.isOwedTooMuch()) {
+                throw Refusal.BAD_REQUEST.because("it does not acknowledge what it is sent");
+            }
+        } catch (RefusedException why) {
+            note(why, link.worker());
+            end(link, "the server closed it (" + why.reason().label() + "): " + why.detail());
+        }
+    }
+
+    /** Its ranks have lost their store. */
+    void end(LinkState link, String reason) {
+        if (links.remove(link.agent().id()) != null) {
+            all.ended(link);
+            all.observer().dismissed(link.id(), reason);
+            idleSinceMillis = all.nowMillis();
+            link.lanes().forEach(this::disconnect);
+            apply(new Command.LoseAgent(all.nowMillis(), link.agent().id()));
+            setAbsent(link, false);
+        }
+    }
+
+    void apply(Command command) {
+        try {
+            store.apply(command).forEach(this::carryOut);
+        } catch (RuntimeException fault) {
+            // Every member meets the same fault at the same step. A store that threw may be half changed.
+            int connections = lanes.size();
+            all.observer().report(telemetry -> telemetry.storeFailed(name, connections, fault));
+            store = all.settings().newStore();
+            links().forEach(link -> end(link, "the job's store met an internal error"));
+        }
+    }
+
+    private void hearOnce(LinkState link, Frame frame) {
+        if (frame instanceof Frame.Say say) {
+            link.hear(say.statement());
+            hasHeardAnAgent = true;
+            apply(new Command.Hear(all.nowMillis(), link.agent(), say.statement(), bytesElsewhere()));
+        } else if (frame instanceof Frame.Open open) {
+            open(link, open);
+        } else if (frame instanceof Frame.Close close) {
+            disconnect(link.lane(close.stream()));
+        } else if (frame instanceof Frame.Reject reject) {
+            refuse(link.lane(reject.stream()), reject.reason().because(reject.detail()));
+        } else if (frame instanceof Frame.CommandFailed how) {
+            commandFailed(
+                    new Outcomes.FailedCommand(name, link.agent().host(), link.openedAtMillis(), all.nowMillis(), how));
+        } else if (frame instanceof Frame.Goodbye) {
+            end(link, "the agent said goodbye");
+        } else {
+            throw Refusal.BAD_REQUEST.because("it sent a frame that was not its to send");
+        }
+    }
+
+    /** Each of a thousand nodes may say so, and the first says most. */
+    private void commandFailed(Outcomes.FailedCommand command) {
+        if (!hasToldOfFailure) {
+            hasToldOfFailure = true;
+            all.archive().ended(command);
+            all.observer().report(telemetry -> telemetry.outcomes().ended(command));
+        }
+    }
+
+    private void open(LinkState link, Frame.Open open) {
+        LinkState.Lane lane = link.open(open, ++lastConnection);
+        try {
+            requireRoomForConnection();
+            lanes.put(lane.connection, lane);
+            apply(new Command.Attach(all.nowMillis(), lane.connection, link.agent(), open.declaration()));
+        } catch (RefusedException why) {
+            refuse(lane, why);
+        }
+    }
+
+    private void ask(LinkState.@Nullable Lane lane, long number, Frame.Asking asking) {
+        if (lane == null || (lane.hasApplied(number) && !all.settings().appliesRepeats())) {
+            return;
+        }
+        try {
+            lane.add(number, asking.bytes());
+            pieceBytes += asking.bytes().length();
+            if (asking.part() == Frame.Part.MORE) {
+                requireRoom(asking.bytes().length(), Budget.Need.BULK);
+                return;
+            }
+            pieceBytes -= lane.pieceBytes();
+            Request request =
+                    WholeRequests.join(lane.takePieces(), all.settings().requests());
+            all.observer().report(telemetry -> telemetry.logged(request.operation()));
+            apply(new Command.Receive(all.nowMillis(), lane.connection, request, bytesElsewhere()));
+        } catch (RefusedException why) {
+            refuse(lane, why);
+        }
+    }
+
+    private void carryOut(Effect effect) {
+        if (effect instanceof Effect.Send send) {
+            LinkState.Lane lane = lanes.get(send.connection());
+            if (lane != null) {
+                owe(lane.link, number -> new Output.Answer(number, lane.stream, send.reply()));
+            }
+        } else if (effect instanceof Effect.Fence fence) {
+            close(lanes.get(fence.connection()));
+        } else if (effect instanceof Effect.Refuse refuse) {
+            note(refuse.reason().because(refuse.detail()), refuse.worker());
+            close(lanes.get(refuse.connection()));
+        } else if (effect instanceof Effect.Tell tell) {
+            tell(links.get(tell.agent()), tell.notice());
+        } else if (effect instanceof Effect.Report report) {
+            all.observer().report(telemetry -> telemetry.happened(name, report.event()));
+        } else if (effect instanceof Effect.Ended over) {
+            Outcomes.Ended ended = new Outcomes.Ended(name, over.run(), over.roster(), false);
+            all.archive().ended(ended);
+            all.observer().report(telemetry -> telemetry.outcomes().ended(ended, all.nowMillis()));
+        } else {
+            all.observer().report(telemetry -> telemetry.outcomes().restarted(name, all.nowMillis()));
+        }
+    }
+
+    private void tell(@Nullable LinkState link, Notice notice) {
+        if (link != null) {
+            if (notice instanceof Notice.Refused refused) {
+                note(Refusal.valueOf(refused.reason()).because(refused.detail()), link.worker());
+            }
+            owe(link, number -> new Output.Message(number, new Frame.Tell(notice)));
+        }
+    }
+
+    private void owe(LinkState link, LongFunction<Output> numbered) {
+        Output output = link.owe(numbered);
+        all.digest(link.id() + output.digest());
+        all.observer().owes(link, output);
+    }
+
+    private void refuse(LinkState.@Nullable Lane lane, RefusedException why) {
+        if (lane != null) {
+            note(why, Objects.requireNonNullElse(store.workerOf(lane.connection), lane.link.worker()));
+            close(lane);
+            apply(new Command.Disconnect(all.nowMillis(), lane.connection));
+        }
+    }
+
+    private void close(LinkState.@Nullable Lane lane) {
+        if (lane != null) {
+            forget(lane);
+            owe(lane.link, number -> new Output.Message(number, new Frame.Close(lane.stream)));
+        }
+    }
+
+    private void disconnect(LinkState.@Nullable Lane lane) {
+        if (lane != null) {
+            forget(lane);
+            apply(new Command.Disconnect(all.nowMillis(), lane.connection));
+        }
+    }
+
+    private void forget(LinkState.Lane lane) {
+        pieceBytes -= lane.pieceBytes();
+        lane.takePieces();
+        lanes.remove(lane.connection);
+        lane.link.remove(lane);
+    }
+
+    private void note(RefusedException why, Worker worker) {
+        all.observer().report(telemetry -> telemetry.refused(name, why.reason(), worker, why.detail()));
+    }
+
+    private void requireRoomForConnection() {
+        if (all.connections() >= all.settings().maxConnections()) {
+            throw Refusal.CONNECTIONS.because("it would have been one more connection; the limit is "
+                    + all.settings().maxConnections());
+        }
+        requireRoom(LINK_BYTES, Budget.Need.ESSENTIAL);
+    }
+
+    private void requireRoom(long bytes, Budget.Need need) {
+        Budget budget =
+                new Budget(all.settings().maxStoreBytes(), all.settings().maxBytes());
+        budget.alsoCount(usedBytes(), all.usedBytes());
+        budget.require(bytes, need);
+    }
+
+    private long bytesElsewhere() {
+        return all.usedBytes() - store.usedBytes();
+    }
+
+    void writeTo(StateWriter out) {
+        store.writeTo(out.text(name));
+        out.number(outage.fromMillis()).number(outage.toMillis()).number(outage.earlierMillis());
+        out.number(lastConnection)
+                .number(stallAfterMillis)
+                .number(idleSinceMillis)
+                .number(lastAgent);
+        out.flag(hasHeardAnAgent).flag(hasToldOfFailure).each(links.values(), link -> link.writeTo(out));
+    }
+
+    SharedJob(StateReader in, Surroundings all) {
+        this.name = in.text();
+        this.all = all;
+        store = all.settings().readStore(in);
+        outage = new Outage(in.number(), in.number(), in.number());
+        lastConnection = in.number();
+        stallAfterMillis = in.number();
+        idleSinceMillis = in.number();
+        lastAgent = in.integer();
+        hasHeardAnAgent = in.flag();
+        hasToldOfFailure = in.flag();
+        for (LinkState link : in.list(() -> new LinkState(in))) {
+            links.put(link.agent().id(), link);
+            absentLinks += link.isAbsent() ? 1 : 0;
+            for (LinkState.Lane lane : link.lanes()) {
+                lanes.put(lane.connection, lane);
+                pieceBytes += lane.pieceBytes();
+            }
+        }
+    }
+}

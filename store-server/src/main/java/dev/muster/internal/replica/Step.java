@@ -1,0 +1,48 @@
+package dev.muster.internal.replica;
+
+import dev.muster.internal.history.PastRun;
+import dev.muster.internal.link.Frame;
+import org.jspecify.annotations.Nullable;
+
+/** One change to the replicated state. Only a leader writes those that concern links. */
+public sealed interface Step {
+    /**
+     * A member has begun to lead, so every link is out of touch.
+     *
+     * @param cluster a random name, of which the first that is applied stays
+     */
+    record Lead(SharedSettings settings, String cluster) implements Step {}
+
+    /** A link is new, or back in touch. */
+    record Join(long link, String job, String address, boolean returning, Frame.Hello hello) implements Step {}
+
+    /** It may have been applied before. */
+    record Hear(long link, long number, Frame frame) implements Step {}
+
+    /** The agent has had everything up to this number. */
+    record Delivered(long link, long number) implements Step {}
+
+    record Absent(long link) implements Step {}
+
+    /** The agent has stayed away for too long. */
+    record Lose(long link) implements Step {}
+
+    record Tick(String job) implements Step {}
+
+    record Reset(String job) implements Step {}
+
+    /**
+     * Sets a row if it is as expected.
+     *
+     * @param expected null for no row, or {@link Tables#ANY}
+     * @param value null to remove it
+     */
+    record Put(
+            Tables.Table table,
+            String key,
+            @Nullable String expected,
+            @Nullable String value) implements Step {}
+
+    /** Puts an ended run in the history, once however often it is sent. */
+    record Remember(PastRun run) implements Step {}
+}
