@@ -27,6 +27,9 @@ import org.slf4j.LoggerFactory;
 
 /** Sockets on epoll, or on NIO where epoll cannot load. */
 public final class Transport {
+    /** The TLS handler goes by its name, so that looking for it loads no class. */
+    static final String TLS_HANDLER = "tls";
+
     private static final Logger log = LoggerFactory.getLogger(Transport.class);
     private static final boolean EPOLL = Epoll.isAvailable();
 
@@ -95,6 +98,19 @@ public final class Transport {
             config.setOption(NioChannelOption.of(ExtendedSocketOptions.TCP_KEEPINTERVAL), keepAlive.intervalSeconds());
             config.setOption(NioChannelOption.of(ExtendedSocketOptions.TCP_KEEPCOUNT), keepAlive.probes());
         }
+    }
+
+    public static boolean hasTls(Channel channel) {
+        return channel.pipeline().get(TLS_HANDLER) != null;
+    }
+
+    /** Clears the way for another protocol on the same connection. */
+    public static void removeAllButTls(Channel channel) {
+        channel.pipeline().toMap().forEach((name, handler) -> {
+            if (!name.equals(TLS_HANDLER)) {
+                channel.pipeline().remove(handler);
+            }
+        });
     }
 
     public static PortException cannotOpen(Throwable cause, @Nullable InetAddress bind, int port, String flag) {
