@@ -21,6 +21,8 @@ case $(uname -m) in
   *) echo "Muster is packaged for x86-64 and AArch64, not for $(uname -m)." >&2 && exit 1 ;;
 esac
 feature=$(sed -n 's/^JAVA_VERSION="\([0-9]*\).*/\1/p' "$jdk/release")
+# TLS needs elliptic curves, which are in java.base only from JDK 22.
+[ "$feature" -ge 22 ] || MODULES=$MODULES,jdk.crypto.ec
 
 # This builds the jar if need be.
 version=$(./muster --version)

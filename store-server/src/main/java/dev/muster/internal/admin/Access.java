@@ -6,6 +6,7 @@ import static io.netty.handler.codec.http.HttpResponseStatus.UNAUTHORIZED;
 import static io.netty.handler.codec.http.HttpResponseStatus.UNSUPPORTED_MEDIA_TYPE;
 
 import dev.muster.internal.limits.Refusal;
+import dev.muster.internal.link.Link;
 import io.netty.handler.codec.http.HttpHeaderNames;
 import io.netty.handler.codec.http.HttpHeaders;
 import io.netty.handler.codec.http.HttpResponseStatus;
@@ -30,6 +31,8 @@ final class Access {
             List.of("accept-language", "origin", "referer", "sec-fetch-site");
 
     private static final List<String> PROXY_HEADERS = List.of("forwarded", "x-forwarded-for", "x-real-ip");
+
+    private static final List<String> FOR_PROBES = List.of("/livez", "/readyz", "/healthz", "/metrics", "/metrics/");
 
     interface RefusalSink {
         void refused(InetSocketAddress peer, Refusal reason, String detail);
@@ -74,13 +77,35 @@ final class Access {
         refusals.refused(peer, Refusal.BAD_REQUEST, "it sent PyTorch's store protocol, not HTTP");
     }
 
-    void check(Call call) throws ApiException {
+    /** For a call in plain HTTP to a server that has TLS. It comes first, so that nobody is asked for a token in the clear. */
+    void checkWithoutTls(Call call) throws ApiException {
+        checkAddress(call);
+        boolean link = call.rawPath().equals(Link.PATH);
+        boolean probe = !call.isChange() && FOR_PROBES.contains(call.rawPath());
+        if (link || !(probe || call.peer().getAddress().isLoopbackAddress())) {
+            refusals.refused(
+                    call.peer(),
+                    Refusal.UNAUTHORIZED,
+                    link ? "it asked for a link without TLS" : "it called without TLS");
+            throw new ApiException(
+                    FORBIDDEN,
+                    "tls-required",
+                    "This server needs TLS" + (link ? " for a link" : "")
+                            + ". Call it as https://HOST:PORT, and give `muster` its CA with --tls-ca.");
+        }
+    }
+
+    private void checkAddress(Call call) throws ApiException {
         InetAddress peer = call.peer().getAddress();
         if (!allows(peer)) {
             refusals.refused(call.peer(), Refusal.NOT_ALLOWED, "its address is not in --allow");
             String address = NetUtil.toAddressString(peer);
             throw new ApiException(FORBIDDEN, "not-allowed", "The address " + address + " is not in Muster's --allow.");
         }
+    }
+
+    void check(Call call) throws ApiException {
+        checkAddress(call);
         boolean browser = isBrowser(call.headers());
         if (browser) {
             checkBrowser(call);
@@ -128,7 +153,11 @@ final class Access {
         String authorization = call.headers().get(HttpHeaderNames.AUTHORIZATION);
         if (token != null && authorization != null) {
             if (!token.isIn(authorization)) {
-                throw refuse(call, UNAUTHORIZED, "it sent a wrong token", "The admin token is wrong.");
+                throw refuse(
+                        call,
+                        UNAUTHORIZED,
+                        "it sent a wrong token (see --admin-token-file)",
+                        "The admin token is wrong.");
             }
         } else if (browser || !isLocal(call)) {
             String rule = token == null
@@ -136,7 +165,11 @@ final class Access {
                             + " 127.0.0.1. For any other, start Muster with --admin-token-file."
                     : "This change needs the admin token: send the header \"Authorization: Bearer TOKEN\", or give"
                             + " `muster` the flag --admin-token-file.";
-            throw refuse(call, token == null ? FORBIDDEN : UNAUTHORIZED, "it asked for a change with no token", rule);
+            throw refuse(
+                    call,
+                    token == null ? FORBIDDEN : UNAUTHORIZED,
+                    "it asked for a change with no token (see --admin-token-file)",
+                    rule);
         }
     }
 

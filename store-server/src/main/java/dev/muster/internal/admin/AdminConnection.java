@@ -7,6 +7,8 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import dev.muster.internal.link.Link;
 import dev.muster.internal.server.Stores;
+import dev.muster.internal.transport.ServerTls;
+import dev.muster.internal.transport.Transport;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.SimpleChannelInboundHandler;
@@ -31,9 +33,17 @@ final class AdminConnection extends SimpleChannelInboundHandler<FullHttpRequest>
     private static final long ANSWER_MILLIS = 15_000;
     private static final long KEEP_ALIVE_MILLIS = 75_000;
     private static final long LIVENESS_MILLIS = 5_000;
+    private static final long HANDSHAKE_MILLIS = 5_000;
 
     /** What all connections share. */
-    record Services(Stores stores, Access access, Routes routes, LinkUpgrade links, Executor workers) {}
+    record Services(
+            Stores stores,
+            @Nullable ServerTls tls,
+            Access access,
+            LinkAccess linkAccess,
+            Routes routes,
+            LinkUpgrade links,
+            Executor workers) {}
 
     private final SocketChannel channel;
     private final Services services;
@@ -58,6 +68,11 @@ final class AdminConnection extends SimpleChannelInboundHandler<FullHttpRequest>
     /** For how long it has been without a complete request. */
     long idleMillis() {
         return busy ? 0 : (System.nanoTime() - idleSinceNanos) / 1_000_000;
+    }
+
+    /** When many nodes link at once, their handshakes queue on this loop, and must not be taken for idlers. */
+    void allowForHandshake() {
+        idleSinceNanos = System.nanoTime() + MILLISECONDS.toNanos(HANDSHAKE_MILLIS);
     }
 
     @Override
@@ -104,6 +119,9 @@ final class AdminConnection extends SimpleChannelInboundHandler<FullHttpRequest>
             return;
         }
         try {
+            if (services.tls != null && !Transport.hasTls(channel)) {
+                services.access.checkWithoutTls(call);
+            }
             services.access.check(call);
             keepAlive = mayChunk && HttpUtil.isKeepAlive(request);
             dispatch(call);
@@ -117,6 +135,7 @@ final class AdminConnection extends SimpleChannelInboundHandler<FullHttpRequest>
         switch (call.isChange() ? "" : call.rawPath()) {
             case "/readyz", "/healthz" -> send(health(services.stores.ready(), "not ready: starting or draining\n"));
             case Link.PATH -> {
+                services.linkAccess.check(call, channel);
                 services.links.take(call, channel);
                 Objects.requireNonNull(deadline).cancel(false);
                 whenUpgraded.accept(this);

@@ -88,7 +88,13 @@ public final class AdminServer implements AutoCloseable {
                 .group(loop)
                 .option(ChannelOption.AUTO_READ, false)
                 .childHandler(new ConnectionLimit(new AdminConnection.Services(
-                        stores, access, routes, new LinkUpgrade(stores, briefings, settings.stallAfter()), workers)));
+                        stores,
+                        settings.tls(),
+                        access,
+                        new LinkAccess(settings.tls(), settings.linkToken(), this::refused),
+                        routes,
+                        new LinkUpgrade(stores, briefings, settings.stallAfter()),
+                        workers)));
         listener = Transport.listen(bootstrap, settings.bind(), settings.port(), "--admin-port");
         port = ((InetSocketAddress) listener.localAddress()).getPort();
     }

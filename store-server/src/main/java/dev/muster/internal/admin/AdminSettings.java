@@ -2,6 +2,7 @@ package dev.muster.internal.admin;
 
 import dev.muster.internal.history.History;
 import dev.muster.internal.server.AllowList;
+import dev.muster.internal.transport.ServerTls;
 import io.netty.util.NetUtil;
 import java.net.InetAddress;
 import java.time.Duration;
@@ -16,6 +17,8 @@ import org.jspecify.annotations.Nullable;
  * @param browserHosts names by which browsers may reach the port, besides IP addresses and localhost
  * @param stacks whether agents may send files, lines and functions
  * @param jobLabels how many jobs in trouble get series of their own
+ * @param tls null for plain HTTP alone
+ * @param linkToken null if no token opens a link
  */
 public record AdminSettings(
         @Nullable InetAddress bind,
@@ -27,12 +30,14 @@ public record AdminSettings(
         String version,
         History history,
         boolean stacks,
-        int jobLabels) {
+        int jobLabels,
+        @Nullable ServerTls tls,
+        @Nullable AdminToken linkToken) {
     public static final int USUAL_PORT = 29580;
 
     /** With an empty history, and every default. */
     public static AdminSettings local(AllowList allow, Duration stallAfter, String version) {
         return new AdminSettings(
-                NetUtil.LOCALHOST4, 0, allow, null, List.of(), stallAfter, version, new History(), true, 0);
+                NetUtil.LOCALHOST4, 0, allow, null, List.of(), stallAfter, version, new History(), true, 0, null, null);
     }
 }

@@ -52,7 +52,8 @@ final class ConnectionLimit extends ChannelInitializer<SocketChannel> {
         HttpDecoderConfig limits =
                 new HttpDecoderConfig().setMaxInitialLineLength(MOST_LINE_BYTES).setMaxHeaderSize(MOST_HEADER_BYTES);
         WrongPort wrongPort = new WrongPort(() -> services.access().spokeToTheWrongPort(channel.remoteAddress()));
-        channel.pipeline().addLast(wrongPort, new HttpServerCodec(limits), new BodyLimit(), connection);
+        TlsSwitch tls = new TlsSwitch(services.tls(), connection::allowForHandshake);
+        channel.pipeline().addLast(wrongPort, tls, new HttpServerCodec(limits), new BodyLimit(), connection);
         place.add(connection);
         // By its close, a link is on another loop.
         channel.closeFuture().addListener(closed -> {

@@ -61,7 +61,7 @@ final class LinkUpgrade {
                 .set(HttpHeaderNames.UPGRADE, version);
         channel.config().setAutoRead(false);
         channel.writeAndFlush(agreed);
-        channel.pipeline().toMap().values().forEach(channel.pipeline()::remove);
+        Transport.removeAllButTls(channel);
         job.adopt(channel, new AgentLink.Terms(questions, !version.equals(Link.FIRST_PROTOCOL), stallAfter.toMillis()));
     }
 }

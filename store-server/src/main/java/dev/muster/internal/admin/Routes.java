@@ -265,7 +265,10 @@ final class Routes implements AutoCloseable {
     }
 
     private static ApiException noStore(String name) {
-        return new ApiException(NOT_FOUND, "not-found", "There is no store named " + quote(name) + ".");
+        String why = name.equals(Stores.DEFAULT_NAME)
+                ? ", as this server has no store port (--port off). Its jobs start with `muster run --server`, and go by their own names."
+                : ".";
+        return new ApiException(NOT_FOUND, "not-found", "There is no store named " + quote(name) + why);
     }
 
     private static ApiException noRoute(Call call) {

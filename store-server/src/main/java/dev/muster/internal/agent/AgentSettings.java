@@ -22,7 +22,20 @@ public record AgentSettings(
         Hook hook,
         boolean keepLeftovers,
         boolean hangDetection,
-        boolean stacks) {
+        boolean stacks,
+        Security security) {
+    /**
+     * The flags for TLS and the link token. An embedded store ignores them.
+     *
+     * @param https whether any server was given with that scheme
+     */
+    public record Security(
+            boolean https,
+            @Nullable Path authority,
+            @Nullable Path certificate,
+            @Nullable Path key,
+            @Nullable Path tokenFile) {}
+
     public enum OnFailure {
         WAIT,
         STOP

@@ -43,10 +43,12 @@ final class Dialer {
     private static final Duration DEAD_AFTER = Duration.ofMinutes(10);
 
     private final EventLoop loop;
+    private final LinkCredentials credentials;
     private final List<InetSocketAddress> servers = new ArrayList<>();
 
     /** Names are looked up here, once, so that no lookup holds up the loop. */
-    Dialer(EventLoop loop, List<InetSocketAddress> unresolved) {
+    Dialer(EventLoop loop, List<InetSocketAddress> unresolved, LinkCredentials credentials) {
+        this.credentials = credentials;
         this.loop = loop;
         for (InetSocketAddress server : unresolved) {
             try {
@@ -62,7 +64,7 @@ final class Dialer {
         return NetUtil.toSocketAddressString(server.getHostString(), server.getPort());
     }
 
-    /** Tries each server in turn. Completes on the loop, with a channel that has no handlers or an {@link AgentException}. */
+    /** Tries each server in turn. Completes on the loop, with a channel that has no handler but TLS, or an {@link AgentException}. */
     CompletableFuture<Channel> dial(String job) {
         CompletableFuture<Channel> linked = new CompletableFuture<>();
         dial(job, 0, new LinkedHashSet<>(), linked);
@@ -122,12 +124,14 @@ final class Dialer {
         @Override
         public void channelActive(ChannelHandlerContext context) {
             context.pipeline().addFirst(new HttpClientCodec(), new HttpObjectAggregator(MOST_BODY_BYTES));
+            credentials.secure(context.channel(), server);
             FullHttpRequest request =
                     new DefaultFullHttpRequest(HttpVersion.HTTP_1_1, HttpMethod.GET, Link.PATH + "?job=" + job);
             request.headers()
                     .set(HttpHeaderNames.HOST, nameOf(server))
                     .set(HttpHeaderNames.CONNECTION, HttpHeaderValues.UPGRADE)
                     .set(HttpHeaderNames.UPGRADE, Link.PROTOCOL);
+            credentials.addToken(request.headers());
             context.writeAndFlush(request);
         }
 
@@ -139,7 +143,7 @@ final class Dialer {
             } else if (response.headers().contains(HttpHeaderNames.UPGRADE, Link.PROTOCOL, true)
                     && response.status().equals(HttpResponseStatus.SWITCHING_PROTOCOLS)) {
                 over = true;
-                context.pipeline().toMap().values().forEach(context.pipeline()::remove);
+                Transport.removeAllButTls(context.channel());
                 Transport.keepAlive(context.channel(), DEAD_AFTER);
                 linked.accept(context.channel());
             } else if (!response.headers().contains(HttpHeaderNames.SERVER, "muster", true)) {
@@ -160,7 +164,8 @@ final class Dialer {
 
         @Override
         public void exceptionCaught(ChannelHandlerContext context, Throwable cause) {
-            unreachable(cause instanceof IOException ? "it closed the connection" : "something else answers there");
+            unreachable(credentials.explain(
+                    cause, cause instanceof IOException ? "it closed the connection" : "something else answers there"));
         }
 
         private void unreachable(String why) {

@@ -4,7 +4,6 @@ import dev.muster.internal.declared.Declaration;
 import dev.muster.internal.declared.Exit;
 import dev.muster.internal.declared.Incident;
 import dev.muster.internal.declared.RunResult;
-import dev.muster.internal.diagnosis.Advice;
 import dev.muster.internal.diagnosis.Finding;
 import dev.muster.internal.limits.Recent;
 import dev.muster.internal.link.Frame;
@@ -26,6 +25,7 @@ final class Links implements Uplink.Listener {
     private static final int MOST_ADDRESSES = 16_384;
 
     private final Dialer dialer;
+    private final LinkCredentials credentials;
     private final Frame.Hello hello;
     private final boolean showsCode;
     private final Journal journal;
@@ -35,9 +35,16 @@ final class Links implements Uplink.Listener {
     private final Set<Uplink> saidToBeStuck = Collections.newSetFromMap(new WeakHashMap<>());
     private BiConsumer<Uplink, Long> whenARunFails = (link, run) -> {};
 
-    Links(Dialer dialer, Frame.Hello hello, boolean showsCode, Journal journal, Console console) {
+    Links(
+            Dialer dialer,
+            LinkCredentials credentials,
+            Frame.Hello hello,
+            boolean showsCode,
+            Journal journal,
+            Console console) {
         this.showsCode = showsCode;
         this.dialer = dialer;
+        this.credentials = credentials;
         this.hello = hello;
         this.journal = journal;
         this.console = console;
@@ -112,7 +119,7 @@ final class Links implements Uplink.Listener {
         if (!isOfAnotherRun && (address == null || declared.contains(new Destination.Taken(link.job(), address)))) {
             journal.recordFinding(found.json());
             console.say(finding.text("kind") + ": " + finding.text("message"));
-            console.say("  " + Advice.forServer(finding.text("advice"), link.server()));
+            console.say("  " + credentials.advise(finding.text("advice"), link.server()));
             if (finding.text("kind").equals(Finding.Kind.STUCK_COLLECTIVE.label())) {
                 saidToBeStuck.add(link);
             }

@@ -47,10 +47,14 @@ final class Switchboard {
         this.console = console;
         Duration stallAfter = settings.stallAfter();
         Frame.Hello hello = new Frame.Hello(node.host(), stallAfter == null ? -1 : stallAfter.toMillis());
-        links = new Links(new Dialer(loop, servers), hello, settings.stacks(), journal, console);
+        LinkCredentials credentials =
+                settings.servers().isEmpty() ? LinkCredentials.NONE : LinkCredentials.read(settings.security());
+        links = new Links(
+                new Dialer(loop, servers, credentials), credentials, hello, settings.stacks(), journal, console);
         try {
-            console.say("status page at http://"
-                    + await(() -> links.of(destinations.ownJob())).server() + "/");
+            console.say("status page at "
+                    + credentials.statusPage(
+                            await(() -> links.of(destinations.ownJob())).server()));
         } catch (CompletionException e) {
             throw new AgentException(
                     String.valueOf(Objects.requireNonNull(e.getCause()).getMessage()));

@@ -13,9 +13,22 @@ import org.jspecify.annotations.Nullable;
 final class Banner {
     private Banner() {}
 
-    static String of(@Nullable InetAddress bind, int port, @Nullable InetAddress adminBind, int adminPort) {
+    /** @param port zero if no store port is open */
+    static String of(
+            @Nullable InetAddress bind, int port, @Nullable InetAddress adminBind, int adminPort, boolean tls) {
+        // Loopback needs no TLS, and few certificates name it.
+        boolean plain = !tls || adminBind == null || adminBind.isAnyLocalAddress() || adminBind.isLoopbackAddress();
+        String admin = NetUtil.toSocketAddressString(local(adminBind), adminPort);
+        String run = "muster run --server " + (tls ? "https://" : "") + "HOST:" + adminPort + " -- COMMAND\n";
+        String jobs = port == 0
+                ? "# Muster " + Main.version() + " is ready, with no store port. Start jobs with: " + run
+                        + ShellLines.adminPort(adminPort)
+                : exports(bind, port, adminPort) + (tls ? "# That port has no TLS. For jobs with it: " + run : "");
+        return jobs + "# Status page and metrics: " + (plain ? "http://" : "https://") + admin + "/\n";
+    }
+
+    private static String exports(@Nullable InetAddress bind, int port, int adminPort) {
         String remote = isEveryAddress(bind) ? outwardAddress() : null;
-        String adminHost = local(adminBind);
         return "# Muster " + Main.version() + " is ready. For workers on this host:\n"
                 + "export MASTER_ADDR=" + local(bind) + "\n"
                 + "export MASTER_PORT=" + port + "\n"
@@ -24,9 +37,7 @@ final class Banner {
                 + ShellLines.adminPort(adminPort)
                 + (remote == null
                         ? ""
-                        : "# If rank 0 is on another host, MASTER_ADDR=" + remote + " and the port are enough.\n")
-                + "# Status page and metrics: http://"
-                + (adminHost.indexOf(':') < 0 ? adminHost : "[" + adminHost + "]") + ":" + adminPort + "/\n";
+                        : "# If rank 0 is on another host, MASTER_ADDR=" + remote + " and the port are enough.\n");
     }
 
     private static boolean isEveryAddress(@Nullable InetAddress bind) {

@@ -1,6 +1,7 @@
 package dev.muster.internal.cli;
 
 import dev.muster.internal.server.AllowList;
+import dev.muster.internal.server.ServerSettings;
 import io.netty.util.NetUtil;
 import java.net.InetAddress;
 import java.time.Duration;
@@ -46,6 +47,20 @@ final class Flags {
             int port = wholeNumber(text);
             if (port < 0 || port > LAST_PORT) {
                 throw expected(text, "a port from 1 to 65535, or 0 for any free one");
+            }
+            return port;
+        }
+    }
+
+    static final class PortOrOff implements ITypeConverter<Integer> {
+        @Override
+        public Integer convert(String text) {
+            if (text.strip().equalsIgnoreCase("off")) {
+                return ServerSettings.NO_PORT;
+            }
+            int port = wholeNumber(text);
+            if (port < 0 || port > LAST_PORT) {
+                throw expected(text, "a port from 1 to 65535, or 0 for any free one, or off");
             }
             return port;
         }

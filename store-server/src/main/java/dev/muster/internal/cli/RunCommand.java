@@ -37,7 +37,7 @@ final class RunCommand implements Callable<Integer> {
             split = ",",
             converter = Server.class,
             description = "A shared server; of several, the first that answers. Default: a store inside this command.")
-    List<InetSocketAddress> servers = new ArrayList<>();
+    List<ServerAddress> servers = new ArrayList<>();
 
     @Option(
             names = "--job",
@@ -94,6 +94,32 @@ final class RunCommand implements Callable<Integer> {
             description = "off keeps the ranks' files, lines and functions from the server. Default: on.")
     Flags.Switch stacks = Flags.Switch.ON;
 
+    @Option(
+            names = "--tls-ca",
+            paramLabel = "FILE",
+            description =
+                    "Link over TLS, and trust this CA. Default: no TLS, or for an https:// server the CAs that Java trusts.")
+    @Nullable
+    Path tlsAuthority;
+
+    @Option(
+            names = "--tls-cert",
+            paramLabel = "FILE",
+            description = "This node's certificate, for a server with --tls-client-ca.")
+    @Nullable
+    Path tlsCertificate;
+
+    @Option(names = "--tls-key", paramLabel = "FILE", description = "The key of --tls-cert.")
+    @Nullable
+    Path tlsKey;
+
+    @Option(
+            names = "--link-token-file",
+            paramLabel = "FILE",
+            description = "Holds the token of the server's --link-token-file.")
+    @Nullable
+    Path linkTokenFile;
+
     @Parameters(arity = "1..*", paramLabel = "COMMAND", description = "The command and its arguments.")
     List<String> command = List.of();
 
@@ -102,7 +128,9 @@ final class RunCommand implements Callable<Integer> {
         return NodeAgent.run(
                 command,
                 new AgentSettings(
-                        servers,
+                        servers.stream()
+                                .map(server -> InetSocketAddress.createUnresolved(server.host(), server.port()))
+                                .toList(),
                         job,
                         report,
                         stallAfter,
@@ -110,20 +138,26 @@ final class RunCommand implements Callable<Integer> {
                         hook,
                         keepLeftovers,
                         hangDetection == Flags.Switch.ON,
-                        stacks == Flags.Switch.ON),
+                        stacks == Flags.Switch.ON,
+                        new AgentSettings.Security(
+                                servers.stream().anyMatch(ServerAddress::https),
+                                tlsAuthority,
+                                tlsCertificate,
+                                tlsKey,
+                                linkTokenFile)),
                 new StoreOptions().toSettings(Runtime.getRuntime().maxMemory()),
                 Main.version());
     }
 
-    static final class Server implements ITypeConverter<InetSocketAddress> {
+    static final class Server implements ITypeConverter<ServerAddress> {
         @Override
-        public InetSocketAddress convert(String text) {
+        public ServerAddress convert(String text) {
             ServerAddress server =
                     text.isBlank() ? null : ServerAddress.parse(text, ServerAddress.adminPortIn(System.getenv()));
             if (server == null) {
                 throw new TypeConversionException("'" + text + "' is not HOST:ADMIN_PORT, such as 10.0.0.5:29580");
             }
-            return InetSocketAddress.createUnresolved(server.host(), server.port());
+            return server;
         }
     }
 

@@ -10,6 +10,8 @@ import dev.muster.internal.server.Stores;
 import dev.muster.internal.transport.Clock;
 import dev.muster.internal.transport.Host;
 import dev.muster.internal.transport.PortException;
+import dev.muster.internal.transport.ServerTls;
+import dev.muster.internal.transport.TlsIdentity;
 import dev.muster.internal.transport.Transport;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -86,6 +88,9 @@ final class ServeCommand implements Callable<Integer> {
                     "Host names by which browsers may open the status page, besides localhost and IP addresses. Default: none.")
     List<String> adminHosts = new ArrayList<>();
 
+    @Mixin
+    TlsOptions tls = new TlsOptions();
+
     @Option(
             names = "--history-file",
             paramLabel = "FILE",
@@ -150,6 +155,9 @@ final class ServeCommand implements Callable<Integer> {
         ServerSettings settings = options.toSettings(Runtime.getRuntime().maxMemory());
         InetAddress adminAddress = adminBind != null ? adminBind : settings.bind();
         AdminToken token = adminTokenFile == null ? null : AdminToken.read(adminTokenFile);
+        TlsIdentity identity = tls.readIdentity();
+        ServerTls adminTls = tls.forAdminPort(identity);
+        AdminToken linkToken = tls.readLinkToken();
         History history = new History();
         HistoryFile saved = historyFile == null ? null : HistoryFile.open(historyFile, history);
         Stores stores = new Stores(settings);
@@ -165,7 +173,9 @@ final class ServeCommand implements Callable<Integer> {
                         Main.version(),
                         history,
                         stacks == Flags.Switch.ON,
-                        jobLabels));
+                        jobLabels,
+                        adminTls,
+                        linkToken));
         int boundAdminPort = admin.port();
         stores.pointHttpTo(boundAdminPort);
         // The last step that can fail. PyTorch retries a refused connection, but not one that was taken and dropped.
@@ -177,15 +187,17 @@ final class ServeCommand implements Callable<Integer> {
         HeapTrimmer.start(stores::hasClients);
         int port = stores.defaultStore().port();
         log().info(
-                        "Muster {} serves port {} with {}; admin port {}",
+                        "Muster {} serves {} with {}; admin port {}{}",
                         Main.version(),
-                        port,
+                        settings.hasPort() ? "port " + port : "no store port (--port off)",
                         Transport.name(),
-                        boundAdminPort);
+                        boundAdminPort,
+                        identity == null ? "" : ", with TLS");
+        tls.warnings(identity, settings).forEach(warning -> log().warn("{}", warning));
         if (options.worldSize != null) {
             warnIfTooSmall(options.worldSize, settings, stores);
         }
-        System.out.print(Banner.of(settings.bind(), port, adminAddress, boundAdminPort));
+        System.out.print(Banner.of(settings.bind(), port, adminAddress, boundAdminPort, identity != null));
         System.out.flush();
     }
 

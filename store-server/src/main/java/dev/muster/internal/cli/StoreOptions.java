@@ -28,9 +28,9 @@ final class StoreOptions {
 
     @Option(
             names = "--port",
-            paramLabel = "PORT",
-            converter = Flags.Port.class,
-            description = "The port that MASTER_PORT names. Default: 29500.")
+            paramLabel = "PORT|off",
+            converter = Flags.PortOrOff.class,
+            description = "The port that MASTER_PORT names; off opens none. Default: 29500.")
     int port = 29500;
 
     @Option(

@@ -10,6 +10,11 @@ public final class Advice {
 
     /** Adds the admin port's address to each command that needs it. */
     public static String forServer(String advice, String server) {
+        return forServer(advice, server, "");
+    }
+
+    /** The same, with what else it takes to reach the server: flags with a space before each. */
+    public static String forServer(String advice, String server, String moreFlags) {
         String[] parts = advice.split("`", -1);
         for (int i = 1; i < parts.length - 1; i += 2) {
             String[] words = parts[i].split(" ", -1);
@@ -17,7 +22,7 @@ public final class Advice {
                     && words[0].equals("muster")
                     && ASK_A_SERVER.contains(words[1])
                     && !parts[i].contains("--server")) {
-                parts[i] += " --server " + (server.startsWith("[") ? "'" + server + "'" : server);
+                parts[i] += " --server " + (server.contains("[") ? "'" + server + "'" : server) + moreFlags;
             }
         }
         return String.join("`", parts);

@@ -85,7 +85,8 @@ public final class RefusalDiagnosis {
                         + " restart it between jobs.";
             case UNAUTHORIZED ->
                 "A change needs loopback or the token of --admin-token-file. A browser needs an IP address, localhost"
-                        + " or a name in --admin-hosts. If nobody you know did this, find out who did.";
+                        + " or a name in --admin-hosts. A link needs what the server's --tls-cert, --tls-client-ca and"
+                        + " --link-token-file ask for. If nobody you know did this, find out who did.";
             case STORE_FAILED ->
                 "Restart the jobs that used this store. The server's log has the error: raise -Xmx if it ran out of memory, and otherwise report it as a bug.";
             case LEASES -> "Release the leases that jobs no longer use, or raise --max-leases and widen --lease-ports.";

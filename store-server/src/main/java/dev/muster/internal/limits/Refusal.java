@@ -22,8 +22,8 @@ public enum Refusal {
     FILE_DESCRIPTORS(null),
     /** A bug, or a heap that ran out in the middle of a command. */
     STORE_FAILED(null),
-    /** An admin request without the token, or from a foreign web page. */
-    UNAUTHORIZED("--admin-token-file");
+    /** An admin request or a link without its token, certificate or TLS, or a request from a foreign web page. */
+    UNAUTHORIZED(null);
 
     private final @Nullable String flag;
 

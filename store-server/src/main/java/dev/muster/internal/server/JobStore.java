@@ -47,7 +47,7 @@ public final class JobStore implements StorePort.Agents {
         return stallAfterMillis < 0 ? ofServer : stallAfterMillis;
     }
 
-    /** Takes over a channel that has been admitted, and has no handlers. It moves to the store's loop. */
+    /** Takes over a channel that has been admitted, and has no handler but TLS. It moves to the store's loop. */
     public void adopt(Channel channel, AgentLink.Terms terms) {
         AgentLink link = new AgentLink(this, channel, terms);
         channel.closeFuture().addListener(closed -> {

@@ -10,6 +10,7 @@ import org.jspecify.annotations.Nullable;
  * How the store ports behave.
  *
  * @param bind null for every address
+ * @param port {@link #NO_PORT} for a server with no default store
  * @param leasing null if no ports are leased
  */
 public record ServerSettings(
@@ -24,6 +25,11 @@ public record ServerSettings(
         long maxStoreBytes,
         int maxJobs,
         @Nullable Leasing leasing) {
+    public static final int NO_PORT = -1;
+
+    public boolean hasPort() {
+        return port != NO_PORT;
+    }
 
     public record Leasing(int firstPort, int lastPort, Duration idle, int maxLeases) {}
 }

@@ -70,8 +70,11 @@ public final class Stores implements AutoCloseable {
         }
     }
 
-    /** Opens the default store's port. */
+    /** Opens the default store's port, unless that is off. */
     public void open() throws PortException {
+        if (!shared.settings().hasPort()) {
+            return;
+        }
         try {
             defaultStore.listen(bind(), shared.settings().port());
         } catch (IOException e) {
@@ -101,7 +104,10 @@ public final class Stores implements AutoCloseable {
         if (job != null) {
             return job.store();
         }
-        return name.equals(DEFAULT_NAME) ? defaultStore : leases == null ? null : leases.find(name);
+        if (name.equals(DEFAULT_NAME)) {
+            return shared.settings().hasPort() ? defaultStore : null;
+        }
+        return leases == null ? null : leases.find(name);
     }
 
     public @Nullable JobStore job(String name) {

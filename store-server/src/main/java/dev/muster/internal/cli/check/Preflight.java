@@ -11,6 +11,7 @@ import dev.muster.protocol.StoreClient;
 import io.netty.util.NetUtil;
 import java.io.EOFException;
 import java.io.IOException;
+import java.net.HttpURLConnection;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.SocketException;
@@ -29,6 +30,7 @@ final class Preflight {
     /** Above any pid that Linux gives, so the probe is never taken for a worker's clone. */
     private static final int LEAST_NONCE = 1 << 23;
 
+    private static final String DEFAULT_STORE = "/api/v1/stores/default?limit=0";
     private static final long ASK_AGAIN_MILLIS = 250;
     private static final int MOST_ASKS = 8;
 
@@ -57,19 +59,46 @@ final class Preflight {
         }
         String first = NetUtil.toAddressString(addresses[0]);
         checks.add(Check.ok("name", first.equals(host) ? host + " is an address." : host + " is " + first + "."));
-        probe(new ServerAddress(host, storePort()), addresses);
+        int port = storePort();
+        if (port == 0) {
+            checks.add(Check.ok(
+                    "muster",
+                    "Muster at " + admin.server()
+                            + " has no store port (--port off). Start jobs with `muster run --server "
+                            + admin.server().asFlagValue() + "`."));
+        } else {
+            probe(new ServerAddress(host, port), addresses);
+        }
         return checks;
     }
 
+    /** Zero if the environment names none, and the server has none. */
     private int storePort() {
         String text = environment.tidy("MASTER_PORT");
         int port = text == null ? 0 : ServerAddress.portOrZero(text);
         try {
-            return port > 0
-                    ? port
-                    : admin.get("/api/v1/stores/default?limit=0").path("port").asInt();
+            return port > 0 ? port : portOfServer(AdminClient.TIMEOUT_MILLIS);
         } catch (ClientException e) {
-            return DEFAULT_STORE_PORT; // The identity check reports the admin port.
+            return DEFAULT_STORE_PORT; // A later check reports the admin port.
+        }
+    }
+
+    private int portOfServer(int timeoutMillis) throws ClientException {
+        AdminClient.Response answer = admin.call("GET", DEFAULT_STORE, null, timeoutMillis);
+        return answer.status() == HttpURLConnection.HTTP_NOT_FOUND
+                ? 0
+                : admin.parse(answer).path("port").asInt();
+    }
+
+    /** What the admin port can add about a store's port that is closed. */
+    private String serversWord() {
+        try {
+            return portOfServer((int) Math.min(timeout.toMillis(), AdminClient.TIMEOUT_MILLIS)) == 0
+                    ? " Muster at " + admin.server()
+                            + " has no store port (--port off), so start jobs with `muster run --server`."
+                    : "";
+        } catch (ClientException e) {
+            return e.isLasting() ? " " + e.explanation() : "";
         }
     }
 
@@ -88,7 +117,8 @@ final class Preflight {
         checks.add(Check.fail(
                 "port",
                 "Cannot connect to " + store + " (" + failure + "). Muster is not running there, listens on another"
-                        + " port or address, or a firewall is in the way." + environment.whyNobodyListens()));
+                        + " port or address, or a firewall is in the way." + environment.whyNobodyListens()
+                        + serversWord()));
     }
 
     private void talk(StoreClient client, ServerAddress store, boolean storeIsHere) throws InterruptedException {

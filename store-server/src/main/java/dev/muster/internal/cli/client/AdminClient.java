@@ -1,6 +1,7 @@
 package dev.muster.internal.cli.client;
 
 import dev.muster.internal.admin.AdminToken;
+import dev.muster.internal.transport.ClientTls;
 import java.io.IOException;
 import java.io.InputStream;
 import java.net.HttpURLConnection;
@@ -9,6 +10,7 @@ import java.net.URI;
 import java.net.URLEncoder;
 import java.net.UnknownHostException;
 import java.nio.charset.StandardCharsets;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
@@ -24,9 +26,16 @@ public final class AdminClient {
     public record Response(int status, String body) {}
 
     private final ServerAddress server;
+    private final @Nullable ClientTls tls;
 
-    public AdminClient(ServerAddress server) {
-        this.server = server;
+    /** An authority turns TLS on. Without one, an https server's CA must be one that the JDK trusts. */
+    public AdminClient(ServerAddress server, @Nullable Path authority) throws ClientException {
+        this.server = authority == null ? server : server.overTls();
+        try {
+            this.tls = this.server.https() ? new ClientTls(authority, null) : null;
+        } catch (IOException e) {
+            throw new ClientException(ClientCommand.USAGE, String.valueOf(e.getMessage()));
+        }
     }
 
     /** Text as one segment of a path, or as a query's value. */
@@ -68,8 +77,13 @@ public final class AdminClient {
     public Response call(String method, String path, @Nullable AdminToken token, int timeoutMillis)
             throws ClientException {
         try {
-            HttpURLConnection http = (HttpURLConnection)
-                    URI.create("http://" + server + path).toURL().openConnection(Proxy.NO_PROXY);
+            HttpURLConnection http =
+                    (HttpURLConnection) URI.create((tls == null ? "http://" : "https://") + server + path)
+                            .toURL()
+                            .openConnection(Proxy.NO_PROXY);
+            if (tls != null) {
+                tls.addTo(http);
+            }
             http.setConnectTimeout(timeoutMillis);
             http.setReadTimeout(timeoutMillis);
             http.setInstanceFollowRedirects(false);
@@ -89,6 +103,13 @@ public final class AdminClient {
         } catch (UnknownHostException e) {
             throw unreachable("the name does not resolve");
         } catch (IOException | IllegalArgumentException e) {
+            String fault = tls == null ? null : tls.explain(e);
+            if (fault != null) {
+                throw new ClientException(
+                        ClientCommand.UNREACHABLE,
+                        "Cannot reach Muster's admin port at " + server + " (" + fault + ").",
+                        true);
+            }
             throw unreachable(Objects.requireNonNullElse(e.getMessage(), e.toString()));
         }
     }

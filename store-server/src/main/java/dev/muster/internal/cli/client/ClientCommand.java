@@ -1,6 +1,7 @@
 package dev.muster.internal.cli.client;
 
 import java.io.PrintWriter;
+import java.nio.file.Path;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Model.CommandSpec;
@@ -26,6 +27,14 @@ public abstract class ClientCommand implements Callable<Integer> {
     String server;
 
     @Option(
+            names = "--tls-ca",
+            paramLabel = "FILE",
+            description =
+                    "Call over TLS, and trust this CA. Default: no TLS, or for an https:// server the CAs that Java trusts.")
+    @Nullable
+    Path tlsAuthority;
+
+    @Option(
             names = {"-h", "--help"},
             usageHelp = true,
             description = "Show this help message and exit.")
@@ -39,7 +48,7 @@ public abstract class ClientCommand implements Callable<Integer> {
     @Override
     public final Integer call() throws InterruptedException {
         try {
-            return run(new AdminClient(ServerAddress.choose(server, System.getenv())));
+            return run(new AdminClient(ServerAddress.choose(server, System.getenv()), tlsAuthority));
         } catch (ClientException e) {
             spec.commandLine().getErr().println("muster " + spec.name() + ": " + e.explanation());
             if (json) {
@@ -54,7 +63,11 @@ public abstract class ClientCommand implements Callable<Integer> {
 
     /** What to append to a suggested command, so that it reaches the same server. */
     protected final String serverFlag() {
-        return server == null ? "" : " --server " + server;
+        return (server == null ? "" : " --server " + server) + authorityFlag();
+    }
+
+    protected final String authorityFlag() {
+        return tlsAuthority == null ? "" : " --tls-ca " + tlsAuthority;
     }
 
     protected final PrintWriter out() {

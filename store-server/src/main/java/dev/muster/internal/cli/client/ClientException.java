@@ -6,15 +6,26 @@ import dev.muster.internal.diagnosis.Text;
 public final class ClientException extends Exception {
     private final int exitStatus;
     private final String explanation;
+    private final boolean lasting;
 
     public ClientException(int exitStatus, String explanation) {
+        this(exitStatus, explanation, exitStatus != ClientCommand.UNREACHABLE);
+    }
+
+    ClientException(int exitStatus, String explanation, boolean lasting) {
         super(explanation, null, false, false);
         this.exitStatus = exitStatus;
+        this.lasting = lasting;
         this.explanation = Text.printable(explanation);
     }
 
     public int exitStatus() {
         return exitStatus;
+    }
+
+    /** Whether the server answered, so that trying again is of no use. */
+    public boolean isLasting() {
+        return lasting;
     }
 
     public String explanation() {

@@ -7,10 +7,14 @@ import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /** A host and port as a user gives them. The host of an IPv6 address has no brackets. */
-public record ServerAddress(String host, int port) {
+public record ServerAddress(String host, int port, boolean https) {
     private static final Pattern BARE_IPV6 = Pattern.compile("[0-9a-fA-F]*:[0-9a-fA-F]*:[0-9a-fA-F:.]*");
     private static final Pattern HOST_AND_PORT =
-            Pattern.compile("(?:http://)?(?:\\[([0-9a-fA-F:.]+)]|([\\w.-]*))(?::([0-9]{1,5}))?/?");
+            Pattern.compile("(?:https?://)?(?:\\[([0-9a-fA-F:.]+)]|([\\w.-]*))(?::([0-9]{1,5}))?/?");
+
+    public ServerAddress(String host, int port) {
+        this(host, port, false);
+    }
 
     /** The flag if it is given; else the job's own MASTER_ADDR, which names the server on a worker's host. */
     public static ServerAddress choose(@Nullable String flag, Map<String, String> environment) throws ClientException {
@@ -50,12 +54,24 @@ public record ServerAddress(String host, int port) {
         }
         String host = parts.group(1) == null ? parts.group(2) : parts.group(1);
         int port = parts.group(3) == null ? defaultPort : portOrZero(parts.group(3));
-        return port == 0 ? null : new ServerAddress(host.isEmpty() ? "127.0.0.1" : host, port);
+        return port == 0
+                ? null
+                : new ServerAddress(
+                        host.isEmpty() ? "127.0.0.1" : host, port, text.strip().startsWith("https://"));
     }
 
     /** Whether a command finds it with no {@code --server}. */
     public boolean isUsual() {
-        return port == AdminSettings.USUAL_PORT && (host.equals("127.0.0.1") || host.equals("localhost"));
+        return !https && port == AdminSettings.USUAL_PORT && (host.equals("127.0.0.1") || host.equals("localhost"));
+    }
+
+    ServerAddress overTls() {
+        return new ServerAddress(host, port, true);
+    }
+
+    /** As {@code --server} takes it. */
+    public String asFlagValue() {
+        return (https ? "https://" : "") + this;
     }
 
     @Override

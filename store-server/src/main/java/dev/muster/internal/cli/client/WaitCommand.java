@@ -9,7 +9,8 @@ import picocli.CommandLine.Option;
 @Command(
         name = "wait",
         description = "Block until the server is ready.",
-        footer = "Exit status: 0 ready; 1 it answers, but is draining or refuses this host; 3 it never answered.")
+        footer =
+                "Exit status: 0 ready; 1 it answers, but is draining or refuses this host; 3 it never answered, or TLS failed.")
 public final class WaitCommand extends ClientCommand {
     private static final long PAUSE_MILLIS = 100;
     private static final long LEAST_ATTEMPT_MILLIS = 1000;
@@ -38,8 +39,8 @@ public final class WaitCommand extends ClientCommand {
                 }
                 failure = new ClientException(TROUBLE, "Muster at " + admin.server() + " is starting or draining.");
             } catch (ClientException e) {
-                if (e.exitStatus() != UNREACHABLE) {
-                    throw e; // Waiting does not cure a refusal.
+                if (e.isLasting()) {
+                    throw e; // Waiting does not cure a refusal or a bad certificate.
                 }
                 failure = e;
             }

@@ -68,7 +68,8 @@ public final class StatusCommand extends ClientCommand {
         if (json) {
             out().println(watch ? status.toString() : status.toPrettyString());
         } else {
-            out().print(separator + new StatusText(Ansi.AUTO.enabled()).render(admin.server(), status));
+            out().print(separator
+                    + new StatusText(Ansi.AUTO.enabled(), authorityFlag()).render(admin.server(), status));
         }
         return status.path("findings").isEmpty() ? FINE : TROUBLE;
     }

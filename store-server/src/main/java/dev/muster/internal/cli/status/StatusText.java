@@ -23,9 +23,12 @@ final class StatusText {
     private static final int MOST_ENDED_RUNS = 5;
 
     private final Screen out;
+    private final String authorityFlag;
     private long nowMillis;
 
-    StatusText(boolean colour) {
+    /** @param authorityFlag what advised commands need to trust the server, or nothing */
+    StatusText(boolean colour, String authorityFlag) {
+        this.authorityFlag = authorityFlag;
         this.out = new Screen(colour);
     }
 
@@ -38,6 +41,9 @@ final class StatusText {
                 + (findings.isEmpty() ? out.green("no findings") : out.red(count(findings.size(), "finding"))));
         findings.forEach(finding -> finding(finding, server));
         cutNote(status, "findings", "");
+        if (status.path("stores").isEmpty()) {
+            out.line("No job is here.");
+        }
         // A job is kept for some minutes after its end.
         status.path("stores")
                 .valueStream()
@@ -60,7 +66,7 @@ final class StatusText {
                 "        ",
                 server.isUsual()
                         ? text(finding, "advice")
-                        : Advice.forServer(text(finding, "advice"), server.toString()));
+                        : Advice.forServer(text(finding, "advice"), server.asFlagValue(), authorityFlag));
         // Other findings name their workers in the message, or concern waiters that the run lists below.
         if (List.of("stale-worker", "duplicate-rank").contains(text(finding, "kind"))) {
             workers(finding.path("workers"), "    ");

@@ -7,10 +7,11 @@ import { html } from "./lit.js";
 const CLIENT_COMMAND = /^muster (check|history|reap|stacks|status|wait)( [\w.=-]+)*$/;
 const COPIED_MILLIS = 1500;
 
+const SCHEME = location.protocol === "https:" ? "https://" : "";
 const ADDRESS = `${location.hostname}:${location.port || (location.protocol === "https:" ? 443 : 80)}`;
 
 /** The admin port as this browser reaches it, for a shell, which takes an IPv6 address's brackets for a pattern. */
-export const SERVER = ADDRESS.startsWith("[") ? `'${ADDRESS}'` : ADDRESS;
+export const SERVER = ADDRESS.startsWith("[") ? `'${SCHEME}${ADDRESS}'` : SCHEME + ADDRESS;
 
 /**
  * Through a forwarded port, loopback means nothing on a worker's host. With the default port it need not be said: the

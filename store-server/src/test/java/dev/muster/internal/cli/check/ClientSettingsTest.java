@@ -36,6 +36,7 @@ class ClientSettingsTest {
         "node:1,node:1",
         "' node ',node:29580",
         "http://node.ns:8080/,node.ns:8080",
+        "https://node.ns:8080/,node.ns:8080",
         ":9,127.0.0.1:9",
         "[::1]:9,[::1]:9",
         "fd00::7,[fd00::7]:29580"
@@ -45,7 +46,7 @@ class ClientSettingsTest {
     }
 
     @ParameterizedTest
-    @ValueSource(strings = {"node:0", "node:65536", "node:port", "https://node", "a b", "node/api"})
+    @ValueSource(strings = {"node:0", "node:65536", "node:port", "ftp://node", "a b", "node/api"})
     void refusesABadServer(String flag) {
         assertThatThrownBy(() -> ServerAddress.choose(flag, Map.of())).hasMessageContaining("HOST:ADMIN_PORT");
     }

@@ -18,7 +18,7 @@ class DeclaredStatusTest {
             agent.declare(0, 2);
             agent.ask(0);
 
-            String text = new StatusText(false)
+            String text = new StatusText(false, "")
                     .render(new ServerAddress("here", 1), JsonText.parse(server.call("GET", "/api/v1/stores")));
 
             assertThat(text)

@@ -1,0 +1,104 @@
+package dev.muster.internal.cli;
+
+import dev.muster.internal.admin.AdminToken;
+import dev.muster.internal.server.ServerSettings;
+import dev.muster.internal.transport.FlagFile;
+import dev.muster.internal.transport.Pem;
+import dev.muster.internal.transport.ServerTls;
+import dev.muster.internal.transport.TlsIdentity;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Option;
+
+/** The server's flags for TLS, and for who may open a link. */
+final class TlsOptions {
+    @Option(
+            names = "--tls-cert",
+            paramLabel = "FILE",
+            description = "The admin port's certificate and its chain, as PEM. Default: no TLS.")
+    @Nullable
+    Path certificate;
+
+    @Option(names = "--tls-key", paramLabel = "FILE", description = "The key of --tls-cert, as PEM. Default: none.")
+    @Nullable
+    Path key;
+
+    @Option(
+            names = "--tls-ca",
+            paramLabel = "FILE",
+            description = "The CA that signs the servers' certificates. Default: none.")
+    @Nullable
+    Path authority;
+
+    @Option(
+            names = "--tls-client-ca",
+            paramLabel = "FILE",
+            description = "A link needs a certificate that this CA signed, or else the link token. Default: none.")
+    @Nullable
+    Path clientAuthority;
+
+    @Option(
+            names = "--link-token-file",
+            paramLabel = "FILE",
+            description = "A link needs the token in this file, or else a client certificate. Default: none.")
+    @Nullable
+    Path linkTokenFile;
+
+    /** Null without TLS. Throws {@link IllegalArgumentException} for flags that do not go together. */
+    @Nullable
+    TlsIdentity readIdentity() throws IOException {
+        if (certificate != null && key != null) {
+            return TlsIdentity.read(certificate, key, authority);
+        } else if (certificate != null || key != null) {
+            throw new IllegalArgumentException("--tls-cert and --tls-key go together");
+        } else if (authority != null || clientAuthority != null) {
+            throw new IllegalArgumentException(
+                    (authority != null ? "--tls-ca" : "--tls-client-ca") + " needs --tls-cert and --tls-key");
+        }
+        return null;
+    }
+
+    @Nullable
+    ServerTls forAdminPort(@Nullable TlsIdentity identity) throws IOException {
+        if (identity == null) {
+            return null;
+        }
+        return new ServerTls(
+                identity,
+                clientAuthority == null
+                        ? List.of()
+                        : Pem.certificates(new FlagFile("--tls-client-ca", clientAuthority)));
+    }
+
+    @Nullable
+    AdminToken readLinkToken() throws IOException {
+        return linkTokenFile == null ? null : AdminToken.read("--link-token-file", linkTokenFile);
+    }
+
+    /** Of what protects less than it seems to. */
+    List<String> warnings(@Nullable TlsIdentity identity, ServerSettings stores) {
+        List<String> warnings = new ArrayList<>();
+        if (identity != null) {
+            Instant end = identity.chain().get(0).getNotAfter().toInstant();
+            if (end.isBefore(Instant.now())) {
+                warnings.add("The certificate in --tls-cert expired at " + end + ", so clients will refuse it.");
+            }
+        } else if (linkTokenFile != null) {
+            warnings.add("The link token travels in the clear. Add --tls-cert and --tls-key.");
+        }
+        boolean guarded = clientAuthority != null || linkTokenFile != null;
+        if (guarded && stores.hasPort()) {
+            warnings.add("Links are guarded, but the store on --port is unguarded: any host in --allow can use it."
+                    + " Close it with --port off.");
+        }
+        if (guarded && stores.leasing() != null) {
+            warnings.add("Links are guarded, but the stores on --lease-ports are unguarded: any host in --allow can"
+                    + " use them.");
+        }
+        return warnings;
+    }
+}
