@@ -11,6 +11,27 @@ image:
   pullPolicy: ""
 imagePullSecrets: []
 
+# Replicates the jobs of `muster run`, so that they outlive a server. See docs/cluster.md.
+# A cluster takes no other jobs, so leases, drainSeconds and adoptWorkers do not apply to it.
+cluster:
+  enabled: false
+  # 3 or 5. This and the volumes cannot change after the install.
+  members: 3
+  # Of each member's volume.
+  storageClass: ""
+  size: 10Gi
+  # No two members run on nodes with the same value of this label. Empty lets them share a node.
+  spreadOver: kubernetes.io/hostname
+
+# For the admin port, which carries the jobs of `muster run`, and between members. Port 29500 and leases stay plain.
+tls:
+  # A kubernetes.io/tls Secret of yours. A cluster also needs its key "ca.crt", by which members know each other.
+  existingSecret: ""
+  # Who may run jobs. A Secret whose "ca.crt" signs the agents' certificates,
+  clientCaSecret: ""
+  # and one whose "token" the agents hold. Set either or both.
+  linkTokenSecret: ""
+
 # Ports for jobs that do not use `muster run`.
 leases:
   enabled: true
@@ -47,7 +68,7 @@ history:
 # The store's protocol has no authentication, and whoever reaches it can run code on the workers.
 networkPolicy:
   enabled: true
-  # Who may reach every port. A list of NetworkPolicy peers; an empty one admits nobody.
+  # Who may run jobs. A list of NetworkPolicy peers; an empty one admits nobody.
   clients:
     - podSelector:
         matchLabels: {muster: client}

@@ -33,7 +33,16 @@ metadata:
 {{- .Values.token.existingSecret | default (printf "%s-token" (include "muster.name" .)) -}}
 {{- end -}}
 
-{{/* What the schema cannot say. */}}
+{{/* Agents are sent to the leader by these names, so they must resolve in other namespaces too. */}}
+{{- define "muster.peersFlag" -}}
+{{- $name := include "muster.name" . -}}
+--peers=
+{{- range $index := until (int .Values.cluster.members) -}}
+{{ if $index }},{{ end }}{{ $name }}-{{ $index }}.{{ $name }}-peers.{{ $.Release.Namespace }}.svc:29590
+{{- end -}}
+{{- end -}}
+
+{{/* What the schema cannot say. After `helm upgrade --reuse-values`, cluster and tls may be absent. */}}
 {{- define "muster.check" -}}
 {{- $first := int .Values.leases.firstPort -}}
 {{- $last := int .Values.leases.lastPort -}}
@@ -70,6 +79,54 @@ metadata:
 {{- range .Values.extraArgs -}}
 {{- if regexMatch "^--(port|admin-port|lease-ports|drain)(=|$)" . -}}
 {{- fail (printf "extraArgs cannot have %s, on which other objects depend. See leases and drainSeconds." .) -}}
+{{- end -}}
+{{- end -}}
+{{- $tls := .Values.tls | default dict -}}
+{{- range list "clientCaSecret" "linkTokenSecret" -}}
+{{- if and (get $tls .) (not $tls.existingSecret) -}}
+{{- fail (printf "tls.%s needs tls.existingSecret" .) -}}
+{{- end -}}
+{{- end -}}
+{{- include "muster.refuse" (list . "the chart sets up a cluster by cluster.enabled" "peers" "peer-port") -}}
+{{- if $tls.existingSecret -}}
+{{- include "muster.refuse" (list . "tls.existingSecret sets it" "tls-cert" "tls-key") -}}
+{{- end -}}
+{{- if (.Values.cluster).enabled -}}
+{{- include "muster.checkCluster" . -}}
+{{- end -}}
+{{- end -}}
+
+{{- define "muster.checkCluster" -}}
+{{- $name := include "muster.name" . -}}
+{{- if or .Values.history.persistence.enabled (not .Values.history.enabled) -}}
+{{- fail "cluster.enabled keeps the history on the members' volumes, so leave history.enabled and history.persistence at their defaults" -}}
+{{- end -}}
+{{- include "muster.refuse" (list . "a cluster keeps its jobs and history on the members' volumes" "data-dir" "history-file") -}}
+{{- /* Kubernetes would take the StatefulSet, and then fail to label its pods. */ -}}
+{{- if gt (len $name) 52 -}}
+{{- fail "cluster.enabled needs a name of at most 52 characters. Set fullnameOverride." -}}
+{{- end -}}
+{{- with lookup "apps/v1" "StatefulSet" .Release.Namespace $name -}}
+{{- if not (has (include "muster.peersFlag" $) (first .spec.template.spec.containers).args) -}}
+{{- fail "cluster.members cannot change, as the members' logs hold the list. Install another release." -}}
+{{- end -}}
+{{- end -}}
+{{- end -}}
+
+{{/* Takes the context, a reason, and flags that neither extraArgs nor extraEnv may set. */}}
+{{- define "muster.refuse" -}}
+{{- $values := (index . 0).Values -}}
+{{- $reason := index . 1 -}}
+{{- range $flag := slice . 2 -}}
+{{- range $values.extraArgs -}}
+{{- if regexMatch (printf "^--%s(=|$)" $flag) . -}}
+{{- fail (printf "extraArgs cannot have --%s: %s" $flag $reason) -}}
+{{- end -}}
+{{- end -}}
+{{- range $values.extraEnv -}}
+{{- if eq .name (print "MUSTER_" ($flag | upper | replace "-" "_")) -}}
+{{- fail (printf "extraEnv cannot have %s: %s" .name $reason) -}}
+{{- end -}}
 {{- end -}}
 {{- end -}}
 {{- end -}}

@@ -1,4 +1,5 @@
 {{- if .Values.networkPolicy.enabled -}}
+{{- $cluster := (.Values.cluster).enabled -}}
 # The store's protocol has no authentication, so only the pods below may reach it.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -14,9 +15,11 @@ spec:
     - from:
         {{- toYaml . | nindent 8 }}
       ports:
+        {{- if not $cluster }}
         - {port: 29500}
+        {{- end }}
         - {port: 29580}
-        {{- if $.Values.leases.enabled }}
+        {{- if and $.Values.leases.enabled (not $cluster) }}
         - {port: {{ int $.Values.leases.firstPort }}, endPort: {{ int $.Values.leases.lastPort }}}
         {{- end }}
     {{- end }}
@@ -24,6 +27,15 @@ spec:
     - from:
         {{- toYaml . | nindent 8 }}
       ports:
+        - {port: 29580}
+    {{- end }}
+    {{- if $cluster }}
+    - from:
+        - podSelector:
+            matchLabels:
+              {{- include "muster.selector" . | nindent 14 }}
+      ports:
+        - {port: 29590}
         - {port: 29580}
     {{- end }}
 {{- end }}

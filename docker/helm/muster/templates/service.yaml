@@ -7,5 +7,7 @@ spec:
   selector:
     {{- include "muster.selector" . | nindent 4 }}
   ports:
+    {{- if not (.Values.cluster).enabled }}
     - {name: store, port: 29500}
+    {{- end }}
     - {name: admin, port: 29580}

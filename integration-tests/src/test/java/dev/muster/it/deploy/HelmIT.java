@@ -14,8 +14,11 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.GeneralSecurityException;
+import java.util.ArrayList;
 import java.util.Base64;
 import java.util.List;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
@@ -31,7 +34,11 @@ class HelmIT {
     private static final Path CHART = Project.ROOT.resolve("docker/helm/muster");
     private static final String EVERYTHING =
             "--set=podMonitor.enabled=true,alerts.enabled=true,dashboard.enabled=true,history.persistence.enabled=true";
-    private static final String CONTAINER = "/spec/template/spec/containers/0";
+    private static final String CLUSTER = "--set=cluster.enabled=true";
+    private static final String TLS =
+            "--set=tls.existingSecret=certificate,tls.clientCaSecret=agents,tls.linkTokenSecret=link";
+    private static final String POD = "/spec/template/spec";
+    private static final String CONTAINER = POD + "/containers/0";
     private static Lab shared;
     private static ApiServer cluster;
 
@@ -164,7 +171,12 @@ class HelmIT {
                 "leases.firstPort=31000 | must not be above",
                 "leases.firstPort=29000 | own port 29500",
                 "token.value=long-enough,token.existingSecret=mine | not both",
-                "extraArgs={--admin-port=80} | --admin-port=80"
+                "extraArgs={--admin-port=80} | --admin-port=80",
+                "cluster.members=4 | members",
+                "cluster.enabled=true,history.persistence.enabled=true | keeps the history on the members",
+                "cluster.enabled=true,extraEnv[0].name=MUSTER_HISTORY_FILE | cannot have MUSTER_HISTORY_FILE",
+                "extraArgs={--peers=a:1} | cannot have --peers",
+                "tls.clientCaSecret=agents | needs tls.existingSecret"
             })
     void aWrongValueIsNamed(String setting, String named) {
         Command.Result result =
@@ -209,6 +221,107 @@ class HelmIT {
     }
 
     @Test
+    void aClustersMembersFindEachOtherBeforeTheyAreReadyAndKeepApart() throws IOException {
+        Path values = Files.writeString(lab.directory().resolve("values.yaml"), """
+                cluster: {enabled: true, members: 5, storageClass: fast}
+                affinity:
+                  podAntiAffinity:
+                    requiredDuringSchedulingIgnoredDuringExecution:
+                      - {topologyKey: rack, labelSelector: {matchLabels: {noisy: "yes"}}}
+                """);
+
+        List<JsonNode> objects = render(CHART, "--values=" + values);
+
+        assertThat(objects)
+                .map(object -> object.get("kind").asString())
+                .containsExactlyInAnyOrder(
+                        "StatefulSet", "Service", "Service", "PodDisruptionBudget", "NetworkPolicy", "Secret");
+        JsonNode set = ofKind(objects, "StatefulSet");
+        JsonNode members = set.at("/spec/selector");
+        assertThat(set.at("/spec/replicas").asInt()).isEqualTo(5);
+        assertThat(set.at("/spec/podManagementPolicy").asString()).isEqualTo("Parallel");
+        assertThat(set.at(CONTAINER + "/startupProbe/httpGet/path").asString()).isEqualTo("/livez");
+        assertThat(objects)
+                .filteredOn(
+                        object -> object.at("/spec/publishNotReadyAddresses").asBoolean(false))
+                .map(service -> service.at("/metadata/name").asString())
+                .containsExactly(set.at("/spec/serviceName").asString())
+                .containsExactly("test-muster-peers");
+        String peers = IntStream.range(0, 5)
+                .mapToObj("test-muster-%d.test-muster-peers.training.svc:29590"::formatted)
+                .collect(Collectors.joining(","));
+        assertThat(Kubelet.words(set.at(CONTAINER + "/args")))
+                .contains("--peers=" + peers, "--port=off", "--data-dir=/var/lib/muster/data")
+                .noneMatch(flag -> flag.matches("--(lease|history|drain|tls).*"));
+        JsonNode claim = set.at("/spec/volumeClaimTemplates/0");
+        assertThat(claim.at("/spec/storageClassName").asString()).isEqualTo("fast");
+        assertThat(volumeAt(set, Path.of("/var/lib/muster"))).isEqualTo(claim.at("/metadata/name"));
+
+        JsonNode apart = set.at(POD + "/affinity/podAntiAffinity/requiredDuringSchedulingIgnoredDuringExecution");
+        assertThat(apart.findValuesAsString("topologyKey")).containsExactly("rack", "kubernetes.io/hostname");
+        assertThat(apart.at("/1/labelSelector")).isEqualTo(members);
+        JsonNode budget = ofKind(objects, "PodDisruptionBudget").get("spec");
+        assertThat(budget.get("maxUnavailable").asInt()).isEqualTo(1);
+        assertThat(budget.get("selector")).isEqualTo(members);
+        JsonNode rules = ofKind(objects, "NetworkPolicy").at("/spec/ingress");
+        assertThat(rules)
+                .map(rule -> rule.findValuesAsString("port"))
+                .containsExactly(List.of("29580"), List.of("29580"), List.of("29590", "29580"));
+        assertThat(rules.at("/2/from").toString()).isEqualTo("[{\"podSelector\":" + members + "}]");
+    }
+
+    @Test
+    void eachTlsFlagNamesAKeyOfItsSecretWithAndWithoutACluster() throws IOException {
+        List<String> always = List.of(
+                "--tls-cert certificate tls.crt",
+                "--tls-key certificate tls.key",
+                "--tls-client-ca agents ca.crt",
+                "--link-token-file link token");
+
+        assertThat(tlsFiles(ofKind(render(CHART, TLS), "Deployment"))).containsExactlyInAnyOrderElementsOf(always);
+        assertThat(tlsFiles(ofKind(render(CHART, TLS, CLUSTER), "StatefulSet")))
+                .hasSize(5)
+                .containsAll(always)
+                .contains("--tls-ca certificate ca.crt");
+    }
+
+    /** A member cannot start here, as nothing resolves its peers' names. */
+    @Test
+    void theServerKnowsEveryFlagOfAMember() throws IOException {
+        JsonNode flags = ofKind(render(CHART, TLS, CLUSTER), "StatefulSet").at(CONTAINER + "/args");
+
+        assertThat(lab.musterCommand("serve", "--help").output().split("[\\s=,]+"))
+                .containsAll(Kubelet.words(flags).stream()
+                        .map(flag -> flag.split("=", 2)[0])
+                        .toList());
+    }
+
+    @Test
+    void aClusterIsUpgradedButNotResized() {
+        try {
+            assertThat(helm("install", "green", CHART, CLUSTER).run().output())
+                    .contains("--server green-muster.training:29580 --\n", "statefulset/green-muster")
+                    .doesNotContain("PodSecurity");
+
+            helm("upgrade", "green", CHART, CLUSTER, "--set=image.tag=next").output();
+            Command.Result resized = helm("upgrade", "green", CHART, CLUSTER, "--set=cluster.members=5")
+                    .run();
+
+            assertThat(resized.stderr()).contains("cluster.members cannot change");
+        } finally {
+            helm("uninstall", "green", "--ignore-not-found").output();
+        }
+    }
+
+    /** Their absence is what {@code helm upgrade --reuse-values} makes of a release from before them. */
+    @Test
+    void theValuesForAClusterAndTlsMayBeAbsent() {
+        Command template = helm("template", "test", CHART, "--set=token.existingSecret=mine");
+
+        assertThat(template.args("--set=cluster=null,tls=null").output()).isEqualTo(template.output());
+    }
+
+    @Test
     void theKustomizeFoldersHoldWhatTheChartRenders() throws IOException {
         Path rendered = lab.scratch();
 
@@ -226,6 +339,40 @@ class HelmIT {
         // Released, and immutable in a cluster.
         assertThat(cluster.find("shared", "Deployment").at("/spec/selector").toString())
                 .isEqualTo("{\"matchLabels\":{\"app.kubernetes.io/name\":\"muster\"}}");
+    }
+
+    /** Each TLS flag, with the Secret and the key that its file comes from. */
+    private static List<String> tlsFiles(JsonNode owner) {
+        List<String> found = new ArrayList<>();
+        for (String flag : Kubelet.words(owner.at(CONTAINER + "/args"))) {
+            if (flag.matches("--(tls|link)-.*")) {
+                String[] nameAndFile = flag.split("=", 2);
+                Path file = Path.of(nameAndFile[1]);
+                String volume = volumeAt(owner, file.getParent()).asString();
+                JsonNode secret =
+                        having(owner.at(POD + "/volumes"), "name", volume).get("secret");
+                JsonNode item =
+                        having(secret.get("items"), "path", file.getFileName().toString());
+                found.add(String.join(
+                        " ",
+                        nameAndFile[0],
+                        secret.get("secretName").asString(),
+                        item.get("key").asString()));
+            }
+        }
+        return found;
+    }
+
+    private static JsonNode volumeAt(JsonNode owner, Path folder) {
+        return having(owner.at(CONTAINER + "/volumeMounts"), "mountPath", folder.toString())
+                .get("name");
+    }
+
+    private static JsonNode having(JsonNode array, String field, String value) {
+        return array.valueStream()
+                .filter(element -> element.get(field).asString().equals(value))
+                .findFirst()
+                .orElseThrow(() -> new AssertionError("no " + field + " is " + value + " in " + array));
     }
 
     private List<JsonNode> render(Path chart, String... flags) throws IOException {
