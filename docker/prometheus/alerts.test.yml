@@ -13,7 +13,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: muster, instance: a}
             exp_annotations:
-              summary: "a does not answer. If it has died, every job on it needs a restart."
+              summary: "a does not answer. If it has died and is not in a cluster, every job on it needs a restart."
   - interval: 1m
     input_series:
       - {series: 'muster_findings{job="muster",instance="a",kind="missing-rank"}', values: '1x9'}
@@ -167,3 +167,81 @@ tests:
           - exp_labels: {severity: warning, job: muster, instance: a}
             exp_annotations:
               summary: "Requests to a are delayed by over 0.5 s. Check its CPU limit and heap."
+  - interval: 1m
+    input_series:
+      - {series: 'muster_cluster_quorum{job="muster",instance="a"}', values: '1 0x9'}
+      # An election.
+      - {series: 'muster_cluster_quorum{job="muster",instance="b"}', values: '1 1 1 0 1x6'}
+    alert_rule_test:
+      - {alertname: MusterClusterNoQuorum, eval_time: 1m, exp_alerts: []}
+      - alertname: MusterClusterNoQuorum
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: {severity: critical, job: muster, instance: a}
+            exp_annotations:
+              summary: "a knows no leader with a majority. If no member does, no group can form."
+  - interval: 1m
+    input_series:
+      - {series: 'muster_cluster_leader{job="muster",instance="a"}', values: '1x9'}
+      - {series: 'muster_cluster_members{job="muster",instance="a"}', values: '3x9'}
+      - {series: 'muster_cluster_members_up{job="muster",instance="a"}', values: '2x9'}
+      # Its follower.
+      - {series: 'muster_cluster_leader{job="muster",instance="b"}', values: '0x9'}
+      - {series: 'muster_cluster_members{job="muster",instance="b"}', values: '3x9'}
+      - {series: 'muster_cluster_members_up{job="muster",instance="b"}', values: '2x9'}
+      # Another cluster, in which a member restarts.
+      - {series: 'muster_cluster_leader{job="muster",instance="c"}', values: '1x9'}
+      - {series: 'muster_cluster_members{job="muster",instance="c"}', values: '5x9'}
+      - {series: 'muster_cluster_members_up{job="muster",instance="c"}', values: '4x2 5x6'}
+    alert_rule_test:
+      - {alertname: MusterClusterMemberDown, eval_time: 4m, exp_alerts: []}
+      - alertname: MusterClusterMemberDown
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: muster, instance: a}
+            exp_annotations:
+              summary: "The leader a misses a member. `muster cluster` names it."
+  - interval: 1m
+    input_series:
+      - {series: 'muster_cluster_lag_entries{job="muster",instance="a"}', values: '1001x9'}
+      - {series: 'muster_cluster_lag_entries{job="muster",instance="b"}', values: '90000 40000 1000x7'}
+    alert_rule_test:
+      - {alertname: MusterClusterMemberLagging, eval_time: 4m, exp_alerts: []}
+      - alertname: MusterClusterMemberLagging
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: muster, instance: a}
+            exp_annotations:
+              summary: "a is over 1,000 entries behind. Check its disk and CPU limit."
+  - interval: 1m
+    input_series:
+      - {series: 'muster_cluster_leader_changes_total{job="muster",instance="a"}', values: '1x30 2+1x9'}
+      # A rolling update of five members.
+      - {series: 'muster_cluster_leader_changes_total{job="muster",instance="b"}', values: '9x30 10 11 1 2 3x5'}
+    alert_rule_test:
+      - {alertname: MusterClusterLeaderFlapping, eval_time: 35m, exp_alerts: []}
+      - alertname: MusterClusterLeaderFlapping
+        eval_time: 38m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: muster, instance: a}
+            exp_annotations:
+              summary: "a keeps seeing new leaders. Check the members' network, disks and CPU limits."
+  - interval: 1m
+    input_series:
+      - {series: 'muster_cluster_disk_free_bytes{job="muster",instance="a"}', values: '1073741823x9'}
+      - {series: 'muster_cluster_disk_free_bytes{job="muster",instance="b"}', values: '1073741824x9'}
+    alert_rule_test:
+      - {alertname: MusterClusterLowOnDisk, eval_time: 4m, exp_alerts: []}
+      - alertname: MusterClusterLowOnDisk
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: muster, instance: a}
+            exp_annotations:
+              summary: "a has under 1 GiB free for --data-dir."
+  # A server without --data-dir raises no alert by lacking the cluster's series.
+  - interval: 1m
+    input_series:
+      - {series: 'up{job="muster",instance="a"}', values: '1x40'}
+      - {series: 'muster_ready{job="muster",instance="a"}', values: '1x40'}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 40m, exp_samples: []}

@@ -8,7 +8,7 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} does not answer. If it has died, every job on it needs a restart."
+          summary: "{{ $labels.instance }} does not answer. If it has died and is not in a cluster, every job on it needs a restart."
       - alert: MusterJobStuck
         # With --job-labels, this and the next two have a job_name to be routed by.
         expr: >-
@@ -78,3 +78,35 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Requests to {{ $labels.instance }} are delayed by over 0.5 s. Check its CPU limit and heap."
+      # Only a server with --data-dir has the series below.
+      - alert: MusterClusterNoQuorum
+        expr: muster_cluster_quorum == 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.instance }} knows no leader with a majority. If no member does, no group can form."
+      - alert: MusterClusterMemberDown
+        # The leader alone reports it. The wait lets a member restart.
+        expr: muster_cluster_members_up < muster_cluster_members and muster_cluster_leader == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The leader {{ $labels.instance }} misses a member. `muster cluster` names it."
+      - alert: MusterClusterMemberLagging
+        expr: muster_cluster_lag_entries > 1000
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} is over 1,000 entries behind. Check its disk and CPU limit."
+      - alert: MusterClusterLeaderFlapping
+        # A rolling update of five members may change the leader five times.
+        expr: increase(muster_cluster_leader_changes_total[30m]) > 6
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} keeps seeing new leaders. Check the members' network, disks and CPU limits."
+      - alert: MusterClusterLowOnDisk
+        expr: muster_cluster_disk_free_bytes < 2 ^ 30
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has under 1 GiB free for --data-dir."

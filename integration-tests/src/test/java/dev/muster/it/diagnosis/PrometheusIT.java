@@ -24,6 +24,7 @@ import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.function.Predicate;
 import java.util.regex.MatchResult;
 import java.util.regex.Pattern;
 import org.junit.jupiter.api.Test;
@@ -34,6 +35,7 @@ import tools.jackson.databind.json.JsonMapper;
 class PrometheusIT {
     private static final Path ALERTS = Project.ROOT.resolve("docker/prometheus/alerts.yml");
     private static final Path DASHBOARD = Project.ROOT.resolve("docker/grafana/dashboard.json");
+    private static final String CLUSTER = "muster_cluster_";
     private static final HttpClient HTTP =
             HttpClient.newBuilder().proxy(HttpClient.Builder.NO_PROXY).build();
 
@@ -64,19 +66,24 @@ class PrometheusIT {
             assertThat(values("muster_requests_total{operation='ping'}")).containsExactly("5");
             assertThat(values("ALERTS{alertname='MusterStaleWorkers'}")).containsExactly("1");
         });
-        List<String> queries = JsonMapper.shared().readTree(DASHBOARD).findValuesAsString("expr");
-        assertThat(queries).hasSizeGreaterThan(20);
-        for (String query : queries) {
-            String filled = query.replace("$instance", "127.0.0.1:" + muster.adminPort())
-                    .replace("$__rate_interval", "1m");
-            assertThat(values(filled)).as(filled).isNotEmpty().doesNotContain("NaN");
-        }
-        // The rules' own tests feed them made-up series, so only this shows that the names are real.
-        List<String> alerted = matches("\\b(muster|process)_[a-z_]+", Files.readString(ALERTS));
-        assertThat(alerted).isNotEmpty();
-        for (String name : alerted) {
-            assertThat(values(name)).as(name).isNotEmpty();
-        }
+        assertSeriesExist(muster, query -> !query.contains(CLUSTER));
+        assertThat(values("{__name__=~'" + CLUSTER + ".*'}"))
+                .as("what the cluster's alerts could fire on")
+                .isEmpty();
+    }
+
+    @Test
+    void theClustersQueriesAndAlertsFindTheirSeriesOnAServerWithADataFolder() throws Exception {
+        MusterProcess muster = lab.muster("--data-dir=" + lab.directory().resolve("log"), "--peer-port=" + Ports.free())
+                .start();
+        startPrometheus(muster).awaitLine("Server is ready to receive web requests");
+
+        // A rate needs two samples.
+        eventually()
+                .untilAsserted(() -> assertThat(values("sum_over_time(muster_cluster_quorum[1m]) >= 2"))
+                        .hasSize(1));
+
+        assertSeriesExist(muster, query -> query.contains(CLUSTER));
     }
 
     @TorchTest(
@@ -148,6 +155,26 @@ class PrometheusIT {
         String manual = Files.readString(Project.ROOT.resolve("docs/metrics.md"));
         assertThat(matches("(?m)(?<=^\\| `)muster_\\w+", manual))
                 .containsExactlyInAnyOrderElementsOf(matches("(?<=# TYPE )muster_\\w+", idle));
+    }
+
+    private void assertSeriesExist(MusterProcess muster, Predicate<String> chosen) throws Exception {
+        List<String> queries = JsonMapper.shared().readTree(DASHBOARD).findValuesAsString("expr").stream()
+                .filter(chosen)
+                .toList();
+        assertThat(queries).hasSizeGreaterThan(5);
+        for (String query : queries) {
+            String filled = query.replace("$instance", "127.0.0.1:" + muster.adminPort())
+                    .replace("$__rate_interval", "1m");
+            assertThat(values(filled)).as(filled).isNotEmpty().doesNotContain("NaN");
+        }
+        // The rules' own tests feed them made-up series, so only this shows that the names are real.
+        List<String> alerted = matches("\\b(muster|process)_[a-z_]+", Files.readString(ALERTS)).stream()
+                .filter(chosen)
+                .toList();
+        assertThat(alerted).isNotEmpty();
+        for (String name : alerted) {
+            assertThat(values(name)).as(name).isNotEmpty();
+        }
     }
 
     private Child startPrometheus(MusterProcess muster) throws IOException {
