@@ -16,7 +16,7 @@ RUN mvn -B -q -Dquick -Dmaven.test.skip ${MAVEN_FLAGS} -pl store-server -am pack
 RUN set -e; \
     sh packaging/layout.sh "$(dirname "$(dirname "$(readlink -f "$(command -v jlink)")")")" /opt/muster/dist; \
     own=/opt/muster/dist/libexec/muster; \
-    mkdir /opt/muster/bin; \
+    mkdir /opt/muster/bin /empty; \
     echo "#!$own/java/bin/java @/opt/muster/java.options" > /opt/muster/bin/muster; \
     { cat $own/jvm.options; \
       echo "-XX:AOTCache=$own/classes -XX:MaxRAMPercentage=50 -XX:+ExitOnOutOfMemoryError"; \
@@ -30,9 +30,11 @@ LABEL org.opencontainers.image.title="Muster" \
       org.opencontainers.image.description="A rendezvous store for unmodified PyTorch jobs" \
       org.opencontainers.image.licenses="Apache-2.0"
 COPY --from=build /opt/muster /opt/muster
+# A new volume takes its owner from the folder that it covers.
+COPY --from=build --chown=65532:65532 /empty /var/lib/muster
 ENV PATH=/opt/muster/bin:/usr/local/bin:/usr/bin:/bin
 USER 65532:65532
-EXPOSE 29500 29580
+EXPOSE 29500 29580 29590
 # This finds another admin port in MUSTER_ADMIN_PORT, but cannot see the flag.
 HEALTHCHECK --interval=10s --timeout=10s --start-period=30s \
     CMD ["muster", "wait", "--server", "127.0.0.1", "--timeout", "0"]

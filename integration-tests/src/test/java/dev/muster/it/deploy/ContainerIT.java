@@ -22,6 +22,8 @@ import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
@@ -34,7 +36,7 @@ import org.testcontainers.containers.wait.strategy.LogMessageWaitStrategy;
 import tools.jackson.databind.JsonNode;
 import tools.jackson.databind.json.JsonMapper;
 
-/** Builds docker/Dockerfile, and runs its image locked down: as a pod's sidecar, and in the Compose example. */
+/** Builds docker/Dockerfile, and runs its image locked down: as a pod's sidecar, and in the Compose examples. */
 class ContainerIT {
     private static final long MEMORY_BYTES = 256L << 20;
     private static final Deque<AutoCloseable> shared = new ArrayDeque<>();
@@ -78,8 +80,8 @@ class ContainerIT {
         JsonNode image = json(engine.docker("image", "inspect", images.muster()).output())
                 .get(0);
         System.out.println("The image has " + image.get("Size") + " bytes");
-        // This leaves 20 MB of the 120 for a base image that is larger than its stand-in.
-        assertThat(image.get("Size").asLong()).isLessThan(100_000_000);
+        // This leaves 20 MB of the 145 for a base image that is larger than its stand-in.
+        assertThat(image.get("Size").asLong()).isLessThan(125_000_000);
         assertThat(image.at("/Config/User").asString()).isEqualTo("65532:65532");
 
         // This flag makes Java refuse to start if the class cache does not fit.
@@ -171,24 +173,13 @@ class ContainerIT {
                     volumes: ["%2$s:/prometheus:ro"]
                     entrypoint: [/prometheus, --config.file=/etc/prometheus/prometheus.yml]
                 """.formatted(environment(), prometheus));
-        Command compose = engine.client(Requires.program("docker-compose"))
-                .args("-p", images.muster().replace(':', '-'))
-                .args("-f", Project.ROOT.resolve("docker/compose/compose.yaml"), "-f", override)
-                .env("MUSTER_IMAGE", images.muster())
-                .env("PYTORCH_IMAGE", images.bare())
-                .env("PROMETHEUS_IMAGE", images.bare());
-        started.push(() -> compose.args("down", "--timeout=0").output());
+        Command compose = compose("compose.yaml", override, images.bare());
 
         compose.args("up", "--detach", "--no-build", "--pull=never").output();
 
-        for (String worker : List.of("worker-0", "worker-1")) {
-            String id = compose.args("ps", "--all", "--quiet", worker).output().strip();
-            assertThat(engine.docker("wait", id).output().strip())
-                    .as(compose.args("logs").output())
-                    .isEqualTo("0");
-        }
+        awaitWorkers(compose);
         assertThat(compose.args("logs", "worker-0").output()).contains("Trained on 2 ranks");
-        startNeighbour(compose.args("ps", "--quiet", "prometheus").output().strip());
+        startNeighbour(containerOf(compose, "prometheus"));
         String query = "/api/v1/query?query=muster_run_formation_seconds_count";
         eventually()
                 .untilAsserted(() -> assertThat(json(get(9090, query))
@@ -196,6 +187,95 @@ class ContainerIT {
                                 .asString(""))
                         .isEqualTo("1"));
         assertThat(get(9090, "/api/v1/rules")).contains("MusterDown");
+    }
+
+    @Test
+    void theComposeClustersJobOutlivesItsLeader() throws Exception {
+        Path override =
+                Files.writeString(lab.directory().resolve("cluster-override.yaml"), """
+                networks: {default: {internal: true}}
+                services:
+                  muster-0: {ports: !reset [], healthcheck: {interval: 3s}}
+                  muster-1: {ports: !reset [], healthcheck: {interval: 3s}}
+                  muster-2: {ports: !reset [], healthcheck: {interval: 3s}}
+                  worker-0: &worker
+                    volumes: ["%1$s:%1$s:ro"]
+                    environment: {PATH: "%1$s/bin:/usr/bin:/bin", USER: trainer, OMP_NUM_THREADS: "1"}
+                  worker-1: *worker
+                """.formatted(environment()));
+        Command compose = compose("cluster.yaml", override, images.trainer());
+        Command up = compose.args("up", "--detach", "--no-build", "--pull=never");
+        try {
+            // Rank 1 is held back, so that the leader dies while the job needs what it holds.
+            up.args("worker-0").output();
+            startNeighbour(containerOf(compose, "worker-0"));
+            Map<String, String> members = Stream.of("muster-0", "muster-1", "muster-2")
+                    .collect(Collectors.toMap(member -> member, member -> addressOf(containerOf(compose, member))));
+            String leader = eventually("rank 0 waits on the leader")
+                    .pollInterval(Duration.ofMillis(500))
+                    .until(() -> leaderWithAWaiter(members), Optional::isPresent)
+                    .orElseThrow();
+
+            engine.docker("kill", containerOf(compose, leader)).output();
+            up.args("--no-deps", "worker-1").output();
+
+            awaitWorkers(compose);
+            assertThat(compose.args("logs", "worker-0").output())
+                    .contains("Trained on 2 ranks", "job train: 1 run of 2 ranks completed");
+            assertThat(compose.args("ps", "--services", "--status=running")
+                            .output()
+                            .lines())
+                    .hasSize(2)
+                    .doesNotContain(leader);
+        } catch (AssertionError | RuntimeException e) {
+            throw new AssertionError(compose.args("logs").output(), e);
+        }
+    }
+
+    private Optional<String> leaderWithAWaiter(Map<String, String> addresses) throws Exception {
+        for (Map.Entry<String, String> member : addresses.entrySet()) {
+            String role = json(get(member.getValue(), 29580, "/api/v1/cluster"))
+                    .get("role")
+                    .asString();
+            if (role.equals("leader")
+                    && get(member.getValue(), 29580, "/metrics").contains("\nmuster_waiters 1.0\n")) {
+                return Optional.of(member.getKey());
+            }
+        }
+        return Optional.empty();
+    }
+
+    /** The neighbour looks up no names. */
+    private static String addressOf(String containerId) {
+        return engine.docker(
+                        "inspect", "--format={{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}", containerId)
+                .output()
+                .strip();
+    }
+
+    private Command compose(String example, Path override, String pytorchImage) {
+        Command compose = engine.client(Requires.program("docker-compose"))
+                .args("-p", images.muster().replace(':', '-'))
+                .args("-f", Project.ROOT.resolve("docker/compose").resolve(example), "-f", override)
+                .env("MUSTER_IMAGE", images.muster())
+                .env("PYTORCH_IMAGE", pytorchImage)
+                .env("PROMETHEUS_IMAGE", images.bare());
+        started.push(() -> compose.args("down", "--timeout=0", "--volumes").output());
+        return compose;
+    }
+
+    private static void awaitWorkers(Command compose) {
+        for (String worker : List.of("worker-0", "worker-1")) {
+            assertThat(engine.docker("wait", containerOf(compose, worker))
+                            .output()
+                            .strip())
+                    .as(compose.args("logs").output())
+                    .isEqualTo("0");
+        }
+    }
+
+    private static String containerOf(Command compose, String service) {
+        return compose.args("ps", "--all", "--quiet", service).output().strip();
     }
 
     private void startStore(Map<String, String> variables) {
@@ -263,8 +343,12 @@ class ContainerIT {
     }
 
     private String get(int port, String path) throws Exception {
+        return get("127.0.0.1", port, path);
+    }
+
+    private String get(String host, int port, String path) throws Exception {
         ExecResult call = neighbour.execInContainer(
-                python.toString(), "-IS", script("support/http_call.py"), "127.0.0.1", "" + port, "GET", path, "");
+                python.toString(), "-IS", script("support/http_call.py"), host, "" + port, "GET", path, "");
         assertThat(call.getStdout()).as(call.getStderr()).startsWith("200\n");
         return call.getStdout().substring("200\n".length());
     }
