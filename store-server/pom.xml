@@ -53,6 +53,18 @@
       <artifactId>jackson-databind</artifactId>
     </dependency>
     <dependency>
+      <groupId>org.apache.ratis</groupId>
+      <artifactId>ratis-server</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.ratis</groupId>
+      <artifactId>ratis-grpc</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.ratis</groupId>
+      <artifactId>ratis-metrics-default</artifactId>
+    </dependency>
+    <dependency>
       <groupId>org.mvnpm</groupId>
       <artifactId>lit-html</artifactId>
       <scope>runtime</scope>
@@ -107,6 +119,7 @@
                   <include>tools.jackson.core:*</include>
                   <include>com.fasterxml.jackson.core:*</include>
                   <include>org.mvnpm:lit-html</include>
+                  <include>org.apache.ratis:*</include>
                 </includes>
                 <!-- Prometheus's protobuf format, which is never served. -->
                 <excludes>
@@ -131,6 +144,18 @@
                     <include>com/sun/jna/linux-x86-64/*</include>
                     <include>com/sun/jna/linux-aarch64/*</include>
                   </includes>
+                </filter>
+                <filter>
+                  <!-- 7 MB of native code. Members use NIO and the JDK's TLS, which need no folder to unpack into. -->
+                  <artifact>org.apache.ratis:ratis-thirdparty-misc</artifact>
+                  <excludes>
+                    <exclude>META-INF/native/**</exclude>
+                    <exclude>META-INF/license/**</exclude>
+                    <exclude>META-INF/services/reactor.*</exclude>
+                    <exclude>org/apache/ratis/thirdparty/io/netty/internal/tcnative/**</exclude>
+                    <exclude>org/jspecify/**</exclude>
+                    <exclude>**/*.proto</exclude>
+                  </excludes>
                 </filter>
                 <filter>
                   <!-- What the status page imports, with the version and the licence. -->

@@ -15,6 +15,8 @@ class LayeringTest {
             "agent",
             "admin",
             "monitor",
+            "cluster",
+            "replica",
             "history",
             "server",
             "link",

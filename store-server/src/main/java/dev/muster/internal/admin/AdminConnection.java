@@ -1,5 +1,7 @@
 package dev.muster.internal.admin;
 
+import dev.muster.internal.cluster.Member;
+
 import static io.netty.handler.codec.http.HttpResponseStatus.INTERNAL_SERVER_ERROR;
 import static io.netty.handler.codec.http.HttpResponseStatus.OK;
 import static io.netty.handler.codec.http.HttpResponseStatus.SERVICE_UNAVAILABLE;
@@ -43,7 +45,8 @@ final class AdminConnection extends SimpleChannelInboundHandler<FullHttpRequest>
             LinkAccess linkAccess,
             Routes routes,
             LinkUpgrade links,
-            Executor workers) {}
+            Executor workers,
+ @Nullable Member member) {}
 
     private final SocketChannel channel;
     private final Services services;
@@ -133,7 +136,7 @@ final class AdminConnection extends SimpleChannelInboundHandler<FullHttpRequest>
     /** Health checks stay on the event loop, so that no slow call can make a healthy server look dead. */
     private void dispatch(Call call) throws ApiException {
         switch (call.isChange() ? "" : call.rawPath()) {
-            case "/readyz", "/healthz" -> send(health(services.stores.ready(), "not ready: starting or draining\n"));
+            case "/readyz", "/healthz" -> send(health(services.stores.ready(), "not ready: " + whyNotReady() + "\n"));
             case Link.PATH -> {
                 services.linkAccess.check(call, channel);
                 services.links.take(call, channel);
@@ -155,6 +158,10 @@ final class AdminConnection extends SimpleChannelInboundHandler<FullHttpRequest>
                 }
             }
         }
+    }
+
+    private String whyNotReady() {
+        return Objects.requireNonNullElse(services.member == null ? null : services.member.whyNotReady(), "starting or draining");
     }
 
     private static Answer health(boolean healthy, String otherwise) {

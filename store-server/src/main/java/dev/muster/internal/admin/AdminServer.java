@@ -41,7 +41,7 @@ public final class AdminServer implements AutoCloseable {
 
     private AdminServer(Stores stores, AdminSettings settings) {
         this.stores = stores;
-        this.monitor = Monitor.start(stores, settings.stallAfter(), settings.stacks(), settings.history());
+        this.monitor = Monitor.start(stores, settings.stallAfter(), settings.stacks(), settings.history(), settings.member());
         this.routes = new Routes(stores, monitor, settings);
         this.briefings = new Briefings(stores, monitor);
         monitor.onReport(briefings::reported);
@@ -93,8 +93,9 @@ public final class AdminServer implements AutoCloseable {
                         access,
                         new LinkAccess(settings.tls(), settings.linkToken(), this::refused),
                         routes,
-                        new LinkUpgrade(stores, briefings, settings.stallAfter()),
-                        workers)));
+                        new LinkUpgrade(stores, briefings, settings.stallAfter(), settings.member()),
+                        workers,
+ settings.member())));
         listener = Transport.listen(bootstrap, settings.bind(), settings.port(), "--admin-port");
         port = ((InetSocketAddress) listener.localAddress()).getPort();
     }

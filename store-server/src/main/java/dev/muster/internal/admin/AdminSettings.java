@@ -1,5 +1,7 @@
 package dev.muster.internal.admin;
 
+import dev.muster.internal.cluster.Member;
+
 import dev.muster.internal.history.History;
 import dev.muster.internal.server.AllowList;
 import dev.muster.internal.transport.ServerTls;
@@ -19,6 +21,7 @@ import org.jspecify.annotations.Nullable;
  * @param jobLabels how many jobs in trouble get series of their own
  * @param tls null for plain HTTP alone
  * @param linkToken null if no token opens a link
+ * @param member null without a data folder
  */
 public record AdminSettings(
         @Nullable InetAddress bind,
@@ -32,12 +35,13 @@ public record AdminSettings(
         boolean stacks,
         int jobLabels,
         @Nullable ServerTls tls,
-        @Nullable AdminToken linkToken) {
+        @Nullable AdminToken linkToken,
+ @Nullable Member member) {
     public static final int USUAL_PORT = 29580;
 
     /** With an empty history, and every default. */
     public static AdminSettings local(AllowList allow, Duration stallAfter, String version) {
         return new AdminSettings(
-                NetUtil.LOCALHOST4, 0, allow, null, List.of(), stallAfter, version, new History(), true, 0, null, null);
+                NetUtil.LOCALHOST4, 0, allow, null, List.of(), stallAfter, version, new History(), true, 0, null, null, null);
     }
 }

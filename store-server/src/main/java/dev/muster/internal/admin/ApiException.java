@@ -10,6 +10,7 @@ final class ApiException extends Exception {
     private final HttpResponseStatus status;
     private final String code;
     private final String explanation;
+    private @Nullable String leader;
 
     /** The code is for programs and never changes; the explanation is for people. */
     ApiException(HttpResponseStatus status, String code, String explanation) {
@@ -21,6 +22,13 @@ final class ApiException extends Exception {
 
     static ApiException badRequest(String explanation) {
         return new ApiException(HttpResponseStatus.BAD_REQUEST, "bad-request", explanation);
+    }
+
+    /** @param leader its admin port, or null if there is none to point to */
+    static ApiException notLeader(String explanation, @Nullable String leader) {
+        ApiException error = new ApiException(HttpResponseStatus.SERVICE_UNAVAILABLE, Link.NOT_LEADER, explanation);
+        error.leader = leader;
+        return error;
     }
 
     /** A bounded piece of the client's own text. */
@@ -38,5 +46,10 @@ final class ApiException extends Exception {
 
     String explanation() {
         return explanation;
+    }
+
+    @Nullable
+    String leader() {
+        return leader;
     }
 }

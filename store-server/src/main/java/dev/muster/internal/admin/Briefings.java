@@ -8,9 +8,9 @@ import dev.muster.internal.limits.Recent;
 import dev.muster.internal.link.Frame;
 import dev.muster.internal.monitor.Monitor;
 import dev.muster.internal.monitor.Report;
-import dev.muster.internal.server.AgentLink;
+import dev.muster.internal.server.AgentEnd;
 import dev.muster.internal.server.JobStore;
-import dev.muster.internal.server.StorePort;
+import dev.muster.internal.server.ServedStore;
 import dev.muster.internal.server.Stores;
 import dev.muster.internal.store.StoreView;
 import io.netty.util.concurrent.DefaultThreadFactory;
@@ -42,13 +42,13 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** Tells agents of their job's findings, each once, and explains failed inits. It works on a thread of its own. */
-final class Briefings implements AgentLink.Questions, AutoCloseable {
+final class Briefings implements AgentEnd.Questions, AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Briefings.class);
     private static final ReportJson.View LIMITS = new ReportJson.View(64, null, null);
     private static final int MOST_REMEMBERED = 1024;
     private static final int MOST_EXPLAINED = 3;
 
-    private record Question(AgentLink link, Frame.Ask ask) {}
+    private record Question(AgentEnd link, Frame.Ask ask) {}
 
     private final Stores stores;
     private final Monitor monitor;
@@ -58,7 +58,7 @@ final class Briefings implements AgentLink.Questions, AutoCloseable {
     private final Queue<Question> questions = new ConcurrentLinkedQueue<>();
 
     private final AtomicReference<@Nullable Report> unsent = new AtomicReference<>();
-    private final Map<AgentLink, Set<Object>> told = new WeakHashMap<>();
+    private final Map<AgentEnd, Set<Object>> told = new WeakHashMap<>();
 
     Briefings(Stores stores, Monitor monitor) {
         this.stores = stores;
@@ -72,7 +72,7 @@ final class Briefings implements AgentLink.Questions, AutoCloseable {
     }
 
     @Override
-    public void asked(AgentLink link, Frame.Ask question) {
+    public void asked(AgentEnd link, Frame.Ask question) {
         questions.add(new Question(link, question));
         submit(this::answerAll);
     }
@@ -92,19 +92,19 @@ final class Briefings implements AgentLink.Questions, AutoCloseable {
 
     private void pass(Report report) {
         for (Report.Store store : report.stores()) {
-            JobStore job = stores.job(store.name());
+            ServedJob job = stores.job(store.name());
             if (job != null) {
                 pass(report.findingsIn(store.name()), store.view(), job.links());
             }
         }
     }
 
-    private void pass(List<Finding> findings, StoreView view, Collection<AgentLink> links) {
+    private void pass(List<Finding> findings, StoreView view, Collection<? extends AgentEnd> links) {
         for (Finding finding : findings) {
             Object episode = finding.episode();
             long overAtMillis = overAtMillis(finding, view);
             Frame.Found frame = null;
-            for (AgentLink link : links) {
+            for (AgentEnd link : links) {
                 Set<Object> known = told.computeIfAbsent(link, unused -> Recent.set(MOST_REMEMBERED));
                 if (overAtMillis >= link.openedAtMillis() && known.add(episode)) {
                     frame = frame != null
@@ -118,7 +118,7 @@ final class Briefings implements AgentLink.Questions, AutoCloseable {
 
     /** When a large job fails all its agents ask at once, and one look at its store serves them all. */
     private void answerAll() {
-        Map<StorePort, List<Question>> byJob = new LinkedHashMap<>();
+        Map<ServedStore, List<Question>> byJob = new LinkedHashMap<>();
         for (Question question = questions.poll(); question != null; question = questions.poll()) {
             byJob.computeIfAbsent(question.link.store(), unused -> new ArrayList<>())
                     .add(question);
@@ -126,7 +126,7 @@ final class Briefings implements AgentLink.Questions, AutoCloseable {
         byJob.forEach(this::answer);
     }
 
-    private void answer(StorePort store, List<Question> asked) {
+    private void answer(ServedStore store, List<Question> asked) {
         Map<Long, String> explanations = new HashMap<>();
         try {
             Report report = monitor.reportOn(store);

@@ -91,6 +91,12 @@ final class Json {
     }
 
     /** For a list that has been bounded already. */
+    /** Each of its components as a field. */
+    Json fieldsOf(Record record) {
+        JsonMapper.shared().valueToTree(record).properties().forEach(field -> out.writeName(field.getKey()).writeRawValue(field.getValue().toString()));
+        return this;
+    }
+
     <T> Json list(String name, List<T> items, boolean cut, Consumer<T> fields) {
         out.writeArrayPropertyStart(name);
         for (T item : items) {

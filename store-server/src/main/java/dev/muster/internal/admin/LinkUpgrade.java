@@ -1,5 +1,7 @@
 package dev.muster.internal.admin;
 
+import dev.muster.internal.cluster.Member;
+
 import dev.muster.internal.link.Link;
 import dev.muster.internal.server.AgentLink;
 import dev.muster.internal.server.JobStore;
@@ -21,10 +23,12 @@ import java.util.Objects;
 /** Turns an agent's request into a link of its job. */
 final class LinkUpgrade {
     private final Stores stores;
-    private final AgentLink.Questions questions;
+    private final AgentEnd.Questions questions;
     private final Duration stallAfter;
+    private final @Nullable Member member;
 
-    LinkUpgrade(Stores stores, AgentLink.Questions questions, Duration stallAfter) {
+    LinkUpgrade(Stores stores, AgentEnd.Questions questions, Duration stallAfter, @Nullable Member member) {
+        this.member = member;
         this.stallAfter = stallAfter;
         this.stores = stores;
         this.questions = questions;
@@ -37,6 +41,7 @@ final class LinkUpgrade {
         List<String> versions =
                 Arrays.stream(offered.split(",", -1)).map(String::strip).toList();
         String version =
+                member != null && versions.contains(Link.RESUMABLE_PROTOCOL) ? Link.RESUMABLE_PROTOCOL :
                 Link.PROTOCOLS.stream().filter(versions::contains).findFirst().orElse(null);
         if (version == null) {
             throw new ApiException(
@@ -48,9 +53,9 @@ final class LinkUpgrade {
         }
         // This throws if the peer has just gone, so it comes before the link is counted.
         Transport.keepAlive(channel, stores.deadAfter());
-        JobStore job;
+        Consumer<Channel> adopt;
         try {
-            job = stores.admitLink(Objects.requireNonNullElse(call.parameter("job"), ""), call.peer());
+            adopt = admit(Objects.requireNonNullElse(call.parameter("job"), ""), call.peer(), version);
         } catch (LeaseException e) {
             throw Routes.translate(e);
         }
@@ -62,6 +67,18 @@ final class LinkUpgrade {
         channel.config().setAutoRead(false);
         channel.writeAndFlush(agreed);
         Transport.removeAllButTls(channel);
-        job.adopt(channel, new AgentLink.Terms(questions, !version.equals(Link.FIRST_PROTOCOL), stallAfter.toMillis()));
+        adopt.accept(channel);
+    }
+
+    private Consumer<Channel> admit(String name, InetSocketAddress peer, String version) throws LeaseException, ApiException {
+        if (member == null || !version.equals(Link.RESUMABLE_PROTOCOL)) {
+            JobStore job = stores.admitLink(name, peer);
+            return channel -> job.adopt(channel, new AgentLink.Terms(questions, !version.equals(Link.FIRST_PROTOCOL), stallAfter.toMillis()));
+        } else if (member.isLeading()) {
+            return member.admitLink(name, peer, questions);
+        }
+        String leader = member.leaderElsewhere();
+        throw ApiException.notLeader(
+                leader != null ? "the leader is at " + leader : Objects.requireNonNullElse(member.whyNotReady(), "the leader is changing"), leader);
     }
 }

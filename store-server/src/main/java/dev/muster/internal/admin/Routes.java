@@ -1,5 +1,7 @@
 package dev.muster.internal.admin;
 
+import dev.muster.internal.cluster.Member;
+
 import static dev.muster.internal.admin.ApiException.quote;
 import static io.netty.handler.codec.http.HttpResponseStatus.BAD_REQUEST;
 import static io.netty.handler.codec.http.HttpResponseStatus.CONFLICT;
@@ -44,6 +46,8 @@ final class Routes implements AutoCloseable {
     private final Stores stores;
     private final Monitor monitor;
     private final AdminSettings settings;
+    private final @Nullable Member member;
+    private final StacksRoute stacks;
     private final long startedAtMillis = Clock.nowMillis();
     private @Nullable Metrics metrics;
 
@@ -51,6 +55,8 @@ final class Routes implements AutoCloseable {
         this.stores = stores;
         this.monitor = monitor;
         this.settings = settings;
+        this.member = settings.member();
+        this.stacks = new StacksRoute(stores, settings);
     }
 
     Answer answer(Call call) {
@@ -77,6 +83,10 @@ final class Routes implements AutoCloseable {
                 call.rawPath().equals("/") ? "/index.html" : call.rawPath().replaceFirst("/$", "");
         if (path.startsWith(STORES + "/")) {
             return routeStore(call, List.of(path.substring(STORES.length() + 1).split("/", -1)));
+        } else if (path.equals(ClusterRoute.PATH)) {
+            return call.isChange() ? wrongMethod(call, "GET, HEAD") : ClusterRoute.show(call, member);
+        } else if (path.equals(ClusterRoute.REPLACE)) {
+            return call.method().equals(HttpMethod.POST) ? ClusterRoute.replace(call, member) : wrongMethod(call, "POST");
         }
         Answer page = Page.file(path);
         if (page == null
@@ -156,27 +166,18 @@ final class Routes implements AutoCloseable {
 
     private Answer stacks(Call call, String name) throws ApiException, TimeoutException {
         call.allowParameters("limit");
-        View view = view(call);
-        JobStore job = stores.job(name);
-        if (job == null) {
-            throw stores.find(name) == null
-                    ? noStore(name)
-                    : new ApiException(
-                            CONFLICT,
-                            "no-stacks",
-                            "Store " + quote(name) + " has no stacks, as its workers are not under `muster run`.");
-        } else if (!settings.stacks()) {
-            throw new ApiException(CONFLICT, "no-stacks", "This server was started with --stacks off.");
-        }
-        Survey survey = await(job.surveys().withStacks());
-        StoreView seen = await(job.store().view());
-        return Answer.json(
-                OK,
-                json -> new ReportJson(json.put("name", name).put("atMillis", seen.atMillis()), view)
-                        .stacks(FoldedStack.of(seen, survey)));
+        catchUp();
+        return stacks.answer(name, view(call).limit());
     }
 
-    private static <T> T await(CompletableFuture<T> work) throws TimeoutException {
+    /** A report brings a follower's copies up to date. */
+    private void catchUp() {
+        if (member != null) {
+            monitor.reportOrLast();
+        }
+    }
+
+    static <T> T await(CompletableFuture<T> work) throws TimeoutException {
         return Monitor.await(work, System.nanoTime() + TimeUnit.SECONDS.toNanos(STORE_TIMEOUT_SECONDS));
     }
 
@@ -188,22 +189,24 @@ final class Routes implements AutoCloseable {
     }
 
     private Answer lease(Call call, String name) throws ApiException, LeaseException {
-        StorePort store = stores.lease(name, LeaseRequest.of(call).worldSize());
+        Integer worldSize = LeaseRequest.of(call).worldSize();
+        SharedLeases.Lease shared = member == null ? null : member.leases().lease(name, worldSize);
+        int port = shared == null ? stores.lease(name, worldSize).port() : shared.port();
         monitor.forget();
-        String host = LeaseRequest.host(call, stores.bind());
+        String host = Objects.requireNonNullElse(shared == null ? null : shared.host(), LeaseRequest.host(call, stores.bind()));
         return call.wantsShell()
                 ? Answer.text(
                         OK,
-                        ShellLines.exports(host, store.port())
+                        ShellLines.exports(host, port)
                                 + ShellLines.adminPort(call.local().getPort()))
                 : Answer.json(
                         OK,
-                        json -> json.put("name", store.name()).put("host", host).put("port", store.port()));
+                        json -> json.put("name", name).put("host", host).put("port", port));
     }
 
     private Answer release(Call call, String name) throws ApiException, LeaseException {
         call.allowParameters();
-        if (!stores.release(name)) {
+        if (!(member == null ? stores.release(name) : member.leases().release(name))) {
             throw noStore(name);
         }
         monitor.forget();
@@ -212,11 +215,19 @@ final class Routes implements AutoCloseable {
 
     private Answer reset(Call call, String name) throws ApiException, TimeoutException {
         call.allowParameters();
-        StorePort store = stores.find(name);
+        catchUp();
+        ServedStore store = stores.find(name);
         if (store == null) {
             throw noStore(name);
         }
-        await(store.reset());
+        try {
+            await(store.reset());
+        } catch (IllegalStateException e) {
+            if (e.getCause() != null && e.getCause().getCause() instanceof ClusterException why) {
+                throw ClusterRoute.translate(why);
+            }
+            throw e;
+        }
         monitor.forget();
         LOG.info(
                 "Store {} was reset from {}",
@@ -227,7 +238,7 @@ final class Routes implements AutoCloseable {
 
     private synchronized Metrics metrics() {
         if (metrics == null) {
-            metrics = new Metrics(stores, monitor, settings.version(), settings.jobLabels());
+            metrics = new Metrics(stores, monitor, settings.version(), settings.jobLabels(), member);
         }
         return metrics;
     }
@@ -252,7 +263,7 @@ final class Routes implements AutoCloseable {
         HttpResponseStatus status = switch (e.kind()) {
             case BAD_NAME -> BAD_REQUEST;
             case DISABLED, CONFLICT -> CONFLICT;
-            case EXHAUSTED, DRAINING -> SERVICE_UNAVAILABLE;
+            case EXHAUSTED, DRAINING, NO_QUORUM -> SERVICE_UNAVAILABLE;
         };
         return new ApiException(status, Json.label(e.kind()), String.valueOf(e.getMessage()));
     }
@@ -264,7 +275,7 @@ final class Routes implements AutoCloseable {
         return answer;
     }
 
-    private static ApiException noStore(String name) {
+    static ApiException noStore(String name) {
         String why = name.equals(Stores.DEFAULT_NAME)
                 ? ", as this server has no store port (--port off). Its jobs start with `muster run --server`, and go by their own names."
                 : ".";

@@ -23,6 +23,7 @@ public record AgentSettings(
         boolean keepLeftovers,
         boolean hangDetection,
         boolean stacks,
+        Duration giveUpAfter,
         Security security) {
     /**
      * The flags for TLS and the link token. An embedded store ignores them.

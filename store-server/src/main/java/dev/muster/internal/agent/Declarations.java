@@ -187,14 +187,11 @@ final class Declarations {
                     + " own. A search for a free port finds this one each time.");
         }
         int id = ++lastId;
-        Future<?> patience = loop.schedule(
-                () -> {
-                    String why = "the server at " + link.server() + " did not answer in " + PATIENCE_SECONDS + "s";
-                    process.initFailed(ticket, why, true);
-                    ticket.turnedAway(why);
-                },
-                PATIENCE_SECONDS,
-                TimeUnit.SECONDS);
+        Future<?> patience = link.afterPatience(PATIENCE_SECONDS, () -> {
+            String why = "the server at " + link.server() + " did not answer in " + PATIENCE_SECONDS + "s";
+            process.initFailed(ticket, why, true);
+            ticket.turnedAway(why);
+        });
         ticket.declare(loop).thenAccept(isTaken -> {
             patience.cancel(false);
             if (isTaken) {

@@ -1,5 +1,7 @@
 package dev.muster.internal.agent;
 
+import java.security.Security;
+
 import dev.muster.internal.link.Link;
 import dev.muster.internal.transport.Transport;
 import io.netty.bootstrap.Bootstrap;
@@ -42,63 +44,120 @@ final class Dialer {
     private static final int MOST_BODY_BYTES = 64 * 1024;
     private static final Duration DEAD_AFTER = Duration.ofMinutes(10);
 
+    /** So that a member whose network is back is not left waiting for TCP's ever rarer retries. */
+    private static final int RECONNECT_MILLIS = 2000;
+
+    /** @param channel has no handler but TLS; null if the server is a cluster, whose leader is still to be found */
+    record Dialed(String server, @Nullable Channel channel, boolean isResumable) {}
+
+    /** @param leader the admin port that a follower pointed to, or empty */
+    record Failure(Kind kind, String message, String leader) {
+        enum Kind {
+            UNREACHABLE,
+            NOT_LEADER,
+            REFUSED
+        }
+    }
+
     private final EventLoop loop;
     private final LinkCredentials credentials;
-    private final List<InetSocketAddress> servers = new ArrayList<>();
+    private final List<InetSocketAddress> names;
+    private final List<InetSocketAddress> servers;
+    private @Nullable String resumableServer;
 
-    /** Names are looked up here, once, so that no lookup holds up the loop. */
+    /** Names are first looked up here, so that no lookup holds up the loop. */
     Dialer(EventLoop loop, List<InetSocketAddress> unresolved, LinkCredentials credentials) {
+        // A member that comes back may have another address under the same name.
+        Security.setProperty("networkaddress.cache.ttl", "1");
+        Security.setProperty("networkaddress.cache.negative.ttl", "1");
         this.credentials = credentials;
         this.loop = loop;
-        for (InetSocketAddress server : unresolved) {
-            try {
-                Arrays.stream(InetAddress.getAllByName(server.getHostString()))
-                        .forEach(address -> servers.add(new InetSocketAddress(address, server.getPort())));
-            } catch (UnknownHostException e) {
-                servers.add(server);
-            }
+        this.names = unresolved;
+        this.servers = unresolved.stream().flatMap(name -> resolve(name).stream()).toList();
+    }
+
+    /** It blocks. A name that does not resolve is returned as it is. */
+    static List<InetSocketAddress> resolve(InetSocketAddress name) {
+        try {
+            return Arrays.stream(InetAddress.getAllByName(name.getHostString())).map(address -> new InetSocketAddress(address, name.getPort())).toList();
+        } catch (UnknownHostException e) {
+            return List.of(name);
         }
+    }
+
+    EventLoop loop() {
+        return loop;
+    }
+
+    /** As the user gave them. */
+    List<InetSocketAddress> servers() {
+        return names;
     }
 
     static String nameOf(InetSocketAddress server) {
         return NetUtil.toSocketAddressString(server.getHostString(), server.getPort());
     }
 
-    /** Tries each server in turn. Completes on the loop, with a channel that has no handler but TLS, or an {@link AgentException}. */
-    CompletableFuture<Channel> dial(String job) {
-        CompletableFuture<Channel> linked = new CompletableFuture<>();
-        dial(job, 0, new LinkedHashSet<>(), linked);
+    /** Tries each server in turn. Completes on the loop, or fails with an {@link AgentException}. */
+    CompletableFuture<Dialed> dial(String job) {
+        CompletableFuture<Dialed> linked = new CompletableFuture<>();
+        if (resumableServer != null) {
+            linked.complete(new Dialed(resumableServer, null, true));
+        } else {
+            dial(job, 0, new LinkedHashSet<>(), linked);
+        }
         return linked;
     }
 
-    private void dial(String job, int index, Set<String> failures, CompletableFuture<Channel> linked) {
+    /** One attempt at a resumable link. */
+    void redial(InetSocketAddress server, String job, Consumer<Channel> linked, Consumer<Failure> failed) {
+        new Upgrade(server, job, List.of(Link.RESUMABLE_PROTOCOL), (channel, version) -> linked.accept(channel), failed).start(RECONNECT_MILLIS);
+    }
+
+    private void dial(String job, int index, Set<String> failures, CompletableFuture<Dialed> linked) {
         if (index == servers.size()) {
             linked.completeExceptionally(new AgentException(String.join("; ", failures)));
             return;
         }
-        Upgrade upgrade = new Upgrade(servers.get(index), job, linked::complete, failure -> {
-            failures.add(failure);
-            dial(job, index + 1, failures, linked);
-        });
-        upgrade.start();
+        String name = nameOf(servers.get(index));
+        Consumer<Dialed> reached = dialed -> {
+            resumableServer = dialed.isResumable ? name : null;
+            linked.complete(dialed);
+        };
+        new Upgrade(
+                servers.get(index),
+                job,
+                List.of(Link.RESUMABLE_PROTOCOL, Link.PROTOCOL),
+                (channel, version) -> reached.accept(new Dialed(name, channel, version.equals(Link.RESUMABLE_PROTOCOL))),
+                failure -> {
+                    if (failure.kind == Failure.Kind.NOT_LEADER) {
+                        reached.accept(new Dialed(name, null, true));
+                    } else {
+                        failures.add(failure.message);
+                        dial(job, index + 1, failures, linked);
+                    }
+                }).start(0);
     }
 
     private final class Upgrade extends SimpleChannelInboundHandler<FullHttpResponse> {
         private final InetSocketAddress server;
         private final String job;
-        private final Consumer<Channel> linked;
-        private final Consumer<String> failed;
+        private final List<String> versions;
+        private final BiConsumer<Channel, String> linked;
+        private final Consumer<Failure> failed;
         private @Nullable Channel channel;
         private boolean over;
 
-        Upgrade(InetSocketAddress server, String job, Consumer<Channel> linked, Consumer<String> failed) {
+        Upgrade(InetSocketAddress server, String job, List<String> versions, BiConsumer<Channel, String> linked, Consumer<Failure> failed) {
+            this.versions = versions;
             this.server = server;
             this.job = job;
             this.linked = linked;
             this.failed = failed;
         }
 
-        void start() {
+        /** @param connectMillis zero for no limit of its own */
+        void start(int connectMillis) {
             if (server.isUnresolved()) {
                 unreachable("the name does not resolve");
                 return;
@@ -106,6 +165,7 @@ final class Dialer {
             ChannelFuture connecting = new Bootstrap()
                     .group(loop)
                     .channel(EpollSocketChannel.class)
+                    .option(ChannelOption.CONNECT_TIMEOUT_MILLIS, connectMillis)
                     .handler(this)
                     .connect(server);
             channel = connecting.channel();
@@ -130,7 +190,7 @@ final class Dialer {
             request.headers()
                     .set(HttpHeaderNames.HOST, nameOf(server))
                     .set(HttpHeaderNames.CONNECTION, HttpHeaderValues.UPGRADE)
-                    .set(HttpHeaderNames.UPGRADE, Link.PROTOCOL);
+                    .set(HttpHeaderNames.UPGRADE, String.join(", ", versions));
             credentials.addToken(request.headers());
             context.writeAndFlush(request);
         }
@@ -138,23 +198,34 @@ final class Dialer {
         @Override
         protected void channelRead0(ChannelHandlerContext context, FullHttpResponse response) {
             String body = response.content().toString(StandardCharsets.UTF_8);
+            String version = response.headers().get(HttpHeaderNames.UPGRADE, "");
             if (over) {
                 return;
-            } else if (response.headers().contains(HttpHeaderNames.UPGRADE, Link.PROTOCOL, true)
+            } else if (versions.contains(version)
                     && response.status().equals(HttpResponseStatus.SWITCHING_PROTOCOLS)) {
                 over = true;
                 Transport.removeAllButTls(context.channel());
                 Transport.keepAlive(context.channel(), DEAD_AFTER);
-                linked.accept(context.channel());
+                linked.accept(context.channel(), version);
             } else if (!response.headers().contains(HttpHeaderNames.SERVER, "muster", true)) {
                 String firstLine = body.lines().findFirst().orElse("");
                 unreachable(firstLine.contains("Muster") ? firstLine : "something else answers there");
             } else if (response.status().equals(HttpResponseStatus.NOT_FOUND)) {
-                fail("the server at " + nameOf(server) + " is too old for `muster run`. Upgrade it.");
+                refused("is too old for `muster run`. Upgrade it.");
+            } else if (response.status().equals(HttpResponseStatus.UPGRADE_REQUIRED) && !versions.contains(Link.PROTOCOL)) {
+                refused("has no --data-dir now, so it cannot resume a link");
             } else {
-                fail("the server at " + nameOf(server) + " refuses job " + job + ": "
-                        + Fields.parse(body).text("message"));
+                Fields error = Fields.parse(body);
+                if (error.text("error").equals(Link.NOT_LEADER)) {
+                    fail(new Failure(Failure.Kind.NOT_LEADER, nameOf(server) + " says: " + error.text("message"), error.text("leader")));
+                } else {
+                    refused("refuses job " + job + ": " + error.text("message"));
+                }
             }
+        }
+
+        private void refused(String how) {
+            fail(new Failure(Failure.Kind.REFUSED, "the server at " + nameOf(server) + " " + how, ""));
         }
 
         @Override
@@ -169,17 +240,16 @@ final class Dialer {
         }
 
         private void unreachable(String why) {
-            fail("cannot reach Muster's admin port at " + nameOf(server) + " (" + Link.cut(why, Link.MOST_NAME_CHARS)
-                    + ")");
+            fail(new Failure(Failure.Kind.UNREACHABLE, "cannot reach Muster's admin port at " + nameOf(server) + " (" + Link.cut(why, Link.MOST_NAME_CHARS) + ")", ""));
         }
 
-        private void fail(String message) {
+        private void fail(Failure failure) {
             if (!over) {
                 over = true;
                 if (channel != null) {
                     channel.close();
                 }
-                failed.accept(message);
+                failed.accept(failure);
             }
         }
     }

@@ -23,26 +23,33 @@ import java.util.stream.Stream;
 /** The command's links, one for each job, and the news that comes over them. */
 final class Links implements Uplink.Listener {
     private static final int MOST_ADDRESSES = 16_384;
+    private static final int MOST_TOLD = 1024;
+
+    /** Two leaders date a stuck collective from different samples. */
+    private static final long SAME_BEGINNING_MILLIS = 3000;
+
+    private record Told(Uplink link, int connection, long sinceMillis) {}
 
     private final Dialer dialer;
     private final LinkCredentials credentials;
     private final Frame.Hello hello;
-    private final boolean showsCode;
+    private final AgentSettings settings;
     private final Journal journal;
     private final Console console;
     private final Map<String, CompletableFuture<Uplink>> byJob = new HashMap<>();
     private final Set<Destination.Taken> declared = Recent.set(MOST_ADDRESSES);
     private final Set<Uplink> saidToBeStuck = Collections.newSetFromMap(new WeakHashMap<>());
+    private final Map<Object, Told> told = Recent.map(MOST_TOLD);
     private BiConsumer<Uplink, Long> whenARunFails = (link, run) -> {};
 
     Links(
             Dialer dialer,
             LinkCredentials credentials,
             Frame.Hello hello,
-            boolean showsCode,
+            AgentSettings settings,
             Journal journal,
             Console console) {
-        this.showsCode = showsCode;
+        this.settings = settings;
         this.dialer = dialer;
         this.credentials = credentials;
         this.hello = hello;
@@ -59,7 +66,7 @@ final class Links implements Uplink.Listener {
     CompletableFuture<Uplink> of(String job) {
         byJob.values().removeIf(CompletableFuture::isCompletedExceptionally);
         return byJob.computeIfAbsent(
-                job, unused -> dialer.dial(job).thenApply(channel -> new Uplink(job, channel, hello, showsCode, this)));
+                job, unused -> dialer.dial(job).thenCompose(dialed -> new Uplink(job, link -> lineOf(job, dialed, link), hello, settings.stacks(), this).taken()));
     }
 
     /** From now on this rendezvous's findings concern the command. */
@@ -84,6 +91,11 @@ final class Links implements Uplink.Listener {
             }
         }
         return CompletableFuture.allOf(heard.toArray(CompletableFuture[]::new));
+    }
+
+    /** A server that keeps its links would otherwise wait a while for this node to return. */
+    CompletableFuture<Void> leave() {
+        return CompletableFuture.allOf(open().toList().stream().map(Uplink::leave).toArray(CompletableFuture[]::new));
     }
 
     /** Without a link, only the agent can note how a rank went. */
@@ -116,7 +128,7 @@ final class Links implements Uplink.Listener {
         boolean isOfAnotherRun = finding.text("kind").equals(Finding.Kind.LOST_WORKER.label())
                 && address != null
                 && journal.run(link.job(), finding.number("run")) == null;
-        if (!isOfAnotherRun && (address == null || declared.contains(new Destination.Taken(link.job(), address)))) {
+        if (!isOfAnotherRun && !isRepeated(link, finding) && (address == null || declared.contains(new Destination.Taken(link.job(), address)))) {
             journal.recordFinding(found.json());
             console.say(finding.text("kind") + ": " + finding.text("message"));
             console.say("  " + credentials.advise(finding.text("advice"), link.server()));
@@ -138,13 +150,32 @@ final class Links implements Uplink.Listener {
         byJob.remove(link.job());
         if (!link.tickets().isEmpty()) {
             console.say(why + ". The ranks here have lost their store; a later init links again.");
+        } else if (link.connections() > 0) {
+            console.say(why + ".");
         }
     }
 
-    private Stream<Uplink> used() {
+    private Line lineOf(String job, Dialer.Dialed dialed, Line.Listener link) {
+        return dialed.isResumable()
+                ? new ResumableLine(dialer.loop(), dialed, new LeaderSearch(dialer.loop(), dialer, job), hello, settings.giveUpAfter(), console, link)
+                : new PlainLine(Objects.requireNonNull(dialed.channel()), hello, link);
+    }
+
+    /** Each leader tells a link of every finding that stands. */
+    private boolean isRepeated(Uplink link, Fields finding) {
+        Told now = new Told(link, link.connections(), finding.longNumber("sinceMillis"));
+        Told before = told.put(List.of(finding.text("kind"), finding.number("run"), finding.text("group"), finding.text("rankRanges")), now);
+        return before != null && before.link.equals(link) && before.connection != now.connection && Math.abs(before.sinceMillis - now.sinceMillis) < SAME_BEGINNING_MILLIS;
+    }
+
+    private Stream<Uplink> open() {
         return byJob.values().stream()
                 .filter(link -> link.isDone() && !link.isCompletedExceptionally())
-                .map(CompletableFuture::join)
+                .map(CompletableFuture::join);
+    }
+
+    private Stream<Uplink> used() {
+        return open()
                 .filter(link -> declared.stream()
                         .anyMatch(rendezvous -> rendezvous.job().equals(link.job())));
     }

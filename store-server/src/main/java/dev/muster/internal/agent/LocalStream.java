@@ -12,7 +12,7 @@ import io.netty.channel.SimpleChannelInboundHandler;
 import java.util.ArrayDeque;
 
 /** Carries one of PyTorch's connections over a link, unread, and no faster than the server gives credit. */
-final class LocalStream extends SimpleChannelInboundHandler<ByteBuf> {
+final class LocalStream extends SimpleChannelInboundHandler<ByteBuf> implements Line.Stream {
     private final Channel channel;
     private final Uplink link;
     private final Runnable whenClosed;
@@ -31,7 +31,8 @@ final class LocalStream extends SimpleChannelInboundHandler<ByteBuf> {
         this.id = link.open(this, declaration);
     }
 
-    void received(byte[] bytes) {
+    @Override
+    public void received(byte[] bytes) {
         channel.writeAndFlush(Unpooled.wrappedBuffer(bytes)).addListener(written -> {
             uncredited += bytes.length;
             if (uncredited >= Link.WINDOW_BYTES / 2 && !closed) {
@@ -41,12 +42,14 @@ final class LocalStream extends SimpleChannelInboundHandler<ByteBuf> {
         });
     }
 
-    void credited(int bytes) {
+    @Override
+    public void credited(int bytes) {
         maySend += bytes;
         pump();
     }
 
-    void closeAfterReplies() {
+    @Override
+    public void closeAfterReplies() {
         close();
         channel.writeAndFlush(Unpooled.EMPTY_BUFFER).addListener(ChannelFutureListener.CLOSE);
     }

@@ -22,6 +22,10 @@ final class Switchboard {
     /** Ranks that notice the failure by themselves get to print their own error. */
     private static final long STOP_AFTER_SECONDS = 2;
 
+    private static final long STOP_CHECK_MILLIS = 500;
+    private static final long STOPPED_PATIENCE_MILLIS = 10_000;
+    private static final long LEAVE_MILLIS = 1000;
+
     private final EventLoop loop = Transport.newGroup("agent").next();
     private final Destinations destinations;
     private final Journal journal;
@@ -50,11 +54,11 @@ final class Switchboard {
         LinkCredentials credentials =
                 settings.servers().isEmpty() ? LinkCredentials.NONE : LinkCredentials.read(settings.security());
         links = new Links(
-                new Dialer(loop, servers, credentials), credentials, hello, settings.stacks(), journal, console);
+                new Dialer(loop, servers, credentials), credentials, hello, settings, journal, console);
         try {
             console.say("status page at "
                     + credentials.statusPage(
-                            await(() -> links.of(destinations.ownJob())).server()));
+                            start(() -> links.of(destinations.ownJob())).join().server()));
         } catch (CompletionException e) {
             throw new AgentException(
                     String.valueOf(Objects.requireNonNull(e.getCause()).getMessage()));
@@ -91,13 +95,25 @@ final class Switchboard {
     }
 
     /** Gives up every declaration, and waits for the journal to be complete. */
-    void finish(int exitStatus, boolean wasStopped) {
+    void finish(int exitStatus, BooleanSupplier isStopped) throws InterruptedException {
+        boolean wasStopped = isStopped.getAsBoolean();
         afterPendingInput(() -> Objects.requireNonNull(hooks).forgetAll());
-        await(links::catchUp);
-        if (exitStatus != 0) {
-            await(() -> links.commandFailed(
-                    exitStatus, wasStopped, Objects.requireNonNull(hooks).firstLastWords()));
+        CompletableFuture<Void> told = start(links::catchUp).thenCompose(done -> exitStatus == 0
+                ? CompletableFuture.completedFuture(null)
+                : start(() -> links.commandFailed(exitStatus, wasStopped, Objects.requireNonNull(hooks).firstLastWords())));
+        // The other nodes may need these ranks' last writes, so a server that is away is waited for, unless the user objects.
+        while (!completes(told, STOP_CHECK_MILLIS)) {
+            if (isStopped.getAsBoolean() && !completes(told, STOPPED_PATIENCE_MILLIS)) {
+                return;
+            }
         }
+        completes(start(links::leave), LEAVE_MILLIS);
+    }
+
+    private static boolean completes(CompletableFuture<?> work, long millis) throws InterruptedException {
+        CountDownLatch done = new CountDownLatch(1);
+        work.whenComplete((result, failure) -> done.countDown());
+        return done.await(millis, TimeUnit.MILLISECONDS);
     }
 
     private void stopRanks(Supervisor supervisor, Uplink link, long run) {
@@ -114,9 +130,7 @@ final class Switchboard {
                 .join();
     }
 
-    private <T> T await(Supplier<CompletableFuture<T>> work) {
-        return CompletableFuture.supplyAsync(work, loop)
-                .thenCompose(result -> result)
-                .join();
+    private <T> CompletableFuture<T> start(Supplier<CompletableFuture<T>> work) {
+        return CompletableFuture.supplyAsync(work, loop).thenCompose(result -> result);
     }
 }

@@ -187,7 +187,7 @@ final class Ticket {
     private void accept(Channel channel) {
         used = true;
         streams++;
-        channel.pipeline().addLast(new LocalStream(channel, link, id, () -> {
+        channel.pipeline().addLast(link.newStream(channel, id, () -> {
             // A rank stays declared, as it may be about to initialise again.
             if (--streams == 0 && declaration.role() != Role.RANK) {
                 release();

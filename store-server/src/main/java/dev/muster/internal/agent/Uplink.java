@@ -22,7 +22,7 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** The agent's end of one job's link. */
-final class Uplink extends SimpleChannelInboundHandler<Frame> {
+final class Uplink implements Line.Listener {
     private static final long ANSWER_SECONDS = 10;
 
     /** Hears what is not about one declaration or stream. */
@@ -37,31 +37,56 @@ final class Uplink extends SimpleChannelInboundHandler<Frame> {
         void lost(Uplink link, String why);
     }
 
+    private record Question(Frame.Ask frame, CompletableFuture<String> answer) {}
+
     private final String job;
-    private final Channel channel;
-    private final FrameWriter writer;
-    private final String server;
+    private final Line line;
+    private final CompletableFuture<Uplink> taken = new CompletableFuture<>();
     private final Listener listener;
     private final Lookout lookout;
     private final long ownStallAfterMillis;
     private final Map<Integer, Ticket> tickets = new LinkedHashMap<>();
-    private final Map<Integer, LocalStream> streams = new HashMap<>();
-    private final Map<Integer, CompletableFuture<String>> questions = new HashMap<>();
+    private final Map<Integer, Line.Stream> streams = new HashMap<>();
+    private final Map<Integer, Question> questions = new LinkedHashMap<>();
     private int lastDeclaration;
     private int lastStream;
     private int lastQuestion;
+    private int connections;
+    private boolean isLeaving;
     private @Nullable String loss;
 
-    Uplink(String job, Channel channel, Frame.Hello hello, boolean showsCode, Listener listener) {
+    Uplink(String job, Function<Line.Listener, Line> open, Frame.Hello hello, boolean showsCode, Listener listener) {
         this.job = job;
-        this.channel = channel;
-        this.writer = new FrameWriter(channel);
-        this.server = Dialer.nameOf((InetSocketAddress) channel.remoteAddress());
         this.listener = listener;
         this.lookout = new Lookout(this::send, showsCode, () -> listener.movedOn(this));
         this.ownStallAfterMillis = hello.stallAfterMillis();
-        channel.pipeline().addLast(new FrameCodec(), this);
-        send(hello);
+        this.line = open.apply(this);
+        if (line instanceof PlainLine) {
+            taken.complete(this);
+        }
+    }
+
+    /** Completes once a server has taken the link, or fails with an {@link AgentException}. */
+    CompletableFuture<Uplink> taken() {
+        return taken;
+    }
+
+    /** Rises each time that the link is resumed. */
+    int connections() {
+        return connections;
+    }
+
+    Line.Stream newStream(Channel client, int declaration, Runnable whenClosed) {
+        return line.newStream(client, this, declaration, whenClosed);
+    }
+
+    Future<?> afterPatience(long seconds, Runnable task) {
+        return line.afterPatience(seconds, task);
+    }
+
+    CompletableFuture<Void> leave() {
+        isLeaving = true;
+        return line.leave();
     }
 
     String job() {
@@ -73,7 +98,7 @@ final class Uplink extends SimpleChannelInboundHandler<Frame> {
     }
 
     String server() {
-        return server;
+        return line.server();
     }
 
     /** Why the link is gone, or null while it is not. */
@@ -103,7 +128,7 @@ final class Uplink extends SimpleChannelInboundHandler<Frame> {
     }
 
     /** Returns the stream's number. */
-    int open(LocalStream stream, int declaration) {
+    int open(Line.Stream stream, int declaration) {
         streams.put(++lastStream, stream);
         send(new Frame.Open(lastStream, declaration));
         return lastStream;
@@ -124,26 +149,22 @@ final class Uplink extends SimpleChannelInboundHandler<Frame> {
         if (loss != null) {
             return CompletableFuture.completedFuture(loss);
         }
-        int question = ++lastQuestion;
-        CompletableFuture<String> answer = new CompletableFuture<>();
-        questions.put(question, answer);
-        send(new Frame.Ask(question, run));
-        channel.eventLoop()
-                .schedule(
-                        () -> answered(question, "the server at " + server + " does not answer"),
-                        ANSWER_SECONDS,
-                        TimeUnit.SECONDS);
-        return answer;
+        int number = ++lastQuestion;
+        Question question = new Question(new Frame.Ask(number, run), new CompletableFuture<>());
+        questions.put(number, question);
+        send(question.frame);
+        afterPatience(ANSWER_SECONDS, () -> answered(number, "the server at " + server() + " does not answer"));
+        return question.answer;
     }
 
     void send(Frame frame) {
         if (loss == null) {
-            writer.write(frame);
+            line.send(frame);
         }
     }
 
     @Override
-    protected void channelRead0(ChannelHandlerContext context, Frame frame) {
+    public void heard(Frame frame) {
         // A stream or declaration that is over here may still have frames on their way.
         if (frame instanceof Frame.Data data) {
             with(
@@ -152,7 +173,7 @@ final class Uplink extends SimpleChannelInboundHandler<Frame> {
         } else if (frame instanceof Frame.Credit credit) {
             with(streams.get(credit.stream()), stream -> stream.credited(credit.bytes()));
         } else if (frame instanceof Frame.Close close) {
-            with(streams.remove(close.stream()), LocalStream::closeAfterReplies);
+            with(streams.remove(close.stream()), Line.Stream::closeAfterReplies);
         } else if (frame instanceof Frame.Tell tell) {
             hear(tell.notice());
         } else if (frame instanceof Frame.Answer answer) {
@@ -164,18 +185,16 @@ final class Uplink extends SimpleChannelInboundHandler<Frame> {
         } else if (frame instanceof Frame.Probe probe) {
             lookout.probed(probe.detail());
         } else {
-            lose(frame instanceof Frame.Farewell farewell ? farewell.reason() : "it sent an agent's frame");
+            lost(frame instanceof Frame.Farewell farewell ? farewell.reason() : "it sent an agent's frame");
         }
     }
 
+    /** Answers are not in the log, so the last server may have taken some with it. */
     @Override
-    public void channelInactive(ChannelHandlerContext context) {
-        lose("the connection was closed");
-    }
-
-    @Override
-    public void exceptionCaught(ChannelHandlerContext context, Throwable cause) {
-        lose(Objects.requireNonNullElse(cause.getMessage(), cause.toString()));
+    public void resumed() {
+        connections++;
+        questions.values().forEach(question -> send(question.frame));
+        taken.complete(this);
     }
 
     private void hear(Notice notice) {
@@ -197,18 +216,23 @@ final class Uplink extends SimpleChannelInboundHandler<Frame> {
     }
 
     private void answered(int question, String text) {
-        with(questions.remove(question), answer -> answer.complete(text));
+        with(questions.remove(question), asked -> asked.answer.complete(text));
     }
 
-    private void lose(String why) {
+    @Override
+    public void lost(String why) {
         if (loss != null) {
             return;
         }
-        String text = "the link to the server at " + server + " was lost: " + why;
+        String text = "the link to the server at " + server() + " was lost: " + why;
         loss = text;
-        channel.close();
-        listener.lost(this, text);
-        List.copyOf(streams.values()).forEach(LocalStream::closeAfterReplies);
+        line.close();
+        if (taken.completeExceptionally(new AgentException("no server has taken job " + job + ": " + why))) {
+            return;
+        } else if (!isLeaving) {
+            listener.lost(this, text);
+        }
+        List.copyOf(streams.values()).forEach(Line.Stream::closeAfterReplies);
         tickets().forEach(ticket -> ticket.turnedAway(text));
         List.copyOf(questions.keySet()).forEach(question -> answered(question, text));
     }

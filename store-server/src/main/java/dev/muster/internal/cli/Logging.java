@@ -73,6 +73,10 @@ public final class Logging extends ContextAwareBase implements Configurator {
         Logger root = context.getLogger(Logger.ROOT_LOGGER_NAME);
         root.setLevel(Level.toLevel(threshold.name()));
         root.addAppender(queue);
+        // Ratis warns of every lost heartbeat, with a stack trace, and below INFO it may print what entries hold.
+        context.getLogger("org.apache.ratis").setLevel(threshold == Threshold.DEBUG ? Level.INFO : Level.OFF);
+        // Its gRPC logs there.
+        System.getProperties().putIfAbsent("java.util.logging.config.class", Object.class.getName());
     }
 
     /** Writes out what is queued, for up to a second. */

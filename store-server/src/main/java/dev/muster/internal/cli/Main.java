@@ -88,6 +88,7 @@ public final class Main {
                 new StacksCommand(),
                 new HistoryCommand(),
                 new ResetCommand(),
+                new ClusterCommand(),
                 new ReapCommand(),
                 new CheckCommand(),
                 new WaitCommand(),

@@ -36,7 +36,7 @@ final class RunCommand implements Callable<Integer> {
             paramLabel = "HOST:ADMIN_PORT",
             split = ",",
             converter = Server.class,
-            description = "A shared server; of several, the first that answers. Default: a store inside this command.")
+            description = "A shared server, or a cluster's members; of several, the first that answers. Default: a store inside this command.")
     List<ServerAddress> servers = new ArrayList<>();
 
     @Option(
@@ -95,6 +95,12 @@ final class RunCommand implements Callable<Integer> {
     Flags.Switch stacks = Flags.Switch.ON;
 
     @Option(
+            names = "--give-up-after",
+            paramLabel = "DURATION",
+            description = "How long ranks wait for a server with --data-dir to come back. Default: 10m.")
+    Duration giveUpAfter = Duration.ofMinutes(10);
+
+    @Option(
             names = "--tls-ca",
             paramLabel = "FILE",
             description =
@@ -139,6 +145,7 @@ final class RunCommand implements Callable<Integer> {
                         keepLeftovers,
                         hangDetection == Flags.Switch.ON,
                         stacks == Flags.Switch.ON,
+ giveUpAfter,
                         new AgentSettings.Security(
                                 servers.stream().anyMatch(ServerAddress::https),
                                 tlsAuthority,

@@ -1,5 +1,7 @@
 package dev.muster.internal.cli;
 
+import dev.muster.internal.cluster.Member;
+
 import dev.muster.internal.admin.AdminServer;
 import dev.muster.internal.admin.AdminSettings;
 import dev.muster.internal.admin.AdminToken;
@@ -91,6 +93,9 @@ final class ServeCommand implements Callable<Integer> {
     @Mixin
     TlsOptions tls = new TlsOptions();
 
+    @Mixin
+    ClusterOptions cluster = new ClusterOptions();
+
     @Option(
             names = "--history-file",
             paramLabel = "FILE",
@@ -148,7 +153,7 @@ final class ServeCommand implements Callable<Integer> {
         return CommandLine.ExitCode.OK;
     }
 
-    private void serve() throws PortException, IOException {
+    private void serve() throws PortException, IOException, InterruptedException {
         Logging.start(logFormat, logLevel);
         StrayVariables.forServer(System.getenv(), spec, Main::allCommands)
                 .forEach(warning -> log().warn("{}", warning));
@@ -158,9 +163,11 @@ final class ServeCommand implements Callable<Integer> {
         TlsIdentity identity = tls.readIdentity();
         ServerTls adminTls = tls.forAdminPort(identity);
         AdminToken linkToken = tls.readLinkToken();
+        ClusterSettings durable = cluster.toSettings(settings.bind(), identity, options.stallAfter, historyFile != null);
         History history = new History();
         HistoryFile saved = historyFile == null ? null : HistoryFile.open(historyFile, history);
         Stores stores = new Stores(settings);
+        Member member = durable == null ? null : new Member(durable, stores, history, ServeCommand::die);
         AdminServer admin = AdminServer.bind(
                 stores,
                 new AdminSettings(
@@ -175,16 +182,19 @@ final class ServeCommand implements Callable<Integer> {
                         stacks == Flags.Switch.ON,
                         jobLabels,
                         adminTls,
-                        linkToken));
+                        linkToken, member));
         int boundAdminPort = admin.port();
         stores.pointHttpTo(boundAdminPort);
         // The last step that can fail. PyTorch retries a refused connection, but not one that was taken and dropped.
         stores.open();
-        Runtime.getRuntime().addShutdownHook(new Thread(() -> stop(stores, admin, saved), "shutdown"));
+        Runtime.getRuntime().addShutdownHook(new Thread(() -> stop(stores, admin, saved, member), "shutdown"));
+        if (member != null) {
+            member.start(boundAdminPort);
+        }
         // Only now, so that nobody is told "ready", or given a lease, by a server that then fails to start.
         admin.serve();
 
-        HeapTrimmer.start(stores::hasClients);
+        HeapTrimmer.start(() -> stores.hasClients() || (member != null && member.hasJobs()));
         int port = stores.defaultStore().port();
         log().info(
                         "Muster {} serves {} with {}; admin port {}{}",
@@ -210,8 +220,11 @@ final class ServeCommand implements Callable<Integer> {
         WorldSizeWarnings.of(worldSize, room).forEach(warning -> log().warn("{}", warning));
     }
 
-    private void stop(Stores stores, AdminServer admin, @Nullable HistoryFile saved) {
+    private void stop(Stores stores, AdminServer admin, @Nullable HistoryFile saved, @Nullable Member member) {
         stores.beginDraining();
+        if (member != null) {
+            member.handOver();
+        }
         Drain draining = new Drain(Clock.nowMillis(), drain, drainIdle);
         BooleanSupplier isOver = () -> draining.isOver(Clock.nowMillis(), stores.lastClientMillis());
         if (!isOver.getAsBoolean()) {
@@ -233,6 +246,9 @@ final class ServeCommand implements Callable<Integer> {
                             if (saved != null) {
                                 saved.close();
                             }
+                            if (member != null) {
+ member.close();
+}
                             Logging.stop();
                         },
                         task -> new Thread(task, "close").start())
@@ -240,6 +256,13 @@ final class ServeCommand implements Callable<Integer> {
                 .join();
         // An orderly stop is a success, though Java would report the signal.
         Runtime.getRuntime().halt(CommandLine.ExitCode.OK);
+    }
+
+    /** As after a crash, which a data folder is made to survive. An orderly stop would write to it. */
+    private static synchronized void die(String why) {
+        Logging.stop();
+        System.err.println("muster: " + why);
+        Runtime.getRuntime().halt(CommandLine.ExitCode.SOFTWARE);
     }
 
     /** Not a constant, so that the other subcommands and {@code --help} do not start Logback. */

@@ -61,4 +61,17 @@ public record Finding(
     public Object episode() {
         return List.of(identity(), sinceMillis);
     }
+
+    public void writeTo(StateWriter out) {
+        out.text(kind.name()).optional(place.store, out::unicode).optional(place.run, out::number).optional(place.group, out::unicode);
+        ranks.writeTo(out.unicode(topic).unicode(message).unicode(advice));
+        out.each(workers, worker -> worker.writeTo(out)).number(sinceMillis);
+    }
+
+    public static Finding read(StateReader in) {
+        return new Finding(
+                Kind.valueOf(in.text()),
+                new Place(in.optional(in::unicode), in.optional(in::number), in.optional(in::unicode)),
+                in.unicode(), in.unicode(), in.unicode(), Ranks.read(in), in.list(() -> Worker.read(in)), in.number());
+    }
 }

@@ -93,4 +93,12 @@ public final class Ranks {
     public String toString() {
         return (count() == 1 ? "rank " : "ranks ") + fold(RANGES_IN_A_SENTENCE);
     }
+
+    void writeTo(StateWriter out) {
+        out.each(ranges, range -> out.number(range.first).number(range.last));
+    }
+
+    static Ranks read(StateReader in) {
+        return new Ranks(in.list(() -> new Range(in.integer(), in.integer())));
+    }
 }

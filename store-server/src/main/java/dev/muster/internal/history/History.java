@@ -7,7 +7,7 @@ import java.util.function.LongFunction;
 import org.jspecify.annotations.Nullable;
 
 /** The latest ended runs. Those with trouble have room of their own, so that a re-init loop cannot push them out. Thread-safe. */
-public final class History {
+public final class History implements Ledger {
     public static final int MOST_RUNS = 10_000;
     private static final long MOST_CHARS = 8 << 20;
 
@@ -43,6 +43,11 @@ public final class History {
     private Half troubled = new Half();
     private Half quiet = new Half();
     private long lastId;
+
+    @Override
+    public void file(List<PastRun> runs) {
+        runs.forEach(run -> add(run::withId));
+    }
 
     /** The run is made with its id. */
     public synchronized void add(LongFunction<PastRun> run) {

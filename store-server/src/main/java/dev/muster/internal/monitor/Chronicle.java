@@ -32,11 +32,11 @@ final class Chronicle {
         }
     }
 
-    private final History history;
+    private final Ledger history;
 
     private final Map<RunId, RunNotes> notes = Recent.map(MOST_RUNS);
 
-    Chronicle(History history) {
+    Chronicle(Ledger history) {
         this.history = history;
     }
 
@@ -49,36 +49,52 @@ final class Chronicle {
         for (Finding finding : findings) {
             Long number = finding.place().run();
             if (number == null && view.declared() && view.runs().isEmpty()) {
-                notesOf(RunId.betweenRuns(store)).saw(finding, view.atMillis());
+                saw(RunId.betweenRuns(store), finding, view.atMillis());
             }
             for (StoreView.Run run : number == null
                     ? view.runs()
                     : Stream.ofNullable(runs.get(number)).toList()) {
-                notesOf(new RunId(store, run.number(), run.openedAtMillis())).saw(finding, view.atMillis());
+                saw(new RunId(store, run.number(), run.openedAtMillis()), finding, view.atMillis());
             }
         }
     }
 
-    synchronized void file(Outcomes.News news) {
-        news.runs().forEach(one -> history.add(id -> describe(id, one)));
-        news.commands().forEach(one -> history.add(id -> describe(id, one)));
+    /** Another leader may add to a run's findings from now on, so what is known of them here will be out of date. */
+    synchronized void forget(String store) {
+        notes.keySet().removeIf(run -> run.store.equals(store));
     }
 
-    private RunNotes notesOf(RunId run) {
-        return notes.computeIfAbsent(run, unused -> new RunNotes());
+    void file(Outcomes.News news) {
+        history.file(describe(news));
+    }
+
+    private synchronized List<PastRun> describe(Outcomes.News news) {
+        return Stream.concat(news.runs().stream().map(this::describe), news.commands().stream().map(this::describe)).toList();
+    }
+
+    private void saw(RunId run, Finding finding, long nowMillis) {
+        RunNotes known = notes.computeIfAbsent(run, this::inherit);
+        if (known.saw(finding, nowMillis)) {
+            history.keepNotes(run.store, run.number, run.openedAtMillis, known.seenSince(0));
+        }
     }
 
     private RunNotes takeNotesOf(RunId run) {
-        return Objects.requireNonNullElseGet(notes.remove(run), RunNotes::new);
+        RunNotes known = notes.remove(run);
+        return known == null ? inherit(run) : known;
     }
 
-    private PastRun describe(long id, Outcomes.FailedCommand command) {
+    private RunNotes inherit(RunId run) {
+        return RunNotes.of(history.notesOf(run.store, run.number, run.openedAtMillis));
+    }
+
+    private PastRun describe(Outcomes.FailedCommand command) {
         RunNotes found = takeNotesOf(RunId.betweenRuns(command.store()));
         Frame.CommandFailed how = command.how();
         String exited = "the command exited with status " + how.status();
         String host = Text.printable(command.host());
         return new PastRun(
-                id,
+                0,
                 command.store(),
                 0,
                 true,
@@ -99,13 +115,13 @@ final class Chronicle {
                 found.isCut());
     }
 
-    private PastRun describe(long id, Outcomes.Ended ended) {
+    private PastRun describe(Outcomes.Ended ended) {
         RunSummary run = ended.run();
         Roster roster = ended.roster();
         long endedAtMillis = Objects.requireNonNull(run.goneAtMillis());
         RunNotes found = takeNotesOf(new RunId(ended.store(), run.number(), run.openedAtMillis()));
         return new PastRun(
-                id,
+                0,
                 ended.store(),
                 run.number(),
                 roster != null,

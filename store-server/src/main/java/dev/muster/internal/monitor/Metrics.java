@@ -1,5 +1,7 @@
 package dev.muster.internal.monitor;
 
+import dev.muster.internal.cluster.Member;
+
 import dev.muster.internal.diagnosis.Finding;
 import dev.muster.internal.limits.Refusal;
 import dev.muster.internal.runs.Ending;
@@ -40,10 +42,13 @@ public final class Metrics implements AutoCloseable {
     private final Monitor monitor;
     private final Outcomes outcomes;
     private final JobSeries jobSeries;
+    private final @Nullable Member member;
+    private ClusterStatus cluster = ClusterStatus.STANDALONE;
     private Map<String, Integer> recentFailures = Map.of();
     private Totals totals = new Totals(new Report(0, List.of(), List.of()));
 
-    public Metrics(Stores stores, Monitor monitor, String version, int jobLabels) {
+    public Metrics(Stores stores, Monitor monitor, String version, int jobLabels, @Nullable Member member) {
+        this.member = member;
         this.monitor = monitor;
         this.outcomes = stores.telemetry().outcomes();
         this.jobSeries = new JobSeries(registry, jobLabels);
@@ -51,10 +56,14 @@ public final class Metrics implements AutoCloseable {
         registerState(stores);
         registerEvents(stores.telemetry());
         registerProcess(version);
+        if (member != null) {
+            registerCluster(member, stores.telemetry());
+        }
     }
 
     public synchronized String scrape() {
-        Report report = monitor.reportOrLast();
+        Report report = monitor.reportOrLast().withoutCopies();
+        cluster = member == null ? cluster : member.status();
         totals = new Totals(report);
         recentFailures = outcomes.recentFailures(Clock.nowMillis());
         jobSeries.update(report.findings(), recentFailures);
@@ -68,7 +77,7 @@ public final class Metrics implements AutoCloseable {
     }
 
     private void registerState(Stores stores) {
-        gauge("muster.ready", "1 while the server takes new jobs, 0 while it drains", () -> stores.ready() ? 1 : 0);
+        gauge("muster.ready", "1 while the server takes new jobs, 0 while it drains or has no quorum", () -> stores.ready() ? 1 : 0);
         gauge("muster.leases", "Stores on leased ports", () -> totals.leases);
         gauge("muster.connections", "Store connections that have spoken", () -> totals.connections);
         gauge("muster.workers", "Members of runs, without their clones", () -> totals.members);
@@ -93,6 +102,20 @@ public final class Metrics implements AutoCloseable {
             gauge("muster.findings", "Findings that hold now", findings, "kind", kind.label());
             counter("muster.findings.raised", "Findings raised", () -> monitor.raised(kind), "kind", kind.label());
         }
+    }
+
+    private void registerCluster(Member own, Telemetry telemetry) {
+        gauge("muster.cluster.leader", "1 on the leader", () -> cluster.role().equals("leader") ? 1 : 0);
+        gauge("muster.cluster.quorum", "1 while this member is in touch with a leader", () -> cluster.quorum() ? 1 : 0);
+        gauge("muster.cluster.members", "Members, and places that await one", () -> cluster.members().size() + cluster.invited().size());
+        gauge("muster.cluster.members.up", "Members that answer the leader, or 0 without one",
+                () -> cluster.members().stream().filter(peer -> cluster.quorum() && Boolean.TRUE.equals(peer.up())).count());
+        gauge("muster.cluster.lag.entries", "Committed entries that this member has not applied", () -> cluster.lagEntries());
+        gauge("muster.cluster.disk.free.bytes", "Room on the disk of --data-dir", own::freeBytes);
+        gauge("muster.cluster.absent.links", "Links whose agents have not resumed", () -> own.isLeading() ? own.absentLinks() : 0);
+        counter("muster.cluster.leader.changes", "Times that this member has seen a new leader", own::leaderChanges);
+        counter("muster.cluster.log.entries", "Entries of the log that this member has applied", () -> cluster.appliedIndex() + 1.0);
+        counter("muster.cluster.logged.requests", "Store requests that this member put in the log", telemetry::loggedRequests);
     }
 
     private void registerOutcomes() {

@@ -1,5 +1,7 @@
 package dev.muster.internal.monitor;
 
+import dev.muster.internal.cluster.Member;
+
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
@@ -50,6 +52,7 @@ public final class Monitor implements AutoCloseable {
     private final Position.Detail detail;
     private final FindingLog findingLog = new FindingLog(line -> LOG.warn("{}", line));
     private final Chronicle chronicle;
+    private final @Nullable LeadersFindings leader;
     private final FormationTimes formationTimes = new FormationTimes();
     private final AtomicLongArray lagNanos = new AtomicLongArray(LAG_SAMPLES);
     private final ScheduledExecutorService timer = Executors.newSingleThreadScheduledExecutor(task -> {
@@ -62,15 +65,16 @@ public final class Monitor implements AutoCloseable {
     private int nextLagSample;
     private boolean failing;
 
-    private Monitor(Stores stores, Duration stallAfter, boolean showsCode, History history) {
+    private Monitor(Stores stores, Duration stallAfter, boolean showsCode, History history, @Nullable Member member) {
         this.detail = showsCode ? Position.Detail.SITE : Position.Detail.NONE;
-        this.chronicle = new Chronicle(history);
+        this.chronicle = new Chronicle(member == null ? history : member.history());
         this.stores = stores;
         this.stallAfterMillis = stallAfter.toMillis();
+        this.leader = member == null ? null : new LeadersFindings(member, this::reportOrLast);
     }
 
-    public static Monitor start(Stores stores, Duration stallAfter, boolean showsCode, History history) {
-        Monitor monitor = new Monitor(stores, stallAfter, showsCode, history);
+    public static Monitor start(Stores stores, Duration stallAfter, boolean showsCode, History history, @Nullable Member member) {
+        Monitor monitor = new Monitor(stores, stallAfter, showsCode, history, member);
         stores.telemetry().onFormed(monitor.formationTimes::record);
         monitor.timer.scheduleWithFixedDelay(monitor::tick, PERIOD_MILLIS, PERIOD_MILLIS, MILLISECONDS);
         return monitor;
@@ -83,11 +87,14 @@ public final class Monitor implements AutoCloseable {
             // Taken first, so that the diagnosis sees how each of them ended.
             Outcomes.News ended = stores.telemetry().outcomes().takeEnded();
             try {
-                report = diagnose(stores.all());
+                boolean follows = leader != null && !leader.isLeading();
+                // Asked first, as that brings this member's copies up to date.
+                List<Finding> ofLeader = leader != null && follows ? leader.fetch() : null;
+                report = diagnose(stores.served(), follows, ofLeader);
             } finally {
                 chronicle.file(ended);
             }
-            findingLog.update(report.findings(), report.atMillis());
+            findingLog.update(report.withoutCopies().findings(), report.atMillis());
             latest = report;
             listener.accept(report);
         }
@@ -95,8 +102,8 @@ public final class Monitor implements AutoCloseable {
     }
 
     /** One store as it is now, with only its own findings. Blocks, so not for event loops. */
-    public Report reportOn(StorePort store) throws TimeoutException {
-        Report report = diagnose(List.of(store));
+    public Report reportOn(ServedStore store) throws TimeoutException {
+        Report report = diagnose(List.of(store), false, null);
         return new Report(report.atMillis(), report.stores(), report.findingsIn(store.name()));
     }
 
@@ -177,28 +184,27 @@ public final class Monitor implements AutoCloseable {
         nextLagSample = (nextLagSample + 1) % LAG_SAMPLES;
     }
 
-    private Report diagnose(List<StorePort> ports) throws TimeoutException {
+    private Report diagnose(List<ServedStore> ports, boolean follows, @Nullable List<Finding> ofLeader) throws TimeoutException {
         long deadlineNanos = System.nanoTime() + STORE_TIMEOUT.toNanos();
         List<Report.Store> seen = new ArrayList<>();
         List<Finding> findings = new ArrayList<>();
         SplitLaunches split = new SplitLaunches();
         // One store at a time, so that a thread that owns many serves its clients in between.
-        for (StorePort store : ports) {
+        for (ServedStore store : ports) {
             StoreView view = await(store.view(), deadlineNanos);
-            JobStore job = stores.job(store.name());
+            ServedJob job = stores.job(store.name());
             long itsStallAfter = job == null ? stallAfterMillis : job.stallAfterMillis(stallAfterMillis);
+            boolean isCopy = follows && job != null && job.isReplicated();
+            seen.add(new Report.Store(store.name(), store.port(), store.leased(), view, job == null ? GpuUse.NONE : job.surveys().gpus(), isCopy));
+            if (isCopy && ofLeader != null) {
+                ofLeader.stream().filter(finding -> store.name().equals(finding.place().store())).forEach(findings::add);
+                continue;
+            }
             findings.addAll(Diagnosis.of(store.name(), view, itsStallAfter));
             if (job != null) {
                 job.surveys().forgetEnded(view);
-                findings.addAll(
-                        CollectiveDiagnosis.of(store.name(), view, job.surveys().ofStall(detail), itsStallAfter));
+                findings.addAll(CollectiveDiagnosis.of(store.name(), view, job.surveys().ofStall(detail), itsStallAfter));
             }
-            seen.add(new Report.Store(
-                    store.name(),
-                    store.port(),
-                    store.leased(),
-                    view,
-                    job == null ? GpuUse.NONE : job.surveys().gpus()));
             split.add(store.name(), view, itsStallAfter);
         }
         findings.addAll(split.acrossJobs());
@@ -209,7 +215,13 @@ public final class Monitor implements AutoCloseable {
                         (Report.Store store) -> store.leased() || store.view().declared())
                 .thenComparing(Report.Store::name));
         Report report = new Report(now, seen, findings);
-        seen.forEach(store -> chronicle.note(store.name(), store.view(), report.findingsIn(store.name())));
+        for (Report.Store store : seen) {
+            if (store.isCopy()) {
+                chronicle.forget(store.name());
+            } else {
+                chronicle.note(store.name(), store.view(), report.findingsIn(store.name()));
+            }
+        }
         return report;
     }
 

@@ -7,7 +7,17 @@ import java.util.List;
 
 /** Every store at about one moment, with what is wrong in them, causes first. */
 public record Report(long atMillis, List<Store> stores, List<Finding> findings) {
-    public record Store(String name, int port, boolean leased, StoreView view, GpuUse gpus) {}
+    /** @param isCopy whether it is a follower's copy of a cluster's job */
+    public record Store(String name, int port, boolean leased, StoreView view, GpuUse gpus, boolean isCopy) {}
+
+    /** What this server is to log and count, so that a cluster does each once. */
+    Report withoutCopies() {
+        Set<String> copies = stores.stream().filter(Store::isCopy).map(Store::name).collect(Collectors.toSet());
+        return new Report(
+                atMillis,
+                stores.stream().filter(store -> !store.isCopy).toList(),
+                findings.stream().filter(finding -> !copies.contains(finding.place().store())).toList());
+    }
 
     public List<Finding> findingsIn(String store) {
         return findings.stream()

@@ -18,11 +18,23 @@ final class RunNotes {
     private final List<Entry> entries = new ArrayList<>();
     private boolean cut;
 
-    void saw(Finding finding, long nowMillis) {
+    /** Those that an earlier leader left. They are known again by their kind and their beginning. */
+    static RunNotes of(List<PastRun.Note> inherited) {
+        RunNotes notes = new RunNotes();
+        for (PastRun.Note note : inherited) {
+            Object episode = List.of(note.kind(), note.sinceMillis());
+            boolean isCollective = note.kind().equals(Finding.Kind.STUCK_COLLECTIVE.label());
+            notes.entries.add(new Entry(episode, isCollective ? withoutDurations(note.message()) : episode, note));
+        }
+        return notes;
+    }
+
+    /** Returns whether it is new. */
+    boolean saw(Finding finding, long nowMillis) {
         Object episode = finding.episode();
         for (int i = 0; i < entries.size(); i++) {
             Entry known = entries.get(i);
-            if (known.episode.equals(episode)) {
+            if (known.episode.equals(episode) || known.episode.equals(List.of(finding.kind().label(), finding.sinceMillis()))) {
                 PastRun.Note note = known.note;
                 entries.set(
                         i,
@@ -31,7 +43,7 @@ final class RunNotes {
                                 known.trouble,
                                 new PastRun.Note(
                                         note.kind(), note.message(), note.advice(), note.sinceMillis(), nowMillis)));
-                return;
+                return false;
             }
         }
         // Of a trouble that comes and goes, as at each checkpoint, the last time is the one that may have been fatal.
@@ -51,6 +63,7 @@ final class RunNotes {
                         Link.cut(finding.advice(), MOST_MESSAGE_CHARS),
                         finding.sinceMillis(),
                         nowMillis)));
+        return true;
     }
 
     List<PastRun.Note> seenSince(long millis) {
@@ -67,8 +80,11 @@ final class RunNotes {
     /** A run has one stuck collective at a time, but one with other ranks or lines is another trouble. */
     private static Object troubleOf(Finding finding) {
         return finding.kind() == Finding.Kind.STUCK_COLLECTIVE
-                ? DURATION.matcher(Link.cut(finding.message(), MOST_MESSAGE_CHARS))
-                        .replaceAll("")
+                ? withoutDurations(Link.cut(finding.message(), MOST_MESSAGE_CHARS))
                 : finding.identity();
+    }
+
+    private static String withoutDurations(String message) {
+        return DURATION.matcher(message).replaceAll("");
     }
 }

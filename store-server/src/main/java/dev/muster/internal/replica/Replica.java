@@ -58,6 +58,10 @@ public final class Replica {
         return Collections.unmodifiableCollection(jobs.values());
     }
 
+    public @Nullable SharedJob job(String name) {
+        return jobs.get(name);
+    }
+
     /** Empty until the first leader has named it. */
     public String cluster() {
         return cluster;

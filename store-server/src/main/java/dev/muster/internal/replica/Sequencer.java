@@ -91,11 +91,6 @@ public final class Sequencer {
         add(terms.lead);
     }
 
-    /** Whether every entry of earlier leaders has been applied. */
-    public boolean hasBegun() {
-        return hasBegun;
-    }
-
     /** What has been taken in, and is not in a round yet. */
     public long waitingBytes() {
         return waitingBytes;

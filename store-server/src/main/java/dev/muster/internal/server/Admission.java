@@ -31,11 +31,11 @@ final class Admission {
     }
 
     /** Throws if the connection is refused. Otherwise call {@link #left} when it closes. */
-    void admit(InetAddress peer, MemoryAccount memory) {
+    void admit(InetAddress peer, Runnable requireRoom) {
         if (!allowed.allows(peer)) {
             throw Refusal.NOT_ALLOWED.because("its address is not on the allow list");
         }
-        memory.requireRoomForConnection();
+        requireRoom.run();
         // Counted first, so that two stores' threads cannot both take the last place.
         int count = admitted.incrementAndGet();
         if (count + streams.get() > maxConnections) {

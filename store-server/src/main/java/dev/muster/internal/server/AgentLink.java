@@ -30,7 +30,7 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** The server's end of one agent's link, on the loop of its job's store. Any thread may call the public methods. */
-public final class AgentLink extends SimpleChannelInboundHandler<Frame> {
+public final class AgentLink extends SimpleChannelInboundHandler<Frame> implements AgentEnd {
     private static final Logger log = LoggerFactory.getLogger(AgentLink.class);
     private static final long HELLO_SECONDS = 10;
     private static final long FAREWELL_SECONDS = 1;
@@ -42,18 +42,13 @@ public final class AgentLink extends SimpleChannelInboundHandler<Frame> {
     /** Replies wait for room, but notices cannot. An agent that lets this much of them pile up is not reading. */
     private static final long MOST_UNSENT_BYTES = 4 << 20;
 
-    /** Answers an agent's questions, away from the store's loop. */
-    public interface Questions {
-        void asked(AgentLink link, Frame.Ask question);
-    }
-
     /**
      * What was settled before the link's first frame.
      *
      * @param hasPositions false for version 1
      * @param stallAfterMillis the server's own
      */
-    public record Terms(Questions questions, boolean hasPositions, long stallAfterMillis) {}
+    public record Terms(AgentEnd.Questions questions, boolean hasPositions, long stallAfterMillis) {}
 
     private final JobStore job;
     private final StorePort store;
@@ -80,14 +75,17 @@ public final class AgentLink extends SimpleChannelInboundHandler<Frame> {
         this.terms = terms;
     }
 
+    @Override
     public StorePort store() {
         return store;
     }
 
+    @Override
     public long openedAtMillis() {
         return openedAtMillis;
     }
 
+    @Override
     public void post(Frame frame) {
         later(() -> {
             openQuestions -= frame instanceof Frame.Answer ? 1 : 0;

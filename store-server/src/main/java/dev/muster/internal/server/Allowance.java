@@ -3,7 +3,7 @@ package dev.muster.internal.server;
 import java.util.concurrent.atomic.AtomicLong;
 
 /** Memory for what the server can do without. It is apart from the stores' budget, so that no job is refused for it. */
-final class Allowance {
+public final class Allowance {
     private final AtomicLong leftBytes;
 
     Allowance(long bytes) {

@@ -3,6 +3,7 @@ package dev.muster.internal.server;
 import dev.muster.internal.declared.Agent;
 import dev.muster.internal.declared.Notice;
 import dev.muster.internal.link.FrameCodec;
+import dev.muster.internal.transport.Transport;
 import io.netty.channel.Channel;
 import io.netty.channel.EventLoop;
 import java.util.Collection;
@@ -12,7 +13,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import org.jspecify.annotations.Nullable;
 
 /** The store of one job under {@code muster run}, with its agents' links. */
-public final class JobStore implements StorePort.Agents {
+public final class JobStore implements StorePort.Agents, ServedJob {
     private final StorePort store;
     private final Runnable whenALinkCloses;
     private final Surveys surveys;
@@ -29,20 +30,22 @@ public final class JobStore implements StorePort.Agents {
         this.outcomes = shared.telemetry().outcomes();
     }
 
+    @Override
     public StorePort store() {
         return store;
     }
 
+    @Override
     public Surveys surveys() {
         return surveys;
     }
 
-    /** Those that have said hello. */
+    @Override
     public Collection<AgentLink> links() {
         return Collections.unmodifiableCollection(links.values());
     }
 
-    /** What the newest agent to give one has asked for, or else the server's own. */
+    @Override
     public long stallAfterMillis(long ofServer) {
         return stallAfterMillis < 0 ? ofServer : stallAfterMillis;
     }
@@ -55,15 +58,7 @@ public final class JobStore implements StorePort.Agents {
                 store.loop().execute(link::closed);
             }
         });
-        channel.deregister()
-                .addListener(left -> store.loop().register(channel).addListener(moved -> {
-                    if (moved.isSuccess() && channel.isActive()) {
-                        channel.pipeline().addLast(new FrameCodec(), link);
-                        channel.config().setAutoRead(true);
-                    } else {
-                        channel.close();
-                    }
-                }));
+        Transport.move(channel, store.loop(), new FrameCodec(), link);
     }
 
     @Override

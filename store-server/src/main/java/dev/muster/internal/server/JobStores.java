@@ -21,7 +21,6 @@ import org.jspecify.annotations.Nullable;
  */
 final class JobStores {
     private static final long KEPT_MILLIS = 10 * 60_000;
-    private static final int HEAP_PER_POSITION_BYTE = 16;
 
     private static final class Entry {
         final JobStore job;
@@ -35,10 +34,11 @@ final class JobStores {
 
     private final StorePort.Shared shared;
     private final EventLoopGroup loops;
-    private final Allowance forPositions = new Allowance(Runtime.getRuntime().maxMemory() / HEAP_PER_POSITION_BYTE);
+    private final Allowance forPositions;
     private final Map<String, Entry> byName = new TreeMap<>();
 
-    JobStores(StorePort.Shared shared, EventLoopGroup loops) {
+    JobStores(StorePort.Shared shared, EventLoopGroup loops, Allowance forPositions) {
+        this.forPositions = forPositions;
         this.shared = shared;
         this.loops = loops;
     }
@@ -68,16 +68,20 @@ final class JobStores {
         }
         try {
             JobStore job = entry != null ? entry.job : create(name);
-            shared.admission().admit(peer.getAddress(), job.store().memory());
+            shared.admission().admit(peer.getAddress(), job.store().memory()::requireRoomForConnection);
             byName.computeIfAbsent(name, unused -> new Entry(job)).links++;
             return job;
         } catch (RefusedException why) {
-            Worker agent = new Worker(NetUtil.toAddressString(peer.getAddress()), peer.getPort(), null, null);
-            shared.telemetry().refused(null, why.reason(), agent, why.detail());
-            String flag = why.reason().flag();
-            throw new LeaseException(
-                    Kind.EXHAUSTED, why.detail() + (flag == null ? "" : " (see the server's " + flag + ")"));
+            throw refuse(why, peer, shared.telemetry());
         }
+    }
+
+    static LeaseException refuse(RefusedException why, InetSocketAddress peer, Telemetry telemetry) {
+        Worker agent = new Worker(NetUtil.toAddressString(peer.getAddress()), peer.getPort(), null, null);
+        telemetry.refused(null, why.reason(), agent, why.detail());
+        String flag = why.reason().flag();
+        return new LeaseException(
+                Kind.EXHAUSTED, why.detail() + (flag == null ? "" : " (see the server's " + flag + ")"));
     }
 
     private JobStore create(String name) {

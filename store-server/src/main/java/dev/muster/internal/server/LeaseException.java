@@ -7,12 +7,13 @@ public final class LeaseException extends Exception {
         BAD_NAME,
         CONFLICT,
         EXHAUSTED,
-        DRAINING
+        DRAINING,
+        NO_QUORUM
     }
 
     private final Kind kind;
 
-    LeaseException(Kind kind, String message) {
+    public LeaseException(Kind kind, String message) {
         super(message);
         this.kind = kind;
     }

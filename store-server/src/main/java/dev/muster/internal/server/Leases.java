@@ -60,15 +60,24 @@ final class Leases {
             throw new LeaseException(Kind.DRAINING, "the server is shutting down and gives no new leases");
         } else if (store == null) {
             store = open(name, worldSize);
-        } else if (worldSize != null && !worldSize.equals(store.worldSize())) {
-            throw new LeaseException(
-                    Kind.CONFLICT,
-                    "store " + name + " is leased with "
-                            + (store.worldSize() == null ? "no world size" : "world size " + store.worldSize())
-                            + "; release it first, or use another name");
+        } else {
+            Stores.requireSize(name, store.worldSize(), worldSize);
         }
         askedAtMillis.put(name, Clock.nowMillis());
         return store;
+    }
+
+    synchronized void reopen(String name, @Nullable Integer worldSize, int port) throws LeaseException {
+        StorePort store =
+                new StorePort(name, true, shared.settings().store().withWorldSize(worldSize), shared, loops.next());
+        try {
+            store.listen(shared.settings().bind(), port);
+        } catch (IOException taken) {
+            throw new LeaseException(Kind.EXHAUSTED, "port " + port + " cannot be opened: " + taken.getMessage());
+        }
+        freePorts.remove(port);
+        byName.put(name, store);
+        askedAtMillis.put(name, Clock.nowMillis());
     }
 
     synchronized boolean release(String name, String why) {
@@ -78,7 +87,10 @@ final class Leases {
         }
         askedAtMillis.remove(name);
         store.close().join();
-        freePorts.add(store.port());
+        // A lease from before a restart may be outside today's range.
+        if (store.port() >= settings.firstPort() && store.port() <= settings.lastPort()) {
+            freePorts.add(store.port());
+        }
         if (lines.allows(Clock.nowMillis())) {
             log.info("store {}: port {} {}", name, store.port(), why);
         }

@@ -10,7 +10,7 @@ import java.util.function.LongSupplier;
 import java.util.function.Supplier;
 
 /** Takes a store's view on its loop in slices of under a millisecond, with the clients served between them. */
-final class SlicedView {
+public final class SlicedView {
     private static final int SLICE_CONNECTIONS = 500;
     private static final long PAUSE_MILLIS = 1;
     /** A loop that is seldom free takes one more slice for each such absence, or a storm would starve the view. */
@@ -30,7 +30,7 @@ final class SlicedView {
     }
 
     /** Any thread may call this. The actions run on the loop. */
-    static CompletableFuture<StoreView> take(
+    public static CompletableFuture<StoreView> take(
             EventLoop loop, Runnable tellTime, Supplier<PartialView> begin, LongSupplier bufferBytes) {
         SlicedView sliced = new SlicedView(loop, tellTime, bufferBytes);
         loop.execute(() -> sliced.slice(begin, Clock.nowMillis()));

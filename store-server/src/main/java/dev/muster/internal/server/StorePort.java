@@ -37,7 +37,7 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** One store, on its port or behind the links of a job. Any thread may call the public methods; the rest belong to the store's loop. */
-public final class StorePort {
+public final class StorePort implements ServedStore {
     private final String name;
     private final boolean leased;
     private final StoreSettings settings;
@@ -107,15 +107,17 @@ public final class StorePort {
         this.largeReplies = new LargeReplies(memory, loop);
     }
 
+    @Override
     public String name() {
         return name;
     }
 
-    /** Zero for a job's store. */
+    @Override
     public int port() {
         return port;
     }
 
+    @Override
     public boolean leased() {
         return leased;
     }
@@ -124,10 +126,12 @@ public final class StorePort {
         return settings.worldSize();
     }
 
+    @Override
     public CompletableFuture<StoreView> view() {
         return SlicedView.take(loop, this::tick, () -> store.beginView(), memory::bufferBytes);
     }
 
+    @Override
     public CompletableFuture<Void> reset() {
         return CompletableFuture.runAsync(() -> asEvent(() -> apply(new Command.Reset(eventMillis))), loop);
     }
@@ -283,7 +287,7 @@ public final class StorePort {
 
     private void accepted(ClientSocket socket) throws IOException {
         try {
-            shared.admission().admit(socket.peer().getAddress(), memory);
+            shared.admission().admit(socket.peer().getAddress(), memory::requireRoomForConnection);
         } catch (RefusedException why) {
             socket.register(loop, new RefusedConnection(this, shared.admission(), socket, why)::ready);
             return;

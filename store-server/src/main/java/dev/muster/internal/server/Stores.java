@@ -1,5 +1,6 @@
 package dev.muster.internal.server;
 
+import dev.muster.internal.limits.RefusedException;
 import dev.muster.internal.server.LeaseException.Kind;
 import dev.muster.internal.time.Timers;
 import dev.muster.internal.transport.Host;
@@ -22,6 +23,7 @@ import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Every store of one server. Any thread but a store's own loop may use it. */
@@ -33,6 +35,7 @@ public final class Stores implements AutoCloseable {
             "1 to 128 letters, digits, dots, dashes and underscores, and starts with a letter or digit";
 
     private static final int MOST_LOOPS = 8;
+    private static final int HEAP_PER_POSITION_BYTE = 16;
     private static final long EXPIRY_CHECK_MILLIS = 500;
     private static final long FAREWELL_WITHIN_SECONDS = 1;
     private static final long CLOSE_WITHIN_SECONDS = 3;
@@ -41,9 +44,12 @@ public final class Stores implements AutoCloseable {
     private final EventLoopGroup loops;
     private final StorePort defaultStore;
     private final JobStores jobs;
+    private final Allowance forPositions = new Allowance(Runtime.getRuntime().maxMemory() / HEAP_PER_POSITION_BYTE);
+    private final MemoryAccount forSharedJobs;
     private final @Nullable Leases leases;
     private final @Nullable ScheduledExecutorService expiry;
     private volatile boolean draining;
+    private volatile @Nullable SharedJobs sharedJobs;
     private volatile @Nullable Integer adminPort;
 
     /** No port is open until {@link #open}. */
@@ -58,7 +64,8 @@ public final class Stores implements AutoCloseable {
                 leasing == null ? 1 : Math.min(MOST_LOOPS, Runtime.getRuntime().availableProcessors());
         loops = Transport.newGroup("store", threads);
         defaultStore = new StorePort(DEFAULT_NAME, false, settings.store(), shared, loops.next());
-        jobs = new JobStores(shared, loops);
+        jobs = new JobStores(shared, loops, forPositions);
+        forSharedJobs = new MemoryAccount(shared.memory(), settings.maxBytes(), settings.maxBytes());
         if (leasing == null) {
             leases = null;
             expiry = null;
@@ -99,27 +106,73 @@ public final class Stores implements AutoCloseable {
         return all;
     }
 
-    public @Nullable StorePort find(String name) {
-        JobStore job = jobs.find(name);
-        if (job != null) {
-            return job.store();
-        }
+    /** As {@link #all}, with a cluster's jobs. It blocks. */
+    public List<ServedStore> served() {
+        SharedJobs cluster = sharedJobs;
+        Stream<ServedStore> replicated =
+                cluster == null ? Stream.empty() : cluster.all().stream().map(ServedJob::store);
+        return Stream.concat(all().stream(), replicated)
+                .filter(store -> cluster == null || store.equals(find(store.name())))
+                .toList();
+    }
+
+    public @Nullable ServedStore find(String name) {
         if (name.equals(DEFAULT_NAME)) {
             return shared.settings().hasPort() ? defaultStore : null;
         }
+        ServedJob job = job(name);
+        return job != null ? job.store() : findLease(name);
+    }
+
+    public @Nullable StorePort findLease(String name) {
         return leases == null ? null : leases.find(name);
     }
 
-    public @Nullable JobStore job(String name) {
-        return jobs.find(name);
+    /** An older agent's job is this member's own. While it runs, it hides an ended job of the cluster's. */
+    public @Nullable ServedJob job(String name) {
+        JobStore own = jobs.find(name);
+        ServedJob replicated = sharedJobs == null ? null : sharedJobs.find(name);
+        return replicated == null || (own != null && !own.links().isEmpty()) ? own : replicated;
+    }
+
+    public void share(SharedJobs cluster) {
+        sharedJobs = cluster;
+    }
+
+    /** They count against the same limit. One thread may call it. */
+    public void countSharedBytes(long bytes) {
+        forSharedJobs.setState(bytes);
+    }
+
+    public Allowance forPositions() {
+        return forPositions;
+    }
+
+    public ServerSettings settings() {
+        return shared.settings();
+    }
+
+    /** Counts one more connection of a cluster's job. Run what it returns when that has closed. */
+    public Runnable admitSharedLink(String name, InetSocketAddress peer) throws LeaseException {
+        requireJobName(name);
+        JobStore own = jobs.find(name);
+        if (own != null && !own.links().isEmpty()) {
+            throw mixedAgents(name);
+        }
+        try {
+            // The log decides whether the link fits, and one that returns must not be turned away by a full store.
+            shared.admission().admit(peer.getAddress(), () -> {});
+            return shared.admission()::left;
+        } catch (RefusedException why) {
+            throw JobStores.refuse(why, peer, shared.telemetry());
+        }
     }
 
     /** Counts one more link of the job, whose store this makes if need be. The job must then adopt the link's channel. */
     public JobStore admitLink(String name, InetSocketAddress peer) throws LeaseException {
-        requireName(name);
-        if (name.equals(DEFAULT_NAME) || (leases != null && leases.find(name) != null)) {
-            throw new LeaseException(
-                    Kind.CONFLICT, "the store named " + name + " is one with a port; choose another --job");
+        requireJobName(name);
+        if (sharedJobs != null && sharedJobs.isInUse(name)) {
+            throw mixedAgents(name);
         }
         return jobs.admit(name, peer, draining);
     }
@@ -132,11 +185,27 @@ public final class Stores implements AutoCloseable {
     public StorePort lease(String name, @Nullable Integer worldSize) throws LeaseException {
         Leases pool = leasesFor(name);
         requireName(name);
-        if (jobs.find(name) != null) {
+        if (job(name) != null) {
             throw new LeaseException(
                     Kind.CONFLICT, "the store named " + name + " is a job's under muster run; use another name");
         }
         return pool.lease(name, worldSize, draining);
+    }
+
+    /** Throws unless a lease that exists will do for a job that asks for this size. */
+    public static void requireSize(String name, @Nullable Integer leased, @Nullable Integer wanted)
+            throws LeaseException {
+        if (wanted != null && !wanted.equals(leased)) {
+            throw new LeaseException(
+                    Kind.CONFLICT,
+                    "store " + name + " is leased with " + (leased == null ? "no world size" : "world size " + leased)
+                            + "; release it first, or use another name");
+        }
+    }
+
+    /** Opens a lease that this server had before it restarted, on the same port. */
+    public void reopenLease(String name, @Nullable Integer worldSize, int port) throws LeaseException {
+        leasesFor(name).reopen(name, worldSize, port);
     }
 
     /** Returns whether there was such a lease. Its port is free by then. */
@@ -150,7 +219,7 @@ public final class Stores implements AutoCloseable {
     }
 
     public boolean ready() {
-        return !draining;
+        return !draining && (sharedJobs == null || sharedJobs.isReady());
     }
 
     /** Completes once every store loop has run a task, with the longest that one took to get to it. */
@@ -231,6 +300,20 @@ public final class Stores implements AutoCloseable {
                 .join();
         loops.shutdownGracefully(0, CLOSE_WITHIN_SECONDS, TimeUnit.SECONDS)
                 .awaitUninterruptibly(CLOSE_WITHIN_SECONDS, TimeUnit.SECONDS);
+    }
+
+    private void requireJobName(String name) throws LeaseException {
+        requireName(name);
+        if (name.equals(DEFAULT_NAME) || findLease(name) != null) {
+            throw new LeaseException(
+                    Kind.CONFLICT, "the store named " + name + " is one with a port; choose another --job");
+        }
+    }
+
+    private static LeaseException mixedAgents(String name) {
+        return new LeaseException(
+                Kind.CONFLICT,
+                "only some nodes of job " + name + " have a Muster that can resume its link. Upgrade them all");
     }
 
     private static void requireName(String name) throws LeaseException {

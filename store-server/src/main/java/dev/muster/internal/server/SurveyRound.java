@@ -16,7 +16,7 @@ final class SurveyRound {
     private final Allowance allowance;
     private final Survey before;
     private final Position.Detail detail;
-    private final Set<AgentLink> awaited = new HashSet<>();
+    private final Set<AgentEnd> awaited = new HashSet<>();
     private final Map<RankId, Survey.Sighting> ranks = new HashMap<>();
 
     /** Ten thousand ranks are in a few places, so each place is kept once. */
@@ -30,13 +30,13 @@ final class SurveyRound {
         this.detail = detail;
     }
 
-    void probe(AgentLink link) {
+    void probe(AgentEnd link) {
         awaited.add(link);
-        link.send(new Frame.Probe(detail));
+        link.post(new Frame.Probe(detail));
     }
 
     /** An answer to an earlier round is too old to use. */
-    void located(AgentLink link, Position position) {
+    void located(AgentEnd link, Position position) {
         if (awaited.contains(link)) {
             add(position);
         }
@@ -53,7 +53,7 @@ final class SurveyRound {
         }
     }
 
-    void answered(AgentLink link) {
+    void answered(AgentEnd link) {
         awaited.remove(link);
     }
 

@@ -25,7 +25,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Asks a job's agents where their ranks are: while one of them reports a stall, and when a user wants the stacks. It
- * works on the loop of the job's store. Any thread may call the public methods.
+ * works on the loop of the job's store. Any thread may call the public methods, but those that take a link.
  */
 public final class Surveys {
     /** An agent that takes longer is left out. */
@@ -38,9 +38,9 @@ public final class Surveys {
     private final Allowance allowance;
     private final RankNotes<Position> departures;
     private final RankNotes<Contexts> contexts;
-    private final Set<AgentLink> links = new LinkedHashSet<>();
-    private final Set<AgentLink> stalled = new HashSet<>();
-    private final Set<AgentLink> owing = new HashSet<>();
+    private final Set<AgentEnd> links = new LinkedHashSet<>();
+    private final Set<AgentEnd> stalled = new HashSet<>();
+    private final Set<AgentEnd> owing = new HashSet<>();
     private final List<CompletableFuture<Survey>> wantStacks = new ArrayList<>();
     private List<CompletableFuture<Survey>> awaitRound = List.of();
     private @Nullable SurveyRound round;
@@ -49,7 +49,7 @@ public final class Surveys {
     private long restUntilMillis;
     private volatile Survey latest = Survey.NONE;
 
-    Surveys(EventLoop loop, Allowance allowance) {
+    public Surveys(EventLoop loop, Allowance allowance) {
         this.loop = loop;
         this.allowance = allowance;
         this.departures = new RankNotes<>(allowance, Position::bytes);
@@ -89,12 +89,12 @@ public final class Surveys {
         forget(run -> run <= newest && !live.contains(run));
     }
 
-    void joined(AgentLink link) {
+    public void joined(AgentEnd link) {
         links.add(link);
     }
 
     /** Returns false if the frame is not about positions. */
-    boolean hear(AgentLink link, Frame frame) {
+    public boolean hear(AgentEnd link, Frame frame) {
         if (frame instanceof Frame.Stall stall) {
             setStalled(link, stall.stalled());
         } else if (frame instanceof Frame.Gpus gpus) {
@@ -114,7 +114,7 @@ public final class Surveys {
         return true;
     }
 
-    void left(AgentLink link) {
+    public void left(AgentEnd link) {
         links.remove(link);
         setStalled(link, false);
         answered(link);
@@ -128,7 +128,7 @@ public final class Surveys {
         contexts.forget(runs);
     }
 
-    private void setStalled(AgentLink link, boolean isStalled) {
+    private void setStalled(AgentEnd link, boolean isStalled) {
         if (isStalled) {
             stalled.add(link);
         } else if (stalled.remove(link)) {
@@ -140,7 +140,7 @@ public final class Surveys {
         }
     }
 
-    private void answered(AgentLink link) {
+    private void answered(AgentEnd link) {
         owing.remove(link);
         if (round != null) {
             round.answered(link);

@@ -4,7 +4,9 @@ import io.netty.bootstrap.ServerBootstrap;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelConfig;
 import io.netty.channel.ChannelFuture;
+import io.netty.channel.ChannelHandler;
 import io.netty.channel.ChannelOption;
+import io.netty.channel.EventLoop;
 import io.netty.channel.EventLoopGroup;
 import io.netty.channel.MultiThreadIoEventLoopGroup;
 import io.netty.channel.epoll.Epoll;
@@ -82,6 +84,19 @@ public final class Transport {
         InetSocketAddress address = new InetSocketAddress(bind, port);
         KeepAlive keepAlive = KeepAlive.deadAfter(deadAfter);
         return EPOLL ? EpollSockets.listen(address, keepAlive) : NioSockets.listen(address, keepAlive);
+    }
+
+    /** Moves a channel that is not being read to another loop, and reads it there with these handlers. */
+    public static void move(Channel channel, EventLoop loop, ChannelHandler... handlers) {
+        channel.deregister()
+                .addListener(left -> loop.register(channel).addListener(moved -> {
+                    if (moved.isSuccess() && channel.isActive()) {
+                        channel.pipeline().addLast(handlers);
+                        channel.config().setAutoRead(true);
+                    } else {
+                        channel.close();
+                    }
+                }));
     }
 
     /** Has the kernel drop a link whose other end has been unreachable for this long. */

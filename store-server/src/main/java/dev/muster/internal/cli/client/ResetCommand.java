@@ -25,15 +25,18 @@ public final class ResetCommand extends ClientCommand {
 
     @Override
     protected int run(AdminClient admin) throws ClientException {
-        AdminToken token;
-        try {
-            token = tokenFile == null ? null : AdminToken.read(tokenFile);
-        } catch (IOException e) {
-            throw new ClientException(USAGE, String.valueOf(e.getMessage()));
-        }
+        AdminToken token = readToken(tokenFile);
         String answer = admin.post("/api/v1/stores/" + AdminClient.encode(store) + "/reset", token)
                 .toString();
         out().println(json ? answer : "Store " + store + " at " + admin.server() + " was reset.");
         return FINE;
+    }
+
+    static @Nullable AdminToken readToken(@Nullable Path tokenFile) throws ClientException {
+        try {
+            return tokenFile == null ? null : AdminToken.read(tokenFile);
+        } catch (IOException e) {
+            throw new ClientException(USAGE, String.valueOf(e.getMessage()));
+        }
     }
 }

@@ -1,0 +1,38 @@
+package dev.muster.internal.agent;
+
+/** What carries an {@link Uplink}'s frames: one connection, or one after another. The agent's loop owns it. */
+interface Line {
+    /** The link above it. */
+    interface Listener {
+        void heard(Frame frame);
+
+        /** A server has taken the link, and has not been asked anything yet. */
+        void resumed();
+
+        void lost(String why);
+    }
+
+    /** One of PyTorch's connections. */
+    interface Stream extends ChannelHandler {
+        void received(byte[] bytes);
+
+        default void credited(int bytes) {}
+
+        void closeAfterReplies();
+    }
+
+    /** The server that it last reached. */
+    String server();
+
+    void send(Frame frame);
+
+    Stream newStream(Channel channel, Uplink link, int declaration, Runnable whenClosed);
+
+    /** Runs the task if the server has been too slow, unless it is cancelled. */
+    Future<?> afterPatience(long seconds, Runnable task);
+
+    /** Completes once the server knows that the agent will not be back. */
+    CompletableFuture<Void> leave();
+
+    void close();
+}

@@ -1,0 +1,194 @@
+package dev.muster.internal.cluster;
+
+import dev.muster.internal.link.Link;
+import dev.muster.internal.replica.Entry;
+import dev.muster.internal.replica.Replica;
+import dev.muster.internal.replica.Sequencer;
+import dev.muster.internal.server.Telemetry;
+import dev.muster.internal.transport.Clock;
+import io.netty.channel.Channel;
+import io.netty.channel.EventLoop;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.TimeUnit;
+import org.apache.ratis.protocol.RaftPeerId;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Runs a {@link Sequencer} for as long as this member leads. The replica's loop owns it. */
+final class Leadership {
+    private static final Logger log = LoggerFactory.getLogger(Leadership.class);
+    private static final long TICK_MILLIS = 50;
+
+    /** After so long a pause the agents may have left, and its timers must not count that against them. */
+    private static final long LONGEST_PAUSE_MILLIS = 2 * Link.HEARTBEAT_MILLIS;
+
+    /** A leader whose disk hangs must not look alive to its agents. */
+    private static final long LONGEST_APPEND_MILLIS = 10_000;
+
+    /** Beyond this, links are not read until their frames have had their turn. */
+    private static final long MOST_WAITING_BYTES = 16 << 20;
+
+    private final EventLoop loop;
+    private final Replica replica;
+    private final Raft raft;
+    private final Membership membership;
+    private final Telemetry telemetry;
+    private final Sequencer.Terms terms;
+    private final List<Channel> unread = new ArrayList<>();
+    private volatile @Nullable Spell spell;
+    private int standingAside;
+    private long reviewedAtMillis = Clock.nowMillis();
+
+    Leadership(
+            EventLoop loop,
+            Replica replica,
+            Raft raft,
+            Membership membership,
+            Telemetry telemetry,
+            Sequencer.Terms terms) {
+        this.loop = loop;
+        this.replica = replica;
+        this.raft = raft;
+        this.membership = membership;
+        this.telemetry = telemetry;
+        this.terms = terms;
+        loop.scheduleWithFixedDelay(this::review, 0, TICK_MILLIS, TimeUnit.MILLISECONDS);
+    }
+
+    /** Any thread may ask. */
+    boolean isServing() {
+        Spell now = spell;
+        return now != null && now.hasBegun;
+    }
+
+    /** Null unless this member leads. */
+    @Nullable
+    Sequencer sequencer() {
+        Spell now = spell;
+        return now == null ? null : now.sequencer;
+    }
+
+    /** Call it when the channel has been read. */
+    void throttle(Channel channel) {
+        Sequencer sequencer = sequencer();
+        if (sequencer != null
+                && sequencer.waitingBytes() > MOST_WAITING_BYTES
+                && channel.config().isAutoRead()) {
+            channel.config().setAutoRead(false);
+            unread.add(channel);
+        }
+    }
+
+    /** Passes the lead to another member if one is up. It blocks, so not for the loop. */
+    void handOver() {
+        RaftPeerId successor = raft.leadingTerm() < 0 ? null : raft.successor();
+        if (successor == null) {
+            return;
+        }
+        // The successor does not wait for the lease to end, so nothing may be read from now on.
+        loop.submit(() -> standAside(1)).awaitUninterruptibly();
+        try {
+            raft.handOverTo(successor);
+            log.info("cluster: handed over to member {}", successor);
+        } catch (ClusterException e) {
+            log.warn("cluster: could not hand over to member {}: {}", successor, e.explanation());
+        } finally {
+            loop.execute(() -> standAside(-1));
+        }
+    }
+
+    /** Any thread may call it. */
+    void stop() {
+        loop.submit(() -> standAside(1)).awaitUninterruptibly();
+    }
+
+    void review() {
+        long now = Clock.nowMillis();
+        long term = standingAside > 0 ? -1 : raft.leadingTerm();
+        Spell current = spell;
+        if (current != null && (current.term != term || now - reviewedAtMillis > LONGEST_PAUSE_MILLIS || now - current.appendingSinceMillis > LONGEST_APPEND_MILLIS)) {
+            current.end();
+            current = null;
+        }
+        reviewedAtMillis = now;
+        if (current != null) {
+            current.lease.answered(now - raft.majorityMillisAgo(), Clock.nowMillis());
+            current.sequencer.tick();
+        } else if (term >= 0) {
+            spell = new Spell(term);
+        }
+        if (current == null || current.sequencer.waitingBytes() <= MOST_WAITING_BYTES / 2) {
+            unread.forEach(channel -> channel.config().setAutoRead(true));
+            unread.clear();
+        }
+    }
+
+    private void standAside(int change) {
+        standingAside += change;
+        review();
+    }
+
+    private final class Spell implements Sequencer.Surroundings {
+        final long term;
+        final LeaderLease lease = new LeaderLease();
+        final Sequencer sequencer;
+        volatile boolean hasBegun;
+        long appendingSinceMillis = Timers.NEVER;
+
+        /** The store's time never goes back, so a leader whose clock is behind the last one's runs ahead of it. */
+        private final long aheadMillis = Math.max(0, replica.nowMillis() - Clock.nowMillis());
+
+        Spell(long term) {
+            this.term = term;
+            this.sequencer = new Sequencer(replica, this, telemetry, terms);
+        }
+
+        @Override
+        public long nowMillis() {
+            return Clock.nowMillis() + aheadMillis;
+        }
+
+        @Override
+        public void append(Entry entry, Runnable whenApplied) {
+            long sentAtMillis = Clock.nowMillis();
+            appendingSinceMillis = sentAtMillis;
+            var unused = raft.append(term, entry.toBytes())
+                    .whenCompleteAsync(
+                            (index, failure) -> {
+                                if (failure == null && raft.leadingTerm() == term) {
+                                    lease.committed(sentAtMillis);
+                                    appendingSinceMillis = Timers.NEVER;
+                                    hasBegun = true;
+                                    whenApplied.run();
+                                } else {
+                                    end();
+                                }
+                            },
+                            loop);
+        }
+
+        @Override
+        public boolean holdsLease() {
+            return lease.isHeld(Clock.nowMillis()) && raft.leadingTerm() == term;
+        }
+
+        @Override
+        public void soon(Runnable task) {
+            loop.execute(task);
+        }
+
+        @Override
+        public List<String> members() {
+            return membership.adminPorts();
+        }
+
+        void end() {
+            if (equals(spell)) {
+                spell = null;
+                sequencer.stop();
+            }
+        }
+    }
+}
