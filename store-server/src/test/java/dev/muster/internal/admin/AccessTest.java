@@ -23,14 +23,26 @@ class AccessTest {
     private final List<Refusal> refusals = new ArrayList<>();
     private AdminToken token;
 
-    private int status(String peer, String request, String... headers) {
-        Access access = new Access(
+    private Access access() {
+        return new Access(
                 address -> !address.getHostAddress().equals(STRANGER),
                 token,
                 List.of("Muster.Example:443", "*.lab.example"),
                 (call, reason, detail) -> refusals.add(reason));
+    }
+
+    private String withoutTls(String peer, String request) {
         try {
-            access.check(Calls.of(peer, request, new byte[0], headers));
+            access().checkWithoutTls(Calls.of(peer, request, new byte[0]));
+            return "served";
+        } catch (ApiException e) {
+            return e.code();
+        }
+    }
+
+    private int status(String peer, String request, String... headers) {
+        try {
+            access().check(Calls.of(peer, request, new byte[0], headers));
             return 200;
         } catch (ApiException e) {
             return e.status().code();
@@ -41,6 +53,20 @@ class AccessTest {
     void theAllowListCoversReads() {
         assertThat(status(STRANGER, "GET /readyz")).isEqualTo(403);
         assertThat(refusals).containsExactly(Refusal.NOT_ALLOWED);
+    }
+
+    @Test
+    void besideTlsPlainHttpIsForProbesAndLoopback() {
+        for (String path : List.of("/livez", "/readyz", "/healthz", "/metrics")) {
+            assertThat(withoutTls(WORKER, "GET " + path)).as(path).isEqualTo("served");
+        }
+        assertThat(withoutTls(LOOPBACK, RESET)).isEqualTo("served");
+        for (String request : List.of("GET /", READ, RESET, "POST /metrics", "GET /api/v1/link?job=a")) {
+            assertThat(withoutTls(WORKER, request)).as(request).isEqualTo("tls-required");
+        }
+        assertThat(withoutTls(LOOPBACK, "GET /api/v1/link?job=a")).isEqualTo("tls-required");
+        assertThat(refusals).hasSize(6).containsOnly(Refusal.UNAUTHORIZED);
+        assertThat(withoutTls(STRANGER, READ)).isEqualTo("not-allowed");
     }
 
     @Test

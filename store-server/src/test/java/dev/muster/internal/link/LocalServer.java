@@ -7,11 +7,14 @@ import ch.qos.logback.classic.spi.ILoggingEvent;
 import ch.qos.logback.core.read.ListAppender;
 import dev.muster.internal.admin.AdminServer;
 import dev.muster.internal.admin.AdminSettings;
+import dev.muster.internal.admin.AdminToken;
+import dev.muster.internal.history.History;
 import dev.muster.internal.server.AllowList;
 import dev.muster.internal.server.ServerSettings;
 import dev.muster.internal.server.Stores;
 import dev.muster.internal.store.StoreSettings;
 import dev.muster.internal.transport.PortException;
+import dev.muster.internal.transport.ServerTls;
 import dev.muster.protocol.RequestDecoder;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -35,10 +38,21 @@ public final class LocalServer implements AutoCloseable {
     private final List<BareAgent> agents = new ArrayList<>();
 
     public LocalServer() throws PortException {
-        this(1000, 100, 64 << 20, "127.0.0.1");
+        this(null, null);
+    }
+
+    /** Either may be null. */
+    public LocalServer(ServerTls tls, AdminToken linkToken) throws PortException {
+        this(1000, 100, 64 << 20, "127.0.0.1", tls, linkToken);
     }
 
     LocalServer(int maxConnections, int maxJobs, long maxStoreBytes, String allow) throws PortException {
+        this(maxConnections, maxJobs, maxStoreBytes, allow, null, null);
+    }
+
+    private LocalServer(
+            int maxConnections, int maxJobs, long maxStoreBytes, String allow, ServerTls tls, AdminToken linkToken)
+            throws PortException {
         InetAddress loopback = InetAddress.getLoopbackAddress();
         AllowList allowed = new AllowList(List.of(AllowList.Range.parse(allow)));
         stores = new Stores(new ServerSettings(
@@ -53,10 +67,28 @@ public final class LocalServer implements AutoCloseable {
                 maxStoreBytes,
                 maxJobs,
                 null));
-        admin = AdminServer.bind(stores, AdminSettings.local(allowed, Duration.ofHours(1), "test"));
+        admin = AdminServer.bind(
+                stores,
+                new AdminSettings(
+                        loopback,
+                        0,
+                        allowed,
+                        null,
+                        List.of(),
+                        Duration.ofHours(1),
+                        "test",
+                        new History(),
+                        true,
+                        0,
+                        tls,
+                        linkToken));
         log.start();
         ROOT.addAppender(log);
         admin.serve();
+    }
+
+    public int adminPort() {
+        return admin.port();
     }
 
     /** An agent whose link is open, and which has said hello. */
