@@ -126,8 +126,10 @@ public final class MusterProcess implements Store, AutoCloseable {
         this.setup = setup;
         this.process = process;
         process.awaitLine("# Status page and metrics: ");
-        port = Integer.parseInt(process.find("^export MASTER_PORT=(\\d+)"));
-        adminPort = Integer.parseInt(process.find("^# Status page and metrics: http://.*:(\\d+)/"));
+        port = process.output().contains("with no store port")
+                ? 0
+                : Integer.parseInt(process.find("^export MASTER_PORT=(\\d+)"));
+        adminPort = Integer.parseInt(process.find("^# Status page and metrics: https?://.*:(\\d+)/"));
     }
 
     @Override
