@@ -54,6 +54,10 @@ final class ConnectionLimit extends ChannelInitializer<SocketChannel> {
         WrongPort wrongPort = new WrongPort(() -> services.access().spokeToTheWrongPort(channel.remoteAddress()));
         TlsSwitch tls = new TlsSwitch(services.tls(), connection::allowForHandshake);
         channel.pipeline().addLast(wrongPort, tls, new HttpServerCodec(limits), new BodyLimit(), connection);
+        if (services.tls() != null) {
+            // Even its first byte may wait behind the handshakes of others.
+            connection.allowForHandshake();
+        }
         place.add(connection);
         // By its close, a link is on another loop.
         channel.closeFuture().addListener(closed -> {
