@@ -13,17 +13,8 @@ public record Network(Host storeHost, Host workerHost) {
 
     static Network create(Lab lab) {
         String ip = Requires.program("ip").toString();
-        String unshare = Requires.program("unshare").toString();
-        List<String> isolate =
-                Requires.isRoot() ? List.of(unshare, "--net") : List.of(unshare, "--user", "--map-root-user", "--net");
-        Command.Result trial =
-                lab.command(isolate, ip, "link", "add", "type", "veth").run();
-        Requires.that(
-                trial.status() == 0,
-                "the right to make network namespaces: " + trial.output().strip());
-
-        Host store = host("10.77.0.1", lab.command(isolate, HOLD));
-        Host workers = host("10.77.0.2", lab.command(unshare, "--net", HOLD).on(store));
+        Host store = firstHost(lab, "10.77.0.1");
+        Host workers = hostBeside(lab, store, "10.77.0.2");
         lab.command(ip, "link", "add", DEVICE, "type", "veth", "peer", "name", DEVICE, "netns", workers.namespacePid())
                 .on(store)
                 .output();
@@ -38,6 +29,25 @@ public record Network(Host storeHost, Host workerHost) {
             Wait.eventually("the link is up").until(() -> show.output().contains("state UP"));
         }
         return new Network(store, workers);
+    }
+
+    /** A namespace with no device yet. */
+    static Host firstHost(Lab lab, String address) {
+        String unshare = Requires.program("unshare").toString();
+        List<String> isolate =
+                Requires.isRoot() ? List.of(unshare, "--net") : List.of(unshare, "--user", "--map-root-user", "--net");
+        Command.Result trial = lab.command(isolate, Requires.program("ip"), "link", "add", "type", "veth")
+                .run();
+        Requires.that(
+                trial.status() == 0,
+                "the right to make network namespaces: " + trial.output().strip());
+        return host(address, lab.command(isolate, HOLD));
+    }
+
+    /** Another, in the same user namespace, so that a link can join the two. */
+    static Host hostBeside(Lab lab, Host first, String address) {
+        return host(
+                address, lab.command(Requires.program("unshare"), "--net", HOLD).on(first));
     }
 
     private static Host host(String address, Command holder) {
