@@ -12,7 +12,7 @@ import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 
 /** A command that runs under {@code muster run --report}. */
-record Agent(Child process, Path reportFile) {
+public record Agent(Child process, Path reportFile) {
     private static final AtomicInteger REPORTS = new AtomicInteger();
 
     static Agent start(Lab lab, Command command, Object... flags) {

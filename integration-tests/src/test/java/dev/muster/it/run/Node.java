@@ -10,13 +10,13 @@ import dev.muster.it.support.Torch;
 import dev.muster.it.support.Zygote;
 
 /** A {@code muster run} whose command is a zygote. What that forks is the agent's own, and starts in milliseconds. */
-final class Node {
+public final class Node {
     private final Torch torch;
     private final Host host;
     private final Zygote zygote;
     private Agent agent;
 
-    Node(Lab lab, Torch torch, Host host, Object... flags) {
+    public Node(Lab lab, Torch torch, Host host, Object... flags) {
         this.torch = torch;
         this.host = host;
         this.zygote = new Zygote(lab, torch, command -> {
@@ -25,37 +25,37 @@ final class Node {
         });
     }
 
-    Agent agent() {
+    public Agent agent() {
         return agent;
     }
 
     /** Takes one of a lab's forked commands. */
-    Command own(Command command) {
+    public Command own(Command command) {
         return command.on(host).forkedBy(zygote);
     }
 
     /** With {@code runs/moves.py} and {@code run/nccl_keys.py} in scope. */
-    Console console(Lab lab, String address, int port) {
+    public Console console(Lab lab, String address, int port) {
         Console console = Ranks.process(consoleCommand(lab, address, port));
         console.run(importBackends());
         return console;
     }
 
     /** As {@link #console}, with a rank's variables. */
-    Console rank(Lab lab, String address, int port, int rank, int worldSize) {
+    public Console rank(Lab lab, String address, int port, int rank, int worldSize) {
         Console console = console(lab, address, port);
         console.run("os.environ.update(RANK='%d', WORLD_SIZE='%d')".formatted(rank, worldSize));
         return console;
     }
 
-    Ranks ranks(Lab lab, int port, int worldSize) {
+    public Ranks ranks(Lab lab, int port, int worldSize) {
         Ranks ranks = new Ranks(consoleCommand(lab, "127.0.0.1", port), worldSize);
         ranks.run(importBackends());
         return ranks;
     }
 
     /** Ends the command with the status 0. */
-    Report end() {
+    public Report end() {
         return exit(0);
     }
 
