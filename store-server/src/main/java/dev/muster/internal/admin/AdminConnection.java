@@ -1,12 +1,11 @@
 package dev.muster.internal.admin;
 
-import dev.muster.internal.cluster.Member;
-
 import static io.netty.handler.codec.http.HttpResponseStatus.INTERNAL_SERVER_ERROR;
 import static io.netty.handler.codec.http.HttpResponseStatus.OK;
 import static io.netty.handler.codec.http.HttpResponseStatus.SERVICE_UNAVAILABLE;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
+import dev.muster.internal.cluster.Member;
 import dev.muster.internal.link.Link;
 import dev.muster.internal.server.Stores;
 import dev.muster.internal.transport.ServerTls;
@@ -46,7 +45,7 @@ final class AdminConnection extends SimpleChannelInboundHandler<FullHttpRequest>
             Routes routes,
             LinkUpgrade links,
             Executor workers,
- @Nullable Member member) {}
+            @Nullable Member member) {}
 
     private final SocketChannel channel;
     private final Services services;
@@ -161,7 +160,8 @@ final class AdminConnection extends SimpleChannelInboundHandler<FullHttpRequest>
     }
 
     private String whyNotReady() {
-        return Objects.requireNonNullElse(services.member == null ? null : services.member.whyNotReady(), "starting or draining");
+        return Objects.requireNonNullElse(
+                services.member == null ? null : services.member.whyNotReady(), "starting or draining");
     }
 
     private static Answer health(boolean healthy, String otherwise) {

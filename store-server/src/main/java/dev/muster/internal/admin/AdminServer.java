@@ -41,7 +41,8 @@ public final class AdminServer implements AutoCloseable {
 
     private AdminServer(Stores stores, AdminSettings settings) {
         this.stores = stores;
-        this.monitor = Monitor.start(stores, settings.stallAfter(), settings.stacks(), settings.history(), settings.member());
+        this.monitor =
+                Monitor.start(stores, settings.stallAfter(), settings.stacks(), settings.history(), settings.member());
         this.routes = new Routes(stores, monitor, settings);
         this.briefings = new Briefings(stores, monitor);
         monitor.onReport(briefings::reported);
@@ -95,7 +96,7 @@ public final class AdminServer implements AutoCloseable {
                         routes,
                         new LinkUpgrade(stores, briefings, settings.stallAfter(), settings.member()),
                         workers,
- settings.member())));
+                        settings.member())));
         listener = Transport.listen(bootstrap, settings.bind(), settings.port(), "--admin-port");
         port = ((InetSocketAddress) listener.localAddress()).getPort();
     }

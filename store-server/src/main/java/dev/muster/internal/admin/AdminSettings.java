@@ -1,7 +1,6 @@
 package dev.muster.internal.admin;
 
 import dev.muster.internal.cluster.Member;
-
 import dev.muster.internal.history.History;
 import dev.muster.internal.server.AllowList;
 import dev.muster.internal.transport.ServerTls;
@@ -36,12 +35,24 @@ public record AdminSettings(
         int jobLabels,
         @Nullable ServerTls tls,
         @Nullable AdminToken linkToken,
- @Nullable Member member) {
+        @Nullable Member member) {
     public static final int USUAL_PORT = 29580;
 
     /** With an empty history, and every default. */
     public static AdminSettings local(AllowList allow, Duration stallAfter, String version) {
         return new AdminSettings(
-                NetUtil.LOCALHOST4, 0, allow, null, List.of(), stallAfter, version, new History(), true, 0, null, null, null);
+                NetUtil.LOCALHOST4,
+                0,
+                allow,
+                null,
+                List.of(),
+                stallAfter,
+                version,
+                new History(),
+                true,
+                0,
+                null,
+                null,
+                null);
     }
 }

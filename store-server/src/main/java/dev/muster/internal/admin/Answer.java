@@ -43,13 +43,12 @@ record Answer(HttpResponse head, Body body) {
     }
 
     static Answer error(ApiException error) {
-        Answer answer =
-                json(error.status(), json -> {
-                    json.put("error", error.code()).put("message", error.explanation());
-                    if (error.leader() != null) {
-                        json.put("leader", error.leader());
-                    }
-                });
+        Answer answer = json(error.status(), json -> {
+            json.put("error", error.code()).put("message", error.explanation());
+            if (error.leader() != null) {
+                json.put("leader", error.leader());
+            }
+        });
         if (error.status().equals(HttpResponseStatus.UNAUTHORIZED)) {
             answer.head.headers().set(HttpHeaderNames.WWW_AUTHENTICATE, "Bearer");
         } else if (error.status().equals(HttpResponseStatus.UPGRADE_REQUIRED)) {

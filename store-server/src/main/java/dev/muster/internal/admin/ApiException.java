@@ -1,7 +1,9 @@
 package dev.muster.internal.admin;
 
 import dev.muster.internal.diagnosis.Text;
+import dev.muster.internal.link.Link;
 import io.netty.handler.codec.http.HttpResponseStatus;
+import org.jspecify.annotations.Nullable;
 
 /** A request that gets an error for an answer. */
 final class ApiException extends Exception {

@@ -9,7 +9,7 @@ import dev.muster.internal.link.Frame;
 import dev.muster.internal.monitor.Monitor;
 import dev.muster.internal.monitor.Report;
 import dev.muster.internal.server.AgentEnd;
-import dev.muster.internal.server.JobStore;
+import dev.muster.internal.server.ServedJob;
 import dev.muster.internal.server.ServedStore;
 import dev.muster.internal.server.Stores;
 import dev.muster.internal.store.StoreView;

@@ -1,6 +1,13 @@
 package dev.muster.internal.admin;
 
+import dev.muster.internal.cluster.ClusterException;
+import dev.muster.internal.cluster.ClusterStatus;
 import dev.muster.internal.cluster.Member;
+import dev.muster.internal.cluster.PeerAddress;
+import dev.muster.internal.transport.Clock;
+import io.netty.handler.codec.http.HttpResponseStatus;
+import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /** Answers {@code /api/v1/cluster} and what is under it. */
 final class ClusterRoute {
@@ -12,14 +19,19 @@ final class ClusterRoute {
     static Answer show(Call call, @Nullable Member member) throws ApiException {
         call.allowParameters();
         ClusterStatus status = member == null ? ClusterStatus.STANDALONE : member.status();
-        return Answer.json(HttpResponseStatus.OK, json -> json.put("atMillis", Clock.nowMillis()).fieldsOf(status));
+        return Answer.json(
+                HttpResponseStatus.OK,
+                json -> json.put("atMillis", Clock.nowMillis()).fieldsOf(status));
     }
 
     static Answer replace(Call call, @Nullable Member member) throws ApiException {
         call.allowParameters("old", "new");
         String given = call.parameter("old");
         if (member == null) {
-            throw new ApiException(HttpResponseStatus.CONFLICT, "conflict", "This server has no --peers, so it has no member to replace.");
+            throw new ApiException(
+                    HttpResponseStatus.CONFLICT,
+                    "conflict",
+                    "This server has no --peers, so it has no member to replace.");
         } else if (given == null) {
             throw ApiException.badRequest("The parameter old must name the member to replace, as HOST:PEER_PORT.");
         }
@@ -27,7 +39,11 @@ final class ClusterRoute {
             PeerAddress old = PeerAddress.parse(given);
             PeerAddress next = PeerAddress.parse(Objects.requireNonNullElse(call.parameter("new"), given));
             member.replace(old, next);
-            return Answer.json(HttpResponseStatus.OK, json -> json.put("atMillis", Clock.nowMillis()).put("removed", old.toString()).put("invited", next.toString()));
+            return Answer.json(
+                    HttpResponseStatus.OK,
+                    json -> json.put("atMillis", Clock.nowMillis())
+                            .put("removed", old.toString())
+                            .put("invited", next.toString()));
         } catch (IllegalArgumentException e) {
             throw ApiException.badRequest(e.getMessage() + ".");
         } catch (ClusterException e) {

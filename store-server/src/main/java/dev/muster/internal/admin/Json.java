@@ -93,7 +93,11 @@ final class Json {
     /** For a list that has been bounded already. */
     /** Each of its components as a field. */
     Json fieldsOf(Record record) {
-        JsonMapper.shared().valueToTree(record).properties().forEach(field -> out.writeName(field.getKey()).writeRawValue(field.getValue().toString()));
+        JsonMapper.shared()
+                .valueToTree(record)
+                .properties()
+                .forEach(field -> out.writeName(field.getKey())
+                        .writeRawValue(field.getValue().toString()));
         return this;
     }
 

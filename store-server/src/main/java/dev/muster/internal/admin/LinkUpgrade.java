@@ -1,8 +1,8 @@
 package dev.muster.internal.admin;
 
 import dev.muster.internal.cluster.Member;
-
 import dev.muster.internal.link.Link;
+import dev.muster.internal.server.AgentEnd;
 import dev.muster.internal.server.AgentLink;
 import dev.muster.internal.server.JobStore;
 import dev.muster.internal.server.LeaseException;
@@ -15,10 +15,13 @@ import io.netty.handler.codec.http.HttpHeaderNames;
 import io.netty.handler.codec.http.HttpHeaderValues;
 import io.netty.handler.codec.http.HttpResponseStatus;
 import io.netty.handler.codec.http.HttpVersion;
+import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /** Turns an agent's request into a link of its job. */
 final class LinkUpgrade {
@@ -40,9 +43,9 @@ final class LinkUpgrade {
         String offered = call.headers().get(HttpHeaderNames.UPGRADE, "");
         List<String> versions =
                 Arrays.stream(offered.split(",", -1)).map(String::strip).toList();
-        String version =
-                member != null && versions.contains(Link.RESUMABLE_PROTOCOL) ? Link.RESUMABLE_PROTOCOL :
-                Link.PROTOCOLS.stream().filter(versions::contains).findFirst().orElse(null);
+        String version = member != null && versions.contains(Link.RESUMABLE_PROTOCOL)
+                ? Link.RESUMABLE_PROTOCOL
+                : Link.PROTOCOLS.stream().filter(versions::contains).findFirst().orElse(null);
         if (version == null) {
             throw new ApiException(
                     HttpResponseStatus.UPGRADE_REQUIRED,
@@ -70,15 +73,21 @@ final class LinkUpgrade {
         adopt.accept(channel);
     }
 
-    private Consumer<Channel> admit(String name, InetSocketAddress peer, String version) throws LeaseException, ApiException {
+    private Consumer<Channel> admit(String name, InetSocketAddress peer, String version)
+            throws LeaseException, ApiException {
         if (member == null || !version.equals(Link.RESUMABLE_PROTOCOL)) {
             JobStore job = stores.admitLink(name, peer);
-            return channel -> job.adopt(channel, new AgentLink.Terms(questions, !version.equals(Link.FIRST_PROTOCOL), stallAfter.toMillis()));
+            return channel -> job.adopt(
+                    channel,
+                    new AgentLink.Terms(questions, !version.equals(Link.FIRST_PROTOCOL), stallAfter.toMillis()));
         } else if (member.isLeading()) {
             return member.admitLink(name, peer, questions);
         }
         String leader = member.leaderElsewhere();
         throw ApiException.notLeader(
-                leader != null ? "the leader is at " + leader : Objects.requireNonNullElse(member.whyNotReady(), "the leader is changing"), leader);
+                leader != null
+                        ? "the leader is at " + leader
+                        : Objects.requireNonNullElse(member.whyNotReady(), "the leader is changing"),
+                leader);
     }
 }

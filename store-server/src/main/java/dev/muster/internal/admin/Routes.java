@@ -1,7 +1,5 @@
 package dev.muster.internal.admin;
 
-import dev.muster.internal.cluster.Member;
-
 import static dev.muster.internal.admin.ApiException.quote;
 import static io.netty.handler.codec.http.HttpResponseStatus.BAD_REQUEST;
 import static io.netty.handler.codec.http.HttpResponseStatus.CONFLICT;
@@ -11,17 +9,16 @@ import static io.netty.handler.codec.http.HttpResponseStatus.OK;
 import static io.netty.handler.codec.http.HttpResponseStatus.SERVICE_UNAVAILABLE;
 
 import dev.muster.internal.admin.ReportJson.View;
+import dev.muster.internal.cluster.ClusterException;
+import dev.muster.internal.cluster.Member;
+import dev.muster.internal.cluster.SharedLeases;
 import dev.muster.internal.diagnosis.Finding;
-import dev.muster.internal.diagnosis.FoldedStack;
 import dev.muster.internal.monitor.Metrics;
 import dev.muster.internal.monitor.Monitor;
 import dev.muster.internal.monitor.Report;
-import dev.muster.internal.positions.Survey;
-import dev.muster.internal.server.JobStore;
 import dev.muster.internal.server.LeaseException;
-import dev.muster.internal.server.StorePort;
+import dev.muster.internal.server.ServedStore;
 import dev.muster.internal.server.Stores;
-import dev.muster.internal.store.StoreView;
 import dev.muster.internal.transport.Clock;
 import io.netty.handler.codec.http.HttpHeaderNames;
 import io.netty.handler.codec.http.HttpMethod;
@@ -30,6 +27,7 @@ import io.netty.handler.codec.http.QueryStringDecoder;
 import io.netty.util.NetUtil;
 import java.nio.charset.StandardCharsets;
 import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
@@ -86,7 +84,9 @@ final class Routes implements AutoCloseable {
         } else if (path.equals(ClusterRoute.PATH)) {
             return call.isChange() ? wrongMethod(call, "GET, HEAD") : ClusterRoute.show(call, member);
         } else if (path.equals(ClusterRoute.REPLACE)) {
-            return call.method().equals(HttpMethod.POST) ? ClusterRoute.replace(call, member) : wrongMethod(call, "POST");
+            return call.method().equals(HttpMethod.POST)
+                    ? ClusterRoute.replace(call, member)
+                    : wrongMethod(call, "POST");
         }
         Answer page = Page.file(path);
         if (page == null
@@ -193,15 +193,15 @@ final class Routes implements AutoCloseable {
         SharedLeases.Lease shared = member == null ? null : member.leases().lease(name, worldSize);
         int port = shared == null ? stores.lease(name, worldSize).port() : shared.port();
         monitor.forget();
-        String host = Objects.requireNonNullElse(shared == null ? null : shared.host(), LeaseRequest.host(call, stores.bind()));
+        String host = Objects.requireNonNullElse(
+                shared == null ? null : shared.host(), LeaseRequest.host(call, stores.bind()));
         return call.wantsShell()
                 ? Answer.text(
                         OK,
                         ShellLines.exports(host, port)
                                 + ShellLines.adminPort(call.local().getPort()))
                 : Answer.json(
-                        OK,
-                        json -> json.put("name", name).put("host", host).put("port", port));
+                        OK, json -> json.put("name", name).put("host", host).put("port", port));
     }
 
     private Answer release(Call call, String name) throws ApiException, LeaseException {

@@ -1,6 +1,19 @@
 package dev.muster.internal.admin;
 
+import dev.muster.internal.cluster.ClusterException;
 import dev.muster.internal.cluster.Member;
+import dev.muster.internal.cluster.Question;
+import dev.muster.internal.diagnosis.FoldedStack;
+import dev.muster.internal.positions.Survey;
+import dev.muster.internal.server.ServedJob;
+import dev.muster.internal.server.Stores;
+import dev.muster.internal.state.StateReader;
+import dev.muster.internal.state.StateWriter;
+import dev.muster.internal.store.StoreView;
+import io.netty.handler.codec.http.HttpResponseStatus;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.util.concurrent.TimeoutException;
 
 /** Answers {@code GET /api/v1/stores/NAME/stacks}. In a cluster the agents are the leader's, so a follower asks that. */
 final class StacksRoute {
@@ -23,7 +36,8 @@ final class StacksRoute {
             return survey(name, limit);
         }
         try {
-            byte[] json = member.askLeader(Question.STACKS, StateWriter.toBytes(out -> out.text(name).number(limit)));
+            byte[] json = member.askLeader(
+                    Question.STACKS, StateWriter.toBytes(out -> out.text(name).number(limit)));
             return Answer.of(HttpResponseStatus.OK, "application/json", out -> out.write(json));
         } catch (ClusterException e) {
             throw ClusterRoute.translate(e);
@@ -48,15 +62,22 @@ final class StacksRoute {
         if (job == null) {
             throw stores.find(name) == null
                     ? Routes.noStore(name)
-                    : new ApiException(HttpResponseStatus.CONFLICT, "no-stacks",
-                            "Store " + ApiException.quote(name) + " has no stacks, as its workers are not under `muster run`.");
+                    : new ApiException(
+                            HttpResponseStatus.CONFLICT,
+                            "no-stacks",
+                            "Store " + ApiException.quote(name)
+                                    + " has no stacks, as its workers are not under `muster run`.");
         } else if (!settings.stacks()) {
-            throw new ApiException(HttpResponseStatus.CONFLICT, "no-stacks", "This server was started with --stacks off.");
+            throw new ApiException(
+                    HttpResponseStatus.CONFLICT, "no-stacks", "This server was started with --stacks off.");
         }
         Survey survey = Routes.await(job.surveys().withStacks());
         StoreView seen = Routes.await(job.store().view());
-        return Answer.json(HttpResponseStatus.OK,
-                json -> new ReportJson(json.put("name", name).put("atMillis", seen.atMillis()), new ReportJson.View(limit, null, null))
+        return Answer.json(
+                HttpResponseStatus.OK,
+                json -> new ReportJson(
+                                json.put("name", name).put("atMillis", seen.atMillis()),
+                                new ReportJson.View(limit, null, null))
                         .stacks(FoldedStack.of(seen, survey)));
     }
 }

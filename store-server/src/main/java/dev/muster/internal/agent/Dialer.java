@@ -1,13 +1,12 @@
 package dev.muster.internal.agent;
 
-import java.security.Security;
-
 import dev.muster.internal.link.Link;
 import dev.muster.internal.transport.Transport;
 import io.netty.bootstrap.Bootstrap;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.ChannelOption;
 import io.netty.channel.EventLoop;
 import io.netty.channel.SimpleChannelInboundHandler;
 import io.netty.channel.epoll.EpollSocketChannel;
@@ -27,14 +26,15 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.UnknownHostException;
 import java.nio.charset.StandardCharsets;
+import java.security.Security;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
+import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -73,13 +73,16 @@ final class Dialer {
         this.credentials = credentials;
         this.loop = loop;
         this.names = unresolved;
-        this.servers = unresolved.stream().flatMap(name -> resolve(name).stream()).toList();
+        this.servers =
+                unresolved.stream().flatMap(name -> resolve(name).stream()).toList();
     }
 
     /** It blocks. A name that does not resolve is returned as it is. */
     static List<InetSocketAddress> resolve(InetSocketAddress name) {
         try {
-            return Arrays.stream(InetAddress.getAllByName(name.getHostString())).map(address -> new InetSocketAddress(address, name.getPort())).toList();
+            return Arrays.stream(InetAddress.getAllByName(name.getHostString()))
+                    .map(address -> new InetSocketAddress(address, name.getPort()))
+                    .toList();
         } catch (UnknownHostException e) {
             return List.of(name);
         }
@@ -111,7 +114,8 @@ final class Dialer {
 
     /** One attempt at a resumable link. */
     void redial(InetSocketAddress server, String job, Consumer<Channel> linked, Consumer<Failure> failed) {
-        new Upgrade(server, job, List.of(Link.RESUMABLE_PROTOCOL), (channel, version) -> linked.accept(channel), failed).start(RECONNECT_MILLIS);
+        new Upgrade(server, job, List.of(Link.RESUMABLE_PROTOCOL), (channel, version) -> linked.accept(channel), failed)
+                .start(RECONNECT_MILLIS);
     }
 
     private void dial(String job, int index, Set<String> failures, CompletableFuture<Dialed> linked) {
@@ -125,18 +129,20 @@ final class Dialer {
             linked.complete(dialed);
         };
         new Upgrade(
-                servers.get(index),
-                job,
-                List.of(Link.RESUMABLE_PROTOCOL, Link.PROTOCOL),
-                (channel, version) -> reached.accept(new Dialed(name, channel, version.equals(Link.RESUMABLE_PROTOCOL))),
-                failure -> {
-                    if (failure.kind == Failure.Kind.NOT_LEADER) {
-                        reached.accept(new Dialed(name, null, true));
-                    } else {
-                        failures.add(failure.message);
-                        dial(job, index + 1, failures, linked);
-                    }
-                }).start(0);
+                        servers.get(index),
+                        job,
+                        List.of(Link.RESUMABLE_PROTOCOL, Link.PROTOCOL),
+                        (channel, version) ->
+                                reached.accept(new Dialed(name, channel, version.equals(Link.RESUMABLE_PROTOCOL))),
+                        failure -> {
+                            if (failure.kind == Failure.Kind.NOT_LEADER) {
+                                reached.accept(new Dialed(name, null, true));
+                            } else {
+                                failures.add(failure.message);
+                                dial(job, index + 1, failures, linked);
+                            }
+                        })
+                .start(0);
     }
 
     private final class Upgrade extends SimpleChannelInboundHandler<FullHttpResponse> {
@@ -148,7 +154,12 @@ final class Dialer {
         private @Nullable Channel channel;
         private boolean over;
 
-        Upgrade(InetSocketAddress server, String job, List<String> versions, BiConsumer<Channel, String> linked, Consumer<Failure> failed) {
+        Upgrade(
+                InetSocketAddress server,
+                String job,
+                List<String> versions,
+                BiConsumer<Channel, String> linked,
+                Consumer<Failure> failed) {
             this.versions = versions;
             this.server = server;
             this.job = job;
@@ -201,8 +212,7 @@ final class Dialer {
             String version = response.headers().get(HttpHeaderNames.UPGRADE, "");
             if (over) {
                 return;
-            } else if (versions.contains(version)
-                    && response.status().equals(HttpResponseStatus.SWITCHING_PROTOCOLS)) {
+            } else if (versions.contains(version) && response.status().equals(HttpResponseStatus.SWITCHING_PROTOCOLS)) {
                 over = true;
                 Transport.removeAllButTls(context.channel());
                 Transport.keepAlive(context.channel(), DEAD_AFTER);
@@ -212,12 +222,16 @@ final class Dialer {
                 unreachable(firstLine.contains("Muster") ? firstLine : "something else answers there");
             } else if (response.status().equals(HttpResponseStatus.NOT_FOUND)) {
                 refused("is too old for `muster run`. Upgrade it.");
-            } else if (response.status().equals(HttpResponseStatus.UPGRADE_REQUIRED) && !versions.contains(Link.PROTOCOL)) {
+            } else if (response.status().equals(HttpResponseStatus.UPGRADE_REQUIRED)
+                    && !versions.contains(Link.PROTOCOL)) {
                 refused("has no --data-dir now, so it cannot resume a link");
             } else {
                 Fields error = Fields.parse(body);
                 if (error.text("error").equals(Link.NOT_LEADER)) {
-                    fail(new Failure(Failure.Kind.NOT_LEADER, nameOf(server) + " says: " + error.text("message"), error.text("leader")));
+                    fail(new Failure(
+                            Failure.Kind.NOT_LEADER,
+                            nameOf(server) + " says: " + error.text("message"),
+                            error.text("leader")));
                 } else {
                     refused("refuses job " + job + ": " + error.text("message"));
                 }
@@ -240,7 +254,11 @@ final class Dialer {
         }
 
         private void unreachable(String why) {
-            fail(new Failure(Failure.Kind.UNREACHABLE, "cannot reach Muster's admin port at " + nameOf(server) + " (" + Link.cut(why, Link.MOST_NAME_CHARS) + ")", ""));
+            fail(new Failure(
+                    Failure.Kind.UNREACHABLE,
+                    "cannot reach Muster's admin port at " + nameOf(server) + " (" + Link.cut(why, Link.MOST_NAME_CHARS)
+                            + ")",
+                    ""));
         }
 
         private void fail(Failure failure) {

@@ -1,5 +1,26 @@
 package dev.muster.internal.agent;
 
+import dev.muster.internal.cluster.PeerAddress;
+import dev.muster.internal.limits.Recent;
+import dev.muster.internal.time.Timers;
+import dev.muster.internal.transport.Clock;
+import io.netty.channel.Channel;
+import io.netty.channel.EventLoop;
+import io.netty.util.concurrent.DefaultThreadFactory;
+import io.netty.util.concurrent.Future;
+import java.net.InetSocketAddress;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.concurrent.Executor;
+import java.util.concurrent.Executors;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
 /** Dials every member at once, again and again, until one takes the link. So a frozen member holds nothing up. */
 final class LeaderSearch {
     private static final long SHORTEST_PAUSE_MILLIS = 40;
@@ -71,7 +92,9 @@ final class LeaderSearch {
     }
 
     private long pauseMillis() {
-        return Math.max(SHORTEST_PAUSE_MILLIS, Math.min(LONGEST_PAUSE_MILLIS, (Clock.nowMillis() - beganAtMillis) / PAUSES_PER_SEARCH));
+        return Math.max(
+                SHORTEST_PAUSE_MILLIS,
+                Math.min(LONGEST_PAUSE_MILLIS, (Clock.nowMillis() - beganAtMillis) / PAUSES_PER_SEARCH));
     }
 
     private void lookUp(InetSocketAddress name) {
@@ -90,27 +113,31 @@ final class LeaderSearch {
         if (found == null || !busy.add(server)) {
             return;
         }
-        dialer.redial(server, job, channel -> {
-            busy.remove(server);
-            Consumer<Channel> waiting = found;
-            if (waiting == null) {
-                channel.close();
-            } else {
-                stop();
-                waiting.accept(channel);
-            }
-        }, failure -> {
-            busy.remove(server);
-            if (found != null) {
-                reasons.put(Dialer.nameOf(server), failure.message());
-                InetSocketAddress leader = learn(failure.leader());
-                if (leader != null) {
-                    lookUp(leader);
-                } else if (failure.kind() == Dialer.Failure.Kind.REFUSED) {
-                    refused.accept(failure.message());
-                }
-            }
-        });
+        dialer.redial(
+                server,
+                job,
+                channel -> {
+                    busy.remove(server);
+                    Consumer<Channel> waiting = found;
+                    if (waiting == null) {
+                        channel.close();
+                    } else {
+                        stop();
+                        waiting.accept(channel);
+                    }
+                },
+                failure -> {
+                    busy.remove(server);
+                    if (found != null) {
+                        reasons.put(Dialer.nameOf(server), failure.message());
+                        InetSocketAddress leader = learn(failure.leader());
+                        if (leader != null) {
+                            lookUp(leader);
+                        } else if (failure.kind() == Dialer.Failure.Kind.REFUSED) {
+                            refused.accept(failure.message());
+                        }
+                    }
+                });
     }
 
     /** Returns the address if it is new. */

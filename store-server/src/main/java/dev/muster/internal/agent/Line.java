@@ -1,5 +1,11 @@
 package dev.muster.internal.agent;
 
+import dev.muster.internal.link.Frame;
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelHandler;
+import io.netty.util.concurrent.Future;
+import java.util.concurrent.CompletableFuture;
+
 /** What carries an {@link Uplink}'s frames: one connection, or one after another. The agent's loop owns it. */
 interface Line {
     /** The link above it. */

@@ -14,6 +14,7 @@ import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.WeakHashMap;
 import java.util.concurrent.CompletableFuture;
@@ -66,7 +67,11 @@ final class Links implements Uplink.Listener {
     CompletableFuture<Uplink> of(String job) {
         byJob.values().removeIf(CompletableFuture::isCompletedExceptionally);
         return byJob.computeIfAbsent(
-                job, unused -> dialer.dial(job).thenCompose(dialed -> new Uplink(job, link -> lineOf(job, dialed, link), hello, settings.stacks(), this).taken()));
+                job,
+                unused -> dialer.dial(job)
+                        .thenCompose(dialed -> new Uplink(
+                                        job, link -> lineOf(job, dialed, link), hello, settings.stacks(), this)
+                                .taken()));
     }
 
     /** From now on this rendezvous's findings concern the command. */
@@ -95,7 +100,8 @@ final class Links implements Uplink.Listener {
 
     /** A server that keeps its links would otherwise wait a while for this node to return. */
     CompletableFuture<Void> leave() {
-        return CompletableFuture.allOf(open().toList().stream().map(Uplink::leave).toArray(CompletableFuture[]::new));
+        return CompletableFuture.allOf(
+                open().toList().stream().map(Uplink::leave).toArray(CompletableFuture[]::new));
     }
 
     /** Without a link, only the agent can note how a rank went. */
@@ -128,7 +134,9 @@ final class Links implements Uplink.Listener {
         boolean isOfAnotherRun = finding.text("kind").equals(Finding.Kind.LOST_WORKER.label())
                 && address != null
                 && journal.run(link.job(), finding.number("run")) == null;
-        if (!isOfAnotherRun && !isRepeated(link, finding) && (address == null || declared.contains(new Destination.Taken(link.job(), address)))) {
+        if (!isOfAnotherRun
+                && !isRepeated(link, finding)
+                && (address == null || declared.contains(new Destination.Taken(link.job(), address)))) {
             journal.recordFinding(found.json());
             console.say(finding.text("kind") + ": " + finding.text("message"));
             console.say("  " + credentials.advise(finding.text("advice"), link.server()));
@@ -157,15 +165,27 @@ final class Links implements Uplink.Listener {
 
     private Line lineOf(String job, Dialer.Dialed dialed, Line.Listener link) {
         return dialed.isResumable()
-                ? new ResumableLine(dialer.loop(), dialed, new LeaderSearch(dialer.loop(), dialer, job), hello, settings.giveUpAfter(), console, link)
+                ? new ResumableLine(
+                        dialer.loop(),
+                        dialed,
+                        new LeaderSearch(dialer.loop(), dialer, job),
+                        hello,
+                        settings.giveUpAfter(),
+                        console,
+                        link)
                 : new PlainLine(Objects.requireNonNull(dialed.channel()), hello, link);
     }
 
     /** Each leader tells a link of every finding that stands. */
     private boolean isRepeated(Uplink link, Fields finding) {
-        Told now = new Told(link, link.connections(), finding.longNumber("sinceMillis"));
-        Told before = told.put(List.of(finding.text("kind"), finding.number("run"), finding.text("group"), finding.text("rankRanges")), now);
-        return before != null && before.link.equals(link) && before.connection != now.connection && Math.abs(before.sinceMillis - now.sinceMillis) < SAME_BEGINNING_MILLIS;
+        Told now = new Told(link, link.connections(), Long.parseLong(finding.text("sinceMillis")));
+        Told before = told.put(
+                List.of(finding.text("kind"), finding.number("run"), finding.text("group"), finding.text("rankRanges")),
+                now);
+        return before != null
+                && before.link.equals(link)
+                && before.connection != now.connection
+                && Math.abs(before.sinceMillis - now.sinceMillis) < SAME_BEGINNING_MILLIS;
     }
 
     private Stream<Uplink> open() {
@@ -175,9 +195,8 @@ final class Links implements Uplink.Listener {
     }
 
     private Stream<Uplink> used() {
-        return open()
-                .filter(link -> declared.stream()
-                        .anyMatch(rendezvous -> rendezvous.job().equals(link.job())));
+        return open().filter(link ->
+                declared.stream().anyMatch(rendezvous -> rendezvous.job().equals(link.job())));
     }
 
     private static boolean hasFailed(RunResult result) {

@@ -1,5 +1,18 @@
 package dev.muster.internal.agent;
 
+import dev.muster.internal.link.Frame;
+import dev.muster.internal.link.FrameCodec;
+import dev.muster.internal.link.FrameWriter;
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.SimpleChannelInboundHandler;
+import io.netty.util.concurrent.Future;
+import java.net.InetSocketAddress;
+import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
+
 /** A link that is one connection, and ends with it. */
 final class PlainLine extends SimpleChannelInboundHandler<Frame> implements Line {
     private final Channel channel;

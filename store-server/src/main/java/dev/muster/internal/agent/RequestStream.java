@@ -1,5 +1,22 @@
 package dev.muster.internal.agent;
 
+import dev.muster.internal.limits.Refusal;
+import dev.muster.internal.limits.RefusedException;
+import dev.muster.internal.link.Frame;
+import dev.muster.internal.link.WholeRequests;
+import dev.muster.protocol.BadRequestException;
+import dev.muster.protocol.Request;
+import dev.muster.protocol.RequestDecoder;
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.Unpooled;
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelFutureListener;
+import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.SimpleChannelInboundHandler;
+import java.util.ArrayDeque;
+import java.util.List;
+import java.util.concurrent.TimeUnit;
+
 /** Carries one of PyTorch's connections over a resumable link, as whole requests. Only those can be sent again elsewhere. */
 final class RequestStream extends SimpleChannelInboundHandler<ByteBuf> implements Line.Stream, RequestDecoder.Meter {
     /** Only silence tells a delete of 1.9 from half an append of 2.1. */
@@ -22,7 +39,13 @@ final class RequestStream extends SimpleChannelInboundHandler<ByteBuf> implement
     private boolean ended;
     private boolean closed;
 
-    RequestStream(Channel channel, Uplink link, ResumableLine line, RequestDecoder.Limits limits, int declaration, Runnable whenClosed) {
+    RequestStream(
+            Channel channel,
+            Uplink link,
+            ResumableLine line,
+            RequestDecoder.Limits limits,
+            int declaration,
+            Runnable whenClosed) {
         super(false);
         this.channel = channel;
         this.link = link;
@@ -117,17 +140,25 @@ final class RequestStream extends SimpleChannelInboundHandler<ByteBuf> implement
                 send(decoder.decodeSilence());
             }
         };
-        channel.eventLoop().schedule(() -> Loops.afterPendingInput(channel.eventLoop(), judge), SILENCE_MILLIS, TimeUnit.MILLISECONDS);
+        channel.eventLoop()
+                .schedule(
+                        () -> Loops.afterPendingInput(channel.eventLoop(), judge),
+                        SILENCE_MILLIS,
+                        TimeUnit.MILLISECONDS);
     }
 
     private void send(Request request) {
         List<Frame.Asking> parts = WholeRequests.split(id, request);
         parts.subList(0, parts.size() - 1).forEach(line::send);
         awaitsEffect = WholeRequests.hasReply(request);
-        line.send(parts.get(parts.size() - 1), !awaitsEffect ? () -> {} : () -> {
-            awaitsEffect = false;
-            pump();
-        });
+        line.send(
+                parts.get(parts.size() - 1),
+                !awaitsEffect
+                        ? () -> {}
+                        : () -> {
+                            awaitsEffect = false;
+                            pump();
+                        });
     }
 
     private void reject(RefusedException why) {
@@ -136,7 +167,8 @@ final class RequestStream extends SimpleChannelInboundHandler<ByteBuf> implement
     }
 
     private static RefusedException tooLarge() {
-        return Refusal.BAD_REQUEST.because("its `muster run` had no room for the request; raise -Xmx in MUSTER_JAVA_OPTS there");
+        return Refusal.BAD_REQUEST.because(
+                "its `muster run` had no room for the request; raise -Xmx in MUSTER_JAVA_OPTS there");
     }
 
     private void close() {

@@ -1,5 +1,37 @@
 package dev.muster.internal.agent;
 
+import dev.muster.internal.diagnosis.Phrases;
+import dev.muster.internal.limits.Recent;
+import dev.muster.internal.link.Frame;
+import dev.muster.internal.link.FrameCodec;
+import dev.muster.internal.link.FrameWriter;
+import dev.muster.internal.link.Link;
+import dev.muster.internal.link.Resumption;
+import dev.muster.internal.positions.Position;
+import dev.muster.internal.time.Timers;
+import dev.muster.internal.transport.Clock;
+import dev.muster.protocol.RequestDecoder;
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.EventLoop;
+import io.netty.channel.SimpleChannelInboundHandler;
+import io.netty.handler.codec.CorruptedFrameException;
+import io.netty.handler.codec.DecoderException;
+import io.netty.util.concurrent.Future;
+import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.security.SecureRandom;
+import java.time.Duration;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
 /** A link to a server with a data folder. When its connection breaks or falls silent, it goes on with whichever member leads. */
 final class ResumableLine implements Line {
     private static final long SILENCE_MILLIS = 3 * Link.HEARTBEAT_MILLIS;
@@ -35,7 +67,14 @@ final class ResumableLine implements Line {
     private long saidAtMillis;
     private String said = "";
 
-    ResumableLine(EventLoop loop, Dialer.Dialed first, LeaderSearch search, Frame.Hello hello, Duration giveUpAfter, Console console, Listener listener) {
+    ResumableLine(
+            EventLoop loop,
+            Dialer.Dialed first,
+            LeaderSearch search,
+            Frame.Hello hello,
+            Duration giveUpAfter,
+            Console console,
+            Listener listener) {
         this.loop = loop;
         this.search = search;
         this.console = console;
@@ -65,7 +104,8 @@ final class ResumableLine implements Line {
             standing.put(gpus.contexts().holder(), frame);
         } else if (frame instanceof Frame.Located located) {
             if (located.position().state() == Position.State.LEFT) {
-                standing.put(List.of(located.position().run(), located.position().rank()), frame);
+                standing.put(
+                        List.of(located.position().run(), located.position().rank()), frame);
             }
         } else if (!(frame instanceof Frame.Surveyed)) {
             resumption.send(frame, () -> {});
@@ -146,7 +186,8 @@ final class ResumableLine implements Line {
             return;
         }
         if (!said.isEmpty()) {
-            console.say("the server at " + server + " has taken over, after " + Phrases.duration(Clock.nowMillis() - awaySinceMillis) + ". No request was lost.");
+            console.say("the server at " + server + " has taken over, after "
+                    + Phrases.duration(Clock.nowMillis() - awaySinceMillis) + ". No request was lost.");
         }
         said = "";
         awaySinceMillis = Timers.NEVER;
@@ -160,14 +201,18 @@ final class ResumableLine implements Line {
     private void watch() {
         long now = Clock.nowMillis();
         Connection current = connection;
-        if (current != null && now - current.heardAtMillis > (awaySinceMillis == Timers.NEVER ? SILENCE_MILLIS : FIRST_SILENCE_MILLIS)) {
+        if (current != null
+                && now - current.heardAtMillis
+                        > (awaySinceMillis == Timers.NEVER ? SILENCE_MILLIS : FIRST_SILENCE_MILLIS)) {
             broken(current);
         }
         String patience = Phrases.duration(giveUpAfter.toMillis());
         // A connection that has just been made gets its chance, however short the patience.
         if (now - awaySinceMillis >= giveUpAfter.toMillis() + (connection == null ? 0 : QUIET_MILLIS)) {
             listener.lost("this node gave up after " + patience + " (--give-up-after): " + search.reasons());
-        } else if (now - awaySinceMillis >= QUIET_MILLIS && now - saidAtMillis >= BETWEEN_LINES_MILLIS && !search.reasons().equals(said)) {
+        } else if (now - awaySinceMillis >= QUIET_MILLIS
+                && now - saidAtMillis >= BETWEEN_LINES_MILLIS
+                && !search.reasons().equals(said)) {
             said = search.reasons();
             saidAtMillis = now;
             console.say("this node has no server, so its requests wait, for up to " + patience + ": " + said);
@@ -209,7 +254,8 @@ final class ResumableLine implements Line {
 
         @Override
         public void exceptionCaught(ChannelHandlerContext context, Throwable cause) {
-            if (cause instanceof IOException || (cause instanceof DecoderException && !(cause instanceof CorruptedFrameException))) {
+            if (cause instanceof IOException
+                    || (cause instanceof DecoderException && !(cause instanceof CorruptedFrameException))) {
                 broken(this);
             } else {
                 // A frame may have been half passed on, so going on could repeat or lose it.

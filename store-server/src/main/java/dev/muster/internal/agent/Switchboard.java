@@ -13,7 +13,9 @@ import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
+import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -53,8 +55,7 @@ final class Switchboard {
         Frame.Hello hello = new Frame.Hello(node.host(), stallAfter == null ? -1 : stallAfter.toMillis());
         LinkCredentials credentials =
                 settings.servers().isEmpty() ? LinkCredentials.NONE : LinkCredentials.read(settings.security());
-        links = new Links(
-                new Dialer(loop, servers, credentials), credentials, hello, settings, journal, console);
+        links = new Links(new Dialer(loop, servers, credentials), credentials, hello, settings, journal, console);
         try {
             console.say("status page at "
                     + credentials.statusPage(
@@ -98,10 +99,15 @@ final class Switchboard {
     void finish(int exitStatus, BooleanSupplier isStopped) throws InterruptedException {
         boolean wasStopped = isStopped.getAsBoolean();
         afterPendingInput(() -> Objects.requireNonNull(hooks).forgetAll());
-        CompletableFuture<Void> told = start(links::catchUp).thenCompose(done -> exitStatus == 0
-                ? CompletableFuture.completedFuture(null)
-                : start(() -> links.commandFailed(exitStatus, wasStopped, Objects.requireNonNull(hooks).firstLastWords())));
-        // The other nodes may need these ranks' last writes, so a server that is away is waited for, unless the user objects.
+        CompletableFuture<Void> told = start(links::catchUp)
+                .thenCompose(done -> exitStatus == 0
+                        ? CompletableFuture.completedFuture(null)
+                        : start(() -> links.commandFailed(
+                                exitStatus,
+                                wasStopped,
+                                Objects.requireNonNull(hooks).firstLastWords())));
+        // The other nodes may need these ranks' last writes, so a server that is away is waited for, unless the user
+        // objects.
         while (!completes(told, STOP_CHECK_MILLIS)) {
             if (isStopped.getAsBoolean() && !completes(told, STOPPED_PATIENCE_MILLIS)) {
                 return;

@@ -5,20 +5,15 @@ import dev.muster.internal.declared.Notice;
 import dev.muster.internal.declared.RunResult;
 import dev.muster.internal.declared.Statement;
 import dev.muster.internal.link.Frame;
-import dev.muster.internal.link.FrameCodec;
-import dev.muster.internal.link.FrameWriter;
 import io.netty.channel.Channel;
-import io.netty.channel.ChannelHandlerContext;
-import io.netty.channel.SimpleChannelInboundHandler;
-import java.net.InetSocketAddress;
+import io.netty.util.concurrent.Future;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /** The agent's end of one job's link. */

@@ -1,6 +1,27 @@
 package dev.muster.internal.cli;
 
+import dev.muster.internal.cluster.ClusterSettings;
+import dev.muster.internal.cluster.PeerAddress;
+import dev.muster.internal.transport.Clock;
+import dev.muster.internal.transport.PortException;
+import dev.muster.internal.transport.TlsIdentity;
+import dev.muster.internal.transport.Transport;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.NetworkInterface;
+import java.net.ServerSocket;
+import java.net.SocketException;
+import java.net.UnknownHostException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.security.Security;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.ITypeConverter;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.TypeConversionException;
@@ -15,7 +36,8 @@ final class ClusterOptions {
     @Option(
             names = "--data-dir",
             paramLabel = "DIR",
-            description = "Keep jobs under muster run here, so that they outlive this process. Default: nothing on disk.")
+            description =
+                    "Keep jobs under muster run here, so that they outlive this process. Default: nothing on disk.")
     @Nullable
     Path dataDir;
 
@@ -36,7 +58,8 @@ final class ClusterOptions {
 
     /** Null without a data folder. Throws {@link IllegalArgumentException} for flags that do not go together. */
     @Nullable
-    ClusterSettings toSettings(@Nullable InetAddress bind, @Nullable TlsIdentity tls, Duration stallAfter, boolean hasHistoryFile)
+    ClusterSettings toSettings(
+            @Nullable InetAddress bind, @Nullable TlsIdentity tls, Duration stallAfter, boolean hasHistoryFile)
             throws InterruptedException, PortException {
         if (dataDir == null) {
             require(peers.isEmpty(), "--peers needs --data-dir");
@@ -47,8 +70,12 @@ final class ClusterOptions {
             return new ClusterSettings(dataDir, null, List.of(), null, stallAfter);
         }
         require(Set.copyOf(peers).size() == peers.size(), "--peers names a member twice");
-        require(List.of(1, 3, 5).contains(peers.size()), "--peers must name three or five members, this one included, and names " + peers.size());
-        require(tls == null || !tls.authorities().isEmpty(), "with --tls-cert, --peers needs --tls-ca, by which members know each other");
+        require(
+                List.of(1, 3, 5).contains(peers.size()),
+                "--peers must name three or five members, this one included, and names " + peers.size());
+        require(
+                tls == null || !tls.authorities().isEmpty(),
+                "with --tls-cert, --peers needs --tls-ca, by which members know each other");
         // A member that comes back may have another address under the same name.
         Security.setProperty("networkaddress.cache.ttl", "1");
         Security.setProperty("networkaddress.cache.negative.ttl", "0");
@@ -63,25 +90,38 @@ final class ClusterOptions {
     }
 
     private PeerAddress findSelf(@Nullable InetAddress bind) throws InterruptedException {
-        List<PeerAddress> onPort = peers.stream().filter(peer -> peer.port() == peerPort).toList();
+        List<PeerAddress> onPort =
+                peers.stream().filter(peer -> peer.port() == peerPort).toList();
         require(!onPort.isEmpty(), "no member in --peers has this one's --peer-port, " + peerPort);
         String own = hostName();
-        List<PeerAddress> found = onPort.stream().filter(peer -> peer.host().equals(own) || peer.host().startsWith(own + ".")).toList();
+        List<PeerAddress> found = onPort.stream()
+                .filter(peer -> peer.host().equals(own) || peer.host().startsWith(own + "."))
+                .toList();
         for (long deadline = Clock.nowMillis() + FIND_SELF_MILLIS; found.isEmpty(); ) {
-            found = onPort.stream().filter(peer -> addressesOf(peer).stream().anyMatch(address -> isOwn(address, bind))).toList();
+            found = onPort.stream()
+                    .filter(peer -> addressesOf(peer).stream().anyMatch(address -> isOwn(address, bind)))
+                    .toList();
             if (found.isEmpty()) {
-                boolean mayResolve = Clock.nowMillis() < deadline && onPort.stream().anyMatch(peer -> addressesOf(peer).isEmpty());
-                require(mayResolve, "--peers must include this member, but none on port " + peerPort + " has this host's name or address");
+                boolean mayResolve = Clock.nowMillis() < deadline
+                        && onPort.stream().anyMatch(peer -> addressesOf(peer).isEmpty());
+                require(
+                        mayResolve,
+                        "--peers must include this member, but none on port " + peerPort
+                                + " has this host's name or address");
                 Thread.sleep(PAUSE_MILLIS);
             }
         }
-        require(found.size() == 1, "several members in --peers could be this one: " + found + ". Give each its own port, or use --bind");
+        require(
+                found.size() == 1,
+                "several members in --peers could be this one: " + found + ". Give each its own port, or use --bind");
         return found.get(0);
     }
 
     private static String hostName() {
         try {
-            return Files.readString(Path.of("/proc/sys/kernel/hostname")).strip().toLowerCase(Locale.ROOT);
+            return Files.readString(Path.of("/proc/sys/kernel/hostname"))
+                    .strip()
+                    .toLowerCase(Locale.ROOT);
         } catch (IOException notLinux) {
             return "";
         }

@@ -1,6 +1,7 @@
 package dev.muster.internal.cli;
 
 import dev.muster.internal.cli.check.CheckCommand;
+import dev.muster.internal.cli.client.ClusterCommand;
 import dev.muster.internal.cli.client.ResetCommand;
 import dev.muster.internal.cli.client.WaitCommand;
 import dev.muster.internal.cli.env.EnvCommand;

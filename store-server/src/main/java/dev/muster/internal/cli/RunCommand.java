@@ -36,7 +36,8 @@ final class RunCommand implements Callable<Integer> {
             paramLabel = "HOST:ADMIN_PORT",
             split = ",",
             converter = Server.class,
-            description = "A shared server, or a cluster's members; of several, the first that answers. Default: a store inside this command.")
+            description =
+                    "A shared server, or a cluster's members; of several, the first that answers. Default: a store inside this command.")
     List<ServerAddress> servers = new ArrayList<>();
 
     @Option(
@@ -145,7 +146,7 @@ final class RunCommand implements Callable<Integer> {
                         keepLeftovers,
                         hangDetection == Flags.Switch.ON,
                         stacks == Flags.Switch.ON,
- giveUpAfter,
+                        giveUpAfter,
                         new AgentSettings.Security(
                                 servers.stream().anyMatch(ServerAddress::https),
                                 tlsAuthority,

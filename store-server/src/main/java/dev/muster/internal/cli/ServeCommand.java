@@ -1,10 +1,10 @@
 package dev.muster.internal.cli;
 
-import dev.muster.internal.cluster.Member;
-
 import dev.muster.internal.admin.AdminServer;
 import dev.muster.internal.admin.AdminSettings;
 import dev.muster.internal.admin.AdminToken;
+import dev.muster.internal.cluster.ClusterSettings;
+import dev.muster.internal.cluster.Member;
 import dev.muster.internal.history.History;
 import dev.muster.internal.history.HistoryFile;
 import dev.muster.internal.server.ServerSettings;
@@ -163,7 +163,8 @@ final class ServeCommand implements Callable<Integer> {
         TlsIdentity identity = tls.readIdentity();
         ServerTls adminTls = tls.forAdminPort(identity);
         AdminToken linkToken = tls.readLinkToken();
-        ClusterSettings durable = cluster.toSettings(settings.bind(), identity, options.stallAfter, historyFile != null);
+        ClusterSettings durable =
+                cluster.toSettings(settings.bind(), identity, options.stallAfter, historyFile != null);
         History history = new History();
         HistoryFile saved = historyFile == null ? null : HistoryFile.open(historyFile, history);
         Stores stores = new Stores(settings);
@@ -182,7 +183,8 @@ final class ServeCommand implements Callable<Integer> {
                         stacks == Flags.Switch.ON,
                         jobLabels,
                         adminTls,
-                        linkToken, member));
+                        linkToken,
+                        member));
         int boundAdminPort = admin.port();
         stores.pointHttpTo(boundAdminPort);
         // The last step that can fail. PyTorch retries a refused connection, but not one that was taken and dropped.
@@ -247,8 +249,8 @@ final class ServeCommand implements Callable<Integer> {
                                 saved.close();
                             }
                             if (member != null) {
- member.close();
-}
+                                member.close();
+                            }
                             Logging.stop();
                         },
                         task -> new Thread(task, "close").start())

@@ -5,6 +5,7 @@ import dev.muster.internal.replica.Entry;
 import dev.muster.internal.replica.Replica;
 import dev.muster.internal.replica.Sequencer;
 import dev.muster.internal.server.Telemetry;
+import dev.muster.internal.time.Timers;
 import dev.muster.internal.transport.Clock;
 import io.netty.channel.Channel;
 import io.netty.channel.EventLoop;
@@ -108,7 +109,10 @@ final class Leadership {
         long now = Clock.nowMillis();
         long term = standingAside > 0 ? -1 : raft.leadingTerm();
         Spell current = spell;
-        if (current != null && (current.term != term || now - reviewedAtMillis > LONGEST_PAUSE_MILLIS || now - current.appendingSinceMillis > LONGEST_APPEND_MILLIS)) {
+        if (current != null
+                && (current.term != term
+                        || now - reviewedAtMillis > LONGEST_PAUSE_MILLIS
+                        || now - current.appendingSinceMillis > LONGEST_APPEND_MILLIS)) {
             current.end();
             current = null;
         }

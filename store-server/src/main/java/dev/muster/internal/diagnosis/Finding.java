@@ -1,6 +1,8 @@
 package dev.muster.internal.diagnosis;
 
 import dev.muster.internal.runs.Worker;
+import dev.muster.internal.state.StateReader;
+import dev.muster.internal.state.StateWriter;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
@@ -63,7 +65,10 @@ public record Finding(
     }
 
     public void writeTo(StateWriter out) {
-        out.text(kind.name()).optional(place.store, out::unicode).optional(place.run, out::number).optional(place.group, out::unicode);
+        out.text(kind.name())
+                .optional(place.store, out::unicode)
+                .optional(place.run, out::number)
+                .optional(place.group, out::unicode);
         ranks.writeTo(out.unicode(topic).unicode(message).unicode(advice));
         out.each(workers, worker -> worker.writeTo(out)).number(sinceMillis);
     }
@@ -72,6 +77,11 @@ public record Finding(
         return new Finding(
                 Kind.valueOf(in.text()),
                 new Place(in.optional(in::unicode), in.optional(in::number), in.optional(in::unicode)),
-                in.unicode(), in.unicode(), in.unicode(), Ranks.read(in), in.list(() -> Worker.read(in)), in.number());
+                in.unicode(),
+                in.unicode(),
+                in.unicode(),
+                Ranks.read(in),
+                in.list(() -> Worker.read(in)),
+                in.number());
     }
 }

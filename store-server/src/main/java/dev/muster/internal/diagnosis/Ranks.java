@@ -1,6 +1,8 @@
 package dev.muster.internal.diagnosis;
 
 import dev.muster.internal.runs.Worker;
+import dev.muster.internal.state.StateReader;
+import dev.muster.internal.state.StateWriter;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;

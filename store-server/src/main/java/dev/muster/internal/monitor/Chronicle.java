@@ -5,7 +5,7 @@ import dev.muster.internal.declared.Roster;
 import dev.muster.internal.declared.RunResult;
 import dev.muster.internal.diagnosis.Finding;
 import dev.muster.internal.diagnosis.Text;
-import dev.muster.internal.history.History;
+import dev.muster.internal.history.Ledger;
 import dev.muster.internal.history.PastRun;
 import dev.muster.internal.limits.Recent;
 import dev.muster.internal.link.Frame;
@@ -69,7 +69,10 @@ final class Chronicle {
     }
 
     private synchronized List<PastRun> describe(Outcomes.News news) {
-        return Stream.concat(news.runs().stream().map(this::describe), news.commands().stream().map(this::describe)).toList();
+        return Stream.concat(
+                        news.runs().stream().map(this::describe),
+                        news.commands().stream().map(this::describe))
+                .toList();
     }
 
     private void saw(RunId run, Finding finding, long nowMillis) {

@@ -1,6 +1,16 @@
 package dev.muster.internal.monitor;
 
+import dev.muster.internal.cluster.ClusterException;
 import dev.muster.internal.cluster.Member;
+import dev.muster.internal.cluster.Question;
+import dev.muster.internal.diagnosis.Finding;
+import dev.muster.internal.state.StateReader;
+import dev.muster.internal.state.StateWriter;
+import java.util.List;
+import java.util.Set;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
 
 /** Only the leader hears where ranks are in their code, so a follower shows the leader's findings of the jobs. */
 final class LeadersFindings {
@@ -10,8 +20,13 @@ final class LeadersFindings {
         this.member = member;
         member.answerAsLeader(Question.FINDINGS, none -> {
             Report report = own.get();
-            Set<String> jobs = report.stores().stream().filter(store -> store.view().declared()).map(Report.Store::name).collect(Collectors.toSet());
-            List<Finding> findings = report.findings().stream().filter(finding -> jobs.contains(finding.place().store())).toList();
+            Set<String> jobs = report.stores().stream()
+                    .filter(store -> store.view().declared())
+                    .map(Report.Store::name)
+                    .collect(Collectors.toSet());
+            List<Finding> findings = report.findings().stream()
+                    .filter(finding -> jobs.contains(finding.place().store()))
+                    .toList();
             return StateWriter.toBytes(out -> out.each(findings, finding -> finding.writeTo(out)));
         });
     }

@@ -1,7 +1,7 @@
 package dev.muster.internal.monitor;
 
+import dev.muster.internal.cluster.ClusterStatus;
 import dev.muster.internal.cluster.Member;
-
 import dev.muster.internal.diagnosis.Finding;
 import dev.muster.internal.limits.Refusal;
 import dev.muster.internal.runs.Ending;
@@ -29,6 +29,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.function.DoubleSupplier;
 import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The Prometheus view of the server. Every meter reads a count that is kept elsewhere, so this class, which is slow to
@@ -77,7 +78,10 @@ public final class Metrics implements AutoCloseable {
     }
 
     private void registerState(Stores stores) {
-        gauge("muster.ready", "1 while the server takes new jobs, 0 while it drains or has no quorum", () -> stores.ready() ? 1 : 0);
+        gauge(
+                "muster.ready",
+                "1 while the server takes new jobs, 0 while it drains or has no quorum",
+                () -> stores.ready() ? 1 : 0);
         gauge("muster.leases", "Stores on leased ports", () -> totals.leases);
         gauge("muster.connections", "Store connections that have spoken", () -> totals.connections);
         gauge("muster.workers", "Members of runs, without their clones", () -> totals.members);
@@ -107,15 +111,34 @@ public final class Metrics implements AutoCloseable {
     private void registerCluster(Member own, Telemetry telemetry) {
         gauge("muster.cluster.leader", "1 on the leader", () -> cluster.role().equals("leader") ? 1 : 0);
         gauge("muster.cluster.quorum", "1 while this member is in touch with a leader", () -> cluster.quorum() ? 1 : 0);
-        gauge("muster.cluster.members", "Members, and places that await one", () -> cluster.members().size() + cluster.invited().size());
-        gauge("muster.cluster.members.up", "Members that answer the leader, or 0 without one",
-                () -> cluster.members().stream().filter(peer -> cluster.quorum() && Boolean.TRUE.equals(peer.up())).count());
-        gauge("muster.cluster.lag.entries", "Committed entries that this member has not applied", () -> cluster.lagEntries());
+        gauge(
+                "muster.cluster.members",
+                "Members, and places that await one",
+                () -> cluster.members().size() + cluster.invited().size());
+        gauge(
+                "muster.cluster.members.up",
+                "Members that answer the leader, or 0 without one",
+                () -> cluster.members().stream()
+                        .filter(peer -> cluster.quorum() && Boolean.TRUE.equals(peer.up()))
+                        .count());
+        gauge(
+                "muster.cluster.lag.entries",
+                "Committed entries that this member has not applied",
+                () -> cluster.lagEntries());
         gauge("muster.cluster.disk.free.bytes", "Room on the disk of --data-dir", own::freeBytes);
-        gauge("muster.cluster.absent.links", "Links whose agents have not resumed", () -> own.isLeading() ? own.absentLinks() : 0);
+        gauge(
+                "muster.cluster.absent.links",
+                "Links whose agents have not resumed",
+                () -> own.isLeading() ? own.absentLinks() : 0);
         counter("muster.cluster.leader.changes", "Times that this member has seen a new leader", own::leaderChanges);
-        counter("muster.cluster.log.entries", "Entries of the log that this member has applied", () -> cluster.appliedIndex() + 1.0);
-        counter("muster.cluster.logged.requests", "Store requests that this member put in the log", telemetry::loggedRequests);
+        counter(
+                "muster.cluster.log.entries",
+                "Entries of the log that this member has applied",
+                () -> cluster.appliedIndex() + 1.0);
+        counter(
+                "muster.cluster.logged.requests",
+                "Store requests that this member put in the log",
+                telemetry::loggedRequests);
     }
 
     private void registerOutcomes() {

@@ -1,10 +1,9 @@
 package dev.muster.internal.monitor;
 
-import dev.muster.internal.cluster.Member;
-
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
+import dev.muster.internal.cluster.Member;
 import dev.muster.internal.diagnosis.CollectiveDiagnosis;
 import dev.muster.internal.diagnosis.Diagnosis;
 import dev.muster.internal.diagnosis.Finding;
@@ -13,9 +12,9 @@ import dev.muster.internal.diagnosis.SplitLaunches;
 import dev.muster.internal.history.History;
 import dev.muster.internal.positions.GpuUse;
 import dev.muster.internal.positions.Position;
-import dev.muster.internal.server.JobStore;
 import dev.muster.internal.server.Outcomes;
-import dev.muster.internal.server.StorePort;
+import dev.muster.internal.server.ServedJob;
+import dev.muster.internal.server.ServedStore;
 import dev.muster.internal.server.Stores;
 import dev.muster.internal.store.StoreView;
 import dev.muster.internal.transport.Clock;
@@ -73,7 +72,8 @@ public final class Monitor implements AutoCloseable {
         this.leader = member == null ? null : new LeadersFindings(member, this::reportOrLast);
     }
 
-    public static Monitor start(Stores stores, Duration stallAfter, boolean showsCode, History history, @Nullable Member member) {
+    public static Monitor start(
+            Stores stores, Duration stallAfter, boolean showsCode, History history, @Nullable Member member) {
         Monitor monitor = new Monitor(stores, stallAfter, showsCode, history, member);
         stores.telemetry().onFormed(monitor.formationTimes::record);
         monitor.timer.scheduleWithFixedDelay(monitor::tick, PERIOD_MILLIS, PERIOD_MILLIS, MILLISECONDS);
@@ -184,7 +184,8 @@ public final class Monitor implements AutoCloseable {
         nextLagSample = (nextLagSample + 1) % LAG_SAMPLES;
     }
 
-    private Report diagnose(List<ServedStore> ports, boolean follows, @Nullable List<Finding> ofLeader) throws TimeoutException {
+    private Report diagnose(List<ServedStore> ports, boolean follows, @Nullable List<Finding> ofLeader)
+            throws TimeoutException {
         long deadlineNanos = System.nanoTime() + STORE_TIMEOUT.toNanos();
         List<Report.Store> seen = new ArrayList<>();
         List<Finding> findings = new ArrayList<>();
@@ -195,15 +196,24 @@ public final class Monitor implements AutoCloseable {
             ServedJob job = stores.job(store.name());
             long itsStallAfter = job == null ? stallAfterMillis : job.stallAfterMillis(stallAfterMillis);
             boolean isCopy = follows && job != null && job.isReplicated();
-            seen.add(new Report.Store(store.name(), store.port(), store.leased(), view, job == null ? GpuUse.NONE : job.surveys().gpus(), isCopy));
+            seen.add(new Report.Store(
+                    store.name(),
+                    store.port(),
+                    store.leased(),
+                    view,
+                    job == null ? GpuUse.NONE : job.surveys().gpus(),
+                    isCopy));
             if (isCopy && ofLeader != null) {
-                ofLeader.stream().filter(finding -> store.name().equals(finding.place().store())).forEach(findings::add);
+                ofLeader.stream()
+                        .filter(finding -> store.name().equals(finding.place().store()))
+                        .forEach(findings::add);
                 continue;
             }
             findings.addAll(Diagnosis.of(store.name(), view, itsStallAfter));
             if (job != null) {
                 job.surveys().forgetEnded(view);
-                findings.addAll(CollectiveDiagnosis.of(store.name(), view, job.surveys().ofStall(detail), itsStallAfter));
+                findings.addAll(
+                        CollectiveDiagnosis.of(store.name(), view, job.surveys().ofStall(detail), itsStallAfter));
             }
             split.add(store.name(), view, itsStallAfter);
         }

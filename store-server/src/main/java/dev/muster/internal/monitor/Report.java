@@ -4,6 +4,8 @@ import dev.muster.internal.diagnosis.Finding;
 import dev.muster.internal.positions.GpuUse;
 import dev.muster.internal.store.StoreView;
 import java.util.List;
+import java.util.Set;
+import java.util.stream.Collectors;
 
 /** Every store at about one moment, with what is wrong in them, causes first. */
 public record Report(long atMillis, List<Store> stores, List<Finding> findings) {
@@ -12,11 +14,14 @@ public record Report(long atMillis, List<Store> stores, List<Finding> findings) 
 
     /** What this server is to log and count, so that a cluster does each once. */
     Report withoutCopies() {
-        Set<String> copies = stores.stream().filter(Store::isCopy).map(Store::name).collect(Collectors.toSet());
+        Set<String> copies =
+                stores.stream().filter(Store::isCopy).map(Store::name).collect(Collectors.toSet());
         return new Report(
                 atMillis,
                 stores.stream().filter(store -> !store.isCopy).toList(),
-                findings.stream().filter(finding -> !copies.contains(finding.place().store())).toList());
+                findings.stream()
+                        .filter(finding -> !copies.contains(finding.place().store()))
+                        .toList());
     }
 
     public List<Finding> findingsIn(String store) {

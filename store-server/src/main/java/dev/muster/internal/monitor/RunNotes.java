@@ -34,7 +34,8 @@ final class RunNotes {
         Object episode = finding.episode();
         for (int i = 0; i < entries.size(); i++) {
             Entry known = entries.get(i);
-            if (known.episode.equals(episode) || known.episode.equals(List.of(finding.kind().label(), finding.sinceMillis()))) {
+            if (known.episode.equals(episode)
+                    || known.episode.equals(List.of(finding.kind().label(), finding.sinceMillis()))) {
                 PastRun.Note note = known.note;
                 entries.set(
                         i,

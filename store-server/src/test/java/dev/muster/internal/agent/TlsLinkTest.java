@@ -169,7 +169,8 @@ class TlsLinkTest {
         EventLoop loop = loops.next();
         Dialer dialer =
                 new Dialer(loop, List.of(InetSocketAddress.createUnresolved(host, server.adminPort())), credentials);
-        return loop.submit(() -> dialer.dial("job").thenCompose(TlsLinkTest::greet))
+        return loop.submit(() ->
+                        dialer.dial("job").thenApply(Dialer.Dialed::channel).thenCompose(TlsLinkTest::greet))
                 .get()
                 .get(60, SECONDS);
     }

@@ -8,7 +8,7 @@ import dev.muster.internal.declared.Notice;
 import dev.muster.internal.declared.RunResult;
 import dev.muster.internal.declared.Statement;
 import dev.muster.internal.limits.Refusal;
-import dev.muster.internal.server.AgentLink;
+import dev.muster.internal.server.AgentEnd;
 import dev.muster.internal.transport.Clock;
 import dev.muster.protocol.Blob;
 import dev.muster.protocol.Request;
@@ -197,7 +197,7 @@ class LinkTest {
         BareAgent deaf = server.agent("job", "node-a");
         deaf.declare(0, 1);
         deaf.ask(0);
-        AgentLink link = server.stores.job("job").links().iterator().next();
+        AgentEnd link = server.stores.job("job").links().iterator().next();
         BareAgent other = server.agent("job", "node-b");
         int stream = other.open(other.declare(0, 1));
 

@@ -81,7 +81,8 @@ public final class LocalServer implements AutoCloseable {
                         true,
                         0,
                         tls,
-                        linkToken));
+                        linkToken,
+                        null));
         log.start();
         ROOT.addAppender(log);
         admin.serve();

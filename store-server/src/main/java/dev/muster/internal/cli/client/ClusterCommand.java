@@ -1,8 +1,18 @@
 package dev.muster.internal.cli.client;
 
+import dev.muster.internal.admin.AdminToken;
+import dev.muster.internal.diagnosis.Phrases;
+import dev.muster.internal.diagnosis.Text;
+import java.net.HttpURLConnection;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
+import tools.jackson.databind.JsonNode;
 
 @Command(
         name = "cluster",
@@ -13,7 +23,11 @@ public final class ClusterCommand extends ClientCommand {
     private static final String PATH = "/api/v1/cluster";
     private static final long PAUSE_MILLIS = 200;
 
-    @Parameters(index = "0", arity = "0..1", paramLabel = "replace", description = "Take OLD out, and wait for NEW to join.")
+    @Parameters(
+            index = "0",
+            arity = "0..1",
+            paramLabel = "replace",
+            description = "Take OLD out, and wait for NEW to join.")
     @Nullable
     String action;
 
@@ -21,7 +35,11 @@ public final class ClusterCommand extends ClientCommand {
     @Nullable
     String old;
 
-    @Parameters(index = "2", arity = "0..1", paramLabel = "NEW", description = "Where a member with an empty folder is, or will be. Default: OLD.")
+    @Parameters(
+            index = "2",
+            arity = "0..1",
+            paramLabel = "NEW",
+            description = "Where a member with an empty folder is, or will be. Default: OLD.")
     @Nullable
     String next;
 
@@ -40,7 +58,8 @@ public final class ClusterCommand extends ClientCommand {
         if (action == null) {
             return show(admin.query(PATH));
         } else if (!action.equals("replace") || old == null) {
-            throw new ClientException(USAGE, "Use `muster cluster`, or `muster cluster replace OLD [NEW]` with each as HOST:PEER_PORT.");
+            throw new ClientException(
+                    USAGE, "Use `muster cluster`, or `muster cluster replace OLD [NEW]` with each as HOST:PEER_PORT.");
         }
         long deadlineNanos = System.nanoTime() + timeout.toNanos();
         String invited = JsonText.text(invite(admin, old, deadlineNanos), "invited");
@@ -50,16 +69,21 @@ public final class ClusterCommand extends ClientCommand {
                 show(cluster);
                 return FINE;
             } else if (System.nanoTime() - deadlineNanos > 0) {
-                throw new ClientException(TROUBLE, "The old member is out, but none has joined at " + invited + " after "
-                        + Phrases.duration(timeout.toMillis()) + ". It joins by itself once it runs with an empty folder.");
+                throw new ClientException(
+                        TROUBLE,
+                        "The old member is out, but none has joined at " + invited + " after "
+                                + Phrases.duration(timeout.toMillis())
+                                + ". It joins by itself once it runs with an empty folder.");
             }
             Thread.sleep(PAUSE_MILLIS);
         }
     }
 
     /** A leader that is to go hands over first, and its successor must be asked again. */
-    private JsonNode invite(AdminClient admin, String going, long deadlineNanos) throws ClientException, InterruptedException {
-        String path = PATH + "/replace?old=" + AdminClient.encode(going) + "&new=" + AdminClient.encode(next == null ? going : next);
+    private JsonNode invite(AdminClient admin, String going, long deadlineNanos)
+            throws ClientException, InterruptedException {
+        String path = PATH + "/replace?old=" + AdminClient.encode(going) + "&new="
+                + AdminClient.encode(next == null ? going : next);
         AdminToken token = ResetCommand.readToken(tokenFile);
         while (true) {
             AdminClient.Response response = admin.call("POST", path, token, AdminClient.TIMEOUT_MILLIS);
@@ -71,7 +95,9 @@ public final class ClusterCommand extends ClientCommand {
     }
 
     private static boolean hasJoined(JsonNode member, String address) {
-        return JsonText.text(member, "address").equals(address) && isUp(member) && !JsonText.text(member, "admin").isEmpty();
+        return JsonText.text(member, "address").equals(address)
+                && isUp(member)
+                && !JsonText.text(member, "admin").isEmpty();
     }
 
     private static boolean isUp(JsonNode member) {
@@ -80,7 +106,8 @@ public final class ClusterCommand extends ClientCommand {
 
     private int show(JsonNode cluster) {
         (json ? List.of(cluster.toString()) : describe(cluster)).forEach(out()::println);
-        boolean isWhole = cluster.path("quorum").asBoolean(false) && cluster.path("invited").isEmpty()
+        boolean isWhole = cluster.path("quorum").asBoolean(false)
+                && cluster.path("invited").isEmpty()
                 && cluster.path("members").valueStream().allMatch(ClusterCommand::isUp);
         return isWhole ? FINE : TROUBLE;
     }
@@ -92,14 +119,24 @@ public final class ClusterCommand extends ClientCommand {
         List<List<String>> rows = new ArrayList<>(List.of(List.of("MEMBER", "ID", "ROLE", "STATE", "LAG", "ADMIN")));
         for (JsonNode member : cluster.path("members")) {
             String state = !member.path("up").isBoolean() ? "unknown" : isUp(member) ? "up" : "down";
-            rows.add(List.of(cell(member, "address"), cell(member, "id"), cell(member, "role"), state, cell(member, "lagEntries"), cell(member, "admin")));
+            rows.add(List.of(
+                    cell(member, "address"),
+                    cell(member, "id"),
+                    cell(member, "role"),
+                    state,
+                    cell(member, "lagEntries"),
+                    cell(member, "admin")));
         }
-        cluster.path("invited").forEach(address -> rows.add(List.of(Text.printable(address.asString()), "-", "-", "awaited", "-", "-")));
+        cluster.path("invited")
+                .forEach(address ->
+                        rows.add(List.of(Text.printable(address.asString()), "-", "-", "awaited", "-", "-")));
         List<String> lines = new ArrayList<>(rows.size() == 1 ? List.of() : Table.format(rows));
         String reason = JsonText.text(cluster, "reason");
-        lines.add(reason.isEmpty()
-                ? "Term " + cell(cluster, "term") + ", entry " + cell(cluster, "appliedIndex") + ", as the " + cell(cluster, "role") + " " + cell(cluster, "id") + " sees it."
-                : "Not ready: " + reason + ".");
+        lines.add(
+                reason.isEmpty()
+                        ? "Term " + cell(cluster, "term") + ", entry " + cell(cluster, "appliedIndex") + ", as the "
+                                + cell(cluster, "role") + " " + cell(cluster, "id") + " sees it."
+                        : "Not ready: " + reason + ".");
         return lines;
     }
 

@@ -37,7 +37,8 @@ public final class WaitCommand extends ClientCommand {
                 } else if (response.status() != HttpURLConnection.HTTP_UNAVAILABLE) {
                     admin.parse(response);
                 }
-                failure = new ClientException(TROUBLE, "Muster at " + admin.server() + " is starting or draining, or has no quorum.");
+                failure = new ClientException(
+                        TROUBLE, "Muster at " + admin.server() + " is starting or draining, or has no quorum.");
             } catch (ClientException e) {
                 if (e.isLasting()) {
                     throw e; // Waiting does not cure a refusal or a bad certificate.
