@@ -2,11 +2,11 @@ package dev.muster.internal.store;
 
 import dev.muster.internal.declared.DeclaredKeys;
 import dev.muster.internal.keyspace.Keyspace;
+import dev.muster.internal.keyspace.LocatedKeys;
 import dev.muster.internal.keyspace.ParkedRequests;
 import dev.muster.internal.runs.KeyUse;
 import dev.muster.internal.runs.Session;
 import dev.muster.internal.runs.WaitTracker;
-import dev.muster.internal.torch.KeyClassifier;
 import dev.muster.internal.torch.KeyShape;
 import dev.muster.protocol.Reply;
 import dev.muster.protocol.Request;
@@ -20,12 +20,12 @@ import org.jspecify.annotations.Nullable;
  * not quiet if it parks, is a rank's first exchange, or tells {@link WaitTracker} something new.
  */
 final class QuietReads {
-    private final KeyClassifier classifier;
+    private final KeyRouter router;
     private final DeclaredKeys keys;
     private final ParkedRequests parked;
 
-    QuietReads(KeyClassifier classifier, DeclaredKeys keys, ParkedRequests parked) {
-        this.classifier = classifier;
+    QuietReads(KeyRouter router, DeclaredKeys keys, ParkedRequests parked) {
+        this.router = router;
         this.keys = keys;
         this.parked = parked;
     }
@@ -37,7 +37,11 @@ final class QuietReads {
         } else if (request instanceof Request.NumKeys || request instanceof Request.ListKeys) {
             return survey(session, request);
         }
-        List<KeyUse> uses = usesOf(session, request);
+        List<String> named = keysReadBy(request);
+        if (named.isEmpty()) {
+            return null;
+        }
+        List<KeyUse> uses = router.uses(session, named, actionOf(request));
         List<Keyspace> spaces = new ArrayList<>(uses.size());
         for (KeyUse use : uses) {
             Keyspace space = keys.peek(use);
@@ -46,7 +50,7 @@ final class QuietReads {
             }
             spaces.add(space);
         }
-        Reply reply = uses.isEmpty() ? null : read(request, uses, spaces);
+        Reply reply = read(request, new LocatedKeys(named, spaces));
         return reply != null && isNoNews(request, reply, uses, nowMillis) ? reply : null;
     }
 
@@ -59,8 +63,8 @@ final class QuietReads {
     }
 
     /** Empty for a request that writes. */
-    private List<KeyUse> usesOf(Session session, Request request) {
-        List<String> named = switch (request.operation()) {
+    private static List<String> keysReadBy(Request request) {
+        return switch (request.operation()) {
             case GET -> List.of(((Request.Get) request).key());
             case MULTI_GET -> ((Request.MultiGet) request).keys();
             case WAIT -> ((Request.Wait) request).keys();
@@ -69,34 +73,34 @@ final class QuietReads {
             case ADD -> ((Request.Add) request).amount() == 0 ? List.of(((Request.Add) request).key()) : List.of();
             default -> List.of();
         };
-        KeyUse.Action action = switch (request.operation()) {
+    }
+
+    private static KeyUse.Action actionOf(Request request) {
+        return switch (request.operation()) {
             case GET, MULTI_GET -> KeyUse.Action.FETCH;
             case WAIT -> KeyUse.Action.WAIT;
             default -> KeyUse.Action.POLL;
         };
-        return named.stream()
-                .map(key -> new KeyUse(session, key, classifier.shapeOf(key, session), action))
-                .toList();
     }
 
-    private @Nullable Reply read(Request request, List<KeyUse> uses, List<Keyspace> spaces) {
-        String first = uses.get(0).key();
-        IntStream each = IntStream.range(0, uses.size());
+    private @Nullable Reply read(Request request, LocatedKeys wanted) {
+        String first = wanted.key(0);
+        IntStream each = IntStream.range(0, wanted.size());
         return switch (request.operation()) {
-            case GET -> new Reply.Value(spaces.get(0).get(first));
+            case GET -> new Reply.Value(wanted.space(0).get(first));
             case MULTI_GET ->
                 new Reply.Values(
-                        each.mapToObj(i -> spaces.get(i).get(uses.get(i).key())).toList());
+                        each.mapToObj(i -> wanted.space(i).get(wanted.key(i))).toList());
             // A wait for a queue claims an item.
-            case WAIT -> each.allMatch(i -> spaces.get(i).hasValue(uses.get(i).key())) ? Reply.Status.READY : null;
+            case WAIT -> each.allMatch(i -> wanted.space(i).hasValue(wanted.key(i))) ? Reply.Status.READY : null;
             case CHECK ->
-                each.allMatch(i -> spaces.get(i).isPresent(uses.get(i).key()))
+                each.allMatch(i -> wanted.space(i).isPresent(wanted.key(i)))
                         ? Reply.Status.READY
                         : Reply.Status.NOT_READY;
-            case QUEUE_LEN -> new Reply.Count(spaces.get(0).queueLength(first));
+            case QUEUE_LEN -> new Reply.Count(wanted.space(0).queueLength(first));
             default -> {
-                Long count = spaces.get(0).plainCount(first);
-                yield count == null || parked.anyBarrierOpensAt(spaces.get(0), first, count)
+                Long count = wanted.space(0).plainCount(first);
+                yield count == null || parked.anyBarrierOpensAt(wanted.space(0), first, count)
                         ? null
                         : new Reply.Count(count);
             }

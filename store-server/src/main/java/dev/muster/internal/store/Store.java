@@ -114,11 +114,11 @@ public final class Store {
                 later,
                 (agent, notice) -> effects.add(new Effect.Tell(agent, notice)));
         DeclaredKeys declaredKeys = new DeclaredKeys(directory, timers, later);
-        quietReads = new QuietReads(classifier, declaredKeys, parked);
         KeyLocator locator = isDeclared
                 ? declaredKeys
                 : new InferredKeys(settings.inferRuns(), runs, placement, recorder, jobs, launches);
         KeyRouter router = new KeyRouter(classifier, locator, keyspaces.get(0));
+        quietReads = new QuietReads(router, declaredKeys, parked);
         blocking = new BlockingRequests(router, parked, runs, recorder, timers);
         requests = new Requests(settings, router, blocking, parked, reads, recorder, budget);
     }

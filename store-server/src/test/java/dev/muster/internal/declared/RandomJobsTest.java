@@ -11,6 +11,7 @@ import dev.muster.internal.store.StoreView;
 import dev.muster.internal.testing.Driver;
 import dev.muster.internal.time.Timers;
 import dev.muster.protocol.Blob;
+import dev.muster.protocol.Reply;
 import dev.muster.protocol.Request;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
@@ -54,6 +55,7 @@ class RandomJobsTest {
         assertThat(seen)
                 .as("the jobs reached the rare branches")
                 .contains("CutOff", "Declined", "Refused", "Refuse", "Fenced")
+                .contains("quiet GET", "quiet WAIT", "quiet CHECK", "quiet ADD", "quiet MULTI_GET", "quiet LIST_KEYS")
                 .contains("launch-mismatch", "duplicate-rank", "lost-worker", "missing-rank", "stale-worker");
     }
 
@@ -91,6 +93,10 @@ class RandomJobsTest {
         private final StoreSettings settings;
         private final long limitBytes;
         private final Store store;
+
+        /** As a follower, it never sees a read that the leader could answer by a peek. */
+        private final Store unread;
+
         private final List<Agent> agents = new ArrayList<>();
         private final Map<Integer, Agent> declarations = new LinkedHashMap<>();
         private final Map<Long, Agent> connections = new LinkedHashMap<>();
@@ -104,6 +110,7 @@ class RandomJobsTest {
             this.settings = new StoreSettings(true, null, seed % 2 * 5000L, 0, List.of(), false, 100, 10, 6);
             this.limitBytes = seed % 5 == 4 ? 65_536 : Driver.LIMIT_BYTES;
             this.store = Store.declared(settings, limitBytes, limitBytes);
+            this.unread = Store.declared(settings, limitBytes, limitBytes);
             this.copy = Store.declared(settings, limitBytes, limitBytes);
         }
 
@@ -114,6 +121,7 @@ class RandomJobsTest {
                 if (step % 10 == 0) {
                     copy = Store.fromBytes(copy.toBytes(), settings, limitBytes, limitBytes);
                     assertThat(copy.view()).isEqualTo(store.view());
+                    assertThat(unread.view()).isEqualTo(store.view());
                     Diagnosis.of("job", store.view(), random.nextInt(2) * 3000L)
                             .forEach(finding -> seen.add(finding.kind().label()));
                 }
@@ -136,19 +144,25 @@ class RandomJobsTest {
             } else if (choice < 55) {
                 say(statement(pick(List.copyOf(declarations.keySet()))));
             } else if (choice < 65) {
-                now += random.nextInt(3000);
+                // Polls less than half a second apart are not all logged, which blurs when the last one was.
+                now += 500 + random.nextInt(2500);
                 apply(new Command.Tick(now));
             } else if (choice == 65) {
                 apply(new Command.Reset(now));
             } else if (choice == 66) {
                 lose(pick(agents));
                 agents.add(newAgent());
+            } else if (choice < 70) {
+                apply(choice == 67 ? new Command.Interrupt(now) : new Command.Proceed(now));
             } else if (!connections.isEmpty()) {
                 long connection = pick(List.copyOf(connections.keySet()));
                 if (choice < 85) {
                     disconnect(connection);
                 } else {
-                    apply(new Command.Receive(now, connection, request(), 0));
+                    Request request = request();
+                    for (int times = 1 + random.nextInt(2); times > 0; times--) {
+                        apply(new Command.Receive(now, connection, request, 0));
+                    }
                 }
             }
         }
@@ -180,7 +194,7 @@ class RandomJobsTest {
 
         private Request request() {
             String key = pick(KEYS);
-            return switch (random.nextInt(14)) {
+            return switch (random.nextInt(16)) {
                 case 0, 1, 2 -> new Request.Set(key, Blob.of("1"));
                 case 3, 4 ->
                     new Request.Wait(IntStream.rangeClosed(0, random.nextInt(2))
@@ -193,6 +207,8 @@ class RandomJobsTest {
                 case 10 -> random.nextBoolean() ? new Request.QueuePush(key, Blob.EMPTY) : new Request.QueuePop(key);
                 case 11 -> new Request.MultiGet(List.of(key, pick(KEYS)));
                 case 12 -> new Request.Append(key, Blob.of("x"));
+                case 13 -> new Request.Check(List.of(key));
+                case 14 -> random.nextBoolean() ? new Request.QueueLen(key) : new Request.NumKeys();
                 default -> pick(List.of(new Request.Validate(), new Request.Ping(7), new Request.ListKeys()));
             };
         }
@@ -232,12 +248,28 @@ class RandomJobsTest {
             List<Effect> effects = store.apply(command);
             assertThat(copy.apply(command)).isEqualTo(effects);
             assertThat(copy.usedBytes()).isEqualTo(store.usedBytes());
+            assertThat(peekOrApply(command)).isEqualTo(effects);
             for (Effect effect : effects) {
                 Object what = effect instanceof Effect.Tell tell
                         ? tell.notice()
                         : effect instanceof Effect.Report report ? report.event() : effect;
                 seen.add(what.getClass().getSimpleName());
             }
+        }
+
+        private List<Effect> peekOrApply(Command command) {
+            if (command instanceof Command.Receive receive) {
+                byte[] before = random.nextInt(20) == 0 ? unread.toBytes() : null;
+                Reply reply = unread.peek(receive.connection(), receive.request(), now);
+                if (before != null) {
+                    assertThat(unread.toBytes()).as("the state after a peek").isEqualTo(before);
+                }
+                if (reply != null) {
+                    seen.add("quiet " + receive.request().operation());
+                    return List.of(new Effect.Send(receive.connection(), reply));
+                }
+            }
+            return unread.apply(command);
         }
 
         private <T> T pick(List<T> choices) {

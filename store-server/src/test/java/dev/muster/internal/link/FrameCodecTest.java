@@ -13,12 +13,14 @@ import dev.muster.internal.declared.Notice;
 import dev.muster.internal.declared.RunResult;
 import dev.muster.internal.declared.RunResult.Outcome;
 import dev.muster.internal.declared.Statement;
+import dev.muster.internal.limits.Refusal;
 import dev.muster.internal.positions.CodeLine;
 import dev.muster.internal.positions.Contexts;
 import dev.muster.internal.positions.Position;
 import dev.muster.internal.positions.RankId;
 import dev.muster.internal.runs.Worker;
 import dev.muster.protocol.Blob;
+import dev.muster.protocol.RequestDecoder;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
 import io.netty.buffer.Unpooled;
@@ -26,6 +28,7 @@ import io.netty.channel.embedded.EmbeddedChannel;
 import io.netty.handler.codec.CorruptedFrameException;
 import java.io.IOException;
 import java.nio.ByteBuffer;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.List;
@@ -98,7 +101,19 @@ class FrameCodecTest {
             new Frame.Surveyed(),
             new Frame.Gpus(new Contexts(new RankId(2, 1), 1, List.of(new Contexts.Gpu(0, "GPU-11")))),
             located(Position.State.IN_BACKWARD),
-            new Frame.CommandFailed(1, true, 42, "boom"));
+            new Frame.CommandFailed(1, true, 42, "boom"),
+            // Version 3 adds these.
+            new Frame.Resume(0x0102030405060708L, true, 9, new Frame.Hello("nœud-a", -1)),
+            new Frame.Resumed(
+                    30_000, new RequestDecoder.Limits(65_536, 1 << 28, 262_144), List.of("a:29580", "[::1]:1")),
+            new Frame.Numbered(10, new Frame.Close(3)),
+            new Frame.Ack(10),
+            new Frame.Asking(3, Frame.Part.MORE, Blob.of(new byte[] {1})),
+            new Frame.Asking(3, Frame.Part.LAST, Blob.of(new byte[] {2})),
+            new Frame.Asking(3, Frame.Part.READ, Blob.of(new byte[] {7})),
+            new Frame.Replying(3, 11, true, false, Blob.of(new byte[] {0, -1})),
+            new Frame.Reject(3, Refusal.VALUE_SIZE, "why"),
+            new Frame.Goodbye());
 
     @Test
     void theRecordingsAreReadAByteAtATime() throws IOException {
@@ -131,11 +146,15 @@ class FrameCodecTest {
 
     @Test
     void fieldsThatALaterReleaseAppendsAreIgnored() {
-        assertThat(FRAMES).filteredOn(frame -> !(frame instanceof Frame.Data)).allSatisfy(frame -> {
-            byte[] longer = Arrays.copyOf(encode(frame), encode(frame).length + 5);
-            ByteBuffer.wrap(longer).putInt(longer.length - Integer.BYTES);
-            assertThat(decode(longer)).isEqualTo(frame);
-        });
+        assertThat(FRAMES)
+                .filteredOn(frame -> !(frame instanceof Frame.Data
+                        || frame instanceof Frame.Asking
+                        || frame instanceof Frame.Replying))
+                .allSatisfy(frame -> {
+                    byte[] longer = Arrays.copyOf(encode(frame), encode(frame).length + 5);
+                    ByteBuffer.wrap(longer).putInt(longer.length - Integer.BYTES);
+                    assertThat(decode(longer)).isEqualTo(frame);
+                });
     }
 
     @Test
@@ -207,10 +226,11 @@ class FrameCodecTest {
     }
 
     private static List<String> recording() throws IOException {
-        return Stream.concat(
-                        Recordings.lines("version-1-frames.txt").stream(),
-                        Recordings.lines("version-2-frames.txt").stream())
-                .toList();
+        List<String> lines = new ArrayList<>();
+        for (int version = 1; version <= 3; version++) {
+            lines.addAll(Recordings.lines("version-" + version + "-frames.txt"));
+        }
+        return lines;
     }
 
     private static Frame located(Position.State state) {
