@@ -135,6 +135,7 @@
                     <exclude>META-INF/INDEX.LIST</exclude>
                     <exclude>META-INF/io.netty.versions.properties</exclude>
                     <exclude>META-INF/native-image/**</exclude>
+                    <exclude>**/*.proto</exclude>
                   </excludes>
                 </filter>
                 <filter>
@@ -154,7 +155,7 @@
                     <exclude>META-INF/services/reactor.*</exclude>
                     <exclude>org/apache/ratis/thirdparty/io/netty/internal/tcnative/**</exclude>
                     <exclude>org/jspecify/**</exclude>
-                    <exclude>**/*.proto</exclude>
+                    <exclude>android/**</exclude>
                   </excludes>
                 </filter>
                 <filter>

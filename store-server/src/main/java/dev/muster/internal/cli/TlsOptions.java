@@ -30,7 +30,7 @@ final class TlsOptions {
     @Option(
             names = "--tls-ca",
             paramLabel = "FILE",
-            description = "The CA that signs the servers' certificates. Default: none.")
+            description = "The CA by which the members of a cluster know each other. Default: none.")
     @Nullable
     Path authority;
 

@@ -26,7 +26,9 @@ final class Followers {
     }
 
     boolean isUp(RaftPeerId id) {
-        return heardMillisAgo(id) < RaftTuning.LONGEST_TIMEOUT_MILLIS;
+        FollowerInfo follower = byId.get(id);
+        return follower != null
+                && follower.getLastRpcResponseTime().elapsedTimeMs() < RaftTuning.LONGEST_TIMEOUT_MILLIS;
     }
 
     long matchIndex(RaftPeerId id) {

@@ -62,7 +62,10 @@ final class LogCheck {
         } else if (check.lastIndex >= 0) {
             check.readMetadata(hasSnapshot);
         }
-        if (check.tornFile != null) {
+        if (check.tornFile != null && check.tornAt == 0) {
+            // It had only just been made, and Ratis cannot read an empty file.
+            Files.delete(check.tornFile);
+        } else if (check.tornFile != null) {
             try (FileChannel file = FileChannel.open(check.tornFile, StandardOpenOption.WRITE)) {
                 file.truncate(check.tornAt);
             }
@@ -122,6 +125,10 @@ final class LogCheck {
     private void read(Segment segment) throws IOException {
         if (segment.first > lastIndex + 1) {
             throw damaged("entries " + (lastIndex + 1) + " to " + (segment.first - 1) + " of its log are missing");
+        }
+        if (segment.last < 0 && Files.size(segment.file) == 0) {
+            tornFile = segment.file;
+            return;
         }
         AtomicLong reached = new AtomicLong(segment.first - 1);
         try {

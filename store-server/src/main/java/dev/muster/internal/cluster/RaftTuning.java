@@ -61,7 +61,7 @@ final class RaftTuning {
         RaftServerConfigKeys.Snapshot.setAutoTriggerThreshold(properties, Long.MAX_VALUE);
         RaftServerConfigKeys.Snapshot.setCreationGap(properties, 1);
         RaftServerConfigKeys.Snapshot.setRetentionFileNum(properties, 1);
-        GrpcConfigKeys.Server.setInstallSnapshotRequestTimeout(properties, millis(30_000));
+        GrpcConfigKeys.Server.setInstallSnapshotRequestTimeout(properties, millis(5000));
         RaftServerConfigKeys.setStagingTimeout(properties, millis(60_000));
         // Nothing is sent to Ratis twice: the links' own numbers deduplicate.
         RaftServerConfigKeys.RetryCache.setExpiryTime(properties, millis(5000));

@@ -23,8 +23,9 @@ public final class WatchedRpc implements RpcType {
         return new GrpcFactory(parameters) {
             @Override
             public LogAppender newLogAppender(RaftServer.Division server, LeaderState state, FollowerInfo follower) {
-                parameters.get(FOLLOWERS, Followers.class).watch(follower);
-                return super.newLogAppender(server, state, follower);
+                Followers followers = parameters.get(FOLLOWERS, Followers.class);
+                followers.watch(follower);
+                return new PatientAppender(server, state, follower, followers);
             }
         };
     }

@@ -181,7 +181,8 @@ final class Preflight {
                         "It is the store \"" + JsonText.text(candidate, "name") + "\" of Muster "
                                 + JsonText.text(answer, "version") + "."));
                 if (!answer.path("ready").asBoolean(true)) {
-                    checks.add(Check.warn("ready", "The server is draining, and will stop soon."));
+                    String trouble = JsonText.text(answer, "clusterTrouble");
+ checks.add(Check.warn("ready", trouble.isEmpty() ? "The server is draining, and will stop soon." : "The server is not ready: " + trouble + "."));
                 }
                 return candidate;
             }

@@ -10,7 +10,7 @@ import picocli.CommandLine.Option;
         name = "wait",
         description = "Block until the server is ready.",
         footer =
-                "Exit status: 0 ready; 1 it answers, but is draining or refuses this host; 3 it never answered, or TLS failed.")
+                "Exit status: 0 ready; 1 it answers, but is not ready or refuses this host; 3 it never answered, or TLS failed.")
 public final class WaitCommand extends ClientCommand {
     private static final long PAUSE_MILLIS = 100;
     private static final long LEAST_ATTEMPT_MILLIS = 1000;

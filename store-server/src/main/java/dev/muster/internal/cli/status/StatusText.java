@@ -36,7 +36,8 @@ final class StatusText {
         nowMillis = status.path("atMillis").asLong();
         JsonNode findings = status.path("findings");
         String version = status.has("version") ? text(status, "version") + " " : "";
-        String draining = status.path("ready").asBoolean(true) ? "" : " (draining)";
+        String trouble = JsonText.text(status, "clusterTrouble");
+        String draining = status.path("ready").asBoolean(true) ? "" : " (" + (trouble.isEmpty() ? "draining" : trouble) + ")";
         out.line("Muster " + version + "at " + server + draining + ": "
                 + (findings.isEmpty() ? out.green("no findings") : out.red(count(findings.size(), "finding"))));
         findings.forEach(finding -> finding(finding, server));

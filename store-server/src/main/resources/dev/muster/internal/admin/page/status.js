@@ -24,7 +24,7 @@ function typed(event) {
 
 /** @param {Address} at @param {Report | undefined} report @param {string | undefined} error */
 function header(at, report, error) {
-  const [tone, state] = error ? ["error", "Unreachable"] : !report ? ["", "Connecting"] : report.ready ? ["running", "Live"] : ["warning", "Draining"];
+  const [tone, state] = error ? ["error", "Unreachable"] : !report ? ["", "Connecting"] : report.ready ? ["running", "Live"] : ["warning", report.clusterTrouble ? "No quorum" : "Draining"];
   const inHistory = at.view === "history";
   return html`<header>
     <div class="bar">

@@ -18,7 +18,7 @@
  * @typedef {{kind: string, message: string, advice: string, sinceMillis: number}} Note
  * @typedef {Note & {store: string | null, run: number | null, group: string | null, rankRanges: string,
  *   workerCount: number, workers: Worker[]}} Finding
- * @typedef {{version: string, ready: boolean, stacks: boolean, startedAtMillis: number, atMillis: number,
+ * @typedef {{version: string, ready: boolean, clusterTrouble: ?string, stacks: boolean, startedAtMillis: number, atMillis: number,
  *   findings: Finding[], stores: Store[], storesCut: boolean}} Report
  * @typedef {RunFacts & {id: number, job: string, endedAtMillis: number, findings: Note[], findingsCut: boolean}} PastRun
  * @typedef {{runs: PastRun[], runsCut: boolean}} History
