@@ -131,7 +131,7 @@ final class Routes implements AutoCloseable {
             json.put("version", settings.version())
                     .put("stacks", settings.stacks())
                     .put("ready", stores.ready())
-.put("clusterTrouble", member == null ? null : member.whyNotReady())
+                    .put("clusterTrouble", member == null ? null : member.whyNotReady())
                     .put("startedAtMillis", startedAtMillis)
                     .put("atMillis", report.atMillis());
             ReportJson out = new ReportJson(json, view);

@@ -23,7 +23,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Dials every member at once, again and again, until one takes the link. So a frozen member holds nothing up. */
 final class LeaderSearch {
-    private static final long SHORTEST_PAUSE_MILLIS = 40;
+    private static final long SHORTEST_PAUSE_MILLIS = 75;
     private static final long LONGEST_PAUSE_MILLIS = 500;
 
     /** The pause is this part of how long the search has lasted. */

@@ -39,7 +39,8 @@ final class Leadership {
     private final Sequencer.Terms terms;
     private final List<Channel> unread = new ArrayList<>();
     private volatile @Nullable Spell spell;
-    private int standingAside;
+    private int handOvers;
+    private boolean stopped;
     private long reviewedAtMillis = Clock.nowMillis();
 
     Leadership(
@@ -88,26 +89,37 @@ final class Leadership {
         if (successor == null) {
             return;
         }
-        // The successor does not wait for the lease to end, so nothing may be read from now on.
-        loop.submit(() -> standAside(1)).awaitUninterruptibly();
+        // The successor does not wait for the lease to end, so nothing may be served from now on. The links stay open
+        // until it leads, as agents that were looking for it would only slow it down.
+        loop.submit(() -> ++handOvers).awaitUninterruptibly();
         try {
             raft.handOverTo(successor);
             log.info("cluster: handed over to member {}", successor);
         } catch (ClusterException e) {
             log.warn("cluster: could not hand over to member {}: {}", successor, e.explanation());
         } finally {
-            loop.execute(() -> standAside(-1));
+            loop.execute(() -> {
+                handOvers--;
+                endSpell();
+            });
         }
     }
 
     /** Any thread may call it. */
     void stop() {
-        loop.submit(() -> standAside(1)).awaitUninterruptibly();
+        loop.submit(() -> {
+                    stopped = true;
+                    endSpell();
+                })
+                .awaitUninterruptibly();
     }
 
     void review() {
+        if (handOvers > 0) {
+            return;
+        }
         long now = Clock.nowMillis();
-        long term = standingAside > 0 ? -1 : raft.leadingTerm();
+        long term = stopped ? -1 : raft.leadingTerm();
         Spell current = spell;
         if (current != null
                 && (current.term != term
@@ -129,9 +141,11 @@ final class Leadership {
         }
     }
 
-    private void standAside(int change) {
-        standingAside += change;
-        review();
+    private void endSpell() {
+        Spell current = spell;
+        if (current != null) {
+            current.end();
+        }
     }
 
     private final class Spell implements Sequencer.Surroundings {
@@ -156,6 +170,9 @@ final class Leadership {
 
         @Override
         public void append(Entry entry, Runnable whenApplied) {
+            if (handOvers > 0) {
+                return;
+            }
             long sentAtMillis = Clock.nowMillis();
             appendingSinceMillis = sentAtMillis;
             var unused = raft.append(term, entry.toBytes())
@@ -166,7 +183,7 @@ final class Leadership {
                                     appendingSinceMillis = Timers.NEVER;
                                     hasBegun = true;
                                     whenApplied.run();
-                                } else {
+                                } else if (handOvers == 0) {
                                     end();
                                 }
                             },
@@ -175,7 +192,7 @@ final class Leadership {
 
         @Override
         public boolean holdsLease() {
-            return lease.isHeld(Clock.nowMillis()) && raft.leadingTerm() == term;
+            return handOvers == 0 && lease.isHeld(Clock.nowMillis()) && raft.leadingTerm() == term;
         }
 
         @Override

@@ -182,7 +182,11 @@ final class Preflight {
                                 + JsonText.text(answer, "version") + "."));
                 if (!answer.path("ready").asBoolean(true)) {
                     String trouble = JsonText.text(answer, "clusterTrouble");
- checks.add(Check.warn("ready", trouble.isEmpty() ? "The server is draining, and will stop soon." : "The server is not ready: " + trouble + "."));
+                    checks.add(Check.warn(
+                            "ready",
+                            trouble.isEmpty()
+                                    ? "The server is draining, and will stop soon."
+                                    : "The server is not ready: " + trouble + "."));
                 }
                 return candidate;
             }

@@ -3,6 +3,7 @@ package dev.muster.internal.cli.status;
 import static dev.muster.internal.cli.client.JsonText.text;
 import static dev.muster.internal.diagnosis.Phrases.count;
 
+import dev.muster.internal.cli.client.JsonText;
 import dev.muster.internal.cli.client.ServerAddress;
 import dev.muster.internal.cli.client.Table;
 import dev.muster.internal.diagnosis.Advice;
@@ -37,7 +38,8 @@ final class StatusText {
         JsonNode findings = status.path("findings");
         String version = status.has("version") ? text(status, "version") + " " : "";
         String trouble = JsonText.text(status, "clusterTrouble");
-        String draining = status.path("ready").asBoolean(true) ? "" : " (" + (trouble.isEmpty() ? "draining" : trouble) + ")";
+        String draining =
+                status.path("ready").asBoolean(true) ? "" : " (" + (trouble.isEmpty() ? "draining" : trouble) + ")";
         out.line("Muster " + version + "at " + server + draining + ": "
                 + (findings.isEmpty() ? out.green("no findings") : out.red(count(findings.size(), "finding"))));
         findings.forEach(finding -> finding(finding, server));
