@@ -86,6 +86,8 @@
         <artifactId>maven-failsafe-plugin</artifactId>
         <configuration>
           <forkCount>${forks}</forkCount>
+          <!-- So the longest class, the cluster's fail-overs, does not come last and run alone. -->
+          <runOrder>alphabetical</runOrder>
           <additionalClasspathElements>${project.build.directory}/lincheck/bootstrap.jar</additionalClasspathElements>
           <systemPropertyVariables>
             <!-- Each JVM hands out ports from a share of its own. -->

@@ -1,19 +1,17 @@
 package dev.muster.it.cluster;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.muster.it.run.Node;
+import dev.muster.it.runs.Ranks;
 import dev.muster.it.support.Certificates;
 import dev.muster.it.support.Host;
 import dev.muster.it.support.Lab;
-import java.util.List;
-import dev.muster.it.run.Node;
 import dev.muster.it.support.Ports;
-import dev.muster.it.runs.Ranks;
-import org.junit.jupiter.api.extension.RegisterExtension;
-import org.junit.jupiter.api.Test;
 import dev.muster.it.support.Torch;
-
-import static org.assertj.core.api.Assertions.assertThat;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
-
+import java.util.List;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** Five members with TLS between them and to their agents, and no store port. */
 class GuardedClusterIT {
@@ -27,10 +25,19 @@ class GuardedClusterIT {
         List<String> own = servers.issue("127.0.0.1").flags();
         List<String> ofNode = nodes.issue("127.0.0.1").flags();
         String trust = "--tls-ca=" + servers.authority();
-        Members members = Members.onLoopback(lab, 5, "--port=off", own.get(0), own.get(1), trust, "--tls-client-ca=" + nodes.authority()).start();
+        Members members = Members.onLoopback(
+                        lab, 5, "--port=off", own.get(0), own.get(1), trust, "--tls-client-ca=" + nodes.authority())
+                .start();
         Member leader = members.leader();
         Member follower = members.followers().get(0);
-        Node node = new Node(lab, Torch.newest(), Host.LOCAL, "--server=" + follower.adminAddress(), trust, ofNode.get(0), ofNode.get(1));
+        Node node = new Node(
+                lab,
+                Torch.newest(),
+                Host.LOCAL,
+                "--server=" + follower.adminAddress(),
+                trust,
+                ofNode.get(0),
+                ofNode.get(1));
         Ranks job = node.ranks(lab, Ports.free(), 2).form("gloo", "guarded");
         assertThat(job.run("me.store.add('count', 1)")).containsExactlyInAnyOrder("1", "2");
 
@@ -43,6 +50,7 @@ class GuardedClusterIT {
         // A node's certificate opens a link, but not the members' port.
         follower.wipe();
         follower.flags(ofNode.get(0), ofNode.get(1)).start();
-        assertThat(follower.muster().process().awaitLine("waiting: ")).contains("cannot reach the member at " + members.leader().peerAddress());
+        assertThat(follower.muster().process().awaitLine("waiting: "))
+                .contains("cannot reach the member at " + members.leader().peerAddress());
     }
 }

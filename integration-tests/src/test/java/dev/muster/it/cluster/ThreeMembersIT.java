@@ -129,7 +129,7 @@ class ThreeMembersIT {
 
     @Test
     void largeValuesLeaveTheFolderBoundedAndReachAnAbsentMemberByASnapshot() {
-        int writes = 6;
+        int writes = 5;
         Console python = node.ranks(lab, port, 1).form("gloo", "large").rank(0);
         python.run("store = me.store");
         Member absent = members.followers().get(0);

@@ -56,7 +56,7 @@ public final class Lab implements BeforeEachCallback, AfterEachCallback, TestExe
 
     /** {@code java -jar muster.jar} with exactly these arguments. */
     public Command musterCommand(Object... args) {
-        return command(Project.JAVA, MusterProcess.QUICK_JVM, "-jar", Project.JAR)
+        return command(Project.JAVA, MusterProcess.QUICK_JVM, ClassArchive.OPTION, "-jar", Project.JAR)
                 .args(args)
                 .named("muster");
     }

@@ -93,6 +93,7 @@ public final class MusterProcess implements Store, AutoCloseable {
             if (detectsLeaks) {
                 options.add("-Dio.netty.leakDetection.level=paranoid");
                 options.addAll(launcher == null ? QUICK_JVM : List.of());
+                options.addAll(launcher == null ? List.of(ClassArchive.OPTION) : List.of());
             }
             options.addAll(jvm);
             List<String> argv = new ArrayList<>(prefix);

@@ -252,11 +252,7 @@ public final class Member {
         if (now != null) {
             now.leadership.handOver();
             now.leadership.stop();
-            try {
-                now.raft.close();
-            } catch (IOException e) {
-                log.warn("cluster: this member did not stop cleanly", e);
-            }
+            now.raft.stop();
         }
     }
 

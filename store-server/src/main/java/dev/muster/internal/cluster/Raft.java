@@ -34,7 +34,7 @@ import org.apache.ratis.util.function.CheckedSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** This member's Ratis server. Thread-safe; what throws {@link ClusterException} blocks. */
-final class Raft implements AutoCloseable {
+final class Raft {
     static final String NO_QUORUM = "no quorum: this member is not in touch with a leader that has a majority";
 
     private static final long HAND_OVER_MILLIS = 2000;
@@ -195,10 +195,9 @@ final class Raft implements AutoCloseable {
                 new SetConfigurationRequest(client, id, group, calls.incrementAndGet(), members)));
     }
 
-    /** It takes a last snapshot. */
-    @Override
-    public void close() throws IOException {
-        server.close();
+    /** It takes a last snapshot. The port closes with the process, as gRPC would linger for 2 s. */
+    void stop() {
+        division.close();
     }
 
     private CompletableFuture<RaftClientReply> submit(Message message) {
