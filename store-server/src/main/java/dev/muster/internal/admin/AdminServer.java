@@ -74,6 +74,10 @@ public final class AdminServer implements AutoCloseable {
         monitor.close();
         briefings.close();
         workers.shutdownNow();
+        if (listener != null) {
+            // A loop that is shutting down would accept a connection, and then fail to take it.
+            listener.close().awaitUninterruptibly(1, TimeUnit.SECONDS);
+        }
         loop.shutdownGracefully(0, 1, TimeUnit.SECONDS).awaitUninterruptibly();
         routes.close();
     }

@@ -137,9 +137,9 @@ final class ClusterOptions {
 
     private static boolean isOwn(InetAddress address, @Nullable InetAddress bind) {
         try {
-            return bind != null && !bind.isAnyLocalAddress()
+            return (bind != null && !bind.isAnyLocalAddress())
                     ? address.equals(bind)
-                    : address.isLoopbackAddress() || NetworkInterface.getByInetAddress(address) != null;
+                    : (address.isLoopbackAddress() || NetworkInterface.getByInetAddress(address) != null);
         } catch (SocketException e) {
             return false;
         }

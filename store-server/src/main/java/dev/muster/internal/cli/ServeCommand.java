@@ -165,6 +165,7 @@ final class ServeCommand implements Callable<Integer> {
         AdminToken linkToken = tls.readLinkToken();
         ClusterSettings durable =
                 cluster.toSettings(settings.bind(), identity, options.stallAfter, historyFile != null);
+        List<String> warnings = tls.warnings(identity, settings, !cluster.peers.isEmpty());
         History history = new History();
         HistoryFile saved = historyFile == null ? null : HistoryFile.open(historyFile, history);
         Stores stores = new Stores(settings);
@@ -205,7 +206,7 @@ final class ServeCommand implements Callable<Integer> {
                         Transport.name(),
                         boundAdminPort,
                         identity == null ? "" : ", with TLS");
-        tls.warnings(identity, settings).forEach(warning -> log().warn("{}", warning));
+        warnings.forEach(warning -> log().warn("{}", warning));
         if (options.worldSize != null) {
             warnIfTooSmall(options.worldSize, settings, stores);
         }

@@ -8,8 +8,10 @@ import dev.muster.internal.transport.ServerTls;
 import dev.muster.internal.transport.TlsIdentity;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.security.cert.X509Certificate;
 import java.time.Instant;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Option;
@@ -67,11 +69,7 @@ final class TlsOptions {
         if (identity == null) {
             return null;
         }
-        return new ServerTls(
-                identity,
-                clientAuthority == null
-                        ? List.of()
-                        : Pem.certificates(new FlagFile("--tls-client-ca", clientAuthority)));
+        return new ServerTls(identity, readClientAuthorities());
     }
 
     @Nullable
@@ -80,7 +78,7 @@ final class TlsOptions {
     }
 
     /** Of what protects less than it seems to. */
-    List<String> warnings(@Nullable TlsIdentity identity, ServerSettings stores) {
+    List<String> warnings(@Nullable TlsIdentity identity, ServerSettings stores, boolean hasPeers) throws IOException {
         List<String> warnings = new ArrayList<>();
         if (identity != null) {
             Instant end = identity.chain().get(0).getNotAfter().toInstant();
@@ -99,6 +97,19 @@ final class TlsOptions {
             warnings.add("Links are guarded, but the stores on --lease-ports are unguarded: any host in --allow can"
                     + " use them.");
         }
+        if (guarded && hasPeers && identity == null) {
+            warnings.add(
+                    "Links are guarded, but --peer-port is unguarded: any host in --allow can use it. Add --tls-cert, --tls-key and --tls-ca.");
+        } else if (hasPeers
+                && identity != null
+                && !Collections.disjoint(identity.authorities(), readClientAuthorities())) {
+            warnings.add(
+                    "--tls-ca and --tls-client-ca share a CA, so a node's certificate also makes it a member. Sign the nodes' with another.");
+        }
         return warnings;
+    }
+
+    private List<X509Certificate> readClientAuthorities() throws IOException {
+        return clientAuthority == null ? List.of() : Pem.certificates(new FlagFile("--tls-client-ca", clientAuthority));
     }
 }

@@ -20,6 +20,7 @@ import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.Executor;
+import java.util.concurrent.atomic.AtomicLong;
 import org.apache.ratis.io.MD5Hash;
 import org.apache.ratis.proto.RaftProtos;
 import org.apache.ratis.protocol.Message;
@@ -66,7 +67,7 @@ final class LogApplier extends BaseStateMachine {
     private final Replica replica;
     private final Executor loop;
     private final Host host;
-    private volatile long bytesSinceSnapshot;
+    private final AtomicLong bytesSinceSnapshot = new AtomicLong();
     private volatile long snapshotBytes;
 
     LogApplier(Replica replica, Executor loop, Host host) {
@@ -92,7 +93,7 @@ final class LogApplier extends BaseStateMachine {
 
     /** A large state is written less often, so that snapshots never cost more than the log itself. */
     boolean wantsSnapshot() {
-        return bytesSinceSnapshot >= Math.max(SNAPSHOT_AFTER_BYTES, snapshotBytes);
+        return bytesSinceSnapshot.get() >= Math.max(SNAPSHOT_AFTER_BYTES, snapshotBytes);
     }
 
     long snapshotIndex() {
@@ -135,7 +136,7 @@ final class LogApplier extends BaseStateMachine {
                     logged.getIndex(),
                     Entry.fromBytes(content.substring(Long.BYTES).toByteArray())));
         }
-        bytesSinceSnapshot = bytesSinceSnapshot + Math.max(LEAST_ENTRY_BYTES, content.size());
+        bytesSinceSnapshot.addAndGet(Math.max(LEAST_ENTRY_BYTES, content.size()));
         updateLastAppliedTermIndex(logged.getTerm(), logged.getIndex());
         return CompletableFuture.completedFuture(Message.EMPTY);
     }
@@ -169,7 +170,7 @@ final class LogApplier extends BaseStateMachine {
             throw e;
         }
         snapshotBytes = file.length();
-        bytesSinceSnapshot = 0;
+        bytesSinceSnapshot.set(0);
         return last.getIndex();
     }
 
@@ -203,7 +204,7 @@ final class LogApplier extends BaseStateMachine {
             }
             setLastAppliedTermIndex(snapshot.getTermIndex());
             snapshotBytes = Files.size(snapshot.getFile().getPath());
-            bytesSinceSnapshot = 0;
+            bytesSinceSnapshot.set(0);
         }
     }
 

@@ -83,7 +83,7 @@ final class Membership {
                             isAlone(member) ? null : member.getAddress(),
                             adminOf(member),
                             !asLeader ? "unknown" : isSelf ? "leader" : "follower",
-                            asLeader || isSelf ? Boolean.valueOf(isUp(member)) : null,
+                            (asLeader || isSelf) ? Boolean.valueOf(isUp(member)) : null,
                             asLeader ? Long.valueOf(Math.max(0, lag)) : null);
                 })
                 .toList();

@@ -26,7 +26,7 @@ public final class SharedLeases {
     /** Asking again keeps a lease alive. The thousand nodes of a job need tell its holder only once. */
     private static final long RENEW_MILLIS = 1000;
 
-    /** @param host null for a server that is alone */
+    /** A row of the table. It has no host if the server is alone. */
     public record Lease(
             String member,
             @Nullable String host,

@@ -5,6 +5,7 @@ import java.io.IOException;
 import java.util.Objects;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicLong;
 import org.apache.ratis.protocol.RaftPeer;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -23,7 +24,7 @@ final class Upkeep {
     private final @Nullable Enrolment enrolment;
     private final Executor threads;
     private final AtomicBoolean isTakingSnapshot = new AtomicBoolean();
-    private volatile long leaderChanges;
+    private final AtomicLong leaderChanges = new AtomicLong();
     private String announced = "";
     private long leaderTerm = -1;
     private long manifestAtMillis;
@@ -39,7 +40,7 @@ final class Upkeep {
 
     /** Since this member first saw a leader. */
     long leaderChanges() {
-        return leaderChanges;
+        return leaderChanges.get();
     }
 
     void run(String cluster) throws IOException {
@@ -74,7 +75,7 @@ final class Upkeep {
         if (leader != null) {
             explainAtMillis = nowMillis + EXPLAIN_AFTER_MILLIS;
             if (leaderTerm != raft.term()) {
-                leaderChanges = leaderChanges + (leaderTerm < 0 ? 0 : 1);
+                leaderChanges.addAndGet(leaderTerm < 0 ? 0 : 1);
                 leaderTerm = raft.term();
             }
             announce((leader.getId().equals(raft.id()) ? "this member" : "the member at " + leader.getAddress())

@@ -15,7 +15,7 @@ public final class Link {
     /** The error of a member that cannot take a resumable link now. Another member may, or this one soon. */
     public static final String NOT_LEADER = "not-leader";
 
-    /** A server is silent on a resumable link for no longer than this. */
+    /** A server speaks on a resumable link about this often, if only to show that it is there. */
     public static final long HEARTBEAT_MILLIS = 1000;
 
     /** It has no positions, and no groups on a store of their own. */

@@ -9,7 +9,7 @@ import java.util.stream.Collectors;
 
 /** Every store at about one moment, with what is wrong in them, causes first. */
 public record Report(long atMillis, List<Store> stores, List<Finding> findings) {
-    /** @param isCopy whether it is a follower's copy of a cluster's job */
+    /** One store. A cluster's job is a copy on every member but the leader. */
     public record Store(String name, int port, boolean leased, StoreView view, GpuUse gpus, boolean isCopy) {}
 
     /** What this server is to log and count, so that a cluster does each once. */

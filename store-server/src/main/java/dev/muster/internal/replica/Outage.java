@@ -22,7 +22,7 @@ public record Outage(long fromMillis, long toMillis, long earlierMillis) {
                 : stallAfterMillis + earlierMillis + Math.max(0, Math.min(nowMillis, toMillis) - fromMillis);
     }
 
-    /** @param sinceMillis the last time that the old leader is known to have served */
+    /** The next one, which began when the old leader was last known to serve. */
     public Outage followedBy(long sinceMillis, long nowMillis) {
         long earlier = sinceMillis - toMillis > TOGETHER_MILLIS
                 ? 0

@@ -55,7 +55,7 @@ public final class Sequencer {
         List<String> members();
     }
 
-    /** @param deadAfterMillis how long an agent may take to find a new leader */
+    /** What this leader brings. An agent may take the last of these to find it. */
     public record Terms(Step.Lead lead, long stallAfterMillis, long deadAfterMillis) {}
 
     /** A step, or a frame that may need none. */
@@ -78,6 +78,7 @@ public final class Sequencer {
     private final Set<String> ticking = new HashSet<>();
     private long waitingBytes;
     private long deliveriesAtMillis;
+    private long heartbeatsAtMillis;
     private boolean hasBegun;
     private boolean isScheduled;
     private boolean isInRound;
@@ -164,8 +165,10 @@ public final class Sequencer {
         if (!isInRound && now - deliveriesAtMillis >= DELIVERIES_WAIT_MILLIS) {
             takeDeliveries().forEach(this::add);
         }
-        toFlush.addAll(attachments.values());
-        schedule();
+        if (now - heartbeatsAtMillis >= Link.HEARTBEAT_MILLIS / 4) {
+            heartbeatsAtMillis = now;
+            attachments.values().forEach(this::flush);
+        }
     }
 
     /** The agents will find the next leader by themselves. */

@@ -53,9 +53,26 @@ class TlsOptionsTest {
                 .contains("expired at 2021");
     }
 
+    @Test
+    void aPeerPortThatANodeCouldUseIsWarnedOf() throws IOException {
+        assertThat(warnings(TOKEN, "--port=off", "--peers=a,b,c"))
+                .anyMatch(warning -> warning.contains("--peer-port is unguarded"));
+        assertThat(warnings(
+                        CERTIFICATE,
+                        KEY,
+                        "--port=off",
+                        "--peers=a,b,c",
+                        "--tls-ca=" + named("ca.crt"),
+                        "--tls-client-ca=" + named("ca.crt")))
+                .singleElement()
+                .asString()
+                .contains("share a CA");
+    }
+
     private static List<String> warnings(String... flags) throws IOException {
         ServeCommand serve = parse(flags);
-        return serve.tls.warnings(serve.tls.readIdentity(), serve.options.toSettings(1 << 30));
+        return serve.tls.warnings(
+                serve.tls.readIdentity(), serve.options.toSettings(1 << 30), !serve.cluster.peers.isEmpty());
     }
 
     private static ServeCommand parse(String... flags) {
