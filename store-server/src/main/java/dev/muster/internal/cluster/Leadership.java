@@ -12,6 +12,7 @@ import io.netty.channel.EventLoop;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
 import org.apache.ratis.protocol.RaftPeerId;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -37,6 +38,7 @@ final class Leadership {
     private final Membership membership;
     private final Telemetry telemetry;
     private final Sequencer.Terms terms;
+    private final Consumer<Throwable> whenFailed;
     private final List<Channel> unread = new ArrayList<>();
     private volatile @Nullable Spell spell;
     private int handOvers;
@@ -49,14 +51,16 @@ final class Leadership {
             Raft raft,
             Membership membership,
             Telemetry telemetry,
-            Sequencer.Terms terms) {
+            Sequencer.Terms terms,
+            Consumer<Throwable> whenFailed) {
+        this.whenFailed = whenFailed;
         this.loop = loop;
         this.replica = replica;
         this.raft = raft;
         this.membership = membership;
         this.telemetry = telemetry;
         this.terms = terms;
-        loop.scheduleWithFixedDelay(this::review, 0, TICK_MILLIS, TimeUnit.MILLISECONDS);
+        loop.scheduleWithFixedDelay(() -> guarded(this::review), 0, TICK_MILLIS, TimeUnit.MILLISECONDS);
     }
 
     /** Any thread may ask. */
@@ -114,7 +118,21 @@ final class Leadership {
                 .awaitUninterruptibly();
     }
 
-    void review() {
+    /** Any thread may call it. */
+    void reviewSoon() {
+        loop.execute(() -> guarded(this::review));
+    }
+
+    /** A round that broke off would leave every link waiting, and another member can do better. */
+    private void guarded(Runnable task) {
+        try {
+            task.run();
+        } catch (RuntimeException | Error e) {
+            whenFailed.accept(e);
+        }
+    }
+
+    private void review() {
         if (handOvers > 0) {
             return;
         }
@@ -182,7 +200,7 @@ final class Leadership {
                                     lease.committed(sentAtMillis);
                                     appendingSinceMillis = Timers.NEVER;
                                     hasBegun = true;
-                                    whenApplied.run();
+                                    guarded(whenApplied);
                                 } else if (handOvers == 0) {
                                     end();
                                 }
@@ -197,7 +215,7 @@ final class Leadership {
 
         @Override
         public void soon(Runnable task) {
-            loop.execute(task);
+            loop.execute(() -> guarded(task));
         }
 
         @Override

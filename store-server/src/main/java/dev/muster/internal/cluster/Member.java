@@ -5,10 +5,7 @@ import dev.muster.internal.history.Ledger;
 import dev.muster.internal.link.FrameCodec;
 import dev.muster.internal.replica.Replica;
 import dev.muster.internal.replica.ReplicaException;
-import dev.muster.internal.replica.Sequencer;
-import dev.muster.internal.replica.SharedSettings;
 import dev.muster.internal.replica.Step;
-import dev.muster.internal.replica.Tables;
 import dev.muster.internal.server.AgentEnd;
 import dev.muster.internal.server.LeaseException;
 import dev.muster.internal.server.Stores;
@@ -20,13 +17,12 @@ import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.util.List;
 import java.util.Objects;
-import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.function.Consumer;
-import org.apache.ratis.protocol.RaftPeer;
+import java.util.stream.Stream;
 import org.apache.ratis.server.RaftServer;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -37,11 +33,7 @@ import tools.jackson.databind.json.JsonMapper;
 public final class Member {
     private static final Logger log = LoggerFactory.getLogger(Member.class);
     private static final long UPKEEP_MILLIS = 100;
-    private static final long MOST_READY_LAG_ENTRIES = 1000;
-
-    /** What exists once the member takes part. */
-    private record Running(
-            Raft raft, LogApplier applier, Membership membership, Leadership leadership, Upkeep upkeep) {}
+    private static final long STARTING_MILLIS = 10;
 
     private final ClusterSettings settings;
     private final Stores stores;
@@ -58,9 +50,7 @@ public final class Member {
     private final SharedHistory history;
     private final SharedLeases leases;
     private final CompletableFuture<Void> firstReady = new CompletableFuture<>();
-    private volatile @Nullable Running running;
-    private volatile String cluster;
-    private volatile int adminPort;
+    private volatile @Nullable Participation running;
     private volatile boolean stopping;
 
     /**
@@ -74,8 +64,6 @@ public final class Member {
         this.stores = stores;
         this.whenFatal = whenFatal;
         folder = DataFolder.open(settings);
-        Manifest manifest = folder.manifest();
-        cluster = manifest == null ? "" : manifest.cluster();
         replica = new Replica(history);
         PeerAddress self = settings.self();
         calls = new PeerCalls(self == null ? null : settings.tls());
@@ -94,15 +82,15 @@ public final class Member {
     }
 
     /** A lone server is ready when this returns. A member of a cluster goes on by itself, as the others may not be up. */
-    public void start(int itsAdminPort) {
-        adminPort = itsAdminPort;
+    public void start(int adminPort) {
         threads.execute(() -> {
             try {
-                takePart(enrol());
-                while (!stopping) {
-                    keepUp(Objects.requireNonNull(running));
-                    Thread.sleep(UPKEEP_MILLIS);
-                }
+                takePart(new Participation(
+                        new Participation.Parts(
+                                settings, stores, folder, replica, loop, threads, calls, shared, leases, enrolment),
+                        enrol(),
+                        adminPort,
+                        new Host()));
             } catch (ClusterException e) {
                 fail(folder.describe(e.explanation()));
             } catch (IOException | InterruptedException | RuntimeException | Error e) {
@@ -123,8 +111,8 @@ public final class Member {
     }
 
     public boolean isLeading() {
-        Running now = running;
-        return now != null && now.leadership.isServing();
+        Participation now = running;
+        return now != null && now.leadership().isServing();
     }
 
     public boolean hasJobs() {
@@ -136,8 +124,8 @@ public final class Member {
     }
 
     public long leaderChanges() {
-        Running now = running;
-        return now == null ? 0 : now.upkeep.leaderChanges();
+        Participation now = running;
+        return now == null ? 0 : now.upkeep().leaderChanges();
     }
 
     public long freeBytes() {
@@ -146,25 +134,17 @@ public final class Member {
 
     /** Null if it is ready. */
     public @Nullable String whyNotReady() {
-        Running now = running;
-        if (now == null) {
-            return enrolment == null ? "this server is starting" : enrolment.awaited();
-        } else if (now.raft.leader() == null) {
-            return now.raft.isMember() ? Raft.NO_QUORUM : "this member is joining";
+        Participation now = running;
+        if (now != null) {
+            return now.whyNotReady();
         }
-        if (now.raft.leadingTerm() >= 0 && !isLeading()) {
-            return "the leader is changing";
-        }
-        return isCurrent(now) && now.membership.isRegistered(adminPort) ? null : "this member is catching up";
+        return enrolment == null ? "this server is starting" : enrolment.awaited();
     }
 
     /** The admin port of the leader, if that is another member. */
     public @Nullable String leaderElsewhere() {
-        Running now = running;
-        RaftPeer leader = now == null ? null : now.raft.leader();
-        return now == null || leader == null || leader.getId().equals(now.raft.id())
-                ? null
-                : now.membership.adminOf(leader);
+        Participation now = running;
+        return now == null ? null : now.leaderElsewhere();
     }
 
     /** Returns what takes over the connection once it has no handlers. Call it only on a member that leads. */
@@ -176,7 +156,7 @@ public final class Member {
                     "the store named " + job + " is one with a port; choose another --job");
         }
         Runnable left = stores.admitSharedLink(job, peer);
-        Leadership leadership = Objects.requireNonNull(running).leadership;
+        Leadership leadership = Objects.requireNonNull(running).leadership();
         return channel -> {
             channel.closeFuture().addListener(closed -> left.run());
             Transport.move(
@@ -189,36 +169,10 @@ public final class Member {
 
     /** It blocks. */
     public ClusterStatus status() {
-        Running now = running;
-        String reason = whyNotReady();
-        if (now == null) {
-            return new ClusterStatus("joining", null, false, reason, 0, -1, -1, 0, List.of(), List.of());
-        }
-        Raft raft = now.raft;
-        List<ClusterStatus.Peer> members;
-        boolean quorum = true;
-        try {
-            members = List.of(JsonMapper.shared()
-                    .readValue(shared.askLeader(Question.STATUS, new byte[0], false), ClusterStatus.Peer[].class));
-        } catch (ClusterException e) {
-            members = now.membership.describe(false);
-            quorum = false;
-            reason = Objects.requireNonNullElse(reason, e.explanation());
-        }
-        String role = !raft.isMember()
-                ? "joining"
-                : quorum && raft.leadingTerm() >= 0 ? "leader" : raft.isCandidate() ? "candidate" : "follower";
-        return new ClusterStatus(
-                role,
-                raft.id().toString(),
-                quorum,
-                reason,
-                raft.term(),
-                raft.appliedIndex(),
-                now.applier.snapshotIndex(),
-                lagOf(raft),
-                members,
-                now.membership.invited());
+        Participation now = running;
+        return now != null
+                ? now.status()
+                : new ClusterStatus("joining", null, false, whyNotReady(), 0, -1, -1, 0, List.of(), List.of());
     }
 
     /** Returns once the old member is out and the new one is invited. */
@@ -240,19 +194,17 @@ public final class Member {
 
     /** Passes the lead on, if this member has it and another can take it. */
     public void handOver() {
-        Running now = running;
+        Participation now = running;
         if (now != null) {
-            now.leadership.handOver();
+            now.leadership().handOver();
         }
     }
 
     public void close() {
         stopping = true;
-        Running now = running;
+        Participation now = running;
         if (now != null) {
-            now.leadership.handOver();
-            now.leadership.stop();
-            now.raft.stop();
+            now.stop();
         }
     }
 
@@ -275,89 +227,21 @@ public final class Member {
         return found;
     }
 
-    private void takePart(Manifest manifest) throws IOException {
-        LogApplier applier = new LogApplier(replica, loop, new Host());
-        Raft raft = new Raft(manifest, folder.raftFolder(), settings, stores.settings(), applier);
-        Membership membership = new Membership(raft, replica.tables(), shared, threads);
-        boolean appliesRepeats = Boolean.getBoolean("muster.unsafe.applyRepeats");
-        if (appliesRepeats) {
-            log.warn("Deduplication is off, so requests may be applied twice. That is only for tests.");
-        }
-        Sequencer.Terms terms = new Sequencer.Terms(
-                new Step.Lead(
-                        SharedSettings.of(stores.settings(), appliesRepeats),
-                        UUID.randomUUID().toString()),
-                settings.stallAfter().toMillis(),
-                stores.deadAfter().toMillis());
-        Running now = new Running(
-                raft,
-                applier,
-                membership,
-                new Leadership(loop, replica, raft, membership, stores.telemetry(), terms),
-                new Upkeep(raft, applier, folder, enrolment, threads));
-        JsonMapper json = JsonMapper.shared();
-        shared.answerAlways(
-                Question.IDENTITY, none -> json.writeValueAsBytes(membership.identity(cluster, isCurrent(now))));
-        shared.answerAsLeader(Question.STATUS, none -> json.writeValueAsBytes(membership.describe(true)));
-        shared.answerAsLeader(Question.REPLACE, wanted -> {
-            membership.replace(
-                    json.readValue(wanted, Membership.Replacement.class), now.leadership::handOver, leases::heldBy);
-            return new byte[0];
-        });
-        shared.answerAsLeader(Question.JOIN, newcomer -> {
-            membership.admit(json.readValue(newcomer, Membership.Newcomer.class));
-            return new byte[0];
-        });
-        shared.begin(raft);
+    private void takePart(Participation now) throws IOException, InterruptedException {
+        now.answerQuestions();
         running = now;
-    }
-
-    private void keepUp(Running now) throws IOException {
-        Manifest manifest = Objects.requireNonNull(folder.manifest());
-        boolean isVeteran = replica.tables().get(Tables.Table.MEMBERS, manifest.id()) != null;
-        if (!now.raft.isAlive() || (isVeteran && !now.raft.isMember())) {
-            fail(
-                    folder.freeBytes() == 0
-                            ? folder.explain(new IOException())
-                            : "this member has been replaced, or Ratis has shut it down, so it stops. --log-level debug shows Ratis's log.");
-            return;
-        }
-        now.upkeep.run(cluster);
-        try {
-            if (!now.raft.isMember()) {
-                askToJoin(manifest);
-            } else if (isCurrent(now)) {
-                if (!now.membership.isRegistered(adminPort)) {
-                    now.membership.register(adminPort, manifest.address());
-                }
-                leases.settleAll();
-                if (isLeading()) {
-                    firstReady.complete(null);
-                }
+        while (!now.isOut()) {
+            boolean wasReady = now.whyNotReady() == null;
+            now.keepUp();
+            if (wasReady) {
+                firstReady.complete(null);
             }
-        } catch (ClusterException e) {
-            log.debug("cluster: will try again: {}", e.explanation());
+            Thread.sleep(firstReady.isDone() || enrolment != null ? UPKEEP_MILLIS : STARTING_MILLIS);
         }
-    }
-
-    /** It does not know the leader yet, and all the others refuse. */
-    private void askToJoin(Manifest own) {
-        byte[] newcomer = JsonMapper.shared().writeValueAsBytes(new Membership.Newcomer(own.id(), own.address()));
-        for (PeerAddress other : settings.others()) {
-            try {
-                calls.ask(other.toString(), own.groupId(), Question.JOIN, newcomer);
-            } catch (ClusterException e) {
-                log.debug("cluster: not joined yet: {}", e.explanation());
-            }
-        }
-    }
-
-    private boolean isCurrent(Running now) {
-        return now.raft.leader() != null && now.raft.isCurrent() && lagOf(now.raft) <= MOST_READY_LAG_ENTRIES;
-    }
-
-    private static long lagOf(Raft raft) {
-        return Math.max(0, raft.commitIndex() - raft.appliedIndex());
+        fail(
+                folder.freeBytes() == 0
+                        ? folder.explain(new IOException())
+                        : "this member is out of its cluster, so it stops. If it was not replaced, --log-level debug shows why.");
     }
 
     private void fail(Throwable cause) {
@@ -365,9 +249,12 @@ public final class Member {
             fail(folder.describe(String.valueOf(cause.getMessage())));
         } else if (cause instanceof OutOfMemoryError) {
             fail("this member ran out of memory. Give it the heap and the --max-bytes of the others.");
-        } else {
-            log.debug("cluster: this member has failed", cause);
+        } else if (Stream.iterate(cause, Objects::nonNull, Throwable::getCause)
+                .anyMatch(IOException.class::isInstance)) {
             fail(folder.explain(cause));
+        } else if (!stopping) {
+            log.error("cluster: this member has failed", cause);
+            fail("this member met an internal error, so it stops.");
         }
     }
 
@@ -381,20 +268,17 @@ public final class Member {
         @Override
         public void applied() {
             stores.countSharedBytes(replica.usedBytes());
-            if (!replica.cluster().isEmpty()) {
-                cluster = replica.cluster();
-            }
-            Running now = running;
+            Participation now = running;
             if (now != null) {
-                now.upkeep.snapshotIfDue();
+                now.upkeep().snapshotIfDue();
             }
         }
 
         @Override
         public void leaderChanged() {
-            Running now = running;
+            Participation now = running;
             if (now != null) {
-                loop.execute(now.leadership::review);
+                now.leadership().reviewSoon();
             }
         }
 

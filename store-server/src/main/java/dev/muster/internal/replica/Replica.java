@@ -32,7 +32,7 @@ public final class Replica {
     private final Surroundings surroundings = new Surroundings();
     private Observer observer = Observer.NONE;
     private @Nullable SharedSettings settings;
-    private String cluster = "";
+    private volatile String cluster = "";
     private long nowMillis;
     private long lastIndex = -1;
     private long digest;
@@ -62,7 +62,7 @@ public final class Replica {
         return jobs.get(name);
     }
 
-    /** Empty until the first leader has named it. */
+    /** Empty until the first leader has named it. Any thread may ask. */
     public String cluster() {
         return cluster;
     }

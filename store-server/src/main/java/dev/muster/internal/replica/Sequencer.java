@@ -1,6 +1,5 @@
 package dev.muster.internal.replica;
 
-import dev.muster.internal.limits.RefusedException;
 import dev.muster.internal.link.Frame;
 import dev.muster.internal.link.FrameCodec;
 import dev.muster.internal.link.Link;
@@ -28,7 +27,7 @@ public final class Sequencer {
     /** A larger entry keeps heartbeats waiting, and can cost a leader its place. */
     private static final int MOST_ENTRY_BYTES = 768 * 1024;
 
-    /** The most that a step's own fields take, and a text of the longest kind in any frame but a request. */
+    /** The most that a step's numbers take, and that its names do. */
     private static final int STEP_BYTES = 64;
 
     private static final int TEXT_BYTES = 4096;
@@ -116,7 +115,7 @@ public final class Sequencer {
         } else if (frame instanceof Frame.Ack ack) {
             from.noteDelivered(ack.number());
             withDeliveries.add(from);
-        } else if (!(frame instanceof Frame.Numbered numbered)) {
+        } else if (!(frame instanceof Frame.Numbered numbered) || !mayBeNumbered(numbered.frame())) {
             return false;
         } else if (from.take(numbered.number())) {
             Frame inner = numbered.frame();
@@ -176,6 +175,17 @@ public final class Sequencer {
         isStopped = true;
         replica.observe(Observer.NONE);
         List.copyOf(attachments.values()).forEach(Attachment::close);
+    }
+
+    private static boolean mayBeNumbered(Frame frame) {
+        return frame instanceof Frame.Asking
+                || frame instanceof Frame.Say
+                || frame instanceof Frame.Open
+                || frame instanceof Frame.Close
+                || frame instanceof Frame.Reject
+                || frame instanceof Frame.Ask
+                || frame instanceof Frame.CommandFailed
+                || frame instanceof Frame.Goodbye;
     }
 
     private static Input toLog(Attachment from, long number, Frame frame) {
@@ -310,7 +320,8 @@ public final class Sequencer {
                 from.answerQuietly(number, lane.stream, reply);
             }
             return reply != null;
-        } catch (RefusedException why) {
+        } catch (RuntimeException refusedOrFailed) {
+            // Applying it will say why, and on every member alike.
             return false;
         }
     }

@@ -6,6 +6,7 @@ import dev.muster.internal.limits.Budget;
 import dev.muster.internal.limits.Refusal;
 import dev.muster.internal.limits.RefusedException;
 import dev.muster.internal.link.Frame;
+import dev.muster.internal.link.Link;
 import dev.muster.internal.link.WholeRequests;
 import dev.muster.internal.runs.Worker;
 import dev.muster.internal.server.Outcomes;
@@ -191,8 +192,9 @@ public final class SharedJob {
     }
 
     void apply(Command command) {
+        List<Effect> effects = List.of();
         try {
-            store.apply(command).forEach(this::carryOut);
+            effects = store.apply(command);
         } catch (RuntimeException fault) {
             // Every member meets the same fault at the same step. A store that threw may be half changed.
             int connections = lanes.size();
@@ -200,6 +202,7 @@ public final class SharedJob {
             store = all.settings().newStore();
             links().forEach(link -> end(link, "the job's store met an internal error"));
         }
+        effects.forEach(this::carryOut);
     }
 
     private void hearOnce(LinkState link, Frame frame) {
@@ -216,10 +219,8 @@ public final class SharedJob {
         } else if (frame instanceof Frame.CommandFailed how) {
             commandFailed(
                     new Outcomes.FailedCommand(name, link.agent().host(), link.openedAtMillis(), all.nowMillis(), how));
-        } else if (frame instanceof Frame.Goodbye) {
-            end(link, "the agent said goodbye");
         } else {
-            throw Refusal.BAD_REQUEST.because("it sent a frame that was not its to send");
+            end(link, "the agent said goodbye");
         }
     }
 
@@ -250,7 +251,9 @@ public final class SharedJob {
         try {
             lane.add(number, asking.bytes());
             pieceBytes += asking.bytes().length();
-            if (asking.part() == Frame.Part.MORE) {
+            if (asking.part() == Frame.Part.MORE && asking.bytes().length() != Link.MOST_DATA_BYTES) {
+                throw Refusal.BAD_REQUEST.because("its agent cut a request into pieces of the wrong size");
+            } else if (asking.part() == Frame.Part.MORE) {
                 requireRoom(asking.bytes().length(), Budget.Need.BULK);
                 return;
             }

@@ -201,6 +201,18 @@ class SequencerTest {
     }
 
     @Test
+    void aLeaderWithLowerLimitsKeepsWhatIsStored() {
+        int stream = first.join(0, 1);
+        ask(first, stream, new Request.Set("/big", Blob.of(new byte[200_000])));
+        cluster.settings = SimulatedCluster.settings(0, 1 << 16, 2, false);
+        outage(1000, first);
+        assertThat(ask(first, stream, new Request.Get("/big")).readLongLE()).isEqualTo(200_000);
+        ask(first, stream, new Request.Set("/more", Blob.of("1")));
+        assertThat(first.heard).contains(new Frame.Close(stream));
+        cluster.requireAllAlike();
+    }
+
+    @Test
     void aJobBeyondTheLimitIsRefusedByName() {
         agent("second", 3);
         SimulatedAgent surplus = agent("third", 4);

@@ -22,10 +22,12 @@ final class SimulatedCluster {
     boolean hasLease = true;
     Sequencer sequencer;
 
+    /** Those of the next leader. */
+    SharedSettings settings;
+
     private final Replica[] replicas = new Replica[3];
     private final int[] applied = new int[replicas.length];
     private final ArrayDeque<Runnable> tasks = new ArrayDeque<>();
-    private final SharedSettings settings;
     private int leader;
     private byte[] inFlight;
     private Runnable whenApplied;
