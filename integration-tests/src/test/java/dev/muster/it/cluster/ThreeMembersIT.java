@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.muster.it.run.Node;
 import dev.muster.it.runs.Ranks;
+import dev.muster.it.support.Command;
 import dev.muster.it.support.Console;
 import dev.muster.it.support.Host;
 import dev.muster.it.support.Lab;
@@ -89,6 +90,17 @@ class ThreeMembersIT {
         assertThat(members.allBut(leader).get(0).cluster())
                 .contains("leader")
                 .contains(members.all().stream().map(Member::peerAddress).toList());
+    }
+
+    @Test
+    void aTypingMistakeCostsNoHealthyMember() {
+        Member member = members.get(0);
+        Command.Result result = lab.musterCommand(
+                        "cluster", "replace", member.peerAddress(), "127.0.0.1:" + Ports.free(), members.serverFlag())
+                .run();
+        assertThat(result.status()).isOne();
+        assertThat(result.stderr()).contains("is up, so first start its successor");
+        assertThat(member.view().get("members")).hasSize(3);
     }
 
     @Test

@@ -15,7 +15,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 public record Agent(Child process, Path reportFile) {
     private static final AtomicInteger REPORTS = new AtomicInteger();
 
-    static Agent start(Lab lab, Command command, Object... flags) {
+    public static Agent start(Lab lab, Command command, Object... flags) {
         Path report = lab.directory().resolve("report" + REPORTS.incrementAndGet() + ".json");
         List<Object> wrapper = new ArrayList<>(Shells.jar(lab));
         wrapper.addAll(List.of(flags));

@@ -75,6 +75,7 @@ final class ReportJson {
                 .put("connections", seen.connections())
                 .put("keys", seen.keys())
                 .put("bytes", seen.bytes())
+                .list("absentNodes", store.absentHosts(), view.limit(), host -> json.put("host", host))
                 .list("runs", seen.runs(), view.outerLimit(), run -> liveRun(run, store.gpus()))
                 .list("timeline", seen.history(), seen.historyCut(), this::run)
                 .list("launchers", seen.launches(), view.limit(), this::launch)

@@ -30,6 +30,11 @@ interface Line {
     /** The server that it last reached. */
     String server();
 
+    /** Whether what is sent now must wait for a server, which may never come. */
+    default boolean isAway() {
+        return false;
+    }
+
     void send(Frame frame);
 
     Stream newStream(Channel channel, Uplink link, int declaration, Runnable whenClosed);

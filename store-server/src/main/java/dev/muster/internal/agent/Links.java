@@ -19,6 +19,7 @@ import java.util.Set;
 import java.util.WeakHashMap;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.BiConsumer;
+import java.util.function.BooleanSupplier;
 import java.util.stream.Stream;
 
 /** The command's links, one for each job, and the news that comes over them. */
@@ -41,6 +42,7 @@ final class Links implements Uplink.Listener {
     private final Set<Destination.Taken> declared = Recent.set(MOST_ADDRESSES);
     private final Set<Uplink> saidToBeStuck = Collections.newSetFromMap(new WeakHashMap<>());
     private final Map<Object, Told> told = Recent.map(MOST_TOLD);
+    private BooleanSupplier isStopping = () -> false;
     private BiConsumer<Uplink, Long> whenARunFails = (link, run) -> {};
 
     Links(
@@ -56,6 +58,11 @@ final class Links implements Uplink.Listener {
         this.hello = hello;
         this.journal = journal;
         this.console = console;
+    }
+
+    /** A command that is told to stop does not wait long for a server that is away. */
+    void heed(BooleanSupplier stopping) {
+        isStopping = stopping;
     }
 
     /** The listener is told of each run that has failed for good. */
@@ -106,7 +113,7 @@ final class Links implements Uplink.Listener {
 
     /** Without a link, only the agent can note how a rank went. */
     void left(Ticket ticket, Exit how, String error) {
-        if (ticket.link().loss() != null) {
+        if (ticket.link().isOutOfTouch()) {
             Declaration rank = ticket.declaration();
             Worker worker = new Worker("127.0.0.1", 0, rank.pid(), rank.rank(), hello.host());
             journal.recordFailure(
@@ -171,6 +178,7 @@ final class Links implements Uplink.Listener {
                         new LeaderSearch(dialer.loop(), dialer, job),
                         hello,
                         settings.giveUpAfter(),
+                        () -> isStopping.getAsBoolean(),
                         console,
                         link)
                 : new PlainLine(Objects.requireNonNull(dialed.channel()), hello, link);

@@ -90,7 +90,7 @@ public final class NodeAgent {
             }
         }
         if (switchboard != null) {
-            switchboard.finish(exit.status(), supervisor::wasAskedToStop);
+            switchboard.finish(exit.status(), supervisor.wasAskedToStop());
         }
         console.say(switchboard == null ? "no rank ever came: the hook is off." : journal.summary(exit.status()));
         writeReport(exit.status());

@@ -29,6 +29,7 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -44,6 +45,9 @@ final class ResumableLine implements Line {
     /** A shorter pause is no news. */
     private static final long QUIET_MILLIS = 2000;
 
+    /** A rank in a store call cannot heed a signal. This is long enough for an election, and for a user. */
+    private static final long STOPPING_PATIENCE_MILLIS = 10_000;
+
     private static final long BETWEEN_LINES_MILLIS = 3000;
     private static final int MOST_STANDING = 1024;
 
@@ -51,6 +55,7 @@ final class ResumableLine implements Line {
     private final LeaderSearch search;
     private final Console console;
     private final Duration giveUpAfter;
+    private final BooleanSupplier isStopping;
     private final Listener listener;
     private final Resumption resumption;
     private final Future<?> watch;
@@ -73,12 +78,14 @@ final class ResumableLine implements Line {
             LeaderSearch search,
             Frame.Hello hello,
             Duration giveUpAfter,
+            BooleanSupplier isStopping,
             Console console,
             Listener listener) {
         this.loop = loop;
         this.search = search;
         this.console = console;
         this.giveUpAfter = giveUpAfter;
+        this.isStopping = isStopping;
         this.listener = listener;
         this.server = first.server();
         this.resumption = new Resumption(new SecureRandom().nextLong(), hello, this::heard);
@@ -94,6 +101,11 @@ final class ResumableLine implements Line {
     @Override
     public String server() {
         return server;
+    }
+
+    @Override
+    public boolean isAway() {
+        return awaySinceMillis != Timers.NEVER;
     }
 
     @Override
@@ -210,6 +222,8 @@ final class ResumableLine implements Line {
         // A connection that has just been made gets its chance, however short the patience.
         if (now - awaySinceMillis >= giveUpAfter.toMillis() + (connection == null ? 0 : QUIET_MILLIS)) {
             listener.lost("this node gave up after " + patience + " (--give-up-after): " + search.reasons());
+        } else if (now - awaySinceMillis >= STOPPING_PATIENCE_MILLIS && isStopping.getAsBoolean()) {
+            listener.lost("this node gave up, as it was told to stop: " + search.reasons());
         } else if (now - awaySinceMillis >= QUIET_MILLIS
                 && now - saidAtMillis >= BETWEEN_LINES_MILLIS
                 && !search.reasons().equals(said)) {

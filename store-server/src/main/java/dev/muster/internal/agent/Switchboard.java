@@ -13,9 +13,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
-import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
-import java.util.function.BooleanSupplier;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -24,8 +22,6 @@ final class Switchboard {
     /** Ranks that notice the failure by themselves get to print their own error. */
     private static final long STOP_AFTER_SECONDS = 2;
 
-    private static final long STOP_CHECK_MILLIS = 500;
-    private static final long STOPPED_PATIENCE_MILLIS = 10_000;
     private static final long LEAVE_MILLIS = 1000;
 
     private final EventLoop loop = Transport.newGroup("agent").next();
@@ -76,6 +72,7 @@ final class Switchboard {
         loop.execute(() -> {
             Declarations declarations =
                     new Declarations(loop, destinations, links, supervisor, journal, console, settings.hangDetection());
+            links.heed(supervisor::wasAskedToStop);
             hooks = new Hooks(supervisor, declarations, links, journal, console);
             if (settings.onFailure() == AgentSettings.OnFailure.STOP) {
                 links.onFailure((link, run) ->
@@ -96,30 +93,20 @@ final class Switchboard {
     }
 
     /** Gives up every declaration, and waits for the journal to be complete. */
-    void finish(int exitStatus, BooleanSupplier isStopped) throws InterruptedException {
-        boolean wasStopped = isStopped.getAsBoolean();
+    void finish(int exitStatus, boolean wasStopped) {
         afterPendingInput(() -> Objects.requireNonNull(hooks).forgetAll());
-        CompletableFuture<Void> told = start(links::catchUp)
-                .thenCompose(done -> exitStatus == 0
-                        ? CompletableFuture.completedFuture(null)
-                        : start(() -> links.commandFailed(
-                                exitStatus,
-                                wasStopped,
-                                Objects.requireNonNull(hooks).firstLastWords())));
-        // The other nodes may need these ranks' last writes, so a server that is away is waited for, unless the user
-        // objects.
-        while (!completes(told, STOP_CHECK_MILLIS)) {
-            if (isStopped.getAsBoolean() && !completes(told, STOPPED_PATIENCE_MILLIS)) {
-                return;
-            }
+        // The other nodes may need these ranks' last writes, so this waits for a server that is away.
+        start(links::catchUp).join();
+        if (exitStatus != 0) {
+            start(() -> links.commandFailed(
+                            exitStatus,
+                            wasStopped,
+                            Objects.requireNonNull(hooks).firstLastWords()))
+                    .join();
         }
-        completes(start(links::leave), LEAVE_MILLIS);
-    }
-
-    private static boolean completes(CompletableFuture<?> work, long millis) throws InterruptedException {
-        CountDownLatch done = new CountDownLatch(1);
-        work.whenComplete((result, failure) -> done.countDown());
-        return done.await(millis, TimeUnit.MILLISECONDS);
+        start(links::leave)
+                .completeOnTimeout(null, LEAVE_MILLIS, TimeUnit.MILLISECONDS)
+                .join();
     }
 
     private void stopRanks(Supervisor supervisor, Uplink link, long run) {

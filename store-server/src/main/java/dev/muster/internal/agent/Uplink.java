@@ -96,6 +96,10 @@ final class Uplink implements Line.Listener {
         return line.server();
     }
 
+    boolean isOutOfTouch() {
+        return loss != null || line.isAway();
+    }
+
     /** Why the link is gone, or null while it is not. */
     @Nullable
     String loss() {

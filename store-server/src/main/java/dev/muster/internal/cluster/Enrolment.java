@@ -1,5 +1,6 @@
 package dev.muster.internal.cluster;
 
+import dev.muster.internal.transport.Clock;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -16,6 +17,9 @@ import tools.jackson.databind.json.JsonMapper;
 final class Enrolment {
     private static final Logger log = LoggerFactory.getLogger(Enrolment.class);
     private static final long PAUSE_MILLIS = 200;
+
+    /** A member that is only slower to start may know of a cluster, which a new one must not supplant. */
+    private static final long STRAGGLERS_MILLIS = 5000;
 
     /** @param blank how many answered that they know of no cluster yet */
     record Poll(List<Identity> formed, int blank, List<String> failures) {}
@@ -40,8 +44,12 @@ final class Enrolment {
 
     /** For an empty folder. It blocks until the others' answers decide it. */
     Manifest enrol() throws InterruptedException {
+        long impatientAtMillis = Clock.nowMillis() + STRAGGLERS_MILLIS;
         while (true) {
-            Manifest manifest = decide(poll());
+            Poll poll = poll();
+            boolean awaitsStragglers =
+                    poll.formed.isEmpty() && !poll.failures.isEmpty() && Clock.nowMillis() < impatientAtMillis;
+            Manifest manifest = awaitsStragglers ? null : decide(poll);
             if (manifest != null) {
                 return manifest;
             }
@@ -57,7 +65,8 @@ final class Enrolment {
                         && (own.cluster().isEmpty() || other.cluster().equals(own.cluster())))
                 .toList();
         if (same.isEmpty() && !others.isEmpty()) {
-            throw ClusterException.refused("it belongs to another cluster than the one at --peers");
+            throw ClusterException.refused(
+                    "it belongs to another cluster than the one at --peers. To join that, start with an empty folder");
         }
         boolean wasReplaced = same.stream()
                 .anyMatch(other -> other.isCurrent()
@@ -107,7 +116,8 @@ final class Enrolment {
                     : await("no quorum: a new cluster starts once most of --peers are up; "
                             + String.join("; ", poll.failures));
         } else if (cluster == null) {
-            return await("no quorum: this member's folder is empty, and the others have no leader");
+            return await(
+                    "no quorum: this member's folder is empty, and the others have no leader. If most members have lost their folders, empty them all");
         } else if (founder.id().equals(cluster.members().get(self.toString()))
                 && !cluster.veterans().contains(founder.id())
                 && cluster.group().equals(founder.group())) {

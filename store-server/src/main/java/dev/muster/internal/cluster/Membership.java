@@ -27,10 +27,12 @@ final class Membership {
     private final Raft raft;
     private final Tables tables;
     private final SharedLog shared;
+    private final PeerCalls calls;
     private final Executor threads;
     private final AtomicBoolean isAdding = new AtomicBoolean();
 
-    Membership(Raft raft, Tables tables, SharedLog shared, Executor threads) {
+    Membership(Raft raft, Tables tables, SharedLog shared, PeerCalls calls, Executor threads) {
+        this.calls = calls;
         this.raft = raft;
         this.tables = tables;
         this.shared = shared;
@@ -83,7 +85,7 @@ final class Membership {
                             isAlone(member) ? null : member.getAddress(),
                             adminOf(member),
                             !asLeader ? "unknown" : isSelf ? "leader" : "follower",
-                            (asLeader || isSelf) ? Boolean.valueOf(isUp(member)) : null,
+                            (asLeader || isSelf) ? Boolean.valueOf(raft.isUp(member)) : null,
                             asLeader ? Long.valueOf(Math.max(0, lag)) : null);
                 })
                 .toList();
@@ -111,16 +113,22 @@ final class Membership {
             throw ClusterException.refused(wanted.next + " is a member already");
         } else if (old == null && !invited.contains(wanted.old) && !invited.contains(wanted.next)) {
             throw ClusterException.refused(wanted.old + " is not a member. They are "
-                    + members.stream().map(RaftPeer::getAddress).collect(Collectors.joining(", ")));
+                    + members.stream().map(RaftPeer::getAddress).collect(Collectors.joining(", "))
+                    + (invited.isEmpty()
+                            ? ""
+                            : ", and one is awaited at " + invited.get(0) + ", which may be named as the old one"));
         } else if (old != null && !invited.isEmpty() && !invited.contains(wanted.next)) {
             throw ClusterException.refused(
                     "the cluster still awaits a member at " + invited.get(0) + ". Start that one first");
-        } else if (old != null && rest.stream().filter(this::isUp).count() <= rest.size() / 2) {
+        } else if (old != null && rest.stream().filter(raft::isUp).count() <= rest.size() / 2) {
             throw ClusterException.refused("without " + wanted.old + ", too few members would be up for a quorum");
-        } else if (old != null && wanted.old.equals(wanted.next) && isUp(old)) {
+        } else if (old != null && wanted.old.equals(wanted.next) && raft.isUp(old)) {
             throw ClusterException.refused("the member at " + wanted.old
                     + " is up, with its data. Stop it, and start it with an empty folder");
-        } else if (old != null && old.getId().equals(raft.id())) {
+        } else if (old != null && raft.isUp(old)) {
+            requireWaiting(wanted);
+        }
+        if (old != null && old.getId().equals(raft.id())) {
             handOver.run();
             throw ClusterException.unavailable("the leader is handing over");
         }
@@ -170,8 +178,18 @@ final class Membership {
         return new Step.Put(Tables.Table.INVITATIONS, address, Tables.ANY, stands ? "" : null);
     }
 
-    private boolean isUp(RaftPeer member) {
-        return member.getId().equals(raft.id()) || raft.followers().isUp(member.getId());
+    /** So that a typing mistake costs no healthy member. */
+    private void requireWaiting(Replacement wanted) throws ClusterException {
+        String trouble;
+        try {
+            trouble = calls.groupAt(wanted.next) == null ? null : "the member at " + wanted.next + " has data already";
+        } catch (ClusterException e) {
+            trouble = e.explanation();
+        }
+        if (trouble != null) {
+            throw ClusterException.refused(
+                    wanted.old + " is up, so first start its successor, with an empty folder: " + trouble);
+        }
     }
 
     private static boolean isAlone(RaftPeer member) {

@@ -51,7 +51,7 @@ final class Participation {
         this.adminPort = adminPort;
         applier = new LogApplier(parts.replica, parts.loop, host);
         raft = new Raft(own, parts.folder.raftFolder(), parts.settings, parts.stores.settings(), applier);
-        membership = new Membership(raft, parts.replica.tables(), parts.shared, parts.threads);
+        membership = new Membership(raft, parts.replica.tables(), parts.shared, parts.calls, parts.threads);
         leadership = new Leadership(
                 parts.loop, parts.replica, raft, membership, parts.stores.telemetry(), termsOf(parts), host::failed);
         upkeep = new Upkeep(raft, applier, parts.folder, parts.enrolment, parts.threads);

@@ -53,9 +53,12 @@ final class PeerCalls {
         }
         String reason =
                 Objects.requireNonNullElse(cause.getMessage(), cause.getClass().getSimpleName());
-        return reason.contains("DEADLINE_EXCEEDED")
-                ? "no answer in time"
-                : Link.cut(Text.printable(reason), Link.MOST_NAME_CHARS);
+        if (reason.contains("DEADLINE_EXCEEDED")) {
+            return "no answer in time";
+        } else if (reason.contains("Received fatal alert")) {
+            return "it refuses this member's certificate, which its --tls-ca must have signed for use by a client too";
+        }
+        return Link.cut(Text.printable(reason), Link.MOST_NAME_CHARS);
     }
 
     /** Null if its folder is empty. */

@@ -120,6 +120,11 @@ final class Raft {
         return division.getRaftConf().getPeer(id) != null;
     }
 
+    /** Only a leader knows it of the others. */
+    boolean isUp(RaftPeer member) {
+        return member.getId().equals(id) || followers.isUp(member.getId());
+    }
+
     /** While the members change, a majority of both the old and the new ones counts. */
     long majorityMillisAgo() {
         RaftConfiguration members = division.getRaftConf();

@@ -39,7 +39,8 @@ final class ReplicatedJobs implements SharedJobs {
     }
 
     /** What other threads may know of a job. */
-    private record Glance(boolean hasDeclared, boolean isLinked, long stallAfterMillis, Outage outage) {}
+    private record Glance(
+            boolean hasDeclared, boolean isLinked, long stallAfterMillis, Outage outage, List<String> absentHosts) {}
 
     private final EventLoop loop;
     private final Replica replica;
@@ -47,7 +48,6 @@ final class ReplicatedJobs implements SharedJobs {
     private final Host host;
     private final Map<String, Job> byName = new ConcurrentSkipListMap<>();
     private volatile long lastEntryMillis;
-    private volatile int absentLinks;
 
     ReplicatedJobs(EventLoop loop, Replica replica, Allowance forPositions, Host host) {
         this.loop = loop;
@@ -86,7 +86,9 @@ final class ReplicatedJobs implements SharedJobs {
     }
 
     public int absentLinks() {
-        return absentLinks;
+        return byName.values().stream()
+                .mapToInt(job -> job.absentHosts().size())
+                .sum();
     }
 
     Job join(String name, AgentEnd link) {
@@ -103,7 +105,6 @@ final class ReplicatedJobs implements SharedJobs {
         byName.keySet().retainAll(kept.stream().map(SharedJob::name).collect(Collectors.toSet()));
         kept.forEach(this::show);
         lastEntryMillis = replica.nowMillis();
-        absentLinks = kept.stream().mapToInt(SharedJob::absentLinks).sum();
     }
 
     private Job show(SharedJob shared) {
@@ -115,7 +116,11 @@ final class ReplicatedJobs implements SharedJobs {
 
     private static Glance glanceAt(SharedJob job) {
         return new Glance(
-                job.hasHeardAnAgent(), job.idleSinceMillis() == Timers.NEVER, job.stallAfterMillis(), job.outage());
+                job.hasHeardAnAgent(),
+                job.idleSinceMillis() == Timers.NEVER,
+                job.stallAfterMillis(),
+                job.outage(),
+                job.absentHosts());
     }
 
     final class Job implements ServedJob, ServedStore {
@@ -152,6 +157,11 @@ final class ReplicatedJobs implements SharedJobs {
             Outage outage =
                     host.isReady() || !glance.isLinked ? glance.outage : glance.outage.followedBy(lastEntryMillis, now);
             return outage.stretch(glance.stallAfterMillis < 0 ? ofServer : glance.stallAfterMillis, now);
+        }
+
+        @Override
+        public List<String> absentHosts() {
+            return glance.absentHosts;
         }
 
         @Override

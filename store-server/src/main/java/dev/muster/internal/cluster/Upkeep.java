@@ -2,6 +2,7 @@ package dev.muster.internal.cluster;
 
 import dev.muster.internal.transport.Clock;
 import java.io.IOException;
+import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicBoolean;
@@ -73,7 +74,9 @@ final class Upkeep {
     private void followLeader(long nowMillis) {
         RaftPeer leader = raft.leader();
         if (leader != null) {
-            explainAtMillis = nowMillis + EXPLAIN_AFTER_MILLIS;
+            boolean missesAFollower =
+                    leader.getId().equals(raft.id()) && raft.members().stream().anyMatch(member -> !raft.isUp(member));
+            explainAtMillis = missesAFollower ? explainAtMillis : nowMillis + EXPLAIN_AFTER_MILLIS;
             if (leaderTerm != raft.term()) {
                 leaderChanges.addAndGet(leaderTerm < 0 ? 0 : 1);
                 leaderTerm = raft.term();
@@ -85,9 +88,22 @@ final class Upkeep {
         }
         if (nowMillis >= explainAtMillis && enrolment != null) {
             explainAtMillis = nowMillis + EXPLAIN_EVERY_MILLIS;
-            threads.execute(() -> log.warn(
-                    "cluster: no quorum, so the requests of jobs wait. {}",
-                    String.join("; ", enrolment.poll().failures())));
+            threads.execute(() -> explain(leader != null, enrolment.poll().failures()));
+        }
+    }
+
+    private static void explain(boolean leads, List<String> failures) {
+        String why = String.join("; ", failures);
+        if (leads) {
+            log.warn(
+                    "cluster: a member is down: {}",
+                    why.isEmpty() ? "see `muster cluster`, and that member's log" : why);
+        } else {
+            log.warn(
+                    "cluster: no quorum, so the requests of jobs wait: {}",
+                    why.isEmpty()
+                            ? "the others answer, but no leader reaches this member. Check its entry in --peers, and with TLS that its certificate has that name"
+                            : why);
         }
     }
 

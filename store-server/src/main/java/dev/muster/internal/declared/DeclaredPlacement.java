@@ -26,6 +26,7 @@ public final class DeclaredPlacement {
     }
 
     private static final long REVIEW_MILLIS = 500;
+    private static final String LINK_LOST = "its node's link to the server was lost";
 
     private final RunSettings settings;
     private final Directory directory;
@@ -71,12 +72,22 @@ public final class DeclaredPlacement {
     /** Its ranks have lost their store, whether or not they live. */
     public void agentLost(int agent) {
         for (Participant participant : directory.ofAgent(agent)) {
-            leave(participant, Exit.CRASHED, "its node's link to the server was lost");
+            leave(participant, Exit.CRASHED, LINK_LOST);
             release(participant);
         }
         // A run that only goodbyes keep open must not trap the next command of this name.
         if (directory.areAllReleased()) {
             closeAll(List.copyOf(directory.runs()), Reason.UNFORMED);
+        }
+    }
+
+    /** The agent might yet return, but the witness's run is failing now, and the witness must not be taken for the cause. */
+    public void suspect(int agent, Participant.Id witness) {
+        Participant rank = directory.find(witness);
+        for (Participant participant : directory.ofAgent(agent)) {
+            if (rank != null && participant.run() == rank.run()) {
+                leave(participant, Exit.CRASHED, LINK_LOST);
+            }
         }
     }
 

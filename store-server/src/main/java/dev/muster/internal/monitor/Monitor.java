@@ -202,6 +202,7 @@ public final class Monitor implements AutoCloseable {
                     store.leased(),
                     view,
                     job == null ? GpuUse.NONE : job.surveys().gpus(),
+                    job == null ? List.of() : job.absentHosts(),
                     isCopy));
             if (isCopy && ofLeader != null) {
                 ofLeader.stream()

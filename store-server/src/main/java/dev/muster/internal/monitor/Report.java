@@ -10,7 +10,14 @@ import java.util.stream.Collectors;
 /** Every store at about one moment, with what is wrong in them, causes first. */
 public record Report(long atMillis, List<Store> stores, List<Finding> findings) {
     /** One store. A cluster's job is a copy on every member but the leader. */
-    public record Store(String name, int port, boolean leased, StoreView view, GpuUse gpus, boolean isCopy) {}
+    public record Store(
+            String name,
+            int port,
+            boolean leased,
+            StoreView view,
+            GpuUse gpus,
+            List<String> absentHosts,
+            boolean isCopy) {}
 
     /** What this server is to log and count, so that a cluster does each once. */
     Report withoutCopies() {

@@ -120,7 +120,7 @@ public final class Replica {
         } else if (step instanceof Step.Join join) {
             join(join);
         } else if (step instanceof Step.Absent absent) {
-            change(absent.link(), (job, link) -> job.setAbsent(link, true));
+            change(absent.link(), (job, link) -> job.drop(link));
         } else if (step instanceof Step.Lose lose) {
             change(lose.link(), (job, link) -> job.end(link, "it was away for too long"));
         } else if (step instanceof Step.Tick tick) {

@@ -1,7 +1,9 @@
 package dev.muster.internal.replica;
 
 import dev.muster.internal.declared.Agent;
+import dev.muster.internal.declared.Incident;
 import dev.muster.internal.declared.Notice;
+import dev.muster.internal.declared.Statement;
 import dev.muster.internal.limits.Budget;
 import dev.muster.internal.limits.Refusal;
 import dev.muster.internal.limits.RefusedException;
@@ -24,6 +26,8 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
+import java.util.TreeSet;
 import java.util.function.LongFunction;
 import org.jspecify.annotations.Nullable;
 
@@ -54,6 +58,10 @@ public final class SharedJob {
     private final Surroundings all;
     private final Map<Integer, LinkState> links = new LinkedHashMap<>();
     private final Map<Long, LinkState.Lane> lanes = new HashMap<>();
+
+    /** The agents whose connections to a live leader have ended. Most likely they were killed. */
+    private final Set<Integer> dropped = new TreeSet<>();
+
     private Store store;
     private Outage outage = Outage.NONE;
     private long lastConnection;
@@ -93,8 +101,14 @@ public final class SharedJob {
         return links.isEmpty() ? idleSinceMillis : Timers.NEVER;
     }
 
-    public int absentLinks() {
-        return absentLinks;
+    /** The hosts of the agents that are out of touch. */
+    public List<String> absentHosts() {
+        return absentLinks == 0
+                ? List.of()
+                : links.values().stream()
+                        .filter(LinkState::isAbsent)
+                        .map(link -> link.agent().host())
+                        .toList();
     }
 
     public PartialView beginView(long nowMillis) {
@@ -150,7 +164,15 @@ public final class SharedJob {
         }
     }
 
+    void drop(LinkState link) {
+        dropped.add(link.agent().id());
+        setAbsent(link, true);
+    }
+
     void setAbsent(LinkState link, boolean absent) {
+        if (!absent) {
+            dropped.remove(link.agent().id());
+        }
         if (link.isAbsent() != absent) {
             link.setAbsent(absent);
             absentLinks += absent ? 1 : -1;
@@ -209,6 +231,14 @@ public final class SharedJob {
         if (frame instanceof Frame.Say say) {
             link.hear(say.statement());
             hasHeardAnAgent = true;
+            if (hasLostAPeer(say.statement())) {
+                List.copyOf(dropped)
+                        .forEach(suspect -> apply(new Command.Suspect(
+                                all.nowMillis(),
+                                suspect,
+                                link.agent().id(),
+                                say.statement().declaration())));
+            }
             apply(new Command.Hear(all.nowMillis(), link.agent(), say.statement(), bytesElsewhere()));
         } else if (frame instanceof Frame.Open open) {
             open(link, open);
@@ -222,6 +252,12 @@ public final class SharedJob {
         } else {
             end(link, "the agent said goodbye");
         }
+    }
+
+    private static boolean hasLostAPeer(Statement statement) {
+        return statement instanceof Statement.Leave leave
+                ? Incident.isFollowOn(leave.error())
+                : statement instanceof Statement.Raised raised && Incident.isFollowOn(raised.error());
     }
 
     /** Each of a thousand nodes may say so, and the first says most. */
@@ -366,6 +402,7 @@ public final class SharedJob {
                 .number(idleSinceMillis)
                 .number(lastAgent);
         out.flag(hasHeardAnAgent).flag(hasToldOfFailure).each(links.values(), link -> link.writeTo(out));
+        out.each(dropped, out::integer);
     }
 
     SharedJob(StateReader in, Surroundings all) {
@@ -387,5 +424,6 @@ public final class SharedJob {
                 pieceBytes += lane.pieceBytes();
             }
         }
+        in.each(() -> dropped.add(in.integer()));
     }
 }

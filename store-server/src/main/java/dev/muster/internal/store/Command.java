@@ -34,6 +34,9 @@ public sealed interface Command {
     /** The agent's link has closed. Its connections are disconnected one by one. */
     record LoseAgent(long atMillis, int agent) implements Command {}
 
+    /** An agent's connection has ended, and a rank of another is about to report that it has lost a peer. */
+    record Suspect(long atMillis, int suspect, int agent, int declaration) implements Command {}
+
     record Disconnect(long atMillis, long connection) implements Command {}
 
     /** Some agent is out of touch with the server. That is no evidence against its ranks, so no timer fires for now. */

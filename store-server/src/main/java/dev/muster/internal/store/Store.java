@@ -156,6 +156,8 @@ public final class Store {
             declared.hear(hear.agent(), hear.statement());
         } else if (command instanceof Command.LoseAgent lost) {
             declared.agentLost(lost.agent());
+        } else if (command instanceof Command.Suspect suspect) {
+            declared.suspect(suspect.suspect(), new Participant.Id(suspect.agent(), suspect.declaration()));
         } else if (command instanceof Command.Proceed) {
             timers.release();
         } else if (command instanceof Command.Reset) {

@@ -164,6 +164,23 @@ class SequencerTest {
     }
 
     @Test
+    void aKilledNodeIsTheCauseThoughItsPeersErrorComesFirst() {
+        int survivor = first.join(0, 2);
+        int killed = second.join(1, 2);
+        ask(first, survivor, new Request.Add("/default_pg/store_based_barrier_key:0", 1));
+        ask(second, killed, new Request.Add("/default_pg/store_based_barrier_key:0", 1));
+        inTouch.remove(second);
+        second.connection().endAtServer();
+        first.send(
+                new Frame.Say(new Statement.Leave(survivor, Exit.CRASHED, "RuntimeError: Connection closed by peer")));
+        settle();
+        assertThat(cluster.telemetry.outcomes().takeEnded().runs())
+                .singleElement()
+                .extracting(run -> run.roster().firstFailure().worker().rank())
+                .isEqualTo(1);
+    }
+
+    @Test
     void afterAChangeOfLeaderAnAgentHasTheWholeOfDeadAfter() {
         first.join(0, 2);
         second.join(1, 2);

@@ -1,7 +1,11 @@
 package dev.muster.internal.cli.client;
 
 import java.io.PrintWriter;
+import java.net.HttpURLConnection;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Model.CommandSpec;
@@ -15,6 +19,8 @@ public abstract class ClientCommand implements Callable<Integer> {
     public static final int USAGE = 2;
     public static final int UNREACHABLE = 3;
 
+    private static final int PROBE_MILLIS = 2000;
+
     @Spec
     @SuppressWarnings("NullAway.Init") // Picocli sets it.
     CommandSpec spec;
@@ -22,7 +28,8 @@ public abstract class ClientCommand implements Callable<Integer> {
     @Option(
             names = "--server",
             paramLabel = "HOST:ADMIN_PORT",
-            description = "The server's admin port. Default: port 29580 of MASTER_ADDR, or else of this host.")
+            description =
+                    "The server's admin port; of several, the first that is ready. Default: port 29580 of MASTER_ADDR, or else of this host.")
     @Nullable
     String server;
 
@@ -48,7 +55,7 @@ public abstract class ClientCommand implements Callable<Integer> {
     @Override
     public final Integer call() throws InterruptedException {
         try {
-            return run(new AdminClient(ServerAddress.choose(server, System.getenv()), tlsAuthority));
+            return run(choose());
         } catch (ClientException e) {
             spec.commandLine().getErr().println("muster " + spec.name() + ": " + e.explanation());
             if (json) {
@@ -59,6 +66,26 @@ public abstract class ClientCommand implements Callable<Integer> {
             out().flush();
             spec.commandLine().getErr().flush();
         }
+    }
+
+    /** The same list serves {@code muster run}. Failing a member that is ready, one that answers can say why. */
+    private AdminClient choose() throws ClientException {
+        List<AdminClient> members = new ArrayList<>();
+        for (String one : Objects.requireNonNullElse(server, "").split(",", -1)) {
+            members.add(new AdminClient(ServerAddress.choose(one, System.getenv()), tlsAuthority));
+        }
+        AdminClient chosen = members.get(0);
+        for (AdminClient member : members.size() > 1 ? members : List.<AdminClient>of()) {
+            try {
+                if (member.call("GET", "/readyz", null, PROBE_MILLIS).status() == HttpURLConnection.HTTP_OK) {
+                    return member;
+                }
+                chosen = member;
+            } catch (ClientException down) {
+                // If all are, the first one's error is shown.
+            }
+        }
+        return chosen;
     }
 
     /** What to append to a suggested command, so that it reaches the same server. */

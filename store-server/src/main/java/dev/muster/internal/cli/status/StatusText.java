@@ -86,6 +86,18 @@ final class StatusText {
                 + count(store.path("connections").asLong(), "connection") + ", "
                 + count(store.path("keys").asLong(), "key") + ", "
                 + size(store.path("bytes").asLong()));
+        if (!store.path("absentNodes").isEmpty()) {
+            out.wrap(
+                    "  ",
+                    "  ",
+                    "Out of touch, and shown as last seen: "
+                            + store.path("absentNodes")
+                                    .valueStream()
+                                    .map(node -> text(node, "host"))
+                                    .collect(Collectors.joining(", "))
+                            + (store.path("absentNodesCut").asBoolean(false) ? ", ..." : "")
+                            + ". A node that does not return is lost after --dead-after at the latest.");
+        }
         if (store.path("runs").isEmpty()) {
             out.line("  No run is under way.");
         }

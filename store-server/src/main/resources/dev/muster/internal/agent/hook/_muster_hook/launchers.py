@@ -18,7 +18,7 @@ def patch(module: Any) -> None:
     elif name == "static_tcp_rendezvous":
         replace((module.StaticTCPRendezvous, "next_rendezvous", _static_store))
     elif name == "c10d_rendezvous_backend":
-        replace((module, "_create_tcp_store", _elastic_store))
+        replace((module, "_create_tcp_store", _elastic_store), (module.C10dRendezvousBackend, "get_state", _read_state))
     elif name == "dynamic_rendezvous":
         replace((module.DynamicRendezvousHandler, "next_rendezvous", _next_round))
     elif name == "api":
@@ -43,6 +43,17 @@ def _static_store(call: Call, /, handler: Any) -> Any:
 
 def _elastic_store(call: Call, /, params: Any) -> Any:
     return stores.building(stores.Purpose("launcher", nodes=params.max_nodes), lambda: call(params))
+
+
+def _read_state(call: Call, /, backend: Any) -> Any:
+    """The key is always there, so a wait for it times out only while the server is away."""
+    try:
+        return call(backend)
+    except Exception as error:
+        # PyTorch says this only once a server has confirmed the end of the wait, and so is back.
+        if "wait timeout after" not in str(error.__cause__) or not agent.tell("workers").get("taken"):
+            raise
+    return call(backend)
 
 
 def _next_round(call: Call, /, handler: Any) -> Any:
