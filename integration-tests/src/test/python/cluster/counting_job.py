@@ -38,7 +38,7 @@ while not stop.item():
     drawn = sorted(one.item() for one in tickets)
     assert drawn == list(range(rounds * size + 1, (rounds + 1) * size + 1)), f"round {rounds} drew {drawn}"
 
-    pair = sorted([rounds % size, (rounds + size // 2) % size])
+    pair = sorted({rounds % size, (rounds + size // 2) % size})
     subgroup = dist.new_group(pair)
     if rank in pair:
         total = torch.tensor([rank])
