@@ -144,9 +144,11 @@ public final class Browser implements AutoCloseable {
         prefer(colourScheme);
         resize(width, 100);
         resize(width, (Long) driver.executeScript("return document.documentElement.scrollHeight"));
-        assertThat(driver.executeScript("return document.documentElement.scrollWidth"))
-                .as("the page's width, which must need no sideways scrolling")
-                .isEqualTo((long) width);
+        // The page is live, and a line more since then brings a scroll bar that narrows it.
+        assertThat(driver.executeScript(
+                        "const page = document.documentElement; return page.scrollWidth - page.clientWidth"))
+                .as("how far the page can be scrolled sideways")
+                .isEqualTo(0L);
         Path file = Files.createDirectories(SCREENSHOTS).resolve(name + ".png");
         Files.write(file, driver.getScreenshotAs(OutputType.BYTES));
         restore();
