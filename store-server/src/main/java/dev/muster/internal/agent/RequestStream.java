@@ -10,34 +10,25 @@ import dev.muster.protocol.RequestDecoder;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
-import io.netty.channel.ChannelFutureListener;
 import io.netty.channel.ChannelHandlerContext;
-import io.netty.channel.SimpleChannelInboundHandler;
 import java.util.ArrayDeque;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
 
 /** Carries one of PyTorch's connections over a resumable link, as whole requests. Only those can be sent again elsewhere. */
-final class RequestStream extends SimpleChannelInboundHandler<ByteBuf> implements Line.Stream, RequestDecoder.Meter {
+final class RequestStream extends ClientStream implements RequestDecoder.Meter {
     /** Only silence tells a delete of 1.9 from half an append of 2.1. */
     private static final long SILENCE_MILLIS = 300;
 
     /** A request is here up to three times over while it is cut into frames. */
     private static final long MOST_REQUEST_BYTES = Runtime.getRuntime().maxMemory() / 3;
 
-    private final Channel channel;
-    private final Uplink link;
     private final ResumableLine line;
-    private final Runnable whenClosed;
     private final Runnable pump = this::pump;
-    private final int id;
     private final RequestDecoder decoder;
-    private final ArrayDeque<ByteBuf> unread = new ArrayDeque<>(2);
     private long heldBytes;
     private long reads;
     private boolean awaitsEffect;
-    private boolean ended;
-    private boolean closed;
 
     RequestStream(
             Channel channel,
@@ -46,24 +37,14 @@ final class RequestStream extends SimpleChannelInboundHandler<ByteBuf> implement
             RequestDecoder.Limits limits,
             int declaration,
             Runnable whenClosed) {
-        super(false);
-        this.channel = channel;
-        this.link = link;
+        super(channel, link, declaration, whenClosed);
         this.line = line;
-        this.whenClosed = whenClosed;
         this.decoder = new RequestDecoder(limits, this);
-        this.id = link.open(this, declaration);
     }
 
     @Override
     public void received(byte[] bytes) {
         channel.writeAndFlush(Unpooled.wrappedBuffer(bytes));
-    }
-
-    @Override
-    public void closeAfterReplies() {
-        close();
-        channel.writeAndFlush(Unpooled.EMPTY_BUFFER).addListener(ChannelFutureListener.CLOSE);
     }
 
     @Override
@@ -82,12 +63,7 @@ final class RequestStream extends SimpleChannelInboundHandler<ByteBuf> implement
     @Override
     protected void channelRead0(ChannelHandlerContext context, ByteBuf bytes) {
         reads++;
-        if (closed) {
-            bytes.release();
-        } else {
-            unread.add(bytes);
-            pump();
-        }
+        super.channelRead0(context, bytes);
     }
 
     @Override
@@ -96,21 +72,10 @@ final class RequestStream extends SimpleChannelInboundHandler<ByteBuf> implement
         channel.eventLoop().execute(pump);
     }
 
-    /** A set has no reply, so what a client wrote just before it went must still arrive. */
     @Override
-    public void channelInactive(ChannelHandlerContext context) {
-        ended = true;
-        pump();
-    }
-
-    @Override
-    public void exceptionCaught(ChannelHandlerContext context, Throwable cause) {
-        context.close();
-    }
-
-    private void pump() {
+    void forward(ArrayDeque<ByteBuf> unread) {
         try {
-            while (!unread.isEmpty() && !awaitsEffect && (ended || channel.isWritable()) && line.hasRoom(pump)) {
+            while (!unread.isEmpty() && !awaitsEffect && (hasEnded() || channel.isWritable()) && line.hasRoom(pump)) {
                 Request request = decoder.decode(unread.element());
                 if (!unread.element().isReadable()) {
                     unread.remove().release();
@@ -127,10 +92,6 @@ final class RequestStream extends SimpleChannelInboundHandler<ByteBuf> implement
             reject(why);
         } catch (OutOfMemoryError full) {
             reject(tooLarge());
-        }
-        channel.config().setAutoRead(unread.isEmpty());
-        if (ended && unread.isEmpty()) {
-            close();
         }
     }
 
@@ -171,14 +132,8 @@ final class RequestStream extends SimpleChannelInboundHandler<ByteBuf> implement
                 "its `muster run` had no room for the request; raise -Xmx in MUSTER_JAVA_OPTS there");
     }
 
-    private void close() {
-        if (!closed) {
-            closed = true;
-            decoder.close();
-            unread.forEach(ByteBuf::release);
-            unread.clear();
-            link.close(id);
-            whenClosed.run();
-        }
+    @Override
+    void closing() {
+        decoder.close();
     }
 }
