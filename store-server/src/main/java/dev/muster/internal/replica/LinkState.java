@@ -2,8 +2,8 @@ package dev.muster.internal.replica;
 
 import dev.muster.internal.declared.Agent;
 import dev.muster.internal.declared.Statement;
-import dev.muster.internal.limits.Refusal;
 import dev.muster.internal.link.Frame;
+import dev.muster.internal.link.Introductions;
 import dev.muster.internal.runs.Worker;
 import dev.muster.internal.state.StateReader;
 import dev.muster.internal.state.StateWriter;
@@ -65,10 +65,9 @@ final class LinkState {
     private final long openedAtMillis;
     private final Map<Integer, Lane> lanes = new LinkedHashMap<>();
     private final ArrayDeque<Output> owed = new ArrayDeque<>();
+    private final Introductions introductions = new Introductions();
     private long lastApplied;
     private long lastOutput;
-    private int lastStream;
-    private int lastDeclaration;
     private boolean absent;
 
     LinkState(long id, String job, Agent agent, long openedAtMillis) {
@@ -115,19 +114,12 @@ final class LinkState {
 
     /** Throws if the agent has broken the protocol. */
     void hear(Statement statement) {
-        boolean isNew = statement.declaration() > lastDeclaration;
-        if (isNew != (statement instanceof Statement.Declare)) {
-            throw Refusal.BAD_REQUEST.because("it made a declaration twice, or spoke of one that it had not made");
-        }
-        lastDeclaration = Math.max(lastDeclaration, statement.declaration());
+        introductions.hear(statement);
     }
 
     /** Throws if the agent has broken the protocol. */
     Lane open(Frame.Open open, long connection) {
-        if (open.stream() <= lastStream || open.declaration() <= 0 || open.declaration() > lastDeclaration) {
-            throw Refusal.BAD_REQUEST.because("it opened a stream twice, or for a declaration that it had not made");
-        }
-        lastStream = open.stream();
+        introductions.open(open);
         return add(open.stream(), connection);
     }
 
@@ -178,11 +170,9 @@ final class LinkState {
                 .text(agent.address())
                 .unicode(agent.host())
                 .number(openedAtMillis);
-        out.number(lastApplied)
-                .number(lastOutput)
-                .number(lastStream)
-                .number(lastDeclaration)
-                .flag(absent);
+        out.number(lastApplied).number(lastOutput);
+        introductions.writeTo(out);
+        out.flag(absent);
         out.each(
                 lanes.values(),
                 lane -> out.number(lane.stream)
@@ -196,8 +186,7 @@ final class LinkState {
         this(in.number(), in.text(), new Agent(in.integer(), in.text(), in.unicode()), in.number());
         lastApplied = in.number();
         lastOutput = in.number();
-        lastStream = in.integer();
-        lastDeclaration = in.integer();
+        introductions.readFrom(in);
         absent = in.flag();
         in.each(() -> {
             Lane lane = add(in.integer(), in.number());

@@ -8,6 +8,7 @@ import dev.muster.internal.limits.Refusal;
 import dev.muster.internal.limits.RefusedException;
 import dev.muster.internal.link.Frame;
 import dev.muster.internal.link.FrameWriter;
+import dev.muster.internal.link.Introductions;
 import dev.muster.internal.runs.Worker;
 import dev.muster.internal.store.Command;
 import dev.muster.internal.transport.Clock;
@@ -58,10 +59,9 @@ public final class AgentLink extends SimpleChannelInboundHandler<Frame> implemen
     private final InetAddress localAddress;
     private final Terms terms;
     private final Map<Integer, LinkStream> streams = new HashMap<>();
+    private final Introductions introductions = new Introductions();
     private final long openedAtMillis = Clock.nowMillis();
     private @Nullable Agent agent;
-    private int lastStream;
-    private int lastDeclaration;
     private int openQuestions;
     private boolean over;
 
@@ -239,16 +239,13 @@ public final class AgentLink extends SimpleChannelInboundHandler<Frame> implemen
         LinkStream stream = streams.get(id);
         if (stream != null) {
             action.accept(stream);
-        } else if (id <= 0 || id > lastStream) {
+        } else if (!introductions.hasOpened(id)) {
             throw Refusal.BAD_REQUEST.because("it used a stream that it had not opened");
         }
     }
 
     private void open(Agent from, Frame.Open open) {
-        if (open.stream() <= lastStream || open.declaration() <= 0 || open.declaration() > lastDeclaration) {
-            throw Refusal.BAD_REQUEST.because("it opened a stream twice, or for a declaration that it had not made");
-        }
-        lastStream = open.stream();
+        introductions.open(open);
         LinkStream stream = new LinkStream(open.stream(), this, store.memory());
         streams.put(open.stream(), stream);
         try {
@@ -260,11 +257,7 @@ public final class AgentLink extends SimpleChannelInboundHandler<Frame> implemen
     }
 
     private void hear(Agent from, Statement statement) {
-        boolean isNew = statement.declaration() > lastDeclaration;
-        if (isNew != (statement instanceof Statement.Declare)) {
-            throw Refusal.BAD_REQUEST.because("it made a declaration twice, or spoke of one that it had not made");
-        }
-        lastDeclaration = Math.max(lastDeclaration, statement.declaration());
+        introductions.hear(statement);
         store.command(at -> new Command.Hear(at, from, statement, store.memory().stateInOtherStores()));
     }
 
