@@ -26,8 +26,6 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Set;
-import java.util.TreeSet;
 import java.util.function.LongFunction;
 import org.jspecify.annotations.Nullable;
 
@@ -58,18 +56,14 @@ public final class SharedJob {
     private final Surroundings all;
     private final Map<Integer, LinkState> links = new LinkedHashMap<>();
     private final Map<Long, LinkState.Lane> lanes = new HashMap<>();
-
-    /** The agents whose connections to a live leader have ended. Most likely they were killed. */
-    private final Set<Integer> dropped = new TreeSet<>();
+    private final Presence presence = new Presence();
 
     private Store store;
-    private Outage outage = Outage.NONE;
     private long lastConnection;
     private long pieceBytes;
     private long stallAfterMillis = -1;
     private long idleSinceMillis;
     private int lastAgent;
-    private int absentLinks;
     private boolean hasHeardAnAgent;
     private boolean hasToldOfFailure;
 
@@ -89,7 +83,7 @@ public final class SharedJob {
     }
 
     public Outage outage() {
-        return outage;
+        return presence.outage();
     }
 
     public boolean hasHeardAnAgent() {
@@ -103,12 +97,7 @@ public final class SharedJob {
 
     /** The hosts of the agents that are out of touch. */
     public List<String> absentHosts() {
-        return absentLinks == 0
-                ? List.of()
-                : links.values().stream()
-                        .filter(LinkState::isAbsent)
-                        .map(link -> link.agent().host())
-                        .toList();
+        return presence.absentHosts(links.values());
     }
 
     public PartialView beginView(long nowMillis) {
@@ -159,29 +148,21 @@ public final class SharedJob {
             store = all.settings().readStore(new StateReader(store.toBytes()));
         }
         if (!links.isEmpty()) {
-            outage = outage.followedBy(servedUntilMillis, all.nowMillis());
+            presence.leaderChanged(servedUntilMillis, all.nowMillis());
             links().forEach(link -> setAbsent(link, true));
         }
     }
 
     void drop(LinkState link) {
-        dropped.add(link.agent().id());
+        presence.drop(link);
         setAbsent(link, true);
     }
 
     void setAbsent(LinkState link, boolean absent) {
-        if (!absent) {
-            dropped.remove(link.agent().id());
-        }
-        if (link.isAbsent() != absent) {
-            link.setAbsent(absent);
-            absentLinks += absent ? 1 : -1;
-            if (absent) {
-                apply(new Command.Interrupt(all.nowMillis()));
-            } else if (absentLinks == 0) {
-                outage = outage.overAt(all.nowMillis());
-                apply(new Command.Proceed(all.nowMillis()));
-            }
+        if (absent && presence.leave(link)) {
+            apply(new Command.Interrupt(all.nowMillis()));
+        } else if (!absent && presence.settle(link, all.nowMillis())) {
+            apply(new Command.Proceed(all.nowMillis()));
         }
     }
 
@@ -232,7 +213,7 @@ public final class SharedJob {
             link.hear(say.statement());
             hasHeardAnAgent = true;
             if (hasLostAPeer(say.statement())) {
-                List.copyOf(dropped)
+                presence.dropped()
                         .forEach(suspect -> apply(new Command.Suspect(
                                 all.nowMillis(),
                                 suspect,
@@ -396,20 +377,20 @@ public final class SharedJob {
 
     void writeTo(StateWriter out) {
         store.writeTo(out.text(name));
-        out.number(outage.fromMillis()).number(outage.toMillis()).number(outage.earlierMillis());
+        presence.writeOutage(out);
         out.number(lastConnection)
                 .number(stallAfterMillis)
                 .number(idleSinceMillis)
                 .number(lastAgent);
         out.flag(hasHeardAnAgent).flag(hasToldOfFailure).each(links.values(), link -> link.writeTo(out));
-        out.each(dropped, out::integer);
+        presence.writeDropped(out);
     }
 
     SharedJob(StateReader in, Surroundings all) {
         this.name = in.text();
         this.all = all;
         store = all.settings().readStore(in);
-        outage = new Outage(in.number(), in.number(), in.number());
+        presence.readOutage(in);
         lastConnection = in.number();
         stallAfterMillis = in.number();
         idleSinceMillis = in.number();
@@ -418,12 +399,11 @@ public final class SharedJob {
         hasToldOfFailure = in.flag();
         for (LinkState link : in.list(() -> new LinkState(in))) {
             links.put(link.agent().id(), link);
-            absentLinks += link.isAbsent() ? 1 : 0;
             for (LinkState.Lane lane : link.lanes()) {
                 lanes.put(lane.connection, lane);
                 pieceBytes += lane.pieceBytes();
             }
         }
-        in.each(() -> dropped.add(in.integer()));
+        presence.readDropped(in, links.values());
     }
 }
