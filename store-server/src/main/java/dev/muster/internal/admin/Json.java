@@ -90,7 +90,6 @@ final class Json {
         return put(name + "Cut", cut);
     }
 
-    /** For a list that has been bounded already. */
     /** Each of its components as a field. */
     Json fieldsOf(Record record) {
         JsonMapper.shared()
@@ -101,6 +100,7 @@ final class Json {
         return this;
     }
 
+    /** For a list that has been bounded already. */
     <T> Json list(String name, List<T> items, boolean cut, Consumer<T> fields) {
         out.writeArrayPropertyStart(name);
         for (T item : items) {

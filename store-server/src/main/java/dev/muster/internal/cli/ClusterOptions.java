@@ -1,5 +1,7 @@
 package dev.muster.internal.cli;
 
+import static dev.muster.internal.cli.StoreOptions.require;
+
 import dev.muster.internal.cluster.ClusterSettings;
 import dev.muster.internal.cluster.PeerAddress;
 import dev.muster.internal.transport.Clock;
@@ -142,12 +144,6 @@ final class ClusterOptions {
                     : (address.isLoopbackAddress() || NetworkInterface.getByInetAddress(address) != null);
         } catch (SocketException e) {
             return false;
-        }
-    }
-
-    private static void require(boolean holds, String otherwise) {
-        if (!holds) {
-            throw new IllegalArgumentException(otherwise);
         }
     }
 

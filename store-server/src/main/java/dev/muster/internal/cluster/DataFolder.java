@@ -13,6 +13,7 @@ import java.nio.file.StandardOpenOption;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.util.List;
 import java.util.stream.Stream;
+import org.apache.ratis.thirdparty.com.google.common.base.Throwables;
 import org.apache.ratis.util.AtomicFileOutputStream;
 import org.jspecify.annotations.Nullable;
 import tools.jackson.core.JacksonException;
@@ -88,10 +89,7 @@ final class DataFolder {
 
     /** For a write that has failed. What was there before is whole. */
     String explain(Throwable failure) {
-        Throwable cause = failure;
-        while (cause.getCause() != null) {
-            cause = cause.getCause();
-        }
+        Throwable cause = Throwables.getRootCause(failure);
         boolean isFull = String.valueOf(cause.getMessage()).contains("No space left") || freeBytes() == 0;
         return describe(
                 root,

@@ -195,7 +195,7 @@ final class Leadership {
             appendingSinceMillis = sentAtMillis;
             var unused = raft.append(term, entry.toBytes())
                     .whenCompleteAsync(
-                            (index, failure) -> {
+                            (applied, failure) -> {
                                 if (failure == null && raft.leadingTerm() == term) {
                                     lease.committed(sentAtMillis);
                                     appendingSinceMillis = Timers.NEVER;

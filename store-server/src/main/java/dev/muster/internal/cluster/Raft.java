@@ -162,15 +162,14 @@ final class Raft {
                 .orElse(-1);
     }
 
-    /** Completes with the entry's index once it is applied here, or fails if this member does not lead. */
-    CompletableFuture<Long> append(long term, byte[] entry) {
+    /** Completes once the entry is applied here, or fails if this member does not lead. */
+    CompletableFuture<Void> append(long term, byte[] entry) {
         return CompletableFuture.supplyAsync(() -> submit(LogApplier.wrap(term, entry)), submitter)
                 .thenCompose(reply -> reply)
-                .thenApply(reply -> {
+                .thenAccept(reply -> {
                     if (!reply.isSuccess()) {
                         throw new CompletionException(reply.getException());
                     }
-                    return reply.getLogIndex();
                 });
     }
 

@@ -17,7 +17,7 @@ import java.util.List;
 /** Requests as a resumable link carries them: whole, and in the newest dialect whichever release sent them. */
 public final class WholeRequests {
     /** For a decoder whose memory is bounded in some other way. */
-    public static final RequestDecoder.Meter UNMETERED = new RequestDecoder.Meter() {
+    private static final RequestDecoder.Meter UNMETERED = new RequestDecoder.Meter() {
         @Override
         public void reserve(long bytes) {}
 
