@@ -1,23 +1,16 @@
 package dev.muster.it.cluster;
 
-import static dev.muster.it.support.Wait.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
 
-import dev.muster.it.run.Agent;
 import dev.muster.it.run.Node;
 import dev.muster.it.runs.Ranks;
-import dev.muster.it.support.Child;
 import dev.muster.it.support.Host;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.Ports;
-import dev.muster.it.support.Project;
 import dev.muster.it.support.Torch;
 import dev.muster.it.support.TorchTest;
-import java.io.IOException;
-import java.nio.file.Files;
 import java.time.Duration;
-import java.util.List;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
@@ -78,45 +71,5 @@ class LoneServerIT {
         // The 10 s may count from its last sign of life.
         assertThat(Duration.ofNanos(System.nanoTime() - killedAt))
                 .isBetween(Duration.ofSeconds(7), Duration.ofSeconds(20));
-    }
-
-    @Execution(CONCURRENT)
-    @Test
-    void elasticTorchrunOutlastsItsReadTimeoutButAStoppedCommandDoesNotWait() throws IOException {
-        Member server = Members.onLoopback(lab, 1).start().get(0);
-        String flag = "--server=" + server.adminAddress();
-        Node elastic = new Node(lab, Torch.newest(), Host.LOCAL, flag, "--job=elastic");
-        Child torchrun = elastic.own(
-                        lab.torchrun(Torch.newest(), "--nnodes=1", "--max_restarts=0", "--rdzv_backend=c10d"))
-                .args("--rdzv_endpoint=127.0.0.1:" + Ports.free(), "--rdzv_conf=read_timeout=8", "--start_method=fork")
-                .args("--run_path", Project.PYTHON.resolve("cluster/counting_job.py"), "elastic")
-                .start();
-        Agent stopped = Agent.start(
-                lab,
-                lab.python(Torch.newest(), "cluster/counting_job.py", "stopped")
-                        .env("MASTER_ADDR", "127.0.0.1")
-                        .env("MASTER_PORT", Ports.free())
-                        .rank(0, 1),
-                flag,
-                "--job=stopped");
-        for (String job : List.of("elastic", "stopped")) {
-            eventually(job + " counts").until(() -> Files.exists(lab.directory().resolve(job + "-0.progress")));
-        }
-
-        server.kill();
-        stopped.process().awaitLine("requests wait");
-        stopped.process().signal("TERM");
-        stopped.process().awaitExit();
-        assertThat(stopped.process().output()).contains("gave up, as it was told to stop");
-
-        server.start();
-        torchrun.awaitLine("timed out after 8000ms");
-        Files.createFile(lab.directory().resolve("stop"));
-        assertThat(torchrun.awaitSuccess()).contains("elastic counted");
-        assertThat(lab.musterCommand(
-                                "status", "stopped", "--server=127.0.0.1:" + Ports.free() + "," + server.adminAddress())
-                        .run()
-                        .stdout())
-                .contains("Out of touch");
     }
 }

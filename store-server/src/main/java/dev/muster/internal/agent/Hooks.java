@@ -124,6 +124,8 @@ final class Hooks {
             declarations.declare(process, call);
         } else if (request.equals("workers")) {
             declarations.workers(process, call);
+        } else if (request.equals("in_touch")) {
+            call.reply(Map.of("millis", links.millisInTouch()));
         } else if (request.equals("await") && ticket != null) {
             ticket.ready().thenAccept(ready -> call.reply(Map.of("ready", ready)));
         } else if (request.equals("failed") && ticket != null) {

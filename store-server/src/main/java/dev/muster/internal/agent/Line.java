@@ -35,6 +35,11 @@ interface Line {
         return false;
     }
 
+    /** Since a server last took it. A line that cannot outlast an outage has had none. */
+    default long millisInTouch() {
+        return Long.MAX_VALUE;
+    }
+
     void send(Frame frame);
 
     Stream newStream(Channel channel, Uplink link, int declaration, Runnable whenClosed);

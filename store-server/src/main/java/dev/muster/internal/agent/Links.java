@@ -38,6 +38,7 @@ final class Links implements Uplink.Listener {
     private final AgentSettings settings;
     private final Journal journal;
     private final Console console;
+    private final OutageNotices notices;
     private final Map<String, CompletableFuture<Uplink>> byJob = new HashMap<>();
     private final Set<Destination.Taken> declared = Recent.set(MOST_ADDRESSES);
     private final Set<Uplink> saidToBeStuck = Collections.newSetFromMap(new WeakHashMap<>());
@@ -58,6 +59,7 @@ final class Links implements Uplink.Listener {
         this.hello = hello;
         this.journal = journal;
         this.console = console;
+        this.notices = new OutageNotices(console::say, settings.giveUpAfter());
     }
 
     /** A command that is told to stop does not wait long for a server that is away. */
@@ -84,6 +86,11 @@ final class Links implements Uplink.Listener {
     /** From now on this rendezvous's findings concern the command. */
     void follow(Destination.Taken rendezvous) {
         declared.add(rendezvous);
+    }
+
+    /** How long the server has been there without a break, as far as this node can know. */
+    long millisInTouch() {
+        return used().mapToLong(Uplink::millisInTouch).min().orElse(Long.MAX_VALUE);
     }
 
     /** Completes once every server has told all that it knows. */
@@ -179,7 +186,7 @@ final class Links implements Uplink.Listener {
                         hello,
                         settings.giveUpAfter(),
                         () -> isStopping.getAsBoolean(),
-                        console,
+                        notices,
                         link)
                 : new PlainLine(Objects.requireNonNull(dialed.channel()), hello, link);
     }

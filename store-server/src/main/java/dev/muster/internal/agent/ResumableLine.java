@@ -48,12 +48,11 @@ final class ResumableLine implements Line {
     /** A rank in a store call cannot heed a signal. This is long enough for an election, and for a user. */
     private static final long STOPPING_PATIENCE_MILLIS = 10_000;
 
-    private static final long BETWEEN_LINES_MILLIS = 3000;
     private static final int MOST_STANDING = 1024;
 
     private final EventLoop loop;
     private final LeaderSearch search;
-    private final Console console;
+    private final OutageNotices notices;
     private final Duration giveUpAfter;
     private final BooleanSupplier isStopping;
     private final Listener listener;
@@ -69,8 +68,7 @@ final class ResumableLine implements Line {
     private RequestDecoder.@Nullable Limits limits;
     private String server;
     private long awaySinceMillis = Clock.nowMillis();
-    private long saidAtMillis;
-    private String said = "";
+    private long resumedAtMillis;
 
     ResumableLine(
             EventLoop loop,
@@ -79,11 +77,11 @@ final class ResumableLine implements Line {
             Frame.Hello hello,
             Duration giveUpAfter,
             BooleanSupplier isStopping,
-            Console console,
+            OutageNotices notices,
             Listener listener) {
         this.loop = loop;
         this.search = search;
-        this.console = console;
+        this.notices = notices;
         this.giveUpAfter = giveUpAfter;
         this.isStopping = isStopping;
         this.listener = listener;
@@ -106,6 +104,11 @@ final class ResumableLine implements Line {
     @Override
     public boolean isAway() {
         return awaySinceMillis != Timers.NEVER;
+    }
+
+    @Override
+    public long millisInTouch() {
+        return isAway() ? 0 : Clock.nowMillis() - resumedAtMillis;
     }
 
     @Override
@@ -159,6 +162,7 @@ final class ResumableLine implements Line {
     public void close() {
         over.complete(null);
         watch.cancel(false);
+        notices.forget(this);
         search.stop();
         disconnect();
     }
@@ -197,11 +201,8 @@ final class ResumableLine implements Line {
             listener.heard(frame);
             return;
         }
-        if (!said.isEmpty()) {
-            console.say("the server at " + server + " has taken over, after "
-                    + Phrases.duration(Clock.nowMillis() - awaySinceMillis) + ". No request was lost.");
-        }
-        said = "";
+        resumedAtMillis = Clock.nowMillis();
+        notices.resumed(this, server, resumedAtMillis - awaySinceMillis);
         awaySinceMillis = Timers.NEVER;
         limits = resumed.limits();
         search.succeeded(resumed.members());
@@ -224,12 +225,8 @@ final class ResumableLine implements Line {
             listener.lost("this node gave up after " + patience + " (--give-up-after): " + search.reasons());
         } else if (now - awaySinceMillis >= STOPPING_PATIENCE_MILLIS && isStopping.getAsBoolean()) {
             listener.lost("this node gave up, as it was told to stop: " + search.reasons());
-        } else if (now - awaySinceMillis >= QUIET_MILLIS
-                && now - saidAtMillis >= BETWEEN_LINES_MILLIS
-                && !search.reasons().equals(said)) {
-            said = search.reasons();
-            saidAtMillis = now;
-            console.say("this node has no server, so its requests wait, for up to " + patience + ": " + said);
+        } else if (now - awaySinceMillis >= QUIET_MILLIS) {
+            notices.waits(this, search.reasons(), now);
         }
     }
 

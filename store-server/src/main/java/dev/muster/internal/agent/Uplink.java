@@ -100,6 +100,10 @@ final class Uplink implements Line.Listener {
         return loss != null || line.isAway();
     }
 
+    long millisInTouch() {
+        return line.millisInTouch();
+    }
+
     /** Why the link is gone, or null while it is not. */
     @Nullable
     String loss() {

@@ -21,6 +21,7 @@ def patch(module: Any) -> None:
         replace((module, "_create_tcp_store", _elastic_store), (module.C10dRendezvousBackend, "get_state", _read_state))
     elif name == "dynamic_rendezvous":
         replace((module.DynamicRendezvousHandler, "next_rendezvous", _next_round))
+        replace((module._BackendRendezvousStateHolder, "_sanitize", _drop_silent_nodes))
     elif name == "api":
         replace((module.PContext, "close", _close_workers))
     else:
@@ -56,6 +57,13 @@ def _read_state(call: Call, /, backend: Any) -> Any:
     return call(backend)
 
 
+def _drop_silent_nodes(call: Call, /, holder: Any) -> None:
+    """No node can send a heartbeat while the server is away, and one that is dropped never sends another."""
+    allowed_silence = holder._settings.keep_alive_interval * holder._settings.keep_alive_max_attempt
+    if agent.tell("in_touch").get("millis", float("inf")) / 1000 >= allowed_silence.total_seconds():
+        call(holder)
+
+
 def _next_round(call: Call, /, handler: Any) -> Any:
     # A launcher remembers its first round's address, and so would not publish one to a node that joins later.
     if hasattr(handler, "_bootstrap_store_info") and agent.tell("workers").get("taken"):
@@ -77,7 +85,6 @@ def _close_workers(call: Call, /, context: Any, *args: Any, **kwargs: Any) -> An
     return call(context, *args, **kwargs)
 
 
-def _restart(stop_workers: Call, /, *args: Any, **kwargs: Any) -> Any:
-    result = stop_workers(*args, **kwargs)
+def _restart(stop_workers: Call, /, *args: Any, **kwargs: Any) -> None:
+    stop_workers(*args, **kwargs)
     agent.tell("restart")
-    return result
