@@ -86,6 +86,8 @@
         <artifactId>maven-failsafe-plugin</artifactId>
         <configuration>
           <forkCount>${forks}</forkCount>
+          <!-- These JVMs mostly wait, and the processes that they test need the cores. -->
+          <argLine>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC</argLine>
           <!-- So the longest class, the cluster's fail-overs, does not come last and run alone. -->
           <runOrder>alphabetical</runOrder>
           <additionalClasspathElements>${project.build.directory}/lincheck/bootstrap.jar</additionalClasspathElements>

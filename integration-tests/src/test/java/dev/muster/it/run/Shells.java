@@ -1,6 +1,7 @@
 package dev.muster.it.run;
 
 import dev.muster.it.support.Child;
+import dev.muster.it.support.ClassArchive;
 import dev.muster.it.support.Command;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.Project;
@@ -44,6 +45,7 @@ final class Shells {
                 Project.JAVA.toString(),
                 "-XX:TieredStopAtLevel=1",
                 "-XX:+UseSerialGC",
+                ClassArchive.OPTION,
                 "-Djava.io.tmpdir=" + lab.directory(),
                 "-jar",
                 Project.JAR.toString(),

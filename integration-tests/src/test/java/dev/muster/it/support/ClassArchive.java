@@ -5,9 +5,9 @@ import java.util.List;
 import java.util.stream.Stream;
 
 /** The jar's classes, ready parsed. The tests start Java many hundred times, and this halves each start. */
-final class ClassArchive {
+public final class ClassArchive {
     /** Made at its first use, by a server that is taken through its usual work. */
-    static final String OPTION = "-XX:SharedArchiveFile=" + record();
+    public static final String OPTION = "-XX:SharedArchiveFile=" + record();
 
     private ClassArchive() {}
 
