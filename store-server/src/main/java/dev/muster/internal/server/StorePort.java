@@ -169,20 +169,20 @@ public final class StorePort implements ServedStore {
 
     /** Frees the port, and closes every connection. */
     CompletableFuture<Void> close() {
-        return CompletableFuture.runAsync(
-                () -> {
-                    if (acceptor != null) {
-                        acceptor.close();
-                    }
-                    dismissAgents("the server is stopping");
-                    closed = true;
-                    shared.telemetry().outcomes().abandoned(name, store.view().runs(), Clock.nowMillis());
-                    asEvent(() -> connections.values().forEach(Connection::fence));
-                    store = newStore();
-                    memory.setState(0);
-                    largeReplies.dropIdle();
-                },
-                loop);
+        return CompletableFuture.supplyAsync(this::closeOnLoop, loop).thenCompose(portIsFree -> portIsFree);
+    }
+
+    private CompletableFuture<Void> closeOnLoop() {
+        CompletableFuture<Void> portIsFree =
+                acceptor == null ? CompletableFuture.completedFuture(null) : acceptor.close();
+        dismissAgents("the server is stopping");
+        closed = true;
+        shared.telemetry().outcomes().abandoned(name, store.view().runs(), Clock.nowMillis());
+        asEvent(() -> connections.values().forEach(Connection::fence));
+        store = newStore();
+        memory.setState(0);
+        largeReplies.dropIdle();
+        return portIsFree;
     }
 
     EventLoop loop() {

@@ -2,6 +2,7 @@ package dev.muster.internal.transport;
 
 import io.netty.channel.IoEventLoop;
 import java.io.IOException;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 
@@ -44,8 +45,13 @@ public final class Acceptor {
         return acceptor;
     }
 
-    public void close() {
+    /** Call it on the loop. Completes once the port is free, which on NIO is only after the loop's next poll. */
+    public CompletableFuture<Void> close() {
         socket.close();
+        CompletableFuture<Void> free = new CompletableFuture<>();
+        // A scheduled task waits for that poll. A loop that shuts down cancels it, which the listener hears too.
+        loop.schedule(() -> {}, 1, TimeUnit.MICROSECONDS).addListener(over -> free.complete(null));
+        return free;
     }
 
     private void ready() {
