@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.muster.it.run.Node;
 import dev.muster.it.run.Report;
 import dev.muster.it.support.Child;
+import dev.muster.it.support.Command;
 import dev.muster.it.support.Console;
 import dev.muster.it.support.Host;
 import dev.muster.it.support.Lab;
@@ -67,6 +68,10 @@ class NoQuorumIT {
                         () -> assertThat(survivor.get("/readyz").status()).isEqualTo(503));
         assertThat(survivor.get("/livez").status()).isEqualTo(200);
         assertThat(survivor.view().get("quorum").asBoolean()).isFalse();
+        Command.Result status = lab.musterCommand("status", "hasty", "--server=" + survivor.adminAddress())
+                .run();
+        assertThat(status.stdout()).contains("no quorum", "no findings");
+        assertThat(status.status()).as("the exit status of `muster status`").isEqualTo(1);
 
         hasty.agent().process().awaitLine("gave up");
         assertThat(Duration.ofNanos(System.nanoTime() - lostAt)).isGreaterThanOrEqualTo(OUTAGE);

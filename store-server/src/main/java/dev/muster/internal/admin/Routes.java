@@ -149,6 +149,7 @@ final class Routes implements AutoCloseable {
             ReportJson out = new ReportJson(json, view);
             out.store(store);
             out.findings(report.findingsIn(name));
+            json.put("clusterTrouble", member == null ? null : member.whyNotReady());
         });
     }
 

@@ -116,8 +116,8 @@ final class Enrolment {
                     : await("no quorum: a new cluster starts once most of --peers are up; "
                             + String.join("; ", poll.failures));
         } else if (cluster == null) {
-            return await(
-                    "no quorum: this member's folder is empty, and the others have no leader. If most members have lost their folders, empty them all");
+            // An election looks the same as a cluster that is lost for good, so no remedy is advised.
+            return await("no quorum: this member's folder is empty, and it waits for the others to elect a leader");
         } else if (founder.id().equals(cluster.members().get(self.toString()))
                 && !cluster.veterans().contains(founder.id())
                 && cluster.group().equals(founder.group())) {
@@ -129,9 +129,9 @@ final class Enrolment {
         return await(
                 cluster.members().containsKey(self.toString())
                         ? "this member has lost its data. It joins after `muster cluster replace " + self
-                                + "` on another member"
+                                + " --server OTHER_MEMBER`"
                         : "this member is new. It joins after `muster cluster replace OLD_MEMBER " + self
-                                + "` on another member");
+                                + " --server OTHER_MEMBER`");
     }
 
     private @Nullable Manifest await(String why) {

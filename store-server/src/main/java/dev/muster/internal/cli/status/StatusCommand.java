@@ -71,7 +71,7 @@ public final class StatusCommand extends ClientCommand {
             out().print(separator
                     + new StatusText(Ansi.AUTO.enabled(), authorityFlag()).render(admin.server(), status));
         }
-        return status.path("findings").isEmpty() ? FINE : TROUBLE;
+        return status.path("findings").isEmpty() && !status.hasNonNull("clusterTrouble") ? FINE : TROUBLE;
     }
 
     private JsonNode fetch(AdminClient admin) throws ClientException {
@@ -83,6 +83,7 @@ public final class StatusCommand extends ClientCommand {
         }
         ObjectNode status = JsonText.object().set("atMillis", only.path("atMillis"));
         status.set("findings", only.remove("findings")).set("findingsCut", only.remove("findingsCut"));
+        status.set("clusterTrouble", only.remove("clusterTrouble"));
         status.putArray("stores").add(only);
         return status.put("storesCut", false);
     }

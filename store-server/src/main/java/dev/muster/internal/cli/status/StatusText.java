@@ -38,9 +38,9 @@ final class StatusText {
         JsonNode findings = status.path("findings");
         String version = status.has("version") ? text(status, "version") + " " : "";
         String trouble = JsonText.text(status, "clusterTrouble");
-        String draining =
-                status.path("ready").asBoolean(true) ? "" : " (" + (trouble.isEmpty() ? "draining" : trouble) + ")";
-        out.line("Muster " + version + "at " + server + draining + ": "
+        String draining = status.path("ready").asBoolean(true) ? "" : " (draining)";
+        String unready = trouble.isEmpty() ? draining : " (" + out.red(trouble) + ")";
+        out.line("Muster " + version + "at " + server + unready + ": "
                 + (findings.isEmpty() ? out.green("no findings") : out.red(count(findings.size(), "finding"))));
         findings.forEach(finding -> finding(finding, server));
         cutNote(status, "findings", "");
