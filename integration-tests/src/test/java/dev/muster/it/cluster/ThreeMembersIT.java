@@ -104,6 +104,29 @@ class ThreeMembersIT {
     }
 
     @Test
+    void aMemberIsReplacedInPlaceOnlyOnceItIsGoneAndIsNeverSaidToBeUpThen() {
+        MusterProcess leader = members.leader().muster();
+        Member lost = members.followers().get(0).awaitReady();
+        String replace = "/api/v1/cluster/replace?old=%1$s&new=%1$s".formatted(lost.peerAddress());
+        Command.Result refused = lab.musterCommand("cluster", "replace", lost.peerAddress(), members.serverFlag())
+                .run();
+        assertThat(refused.stderr()).contains("is up, with its data");
+
+        lost.kill();
+        eventually("it is out").until(() -> {
+            MusterProcess.Response answer = leader.request("POST", replace, "");
+            if (answer.status() != 200) {
+                assertThat(answer.status()).as(answer.body()).isEqualTo(503);
+            }
+            return answer.status() == 200;
+        });
+
+        lost.wipe();
+        lost.start().awaitReady();
+        assertThat(lost.view().get("members")).hasSize(3);
+    }
+
+    @Test
     void pollingStaysOutOfTheLog() {
         int polls = 300;
         Ranks job = node.ranks(lab, port, 2).form("gloo", "polling");

@@ -123,8 +123,7 @@ final class Membership {
         } else if (old != null && rest.stream().filter(raft::isUp).count() <= rest.size() / 2) {
             throw ClusterException.refused("without " + wanted.old + ", too few members would be up for a quorum");
         } else if (old != null && wanted.old.equals(wanted.next) && raft.isUp(old)) {
-            throw ClusterException.refused("the member at " + wanted.old
-                    + " is up, with its data. Stop it, and start it with an empty folder");
+            requireEmptied(wanted.old);
         } else if (old != null && raft.isUp(old)) {
             requireWaiting(wanted);
         }
@@ -176,6 +175,14 @@ final class Membership {
 
     private static Step invitation(String address, boolean stands) {
         return new Step.Put(Tables.Table.INVITATIONS, address, Tables.ANY, stands ? "" : null);
+    }
+
+    /** A member counts as up for a moment after its end, so it is asked. If it does not answer, the caller asks again. */
+    private void requireEmptied(String address) throws ClusterException {
+        if (calls.groupAt(address) != null) {
+            throw ClusterException.refused(
+                    "the member at " + address + " is up, with its data. Stop it, and start it with an empty folder");
+        }
     }
 
     /** So that a typing mistake costs no healthy member. */
