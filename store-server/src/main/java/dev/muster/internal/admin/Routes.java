@@ -131,7 +131,7 @@ final class Routes implements AutoCloseable {
             json.put("version", settings.version())
                     .put("stacks", settings.stacks())
                     .put("ready", stores.ready())
-                    .put("clusterTrouble", member == null ? null : member.whyNotReady())
+                    .put("clusterTrouble", clusterTrouble())
                     .put("startedAtMillis", startedAtMillis)
                     .put("atMillis", report.atMillis());
             ReportJson out = new ReportJson(json, view);
@@ -149,8 +149,12 @@ final class Routes implements AutoCloseable {
             ReportJson out = new ReportJson(json, view);
             out.store(store);
             out.findings(report.findingsIn(name));
-            json.put("clusterTrouble", member == null ? null : member.whyNotReady());
+            json.put("clusterTrouble", clusterTrouble());
         });
+    }
+
+    private @Nullable String clusterTrouble() {
+        return member == null ? null : member.whyNotReady();
     }
 
     private Answer findings(Call call) throws ApiException, TimeoutException {
