@@ -32,6 +32,9 @@ public final class Benchmark implements Callable<Integer> {
     @Option(names = "--java", paramLabel = "HOME", description = "A JDK to run Muster on; repeat it to compare JDKs.")
     List<Path> javaHomes = new ArrayList<>();
 
+    @Option(names = "--beside", paramLabel = "CHECKOUT", description = "Another checkout of Muster, to judge a change.")
+    List<Path> others = new ArrayList<>();
+
     @Option(names = "--muster-only", description = "Leave PyTorch's server out.")
     boolean musterOnly;
 
@@ -117,7 +120,11 @@ public final class Benchmark implements Callable<Integer> {
             contenders.add(new Contender.Libuv(Torch.newest()));
         }
         for (Path home : javaHomes.isEmpty() ? List.of(Path.of(System.getProperty("java.home"))) : javaHomes) {
-            contenders.add(Contender.Muster.on(Project.ROOT.resolve(home)));
+            contenders.add(Contender.Muster.on(Project.ROOT, Project.ROOT.resolve(home)));
+            for (Path other : others) {
+                contenders.add(
+                        Contender.Muster.on(Project.ROOT.resolve(other).normalize(), Project.ROOT.resolve(home)));
+            }
         }
         return contenders;
     }

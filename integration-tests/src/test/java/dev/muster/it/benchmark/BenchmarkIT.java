@@ -66,7 +66,7 @@ class BenchmarkIT {
     @Test
     void theTableShowsMediansAndMarksAMissedTarget() {
         Contender libuv = new Contender.Libuv(new Torch("2.14.1", Path.of("python")));
-        Contender muster = new Contender.Muster(Path.of("jdk"), "25.0.1");
+        Contender muster = new Contender.Muster(Project.ROOT, Path.of("jdk"), "25.0.1");
         List<Row> rows =
                 List.of(Row.of(Figure.CPU).atMost(0.25), Row.of(Figure.MEMORY).under(128));
         Workload workload = new Workload("storm", "Storm", false, trial -> {}, rows);

@@ -2,30 +2,26 @@ package dev.muster.it.benchmark;
 
 import java.io.IOException;
 import java.net.InetSocketAddress;
-import java.net.ProtocolException;
 import java.net.StandardProtocolFamily;
 import java.net.StandardSocketOptions;
 import java.nio.ByteBuffer;
 import java.nio.channels.SelectionKey;
 import java.nio.channels.Selector;
 import java.nio.channels.SocketChannel;
-import java.util.Iterator;
 import java.util.List;
 
-/** One rank's connection. It plays a script without blocking, and checks each byte that comes back. */
+/** One rank's connection. It plays a script without blocking. */
 final class Client {
     private final int rank;
     private final SocketChannel socket;
     private final SelectionKey key;
-    private Iterator<Exchange> script;
-    private Exchange current;
+    private final Script script;
     private ByteBuffer unsent;
-    private int received;
-    private long count;
     private boolean leaving;
 
     Client(int rank, InetSocketAddress from, InetSocketAddress server, Selector selector) throws IOException {
         this.rank = rank;
+        script = new Script(rank);
         socket = SocketChannel.open(StandardProtocolFamily.INET);
         try {
             socket.setOption(StandardSocketOptions.TCP_NODELAY, true)
@@ -44,11 +40,11 @@ final class Client {
     }
 
     boolean isBusy() {
-        return current != null || leaving;
+        return !script.isOver() || leaving;
     }
 
     void play(List<Exchange> exchanges) throws IOException {
-        script = exchanges.iterator();
+        script.begin(exchanges);
         advance();
     }
 
@@ -61,16 +57,18 @@ final class Client {
     void ready(ByteBuffer scratch) throws IOException {
         if (key.isWritable()) {
             key.interestOps(SelectionKey.OP_READ);
-            if (sendRest() && !current.reply().hasRemaining()) {
+            if (sendRest() && !script.awaitsReply()) {
                 advance();
             }
         } else if (socket.read(scratch.clear()) >= 0) {
-            accept(scratch.flip());
+            if (script.accept(scratch.flip())) {
+                advance();
+            }
         } else if (leaving) {
             leaving = false;
             socket.close();
         } else {
-            throw fault("the server closed the connection");
+            throw script.fault("the server closed the connection");
         }
     }
 
@@ -82,16 +80,11 @@ final class Client {
     }
 
     private void advance() throws IOException {
-        while (script.hasNext()) {
-            current = script.next();
-            unsent = current.request().duplicate();
-            received = 0;
-            count = 0;
-            if (!sendRest() || current.reply().hasRemaining()) {
+        for (unsent = script.next(); unsent != null; unsent = script.next()) {
+            if (!sendRest() || script.awaitsReply()) {
                 return;
             }
         }
-        current = null;
     }
 
     private boolean sendRest() throws IOException {
@@ -102,32 +95,5 @@ final class Client {
             key.interestOps(SelectionKey.OP_WRITE);
         }
         return !unsent.hasRemaining();
-    }
-
-    private void accept(ByteBuffer bytes) throws IOException {
-        int length = bytes.remaining();
-        if (length == 0) {
-            return;
-        } else if (current == null || received + length > current.reply().limit()) {
-            throw fault("the server sent bytes that nothing asked for");
-        }
-        if (current.counter() != null) {
-            for (int i = 0; i < length; i++) {
-                count |= (bytes.get() & 0xFFL) << (Byte.SIZE * (received + i));
-            }
-        } else if (!bytes.equals(current.reply().slice(received, length))) {
-            throw fault("the reply is wrong");
-        }
-        received += length;
-        if (received == current.reply().limit()) {
-            if (current.counter() != null) {
-                current.counter().accept(count);
-            }
-            advance();
-        }
-    }
-
-    private ProtocolException fault(String what) {
-        return new ProtocolException("rank " + rank + (current == null ? "" : ", at " + current.name()) + ": " + what);
     }
 }

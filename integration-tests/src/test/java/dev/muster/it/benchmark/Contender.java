@@ -42,37 +42,53 @@ sealed interface Contender {
         }
     }
 
-    record Muster(Path javaHome, String javaVersion) implements Contender {
-        static Muster on(Path javaHome) throws IOException {
+    /** @param checkout its root, with the launcher in it */
+    record Muster(Path checkout, Path javaHome, String javaVersion) implements Contender {
+        static Muster on(Path checkout, Path javaHome) throws IOException {
             Path file = javaHome.resolve("release");
             if (!Files.isRegularFile(file)) {
                 throw new IOException(javaHome + " is not the home of a JDK: it has no file named release");
+            } else if (!Files.isRegularFile(checkout.resolve("muster"))) {
+                throw new IOException(checkout + " is not a checkout of Muster: it has no file named muster");
             }
             Properties release = new Properties();
             try (Reader reader = Files.newBufferedReader(file)) {
                 release.load(reader);
             }
-            return new Muster(javaHome, release.getProperty("JAVA_VERSION", "?").replace("\"", ""));
+            return new Muster(
+                    checkout, javaHome, release.getProperty("JAVA_VERSION", "?").replace("\"", ""));
         }
 
         @Override
         public String name() {
-            return "Muster, JDK " + javaVersion.split("\\.", -1)[0];
+            return build() + ", JDK " + javaVersion.split("\\.", -1)[0];
         }
 
         @Override
         public String description() {
-            return "Muster on JDK " + javaVersion;
+            return build() + " on JDK " + javaVersion;
         }
 
         @Override
         public ProcessBuilder command(List<String> flags) {
-            ProcessBuilder builder = new ProcessBuilder(
-                    Project.LAUNCHER.toString(), "--bind", "127.0.0.1", "--port", "0", "--admin-port", "0");
+            ProcessBuilder builder = launch("--bind", "127.0.0.1", "--port", "0", "--admin-port", "0");
             builder.command().addAll(flags);
+            return builder;
+        }
+
+        ProcessBuilder launch(String... arguments) {
+            ProcessBuilder builder =
+                    new ProcessBuilder(checkout.resolve("muster").toString());
+            builder.command().addAll(List.of(arguments));
             builder.environment().keySet().removeIf(name -> name.matches("MUSTER_(?!JAVA_OPTS).*"));
             builder.environment().put("JAVA_HOME", javaHome.toString());
             return builder;
+        }
+
+        private String build() {
+            return checkout.equals(Project.ROOT)
+                    ? "Muster"
+                    : checkout.getFileName().toString();
         }
     }
 }

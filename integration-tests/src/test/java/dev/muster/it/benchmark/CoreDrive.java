@@ -4,12 +4,14 @@ import dev.muster.internal.store.Command;
 import dev.muster.internal.store.Effect;
 import dev.muster.internal.store.Store;
 import dev.muster.internal.store.StoreSettings;
-import dev.muster.it.support.Project;
 import dev.muster.protocol.Blob;
 import dev.muster.protocol.Reply;
 import dev.muster.protocol.Request;
+import java.io.File;
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
@@ -72,16 +74,18 @@ public final class CoreDrive {
     }
 
     static void run(Trial trial, int ranks) throws IOException {
+        Contender.Muster muster = (Contender.Muster) trial.contender();
+        Path server = muster.checkout().resolve("store-server");
         String line = trial.launch(new ProcessBuilder(
-                        ((Contender.Muster) trial.contender())
-                                .javaHome()
-                                .resolve("bin/java")
-                                .toString(),
-                        "@" + Project.ROOT.resolve("store-server/jvm.options"),
+                        muster.javaHome().resolve("bin/java").toString(),
+                        "@" + server.resolve("jvm.options"),
                         "-cp",
-                        System.getProperty("java.class.path"),
+                        server.resolve("target/muster.jar")
+                                + File.pathSeparator
+                                + System.getProperty("java.class.path"),
                         CoreDrive.class.getName(),
                         Integer.toString(ranks)))
+                .inputReader(StandardCharsets.UTF_8)
                 .readLine();
         if (line == null) {
             throw new IOException("the core failed");

@@ -6,6 +6,11 @@ import java.util.Locale;
 enum Figure {
     WALL("Wall time", "ms"),
     CPU("Server CPU", "ms"),
+    CPU_PER_RANK("Server CPU for each rank", "µs"),
+    AGENTS_CPU("All agents' CPU", "ms"),
+    POLLING_CPU("Server CPU while they poll", "% of a core"),
+    AGENTS_POLLING_CPU("All agents' CPU while they poll", "% of a core"),
+    AGENT_MEMORY("The agent's peak memory", "MiB"),
     MEMORY("Peak memory", "MiB"),
     IDLE_MEMORY("Idle memory", "MiB"),
     RELEASE("Last arrival to last release", "ms"),
@@ -25,6 +30,10 @@ enum Figure {
 
     String format(double value) {
         double size = Math.abs(value);
-        return String.format(Locale.ROOT, size >= 20 ? "%,.0f %s" : size >= 2 ? "%.1f %s" : "%.2f %s", value, unit);
+        return withUnit(String.format(Locale.ROOT, size >= 20 ? "%,.0f" : size >= 2 ? "%.1f" : "%.2f", value));
+    }
+
+    String withUnit(Object number) {
+        return number + (unit.startsWith("%") ? "" : " ") + unit;
     }
 }

@@ -44,7 +44,7 @@ final class Loads {
         }
     }
 
-    /** The only workload whose figures include connecting. */
+    /** Its figures include connecting. */
     static void join(Trial trial, int clients) throws IOException, InterruptedException {
         trial.startServer();
         Swarm swarm = trial.swarm(clients);
@@ -60,15 +60,20 @@ final class Loads {
             swarm.connect(arrive);
             trial.time(Figure.RELEASE, () -> swarm.play(pass));
         });
+        trial.perRank(clients);
+    }
+
+    static void mesh(Trial trial, int ranks, String... flags) throws IOException, InterruptedException {
+        mesh(trial, trial.connected(ranks, flags), ADDRESS_BYTES);
     }
 
     /** Each rank publishes its address, then waits for and reads every other's, one at a time. */
-    static void mesh(Trial trial, int ranks, String... flags) throws IOException, InterruptedException {
-        Swarm swarm = trial.connected(ranks, flags);
-        List<List<Exchange>> reads = swarm.scripts(rank -> get(addressKey(rank), noise(rank, ADDRESS_BYTES)));
+    static void mesh(Trial trial, Swarm swarm, int addressBytes) throws IOException, InterruptedException {
+        int ranks = swarm.size();
+        List<List<Exchange>> reads = swarm.scripts(rank -> get(addressKey(rank), noise(rank, addressBytes)));
         List<List<Exchange>> scripts = swarm.scripts(rank -> {
             List<Exchange> script = new ArrayList<>();
-            script.add(send(new Request.Set(addressKey(rank), noise(rank, ADDRESS_BYTES))));
+            script.add(send(new Request.Set(addressKey(rank), noise(rank, addressBytes))));
             IntStream.range(0, ranks).filter(peer -> peer != rank).forEach(peer -> script.addAll(reads.get(peer)));
             return script;
         });

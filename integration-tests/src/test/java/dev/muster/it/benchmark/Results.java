@@ -60,28 +60,31 @@ final class Results {
 
     private String cell(Workload workload, Row row, Contender contender) {
         double value = median(workload.id(), contender, row.figure());
-        if (Double.isNaN(value) || (contender instanceof Contender.Libuv && row.against() != null)) {
+        if (contender instanceof Contender.Libuv && row.against() != null) {
+            value = row.against().onPyTorch() ? baseline(workload, row, contender) : Double.NaN;
+        }
+        if (Double.isNaN(value)) {
             return "";
         } else if (contender instanceof Contender.Libuv) {
             return row.figure().format(value);
         }
-        double ratio = value / baseline(workload, row, contender);
+        double baseline = baseline(workload, row, contender);
+        double ratio = value / baseline;
         String text = row.figure().format(value);
         if (Double.isFinite(ratio)) {
             text += String.format(Locale.ROOT, ratio < 0.2 ? " (%.3f)" : " (%.2f)", ratio);
         }
-        Row.Target target = row.target();
-        boolean missed = target != null && (target.onRatio() ? ratio > target.limit() : value >= target.limit());
-        return missed ? text + " **missed**" : text;
+        return row.target() != null && row.target().isMissedBy(value, baseline) ? text + " **missed**" : text;
     }
 
     private double baseline(Workload workload, Row row, Contender muster) {
-        if (row.against() != null) {
-            return median(row.against(), muster, row.figure());
+        Row.Baseline against = row.against() != null ? row.against() : new Row.Baseline(workload.id(), true);
+        if (!against.onPyTorch()) {
+            return median(against.workload(), muster, row.figure());
         }
         return contenders.stream()
                 .filter(Contender.Libuv.class::isInstance)
-                .mapToDouble(libuv -> median(workload.id(), libuv, row.figure()))
+                .mapToDouble(libuv -> median(against.workload(), libuv, row.figure()))
                 .findFirst()
                 .orElse(Double.NaN);
     }

@@ -1,8 +1,12 @@
 package dev.muster.it.benchmark;
 
 import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
+import java.net.Proxy;
+import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
@@ -38,6 +42,29 @@ record Server(Process process, int port, int adminPort) {
 
     InetSocketAddress address() {
         return new InetSocketAddress(InetAddress.getLoopbackAddress(), port);
+    }
+
+    InetSocketAddress adminAddress() {
+        return InetSocketAddress.createUnresolved("127.0.0.1", adminPort);
+    }
+
+    /** Throws unless the route answers with success, and with something. */
+    void fetch(String route) throws IOException {
+        URI uri = URI.create("http://127.0.0.1:" + adminPort + route);
+        try (InputStream body = uri.toURL().openConnection(Proxy.NO_PROXY).getInputStream()) {
+            if (body.transferTo(OutputStream.nullOutputStream()) == 0) {
+                throw new IOException(route + " answered nothing");
+            }
+        }
+    }
+
+    boolean isReady() {
+        try {
+            fetch("/readyz");
+            return true;
+        } catch (IOException notYet) {
+            return false;
+        }
     }
 
     Cpu cpu() throws IOException {

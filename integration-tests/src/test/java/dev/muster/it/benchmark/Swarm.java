@@ -13,6 +13,7 @@ import java.nio.channels.Selector;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.BitSet;
+import java.util.Collections;
 import java.util.List;
 import java.util.function.IntConsumer;
 import java.util.function.IntFunction;
@@ -31,7 +32,7 @@ final class Swarm implements AutoCloseable {
 
     private static final int CONNECTS_PER_POLL = 16;
 
-    private final InetSocketAddress server;
+    private final List<InetSocketAddress> servers;
     private final int size;
     private final int[] sourcePorts =
             IntStream.generate(Ports::free).limit(RANKS_PER_HOST).toArray();
@@ -42,8 +43,13 @@ final class Swarm implements AutoCloseable {
     private int busy;
 
     Swarm(InetSocketAddress server, int size) throws IOException {
-        this.server = server;
-        this.size = size;
+        this(Collections.nCopies(size, server));
+    }
+
+    /** Where each rank connects. */
+    Swarm(List<InetSocketAddress> servers) throws IOException {
+        this.servers = servers;
+        this.size = servers.size();
     }
 
     /** Accepts each count from 1 to {@code most} once. */
@@ -67,24 +73,30 @@ final class Swarm implements AutoCloseable {
         return IntStream.range(0, size).mapToObj(ofRank).toList();
     }
 
-    /** What PyTorch's constructor sends, followed by these exchanges. */
     List<List<Exchange>> greetings(Exchange... then) {
+        return greetings(size, then);
+    }
+
+    /** What PyTorch's constructor sends, followed by these exchanges. */
+    static List<List<Exchange>> greetings(int size, Exchange... then) {
         Exchange validate = Exchange.send(new Request.Validate());
         Exchange countSelf = Exchange.count("init/", distinctCounts(size));
-        return scripts(rank -> {
-            int pid = FIRST_PID + rank;
-            List<Exchange> script = new ArrayList<>(
-                    List.of(validate, Exchange.call(new Request.Ping(pid), new Reply.Pong(pid)), countSelf));
-            script.addAll(List.of(then));
-            return script;
-        });
+        return IntStream.range(0, size)
+                .mapToObj(rank -> {
+                    int pid = FIRST_PID + rank;
+                    List<Exchange> script = new ArrayList<>(
+                            List.of(validate, Exchange.call(new Request.Ping(pid), new Reply.Pong(pid)), countSelf));
+                    script.addAll(List.of(then));
+                    return script;
+                })
+                .toList();
     }
 
     /** Connects every rank, and plays its script to the end. */
     void connect(List<List<Exchange>> scripts) throws IOException {
         long deadline = deadline();
         for (int rank = 0; rank < size; rank++) {
-            clients.add(new Client(rank, sourceOf(rank), server, selector));
+            clients.add(new Client(rank, sourceOf(rank), servers.get(rank), selector));
             start(rank, scripts.get(rank));
             if (rank % CONNECTS_PER_POLL == 0) {
                 poll(0, done -> {});
@@ -109,10 +121,6 @@ final class Swarm implements AutoCloseable {
             busy++;
         }
         finish();
-    }
-
-    boolean isBusy(int rank) {
-        return clients.get(rank).isBusy();
     }
 
     void start(int rank, List<Exchange> script) throws IOException {

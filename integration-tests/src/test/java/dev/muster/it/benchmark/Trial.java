@@ -1,15 +1,22 @@
 package dev.muster.it.benchmark;
 
+import dev.muster.internal.agent.Fleet;
+import dev.muster.it.support.Ports;
 import dev.muster.it.support.Project;
+import dev.muster.it.support.Wait;
 import dev.muster.protocol.Reply;
 import dev.muster.protocol.Request;
 import dev.muster.protocol.StoreClient;
 import java.io.BufferedReader;
 import java.io.IOException;
+import java.lang.ProcessBuilder.Redirect;
+import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Collections;
 import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
@@ -17,8 +24,10 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
-/** One workload against one fresh server. It owns the process and the sockets, and collects the figures. */
+/** One workload against one fresh server or cluster. It owns the processes and the sockets, and collects the figures. */
 final class Trial implements AutoCloseable {
     static final Path LOG = Project.ROOT.resolve("integration-tests/target/benchmark-server.log");
 
@@ -34,13 +43,40 @@ final class Trial implements AutoCloseable {
 
     private final Contender contender;
     private final Map<Figure, Double> figures = new EnumMap<>(Figure.class);
-    private Process process;
-    private Server server;
+    private final List<Process> processes = new ArrayList<>();
+    private final List<Server> servers = new ArrayList<>();
+    private Path dataFolders;
+    private Fleet fleet;
     private StoreClient probe;
     private Swarm swarm;
 
     interface Action {
         void run() throws IOException, InterruptedException;
+    }
+
+    /** Milliseconds of processor time since it was made. */
+    private final class Usage {
+        private final List<Server.Cpu> before = new ArrayList<>();
+        private final double agentsBefore;
+
+        Usage() throws IOException, InterruptedException {
+            agentsBefore = fleet == null ? 0 : fleet.cpuMillis();
+            for (Server server : servers) {
+                before.add(server.cpu());
+            }
+        }
+
+        double ofServers() throws IOException {
+            double millis = 0;
+            for (int i = 0; i < before.size(); i++) {
+                millis += servers.get(i).cpu().millisSince(before.get(i));
+            }
+            return millis;
+        }
+
+        double ofAgents() throws IOException, InterruptedException {
+            return fleet.cpuMillis() - agentsBefore;
+        }
     }
 
     Trial(Contender contender) {
@@ -52,45 +88,68 @@ final class Trial implements AutoCloseable {
     }
 
     Server server() {
-        return server;
+        return servers.get(0);
     }
 
     Map<Figure, Double> figures() {
         return figures;
     }
 
-    /** Starts the trial's one process, which cannot outlive it, and returns its output. */
-    BufferedReader launch(ProcessBuilder command) throws IOException {
+    /** Starts a process, which cannot outlive the trial. */
+    Process launch(ProcessBuilder command) throws IOException {
         Files.createDirectories(LOG.getParent());
-        process = command.redirectError(LOG.toFile()).start();
+        Process process = command.redirectError(
+                        processes.isEmpty() ? Redirect.to(LOG.toFile()) : Redirect.appendTo(LOG.toFile()))
+                .start();
+        processes.add(process);
         CompletableFuture.delayedExecutor(LONGEST_LIFE_MINUTES, TimeUnit.MINUTES)
                 .execute(process::destroyForcibly);
-        return process.inputReader(StandardCharsets.UTF_8);
+        return process;
     }
 
     /** Returns once the server has answered a ping, and has then finished the work of starting. */
     void startServer(String... flags) throws IOException, InterruptedException {
         startUntilReady(flags);
-        Server.Cpu before;
-        int waits = 0;
-        do {
-            before = server.cpu();
-            Thread.sleep(QUIET_MILLIS);
-        } while (server.cpu().millisSince(before) > QUIET_CPU_MILLIS && ++waits < MOST_WAITS_FOR_QUIET);
+        awaitQuiet();
     }
 
     /** Returns as soon as the server has answered a ping. */
     void startUntilReady(String... flags) throws IOException {
-        BufferedReader output = launch(contender.command(List.of(flags)));
-        int port = awaitNumber(output, PORT);
-        int adminPort = contender instanceof Contender.Muster ? awaitNumber(output, ADMIN_PORT) : 0;
-        server = new Server(process, port, adminPort);
-        probe = StoreClient.connect(server.address(), Swarm.LONGEST_STEP);
+        awaitPorts(launch(contender.command(List.of(flags))));
+        probe = StoreClient.connect(server().address(), Swarm.LONGEST_STEP);
+    }
+
+    /** Returns once each member has found the leader. */
+    void startMembers(int count) throws IOException, InterruptedException {
+        dataFolders = Files.createTempDirectory(Files.createDirectories(LOG.getParent()), "benchmark-data");
+        List<String> ports =
+                Stream.generate(Ports::free).limit(count).map(String::valueOf).toList();
+        String peers = ports.stream().map(port -> "127.0.0.1:" + port).collect(Collectors.joining(","));
+        for (String port : ports) {
+            launch(contender.command(List.of(
+                    "--data-dir", dataFolders.resolve(port).toString(), "--peer-port", port, "--peers", peers)));
+        }
+        for (Process process : processes) {
+            awaitPorts(process);
+        }
+        Wait.eventually("every member is ready").until(() -> servers.stream().allMatch(Server::isReady));
+        probe = StoreClient.connect(server().address(), Swarm.LONGEST_STEP);
+        awaitQuiet();
+    }
+
+    /** Agents that have not linked yet. */
+    Fleet fleet(int ranks) {
+        fleet = new Fleet(servers.stream().map(Server::adminAddress).toList(), ranks);
+        return fleet;
     }
 
     /** Ranks that have not connected yet. */
     Swarm swarm(int size) throws IOException {
-        swarm = new Swarm(server.address(), size);
+        return swarm(Collections.nCopies(size, server().address()));
+    }
+
+    Swarm swarm(List<InetSocketAddress> whereEachConnects) throws IOException {
+        swarm = new Swarm(whereEachConnects);
         return swarm;
     }
 
@@ -110,15 +169,36 @@ final class Trial implements AutoCloseable {
         }
     }
 
-    /** Records the wall time and the server's processor time of the action, and the server's peak memory. */
+    /** Records the wall time and the processor times of the action, and the servers' peak memory. */
     void measure(Action action) throws IOException, InterruptedException {
-        Server.Cpu before = server.cpu();
+        Usage usage = new Usage();
         time(Figure.WALL, () -> {
             action.run();
             settle();
         });
-        figures.put(Figure.CPU, server.cpu().millisSince(before));
-        figures.put(Figure.MEMORY, server.peakMebibytes());
+        figures.put(Figure.CPU, usage.ofServers());
+        if (fleet != null) {
+            figures.put(Figure.AGENTS_CPU, usage.ofAgents());
+        }
+        double memory = 0;
+        for (Server server : servers) {
+            memory += server.peakMebibytes();
+        }
+        figures.put(Figure.MEMORY, memory);
+    }
+
+    /** Divides the processor time that was measured last. */
+    void perRank(int ranks) {
+        figures.put(Figure.CPU_PER_RANK, 1000 * figures.get(Figure.CPU) / ranks);
+    }
+
+    void shareOfCore(Action polling) throws IOException, InterruptedException {
+        Usage usage = new Usage();
+        long began = System.nanoTime();
+        polling.run();
+        double millis = (System.nanoTime() - began) / 1e6;
+        figures.put(Figure.POLLING_CPU, 100 * usage.ofServers() / millis);
+        figures.put(Figure.AGENTS_POLLING_CPU, 100 * usage.ofAgents() / millis);
     }
 
     void time(Figure figure, Action action) throws IOException, InterruptedException {
@@ -130,10 +210,14 @@ final class Trial implements AutoCloseable {
     @Override
     public void close() throws IOException {
         // The server goes first: PyTorch's would spend seconds on the clients' leaving.
-        if (process != null) {
-            // Gently, so that a profiler named in MUSTER_JAVA_OPTS can write its file.
-            process.destroy();
-            process.onExit().join();
+        // Gently, so that a profiler named in MUSTER_JAVA_OPTS can write its file.
+        processes.forEach(Process::destroy);
+        processes.forEach(process -> process.onExit().join());
+        if (fleet != null) {
+            fleet.close();
+        }
+        if (dataFolders != null) {
+            org.assertj.core.util.Files.delete(dataFolders.toFile());
         }
         if (swarm != null) {
             swarm.close();
@@ -141,6 +225,22 @@ final class Trial implements AutoCloseable {
         if (probe != null) {
             probe.close();
         }
+    }
+
+    private void awaitPorts(Process process) throws IOException {
+        BufferedReader output = process.inputReader(StandardCharsets.UTF_8);
+        int port = awaitNumber(output, PORT);
+        servers.add(
+                new Server(process, port, contender instanceof Contender.Muster ? awaitNumber(output, ADMIN_PORT) : 0));
+    }
+
+    private void awaitQuiet() throws IOException, InterruptedException {
+        Usage usage;
+        int waits = 0;
+        do {
+            usage = new Usage();
+            Thread.sleep(QUIET_MILLIS);
+        } while (usage.ofServers() > QUIET_CPU_MILLIS && ++waits < MOST_WAITS_FOR_QUIET);
     }
 
     private static int awaitNumber(BufferedReader output, Pattern pattern) throws IOException {

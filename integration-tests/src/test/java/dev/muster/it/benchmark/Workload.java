@@ -1,12 +1,17 @@
 package dev.muster.it.benchmark;
 
+import static dev.muster.it.benchmark.Figure.AGENTS_CPU;
+import static dev.muster.it.benchmark.Figure.AGENTS_POLLING_CPU;
+import static dev.muster.it.benchmark.Figure.AGENT_MEMORY;
 import static dev.muster.it.benchmark.Figure.CPU;
+import static dev.muster.it.benchmark.Figure.CPU_PER_RANK;
 import static dev.muster.it.benchmark.Figure.IDLE_MEMORY;
 import static dev.muster.it.benchmark.Figure.MEMORY;
 import static dev.muster.it.benchmark.Figure.MEMORY_PER_RANK;
 import static dev.muster.it.benchmark.Figure.P99;
 import static dev.muster.it.benchmark.Figure.P99_ADDED_BY_SCRAPES;
 import static dev.muster.it.benchmark.Figure.P99_ADDED_BY_STATUS;
+import static dev.muster.it.benchmark.Figure.POLLING_CPU;
 import static dev.muster.it.benchmark.Figure.RELEASE;
 import static dev.muster.it.benchmark.Figure.TIME_PER_RANK;
 import static dev.muster.it.benchmark.Figure.WALL;
@@ -21,6 +26,7 @@ import java.util.Locale;
 record Workload(String id, String title, boolean musterOnly, Load load, List<Row> rows) {
     private static final int TINY_DIVISOR = 32;
     private static final int WARM_PASSES = 5;
+    private static final int POLLING_TURNS = 3;
     /** How much more a rank may cost in a job ten times the size, as the processor's caches hold less of it. */
     private static final double FLAT = 1.5;
 
@@ -32,6 +38,7 @@ record Workload(String id, String title, boolean musterOnly, Load load, List<Row
         int divisor = tiny ? TINY_DIVISOR : 1;
         List<Workload> all = new ArrayList<>(steadyTraffic(divisor));
         all.addAll(storms(divisor));
+        all.addAll(behindAgents(divisor));
         all.addAll(upkeep(divisor));
         return all;
     }
@@ -48,7 +55,7 @@ record Workload(String id, String title, boolean musterOnly, Load load, List<Row
                 named("small", "Small requests, %,d clients", clients)
                         .of(trial -> Loads.small(trial, clients, requests, 1), cpuAtMost(1.4)),
                 named("small-warm", "Small requests, warm")
-                        .of(trial -> Loads.small(trial, clients, requests, WARM_PASSES), cpuAtMost(1.0)),
+                        .of(trial -> Loads.small(trial, clients, requests, WARM_PASSES), cpuAtMost(0.9)),
                 named("mesh", "Gloo's mesh, %,d ranks", ranks)
                         .of(trial -> Loads.mesh(trial, ranks), cpuAtMost(1.0))
                         .and(Row.of(CPU)
@@ -66,7 +73,11 @@ record Workload(String id, String title, boolean musterOnly, Load load, List<Row
         int keys = 50_000 / divisor;
         return List.of(
                 named("join", "Join and barrier, %,d clients", crowd)
-                        .of(trial -> Loads.join(trial, crowd), Row.of(WALL).atMost(1.05), Row.of(CPU), Row.of(MEMORY))
+                        .of(
+                                trial -> Loads.join(trial, crowd),
+                                Row.of(WALL).atMost(1.0),
+                                Row.of(CPU).atMost(1.1),
+                                Row.of(MEMORY))
                         .and(Row.of(RELEASE).under(500)),
                 named("all-gather", "All-gather, %,d clients", gatherers)
                         .of(trial -> Loads.allGather(trial, gatherers), cpuAtMost(1 / 7.0)),
@@ -82,9 +93,46 @@ record Workload(String id, String title, boolean musterOnly, Load load, List<Row
                 named("batch", "Big batch, %,d keys", keys).of(trial -> Loads.batch(trial, keys), cpuAtMost(1 / 25.0)));
     }
 
+    private static List<Workload> behindAgents(int divisor) {
+        int meshed = 512 / divisor;
+        int crowd = 16_000 / divisor;
+        int largest = 131_072 / divisor;
+        // Long enough for the server to look at so large a job twice.
+        Duration polling = Duration.ofSeconds(20).dividedBy(divisor);
+        return List.of(
+                named("agents-mesh", "Gloo's mesh through agents, %,d ranks", meshed)
+                        .of(trial -> AgentLoads.mesh(trial, meshed), cpuAtMost(1 / 4.0))
+                        .and(Row.of(AGENTS_CPU)),
+                named("agents-large", "Join through agents, %,d ranks", largest)
+                        .ofMuster(trial -> AgentLoads.joinAndPoll(trial, largest, polling), Row.of(WALL))
+                        .and(Row.of(CPU_PER_RANK)
+                                .againstPyTorchIn("join", "the direct join")
+                                .atMost(0.5))
+                        .and(Row.of(MEMORY), Row.of(AGENTS_CPU))
+                        .and(Row.of(POLLING_CPU).under(2), Row.of(AGENTS_POLLING_CPU)),
+                named("agents-join", "Join through agents, %,d ranks", crowd)
+                        .ofMuster(
+                                trial -> AgentLoads.join(trial, crowd, 1),
+                                Row.of(WALL),
+                                Row.of(CPU),
+                                Row.of(AGENTS_CPU)),
+                named("cluster-join", "The same on three members")
+                        .ofMuster(
+                                trial -> AgentLoads.join(trial, crowd, 3),
+                                Row.of(WALL)
+                                        .against("agents-join", "one server")
+                                        .atMost(3))
+                        .and(Row.of(CPU), Row.of(AGENTS_CPU)),
+                named("run", "A real job under `muster run`")
+                        .of(
+                                WrappedJob::run,
+                                Row.of(WALL).exceedingByAtMost(500),
+                                Row.of(AGENT_MEMORY).under(80)));
+    }
+
     private static List<Workload> upkeep(int divisor) {
         int pollers = 16_000 / divisor;
-        Duration phase = Duration.ofSeconds(3).dividedBy(divisor);
+        Duration turn = Duration.ofSeconds(1).dividedBy(divisor);
         int large = 13_000 / divisor;
         int largest = 131_072 / divisor;
         return List.of(
@@ -92,7 +140,7 @@ record Workload(String id, String title, boolean musterOnly, Load load, List<Row
                         .of(Loads::start, Row.of(WALL).atMost(1 / 3.0), Row.of(CPU))
                         .and(Row.of(IDLE_MEMORY).atMost(1 / 3.0)),
                 named("polling", "Polling, %,d clients", pollers)
-                        .of(trial -> Polling.run(trial, pollers, phase), Row.of(P99))
+                        .of(trial -> Polling.run(trial, pollers, turn, POLLING_TURNS), Row.of(P99))
                         .and(Row.of(P99_ADDED_BY_SCRAPES).under(10))
                         .and(Row.of(P99_ADDED_BY_STATUS).under(10)),
                 named("core", "The core, %,d ranks", large)

@@ -1,0 +1,160 @@
+package dev.muster.internal.agent;
+
+import dev.muster.internal.declared.Declaration;
+import dev.muster.internal.link.Frame;
+import dev.muster.internal.transport.Transport;
+import io.netty.channel.Channel;
+import io.netty.channel.EventLoop;
+import io.netty.channel.EventLoopGroup;
+import io.netty.util.NetUtil;
+import java.io.IOException;
+import java.lang.management.ManagementFactory;
+import java.net.InetSocketAddress;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import java.util.function.Function;
+import java.util.function.Supplier;
+import java.util.stream.IntStream;
+
+/**
+ * The agents of one job, for the benchmark. Each has its own link, and the classes with which {@code muster run} serves
+ * ranks. They share one thread, as no host holds thousands of JVMs.
+ */
+public final class Fleet implements AutoCloseable {
+    public static final int RANKS_PER_AGENT = 8;
+
+    private static final String JOB = "benchmark";
+    private static final Duration PATIENCE = Duration.ofMinutes(2);
+    private static final int MOST_DIALLING = 128;
+    private static final int FIRST_PID = 1000;
+
+    private final EventLoopGroup group = Transport.newGroup("agents");
+    private final EventLoop loop = group.next();
+    private final Console console = new Console(line -> {});
+    private final Journal journal = new Journal(JOB);
+    private final AgentSettings settings;
+    private final Dialer dialer;
+    private final Uplink[] links;
+    private final int size;
+
+    public Fleet(List<InetSocketAddress> adminPorts, int ranks) {
+        size = ranks;
+        links = new Uplink[(ranks + RANKS_PER_AGENT - 1) / RANKS_PER_AGENT];
+        dialer = new Dialer(loop, adminPorts, LinkCredentials.NONE);
+        settings = new AgentSettings(
+                adminPorts,
+                JOB,
+                null,
+                null,
+                AgentSettings.OnFailure.WAIT,
+                AgentSettings.Hook.ON,
+                false,
+                true,
+                true,
+                PATIENCE,
+                new AgentSettings.Security(false, null, null, null, null));
+    }
+
+    public int size() {
+        return size;
+    }
+
+    public EventLoop loop() {
+        return loop;
+    }
+
+    /** Starts the work on the agents' thread, and waits for it. */
+    public <T> T await(Supplier<CompletableFuture<T>> work) throws IOException, InterruptedException {
+        try {
+            return CompletableFuture.supplyAsync(work, loop)
+                    .thenCompose(Function.identity())
+                    .get(PATIENCE.toSeconds(), TimeUnit.SECONDS);
+        } catch (ExecutionException e) {
+            throw new IOException(e.getCause().getMessage(), e);
+        } catch (TimeoutException e) {
+            throw new IOException("the agents had no answer in " + PATIENCE.toSeconds() + " s", e);
+        }
+    }
+
+    public double cpuMillis() throws IOException, InterruptedException {
+        return await(() -> CompletableFuture.completedFuture(
+                ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime() / 1e6));
+    }
+
+    public void link() throws IOException, InterruptedException {
+        await(() -> CompletableFuture.allOf(
+                IntStream.range(0, MOST_DIALLING).mapToObj(this::linkFrom).toArray(CompletableFuture[]::new)));
+    }
+
+    /** Declares every rank, and returns the loopback port of each once all may connect. */
+    public List<InetSocketAddress> declareWithPorts() throws IOException, InterruptedException {
+        List<Ticket> tickets = new ArrayList<>();
+        await(() -> {
+            IntStream.range(0, size).forEach(rank -> tickets.add(ticketOf(rank)));
+            return CompletableFuture.allOf(tickets.stream()
+                    .map(ticket -> ticket.declare(loop)
+                            .thenCompose(taken -> ticket.ready())
+                            .thenAccept(ready -> requireReady(ready, ticket)))
+                    .toArray(CompletableFuture[]::new));
+        });
+        return tickets.stream()
+                .map(ticket -> new InetSocketAddress(NetUtil.LOCALHOST4, ticket.port()))
+                .toList();
+    }
+
+    /** Declares a rank without a port. Completes once it may begin, and the channel is its connection. Call it on the loop. */
+    public CompletableFuture<Void> declare(int rank, Channel connection) {
+        Ticket ticket = ticketOf(rank);
+        int id = ticket.link().declare(ticket, ticket.declaration());
+        return ticket.ready().thenAccept(ready -> {
+            requireReady(ready, ticket);
+            connection.pipeline().addLast(ticket.link().newStream(connection, id, () -> {}));
+        });
+    }
+
+    @Override
+    public void close() {
+        group.shutdownGracefully(0, PATIENCE.toSeconds(), TimeUnit.SECONDS).awaitUninterruptibly();
+    }
+
+    private CompletableFuture<Void> linkFrom(int agent) {
+        if (agent >= links.length) {
+            return CompletableFuture.completedFuture(null);
+        }
+        Frame.Hello hello = new Frame.Hello("node-" + agent, -1);
+        return new Links(dialer, LinkCredentials.NONE, hello, settings, journal, console)
+                .of(JOB)
+                .thenCompose(link -> {
+                    links[agent] = link;
+                    return linkFrom(agent + MOST_DIALLING);
+                });
+    }
+
+    private Ticket ticketOf(int rank) {
+        return new Ticket(
+                links[rank / RANKS_PER_AGENT],
+                new Declaration(
+                        Declaration.Role.RANK,
+                        new Declaration.Address("node-0:29500", ""),
+                        rank == 0 ? Declaration.Hosting.HOSTS : Declaration.Hosting.NEEDS_HOST,
+                        rank,
+                        size,
+                        1 + rank % RANKS_PER_AGENT,
+                        FIRST_PID + rank,
+                        false,
+                        "privateuseone",
+                        Declaration.Expectation.NONE));
+    }
+
+    private static void requireReady(boolean ready, Ticket ticket) {
+        if (!ready) {
+            throw new IllegalStateException(
+                    "rank " + ticket.declaration().rank() + " was not let in: " + ticket.refusal());
+        }
+    }
+}
