@@ -18,13 +18,21 @@ import java.util.regex.Pattern;
  */
 final class Limits {
     enum Limit {
+        /** A rank leaves or re-initialises, or the store is reset, before the last rank has shown itself. */
         LEFT_BEFORE_ALL_CAME,
+        /** Rank 0 leaves while a possible driver stays, or no key showed who rank 0 is. */
         HOST_UNCLEAR,
+        /** A key on the default store is meant to outlive a restart or a re-init. */
         DEFAULT_STORE_STARTS_CLEAN,
+        /** An application key is named as PyTorch's own are. */
         NAMED_LIKE_A_BACKENDS_KEY,
+        /** Before 2.5, some ranks re-initialise while others do not. Only the findings go unchecked. */
         BEHIND_WITHOUT_PIDS,
+        /** A re-init keeps the old group, and is given a clone or a store without a world size. */
         CLONE_OR_NEW_STORE,
+        /** A re-init between lazy backends keeps the old group, and repeats no world key. */
         UNSEEN_REINIT,
+        /** Workers share an address and a pid. */
         SHARED_PID
     }
 
