@@ -94,7 +94,7 @@ dashboard:
   enabled: false
   labels: {grafana_dashboard: "1"}
 
-# One job gets a twentieth: 33 gloo groups of 512 ranks, or one of 2,304. See "Memory" in docs/deployment.md.
+# One job gets a twentieth: 33 gloo groups of 512 ranks, or one of 2,304. See "Sizing" in docs/limits.md.
 resources:
   # Kubernetes requests as much memory as the limit.
   requests: {cpu: "1"}
