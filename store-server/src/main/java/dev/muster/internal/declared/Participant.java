@@ -2,7 +2,6 @@ package dev.muster.internal.declared;
 
 import dev.muster.internal.keyspace.Keyspace;
 import dev.muster.internal.keyspace.Keyspaces;
-import dev.muster.internal.runs.UsuallyOne;
 import dev.muster.internal.runs.Worker;
 import dev.muster.internal.state.StateReader;
 import dev.muster.internal.state.StateWriter;
@@ -33,7 +32,7 @@ public final class Participant {
     private final Declaration declaration;
     private final Worker worker;
     private final long declaredAtMillis;
-    private final Set<Long> sessions = new UsuallyOne<>(LinkedHashSet::new);
+    private final Set<Long> sessions = new LinkedHashSet<>(2);
     private long run;
     private boolean ready;
     private boolean released;

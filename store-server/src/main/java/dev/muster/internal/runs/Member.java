@@ -17,7 +17,7 @@ public final class Member {
     private final long runId;
     private final ProcessId process;
     private final long founder;
-    private final Set<Long> sessions = new UsuallyOne<>(LinkedHashSet::new);
+    private final Set<Long> sessions = new LinkedHashSet<>(2);
     private boolean latecomer;
     private @Nullable Integer rank;
     private @Nullable String rankKey;
@@ -142,7 +142,7 @@ public final class Member {
 
     void published(String key) {
         if (ownKeys.isEmpty()) {
-            ownKeys = new UsuallyOne<>(LinkedHashSet::new);
+            ownKeys = new LinkedHashSet<>(2);
         }
         ownKeys.add(key);
     }

@@ -103,7 +103,7 @@ public final class Sessions {
     private void index(Session session) {
         if (session.process().isKnown()) {
             byProcess
-                    .computeIfAbsent(session.process(), unused -> new UsuallyOne<>(() -> new TreeSet<>(NEWEST_FIRST)))
+                    .computeIfAbsent(session.process(), unused -> new TreeSet<>(NEWEST_FIRST))
                     .add(session);
         }
     }
