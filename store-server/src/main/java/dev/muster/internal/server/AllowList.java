@@ -1,10 +1,15 @@
 package dev.muster.internal.server;
 
+import io.netty.handler.ipfilter.IpFilterRuleType;
+import io.netty.handler.ipfilter.IpSubnetFilterRule;
 import io.netty.util.NetUtil;
+import java.net.Inet6Address;
 import java.net.InetAddress;
+import java.net.InetSocketAddress;
 import java.net.InterfaceAddress;
 import java.net.NetworkInterface;
 import java.net.SocketException;
+import java.net.UnknownHostException;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -15,39 +20,27 @@ public final class AllowList {
     private final List<Range> ranges;
 
     /** An address range in CIDR form. */
-    public static final class Range {
-        private final byte[] network;
-        private final int prefixBits;
-
-        private Range(byte[] network, int prefixBits) {
-            this.network = network;
-            this.prefixBits = prefixBits;
-        }
-
+    public record Range(IpSubnetFilterRule rule) {
         /** Accepts {@code 10.0.0.0/8}, {@code fd00::/8} or a single address. */
         public static Range parse(String text) {
             String[] parts = text.strip().split("/", -1);
             byte[] network = parts.length > 2 ? null : NetUtil.createByteArrayFromIpAddressString(parts[0]);
-            if (network != null && (parts.length == 1 || parts[1].matches("\\d{1,3}"))) {
-                int prefixBits = parts.length == 1 ? network.length * Byte.SIZE : Integer.parseInt(parts[1]);
-                if (prefixBits <= network.length * Byte.SIZE) {
-                    return new Range(network, prefixBits);
-                }
+            if (network == null || (parts.length == 2 && !parts[1].matches("\\d{1,3}"))) {
+                throw new IllegalArgumentException("not an address range");
             }
-            throw new IllegalArgumentException("not an address range");
+            return of(network, parts.length == 1 ? network.length * Byte.SIZE : Integer.parseInt(parts[1]));
         }
 
-        private boolean contains(byte[] address) {
-            if (address.length != network.length) {
-                return false;
+        private static Range of(byte[] network, int prefixBits) {
+            try {
+                // Java would turn ::ffff:10.0.0.0 into four bytes, for which its prefix is too long.
+                InetAddress address = network.length == Integer.BYTES
+                        ? InetAddress.getByAddress(network)
+                        : Inet6Address.getByAddress(null, network, -1);
+                return new Range(new IpSubnetFilterRule(address, prefixBits, IpFilterRuleType.ACCEPT));
+            } catch (UnknownHostException wrongLength) {
+                throw new IllegalArgumentException("not an address range", wrongLength);
             }
-            for (int bit = 0; bit < prefixBits; bit += Byte.SIZE) {
-                int mask = 0xFF00 >> Math.min(Byte.SIZE, prefixBits - bit) & 0xFF;
-                if (((address[bit / Byte.SIZE] ^ network[bit / Byte.SIZE]) & mask) != 0) {
-                    return false;
-                }
-            }
-            return true;
         }
     }
 
@@ -73,7 +66,7 @@ public final class AllowList {
             for (InterfaceAddress own : card.getInterfaceAddresses()) {
                 // Some tunnels report a prefix of zero, which would let the whole world in.
                 if (own.getNetworkPrefixLength() > 0) {
-                    ranges.add(new Range(own.getAddress().getAddress(), own.getNetworkPrefixLength()));
+                    ranges.add(Range.of(own.getAddress().getAddress(), own.getNetworkPrefixLength()));
                 }
             }
         }
@@ -81,12 +74,7 @@ public final class AllowList {
     }
 
     public boolean allows(InetAddress address) {
-        byte[] bytes = address.getAddress();
-        for (Range range : ranges) {
-            if (range.contains(bytes)) {
-                return true;
-            }
-        }
-        return false;
+        InetSocketAddress peer = new InetSocketAddress(address, 0);
+        return ranges.stream().anyMatch(range -> range.rule.matches(peer));
     }
 }

@@ -27,6 +27,8 @@ class AllowListTest {
         "::/0, 10.0.0.1, false",
         "fc00::/7, fdff::1, true",
         "fc00::/7, fe00::1, false",
+        "fe80::/10, ffc0::1, false",
+        "::ffff:10.0.0.0/104, 10.0.0.1, false",
         "::1, ::1, true"
     })
     void aRangeHoldsExactlyItsAddresses(String range, String address, boolean allowed) {
