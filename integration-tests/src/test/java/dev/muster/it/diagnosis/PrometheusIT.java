@@ -135,12 +135,12 @@ class PrometheusIT {
     }
 
     @Test
-    void theMetricsPassPromtoolAreDocumentedAndCostNothingUntilTheFirstScrape() throws IOException {
+    void theMetricsPassPromtoolAreDocumentedAndLoadPrometheusOnlyAtTheFirstScrape() throws IOException {
         Path classes = lab.directory().resolve("classes.log");
         MusterProcess muster =
                 lab.muster().jvm("-Xlog:class+load:file=" + classes).start();
         assertThat(muster.get("/readyz")).isEqualTo("ok\n");
-        assertThat(Files.readString(classes)).contains("AdminConnection").doesNotContain("micrometer", "jackson");
+        assertThat(Files.readString(classes)).contains("AdminConnection").doesNotContain("io.prometheus", "jackson");
         String idle = muster.get("/metrics");
 
         Job.beside(muster, lab, Torch.newest(), 2).form().killAll();

@@ -3,27 +3,30 @@ package dev.muster.internal.monitor;
 import dev.muster.internal.diagnosis.Finding;
 import dev.muster.internal.diagnosis.Finding.Kind;
 import dev.muster.internal.limits.Recent;
+import dev.muster.internal.server.Telemetry;
+import io.micrometer.core.instrument.Counter;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Consumer;
 
-/** Counts and logs each finding once, when it appears. One thread at a time may update it; any may read counts. */
+/** Counts and logs each finding once, when it appears. One thread at a time may use it. */
 final class FindingLog {
     static final int MOST_LINES_A_MINUTE = 60;
     private static final int MOST_REMEMBERED = 1024;
 
     private final Consumer<String> log;
-    private final Map<Kind, Long> raised = new ConcurrentHashMap<>();
+    private final Map<Kind, Counter> raised;
     private final Set<Object> remembered = Recent.set(MOST_REMEMBERED);
     private Set<Object> known = Set.of();
     private long minute;
     private int lines;
     private long unlogged;
 
-    FindingLog(Consumer<String> log) {
+    FindingLog(Consumer<String> log, Telemetry telemetry) {
+        this.raised = telemetry.each(Kind.class, "muster.findings.raised", "Findings raised", "kind", Kind::label);
         this.log = log;
     }
 
@@ -47,12 +50,8 @@ final class FindingLog {
         known = current;
     }
 
-    long raised(Kind kind) {
-        return raised.getOrDefault(kind, 0L);
-    }
-
     private void raise(Finding finding) {
-        raised.merge(finding.kind(), 1L, Long::sum);
+        Objects.requireNonNull(raised.get(finding.kind())).increment();
         if (finding.kind() == Kind.REFUSED_CLIENT) {
             return; // Logged already, at the moment of the refusal.
         }

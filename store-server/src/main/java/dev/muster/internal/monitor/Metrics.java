@@ -3,20 +3,19 @@ package dev.muster.internal.monitor;
 import dev.muster.internal.cluster.ClusterStatus;
 import dev.muster.internal.cluster.Member;
 import dev.muster.internal.diagnosis.Finding;
-import dev.muster.internal.limits.Refusal;
-import dev.muster.internal.runs.Ending;
 import dev.muster.internal.server.Outcomes;
 import dev.muster.internal.server.Stores;
 import dev.muster.internal.server.Telemetry;
 import dev.muster.internal.store.StoreView.Phase;
 import dev.muster.internal.transport.Clock;
-import dev.muster.protocol.Operation;
+import io.micrometer.core.instrument.Counter;
 import io.micrometer.core.instrument.FunctionCounter;
 import io.micrometer.core.instrument.Gauge;
 import io.micrometer.core.instrument.binder.jvm.JvmGcMetrics;
 import io.micrometer.core.instrument.binder.jvm.JvmMemoryMetrics;
 import io.micrometer.core.instrument.binder.system.FileDescriptorMetrics;
 import io.micrometer.core.instrument.binder.system.UptimeMetrics;
+import io.micrometer.core.instrument.search.Search;
 import io.micrometer.prometheusmetrics.PrometheusConfig;
 import io.micrometer.prometheusmetrics.PrometheusMeterRegistry;
 import io.prometheus.metrics.model.registry.Collector;
@@ -32,8 +31,8 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The Prometheus view of the server. Every meter reads a count that is kept elsewhere, so this class, which is slow to
- * load, can wait for the first scrape and miss nothing. Thread-safe.
+ * The Prometheus view of the server. Every meter reads what is kept elsewhere, so this class, which is slow to load, can
+ * wait for the first scrape and miss nothing. Thread-safe.
  */
 public final class Metrics implements AutoCloseable {
     public static final String CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8";
@@ -55,11 +54,12 @@ public final class Metrics implements AutoCloseable {
         this.jobSeries = new JobSeries(registry, jobLabels);
         registerOutcomes();
         registerState(stores);
-        registerEvents(stores.telemetry());
         registerProcess(version);
         if (member != null) {
-            registerCluster(member, stores.telemetry());
+            registerCluster(member);
+            stores.telemetry().loggedRequests();
         }
+        registerEvents(stores.telemetry());
     }
 
     public synchronized String scrape() {
@@ -104,11 +104,10 @@ public final class Metrics implements AutoCloseable {
         for (Finding.Kind kind : Finding.Kind.values()) {
             Supplier<Number> findings = () -> totals.findings.getOrDefault(kind, 0);
             gauge("muster.findings", "Findings that hold now", findings, "kind", kind.label());
-            counter("muster.findings.raised", "Findings raised", () -> monitor.raised(kind), "kind", kind.label());
         }
     }
 
-    private void registerCluster(Member own, Telemetry telemetry) {
+    private void registerCluster(Member own) {
         gauge("muster.cluster.leader", "1 on the leader", () -> cluster.role().equals("leader") ? 1 : 0);
         gauge("muster.cluster.quorum", "1 while this member is in touch with a leader", () -> cluster.quorum() ? 1 : 0);
         gauge(
@@ -135,22 +134,9 @@ public final class Metrics implements AutoCloseable {
                 "muster.cluster.log.entries",
                 "Entries of the log that this member has applied",
                 () -> cluster.appliedIndex() + 1.0);
-        counter(
-                "muster.cluster.logged.requests",
-                "Store requests that this member put in the log",
-                telemetry::loggedRequests);
     }
 
     private void registerOutcomes() {
-        for (String outcome : Outcomes.LABELS) {
-            counter(
-                    "muster.run.outcomes",
-                    "Runs whose last member has left",
-                    () -> outcomes.count(outcome),
-                    "outcome",
-                    outcome);
-        }
-        counter("muster.restarts", "Times that torchrun started its workers again", outcomes::restarts);
         gauge(
                 "muster.worst.job.failures",
                 "The most failed runs or restarts of any one job in the last 30 minutes",
@@ -161,21 +147,13 @@ public final class Metrics implements AutoCloseable {
     }
 
     private void registerEvents(Telemetry telemetry) {
-        for (Operation operation : Operation.values()) {
-            DoubleSupplier requests = () -> telemetry.requests(operation);
-            counter("muster.requests", "Store requests received", requests, "operation", lowerCase(operation));
+        for (Counter counter : Search.in(telemetry.counters()).counters()) {
+            FunctionCounter.builder(counter.getId().getName(), counter, Counter::count)
+                    .description(counter.getId().getDescription())
+                    .tags(counter.getId().getTags())
+                    .register(registry);
         }
-        for (Refusal reason : Refusal.values()) {
-            DoubleSupplier refusals = () -> telemetry.refusals(reason);
-            counter("muster.refusals", "Clients turned away", refusals, "reason", reason.label());
-        }
-        for (Ending.Reason reason : Ending.Reason.values()) {
-            counter("muster.runs.ended", "Runs closed", () -> telemetry.runsEnded(reason), "reason", reason.label());
-        }
-        counter("muster.runs.opened", "Runs opened", telemetry::runsOpened);
-        counter("muster.fences", "Times that workers who could not succeed were cut off", telemetry::fences);
-        counter("muster.fenced.workers", "Connections closed by fences", telemetry::fencedWorkers);
-        Collector formation = () -> monitor.formationTimes().read(Metrics::formationHistogram);
+        Collector formation = () -> telemetry.formationTimes().read(Metrics::formationHistogram);
         registry.getPrometheusRegistry().register(formation);
     }
 
@@ -213,11 +191,10 @@ public final class Metrics implements AutoCloseable {
         Gauge.builder(name, value).description(help).tags(tags).register(registry);
     }
 
-    private void counter(String name, String help, DoubleSupplier value, String... tags) {
+    private void counter(String name, String help, DoubleSupplier value) {
         // Micrometer holds the observed object weakly, so that must be this, and not the lambda.
         FunctionCounter.builder(name, this, self -> value.getAsDouble())
                 .description(help)
-                .tags(tags)
                 .register(registry);
     }
 

@@ -44,15 +44,14 @@ public final class Monitor implements AutoCloseable {
     /** While nobody asks, diagnosis serves only the log, and a big server has it less often: every 4 s at 16,000. */
     private static final long CONNECTIONS_PER_MILLI_UNASKED = 4;
 
-    private static final long LONGEST_UNASKED_MILLIS = 10_000;
+    private static final long LONGEST_UNASKED_MILLIS = 20_000;
 
     private final Stores stores;
     private final long stallAfterMillis;
     private final Position.Detail detail;
-    private final FindingLog findingLog = new FindingLog(line -> LOG.warn("{}", line));
+    private final FindingLog findingLog;
     private final Chronicle chronicle;
     private final @Nullable LeadersFindings leader;
-    private final FormationTimes formationTimes = new FormationTimes();
     private final AtomicLongArray lagNanos = new AtomicLongArray(LAG_SAMPLES);
     private final ScheduledExecutorService timer = Executors.newSingleThreadScheduledExecutor(task -> {
         Thread thread = new Thread(task, "muster-monitor");
@@ -68,6 +67,7 @@ public final class Monitor implements AutoCloseable {
         this.detail = showsCode ? Position.Detail.SITE : Position.Detail.NONE;
         this.chronicle = new Chronicle(member == null ? history : member.history());
         this.stores = stores;
+        this.findingLog = new FindingLog(line -> LOG.warn("{}", line), stores.telemetry());
         this.stallAfterMillis = stallAfter.toMillis();
         this.leader = member == null ? null : new LeadersFindings(member, this::reportOrLast);
     }
@@ -75,7 +75,6 @@ public final class Monitor implements AutoCloseable {
     public static Monitor start(
             Stores stores, Duration stallAfter, boolean showsCode, History history, @Nullable Member member) {
         Monitor monitor = new Monitor(stores, stallAfter, showsCode, history, member);
-        stores.telemetry().onFormed(monitor.formationTimes::record);
         monitor.timer.scheduleWithFixedDelay(monitor::tick, PERIOD_MILLIS, PERIOD_MILLIS, MILLISECONDS);
         return monitor;
     }
@@ -135,14 +134,6 @@ public final class Monitor implements AutoCloseable {
             Report last = latest;
             return last == null ? new Report(Clock.nowMillis(), List.of(), List.of()) : last;
         }
-    }
-
-    long raised(Finding.Kind kind) {
-        return findingLog.raised(kind);
-    }
-
-    FormationTimes formationTimes() {
-        return formationTimes;
     }
 
     /** The worst of the last minute's samples, so that a scrape misses none. */

@@ -6,12 +6,14 @@ import dev.muster.internal.limits.Recent;
 import dev.muster.internal.link.Frame;
 import dev.muster.internal.runs.RunSummary;
 import dev.muster.internal.store.StoreView;
+import io.micrometer.core.instrument.Counter;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.TreeMap;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -52,18 +54,16 @@ public final class Outcomes {
     /** A crash under {@code muster run} and the restart that follows are one failure, so the two are counted apart. */
     private record Series(String store, boolean ofRestarts) {}
 
-    private final Map<String, Long> counts = new HashMap<>();
+    private final Map<String, Counter> counts = new HashMap<>();
+    private final Counter restarts;
     private final Map<Series, ArrayDeque<Long>> failures = Recent.map(MOST_JOBS);
     private final ArrayDeque<Ended> unread = new ArrayDeque<>();
     private final List<FailedCommand> unreadCommands = new ArrayList<>();
-    private long restarts;
 
-    public synchronized long count(String outcome) {
-        return counts.getOrDefault(outcome, 0L);
-    }
-
-    public synchronized long restarts() {
-        return restarts;
+    Outcomes(Telemetry telemetry) {
+        LABELS.forEach(label -> counts.put(
+                label, telemetry.counter("muster.run.outcomes", "Runs whose last member has left", "outcome", label)));
+        restarts = telemetry.counter("muster.restarts", "Times that torchrun started its workers again");
     }
 
     /** For each store that has had any in the last half hour, its failed runs or its restarts, whichever are more. */
@@ -96,7 +96,7 @@ public final class Outcomes {
     }
 
     public synchronized void ended(Ended run, long nowMillis) {
-        counts.merge(run.outcome(), 1L, Long::sum);
+        Objects.requireNonNull(counts.get(run.outcome())).increment();
         if (unread.size() == MOST_UNREAD) {
             unread.remove();
         }
@@ -125,7 +125,7 @@ public final class Outcomes {
     }
 
     public synchronized void restarted(String store, long nowMillis) {
-        restarts++;
+        restarts.increment();
         failed(new Series(store, true), nowMillis);
     }
 

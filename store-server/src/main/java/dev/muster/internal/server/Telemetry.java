@@ -10,12 +10,16 @@ import dev.muster.internal.runs.Worker;
 import dev.muster.internal.transport.Clock;
 import dev.muster.internal.transport.LogLimit;
 import dev.muster.protocol.Operation;
-import java.util.ArrayDeque;
+import io.micrometer.core.instrument.Counter;
+import io.micrometer.core.instrument.MeterRegistry;
+import io.micrometer.core.instrument.simple.SimpleMeterRegistry;
+import java.util.EnumMap;
+import java.util.EnumSet;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
-import java.util.concurrent.atomic.AtomicLong;
-import java.util.concurrent.atomic.AtomicLongArray;
-import java.util.function.LongConsumer;
+import java.util.Objects;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -26,22 +30,30 @@ public final class Telemetry {
 
     private static final Logger log = LoggerFactory.getLogger(Telemetry.class);
     private static final long SAME_EPISODE_MILLIS = 5 * 60_000;
-    private static final int MOST_EARLY_FORMATIONS = 1024;
 
-    private final AtomicLongArray requests = new AtomicLongArray(Operation.values().length);
-    private final AtomicLongArray refusals = new AtomicLongArray(Refusal.values().length);
-    private final AtomicLongArray runsEnded = new AtomicLongArray(Ending.Reason.values().length);
-    private final AtomicLong runsOpened = new AtomicLong();
-    private final AtomicLong fences = new AtomicLong();
-    private final AtomicLong loggedRequests = new AtomicLong();
-    private final AtomicLong fencedWorkers = new AtomicLong();
+    /** Not Prometheus's own registry, which reads a job's environment and is for the first scrape to load. */
+    private final MeterRegistry counters = new SimpleMeterRegistry();
+
+    private final Map<Operation, Counter> requests = each(
+            Operation.class,
+            "muster.requests",
+            "Store requests received",
+            "operation",
+            operation -> operation.name().toLowerCase(Locale.ROOT));
+    private final Map<Refusal, Counter> refusals =
+            each(Refusal.class, "muster.refusals", "Clients turned away", "reason", Refusal::label);
+    private final Map<Ending.Reason, Counter> runsEnded =
+            each(Ending.Reason.class, "muster.runs.ended", "Runs closed", "reason", Ending.Reason::label);
+    private final Counter runsOpened = counter("muster.runs.opened", "Runs opened");
+    private final Counter fences = counter("muster.fences", "Times that workers who could not succeed were cut off");
+    private final Counter fencedWorkers = counter("muster.fenced.workers", "Connections closed by fences");
+    private final FormationTimes formationTimes = new FormationTimes();
+    private final Outcomes outcomes = new Outcomes(this);
     private final LogLimit refusalLines = new LogLimit(log, "refused clients", 50, 10_000);
     private final LogLimit faultLines = new LogLimit(log, "failed stores", 20, 60_000);
     private final LogLimit runLines = new LogLimit(log, "runs", 10_000, 100);
     private final Map<Episode, RefusedClient> refused = Recent.map(MOST_REFUSED_CLIENTS);
-    private final ArrayDeque<Long> earlyFormations = new ArrayDeque<>();
-    private final Outcomes outcomes = new Outcomes();
-    private @Nullable LongConsumer formed;
+    private volatile @Nullable Counter loggedRequests;
 
     private record Episode(
             @Nullable String store,
@@ -52,35 +64,29 @@ public final class Telemetry {
         return outcomes;
     }
 
-    public long requests(Operation operation) {
-        return requests.get(indexOf(operation));
+    public FormationTimes formationTimes() {
+        return formationTimes;
+    }
+
+    /** Every one is exported, from zero. Asking twice gives the same counter. */
+    public Counter counter(String name, String help, String... tags) {
+        return Counter.builder(name).description(help).tags(tags).register(counters);
+    }
+
+    /** A counter for each constant. */
+    public <E extends Enum<E>> Map<E, Counter> each(
+            Class<E> kind, String name, String help, String tag, Function<E, String> label) {
+        Map<E, Counter> all = new EnumMap<>(kind);
+        EnumSet.allOf(kind).forEach(constant -> all.put(constant, counter(name, help, tag, label.apply(constant))));
+        return all;
+    }
+
+    public MeterRegistry counters() {
+        return counters;
     }
 
     public long refusals(Refusal reason) {
-        return refusals.get(indexOf(reason));
-    }
-
-    public long runsOpened() {
-        return runsOpened.get();
-    }
-
-    public long runsEnded(Ending.Reason reason) {
-        return runsEnded.get(indexOf(reason));
-    }
-
-    public long fences() {
-        return fences.get();
-    }
-
-    public long fencedWorkers() {
-        return fencedWorkers.get();
-    }
-
-    /** The listener also hears of the runs that formed before it came. It is called on a store's loop. */
-    public synchronized void onFormed(LongConsumer tookMillis) {
-        formed = tookMillis;
-        earlyFormations.forEach(tookMillis::accept);
-        earlyFormations.clear();
+        return (long) Objects.requireNonNull(refusals.get(reason)).count();
     }
 
     /** Oldest first. */
@@ -90,7 +96,7 @@ public final class Telemetry {
 
     /** Counts every refusal, and logs the first of each address and reason. The store is null for the admin port. */
     public synchronized void refused(@Nullable String store, Refusal reason, @Nullable Worker worker, String detail) {
-        refusals.incrementAndGet(indexOf(reason));
+        Objects.requireNonNull(refusals.get(reason)).increment();
         long now = Clock.nowMillis();
         Episode episode = new Episode(store, reason, worker == null ? null : worker.address());
         RefusedClient before = refused.remove(episode);
@@ -123,38 +129,42 @@ public final class Telemetry {
         }
     }
 
-    /** Of all requests, those that went through a cluster's log. */
-    public long loggedRequests() {
-        return loggedRequests.get();
+    /** Of all requests, those that went through a cluster's log. Only a member asks, and so has this counter. */
+    public Counter loggedRequests() {
+        if (loggedRequests == null) {
+            loggedRequests =
+                    counter("muster.cluster.logged.requests", "Store requests that this member put in the log");
+        }
+        return loggedRequests;
     }
 
     public void logged(Operation operation) {
-        loggedRequests.incrementAndGet();
+        loggedRequests().increment();
         requested(operation);
     }
 
     public void requested(Operation operation) {
-        requests.incrementAndGet(indexOf(operation));
+        Objects.requireNonNull(requests.get(operation)).increment();
     }
 
     public void happened(String store, RunEvent event) {
         String what;
         if (event instanceof RunEvent.Opened opened) {
-            runsOpened.incrementAndGet();
+            runsOpened.increment();
             what = "opened by " + opened.cause().describe();
         } else if (event instanceof RunEvent.Formed done) {
-            noteFormed(done.tookMillis());
+            formationTimes.record(done.tookMillis());
             what = "formed in " + done.tookMillis() + " ms";
         } else if (event instanceof RunEvent.Closed closed) {
             Ending ending = closed.ending();
-            runsEnded.incrementAndGet(indexOf(ending.reason()));
+            Objects.requireNonNull(runsEnded.get(ending.reason())).increment();
             what = "closed (" + ending.reason().label() + "): "
                     + ending.reason().description()
                     + (ending.cause() == null ? "" : ": " + ending.cause().describe());
         } else {
             RunEvent.Fenced fenced = (RunEvent.Fenced) event;
-            fences.incrementAndGet();
-            fencedWorkers.addAndGet(fenced.workers());
+            fences.increment();
+            fencedWorkers.increment(fenced.workers());
             what = "fenced " + fenced.first().describe()
                     + (fenced.workers() > 1 ? " and " + (fenced.workers() - 1) + " more" : "") + ": " + fenced.why();
         }
@@ -162,18 +172,5 @@ public final class Telemetry {
             String prefix = event.prefix().isEmpty() ? "" : " under " + Text.key(event.prefix());
             log.info("store {}: run {}{} {}", store, event.run(), prefix, what);
         }
-    }
-
-    private synchronized void noteFormed(long tookMillis) {
-        if (formed != null) {
-            formed.accept(tookMillis);
-        } else if (earlyFormations.size() < MOST_EARLY_FORMATIONS) {
-            earlyFormations.add(tookMillis);
-        }
-    }
-
-    @SuppressWarnings("EnumOrdinal") // The arrays never leave this class.
-    private static int indexOf(Enum<?> constant) {
-        return constant.ordinal();
     }
 }

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.muster.internal.diagnosis.Finding;
 import dev.muster.internal.diagnosis.Finding.Kind;
 import dev.muster.internal.diagnosis.Ranks;
+import dev.muster.internal.server.Telemetry;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.LongStream;
@@ -12,7 +13,8 @@ import org.junit.jupiter.api.Test;
 
 class FindingLogTest {
     private final List<String> lines = new ArrayList<>();
-    private final FindingLog log = new FindingLog(lines::add);
+    private final Telemetry telemetry = new Telemetry();
+    private final FindingLog log = new FindingLog(lines::add, telemetry);
 
     private static Finding stalled(long run, String message, long since) {
         Finding.Place place = new Finding.Place("default", run, null);
@@ -30,7 +32,11 @@ class FindingLogTest {
         log.update(List.of(), 4000);
         log.update(List.of(stalled(1, "30s.", 4000)), 34_000);
         assertThat(lines).hasSize(2);
-        assertThat(log.raised(Kind.STALLED_WAIT)).isEqualTo(2);
+        assertThat(telemetry
+                        .counters()
+                        .counter("muster.findings.raised", "kind", "stalled-wait")
+                        .count())
+                .isEqualTo(2);
     }
 
     @Test
@@ -39,7 +45,11 @@ class FindingLogTest {
                 LongStream.range(0, 500).mapToObj(run -> stalled(run, "", 0)).toList();
         log.update(flood, 0);
         assertThat(lines).hasSize(FindingLog.MOST_LINES_A_MINUTE);
-        assertThat(log.raised(Kind.STALLED_WAIT)).isEqualTo(500);
+        assertThat(telemetry
+                        .counters()
+                        .counter("muster.findings.raised", "kind", "stalled-wait")
+                        .count())
+                .isEqualTo(500);
         log.update(flood, 60_000);
         assertThat(lines)
                 .hasSize(FindingLog.MOST_LINES_A_MINUTE + 1)

@@ -6,13 +6,11 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import dev.muster.internal.declared.Notice;
 import dev.muster.internal.link.Frame;
 import dev.muster.protocol.Blob;
-import dev.muster.protocol.Operation;
 import dev.muster.protocol.Request;
 import io.netty.buffer.ByteBuf;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
 import java.util.Set;
@@ -40,10 +38,10 @@ class ResumptionSimulationTest {
                 throw new AssertionError("seed " + seed, e);
             }
             faults += run.faults;
-            quiet += Arrays.stream(Operation.values())
-                            .mapToLong(run.cluster.telemetry::requests)
+            quiet += run.cluster.telemetry.counters().get("muster.requests").counters().stream()
+                            .mapToLong(counter -> (long) counter.count())
                             .sum()
-                    - run.cluster.telemetry.loggedRequests();
+                    - (long) run.cluster.telemetry.loggedRequests().count();
         }
         assertThat(faults).as("broken connections and changes of leader").isGreaterThan(SEEDS * 20L);
         assertThat(quiet).as("reads that were not logged").isGreaterThan(SEEDS * 50L);

@@ -62,7 +62,7 @@ class SequencerTest {
         for (int rank = 0; rank < ranks; rank++) {
             ask(first, streams.get(rank), new Request.Set("/default_pg/0//cpu//0/" + rank, Blob.of("address")));
         }
-        long logged = cluster.telemetry.loggedRequests();
+        double logged = cluster.telemetry.loggedRequests().count();
         for (int peer = 0; peer < ranks; peer++) {
             for (int stream : streams) {
                 assertThat(ask(first, stream, new Request.Wait(List.of("/default_pg/0//cpu//0/" + peer)))
@@ -73,7 +73,7 @@ class SequencerTest {
                         .isEqualTo(7);
             }
         }
-        assertThat(cluster.telemetry.loggedRequests() - logged).isBetween(1L, (long) ranks);
+        assertThat(cluster.telemetry.loggedRequests().count() - logged).isBetween(1.0, (double) ranks);
     }
 
     @Test
@@ -201,7 +201,11 @@ class SequencerTest {
         assertThat(cluster.telemetry.outcomes().takeEnded().runs())
                 .extracting(Outcomes.Ended::outcome)
                 .containsExactly("completed");
-        assertThat(cluster.telemetry.outcomes().count("completed")).isOne();
+        assertThat(cluster.telemetry
+                        .counters()
+                        .counter("muster.run.outcomes", "outcome", "completed")
+                        .count())
+                .isOne();
     }
 
     @Test

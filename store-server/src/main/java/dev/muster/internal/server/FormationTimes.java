@@ -1,15 +1,15 @@
-package dev.muster.internal.monitor;
+package dev.muster.internal.server;
 
 import java.util.Arrays;
 
-/** A histogram of how long runs took to form. It counts from the start, before the metrics library is loaded. */
-final class FormationTimes {
+/** A histogram of how long runs took to form. Micrometer keeps whole buckets only once Prometheus is loaded. */
+public final class FormationTimes {
     private static final double[] BOUNDS_SECONDS = {0.1, 0.5, 1, 5, 15, 60, 300, 1800, Double.POSITIVE_INFINITY};
 
     private final long[] counts = new long[BOUNDS_SECONDS.length];
     private double sumSeconds;
 
-    interface Reader<T> {
+    public interface Reader<T> {
         T read(double[] boundsSeconds, long[] counts, double sumSeconds);
     }
 
@@ -20,7 +20,7 @@ final class FormationTimes {
         sumSeconds += seconds;
     }
 
-    synchronized <T> T read(Reader<T> reader) {
+    public synchronized <T> T read(Reader<T> reader) {
         return reader.read(BOUNDS_SECONDS.clone(), counts.clone(), sumSeconds);
     }
 }
