@@ -92,7 +92,10 @@ final class ReplicatedJobs implements SharedJobs {
     }
 
     Job join(String name, AgentEnd link) {
-        Job job = show(Objects.requireNonNull(replica.job(name)));
+        SharedJob shared = Objects.requireNonNull(replica.job(name));
+        // After a fail-over every link comes back, and listing the absent ones for each would take quadratic time.
+        Job known = byName.get(name);
+        Job job = show(shared, known == null ? shared.absentHosts() : known.glance.absentHosts);
         job.links.add(link);
         job.surveys.joined(link);
         return job;
@@ -103,24 +106,24 @@ final class ReplicatedJobs implements SharedJobs {
                 .filter(job -> Clock.nowMillis() - job.idleSinceMillis() < Replica.KEPT_MILLIS)
                 .toList();
         byName.keySet().retainAll(kept.stream().map(SharedJob::name).collect(Collectors.toSet()));
-        kept.forEach(this::show);
+        kept.forEach(job -> show(job, job.absentHosts()));
         lastEntryMillis = replica.nowMillis();
     }
 
-    private Job show(SharedJob shared) {
+    private Job show(SharedJob shared, List<String> absentHosts) {
         Job job = byName.computeIfAbsent(shared.name(), unused -> new Job(shared));
         job.shared = shared;
-        job.glance = glanceAt(shared);
+        job.glance = glanceAt(shared, absentHosts);
         return job;
     }
 
-    private static Glance glanceAt(SharedJob job) {
+    private static Glance glanceAt(SharedJob job, List<String> absentHosts) {
         return new Glance(
                 job.hasHeardAnAgent(),
                 job.idleSinceMillis() == Timers.NEVER,
                 job.stallAfterMillis(),
                 job.outage(),
-                job.absentHosts());
+                absentHosts);
     }
 
     final class Job implements ServedJob, ServedStore {
@@ -133,7 +136,7 @@ final class ReplicatedJobs implements SharedJobs {
         private Job(SharedJob shared) {
             this.name = shared.name();
             this.shared = shared;
-            this.glance = glanceAt(shared);
+            this.glance = glanceAt(shared, List.of());
         }
 
         @Override
