@@ -17,7 +17,7 @@ import tools.jackson.databind.node.ObjectNode;
         name = "status",
         description = "Show what is wrong, and each store's runs and members.",
         footer =
-                "Exit status: 0 no findings; 1 there are findings; 2 no such store; 3 the server cannot be reached, or refuses this host.")
+                "Exit status: 0 no findings; 1 there are findings, or a member is not ready; 2 no such store; 3 the server cannot be reached, or refuses this host.")
 public final class StatusCommand extends ClientCommand {
     private static final int TEXT_LIMIT = 16;
     private static final int JSON_LIMIT = 1000;
