@@ -10,6 +10,7 @@ import dev.muster.protocol.StoreClient;
 import java.io.BufferedReader;
 import java.io.IOException;
 import java.lang.ProcessBuilder.Redirect;
+import java.lang.management.ManagementFactory;
 import java.net.InetSocketAddress;
 import java.net.ProtocolException;
 import java.nio.charset.StandardCharsets;
@@ -17,6 +18,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.Comparator;
 import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
@@ -60,7 +62,7 @@ final class Trial implements AutoCloseable {
         private final double agentsBefore;
 
         Usage() throws IOException, InterruptedException {
-            agentsBefore = fleet == null ? 0 : fleet.cpuMillis();
+            agentsBefore = fleet == null ? 0 : agentsCpuMillis();
             for (Server server : servers) {
                 before.add(server.cpu());
             }
@@ -75,7 +77,7 @@ final class Trial implements AutoCloseable {
         }
 
         double ofAgents() throws IOException, InterruptedException {
-            return fleet.cpuMillis() - agentsBefore;
+            return agentsCpuMillis() - agentsBefore;
         }
     }
 
@@ -217,7 +219,11 @@ final class Trial implements AutoCloseable {
             fleet.close();
         }
         if (dataFolders != null) {
-            org.assertj.core.util.Files.delete(dataFolders.toFile());
+            try (Stream<Path> all = Files.walk(dataFolders)) {
+                for (Path path : all.sorted(Comparator.reverseOrder()).toList()) {
+                    Files.delete(path);
+                }
+            }
         }
         if (swarm != null) {
             swarm.close();
@@ -225,6 +231,11 @@ final class Trial implements AutoCloseable {
         if (probe != null) {
             probe.close();
         }
+    }
+
+    private double agentsCpuMillis() throws IOException, InterruptedException {
+        return fleet.await(() -> CompletableFuture.completedFuture(
+                ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime() / 1e6));
     }
 
     private void awaitPorts(Process process) throws IOException {

@@ -147,6 +147,23 @@ class ThreeMembersIT {
     }
 
     @Test
+    void anAgentAnswersAWatchdogUntilTheSignalComesEvenAfterAFailOver() {
+        String poll = "root_of(me.store).check(['exception_dump'])";
+        Ranks job = node.ranks(lab, port, 2).form("gloo", "watchdog");
+        Member leader = members.leader();
+        Counts before = Counts.of(leader);
+        assertThat(job.run("any(%s for _ in range(100))".formatted(poll))).containsOnly("False");
+        assertThat(Counts.of(leader).since(before).requests).isEqualTo(2);
+
+        leader.kill();
+        // The new leader has lent nothing, and so has nothing to recall.
+        job.run("put(root_of(me.store), 'exception_dump', '0')", 0);
+
+        assertThat(job.run(poll)).containsOnly("True");
+        job.finish();
+    }
+
+    @Test
     void theReadsOfAGlooMeshStayOutOfTheLog() {
         int size = 16;
         Ranks job = node.ranks(lab, port, size).form("gloo", "mesh");
@@ -156,9 +173,9 @@ class ThreeMembersIT {
         job.run("me.new_group(list(range(%d))); me.agree_in_subgroup('mesh')".formatted(size));
 
         Counts rise = Counts.of(leader).since(before);
-        assertThat(rise.requests).as("%s", rise).isGreaterThanOrEqualTo(size * (size - 1));
-        // Each rank's own address must be logged, and so must a wait that comes before the address.
-        assertThat(rise.logged).as("%s", rise).isBetween((double) size, rise.requests / 2);
+        // Each rank's own address must be logged, and so must a wait that comes before the address. The ranks send a
+        // wait and a get for every pair.
+        assertThat(rise.logged).as("%s", rise).isBetween((double) size, size * (size - 1.0));
         job.finish();
     }
 

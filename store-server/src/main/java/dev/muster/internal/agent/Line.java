@@ -24,6 +24,8 @@ interface Line {
 
         default void credited(int bytes) {}
 
+        void permitted(long scope, long position);
+
         void closeAfterReplies();
     }
 

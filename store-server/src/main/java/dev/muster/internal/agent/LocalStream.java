@@ -12,6 +12,7 @@ import java.util.ArrayDeque;
 final class LocalStream extends ClientStream {
     private int maySend = Link.WINDOW_BYTES;
     private int uncredited;
+    private long sent;
 
     LocalStream(Channel channel, Uplink link, int declaration, Runnable whenClosed) {
         super(channel, link, declaration, whenClosed);
@@ -35,6 +36,11 @@ final class LocalStream extends ClientStream {
     }
 
     @Override
+    long position() {
+        return sent;
+    }
+
+    @Override
     void forward(ArrayDeque<ByteBuf> unsent) {
         while (maySend > 0 && !unsent.isEmpty()) {
             ByteBuf next = unsent.element();
@@ -43,6 +49,7 @@ final class LocalStream extends ClientStream {
                 unsent.remove().release();
             }
             maySend -= bytes.length;
+            sent += bytes.length;
             link.send(new Frame.Data(id, Blob.of(bytes)));
         }
     }

@@ -28,6 +28,7 @@ final class RequestStream extends ClientStream implements RequestDecoder.Meter {
     private final RequestDecoder decoder;
     private long heldBytes;
     private long reads;
+    private long position = -1;
     private boolean awaitsEffect;
 
     RequestStream(
@@ -73,9 +74,15 @@ final class RequestStream extends ClientStream implements RequestDecoder.Meter {
     }
 
     @Override
+    long position() {
+        return position;
+    }
+
+    @Override
     void forward(ArrayDeque<ByteBuf> unread) {
         try {
             while (!unread.isEmpty() && !awaitsEffect && (hasEnded() || channel.isWritable()) && line.hasRoom(pump)) {
+                position = -1;
                 Request request = decoder.decode(unread.element());
                 if (!unread.element().isReadable()) {
                     unread.remove().release();
@@ -112,7 +119,7 @@ final class RequestStream extends ClientStream implements RequestDecoder.Meter {
         List<Frame.Asking> parts = WholeRequests.split(id, request);
         parts.subList(0, parts.size() - 1).forEach(line::send);
         awaitsEffect = WholeRequests.hasReply(request);
-        line.send(
+        position = line.send(
                 parts.get(parts.size() - 1),
                 !awaitsEffect
                         ? () -> {}

@@ -129,8 +129,9 @@ final class ResumableLine implements Line {
         resumption.sendIfConnected(frame);
     }
 
-    void send(Frame frame, Runnable whenSettled) {
-        resumption.send(frame, whenSettled);
+    /** Returns its number. */
+    long send(Frame frame, Runnable whenSettled) {
+        return resumption.send(frame, whenSettled);
     }
 
     /** If there is none, the task runs once there is. */

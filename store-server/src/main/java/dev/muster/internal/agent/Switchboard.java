@@ -48,7 +48,7 @@ final class Switchboard {
         this.journal = journal;
         this.console = console;
         Duration stallAfter = settings.stallAfter();
-        Frame.Hello hello = new Frame.Hello(node.host(), stallAfter == null ? -1 : stallAfter.toMillis());
+        Frame.Hello hello = new Frame.Hello(node.host(), stallAfter == null ? -1 : stallAfter.toMillis(), true);
         LinkCredentials credentials =
                 settings.servers().isEmpty() ? LinkCredentials.NONE : LinkCredentials.read(settings.security());
         links = new Links(new Dialer(loop, servers, credentials), credentials, hello, settings, journal, console);

@@ -39,6 +39,7 @@ final class Uplink implements Line.Listener {
     private final CompletableFuture<Uplink> taken = new CompletableFuture<>();
     private final Listener listener;
     private final Lookout lookout;
+    private final Copies copies = new Copies();
     private final long ownStallAfterMillis;
     private final Map<Integer, Ticket> tickets = new LinkedHashMap<>();
     private final Map<Integer, Line.Stream> streams = new HashMap<>();
@@ -90,6 +91,10 @@ final class Uplink implements Line.Listener {
 
     Lookout lookout() {
         return lookout;
+    }
+
+    Copies copies() {
+        return copies;
     }
 
     String server() {
@@ -177,6 +182,12 @@ final class Uplink implements Line.Listener {
             with(streams.get(credit.stream()), stream -> stream.credited(credit.bytes()));
         } else if (frame instanceof Frame.Close close) {
             with(streams.remove(close.stream()), Line.Stream::closeAfterReplies);
+        } else if (frame instanceof Frame.Copy copy) {
+            copies.add(copy);
+        } else if (frame instanceof Frame.Permit permit) {
+            with(streams.get(permit.stream()), stream -> stream.permitted(permit.scope(), permit.position()));
+        } else if (frame instanceof Frame.Recall) {
+            copies.clear();
         } else if (frame instanceof Frame.Tell tell) {
             hear(tell.notice());
         } else if (frame instanceof Frame.Answer answer) {
@@ -192,10 +203,11 @@ final class Uplink implements Line.Listener {
         }
     }
 
-    /** Answers are not in the log, so the last server may have taken some with it. */
+    /** Answers and loans are not in the log, so the last server took them with it. */
     @Override
     public void resumed() {
         connections++;
+        copies.clear();
         questions.values().forEach(question -> send(question.frame));
         taken.complete(this);
     }

@@ -9,9 +9,7 @@ import dev.muster.internal.runs.Worker;
 import dev.muster.internal.server.AgentEnd;
 import dev.muster.internal.server.ServedStore;
 import dev.muster.internal.server.Telemetry;
-import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
-import io.netty.channel.ChannelFutureListener;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.SimpleChannelInboundHandler;
 import io.netty.handler.codec.CorruptedFrameException;
@@ -115,7 +113,7 @@ final class ResumableLink extends SimpleChannelInboundHandler<Frame> implements 
     public void close() {
         if (!over) {
             over = true;
-            channel.writeAndFlush(Unpooled.EMPTY_BUFFER).addListener(ChannelFutureListener.CLOSE);
+            writer.finish();
             channel.eventLoop().schedule(() -> channel.close(), FAREWELL_SECONDS, TimeUnit.SECONDS);
         }
     }

@@ -72,6 +72,13 @@ public final class DeclaredKeys implements KeyLocator {
                 : participant.applicationKeys();
     }
 
+    /** Where a group key is, if neither this rank nor any other that has exchanged would teach the run by reading it. */
+    public @Nullable Keyspace lendable(KeyUse use) {
+        Participant rank = participantOf(use.session());
+        DeclaredRun run = directory.run(rank.run());
+        return run != null && run.hasExchanged(rank.declaration().rank()) ? peek(use) : null;
+    }
+
     /** Whether it has been decided which application keys the connection has. */
     public boolean areSettledFor(Session session) {
         return participantOf(session).applicationKeys() != null;

@@ -256,6 +256,10 @@ public final class DeclaredRun {
         }
     }
 
+    boolean hasExchanged(int rank) {
+        return seatOf(rank).hasExchanged();
+    }
+
     /** Whether {@link #read} would change anything. */
     boolean learnsFromRead(int rank, String key) {
         Integer writer = earlyWriters.get(key);

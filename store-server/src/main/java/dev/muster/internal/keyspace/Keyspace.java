@@ -9,6 +9,7 @@ import dev.muster.protocol.Blob;
 import dev.muster.protocol.Reply;
 import java.util.ArrayDeque;
 import java.util.Collections;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.Map;
 import java.util.Set;
@@ -24,8 +25,13 @@ public final class Keyspace {
     private static final int VALUE_OVERHEAD_BYTES = 56;
     private static final int QUEUE_OVERHEAD_BYTES = 64;
 
+    /** They are outside the budget. */
+    private static final int MOST_LENT_ABSENCES = 256;
+
     private final long id;
     private final Budget budget;
+    private final Runnable recall;
+    private @Nullable Set<String> lentAbsences;
     private Map<String, Value> values = new LinkedHashMap<>();
     private Map<String, ArrayDeque<Blob>> queues = new LinkedHashMap<>();
     private long chargedBytes;
@@ -39,6 +45,7 @@ public final class Keyspace {
         int roomBytes;
 
         boolean inCachedRead;
+        boolean lent;
 
         Value(Blob blob, int roomBytes) {
             this.blob = blob;
@@ -46,7 +53,8 @@ public final class Keyspace {
         }
     }
 
-    Keyspace(long id, Budget budget) {
+    Keyspace(long id, Budget budget, Runnable recall) {
+        this.recall = recall;
         this.id = id;
         this.budget = budget;
     }
@@ -155,9 +163,7 @@ public final class Keyspace {
         Value value = values.remove(key);
         if (value != null) {
             charge(-costOfKey(key) - VALUE_OVERHEAD_BYTES - value.roomBytes);
-            if (value.inCachedRead) {
-                invalidate();
-            }
+            replaced(value);
         }
         return value != null;
     }
@@ -173,6 +179,28 @@ public final class Keyspace {
         }
         budget.require(costInQueue(key, item), Budget.Need.ORDINARY);
         enqueue(key, item);
+    }
+
+    /** The key's value, a change to which will cause a recall; or null if it has none within the size. */
+    public @Nullable Blob lend(String key, int mostBytes) {
+        Value value = values.get(key);
+        if (value == null || value.blob.length() > mostBytes) {
+            return null;
+        }
+        value.lent = true;
+        return value.blob;
+    }
+
+    /** Returns true if the key is absent, and its arrival will cause a recall. */
+    public boolean lendAbsence(String key) {
+        if (isPresent(key)) {
+            return false;
+        }
+        lentAbsences = lentAbsences == null ? new HashSet<>() : lentAbsences;
+        if (lentAbsences.size() < MOST_LENT_ABSENCES) {
+            lentAbsences.add(key);
+        }
+        return lentAbsences.contains(key);
     }
 
     Reply.Popped pop(String key) {
@@ -234,14 +262,32 @@ public final class Keyspace {
     private void put(String key, Blob blob, int roomBytes) {
         Value old = values.put(key, new Value(blob, roomBytes));
         charge(roomBytes + (old == null ? costOfKey(key) + VALUE_OVERHEAD_BYTES : -(long) old.roomBytes));
-        if (old != null && old.inCachedRead) {
+        if (old != null) {
+            replaced(old);
+        } else {
+            appeared(key);
+        }
+    }
+
+    private void replaced(Value old) {
+        if (old.inCachedRead) {
             invalidate();
+        }
+        if (old.lent) {
+            recall.run();
+        }
+    }
+
+    private void appeared(String key) {
+        if (lentAbsences != null && lentAbsences.remove(key)) {
+            recall.run();
         }
     }
 
     private void enqueue(String key, Blob item) {
         charge(costInQueue(key, item));
         queues.computeIfAbsent(key, unused -> new ArrayDeque<>(4)).add(item);
+        appeared(key);
     }
 
     /** The only item of a queue pays for the queue. */
@@ -272,8 +318,8 @@ public final class Keyspace {
                 entry -> out.text(entry.getKey()).each(entry.getValue(), item -> out.bytes(item.toByteArray())));
     }
 
-    Keyspace(StateReader in, Budget budget) {
-        this(in.number(), budget);
+    Keyspace(StateReader in, Budget budget, Runnable recall) {
+        this(in.number(), budget, recall);
         holders = in.integer();
         in.each(() -> put(in.text(), Blob.of(in.bytes()), in.integer()));
         in.each(() -> {

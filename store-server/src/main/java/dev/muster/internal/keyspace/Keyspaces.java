@@ -9,16 +9,19 @@ import java.util.Map;
 /** A store's keyspaces, by id. Each lives until its last holder releases it. */
 public final class Keyspaces {
     private final Budget budget;
+    private final Runnable recall;
     private final Map<Long, Keyspace> byId = new LinkedHashMap<>();
     private long lastId;
 
-    public Keyspaces(Budget budget) {
+    /** The task is run whenever a key that was lent changes. */
+    public Keyspaces(Budget budget, Runnable recall) {
+        this.recall = recall;
         this.budget = budget;
     }
 
     /** The caller is its first holder. */
     public Keyspace create() {
-        Keyspace space = new Keyspace(++lastId, budget);
+        Keyspace space = new Keyspace(++lastId, budget, recall);
         byId.put(space.id(), space);
         return space;
     }
@@ -37,7 +40,7 @@ public final class Keyspaces {
     /** A keyspace that has been released reads as empty. */
     public Keyspace get(long id) {
         Keyspace space = byId.get(id);
-        return space != null ? space : new Keyspace(id, budget);
+        return space != null ? space : new Keyspace(id, budget, recall);
     }
 
     public long valueCount() {
@@ -51,6 +54,6 @@ public final class Keyspaces {
     public void readFrom(StateReader in) {
         lastId = in.number();
         byId.clear();
-        in.list(() -> new Keyspace(in, budget)).forEach(space -> byId.put(space.id(), space));
+        in.list(() -> new Keyspace(in, budget, recall)).forEach(space -> byId.put(space.id(), space));
     }
 }

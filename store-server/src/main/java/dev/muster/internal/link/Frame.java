@@ -17,8 +17,13 @@ public sealed interface Frame {
      * The agent's first frame.
      *
      * @param stallAfterMillis negative to leave it to the server
+     * @param keepsCopies whether it may be sent {@link Copy}, {@link Permit} and {@link Recall}
      */
-    record Hello(String host, long stallAfterMillis) implements Frame {}
+    record Hello(String host, long stallAfterMillis, boolean keepsCopies) implements Frame {
+        public Hello(String host, long stallAfterMillis) {
+            this(host, stallAfterMillis, false);
+        }
+    }
 
     record Say(Statement statement) implements Frame {}
 
@@ -117,4 +122,17 @@ public sealed interface Frame {
 
     /** The agent will not be back. */
     record Goodbye() implements Frame {}
+
+    /** A key as it is now. The value is null if it is absent. */
+    record Copy(long scope, String key, @Nullable Blob value) implements Frame {}
+
+    /**
+     * The stream has had all its replies. Until it sends more to the server, the scope's copies may answer it.
+     *
+     * @param position the bytes that it had sent; or on a resumable link, the number of its last request
+     */
+    record Permit(int stream, long scope, long position) implements Frame {}
+
+    /** Every copy is void. */
+    record Recall() implements Frame {}
 }

@@ -29,6 +29,10 @@ public final class FrameCodec extends ByteToMessageCodec<Frame> {
 
     @Override
     protected void encode(ChannelHandlerContext context, Frame frame, ByteBuf out) {
+        write(frame, out);
+    }
+
+    static void write(Frame frame, ByteBuf out) {
         int start = out.writerIndex();
         FrameFormat.write(frame, out.writeInt(0));
         out.setInt(start, out.writerIndex() - start - Integer.BYTES);

@@ -58,6 +58,9 @@ final class FrameFormat {
     private static final int REFUSED = 43;
     private static final int CUT_OFF = 44;
     private static final int PROGRESS = 45;
+    private static final int COPY = 60;
+    private static final int PERMIT = 61;
+    private static final int RECALL = 62;
 
     private FrameFormat() {}
 
@@ -75,7 +78,16 @@ final class FrameFormat {
         } else if (frame instanceof Frame.Tell tell) {
             write(tell.notice(), out);
         } else if (frame instanceof Frame.Hello hello) {
-            texts(out.writeByte(HELLO), cutName(hello.host())).writeLong(hello.stallAfterMillis());
+            write(hello, out.writeByte(HELLO));
+        } else if (frame instanceof Frame.Permit permit) {
+            out.writeByte(PERMIT)
+                    .writeInt(permit.stream())
+                    .writeLong(permit.scope())
+                    .writeLong(permit.position());
+        } else if (frame instanceof Frame.Copy copy) {
+            write(copy, out.writeByte(COPY));
+        } else if (frame instanceof Frame.Recall) {
+            out.writeByte(RECALL);
         } else if (frame instanceof Frame.Ask ask) {
             out.writeByte(ASK).writeInt(ask.question()).writeLong(ask.run());
         } else if (frame instanceof Frame.Answer answer) {
@@ -117,7 +129,22 @@ final class FrameFormat {
     }
 
     static Frame.Hello hello(ByteBuf in) {
-        return new Frame.Hello(cutName(Text.printable(name(in))), in.readLong());
+        return new Frame.Hello(cutName(Text.printable(name(in))), in.readLong(), in.isReadable() && in.readBoolean());
+    }
+
+    static void write(Frame.Hello hello, ByteBuf out) {
+        texts(out, cutName(hello.host())).writeLong(hello.stallAfterMillis());
+        if (hello.keepsCopies()) {
+            out.writeBoolean(true);
+        }
+    }
+
+    private static void write(Frame.Copy copy, ByteBuf out) {
+        Blob value = copy.value();
+        texts(out.writeLong(copy.scope()), copy.key()).writeBoolean(value != null);
+        if (value != null) {
+            out.writeBytes(value.toByteArray());
+        }
     }
 
     private static Frame readFields(int type, ByteBuf in) {
@@ -152,6 +179,10 @@ final class FrameFormat {
             case REFUSED -> new Frame.Tell(new Notice.Refused(in.readInt(), name(in), error(in)));
             case CUT_OFF -> new Frame.Tell(new Notice.CutOff(in.readInt()));
             case PROGRESS -> new Frame.Tell(new Notice.Progress(result(in)));
+            case COPY ->
+                new Frame.Copy(in.readLong(), name(in), in.readBoolean() ? Blob.of(ByteBufUtil.getBytes(in)) : null);
+            case PERMIT -> new Frame.Permit(in.readInt(), in.readLong(), in.readLong());
+            case RECALL -> new Frame.Recall();
             default -> ResumableFormat.read(type, in);
         };
     }

@@ -36,10 +36,7 @@ final class ResumableFormat {
                     .writeBytes(reply.bytes().toByteArray());
         } else if (frame instanceof Frame.Resume resume) {
             out.writeByte(RESUME).writeLong(resume.link()).writeBoolean(resume.returning());
-            FieldFormat.texts(
-                    out.writeLong(resume.received()),
-                    FieldFormat.cutName(resume.hello().host()));
-            out.writeLong(resume.hello().stallAfterMillis());
+            FrameFormat.write(resume.hello(), out.writeLong(resume.received()));
         } else if (frame instanceof Frame.Resumed resumed) {
             RequestDecoder.Limits limits = resumed.limits();
             out.writeByte(RESUMED).writeLong(resumed.stallAfterMillis());

@@ -57,14 +57,15 @@ public final class Resumption {
         replyParts.clear();
     }
 
-    /** The server gets it exactly once, after all that were sent before it. */
-    public void send(Frame frame, Runnable whenSettled) {
+    /** The server gets it exactly once, after all that were sent before it. Returns its number. */
+    public long send(Frame frame, Runnable whenSettled) {
         int bytes = FRAME_BYTES
                 + (frame instanceof Frame.Asking asking ? asking.bytes().length() : 0);
         lastNumber++;
         unsettled.put(lastNumber, new Kept(new Frame.Numbered(lastNumber, frame), bytes, whenSettled));
         keptBytes += bytes;
         transmit();
+        return lastNumber;
     }
 
     /** For news that a new server asks for, or is told afresh. */

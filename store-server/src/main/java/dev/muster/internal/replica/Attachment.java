@@ -1,5 +1,6 @@
 package dev.muster.internal.replica;
 
+import dev.muster.internal.link.Borrowers;
 import dev.muster.internal.link.Frame;
 import dev.muster.internal.link.Link;
 import dev.muster.protocol.Blob;
@@ -12,9 +13,12 @@ import java.util.TreeSet;
 import org.jspecify.annotations.Nullable;
 
 /** The leader's side of one connection of a link: what it has taken in, and what it has yet to send. */
-public final class Attachment {
+public final class Attachment implements Borrowers.Borrower {
     /** Beyond this the agent is not reading. What it is owed is kept anyway, so it can resume. */
     private static final int MOST_UNSENT = 1 << 18;
+
+    /** Copies are large, and no agent needs them. */
+    private static final int MOST_UNSENT_FOR_A_LOAN = 256;
 
     /** The connection itself. */
     public interface Wire {
@@ -35,6 +39,8 @@ public final class Attachment {
     private record Unsent(Output output, boolean quiet) {}
 
     private final long link;
+    private final String job;
+    private final boolean keepsCopies;
     private final Wire wire;
     private final ArrayDeque<Unsent> unsent = new ArrayDeque<>();
     private final TreeSet<Long> pending = new TreeSet<>();
@@ -49,14 +55,24 @@ public final class Attachment {
     private boolean joined;
     private boolean closed;
 
-    Attachment(long link, long delivered, Wire wire) {
-        this.link = link;
-        this.delivered = delivered;
+    Attachment(String job, Frame.Resume resume, Wire wire) {
+        this.job = job;
+        this.link = resume.link();
+        this.delivered = resume.received();
+        this.keepsCopies = resume.hello().keepsCopies();
         this.wire = wire;
     }
 
     long link() {
         return link;
+    }
+
+    String job() {
+        return job;
+    }
+
+    boolean takesALoan() {
+        return keepsCopies && !closed && unsent.size() < MOST_UNSENT_FOR_A_LOAN;
     }
 
     Wire wire() {
@@ -81,8 +97,8 @@ public final class Attachment {
 
     void begin(Frame.Resumed resumed, List<Output> owed) {
         joined = true;
-        post(resumed);
-        owed.stream().filter(output -> output.number() > delivered).forEach(this::send);
+        send(resumed);
+        owed.stream().filter(output -> output.number() > delivered).forEach(this::owe);
     }
 
     /** Returns false for a number that this connection has had. Otherwise call {@link #settled} for it later. */
@@ -98,7 +114,7 @@ public final class Attachment {
         pending.remove(number);
     }
 
-    void send(Output output) {
+    void owe(Output output) {
         queue(
                 output instanceof Output.Message message
                         ? new Unsent(
@@ -111,7 +127,8 @@ public final class Attachment {
     }
 
     /** For a frame that is not sent again if this connection is lost. */
-    void post(Frame frame) {
+    @Override
+    public void send(Frame frame) {
         queue(new Unsent(new Output.Message(0, frame), false));
     }
 
@@ -135,7 +152,7 @@ public final class Attachment {
         boolean isSilent = unsent.isEmpty() && nowMillis - wroteAtMillis >= Link.HEARTBEAT_MILLIS;
         if (joined && (settled > acknowledged || isSilent)) {
             acknowledged = settled;
-            post(new Frame.Ack(settled));
+            send(new Frame.Ack(settled));
         }
         while (!unsent.isEmpty() && wire.hasRoom()) {
             wroteAtMillis = nowMillis;

@@ -11,6 +11,9 @@ interface Observer {
 
     default void owes(LinkState link, Output output) {}
 
+    /** A key that was lent has changed. */
+    default void recalled(String job) {}
+
     /** The link is over, or was never taken. */
     default void dismissed(long link, String reason) {}
 

@@ -1,5 +1,6 @@
 package dev.muster.internal.replica;
 
+import dev.muster.internal.link.Borrowers;
 import dev.muster.internal.link.Frame;
 import dev.muster.internal.link.FrameCodec;
 import dev.muster.internal.link.Link;
@@ -9,6 +10,7 @@ import dev.muster.protocol.Reply;
 import dev.muster.protocol.Request;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
@@ -74,6 +76,7 @@ public final class Sequencer {
     private final Set<Attachment> toFlush = new LinkedHashSet<>();
     private final Set<Attachment> withDeliveries = new LinkedHashSet<>();
     private final Map<Long, Long> loseAtMillis = new LinkedHashMap<>();
+    private final Map<String, Borrowers> borrowers = new HashMap<>();
     private final Set<String> ticking = new HashSet<>();
     private long waitingBytes;
     private long deliveriesAtMillis;
@@ -97,7 +100,7 @@ public final class Sequencer {
     }
 
     public Attachment attach(String job, String address, Frame.Resume resume, Attachment.Wire wire) {
-        Attachment attachment = new Attachment(resume.link(), resume.received(), wire);
+        Attachment attachment = new Attachment(job, resume, wire);
         Attachment old = attachments.put(resume.link(), attachment);
         if (old != null) {
             old.close();
@@ -131,7 +134,7 @@ public final class Sequencer {
 
     /** For a frame that no later leader need send. */
     public void post(Attachment to, Frame frame) {
-        to.post(frame);
+        to.send(frame);
         flush(to);
     }
 
@@ -143,6 +146,10 @@ public final class Sequencer {
 
     public void detach(Attachment attachment) {
         attachment.close();
+        borrowers.computeIfPresent(attachment.job(), (job, its) -> {
+            its.forget(attachment);
+            return its.isEmpty() ? null : its;
+        });
         if (attachments.remove(attachment.link(), attachment)) {
             loseAtMillis.put(attachment.link(), cluster.nowMillis() + RETURN_MILLIS);
             add(new Step.Absent(attachment.link()));
@@ -314,10 +321,16 @@ public final class Sequencer {
         try {
             Request request = WholeRequests.join(
                     List.of(asking.bytes()), replica.settings().requests());
-            Reply reply = replica.jobOf(lane.link).peek(lane, request, cluster.nowMillis());
+            SharedJob job = replica.jobOf(lane.link);
+            Reply reply = job.peek(lane, request, cluster.nowMillis());
             if (reply != null) {
                 telemetry.requested(request.operation());
                 from.answerQuietly(number, lane.stream, reply);
+                if (from.takesALoan()) {
+                    borrowers
+                            .computeIfAbsent(job.name(), none -> new Borrowers())
+                            .offer(from, lane.stream, number, held -> job.lend(lane, request, held));
+                }
             }
             return reply != null;
         } catch (RuntimeException refusedOrFailed) {
@@ -345,8 +358,19 @@ public final class Sequencer {
         public void owes(LinkState link, Output output) {
             Attachment attachment = attachments.get(link.id());
             if (attachment != null && attachment.isJoined()) {
-                attachment.send(output);
+                attachment.owe(output);
                 flush(attachment);
+            }
+        }
+
+        @Override
+        public void recalled(String job) {
+            Borrowers its = borrowers.remove(job);
+            if (its != null) {
+                its.recall();
+                attachments.values().stream()
+                        .filter(one -> one.job().equals(job))
+                        .forEach(Sequencer.this::flush);
             }
         }
 

@@ -16,6 +16,7 @@ import dev.muster.internal.state.StateReader;
 import dev.muster.internal.state.StateWriter;
 import dev.muster.internal.store.Command;
 import dev.muster.internal.store.Effect;
+import dev.muster.internal.store.Loan;
 import dev.muster.internal.store.PartialView;
 import dev.muster.internal.store.Store;
 import dev.muster.internal.time.Timers;
@@ -124,6 +125,11 @@ public final class SharedJob {
     @Nullable
     Reply peek(LinkState.Lane lane, Request request, long nowMillis) {
         return store.peek(lane.connection, request, nowMillis);
+    }
+
+    @Nullable
+    Loan lend(LinkState.Lane lane, Request answered, Loan.@Nullable Span held) {
+        return store.lend(lane.connection, answered, held);
     }
 
     /** Throws if there is no room for it. */
@@ -297,6 +303,8 @@ public final class SharedJob {
             close(lanes.get(refuse.connection()));
         } else if (effect instanceof Effect.Tell tell) {
             tell(links.get(tell.agent()), tell.notice());
+        } else if (effect instanceof Effect.Recall) {
+            all.observer().recalled(name);
         } else if (effect instanceof Effect.Report report) {
             all.observer().report(telemetry -> telemetry.happened(name, report.event()));
         } else if (effect instanceof Effect.Ended over) {

@@ -6,14 +6,15 @@ import dev.muster.internal.declared.Statement;
 import dev.muster.internal.limits.Budget;
 import dev.muster.internal.limits.Refusal;
 import dev.muster.internal.limits.RefusedException;
+import dev.muster.internal.link.Borrowers;
 import dev.muster.internal.link.Frame;
 import dev.muster.internal.link.FrameWriter;
 import dev.muster.internal.link.Introductions;
 import dev.muster.internal.runs.Worker;
 import dev.muster.internal.store.Command;
+import dev.muster.internal.store.Loan;
 import dev.muster.internal.transport.Clock;
 import io.netty.channel.Channel;
-import io.netty.channel.ChannelFutureListener;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.SimpleChannelInboundHandler;
 import io.netty.handler.codec.DecoderException;
@@ -26,12 +27,13 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** The server's end of one agent's link, on the loop of its job's store. Any thread may call the public methods. */
-public final class AgentLink extends SimpleChannelInboundHandler<Frame> implements AgentEnd {
+public final class AgentLink extends SimpleChannelInboundHandler<Frame> implements AgentEnd, Borrowers.Borrower {
     private static final Logger log = LoggerFactory.getLogger(AgentLink.class);
     private static final long HELLO_SECONDS = 10;
     private static final long FAREWELL_SECONDS = 1;
@@ -63,6 +65,7 @@ public final class AgentLink extends SimpleChannelInboundHandler<Frame> implemen
     private final long openedAtMillis = Clock.nowMillis();
     private @Nullable Agent agent;
     private int openQuestions;
+    private boolean keepsCopies;
     private boolean over;
 
     AgentLink(JobStore job, Channel channel, Terms terms) {
@@ -115,6 +118,7 @@ public final class AgentLink extends SimpleChannelInboundHandler<Frame> implemen
             handle(known, frame);
         } else if (frame instanceof Frame.Hello hello) {
             store.memory().reserve(LINK_BYTES, Budget.Need.ESSENTIAL);
+            keepsCopies = hello.keepsCopies();
             agent = new Agent(job.greeted(this, hello.stallAfterMillis()), address(), hello.host());
             if (terms.hasPositions) {
                 send(new Frame.Welcome(job.stallAfterMillis(terms.stallAfterMillis)));
@@ -153,6 +157,7 @@ public final class AgentLink extends SimpleChannelInboundHandler<Frame> implemen
             store.memory().release(LINK_BYTES);
             store.command(at -> new Command.LoseAgent(at, known.id()));
         }
+        job.borrowers().forget(this);
         job.surveys().left(this);
         job.left(known);
     }
@@ -168,12 +173,14 @@ public final class AgentLink extends SimpleChannelInboundHandler<Frame> implemen
     void dismiss(String reason) {
         if (!over) {
             over = true;
-            channel.writeAndFlush(new Frame.Farewell(reason)).addListener(ChannelFutureListener.CLOSE);
+            writer.write(new Frame.Farewell(reason));
+            writer.finish();
             channel.eventLoop().schedule(() -> channel.close(), FAREWELL_SECONDS, TimeUnit.SECONDS);
         }
     }
 
-    void send(Frame frame) {
+    @Override
+    public void send(Frame frame) {
         if (over) {
             return;
         } else if (channel.bytesBeforeWritable() > MOST_UNSENT_BYTES) {
@@ -181,6 +188,12 @@ public final class AgentLink extends SimpleChannelInboundHandler<Frame> implemen
             return;
         }
         writer.write(frame);
+    }
+
+    void offer(int stream, long position, Function<Loan.@Nullable Span, @Nullable Loan> lend) {
+        if (keepsCopies && !over) {
+            job.borrowers().offer(this, stream, position, lend);
+        }
     }
 
     void later(Runnable task) {

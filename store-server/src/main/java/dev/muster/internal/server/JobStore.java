@@ -2,6 +2,7 @@ package dev.muster.internal.server;
 
 import dev.muster.internal.declared.Agent;
 import dev.muster.internal.declared.Notice;
+import dev.muster.internal.link.Borrowers;
 import dev.muster.internal.link.FrameCodec;
 import dev.muster.internal.transport.Transport;
 import io.netty.channel.Channel;
@@ -18,6 +19,7 @@ public final class JobStore implements StorePort.Agents, ServedJob {
     private final Runnable whenALinkCloses;
     private final Surveys surveys;
     private final Outcomes outcomes;
+    private final Borrowers borrowers = new Borrowers();
     private final Map<Integer, AgentLink> links = new ConcurrentHashMap<>();
     private volatile long stallAfterMillis = -1;
     private int lastAgent;
@@ -70,8 +72,17 @@ public final class JobStore implements StorePort.Agents, ServedJob {
     }
 
     @Override
+    public void recallCopies() {
+        borrowers.recall();
+    }
+
+    @Override
     public void dismissAll(String reason) {
         links.values().forEach(link -> link.dismiss(reason));
+    }
+
+    Borrowers borrowers() {
+        return borrowers;
     }
 
     /** Returns the agent's id. */

@@ -5,6 +5,7 @@ import dev.muster.internal.limits.Refusal;
 import dev.muster.internal.limits.RefusedException;
 import dev.muster.internal.link.Frame;
 import dev.muster.internal.link.Link;
+import dev.muster.internal.store.Loan;
 import dev.muster.internal.transport.ClientSocket;
 import dev.muster.protocol.Blob;
 import io.netty.channel.IoEventLoop;
@@ -12,6 +13,7 @@ import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.ArrayDeque;
+import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /** One TCPStore connection inside a link, which its store serves as it would a socket. The store's loop owns it. */
@@ -30,6 +32,7 @@ final class LinkStream implements ClientSocket {
     private int mayReceive = Link.WINDOW_BYTES;
     private int maySend = Link.WINDOW_BYTES;
     private int uncredited;
+    private long position;
     private boolean wantsRoom;
     private boolean scheduled;
     private boolean endedByAgent;
@@ -73,6 +76,13 @@ final class LinkStream implements ClientSocket {
         serve();
     }
 
+    /** Call it once all that has been read has been answered. */
+    void offer(Function<Loan.@Nullable Span, @Nullable Loan> lend) {
+        if (!isEnding()) {
+            link.offer(id, position, lend);
+        }
+    }
+
     /** Call it when the link has room again. */
     void serveSoon() {
         if (!scheduled && isReady()) {
@@ -113,6 +123,7 @@ final class LinkStream implements ClientSocket {
             memory.release(costOf(bytes));
         }
         into.bytes().put(0, bytes);
+        position += bytes.length;
         uncredited += bytes.length;
         if (uncredited >= Link.WINDOW_BYTES / 2) {
             link.send(new Frame.Credit(id, uncredited));

@@ -74,6 +74,8 @@ public final class StorePort implements ServedStore {
     interface Agents {
         void tell(int agent, Notice notice);
 
+        void recallCopies();
+
         void dismissAll(String reason);
     }
 
@@ -256,7 +258,9 @@ public final class StorePort implements ServedStore {
     /** Serves a connection that has come through a link. Throws if it is refused. */
     void attach(LinkStream stream, Agent agent, int declaration) {
         shared.admission().admitStream(memory);
-        Connection connection = new Connection(++lastConnectionId, this, stream);
+        long id = ++lastConnectionId;
+        Connection connection =
+                new Connection(id, this, stream, read -> stream.offer(held -> store.lend(id, read, held)));
         connections.put(connection.id(), connection);
         stream.register(loop, connection::ready);
         command(at -> new Command.Attach(at, connection.id(), agent, declaration));
@@ -292,7 +296,7 @@ public final class StorePort implements ServedStore {
             socket.register(loop, new RefusedConnection(this, shared.admission(), socket, why)::ready);
             return;
         }
-        Connection connection = new Connection(++lastConnectionId, this, socket);
+        Connection connection = new Connection(++lastConnectionId, this, socket, null);
         connections.put(connection.id(), connection);
         String address = NetUtil.toAddressString(socket.peer().getAddress());
         Launches.Endpoint reached = settings.adoptWorkers()
@@ -341,6 +345,8 @@ public final class StorePort implements ServedStore {
             connection(refuse.connection()).refuse(refuse.reason().because(refuse.detail()), refuse.worker());
         } else if (effect instanceof Effect.Tell tell && agents != null) {
             agents.tell(tell.agent(), tell.notice());
+        } else if (effect instanceof Effect.Recall && agents != null) {
+            agents.recallCopies();
         } else if (effect instanceof Effect.Report report) {
             shared.telemetry().happened(name, report.event());
         } else if (effect instanceof Effect.Ended ended && !closed) {

@@ -22,6 +22,9 @@ public sealed interface Effect {
     /** The agent may have gone by now. */
     record Tell(int agent, Notice notice) implements Effect {}
 
+    /** A key has changed since it was lent. Agents must drop their copies, before they hear of what follows. */
+    record Recall() implements Effect {}
+
     /** Log and count this. */
     record Report(RunEvent event) implements Effect {}
 

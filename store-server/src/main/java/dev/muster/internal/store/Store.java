@@ -69,6 +69,7 @@ public final class Store {
     private final BlockingRequests blocking;
     private final Requests requests;
     private final QuietReads quietReads;
+    private final Lending lending;
     // These three are empty between commands.
     private boolean visitorsAreDue;
     private final ArrayDeque<FollowUp> followUps = new ArrayDeque<>();
@@ -89,7 +90,7 @@ public final class Store {
         Consumer<FollowUp> later = followUps::add;
         RepeatedReads reads = new RepeatedReads();
         budget = new Budget(maxStoreBytes, maxServerBytes);
-        keyspaces = new Keyspaces(budget);
+        keyspaces = new Keyspaces(budget, () -> effects.add(new Effect.Recall()));
         parked = new ParkedRequests(keyspaces, reads, budget, timers);
         runs = new Runs(settings.forRuns(), sessions, keyspaces, budget, timers, later);
         jobs = new Jobs(sessions, runs, keyspaces, parked, later);
@@ -119,6 +120,7 @@ public final class Store {
                 : new InferredKeys(settings.inferRuns(), runs, placement, recorder, jobs, launches);
         KeyRouter router = new KeyRouter(classifier, locator, keyspaces.get(0));
         quietReads = new QuietReads(router, declaredKeys, parked);
+        lending = new Lending(router, declaredKeys);
         blocking = new BlockingRequests(router, parked, runs, recorder, timers);
         requests = new Requests(settings, router, blocking, parked, reads, recorder, budget);
     }
@@ -179,6 +181,23 @@ public final class Store {
         requireSound();
         Session session = isDeclared ? sessions.find(connection) : null;
         return session == null ? null : quietReads.answer(session, request, nowMillis);
+    }
+
+    /** Whether {@link #lend} may give anything after this request. */
+    public static boolean mayLendAfter(Request request) {
+        return Lending.keyOf(request) != null;
+    }
+
+    /**
+     * What a declared connection's agent may answer from now on, or null. Loans are no part of the state: they change no
+     * reply, and only the instance that made one recalls it.
+     *
+     * @param answered the connection's last request
+     */
+    public @Nullable Loan lend(long connection, Request answered, Loan.@Nullable Span held) {
+        requireSound();
+        Session session = isDeclared ? sessions.find(connection) : null;
+        return session == null ? null : lending.after(session, answered, held);
     }
 
     /** When to send a {@link Command.Tick} if nothing else happens, or {@link Timers#NEVER}. */

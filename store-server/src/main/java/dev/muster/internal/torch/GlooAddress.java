@@ -31,6 +31,11 @@ public final class GlooAddress {
                         && value.byteAt(at + 23) == 1;
     }
 
+    /** An address's key without its rank. */
+    public static String groupOf(String key) {
+        return key.substring(0, key.lastIndexOf('/') + 1);
+    }
+
     private static int startOfAddress(Blob value) {
         if (value.length() < ADDRESS_BYTES) {
             return -1;

@@ -19,7 +19,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** A wait for several keys, which stands in line for one of them at a time. */
 class ParkedRequestsTest {
     private final Budget budget = new Budget(1 << 30, 1 << 30);
-    private final Keyspaces spaces = new Keyspaces(budget);
+    private final Keyspaces spaces = new Keyspaces(budget, () -> {});
     private final Keyspace space = spaces.create();
     private final ParkedRequests parked = new ParkedRequests(spaces, new RepeatedReads(), budget, new Timers());
 

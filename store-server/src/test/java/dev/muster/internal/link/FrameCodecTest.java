@@ -113,7 +113,14 @@ class FrameCodecTest {
             new Frame.Asking(3, Frame.Part.READ, Blob.of(new byte[] {7})),
             new Frame.Replying(3, 11, true, false, Blob.of(new byte[] {0, -1})),
             new Frame.Reject(3, Refusal.VALUE_SIZE, "why"),
-            new Frame.Goodbye());
+            new Frame.Goodbye(),
+            // An agent of any version may ask for these.
+            new Frame.Hello("a", -1, true),
+            new Frame.Resume(1, false, 0, new Frame.Hello("a", -1, true)),
+            new Frame.Copy(2, "/k", Blob.of(new byte[] {0, -1})),
+            new Frame.Copy(2, "/k", null),
+            new Frame.Permit(3, 2, 40),
+            new Frame.Recall());
 
     @Test
     void theRecordingsAreReadAByteAtATime() throws IOException {
@@ -148,6 +155,7 @@ class FrameCodecTest {
     void fieldsThatALaterReleaseAppendsAreIgnored() {
         assertThat(FRAMES)
                 .filteredOn(frame -> !(frame instanceof Frame.Data
+                        || frame instanceof Frame.Copy
                         || frame instanceof Frame.Asking
                         || frame instanceof Frame.Replying))
                 .allSatisfy(frame -> {
@@ -230,6 +238,7 @@ class FrameCodecTest {
         for (int version = 1; version <= 3; version++) {
             lines.addAll(Recordings.lines("version-" + version + "-frames.txt"));
         }
+        lines.addAll(Recordings.lines("copies-frames.txt"));
         return lines;
     }
 

@@ -77,6 +77,28 @@ class SequencerTest {
     }
 
     @Test
+    void onlyAnAgentThatAsksIsLentCopiesAndNeitherLoanNorRecallIsLogged() {
+        SimulatedAgent keeper = new SimulatedAgent(cluster, "job", 3, true);
+        inTouch.add(keeper);
+        int plain = first.join(0, 2);
+        int keeping = keeper.join(1, 2);
+        ask(first, plain, new Request.Set("/default_pg/0//cuda//0", Blob.of("id")));
+        ask(keeper, keeping, new Request.Get("/default_pg/0//cuda//0"));
+        pass(5000);
+        first.heard.clear();
+        keeper.heard.clear();
+        int entries = cluster.log.size();
+
+        ask(first, plain, new Request.Check(List.of(SIGNAL)));
+        ask(keeper, keeping, new Request.Check(List.of(SIGNAL)));
+        ask(first, plain, new Request.Set(SIGNAL, Blob.EMPTY));
+
+        assertThat(first.heard).isEmpty();
+        assertThat(keeper.heard).hasExactlyElementsOfTypes(Frame.Copy.class, Frame.Permit.class, Frame.Recall.class);
+        assertThat(cluster.log).hasSize(entries + 1);
+    }
+
+    @Test
     void withoutALeaseAReadWaitsForACommit() {
         int stream = first.join(0, 1);
         ask(first, stream, new Request.Check(List.of(SIGNAL)));

@@ -114,9 +114,13 @@ final class SimulatedAgent {
     }
 
     SimulatedAgent(SimulatedCluster cluster, String job, long link) {
+        this(cluster, job, link, false);
+    }
+
+    SimulatedAgent(SimulatedCluster cluster, String job, long link, boolean keepsCopies) {
         this.cluster = cluster;
         this.job = job;
-        this.resumption = new Resumption(link, new Frame.Hello("node-" + link, -1), frame -> {
+        this.resumption = new Resumption(link, new Frame.Hello("node-" + link, -1, keepsCopies), frame -> {
             if (frame instanceof Frame.Data data) {
                 repliesOf(data.stream()).writeBytes(data.bytes().toByteArray());
             } else {

@@ -8,11 +8,13 @@ import io.netty.channel.EventLoop;
 import io.netty.channel.EventLoopGroup;
 import io.netty.util.NetUtil;
 import java.io.IOException;
-import java.lang.management.ManagementFactory;
 import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
 import java.util.concurrent.TimeUnit;
@@ -22,13 +24,13 @@ import java.util.function.Supplier;
 import java.util.stream.IntStream;
 
 /**
- * The agents of one job, for the benchmark. Each has its own link, and the classes with which {@code muster run} serves
- * ranks. They share one thread, as no host holds thousands of JVMs.
+ * The agents of one job, without commands, for the rehearsal and the benchmark. Each has its own link, and serves ranks
+ * as {@code muster run} does. They share one thread.
  */
 public final class Fleet implements AutoCloseable {
     public static final int RANKS_PER_AGENT = 8;
 
-    private static final String JOB = "benchmark";
+    private static final String JOB = "fleet";
     private static final Duration PATIENCE = Duration.ofMinutes(2);
     private static final int MOST_DIALLING = 128;
     private static final int FIRST_PID = 1000;
@@ -39,12 +41,11 @@ public final class Fleet implements AutoCloseable {
     private final Journal journal = new Journal(JOB);
     private final AgentSettings settings;
     private final Dialer dialer;
-    private final Uplink[] links;
+    private final Map<Integer, Uplink> links = new HashMap<>();
     private final int size;
 
     public Fleet(List<InetSocketAddress> adminPorts, int ranks) {
         size = ranks;
-        links = new Uplink[(ranks + RANKS_PER_AGENT - 1) / RANKS_PER_AGENT];
         dialer = new Dialer(loop, adminPorts, LinkCredentials.NONE);
         settings = new AgentSettings(
                 adminPorts,
@@ -75,15 +76,10 @@ public final class Fleet implements AutoCloseable {
                     .thenCompose(Function.identity())
                     .get(PATIENCE.toSeconds(), TimeUnit.SECONDS);
         } catch (ExecutionException e) {
-            throw new IOException(e.getCause().getMessage(), e);
+            throw new IOException(Objects.requireNonNull(e.getCause()).getMessage(), e);
         } catch (TimeoutException e) {
             throw new IOException("the agents had no answer in " + PATIENCE.toSeconds() + " s", e);
         }
-    }
-
-    public double cpuMillis() throws IOException, InterruptedException {
-        return await(() -> CompletableFuture.completedFuture(
-                ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime() / 1e6));
     }
 
     public void link() throws IOException, InterruptedException {
@@ -123,21 +119,21 @@ public final class Fleet implements AutoCloseable {
     }
 
     private CompletableFuture<Void> linkFrom(int agent) {
-        if (agent >= links.length) {
+        if (agent * RANKS_PER_AGENT >= size) {
             return CompletableFuture.completedFuture(null);
         }
-        Frame.Hello hello = new Frame.Hello("node-" + agent, -1);
+        Frame.Hello hello = new Frame.Hello("node-" + agent, -1, true);
         return new Links(dialer, LinkCredentials.NONE, hello, settings, journal, console)
                 .of(JOB)
                 .thenCompose(link -> {
-                    links[agent] = link;
+                    links.put(agent, link);
                     return linkFrom(agent + MOST_DIALLING);
                 });
     }
 
     private Ticket ticketOf(int rank) {
         return new Ticket(
-                links[rank / RANKS_PER_AGENT],
+                Objects.requireNonNull(links.get(rank / RANKS_PER_AGENT)),
                 new Declaration(
                         Declaration.Role.RANK,
                         new Declaration.Address("node-0:29500", ""),

@@ -1,0 +1,75 @@
+package dev.muster.internal.agent;
+
+import dev.muster.internal.link.Frame;
+import dev.muster.protocol.Blob;
+import dev.muster.protocol.Dialect;
+import dev.muster.protocol.Encoder;
+import dev.muster.protocol.Reply;
+import dev.muster.protocol.Request;
+import io.netty.buffer.ByteBuf;
+import io.netty.buffer.ByteBufUtil;
+import io.netty.buffer.Unpooled;
+import java.nio.ByteBuffer;
+import java.util.Iterator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import org.jspecify.annotations.Nullable;
+
+/** What a server has lent to one link, as the replies to the requests that PyTorch would send for it. */
+final class Copies {
+    /** One that is dropped costs only a trip to the server. */
+    static final int MOST_BYTES = 4 << 20;
+
+    private static final int ENTRY_BYTES = 200;
+    private static final int LONGEST_REQUEST_BYTES = 512;
+
+    private record Asked(long scope, ByteBuffer request) {}
+
+    /** The one that was used longest ago comes first. */
+    private final Map<Asked, byte[]> replies = new LinkedHashMap<>(2, 0.75f, true);
+
+    private long bytes;
+
+    void add(Frame.Copy copy) {
+        Blob value = copy.value();
+        if (value == null) {
+            add(copy.scope(), new Request.Check(List.of(copy.key())), Reply.Status.NOT_READY);
+        } else {
+            add(copy.scope(), new Request.Wait(List.of(copy.key())), Reply.Status.READY);
+            add(copy.scope(), new Request.Get(copy.key()), new Reply.Value(value));
+        }
+    }
+
+    /** Null unless the bytes are exactly one request that has a copy. */
+    byte @Nullable [] replyTo(long scope, ByteBuf request) {
+        return request.readableBytes() > LONGEST_REQUEST_BYTES ? null : replies.get(asked(scope, request));
+    }
+
+    void clear() {
+        replies.clear();
+        bytes = 0;
+    }
+
+    private void add(long scope, Request request, Reply reply) {
+        ByteBuf encoded = Unpooled.buffer();
+        Encoder.encode(request, Dialect.V2_2, encoded);
+        Asked asked = asked(scope, encoded);
+        byte[] answer = ByteBufUtil.getBytes(Encoder.view(reply));
+        byte[] old = replies.put(asked, answer);
+        bytes += costOf(asked, answer) - (old == null ? 0 : costOf(asked, old));
+        for (Iterator<Map.Entry<Asked, byte[]>> oldest = replies.entrySet().iterator(); bytes > MOST_BYTES; ) {
+            Map.Entry<Asked, byte[]> entry = oldest.next();
+            bytes -= costOf(entry.getKey(), entry.getValue());
+            oldest.remove();
+        }
+    }
+
+    private static Asked asked(long scope, ByteBuf request) {
+        return new Asked(scope, ByteBuffer.wrap(ByteBufUtil.getBytes(request)));
+    }
+
+    private static long costOf(Asked asked, byte[] reply) {
+        return ENTRY_BYTES + (long) asked.request.capacity() + reply.length;
+    }
+}
