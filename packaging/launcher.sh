@@ -22,18 +22,22 @@ esac
 # Java reads file names by the locale, and batch jobs often have none.
 case $(locale charmap 2> /dev/null) in ANSI_X3.4-1968 | "") export LC_ALL=C.UTF-8 ;; esac
 
-# shellcheck source=packaging/inheritance.sh
-[ "${1:-}" != run ] || . "$own/inheritance.sh"
+role=/dev/null classes=$own/classes cache_flag=AOTCache
+if [ "${1:-}" = run ]; then
+  role=$own/agent.options classes=$own/agent/classes cache_flag=SharedArchiveFile
+  # shellcheck source=packaging/inheritance.sh
+  . "$own/inheritance.sh"
+fi
 # These are meant for the user's own Java programs.
 unset JAVA_TOOL_OPTIONS JDK_JAVA_OPTIONS _JAVA_OPTIONS
 
 # The class cache halves the start. Java takes it only if the jar has the time that it had then, which pip does not keep.
 cache=-Xshare:auto
-if [ -f "$own/classes" ]; then
-  read -r bytes seconds < "$own/classes.stamp"
+if [ -f "$classes" ]; then
+  read -r bytes seconds < "$classes.stamp"
   [ "$(stat -L -c %Y "$own/muster.jar")" = "$seconds" ] || touch -m -d "@$seconds" "$own/muster.jar" 2> /dev/null || true
   # It would crash on a cache that is cut short.
-  [ "$(stat -L -c %s "$own/classes")" != "$bytes" ] || cache=-XX:AOTCache=$own/classes
+  [ "$(stat -L -c %s "$classes")" != "$bytes" ] || cache=-XX:$cache_flag=$classes
 fi
 
 # Login nodes often limit the address space, of which glibc would reserve 64 MiB for each thread.
@@ -44,5 +48,6 @@ temporary=/tmp
 
 PATH=$given_path
 # shellcheck disable=SC2086 # MUSTER_JAVA_OPTS holds several words.
-exec "$own/java/bin/java" "@$own/jvm.options" "$cache" "-Dmuster.prefix=$prefix" "-Djava.io.tmpdir=$temporary" \
-  "-Djava.library.path=$own/native" "-Djna.boot.library.path=$own/native" ${MUSTER_JAVA_OPTS:-} -jar "$own/muster.jar" "$@"
+exec "$own/java/bin/java" "@$own/jvm.options" "$cache" "@$role" "-Dmuster.prefix=$prefix" \
+  "-Djava.io.tmpdir=$temporary" "-Djava.library.path=$own/native" "-Djna.boot.library.path=$own/native" \
+  ${MUSTER_JAVA_OPTS:-} -jar "$own/muster.jar" "$@"

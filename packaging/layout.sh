@@ -29,7 +29,7 @@ version=$(./muster --version)
 
 mkdir -p "$prefix/bin" "$own/native" "$doc/licenses/jar" "$prefix/share/muster/slurm"
 cp packaging/launcher.sh "$prefix/bin/muster"
-cp store-server/target/muster.jar store-server/jvm.options packaging/inheritance.sh "$own"
+cp store-server/target/muster.jar store-server/jvm.options store-server/agent.options packaging/inheritance.sh "$own"
 cp -R packaging/systemd "$prefix/share/muster"
 cp examples/ddp.py examples/hang.py "$prefix/share/muster"
 cp examples/*.sbatch examples/slurm/*.sbatch "$prefix/share/muster/slurm"
@@ -66,11 +66,16 @@ java=$own/java/bin/java
 
 touch -d "@$JAR_TIME" "$own/muster.jar"
 if [ "$feature" -ge 25 ]; then
-  "$java" "@$own/jvm.options" "-Djava.library.path=$own/native" -cp "$own/muster.jar" \
-    dev.muster.internal.cli.ClassCache "$own"
-  rm "$own/options"
-  echo '-Xlog:aot*=off:stderr' >> "$own/jvm.options"
-  echo "$(stat -c %s "$own/classes") $JAR_TIME" > "$own/classes.stamp"
+  rehearse() {
+    "$java" "@$own/jvm.options" "@$3" "-Djava.library.path=$own/native" "-Djna.boot.library.path=$own/native" \
+      -cp "$own/muster.jar" dev.muster.internal.cli.ClassCache "$1" "$2"
+    # The first two lines give the cache's size and place, which the launcher finds for itself.
+    tail -n +3 "$2/options" >> "$own/jvm.options"
+    rm "$2/options"
+    echo "$(stat -c %s "$2/classes") $JAR_TIME" > "$2/classes.stamp"
+  }
+  rehearse agent "$own/agent" "$own/agent.options"
+  rehearse server "$own" /dev/null
 else
   # An older Java's cache of Muster's classes could not be moved to another folder, so it gets one of its own classes.
   "$java" -Xshare:dump > /dev/null

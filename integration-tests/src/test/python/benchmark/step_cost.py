@@ -1,4 +1,4 @@
-"""Times the steps of a two-rank DDP job, bare and under `muster run`.
+"""Times the steps of a four-rank DDP job, bare and under `muster run`.
 
 A host's speed drifts by far more than the difference. So both jobs are started, and take turns of a second, in which
 the other is stopped with all its processes.
@@ -20,7 +20,7 @@ import time
 from pathlib import Path
 
 MUSTER = Path(__file__).resolve().parents[5] / "muster"
-RANKS = 2
+RANKS = 4
 WARM_UP_STEPS = 500
 STEPS_PER_LOOK_AT_CLOCKS = 50
 TURN_SECONDS = 1

@@ -129,8 +129,11 @@ public final class Benchmark implements Callable<Integer> {
         return contenders;
     }
 
-    /** The launcher builds its class cache, and the kernel reads the files in. */
-    private static void prepare(Trial trial) throws IOException {
+    /** The launcher builds its class caches, and the kernel reads the files in. */
+    private static void prepare(Trial trial) throws IOException, InterruptedException {
+        if (trial.contender() instanceof Contender.Muster muster) {
+            trial.launch(muster.launch("run", "--", "true")).waitFor();
+        }
         trial.startUntilReady();
         if (trial.contender() instanceof Contender.Muster && !trial.server().maps("/class-cache/")) {
             System.err.print(" it has no class cache, which will slow it; see store-server/target/class-cache;");

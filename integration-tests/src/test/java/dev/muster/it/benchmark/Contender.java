@@ -42,7 +42,7 @@ sealed interface Contender {
         }
     }
 
-    /** @param checkout its root, with the launcher in it */
+    /** One checkout, on one JDK. */
     record Muster(Path checkout, Path javaHome, String javaVersion) implements Contender {
         static Muster on(Path checkout, Path javaHome) throws IOException {
             Path file = javaHome.resolve("release");

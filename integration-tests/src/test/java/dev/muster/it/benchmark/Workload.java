@@ -25,7 +25,7 @@ import java.util.Locale;
 /** A load at one size, with the figures to show of it and their targets. */
 record Workload(String id, String title, boolean musterOnly, Load load, List<Row> rows) {
     private static final int TINY_DIVISOR = 32;
-    private static final int WARM_PASSES = 5;
+    private static final int WARM_PASSES = 24;
     private static final int POLLING_TURNS = 3;
     /** How much more a rank may cost in a job ten times the size, as the processor's caches hold less of it. */
     private static final double FLAT = 1.5;
@@ -98,7 +98,7 @@ record Workload(String id, String title, boolean musterOnly, Load load, List<Row
         int crowd = 16_000 / divisor;
         int largest = 131_072 / divisor;
         // Long enough for the server to look at so large a job twice.
-        Duration polling = Duration.ofSeconds(20).dividedBy(divisor);
+        Duration polling = Duration.ofSeconds(42).dividedBy(divisor);
         return List.of(
                 named("agents-mesh", "Gloo's mesh through agents, %,d ranks", meshed)
                         .of(trial -> AgentLoads.mesh(trial, meshed), cpuAtMost(1 / 4.0))

@@ -17,17 +17,15 @@ final class WrappedJob {
         List<String> job = List.of(
                 Torch.newest().python().toString(),
                 Project.ROOT.resolve("examples/ddp.py").toString());
-        ProcessBuilder command = new ProcessBuilder();
-        if (trial.contender() instanceof Contender.Muster muster) {
-            command = muster.launch("run", "--");
-        }
+        ProcessBuilder command = trial.contender() instanceof Contender.Muster muster
+                ? muster.launch("run", "--")
+                : new ProcessBuilder();
         command.command().addAll(job);
         command.environment().put("MASTER_PORT", Integer.toString(Ports.free()));
         command.environment().put("RES_OPTIONS", "attempts:0");
         command.environment().put("OMP_NUM_THREADS", "1");
-        ProcessBuilder whole = command;
         trial.time(Figure.WALL, () -> {
-            Process process = trial.launch(whole);
+            Process process = trial.launch(command);
             while (!process.waitFor(SAMPLE_MILLIS, TimeUnit.MILLISECONDS)) {
                 sample(trial, process);
             }

@@ -2,44 +2,83 @@ package dev.muster.internal.cli;
 
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 
 /**
- * Has the JVM record the classes that a {@link Rehearsal} loads, so that a server need not load them at its start or in
- * its first job. It fills a folder with the cache, and with {@code options}, an argument file that names it. Run it
- * with the JVM, the flags and the jar that the server will have.
+ * Has the JVM record the classes that a server or an agent loads in a {@link Rehearsal}, so that the next need not load
+ * them. It fills a folder with the cache, and with {@code options}, an argument file that names it. Run it with the JVM,
+ * the flags and the jar that they will have.
  */
 public final class ClassCache {
-    private static final boolean AHEAD_OF_TIME = Runtime.version().feature() >= 25;
-    private static final long LONGEST_SECONDS = 120;
+    private static final boolean HAS_AOT = Runtime.version().feature() >= 25;
+    /** A cache that does not fit is no news. */
+    private static final String QUIET = "-Xlog:aot*=off:stderr\n";
 
-    private ClassCache() {}
+    private static final long LONGEST_SECONDS = 120;
+    private static final long POLL_MILLIS = 10;
+    private static final Pattern STORE_PORT = Pattern.compile("MASTER_PORT=(\\d+)\\D");
+    private static final Pattern ADMIN_PORT = Pattern.compile("http://[^/]*:(\\d+)/");
+
+    /**
+     * What the rehearsal ran is compiled without the slow counters that the optimising compiler needs. With this it gets
+     * them after a million calls, which is more than the start of a large job makes.
+     */
+    private static final List<String> LATE_PROFILING =
+            List.of("-XX:+UnlockDiagnosticVMOptions", "-XX:Tier2ProfileDelayFactor=5000");
+
+    private static final List<String> TRAINING = List.of(
+            // Cached machine code would suit only this processor, and an image runs on others.
+            "-XX:-AOTAdapterCaching",
+            // A server repeats the rehearsal's compilations, and the higher tiers would cost its first job dear.
+            "-XX:TieredStopAtLevel=2");
+
+    private final boolean forAgent;
+    /** An agent is the smaller and the quicker to start without. */
+    private final boolean aheadOfTime;
+
+    private final Path draft;
+    private final Path log;
+
+    private ClassCache(boolean forAgent, Path draft) {
+        this.forAgent = forAgent;
+        this.aheadOfTime = !forAgent && HAS_AOT;
+        this.draft = draft;
+        this.log = draft.resolve("log");
+    }
 
     public static void main(String[] args) throws InterruptedException {
-        if (args.length != 1) {
-            System.err.println("usage: java @jvm.options -cp muster.jar " + ClassCache.class.getName() + " FOLDER");
+        if (args.length != 2 || !List.of("server", "agent").contains(args[0])) {
+            System.err.println(
+                    "usage: java @jvm.options -cp muster.jar " + ClassCache.class.getName() + " server|agent FOLDER");
             System.exit(2);
         }
         try {
-            build(Path.of(args[0]).toAbsolutePath());
+            Path folder = Files.createDirectories(Path.of(args[1]).toAbsolutePath());
+            new ClassCache(args[0].equals("agent"), Files.createTempDirectory(folder, "draft")).build(folder);
         } catch (IOException e) {
-            System.err.println("muster: cannot build a class cache in " + args[0] + ": " + e);
+            System.err.println("muster: cannot build a class cache in " + args[1] + ": " + e);
             System.exit(1);
         }
     }
 
     /** Each file appears whole or not at all, as other servers may be starting from the same folder. */
-    private static void build(Path folder) throws IOException, InterruptedException {
-        Path draft = Files.createTempDirectory(Files.createDirectories(folder), "draft");
+    private void build(Path folder) throws IOException, InterruptedException {
         try {
             Path classes = folder.resolve("classes");
-            rehearse(draft.resolve("classes"), draft.resolve("log"));
+            if (forAgent) {
+                recordAgent(draft.resolve("classes"));
+            } else {
+                recordServer(draft.resolve("classes"));
+            }
             // The launcher reads the size, to notice a cache that was cut short.
             String size = "# " + Files.size(draft.resolve("classes")) + " bytes\n";
             Files.writeString(draft.resolve("options"), size + optionsFor(classes));
@@ -48,6 +87,7 @@ public final class ClassCache {
                 Files.move(draft.resolve(name), folder.resolve(name), StandardCopyOption.ATOMIC_MOVE);
             }
         } finally {
+            ProcessHandle.current().descendants().forEach(ProcessHandle::destroyForcibly);
             try (Stream<Path> left = Files.list(draft)) {
                 for (Path file : left.toList()) {
                     Files.delete(file);
@@ -57,34 +97,80 @@ public final class ClassCache {
         }
     }
 
-    private static void rehearse(Path cache, Path log) throws IOException, InterruptedException {
+    private void recordServer(Path cache) throws IOException, InterruptedException {
+        List<String> flags = new ArrayList<>();
+        if (aheadOfTime) {
+            // A JDK that lacks the first of these is to fail here, and not at each start.
+            flags.addAll(LATE_PROFILING);
+            flags.addAll(TRAINING);
+        }
+        flags.add((aheadOfTime ? "-XX:AOTCacheOutput=" : "-XX:ArchiveClassesAtExit=") + cache);
+        Process server = start(flags, Main.class.getName(), "--bind", "127.0.0.1", "--port", "0", "--admin-port", "0");
+        Rehearsal rehearsal = new Rehearsal(awaitPort(server, ADMIN_PORT));
+        rehearsal.directJobs(awaitPort(server, STORE_PORT));
+        rehearsal.jobBehindAgents();
+        server.destroy();
+        awaitSuccess(server);
+    }
+
+    /** An agent ends without the JVM's own exit, at which a cache would be written. So it leaves a list of classes. */
+    private void recordAgent(Path cache) throws IOException, InterruptedException {
+        Path list = draft.resolve("list");
+        Process agent = start(
+                List.of("-XX:DumpLoadedClassList=" + list),
+                Main.class.getName(),
+                "run",
+                "--",
+                "/bin/sh",
+                "-c",
+                "read -r _ || :");
+        new Rehearsal(awaitPort(agent, ADMIN_PORT)).jobBehindAgents();
+        agent.getOutputStream().close();
+        awaitSuccess(agent);
+        awaitSuccess(
+                start(List.of("-Xshare:dump", "-XX:SharedClassListFile=" + list, "-XX:SharedArchiveFile=" + cache)));
+    }
+
+    private Process start(List<String> flags, String... program) throws IOException {
         List<String> command = new ArrayList<>();
         command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
         command.addAll(ManagementFactory.getRuntimeMXBean().getInputArguments());
-        if (AHEAD_OF_TIME) {
-            // Cached machine code would suit only this processor, and an image runs on others.
-            command.addAll(List.of("-XX:+UnlockDiagnosticVMOptions", "-XX:-AOTAdapterCaching"));
-        }
-        command.add((AHEAD_OF_TIME ? "-XX:AOTCacheOutput=" : "-XX:ArchiveClassesAtExit=") + cache);
-        command.addAll(List.of("-cp", System.getProperty("java.class.path"), Rehearsal.class.getName()));
+        command.addAll(flags);
+        command.addAll(List.of("-cp", System.getProperty("java.class.path")));
+        command.addAll(List.of(program));
         ProcessBuilder builder =
                 new ProcessBuilder(command).redirectErrorStream(true).redirectOutput(log.toFile());
-        // The settings of the real server, such as its ports, are not the rehearsal's.
-        builder.environment().keySet().removeIf(name -> name.startsWith("MUSTER_"));
-        Process process = builder.start();
-        if (!process.waitFor(LONGEST_SECONDS, TimeUnit.SECONDS)) {
-            process.descendants().forEach(ProcessHandle::destroyForcibly);
-            process.destroyForcibly().waitFor();
+        // The settings of the real command, such as its ports, are not the rehearsal's.
+        builder.environment().keySet().removeIf(name -> name.startsWith("MUSTER_") || name.startsWith("_MUSTER_"));
+        return builder.start();
+    }
+
+    private int awaitPort(Process process, Pattern announcement) throws IOException, InterruptedException {
+        for (long waited = 0; waited < TimeUnit.SECONDS.toMillis(LONGEST_SECONDS); waited += POLL_MILLIS) {
+            Matcher port = announcement.matcher(output());
+            if (port.find()) {
+                return Integer.parseInt(port.group(1));
+            } else if (process.waitFor(POLL_MILLIS, TimeUnit.MILLISECONDS)) {
+                break;
+            }
         }
-        if (process.exitValue() != 0 || !Files.exists(cache)) {
-            throw new IOException("the rehearsal failed:\n" + Files.readString(log));
+        throw new IOException("the rehearsal did not start:\n" + output());
+    }
+
+    private void awaitSuccess(Process process) throws IOException, InterruptedException {
+        if (!process.waitFor(LONGEST_SECONDS, TimeUnit.SECONDS) || process.exitValue() != 0) {
+            throw new IOException("the rehearsal failed:\n" + output());
         }
     }
 
-    private static String optionsFor(Path cache) {
+    private String output() throws IOException {
+        return new String(Files.readAllBytes(log), StandardCharsets.UTF_8);
+    }
+
+    private String optionsFor(Path cache) {
         String quoted = '"' + cache.toString().replace("\\", "\\\\").replace("\"", "\\\"") + '"';
-        return AHEAD_OF_TIME
-                ? "-XX:AOTCache=" + quoted + "\n-Xlog:aot*=off:stderr\n"
-                : "-XX:SharedArchiveFile=" + quoted + "\n";
+        return aheadOfTime
+                ? "-XX:AOTCache=" + quoted + "\n" + QUIET + String.join(" ", LATE_PROFILING) + "\n"
+                : "-XX:SharedArchiveFile=" + quoted + "\n" + (HAS_AOT ? QUIET : "");
     }
 }

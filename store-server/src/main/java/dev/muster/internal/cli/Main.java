@@ -26,14 +26,14 @@ public final class Main {
     private Main() {}
 
     public static void main(String[] args) {
-        if (args.length > 0 && args[0].equals("run")) {
+        if (isRun(args)) {
             Inheritance.note();
         }
         // For channel ids that Muster never shows, Netty would look for a network card, and warn if there is none.
         System.getProperties().putIfAbsent("io.netty.machineId", "02:00:00:00:00:00");
         // Picocli's classes are too old for a class cache, so Netty and Logback load beside them.
-        boolean serves = !needsSubcommands(args) || args[0].equals("serve");
-        CompletableFuture<?> loaded = serves
+        boolean usesNetty = !needsSubcommands(args) || args[0].equals("serve") || isRun(args);
+        CompletableFuture<?> loaded = usesNetty
                 ? CompletableFuture.supplyAsync(Transport::name, task -> new Thread(task, "loading").start())
                 : CompletableFuture.completedFuture(null);
         CommandLine muster = commandLine(args);
@@ -48,8 +48,10 @@ public final class Main {
 
     static CommandLine commandLine(String... args) {
         CommandLine muster = new CommandLine(new ServeCommand()).setCommandName("muster");
-        // Reading every subcommand's options would slow the server's start.
-        if (needsSubcommands(args)) {
+        // Reading every subcommand's options would slow the start of a server, or of a job.
+        if (isRun(args)) {
+            muster.addSubcommand(run());
+        } else if (needsSubcommands(args)) {
             subcommands().forEach(muster::addSubcommand);
         }
         muster.getCommandSpec().version("muster " + version());
@@ -74,7 +76,7 @@ public final class Main {
         ParseResult sub = parsed.subcommand();
         // The server puts such warnings in its log.
         if (sub != null && !(sub.commandSpec().userObject() instanceof ServeCommand)) {
-            StrayVariables.forSubcommand(System.getenv(), parsed.commandSpec())
+            StrayVariables.forSubcommand(System.getenv(), parsed.commandSpec(), Main::allCommands)
                     .forEach(warning -> System.err.println("muster: " + warning));
         }
         return new CommandLine.RunLast().execute(parsed);
@@ -83,8 +85,7 @@ public final class Main {
     private static List<Object> subcommands() {
         return List.of(
                 new ServeCommand(),
-                // The flags after the command's first word are the command's.
-                new CommandLine(new RunCommand()).setStopAtPositional(true),
+                run(),
                 new StatusCommand(),
                 new StacksCommand(),
                 new HistoryCommand(),
@@ -95,6 +96,15 @@ public final class Main {
                 new WaitCommand(),
                 new EnvCommand(),
                 new CopyCommand());
+    }
+
+    /** The flags after the command's first word are the command's. */
+    private static CommandLine run() {
+        return new CommandLine(new RunCommand()).setStopAtPositional(true);
+    }
+
+    private static boolean isRun(String... args) {
+        return args.length > 0 && args[0].equals("run");
     }
 
     private static boolean needsSubcommands(String... args) {

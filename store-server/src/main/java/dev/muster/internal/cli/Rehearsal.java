@@ -1,78 +1,61 @@
 package dev.muster.internal.cli;
 
+import dev.muster.internal.agent.Fleet;
 import dev.muster.protocol.Blob;
 import dev.muster.protocol.Dialect;
 import dev.muster.protocol.Request;
 import dev.muster.protocol.StoreClient;
-import java.io.ByteArrayOutputStream;
+import io.netty.channel.epoll.Epoll;
+import io.netty.util.NetUtil;
 import java.io.IOException;
-import java.io.PrintStream;
-import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.net.Socket;
 import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 
-/** Starts a server on loopback and takes it through what jobs commonly do, for {@link ClassCache} to record. */
-public final class Rehearsal {
+/** Takes a server on loopback through what jobs commonly do, for {@link ClassCache} to record. */
+final class Rehearsal {
     private static final Duration PATIENCE = Duration.ofSeconds(30);
-    private static final Pattern BANNER = Pattern.compile("MASTER_PORT=(\\d+).*http://[^/]*:(\\d+)/", Pattern.DOTALL);
     private static final String GROUP = "/default_pg/0//";
     private static final String BARRIER = "/default_pg/store_based_barrier_key:0";
     private static final int RANKS = 32;
     /** Enough for the JVM to find the code for each connection hot. JDK 25 then compiles it before any job comes. */
     private static final int ATTEMPTS = 10;
 
-    private final InetSocketAddress store;
-    private final int adminPort;
+    private final InetSocketAddress admin;
 
-    private Rehearsal(int port, int adminPort) {
-        this.store = new InetSocketAddress(InetAddress.getLoopbackAddress(), port);
-        this.adminPort = adminPort;
+    Rehearsal(int adminPort) {
+        this.admin = onLoopback(adminPort);
     }
 
-    public static void main(String[] args) throws InterruptedException {
-        try {
-            Rehearsal rehearsal = startServer();
-            for (int attempt = 1; attempt <= ATTEMPTS; attempt++) {
-                rehearsal.job(attempt);
-            }
-        } catch (IOException e) {
-            System.err.println(e);
-            // The server's shutdown hook would report success.
-            Runtime.getRuntime().halt(1);
+    void directJobs(int storePort) throws IOException {
+        for (int attempt = 1; attempt <= ATTEMPTS; attempt++) {
+            job(attempt, Collections.nCopies(RANKS, onLoopback(storePort)));
         }
-        System.exit(0);
     }
 
-    private static Rehearsal startServer() throws IOException, InterruptedException {
-        ByteArrayOutputStream output = new ByteArrayOutputStream();
-        System.setOut(new PrintStream(output, true, StandardCharsets.UTF_8));
-        String loopback = InetAddress.getLoopbackAddress().getHostAddress();
-        Thread server =
-                new Thread(() -> Main.main(new String[] {"--bind", loopback, "--port", "0", "--admin-port", "0"}));
-        server.setDaemon(true);
-        server.start();
-        long began = System.nanoTime();
-        Matcher banner = BANNER.matcher("");
-        while (!banner.reset(output.toString(StandardCharsets.UTF_8)).find()) {
-            if (System.nanoTime() - began > PATIENCE.toNanos()) {
-                throw new IOException("the server did not start");
+    /** An agent needs epoll, and a server does not. */
+    void jobBehindAgents() throws IOException, InterruptedException {
+        if (Epoll.isAvailable()) {
+            try (Fleet fleet = new Fleet(List.of(admin), RANKS)) {
+                fleet.link();
+                job(1, fleet.declareWithPorts());
             }
-            Thread.sleep(10);
         }
-        return new Rehearsal(Integer.parseInt(banner.group(1)), Integer.parseInt(banner.group(2)));
     }
 
-    private void job(int attempt) throws IOException {
+    private static InetSocketAddress onLoopback(int port) {
+        return new InetSocketAddress(NetUtil.LOCALHOST4, port);
+    }
+
+    private void job(int attempt, List<InetSocketAddress> whereEachConnects) throws IOException {
         List<StoreClient> ranks = new ArrayList<>();
         for (int rank = 0; rank < RANKS; rank++) {
-            StoreClient client = StoreClient.open(store, Dialect.V2_2, PATIENCE);
+            StoreClient client = StoreClient.open(whereEachConnects.get(rank), Dialect.V2_2, PATIENCE);
             ranks.add(client);
             client.greet(attempt * RANKS + rank);
             client.add("init/", 1);
@@ -131,8 +114,8 @@ public final class Rehearsal {
     }
 
     private void watch() throws IOException {
-        for (String route : List.of("/readyz", "/metrics", "/api/v1/stores")) {
-            try (Socket socket = new Socket(store.getAddress(), adminPort)) {
+        for (String route : List.of("/readyz", "/api/v1/stores")) {
+            try (Socket socket = new Socket(admin.getAddress(), admin.getPort())) {
                 socket.setSoTimeout((int) PATIENCE.toMillis());
                 String request = "GET " + route + " HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n";
                 socket.getOutputStream().write(request.getBytes(StandardCharsets.US_ASCII));

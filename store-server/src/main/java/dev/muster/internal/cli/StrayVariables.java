@@ -41,8 +41,11 @@ final class StrayVariables {
     }
 
     /** Only of likely slips, as a job's environment may hold a site's own variables, such as MUSTER_HOME. */
-    static List<String> forSubcommand(Map<String, String> environment, CommandSpec all) {
-        Set<String> known = namesIn(all);
+    static List<String> forSubcommand(Map<String, String> environment, CommandSpec own, Supplier<CommandSpec> all) {
+        if (unknown(environment, namesIn(own)).isEmpty()) {
+            return List.of();
+        }
+        Set<String> known = namesIn(all.get());
         return unknown(environment, known).stream()
                 .filter(name -> meant(name, known).isPresent())
                 .map(name -> warning(name, known))

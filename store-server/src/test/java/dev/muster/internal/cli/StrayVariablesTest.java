@@ -31,14 +31,18 @@ class StrayVariablesTest {
         String warning = typed + " is set, but Muster has no such variable. Did you mean " + meant + "?";
 
         assertThat(forServer(environment)).containsExactly(warning);
-        assertThat(StrayVariables.forSubcommand(environment, ALL)).containsExactly(warning);
+        assertThat(StrayVariables.forSubcommand(
+                        environment, Main.commandLine("run").getCommandSpec(), () -> ALL))
+                .containsExactly(warning);
     }
 
     @ParameterizedTest
     @ValueSource(strings = {"MUSTER_HOME", "MUSTER_ROOT", "MUSTER_VERSION", "MUSTER_LISTEN_PORT", "MUSTER_"})
     void onlyTheServerMentionsANameThatResemblesNone(String name) {
         assertThat(forServer(Map.of(name, "1"))).containsExactly(name + " is set, but Muster has no such variable.");
-        assertThat(StrayVariables.forSubcommand(Map.of(name, "1"), ALL)).isEmpty();
+        assertThat(StrayVariables.forSubcommand(
+                        Map.of(name, "1"), Main.commandLine("run").getCommandSpec(), () -> ALL))
+                .isEmpty();
     }
 
     @ParameterizedTest
