@@ -47,8 +47,9 @@ public final class Main {
     }
 
     static CommandLine commandLine(String... args) {
-        CommandLine muster = new CommandLine(new ServeCommand()).setCommandName("muster");
-        // Reading every subcommand's options would slow the start of a server, or of a job.
+        // Reading every command's options would slow the start of a server, or of a job.
+        CommandLine muster =
+                new CommandLine(isRun(args) ? CommandSpec.create() : new ServeCommand()).setCommandName("muster");
         if (isRun(args)) {
             muster.addSubcommand(run());
         } else if (needsSubcommands(args)) {
