@@ -153,7 +153,7 @@ class ThreeMembersIT {
         Member leader = members.leader();
         Counts before = Counts.of(leader);
         assertThat(job.run("any(%s for _ in range(100))".formatted(poll))).containsOnly("False");
-        assertThat(Counts.of(leader).since(before).requests).isEqualTo(2);
+        assertThat(Counts.of(leader).since(before).requests).isBetween(1.0, 2.0);
 
         leader.kill();
         // The new leader has lent nothing, and so has nothing to recall.

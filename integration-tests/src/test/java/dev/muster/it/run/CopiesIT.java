@@ -39,7 +39,8 @@ class CopiesIT {
         String poll = "root_of(me.store).check(['exception_dump'])";
         double checks = muster.metric(CHECKS);
         assertThat(job.run("any(%s for _ in range(100))".formatted(poll))).containsOnly("False");
-        assertThat(muster.metric(CHECKS) - checks).isEqualTo(SIZE);
+        // A rank that still has its permit from the mesh may use the copy that another's poll has fetched.
+        assertThat(muster.metric(CHECKS) - checks).isBetween(1.0, (double) SIZE);
 
         job.run("put(root_of(me.store), 'exception_dump', '0')", 0);
         assertThat(job.run(poll)).containsOnly("True");

@@ -74,6 +74,7 @@ abstract class ClientStream extends SimpleChannelInboundHandler<ByteBuf> impleme
             bytes.release();
         } else {
             scope = null;
+            link.copies().forwarding(bytes);
             unsent.add(bytes);
             pump();
         }

@@ -93,7 +93,7 @@ public final class WholeRequests {
         };
     }
 
-    private static ByteBuf encode(Request request) {
+    public static ByteBuf encode(Request request) {
         ByteBuf bytes = Unpooled.buffer();
         Encoder.encode(request, Dialect.V2_2, bytes);
         return bytes;

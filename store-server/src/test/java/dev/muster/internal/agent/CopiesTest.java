@@ -3,9 +3,8 @@ package dev.muster.internal.agent;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.muster.internal.link.Frame;
+import dev.muster.internal.link.WholeRequests;
 import dev.muster.protocol.Blob;
-import dev.muster.protocol.Dialect;
-import dev.muster.protocol.Encoder;
 import dev.muster.protocol.Request;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
@@ -18,34 +17,45 @@ class CopiesTest {
     @Test
     void onlyOneWholeRequestOfTheSameScopeIsAnswered() {
         copies.add(new Frame.Copy(1, "/signal", null));
-        ByteBuf check = bytesOf(new Request.Check(List.of("/signal")));
+        ByteBuf check = WholeRequests.encode(new Request.Check(List.of("/signal")));
 
         assertThat(copies.replyTo(1, check)).containsExactly(1);
         assertThat(copies.replyTo(2, check)).isNull();
         assertThat(copies.replyTo(1, check.slice(0, check.readableBytes() - 1))).isNull();
         assertThat(copies.replyTo(1, Unpooled.copiedBuffer(check, check))).isNull();
-        assertThat(copies.replyTo(1, bytesOf(new Request.Wait(List.of("/signal")))))
+        assertThat(copies.replyTo(1, WholeRequests.encode(new Request.Wait(List.of("/signal")))))
                 .isNull();
+    }
+
+    @Test
+    void aNeighboursWriteEndsAnAbsenceAtOnceAndAnotherPollDoesNot() {
+        copies.add(new Frame.Copy(1, "/signal", null));
+        copies.add(new Frame.Copy(1, "/address", Blob.of("here")));
+        ByteBuf poll = WholeRequests.encode(new Request.Check(List.of("/signal")));
+
+        copies.forwarding(WholeRequests.encode(new Request.Check(List.of("/other"))));
+        assertThat(copies.replyTo(1, poll)).isNotNull();
+
+        copies.forwarding(WholeRequests.encode(new Request.Set("/signal", Blob.EMPTY)));
+        assertThat(copies.replyTo(1, poll)).isNull();
+        assertThat(copies.replyTo(1, WholeRequests.encode(new Request.Get("/address"))))
+                .isNotNull();
     }
 
     @Test
     void whatWasUsedLongestAgoMakesRoom() {
         Blob value = Blob.of(new byte[Copies.MOST_BYTES / 32]);
         copies.add(new Frame.Copy(1, "/signal", null));
-        ByteBuf poll = bytesOf(new Request.Check(List.of("/signal")));
+        ByteBuf poll = WholeRequests.encode(new Request.Check(List.of("/signal")));
 
         for (int key = 0; key < 100; key++) {
             copies.add(new Frame.Copy(1, "/" + key, value));
             assertThat(copies.replyTo(1, poll)).isNotNull();
         }
 
-        assertThat(copies.replyTo(1, bytesOf(new Request.Get("/67")))).isNull();
-        assertThat(copies.replyTo(1, bytesOf(new Request.Get("/70")))).hasSize(Long.BYTES + value.length());
-    }
-
-    private static ByteBuf bytesOf(Request request) {
-        ByteBuf bytes = Unpooled.buffer();
-        Encoder.encode(request, Dialect.V2_2, bytes);
-        return bytes;
+        assertThat(copies.replyTo(1, WholeRequests.encode(new Request.Get("/67"))))
+                .isNull();
+        assertThat(copies.replyTo(1, WholeRequests.encode(new Request.Get("/70"))))
+                .hasSize(Long.BYTES + value.length());
     }
 }

@@ -189,7 +189,7 @@ class LoansTest {
         }
     }
 
-    /** Returns once the reader's agent has heard all that the server said before the change was done. */
+    /** Returns once the reader's agent has heard what the change caused. A check leaves its copies as they are. */
     private void changeElsewhere(Request change) throws IOException {
         if (WholeRequests.hasReply(change)) {
             elsewhere.call(change);
@@ -197,7 +197,7 @@ class LoansTest {
             elsewhere.send(change);
         }
         elsewhere.add("/n", 1);
-        ranks.get(0).add("/n", 1);
+        ranks.get(0).check("/n");
     }
 
     private double costOfTenPolls(StoreClient watchdog) throws IOException {
