@@ -63,7 +63,10 @@ public final class ClassCache {
         }
         try {
             Path folder = Files.createDirectories(Path.of(args[1]).toAbsolutePath());
-            new ClassCache(args[0].equals("agent"), Files.createTempDirectory(folder, "draft")).build(folder);
+            ClassCache cache = new ClassCache(args[0].equals("agent"), Files.createTempDirectory(folder, "draft"));
+            // On Ctrl-C too.
+            Runtime.getRuntime().addShutdownHook(new Thread(cache::cleanUp));
+            cache.build(folder);
         } catch (IOException e) {
             System.err.println("muster: cannot build a class cache in " + args[1] + ": " + e);
             System.exit(1);
@@ -72,28 +75,30 @@ public final class ClassCache {
 
     /** Each file appears whole or not at all, as other servers may be starting from the same folder. */
     private void build(Path folder) throws IOException, InterruptedException {
-        try {
-            Path classes = folder.resolve("classes");
-            if (forAgent) {
-                recordAgent(draft.resolve("classes"));
-            } else {
-                recordServer(draft.resolve("classes"));
-            }
-            // The launcher reads the size, to notice a cache that was cut short.
-            String size = "# " + Files.size(draft.resolve("classes")) + " bytes\n";
-            Files.writeString(draft.resolve("options"), size + optionsFor(classes));
-            for (String name : List.of("classes", "options")) {
-                draft.resolve(name).toFile().setReadable(true, false);
-                Files.move(draft.resolve(name), folder.resolve(name), StandardCopyOption.ATOMIC_MOVE);
-            }
-        } finally {
-            ProcessHandle.current().descendants().forEach(ProcessHandle::destroyForcibly);
-            try (Stream<Path> left = Files.list(draft)) {
-                for (Path file : left.toList()) {
-                    Files.delete(file);
-                }
+        Path classes = folder.resolve("classes");
+        if (forAgent) {
+            recordAgent(draft.resolve("classes"));
+        } else {
+            recordServer(draft.resolve("classes"));
+        }
+        // The launcher reads the size, to notice a cache that was cut short.
+        String size = "# " + Files.size(draft.resolve("classes")) + " bytes\n";
+        Files.writeString(draft.resolve("options"), size + optionsFor(classes));
+        for (String name : List.of("classes", "options")) {
+            draft.resolve(name).toFile().setReadable(true, false);
+            Files.move(draft.resolve(name), folder.resolve(name), StandardCopyOption.ATOMIC_MOVE);
+        }
+    }
+
+    private void cleanUp() {
+        ProcessHandle.current().descendants().forEach(ProcessHandle::destroyForcibly);
+        try (Stream<Path> left = Files.list(draft)) {
+            for (Path file : left.toList()) {
+                Files.delete(file);
             }
             Files.delete(draft);
+        } catch (IOException e) {
+            System.err.println("muster: cannot remove " + draft + ": " + e);
         }
     }
 
