@@ -68,13 +68,14 @@ touch -d "@$JAR_TIME" "$own/muster.jar"
 if [ "$feature" -ge 25 ]; then
   rehearse() {
     "$java" "@$own/jvm.options" "@$3" "-Djava.library.path=$own/native" "-Djna.boot.library.path=$own/native" \
-      -cp "$own/muster.jar" dev.muster.internal.cli.ClassCache "$1" "$2"
+      -cp "$own/muster.jar" dev.muster.internal.cli.ClassCache "$1" "$2" || return
     # The first two lines give the cache's size and place, which the launcher finds for itself.
-    tail -n +3 "$2/options" >> "$own/jvm.options"
+    sed 1,2d "$2/options" >> "$own/jvm.options"
     rm "$2/options"
     echo "$(stat -c %s "$2/classes") $JAR_TIME" > "$2/classes.stamp"
   }
-  rehearse agent "$own/agent" "$own/agent.options"
+  # An agent asks more of the kernel than a server does, and an emulated build may not offer it.
+  rehearse agent "$own/agent" "$own/agent.options" || echo "muster run will start without a class cache." >&2
   rehearse server "$own" /dev/null
 else
   # An older Java's cache of Muster's classes could not be moved to another folder, so it gets one of its own classes.

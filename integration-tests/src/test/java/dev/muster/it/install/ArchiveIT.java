@@ -26,7 +26,10 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** The archive, unpacked outside the checkout. */
 class ArchiveIT {
     /** With this, Java refuses to start if the class cache does not fit. */
-    static final String NEEDS_CACHE = "-XX:AOTMode=on";
+    private static final String NEEDS_CACHE = "-XX:AOTMode=on";
+
+    /** The same for an agent, whose cache is of the older kind. */
+    static final String AGENT_NEEDS_CACHE = "-Xshare:on";
 
     @RegisterExtension
     final Lab lab = new Lab();
@@ -38,7 +41,11 @@ class ArchiveIT {
         Path node = Project.ROOT.resolve("integration-tests/src/test/shell/bare-node.sh");
 
         Command.Result job = lab.command("unshare", "--mount", "bash", node, unpack("muster"), torch, Project.ROOT)
-                .args("MUSTER_JAVA_OPTS=" + NEEDS_CACHE, "USER=trainer", "GLOO_SOCKET_IFNAME=lo", "OMP_NUM_THREADS=1")
+                .args(
+                        "MUSTER_JAVA_OPTS=" + AGENT_NEEDS_CACHE,
+                        "USER=trainer",
+                        "GLOO_SOCKET_IFNAME=lo",
+                        "OMP_NUM_THREADS=1")
                 .args("RES_OPTIONS=attempts:0", "muster", "run", "--", "python", "/opt/a tool/share/muster/ddp.py")
                 .run();
 
