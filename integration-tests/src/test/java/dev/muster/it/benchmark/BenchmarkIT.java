@@ -35,6 +35,7 @@ class BenchmarkIT {
         Child benchmark = lab.command(Project.JAVA, "-XX:TieredStopAtLevel=1", "-Djava.awt.headless=true")
                 .args("-Dtorch=" + torch.version(), "-cp", System.getProperty("java.class.path"))
                 .args(Benchmark.class.getName(), "--tiny", "--rounds", 1, "--write", page)
+                .env("MUSTER_JAVA_OPTS", "-XX:TieredStopAtLevel=1")
                 .in(Project.ROOT.resolve("integration-tests"))
                 .start();
         Workload.all(true).forEach(workload -> benchmark.awaitLine(", " + workload.id() + ", "));

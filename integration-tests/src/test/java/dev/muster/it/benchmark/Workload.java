@@ -125,7 +125,7 @@ record Workload(String id, String title, boolean musterOnly, Load load, List<Row
                         .and(Row.of(CPU), Row.of(AGENTS_CPU)),
                 named("run", "A real job under `muster run`")
                         .of(
-                                WrappedJob::run,
+                                trial -> WrappedJob.run(trial, divisor > 1),
                                 Row.of(WALL).exceedingByAtMost(500),
                                 Row.of(AGENT_MEMORY).under(80)));
     }

@@ -5,6 +5,7 @@ import dev.muster.it.support.Project;
 import dev.muster.it.support.Torch;
 import java.io.IOException;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.TimeUnit;
 
 /** A real four-rank DDP job, from start to exit: bare on PyTorch's own store, or under {@code muster run}. */
@@ -13,7 +14,8 @@ final class WrappedJob {
 
     private WrappedJob() {}
 
-    static void run(Trial trial) throws IOException, InterruptedException {
+    /** @param alone whether it is one rank instead, which starts far sooner */
+    static void run(Trial trial, boolean alone) throws IOException, InterruptedException {
         List<String> job = List.of(
                 Torch.newest().python().toString(),
                 Project.ROOT.resolve("examples/ddp.py").toString());
@@ -24,6 +26,9 @@ final class WrappedJob {
         command.environment().put("MASTER_PORT", Integer.toString(Ports.free()));
         command.environment().put("RES_OPTIONS", "attempts:0");
         command.environment().put("OMP_NUM_THREADS", "1");
+        if (alone) {
+            command.environment().putAll(Map.of("RANK", "0", "WORLD_SIZE", "1"));
+        }
         trial.time(Figure.WALL, () -> {
             Process process = trial.launch(command);
             while (!process.waitFor(SAMPLE_MILLIS, TimeUnit.MILLISECONDS)) {
