@@ -13,9 +13,11 @@ ARG MAVEN_FLAGS=
 RUN mvn -B -q -Dquick -Dmaven.test.skip ${MAVEN_FLAGS} -pl store-server -am package
 
 # /opt/muster/dist is what the archive holds. Its launcher needs a shell, so the image's command is a #! line instead.
+# Only a copy needs the class cache of `muster run`, and `muster copy` unpacks it.
 RUN set -e; \
     sh packaging/layout.sh "$(dirname "$(dirname "$(readlink -f "$(command -v jlink)")")")" /opt/muster/dist; \
     own=/opt/muster/dist/libexec/muster; \
+    [ ! -f $own/agent/classes ] || gzip $own/agent/classes; \
     mkdir /opt/muster/bin /empty; \
     echo "#!$own/java/bin/java @/opt/muster/java.options" > /opt/muster/bin/muster; \
     { cat $own/jvm.options; \

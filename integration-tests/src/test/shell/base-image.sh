@@ -28,7 +28,7 @@ if [[ $1 == trainer ]]; then
   # What the manual says that muster run needs.
   add_programs base64 cat readlink sed stat touch
 elif [[ $1 == build ]]; then
-  add_programs cat chmod cksum cp dirname expr find ls mkdir readlink rm sed stat touch tr uname xargs
+  add_programs cat chmod cksum cp dirname expr find gzip ls mkdir readlink rm sed stat touch tr uname xargs
   files+=("$2" "$3"/{bin,boot,lib,conf/logging})
   cat > "$extra/settings.xml" << 'END'
 <settings>

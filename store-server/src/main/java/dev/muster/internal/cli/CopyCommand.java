@@ -2,6 +2,7 @@ package dev.muster.internal.cli;
 
 import dev.muster.internal.diagnosis.Text;
 import java.io.IOException;
+import java.io.InputStream;
 import java.io.UncheckedIOException;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.FileAlreadyExistsException;
@@ -12,6 +13,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.Callable;
 import java.util.stream.Stream;
+import java.util.zip.GZIPInputStream;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ExitCode;
 import picocli.CommandLine.Parameters;
@@ -25,6 +27,9 @@ import picocli.CommandLine.Parameters;
 final class CopyCommand implements Callable<Integer> {
     /** Not the whole prefix, which may be a Python environment's. The launcher is last, so that it never lacks the rest. */
     private static final List<String> PARTS = List.of("libexec/muster", "share/doc/muster", "bin/muster");
+
+    /** The image keeps it so, at a quarter of its size. */
+    private static final String PACKED_CACHE = "agent/classes.gz";
 
     @Parameters(paramLabel = "FOLDER", description = "It is made if need be. Other files in it stay.")
     Path folder = Path.of("");
@@ -59,8 +64,14 @@ final class CopyCommand implements Callable<Integer> {
         for (Path file : files) {
             Path target = to.resolve(from.relativize(file));
             Files.createDirectories(target.resolveSibling(""));
-            // The class cache is valid only for a jar of the same time.
-            Files.copy(file, target, StandardCopyOption.REPLACE_EXISTING, StandardCopyOption.COPY_ATTRIBUTES);
+            if (file.endsWith(PACKED_CACHE)) {
+                try (InputStream cache = new GZIPInputStream(Files.newInputStream(file))) {
+                    Files.copy(cache, target.resolveSibling("classes"), StandardCopyOption.REPLACE_EXISTING);
+                }
+            } else {
+                // The class cache is valid only for a jar of the same time.
+                Files.copy(file, target, StandardCopyOption.REPLACE_EXISTING, StandardCopyOption.COPY_ATTRIBUTES);
+            }
         }
     }
 
