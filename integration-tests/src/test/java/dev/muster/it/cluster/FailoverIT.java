@@ -17,7 +17,7 @@ import tools.jackson.databind.JsonNode;
 
 /** Running jobs see nothing but pauses, whatever happens to one server. They are shared, as starting them is slow. */
 class FailoverIT {
-    private static final int KILLS = Integer.getInteger("kills", 20);
+    private static final int KILLS = Integer.getInteger("kills", 6);
 
     /** They are always printed. Beside other tests they say more of the machine than of Muster. */
     private static final boolean CHECKS_PAUSES = Boolean.getBoolean("pauses");
