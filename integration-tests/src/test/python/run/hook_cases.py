@@ -1,11 +1,13 @@
 """Two ranks that lean on one detail of the hook or the agent. The first argument names the case."""
 
+import contextlib
 import gc
 import multiprocessing
 import os
 import pickle
 import subprocess
 import sys
+import time
 
 import torch
 import torch.distributed as dist
@@ -16,8 +18,13 @@ def init(rank):
     return dist.distributed_c10d._get_default_store()
 
 
-def sockets():
-    return sum("socket" in os.path.realpath(f"/proc/self/fd/{fd}") for fd in os.listdir("/proc/self/fd"))
+def sockets(protocol):
+    count = 0
+    for fd in os.listdir("/proc/self/fd"):
+        # Only a socket has this attribute.
+        with contextlib.suppress(OSError):
+            count += os.getxattr(f"/proc/self/fd/{fd}", "system.sockprotoname").startswith(protocol)
+    return count
 
 
 def stores_close_without_the_collector(rank):
@@ -27,9 +34,16 @@ def stores_close_without_the_collector(rank):
     for _ in range(3):
         init(rank)
         dist.all_reduce(kept)
+        in_use = sockets(b"TCP")
         dist.destroy_process_group()
-        counts.append(sockets())
+        counts.append(sockets(b"TCP"))
+        assert counts[-1] < in_use, (counts, in_use)
     assert len(set(counts)) == 1, counts
+    # Destroy does not wait for the watcher's thread, which closes its own link. Only the rank's lifeline stays.
+    deadline = time.monotonic() + 10
+    while sockets(b"UNIX") != 1:
+        assert time.monotonic() < deadline, sockets(b"UNIX")
+        time.sleep(0.01)
 
 
 def large_values_pass_both_ways(rank):
