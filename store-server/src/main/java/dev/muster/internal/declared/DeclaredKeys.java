@@ -63,7 +63,8 @@ public final class DeclaredKeys implements KeyLocator {
             return directory.rendezvousOf(participant).launches().peek(use);
         } else if (group != null && use.shape().lifetime() == KeyShape.Lifetime.RUN) {
             DeclaredRun run = use.action() == KeyUse.Action.POLL ? null : runThatRecords(participant, use);
-            return run != null && run.learnsFromRead(participant.declaration().rank(), use.key()) ? null : group;
+            int rank = participant.declaration().rank();
+            return run != null && run.earlyWrites().learnsFromRead(rank, use.key()) ? null : group;
         } else if (group != null && use.session().isBefore22() && group.hasValue(use.key())) {
             return group;
         }
@@ -90,7 +91,7 @@ public final class DeclaredKeys implements KeyLocator {
             Participant participant = participantOf(use.session());
             DeclaredRun run = runThatRecords(participant, use);
             if (run != null) {
-                run.read(participant.declaration().rank(), use.key());
+                run.earlyWrites().read(participant.declaration().rank(), use.key());
             }
         }
     }
@@ -160,9 +161,9 @@ public final class DeclaredKeys implements KeyLocator {
         if (use.action() == KeyUse.Action.COUNT) {
             run.counted(seat);
         } else if (use.isWrite()) {
-            run.wrote(seat, use.key());
+            run.earlyWrites().wrote(seat, use.key());
         } else if (use.action() == KeyUse.Action.FETCH && run.keys().isPresent(use.key())) {
-            run.read(seat, use.key());
+            run.earlyWrites().read(seat, use.key());
         }
     }
 

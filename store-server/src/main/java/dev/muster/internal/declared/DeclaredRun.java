@@ -29,11 +29,6 @@ public final class DeclaredRun {
     /** With room for the longest error text. */
     private static final int SEAT_BYTES = 2560;
 
-    private static final int WRITER_BYTES = 128;
-
-    /** A rank that has written so many keys counts as having exchanged. In a world of one, nothing else would. */
-    private static final int MOST_EARLY_WRITES = 64;
-
     private final long number;
     private final Declaration.Address address;
     private final int worldSize;
@@ -41,13 +36,12 @@ public final class DeclaredRun {
     private final Keyspace keys;
     private final Budget budget;
     private final Publishers publishers;
+    private final EarlyWrites earlyWrites;
     private final Map<Integer, Seat> seats = new LinkedHashMap<>();
     private final Set<Participant.Origin> processes = new HashSet<>();
     private final Set<Integer> agents = new LinkedHashSet<>();
     /** By rank, oldest first. */
     private final Map<Integer, Ordered> vacancies = new LinkedHashMap<>();
-    /** The keys of ranks that had not exchanged when they wrote them. */
-    private final Map<String, Integer> earlyWriters = new LinkedHashMap<>();
 
     private int present;
     private int fenced;
@@ -76,6 +70,7 @@ public final class DeclaredRun {
         this.keys = keys;
         this.budget = budget;
         this.publishers = new Publishers(budget);
+        this.earlyWrites = new EarlyWrites(this::seatOf, budget);
     }
 
     public long number() {
@@ -137,6 +132,10 @@ public final class DeclaredRun {
 
     Publishers publishers() {
         return publishers;
+    }
+
+    EarlyWrites earlyWrites() {
+        return earlyWrites;
     }
 
     /** Whether other processes filled it at about the time of the older run, which is still whole, and the two span hosts. */
@@ -232,41 +231,8 @@ public final class DeclaredRun {
         return applicationKeys;
     }
 
-    void wrote(int rank, String key) {
-        Seat seat = seatOf(rank);
-        if (seat.hasExchanged()) {
-            return;
-        } else if (!earlyWriters.containsKey(key)) {
-            budget.reserve(WRITER_BYTES + (long) key.length(), Budget.Need.ESSENTIAL);
-        }
-        earlyWriters.put(key, rank);
-        if (seat.countEarlyWrite() >= MOST_EARLY_WRITES) {
-            seat.markExchanged();
-        }
-    }
-
-    /** Call it for a key that is present. Reading what another rank wrote is an exchange for both. */
-    void read(int rank, String key) {
-        Integer writer = earlyWriters.get(key);
-        if (writer == null || writer != rank) {
-            seatOf(rank).markExchanged();
-            if (writer != null) {
-                seatOf(writer).markExchanged();
-            }
-        }
-    }
-
     boolean hasExchanged(int rank) {
         return seatOf(rank).hasExchanged();
-    }
-
-    /** Whether {@link #read} would change anything. */
-    boolean learnsFromRead(int rank, String key) {
-        Integer writer = earlyWriters.get(key);
-        return writer == null
-                ? !seatOf(rank).hasExchanged()
-                : writer != rank
-                        && !(seatOf(rank).hasExchanged() && seatOf(writer).hasExchanged());
     }
 
     /** A count cannot be taken back. */
@@ -312,7 +278,7 @@ public final class DeclaredRun {
         seat.become(Seat.State.FREE);
         vacancies.put(seat.rank(), incident);
         processes.remove(seat.process());
-        withdrawKeysOf(seat.rank());
+        earlyWrites.withdraw(seat.rank(), keys);
         return false;
     }
 
@@ -329,7 +295,7 @@ public final class DeclaredRun {
 
     void end(Keyspaces spaces) {
         seats.values().forEach(seat -> budget.charge(-seat.bytes()));
-        earlyWriters.keySet().forEach(key -> budget.charge(-WRITER_BYTES - (long) key.length()));
+        earlyWrites.release();
         publishers.clear();
         spaces.release(keys);
         if (applicationKeys != null) {
@@ -352,18 +318,6 @@ public final class DeclaredRun {
         return first == null ? Outcome.COMPLETED : first.how() == Exit.STOPPED ? Outcome.STOPPED : Outcome.FAILED;
     }
 
-    /** A replacement's peers must not find the address or id of the process that it replaces. */
-    private void withdrawKeysOf(int rank) {
-        earlyWriters.entrySet().removeIf(entry -> {
-            if (entry.getValue() != rank) {
-                return false;
-            }
-            keys.delete(entry.getKey());
-            budget.charge(-WRITER_BYTES - (long) entry.getKey().length());
-            return true;
-        });
-    }
-
     private Seat seatOf(int rank) {
         return Objects.requireNonNull(seats.get(rank), "the rank has no seat");
     }
@@ -373,7 +327,7 @@ public final class DeclaredRun {
         out.number(worldSize).number(openedAtMillis).number(keys.id());
         out.each(seats.values(), seat -> seat.writeTo(out)).each(agents, out::integer);
         out.each(vacancies.entrySet(), entry -> entry.getValue().writeTo(out.number(entry.getKey())));
-        out.each(earlyWriters.entrySet(), entry -> out.text(entry.getKey()).number(entry.getValue()));
+        earlyWrites.writeTo(out);
         out.number(present).number(fenced).number(incidents).flag(hadHost).flag(watched);
         out.optional(applicationKeys, space -> out.number(space.id())).optional(formedAtMillis, out::number);
         out.optional(firstLasting, first -> first.writeTo(out)).optional(ending, why -> why.writeTo(out));
@@ -391,7 +345,7 @@ public final class DeclaredRun {
         }
         in.each(() -> agents.add(in.integer()));
         in.each(() -> vacancies.put(in.integer(), Ordered.read(in)));
-        in.each(() -> earlyWriters.put(in.text(), in.integer()));
+        earlyWrites.readFrom(in);
         present = in.integer();
         fenced = in.integer();
         incidents = in.number();
