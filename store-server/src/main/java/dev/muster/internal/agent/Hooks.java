@@ -94,6 +94,21 @@ final class Hooks {
                 .toList();
     }
 
+    boolean hasRankOrLauncher() {
+        return byPid.values().stream().anyMatch(process -> process.wasRank() || process.launchersDestination() != null);
+    }
+
+    boolean waitsForLostPeer(long pid) {
+        HookedProcess process = byPid.get(pid);
+        return process != null
+                && process.ticketsInRuns().stream().anyMatch(ticket -> {
+                    RunResult run = journal.run(ticket.link().job(), ticket.run());
+                    return run != null
+                            && run.closed()
+                            && ticket.link().lookout().standsInACall(ticket);
+                });
+    }
+
     /** The first since any process last asked for a store. */
     LastWords firstLastWords() {
         return Objects.requireNonNullElse(firstLastWords, new LastWords(0, ""));

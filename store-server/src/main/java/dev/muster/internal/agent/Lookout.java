@@ -17,6 +17,7 @@ final class Lookout {
     private static final long SHORTEST_PERIOD_MILLIS = 100;
     private static final long LONGEST_PERIOD_MILLIS = 1000;
     private static final int SAMPLES_PER_STALL = 10;
+    private static final long STANDING_MILLIS = 3000;
 
     /** On a busy node a healthy rank can miss a few samples. */
     private static final long SHORTEST_SILENCE_MILLIS = 1000;
@@ -70,6 +71,13 @@ final class Lookout {
     boolean wasLastSeenStalled(Ticket ticket) {
         Watched known = ranks.get(ticket);
         return known != null && known.whereabouts.lastSampled().hasStalledFor(stallAfterMillis);
+    }
+
+    /** Whether it has been in one call of torch.distributed for longer than a healthy collective is likely to take. */
+    boolean standsInACall(Ticket ticket) {
+        Watched known = ranks.get(ticket);
+        Position last = known == null ? null : known.whereabouts.lastSampled();
+        return last != null && last.state() == Position.State.IN_CALL && last.hasStalledFor(STANDING_MILLIS);
     }
 
     void left(Ticket ticket) {

@@ -30,6 +30,11 @@ record Node(String host, String id, String commandId, Fields variables) {
                 Fields.of(System.getenv()));
     }
 
+    /** The name of a job that this command serves itself. */
+    String nameOfJob(@Nullable String given) {
+        return new Destinations(this, false, given).ownJob();
+    }
+
     @Nullable
     String schedulersJob() {
         return Stream.of("SLURM_JOB_ID", "PBS_JOBID", "LSB_JOBID")

@@ -5,7 +5,6 @@ import dev.muster.internal.process.StartException;
 import dev.muster.internal.process.Supervisor;
 import dev.muster.internal.server.ServerSettings;
 import java.io.IOException;
-import java.net.InetSocketAddress;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -28,14 +27,12 @@ public final class NodeAgent {
     private final AgentSettings settings;
     private final Console console = new Console(System.err::print);
     private final Node node;
-    private final Destinations destinations;
     private final Journal journal;
 
     private NodeAgent(AgentSettings settings, Node node) {
         this.settings = settings;
         this.node = node;
-        this.destinations = new Destinations(node, !settings.servers().isEmpty(), settings.job());
-        this.journal = new Journal(destinations.ownJob());
+        this.journal = new Journal(node.nameOfJob(settings.job()));
     }
 
     /**
@@ -55,18 +52,16 @@ public final class NodeAgent {
         NodeAgent agent = new NodeAgent(settings, node);
         try {
             agent.requireWritableReport();
-            return agent.supervise(command, settings.hook() == Hook.OFF ? null : agent.link(embedded, version));
+            return agent.supervise(
+                    command,
+                    settings.hook() == Hook.OFF
+                            ? null
+                            : new Switchboard(node, settings, embedded, version, agent.journal, agent.console));
         } catch (AgentException e) {
             return agent.giveUp(e, StartException.OWN_FAILURE);
         } catch (StartException e) {
             return agent.giveUp(e, e.exitStatus());
         }
-    }
-
-    private Switchboard link(ServerSettings embedded, String version) throws AgentException {
-        List<InetSocketAddress> servers =
-                settings.servers().isEmpty() ? List.of(EmbeddedServer.start(embedded, version)) : settings.servers();
-        return new Switchboard(node, servers, settings, destinations, journal, console);
     }
 
     private int supervise(List<String> command, @Nullable Switchboard switchboard)

@@ -3,6 +3,7 @@ package dev.muster.internal.agent;
 import dev.muster.internal.diagnosis.Phrases;
 import dev.muster.internal.link.Frame;
 import dev.muster.internal.process.Supervisor;
+import dev.muster.internal.server.ServerSettings;
 import dev.muster.internal.transport.Transport;
 import io.netty.channel.Channel;
 import io.netty.channel.EventLoop;
@@ -35,16 +36,18 @@ final class Switchboard {
     /** Throws unless the server takes a link of the job. */
     Switchboard(
             Node node,
-            List<InetSocketAddress> servers,
             AgentSettings settings,
-            Destinations destinations,
+            ServerSettings embedded,
+            String version,
             Journal journal,
             Console console)
             throws AgentException {
         if (!Epoll.isAvailable()) {
             throw new AgentException("cannot load the native code that run needs: " + Epoll.unavailabilityCause());
         }
-        this.destinations = destinations;
+        this.destinations = new Destinations(node, !settings.servers().isEmpty(), settings.job());
+        List<InetSocketAddress> servers =
+                settings.servers().isEmpty() ? List.of(EmbeddedServer.start(embedded, version)) : settings.servers();
         this.journal = journal;
         this.console = console;
         Duration stallAfter = settings.stallAfter();
@@ -84,6 +87,26 @@ final class Switchboard {
 
     List<Long> ranks() {
         return CompletableFuture.supplyAsync(() -> Objects.requireNonNull(hooks).ranks(), loop)
+                .join();
+    }
+
+    /** Whether this rank stands still in a collective of a run that has lost a rank. */
+    boolean waitsForLostPeer(long pid) {
+        return CompletableFuture.supplyAsync(() -> Objects.requireNonNull(hooks).waitsForLostPeer(pid), loop)
+                .join();
+    }
+
+    /** Unless a rank or launcher lives, takes no more: one that comes later uses PyTorch's own store. */
+    boolean closeIfIdle() {
+        return CompletableFuture.supplyAsync(
+                        () -> {
+                            boolean isIdle = !Objects.requireNonNull(hooks).hasRankOrLauncher();
+                            if (isIdle) {
+                                socket.close();
+                            }
+                            return isIdle;
+                        },
+                        loop)
                 .join();
     }
 
