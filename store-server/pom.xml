@@ -82,6 +82,18 @@
   </dependencies>
 
   <build>
+    <resources>
+      <resource>
+        <directory>src/main/resources</directory>
+      </resource>
+      <resource>
+        <directory>src/main/python</directory>
+        <targetPath>dev/muster/internal/agent/hook</targetPath>
+        <includes>
+          <include>**/*.py</include>
+        </includes>
+      </resource>
+    </resources>
     <plugins>
       <plugin>
         <artifactId>maven-shade-plugin</artifactId>

@@ -3,8 +3,10 @@
 Every Python of the command pays for it, so it stays small, and loads on releases too old for the hook.
 """
 
+import _thread
 import os
 import sys
+import time
 from importlib.machinery import PathFinder
 
 TYPE_CHECKING = False
@@ -26,10 +28,13 @@ class MusterWatcher:
     """Finds nothing of its own. It has a watched module patched as soon as it has run, before others copy its names."""
 
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
-        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :] if name in WATCHED else ():
+        if name not in WATCHED:
+            return None
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
             if spec is not None:
-                self.follow(spec.loader, name)
+                if hasattr(spec.loader, "exec_module"):
+                    self.follow(spec.loader, name)
                 return spec
         return None
 
@@ -40,11 +45,39 @@ class MusterWatcher:
             execute(module)
             if module.__name__ == name:
                 loader.exec_module = execute
-                # The folder goes when the command ends, and a leftover may outlive it.
-                if os.path.exists(__file__):
-                    __import__("_muster_hook").patch(module)
+                patch(module)
 
         loader.exec_module = execute_and_patch
+
+
+def patch(module: "Any") -> None:
+    try:
+        import _muster_hook
+    except (ImportError, OSError):
+        # The folder has been cleaned away, or its command has ended. The process goes on as a plain client.
+        return
+    _muster_hook.patch(module)
+
+
+def keep_originals() -> None:
+    """The hook is loaded with PyTorch, by when gevent or the like may have replaced these."""
+    kept = type(sys)("_muster_originals")
+    vars(kept).update(thread=dict(vars(_thread)), time=dict(vars(time)), main_thread=_thread.get_ident())
+    sys.modules[kept.__name__] = kept
+
+
+def install() -> None:
+    if sys.hexversion < 0x03080000 or "MUSTER_AGENT" not in os.environ or os.environ.get("MUSTER_HOOK") == "off":
+        return
+    # One `muster run` may be inside another.
+    if any(type(finder).__name__ == "MusterWatcher" for finder in sys.meta_path):
+        return
+    keep_originals()
+    sys.meta_path.insert(0, MusterWatcher())
+    # A .pth file may have imported PyTorch already.
+    for name in WATCHED:
+        if sys.modules.get(name) is not None:
+            patch(sys.modules[name])
 
 
 def run_hidden_sitecustomize() -> None:
@@ -58,11 +91,5 @@ def run_hidden_sitecustomize() -> None:
         spec.loader.exec_module(module)
 
 
-is_wanted = sys.hexversion >= 0x03080000 and "MUSTER_AGENT" in os.environ and os.environ.get("MUSTER_HOOK") != "off"
-# One `muster run` may be inside another.
-if is_wanted and not any(type(finder).__name__ == "MusterWatcher" for finder in sys.meta_path):
-    sys.meta_path.insert(0, MusterWatcher())
-    # A .pth file may have imported PyTorch already.
-    for imported in filter(None, map(sys.modules.get, WATCHED)):
-        __import__("_muster_hook").patch(imported)
+install()
 run_hidden_sitecustomize()

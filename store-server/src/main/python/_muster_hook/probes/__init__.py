@@ -1,0 +1,1 @@
+"""Each module reads one thing about this process, and changes nothing."""

@@ -1,0 +1,41 @@
+"""Reads the innermost frame of every thread."""
+
+from __future__ import annotations
+
+import functools
+import gc
+import itertools
+import operator
+import sys
+from types import FrameType
+from typing import Any
+
+from .. import native
+
+# The call makes an object for each thread, and a few more. Python does not count threads that C++ has started.
+FEWEST_SPARE, SPARE = 4, 64
+
+
+def of_all_threads() -> dict[int, FrameType]:
+    """Empty if they cannot be read safely."""
+    if sys.version_info[:2] != (3, 11):
+        return sys._current_frames()
+    return _without_a_collection()
+
+
+def _without_a_collection() -> dict[int, FrameType]:
+    """Python 3.11 can deadlock if it collects garbage inside `sys._current_frames`.
+
+    Whether the collector is on is the program's business. But it starts only when objects made, less objects freed,
+    pass a threshold. So freeing more objects than the call will make, just before it, keeps a collection out of it.
+    """
+    threads = native.thread_count()
+    if 0 < gc.get_threshold()[0] < threads + FEWEST_SPARE:
+        return {}
+    ballast: list[set[None]] = []
+    # Python keeps freed lists, tuples and dicts for reuse, and does not count those.
+    fill = functools.partial(ballast.extend, map(set, itertools.repeat((), threads + SPARE)))
+    # No bytecode runs between the steps, so no other thread can use up the room.
+    steps: list[Any] = [fill, ballast.clear, sys._current_frames]
+    frames: dict[int, FrameType] = list(map(vars(operator)["call"], steps))[-1]
+    return frames

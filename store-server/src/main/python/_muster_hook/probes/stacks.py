@@ -1,0 +1,124 @@
+"""Reads where this rank is in its code. A frame is never kept, as it would keep the program's tensors alive."""
+
+from __future__ import annotations
+
+import dis
+import functools
+import os
+import traceback
+from types import CodeType, FrameType
+from typing import Any
+
+from .. import compat, native
+from ..messages import Collective, Stack
+from . import counts, frames
+
+MOST_FRAMES, MOST_PEERS = 64, 256
+MOST_PATH_CHARS, MOST_NAME_CHARS = 200, 80
+HOOK = os.path.dirname(native.__file__) + os.sep
+STANDARD_LIBRARY = os.path.dirname(traceback.__file__) + os.sep
+# Code that waits for collectives which it began in C++, as DDP's backward pass does.
+BACKWARD = ("torch.autograd", "torch.nn.parallel")
+MAY_WAIT = (*BACKWARD, "torch.distributed", "torch._ops")
+
+
+def read(ranks_thread: int) -> tuple[int, Stack]:
+    """The id and stack of a thread that is in a call of torch.distributed, or else of the one that made the group."""
+    stacks = _of_other_threads()
+    own = ranks_thread if ranks_thread in stacks else native.MAIN_THREAD.id
+    for thread in (own, *stacks):
+        if _call_in(stacks.get(thread, [])):
+            return thread, _describe(stacks[thread])
+    return own, _describe(stacks.get(own, []))
+
+
+def _of_other_threads() -> dict[int, list[FrameType]]:
+    innermost = frames.of_all_threads()
+    # This thread's own frame would make a cycle that holds all the others.
+    innermost.pop(native.thread_id(), None)
+    return {thread: _outside_the_hook(frame) for thread, frame in innermost.items()}
+
+
+def _outside_the_hook(innermost: FrameType) -> list[FrameType]:
+    return [frame for frame, _ in traceback.walk_stack(innermost) if not frame.f_code.co_filename.startswith(HOOK)]
+
+
+def _describe(stack: list[FrameType]) -> Stack:
+    shown = [min(stack, key=_remoteness), *stack[:MOST_FRAMES]] if stack else []
+    module = _module(stack[0]) if stack else ""
+    return Stack(
+        files=[frame.f_code.co_filename[-MOST_PATH_CHARS:] for frame in shown],
+        lines=[frame.f_lineno or 0 for frame in shown],
+        functions=[frame.f_code.co_name[:MOST_NAME_CHARS] for frame in shown],
+        cut=len(stack) > MOST_FRAMES,
+        may_wait=module.startswith(MAY_WAIT),
+        # With a GPU, this thread sleeps through every backward pass.
+        in_backward=module.startswith(BACKWARD) and not compat.torch().cuda.is_initialized(),
+        collective=_collective_in(stack),
+    )
+
+
+def _module(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
+
+
+def _remoteness(frame: FrameType) -> tuple[bool, bool]:
+    """The user's own code says most, and then a library other than PyTorch."""
+    file = frame.f_code.co_filename
+    is_installed = "-packages" + os.sep in file
+    is_standard = file.startswith((STANDARD_LIBRARY, "<frozen")) and not is_installed
+    return is_standard or _module(frame).partition(".")[0] == "torch", is_installed
+
+
+def _call_in(stack: list[FrameType]) -> FrameType | None:
+    """The outermost, as all_gather_object says more than the all_gather inside it."""
+    public = vars(compat.c10d())
+    for frame in reversed(stack):
+        name = frame.f_code.co_name
+        if frame.f_globals is public and name in public and not name.startswith(("_", "init_process_group")):
+            return frame
+    return None
+
+
+def _collective_in(stack: list[FrameType]) -> Collective | None:
+    call = _call_in(stack)
+    if call is None:
+        return Collective("wait") if stack and _is_in_wait(stack[0]) else None
+    code, arguments = call.f_code, call.f_locals
+    group = arguments.get("group") if "group" in code.co_varnames[: code.co_argcount] else None
+    if group is None:
+        group = compat.c10d().GroupMember.WORLD
+    return Collective(code.co_name, counts.name_of(group), _peers(code.co_name, arguments, group))
+
+
+def _peers(call: str, arguments: Any, group: Any) -> list[int]:
+    """Empty for the whole world, and for a group that is too large to list."""
+    members = compat.c10d()._pg_group_ranks.get(group, {})
+    if "send" in call or "recv" in call:
+        side = "dst" if "send" in call else "src"
+        peer, peer_in_group = arguments.get(side), arguments.get("group_" + side)
+        if isinstance(peer, int):
+            return [peer]
+        return [rank for rank, rank_in_group in members.items() if rank_in_group == peer_in_group]
+    if group is compat.c10d().GroupMember.WORLD or len(members) > MOST_PEERS:
+        return []
+    return list(members)
+
+
+def _is_in_wait(frame: FrameType) -> bool:
+    return "wait" in frame.f_code.co_names and frame.f_lasti in _waits_in(frame.f_code)
+
+
+@functools.lru_cache(maxsize=256)
+def _waits_in(code: CodeType) -> frozenset[int]:
+    """The offsets of each `work.wait()`. That method is C++, so it has no frame to be known by."""
+    steps = list(dis.get_instructions(code))
+    offsets = set()
+    for index, step in enumerate(steps):
+        if step.opname in ("LOAD_METHOD", "LOAD_ATTR") and step.argval == "wait" and steps[index - 1].argval != "os":
+            # On Python 3.11 a call takes two instructions.
+            for call in steps[index + 1 : index + 3]:
+                if "CALL" not in call.opname:
+                    break
+                offsets.add(call.offset)
+    return frozenset(offsets)
