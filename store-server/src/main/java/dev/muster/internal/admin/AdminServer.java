@@ -1,6 +1,7 @@
 package dev.muster.internal.admin;
 
 import dev.muster.internal.limits.Refusal;
+import dev.muster.internal.link.Link;
 import dev.muster.internal.monitor.Monitor;
 import dev.muster.internal.runs.Worker;
 import dev.muster.internal.server.Stores;
@@ -10,6 +11,8 @@ import io.netty.bootstrap.ServerBootstrap;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelOption;
 import io.netty.channel.EventLoopGroup;
+import io.netty.channel.socket.SocketChannel;
+import io.netty.handler.codec.http.FullHttpRequest;
 import io.netty.util.NetUtil;
 import io.netty.util.concurrent.DefaultThreadFactory;
 import java.net.InetSocketAddress;
@@ -36,6 +39,7 @@ public final class AdminServer implements AutoCloseable {
     private final Monitor monitor;
     private final Routes routes;
     private final Briefings briefings;
+    private final LinkUpgrade links;
     private @Nullable Channel listener;
     private int port;
 
@@ -45,6 +49,7 @@ public final class AdminServer implements AutoCloseable {
                 Monitor.start(stores, settings.stallAfter(), settings.stacks(), settings.history(), settings.member());
         this.routes = new Routes(stores, monitor, settings);
         this.briefings = new Briefings(stores, monitor);
+        this.links = new LinkUpgrade(stores, briefings, settings.stallAfter(), settings.member());
         monitor.onReport(briefings::reported);
         workers.allowCoreThreadTimeOut(true);
     }
@@ -67,6 +72,24 @@ public final class AdminServer implements AutoCloseable {
 
     public int port() {
         return port;
+    }
+
+    /**
+     * Takes a request that has come by another port, if it asks for a link of this job. Call it on the channel's loop.
+     *
+     * @return whether the channel is now that link
+     */
+    public boolean takeLink(String job, FullHttpRequest request, SocketChannel channel) {
+        try {
+            Call call = Call.of(request, channel.remoteAddress(), channel.localAddress());
+            if (call.isChange() || !call.rawPath().equals(Link.PATH) || !job.equals(call.parameter("job"))) {
+                return false;
+            }
+            links.take(call, channel);
+            return true;
+        } catch (ApiException refused) {
+            return false;
+        }
     }
 
     @Override
@@ -98,7 +121,7 @@ public final class AdminServer implements AutoCloseable {
                         access,
                         new LinkAccess(settings.tls(), settings.linkToken(), this::refused),
                         routes,
-                        new LinkUpgrade(stores, briefings, settings.stallAfter(), settings.member()),
+                        links,
                         workers,
                         settings.member())));
         listener = Transport.listen(bootstrap, settings.bind(), settings.port(), "--admin-port");

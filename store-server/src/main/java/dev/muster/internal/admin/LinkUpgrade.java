@@ -66,7 +66,8 @@ final class LinkUpgrade {
                 new DefaultFullHttpResponse(HttpVersion.HTTP_1_1, HttpResponseStatus.SWITCHING_PROTOCOLS);
         agreed.headers()
                 .set(HttpHeaderNames.CONNECTION, HttpHeaderValues.UPGRADE)
-                .set(HttpHeaderNames.UPGRADE, version);
+                .set(HttpHeaderNames.UPGRADE, version)
+                .set(Link.HELD_PORTS_HEADER, 1);
         channel.config().setAutoRead(false);
         channel.writeAndFlush(agreed);
         Transport.removeAllButTls(channel);

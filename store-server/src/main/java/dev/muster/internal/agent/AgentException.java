@@ -1,8 +1,16 @@
 package dev.muster.internal.agent;
 
+import java.util.Objects;
+
 /** Something that the agent could not do. The message is one line for the user. */
 final class AgentException extends Exception {
     AgentException(String message) {
         super(message);
+    }
+
+    /** Of the failure of a future, which may have wrapped it. */
+    static String messageOf(Throwable failure) {
+        return String.valueOf(
+                Objects.requireNonNullElse(failure.getCause(), failure).getMessage());
     }
 }

@@ -1,223 +1,139 @@
 package dev.muster.internal.agent;
 
-import dev.muster.internal.agent.Destination.Left;
-import dev.muster.internal.agent.Destination.Taken;
 import dev.muster.internal.agent.HookSocket.Call;
-import dev.muster.internal.declared.Declaration;
 import dev.muster.internal.declared.Declaration.Hosting;
 import dev.muster.internal.declared.Declaration.Role;
 import dev.muster.internal.link.Link;
-import dev.muster.internal.process.Supervisor;
-import io.netty.channel.EventLoop;
-import java.io.IOException;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Objects;
-import java.util.concurrent.Future;
-import org.jspecify.annotations.Nullable;
 
-/** Answers a process that is about to build a store: with a port of the agent's, with an error, or with nothing. */
+/** Sets a process that is about to build a store on its way to one. */
 final class Declarations {
-    private static final long PATIENCE_SECONDS = 60;
-    private static final Map<String, ?> LEAVE_IT = Map.of();
-    private static final Map<String, ?> ASK_LATER = Map.of("later", true);
+    /** A group that is only watched does not wait for a server that is away. */
+    private static final long WATCHING_PATIENCE_MILLIS = 2000;
 
-    private final EventLoop loop;
-    private final Destinations destinations;
-    private final Links links;
-    private final Supervisor supervisor;
+    private final Surroundings around;
+    private final Tickets tickets;
     private final Journal journal;
-    private final Console console;
-    private final WaitingRanks waiting = new WaitingRanks();
     private final boolean watchesRanks;
     private int lastId;
 
-    Declarations(
-            EventLoop loop,
-            Destinations destinations,
-            Links links,
-            Supervisor supervisor,
-            Journal journal,
-            Console console,
-            boolean watchesRanks) {
-        this.watchesRanks = watchesRanks;
-        this.loop = loop;
-        this.destinations = destinations;
-        this.links = links;
-        this.supervisor = supervisor;
+    Declarations(Surroundings around, Tickets tickets, Journal journal, boolean watchesRanks) {
+        this.around = around;
+        this.tickets = tickets;
         this.journal = journal;
-        this.console = console;
+        this.watchesRanks = watchesRanks;
     }
 
-    void declare(HookedProcess process, Call call) {
-        Fields fields = call.request();
-        StoreRequest request;
-        try {
-            int port = fields.number("port");
-            boolean anyPort = port == 0
-                    && fields.flag("is_master")
-                    && !fields.text("role").equals("guest");
-            request = new StoreRequest(new Endpoint(fields.text("host"), anyPort ? process.anyPort() : port), fields);
-        } catch (IOException e) {
-            call.reply(error("`muster run` cannot find a free port: " + e.getMessage()));
+    void declare(HookedProcess process, StoreRequest request, Call call) {
+        if (request.role() == Role.RANK && !request.hasValidRank()) {
+            call.reply(new Verdict.Refused("this process initialised as rank "
+                            + Link.cut(request.fields().text("rank"), Link.MOST_NAME_CHARS) + " of " + request.size()
+                            + ", and a world of that size has no such rank.")
+                    .toReply());
             return;
+        } else if (request.role() != Role.PLAIN && process.joinJob()) {
+            around.supervisor().watch(process.pid());
         }
-        if (request.hosting() == Hosting.OWN_STORE && answerWithoutServer(process, call, request)) {
+        if (request.hosting() == Hosting.OWN_STORE) {
+            watch(process, request, call);
             return;
-        }
-        Destination destination = destinationOf(request, process);
-        if (destination instanceof Taken && request.role() != Role.GUEST) {
+        } else if (request.role() != Role.PLAIN) {
+            process.watchIn(null);
             journal.noteRendezvous();
         }
-        if (destination == null) {
-            call.reply(declined(request));
-        } else if (destination instanceof Left left) {
-            journal.noteGroupOnAnotherStore();
-            console.sayOnce(left.reason());
-            call.reply(LEAVE_IT);
-        } else if (request.role() == Role.RANK && !request.hasValidRank()) {
-            call.reply(error("this process initialised as rank " + Link.cut(fields.text("rank"), Link.MOST_NAME_CHARS)
-                    + " of " + request.size() + ", and a world of that size has no such rank."));
-        } else {
-            Taken taken = (Taken) destination;
-            links.of(taken.job()).whenComplete((link, failure) -> {
-                if (failure != null) {
-                    call.reply(error(String.valueOf(Objects.requireNonNullElse(failure.getCause(), failure)
-                            .getMessage())));
-                } else {
-                    // The store must hear first that this process has closed its earlier connections.
-                    Loops.afterPendingInput(loop, () -> declare(process, call, request, taken, link));
-                }
-            });
+        if (request.isOfWholeCall()) {
+            around.calls()
+                    .declared(request.call(), request.rank(), request.endpoint().port());
         }
-    }
-
-    void spawning(Call call) {
-        destinations.spawning(call.pid(), call.request().number("ranks"));
-    }
-
-    /** A launcher says where it sends its workers, or only asks whether it is on Muster. */
-    void workers(HookedProcess launcher, Call call) {
-        Destination destination = launcher.launchersDestination();
-        if (destination != null && call.request().has("host")) {
-            destinations.ofWorkers(
-                    new Endpoint(call.request().text("host"), call.request().number("port")),
-                    launcher.pid(),
-                    destination);
+        if (request.isLaunchersOwn()) {
+            process.launches(null);
         }
-        call.reply(Map.of("taken", destination instanceof Taken));
+        Arrival arrival = new Arrival(around.loop(), tickets, process, request);
+        int id = ++lastId;
+        process.add(id, arrival);
+        call.reply(seat(id, request));
+        // Ports and stores that have just been closed must be known to be.
+        Loops.afterPendingInput(around.loop(), () -> start(arrival));
     }
 
-    /** Returns whether a group on a store of its own needs no declaration, and has been told so. */
-    private boolean answerWithoutServer(HookedProcess process, Call call, StoreRequest request) {
-        Integer id = process.declarationAs(request.rank(), request.size());
-        if (id != null) {
+    void callEnded(HookMessage.CallEnded ended) {
+        around.calls().ended(ended.call(), ended.index());
+    }
+
+    private void start(Arrival arrival) {
+        StoreRequest request = arrival.request();
+        if (arrival.isOver()) {
+            return;
+        } else if (request.isMaster()) {
+            new Binding(around, arrival).start();
+            return;
+        } else if (request.role() == Role.PLAIN) {
+            Place place = arrival.process().privatePlaceAt(request.endpoint());
+            HeldPort held = around.ports().at(request.endpoint().port());
+            if (place != null && (held == null || !place.equals(held.place().getNow(null)))) {
+                arrival.join(place, Hosting.NEEDS_HOST);
+                return;
+            } else if (around.homes().server() == null) {
+                arrival.end(Verdict.Direct.AS_ASKED);
+                return;
+            }
+        }
+        new Search(around, arrival, null).start();
+    }
+
+    /** For a group that has formed on a store that is not the agent's. */
+    private void watch(HookedProcess process, StoreRequest request, Call call) {
+        Integer known = process.declarationAs(request.rank(), request.size());
+        if (known != null) {
             // The program made the rendezvous itself, and gave that store to its init.
-            call.reply(seat(id, Objects.requireNonNull(process.ticket(id))));
+            call.reply(seat(known, request));
+            return;
         } else if (!watchesRanks) {
             journal.noteGroupOnAnotherStore();
-            call.reply(LEAVE_IT);
-        }
-        return id != null || !watchesRanks;
-    }
-
-    private Map<String, Object> seat(int id, Ticket ticket) {
-        Map<String, Object> reply = new HashMap<>(Map.of("id", id));
-        if (watchesRanks && ticket.isInRun()) {
-            reply.put("period_millis", ticket.link().lookout().periodMillis());
-        }
-        return reply;
-    }
-
-    private @Nullable Destination destinationOf(StoreRequest request, HookedProcess process) {
-        if (request.hosting() == Hosting.OWN_STORE) {
-            return destinations.ofOwnStore(request, process.ancestry());
-        } else if (request.role() == Role.GUEST) {
-            return destinations.ofGuest(request.endpoint(), process.ancestry());
-        } else if (request.role() != Role.LAUNCHER) {
-            return destinations.ofRank(
-                    request,
-                    process.ancestry(),
-                    pid -> isAlone(pid, process, request.size()),
-                    there -> waiting.anyAt(there, request.size()));
-        } else if (request.isForWorkers()) {
-            Destination launchers = process.launchersDestination();
-            return launchers == null
-                    ? new Left("")
-                    : destinations.ofWorkers(request.endpoint(), process.pid(), launchers);
-        }
-        Destination destination = destinations.ofLauncher(request, process.pid());
-        process.launchesAt(destination);
-        return destination;
-    }
-
-    /**
-     * Another Python may be a rank or start one, and a shell that sleeps may be staggering them. A rank's own children
-     * may be ranks too, while those of its spawner are known to be too few.
-     */
-    private boolean isAlone(long pid, HookedProcess rank, int worldSize) {
-        Supervisor.Relatives relatives = supervisor.relativesOf(pid);
-        return (pid != rank.pid() || relatives.descendants() < worldSize - 1)
-                && relatives.otherPrograms().stream()
-                        .noneMatch(name -> name.contains("python") || name.equals("sleep"));
-    }
-
-    private void declare(HookedProcess process, Call call, StoreRequest request, Taken taken, Uplink link) {
-        if (process.hasEnded()) {
+            call.reply(Map.of());
             return;
         }
-        boolean isRank = request.role() == Role.RANK;
-        Ticket ticket = new Ticket(
-                link,
-                new Declaration(
-                        request.role(),
-                        taken.address(),
-                        request.hosting(),
-                        isRank ? request.rank() : 0,
-                        isRank ? request.size() : 0,
-                        process.number(),
-                        (int) process.pid(),
-                        process.wasRank(),
-                        request.fields().text("device"),
-                        isRank ? request.expectation(process.isTheCommand()) : Declaration.Expectation.NONE));
-        if (isRank && !ticket.hasOwnStore() && waiting.add(taken, request, ticket)) {
-            console.sayOnce("two processes wait as one rank at " + request.endpoint()
-                    + ". If they are of different jobs, those may mix: give each a fixed port or a `muster run` of its"
-                    + " own. A search for a free port finds this one each time.");
-        }
+        Arrival arrival = new Arrival(around.loop(), tickets, process, request);
         int id = ++lastId;
-        Future<?> patience = link.afterPatience(PATIENCE_SECONDS, () -> {
-            String why = "the server at " + link.server() + " did not answer in " + PATIENCE_SECONDS + "s";
-            process.initFailed(ticket, why, true);
-            ticket.turnedAway(why);
+        process.add(id, arrival);
+        Place place = around.places().ofOwnStore(request, process, process.sidecar());
+        Runnable watchHere = () -> watchAt(
+                new Place(around.places().ownJob(), place.address()),
+                arrival,
+                () -> arrival.end(Verdict.Direct.AS_ASKED));
+        arrival.after(place.isIn(Home.Kind.EMBEDDED) ? -1 : WATCHING_PATIENCE_MILLIS, watchHere);
+        arrival.verdict().thenAccept(verdict -> {
+            Map<String, Object> reply = new HashMap<>();
+            if (verdict instanceof Verdict.Served served) {
+                reply.putAll(seat(id, request));
+                reply.put("run", served.run());
+            }
+            arrival.markTold();
+            call.reply(reply);
         });
-        ticket.declare(loop).thenAccept(isTaken -> {
-            patience.cancel(false);
-            if (isTaken) {
-                links.follow(taken);
-                Map<String, Object> reply = seat(id, ticket);
-                reply.put("run", ticket.run());
-                if (!ticket.hasOwnStore()) {
-                    reply.putAll(Map.of(
-                            "port",
-                            ticket.port(),
-                            "asked_port",
-                            request.endpoint().port()));
-                }
-                call.reply(reply);
+        watchAt(place, arrival, watchHere);
+    }
+
+    private static void watchAt(Place place, Arrival arrival, Runnable otherwise) {
+        arrival.declareAt(place, Hosting.OWN_STORE).thenAccept(result -> {
+            if (result.isTaken()) {
+                arrival.end(new Verdict.Served(
+                        0, 0, Objects.requireNonNull(arrival.ticket()).run()));
             } else {
-                call.reply(ticket.refusal().isEmpty() ? declined(request) : error(ticket.refusal()));
+                otherwise.run();
             }
         });
-        process.add(id, ticket);
     }
 
-    /** A client may be early for a rank or launcher that has yet to ask for the address. */
-    private static Map<String, ?> declined(StoreRequest request) {
-        return request.hosting() == Hosting.HOSTS ? LEAVE_IT : ASK_LATER;
-    }
-
-    private static Map<String, ?> error(String message) {
-        return Map.of("error", message);
+    private Map<String, Object> seat(int id, StoreRequest request) {
+        return watchesRanks && request.role() == Role.RANK
+                ? Map.of(
+                        "id",
+                        id,
+                        "period_millis",
+                        Lookout.periodMillis(around.links().stallAfterMillis()))
+                : Map.of("id", id);
     }
 }

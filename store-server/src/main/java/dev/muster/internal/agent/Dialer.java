@@ -212,6 +212,10 @@ final class Dialer {
             String version = response.headers().get(HttpHeaderNames.UPGRADE, "");
             if (over) {
                 return;
+            } else if (versions.contains(version)
+                    && response.status().equals(HttpResponseStatus.SWITCHING_PROTOCOLS)
+                    && !response.headers().contains(Link.HELD_PORTS_HEADER)) {
+                refused("is too old for this `muster run`. Upgrade it first.");
             } else if (versions.contains(version) && response.status().equals(HttpResponseStatus.SWITCHING_PROTOCOLS)) {
                 over = true;
                 Transport.removeAllButTls(context.channel());

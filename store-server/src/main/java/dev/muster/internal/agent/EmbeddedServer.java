@@ -2,29 +2,113 @@ package dev.muster.internal.agent;
 
 import dev.muster.internal.admin.AdminServer;
 import dev.muster.internal.admin.AdminSettings;
+import dev.muster.internal.server.ServedStore;
 import dev.muster.internal.server.ServerSettings;
 import dev.muster.internal.server.Stores;
+import dev.muster.internal.store.StoreSettings;
+import dev.muster.internal.store.StoreView;
 import dev.muster.internal.transport.PortException;
+import dev.muster.protocol.RequestDecoder;
+import io.netty.channel.Channel;
+import io.netty.channel.EventLoop;
+import io.netty.channel.socket.SocketChannel;
+import io.netty.handler.codec.http.FullHttpRequest;
 import io.netty.util.NetUtil;
 import java.net.InetSocketAddress;
 import java.time.Duration;
+import java.util.HashSet;
+import java.util.Set;
 
-/** The server inside an agent that has no {@code --server}. It has no store port, and ends with the JVM. */
+/** The server inside an agent. It has no store port of its own, and ends with the JVM. */
 final class EmbeddedServer {
     /** As the server's default. The link says if the flag gives another. */
     private static final Duration STALL_AFTER = Duration.ofSeconds(30);
 
-    private EmbeddedServer() {}
+    private static final int LARGEST_KEY_BYTES = 16 << 20;
+    private static final int LARGEST_VALUE_BYTES = 1 << 30;
+    private static final int MOST_OF_ANYTHING = 1 << 30;
 
-    /** Returns its admin port, which is on loopback. */
-    static InetSocketAddress start(ServerSettings settings, String version) throws AgentException {
+    private final Stores stores;
+    private final AdminServer admin;
+    private final Set<Channel> peers = new HashSet<>();
+
+    private EmbeddedServer(Stores stores, AdminServer admin) {
+        this.stores = stores;
+        this.admin = admin;
+    }
+
+    static EmbeddedServer start(ServerSettings settings, String version) throws AgentException {
         try {
+            Stores stores = Stores.inAgent(limitedOnlyByMemory(settings));
             AdminServer admin = AdminServer.bind(
-                    new Stores(settings), AdminSettings.local(settings.allowed(), STALL_AFTER, version));
+                    stores, AdminSettings.local(stores.settings().allowed(), STALL_AFTER, version));
             admin.serve();
-            return InetSocketAddress.createUnresolved(NetUtil.LOCALHOST4.getHostAddress(), admin.port());
+            return new EmbeddedServer(stores, admin);
         } catch (PortException e) {
             throw new AgentException("cannot start the embedded store on 127.0.0.1: " + e.getMessage());
         }
+    }
+
+    /** Its admin port, which is on loopback. */
+    InetSocketAddress address() {
+        return InetSocketAddress.createUnresolved(NetUtil.LOCALHOST4.getHostAddress(), admin.port());
+    }
+
+    /**
+     * The agent runs on its store's thread. So a plain client's write, which no reply confirms, reaches the store ahead
+     * of a read that another node sends after it.
+     */
+    EventLoop loop() {
+        return stores.loop();
+    }
+
+    /** Returns whether another agent's request, on a port that this one holds, has become a link of that job. */
+    boolean takeLink(String job, FullHttpRequest request, SocketChannel channel) {
+        boolean isTaken = admin.takeLink(job, request, channel);
+        if (isTaken) {
+            peers.add(channel);
+            channel.closeFuture().addListener(closed -> peers.remove(channel));
+        }
+        return isTaken;
+    }
+
+    /** Whether another agent is linked. Call it on the loop. */
+    boolean hasPeers() {
+        return !peers.isEmpty();
+    }
+
+    /** Whether any rank or launcher still uses the job. It blocks. */
+    boolean isInUse(String job) {
+        ServedStore store = stores.find(job);
+        StoreView view = store == null ? null : store.view().join();
+        return view != null
+                && (!view.launches().isEmpty()
+                        || view.runs().stream().anyMatch(run -> !run.members().isEmpty()));
+    }
+
+    /** A server's other limits keep jobs from harming each other, and {@code muster run} has no flags to raise them. */
+    private static ServerSettings limitedOnlyByMemory(ServerSettings usual) {
+        StoreSettings store = usual.store();
+        return new ServerSettings(
+                usual.bind(),
+                usual.port(),
+                usual.allowed().withLoopback(),
+                usual.deadAfter(),
+                new StoreSettings(
+                        store.inferRuns(),
+                        store.worldSize(),
+                        store.rejoinGraceMillis(),
+                        store.staleGraceMillis(),
+                        store.keepPrefixes(),
+                        store.adoptWorkers(),
+                        LARGEST_VALUE_BYTES,
+                        MOST_OF_ANYTHING,
+                        MOST_OF_ANYTHING),
+                new RequestDecoder.Limits(LARGEST_KEY_BYTES, LARGEST_VALUE_BYTES, MOST_OF_ANYTHING),
+                MOST_OF_ANYTHING,
+                usual.maxBytes(),
+                usual.maxStoreBytes(),
+                usual.maxJobs(),
+                usual.leasing());
     }
 }

@@ -1,7 +1,6 @@
 package dev.muster.internal.agent;
 
 import dev.muster.internal.declared.Declaration;
-import dev.muster.internal.link.Frame;
 import dev.muster.internal.transport.Transport;
 import io.netty.channel.Channel;
 import io.netty.channel.EventLoop;
@@ -40,13 +39,13 @@ public final class Fleet implements AutoCloseable {
     private final Console console = new Console(line -> {});
     private final Journal journal = new Journal(JOB);
     private final AgentSettings settings;
-    private final Dialer dialer;
+    private final Job job;
     private final Map<Integer, Uplink> links = new HashMap<>();
     private final int size;
 
     public Fleet(List<InetSocketAddress> adminPorts, int ranks) {
         size = ranks;
-        dialer = new Dialer(loop, adminPorts, LinkCredentials.NONE);
+        job = new Job(Home.server(new Dialer(loop, adminPorts, LinkCredentials.NONE), LinkCredentials.NONE), JOB);
         settings = new AgentSettings(
                 adminPorts,
                 JOB,
@@ -89,27 +88,30 @@ public final class Fleet implements AutoCloseable {
 
     /** Declares every rank, and returns the loopback port of each once all may connect. */
     public List<InetSocketAddress> declareWithPorts() throws IOException, InterruptedException {
-        List<Ticket> tickets = new ArrayList<>();
+        List<CompletableFuture<Integer>> ports = new ArrayList<>();
         await(() -> {
-            IntStream.range(0, size).forEach(rank -> tickets.add(ticketOf(rank)));
-            return CompletableFuture.allOf(tickets.stream()
-                    .map(ticket -> ticket.declare(loop)
-                            .thenCompose(taken -> ticket.ready())
-                            .thenAccept(ready -> requireReady(ready, ticket)))
-                    .toArray(CompletableFuture[]::new));
+            for (int rank = 0; rank < size; rank++) {
+                Ticket ticket = ticketOf(rank);
+                ticket.declare();
+                ports.add(ticket.ready().thenCompose(ready -> {
+                    requireReady(ready, ticket);
+                    return ticket.openPort(loop);
+                }));
+            }
+            return CompletableFuture.allOf(ports.toArray(CompletableFuture[]::new));
         });
-        return tickets.stream()
-                .map(ticket -> new InetSocketAddress(NetUtil.LOCALHOST4, ticket.port()))
+        return ports.stream()
+                .map(port -> new InetSocketAddress(NetUtil.LOCALHOST4, port.join()))
                 .toList();
     }
 
     /** Declares a rank without a port. Completes once it may begin, and the channel is its connection. Call it on the loop. */
     public CompletableFuture<Void> declare(int rank, Channel connection) {
         Ticket ticket = ticketOf(rank);
-        int id = ticket.link().declare(ticket, ticket.declaration());
+        ticket.declare();
         return ticket.ready().thenAccept(ready -> {
             requireReady(ready, ticket);
-            connection.pipeline().addLast(ticket.link().newStream(connection, id, () -> {}));
+            ticket.serve(connection);
         });
     }
 
@@ -122,9 +124,8 @@ public final class Fleet implements AutoCloseable {
         if (agent * RANKS_PER_AGENT >= size) {
             return CompletableFuture.completedFuture(null);
         }
-        Frame.Hello hello = new Frame.Hello("node-" + agent, -1, true);
-        return new Links(dialer, LinkCredentials.NONE, hello, settings, journal, console)
-                .of(JOB)
+        return new Links(loop, "node-" + agent, JOB, settings, journal, console)
+                .of(job)
                 .thenCompose(link -> {
                     links.put(agent, link);
                     return linkFrom(agent + MOST_DIALLING);

@@ -9,6 +9,7 @@ import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelInitializer;
 import io.netty.channel.ChannelOption;
 import io.netty.channel.EventLoop;
+import io.netty.channel.ServerChannelRecvByteBufAllocator;
 import io.netty.channel.SimpleChannelInboundHandler;
 import io.netty.channel.epoll.EpollDomainSocketChannel;
 import io.netty.channel.epoll.EpollServerDomainSocketChannel;
@@ -24,12 +25,10 @@ import tools.jackson.core.ObjectWriteContext;
 
 /** Where hooks call: one JSON line each way on a connection, or a stream of positions. The kernel says which process is calling. */
 final class HookSocket {
-    /** The one request that has no answer, and may be repeated. */
-    static final String POSITION = "position";
-
+    private static final int MOST_CALLERS_AT_ONCE = 4096;
     private static final int MOST_LINE_BYTES = 64 * 1024;
 
-    record Call(long pid, Fields request, Channel channel) {
+    record Call(long pid, HookMessage message, Channel channel) {
         /** The values are text, numbers or booleans. */
         void reply(Map<String, ?> fields) {
             StringWriter line = new StringWriter();
@@ -56,6 +55,11 @@ final class HookSocket {
                 .group(loop)
                 .channel(EpollServerDomainSocketChannel.class)
                 .option(ChannelOption.AUTO_READ, false)
+                // All that waited for a frozen agent is taken at once, so that a process's last words come with its
+                // end.
+                .option(
+                        ChannelOption.RECVBUF_ALLOCATOR,
+                        new ServerChannelRecvByteBufAllocator().maxMessagesPerRead(MOST_CALLERS_AT_ONCE))
                 .childHandler(new ChannelInitializer<EpollDomainSocketChannel>() {
                     @Override
                     protected void initChannel(EpollDomainSocketChannel channel) throws IOException {
@@ -84,9 +88,10 @@ final class HookSocket {
         @Override
         protected void channelRead0(ChannelHandlerContext context, ByteBuf line) {
             if (!hasAsked) {
-                Fields request = Fields.parse(line.toString(StandardCharsets.UTF_8));
-                hasAsked = !request.text("request").equals(POSITION);
-                calls.accept(new Call(pid, request, context.channel()));
+                HookMessage message = HookMessage.of(Fields.parse(line.toString(StandardCharsets.UTF_8)));
+                // Only positions have no answer, and may be repeated.
+                hasAsked = !(message instanceof HookMessage.Sampled);
+                calls.accept(new Call(pid, message, context.channel()));
             }
         }
 

@@ -3,15 +3,18 @@ package dev.muster.internal.agent;
 import dev.muster.internal.declared.Declaration;
 import dev.muster.internal.declared.Exit;
 import dev.muster.internal.declared.Incident;
-import java.io.IOException;
-import java.net.InetAddress;
-import java.net.ServerSocket;
+import dev.muster.internal.limits.Recent;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
 import java.util.function.BooleanSupplier;
+import java.util.function.LongFunction;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** A process of the command that has asked for a store. It turns what the process reports into how it left its runs. */
@@ -21,21 +24,35 @@ final class HookedProcess {
         void left(Ticket ticket, Exit how, String error);
     }
 
+    private static final int MOST_HOSTED = 64;
+
+    private record World(int port, int size) {}
+
     private final long number;
     private final List<Long> ancestry;
     private final BooleanSupplier commandIsStopping;
     private final Mishaps mishaps;
-    private final Map<Integer, Ticket> tickets = new LinkedHashMap<>();
-    private @Nullable Destination launchersDestination;
-    private int anyPort;
+    private final LongFunction<@Nullable HookedProcess> others;
+    private final Map<Integer, Arrival> arrivals = new LinkedHashMap<>();
+    private final Map<World, Place> hosted = Recent.map(MOST_HOSTED);
+    private CompletableFuture<Void> reported = CompletableFuture.completedFuture(null);
+    private @Nullable Launch launch;
+    private @Nullable Job sidecar;
+    private boolean isOfJob;
     private boolean wasRank;
     private boolean stopped;
-    private boolean ended;
+    private boolean isGone;
 
     /** @param ancestry its pid, its parent's, and so on */
-    HookedProcess(long number, List<Long> ancestry, BooleanSupplier commandIsStopping, Mishaps mishaps) {
+    HookedProcess(
+            long number,
+            List<Long> ancestry,
+            LongFunction<@Nullable HookedProcess> others,
+            BooleanSupplier commandIsStopping,
+            Mishaps mishaps) {
         this.number = number;
         this.ancestry = ancestry;
+        this.others = others;
         this.commandIsStopping = commandIsStopping;
         this.mishaps = mishaps;
     }
@@ -56,66 +73,140 @@ final class HookedProcess {
         return ancestry.size() == 1;
     }
 
-    boolean hasEnded() {
-        return ended;
-    }
-
     boolean wasRank() {
         return wasRank;
     }
 
-    /** Null unless it is a launcher. */
+    /** Whether it is a rank or a launcher, and not merely a store's client. */
+    boolean isOfJob() {
+        return isOfJob;
+    }
+
+    /** Returns whether that is news. */
+    boolean joinJob() {
+        boolean isNews = !isOfJob;
+        isOfJob = true;
+        return isNews;
+    }
+
+    /** Null unless it is a launcher whose store is on Muster. */
     @Nullable
-    Destination launchersDestination() {
-        return launchersDestination;
+    Launch launch() {
+        return launch;
     }
 
-    void launchesAt(Destination destination) {
-        launchersDestination = destination;
+    void launches(@Nullable Launch its) {
+        launch = its;
     }
 
-    /** A name for its "any port". It stays the same, so that keys outlive a launcher's restarts as they would have. */
-    int anyPort() throws IOException {
-        if (anyPort == 0) {
-            try (ServerSocket probe = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
-                anyPort = probe.getLocalPort();
-            }
-        }
-        return anyPort;
+    /** Its own, or that of the nearest launcher above it. */
+    @Nullable
+    Launch launchAbove() {
+        return family().map(HookedProcess::launch)
+                .filter(Objects::nonNull)
+                .findFirst()
+                .orElse(null);
+    }
+
+    /** The rendezvous that it or a process above it has at that address, whoever holds the port. */
+    @Nullable
+    Place privatePlaceAt(Endpoint endpoint) {
+        return family().flatMap(process -> process.arrivals.values().stream())
+                .filter(arrival -> arrival.isPrivateAt(endpoint))
+                .map(Arrival::place)
+                .filter(Objects::nonNull)
+                .findFirst()
+                .orElse(null);
+    }
+
+    void hosts(int port, int worldSize, Place place) {
+        hosted.put(new World(port, worldSize), place);
     }
 
     @Nullable
-    Ticket ticket(int id) {
-        return tickets.get(id);
+    Place placeHosted(int port, int worldSize) {
+        return hosted.get(new World(port, worldSize));
+    }
+
+    /** The job in which to watch its group, if its last rendezvous led to a server's own store port. */
+    @Nullable
+    Job sidecar() {
+        return sidecar;
+    }
+
+    void watchIn(@Nullable Job job) {
+        sidecar = job;
+    }
+
+    @Nullable
+    Arrival arrival(int id) {
+        return arrivals.get(id);
+    }
+
+    Optional<Ticket> ticket(int id) {
+        return Optional.ofNullable(arrivals.get(id)).map(Arrival::ticket);
     }
 
     /** The id under which it is in a run on Muster's store as this rank, or null. */
     @Nullable
     Integer declarationAs(int rank, int worldSize) {
-        return tickets.entrySet().stream()
-                .filter(entry -> entry.getValue().isInRun()
-                        && !entry.getValue().isSpent()
-                        && !entry.getValue().hasOwnStore())
-                .filter(entry -> entry.getValue().declaration().rank() == rank
-                        && entry.getValue().declaration().worldSize() == worldSize)
-                .map(Map.Entry::getKey)
+        return arrivals.keySet().stream()
+                .filter(id -> ticket(id)
+                        .filter(ticket -> ticket.isInRun() && !ticket.isSpent() && !ticket.hasOwnStore())
+                        .filter(ticket -> ticket.declaration().rank() == rank
+                                && ticket.declaration().worldSize() == worldSize)
+                        .isPresent())
                 .reduce((earlier, later) -> later)
                 .orElse(null);
     }
 
     List<Ticket> ticketsInRuns() {
-        return tickets.values().stream().filter(Ticket::isInRun).toList();
+        return tickets().stream().filter(Ticket::isInRun).toList();
     }
 
-    void add(int id, Ticket ticket) {
-        if (ticket.declaration().role() == Declaration.Role.RANK) {
+    void add(int id, Arrival arrival) {
+        if (arrival.request().role() == Declaration.Role.RANK) {
             wasRank = true;
             // It has lived on, so it handled the error.
-            tickets.values().stream().filter(Ticket::hasRaised).forEach(earlier -> earlier.leave(Exit.GOODBYE, ""));
+            tickets().stream().filter(Ticket::hasRaised).forEach(earlier -> earlier.leave(Exit.GOODBYE, ""));
         }
-        tickets.values().stream().filter(Ticket::isSpent).forEach(Ticket::release);
-        tickets.values().removeIf(Ticket::isSpent);
-        tickets.put(id, ticket);
+        arrivals.values().removeIf(earlier -> earlier.isSpent() && earlier.ticket() == null);
+        arrivals.put(id, arrival);
+    }
+
+    /** Its earlier declarations go only now, so that their rendezvous and their link need not start again. */
+    void declared() {
+        List<Arrival> spent =
+                arrivals.values().stream().filter(Arrival::isSpent).toList();
+        arrivals.values().removeAll(spent);
+        spent.stream().map(Arrival::ticket).filter(Objects::nonNull).forEach(Ticket::release);
+    }
+
+    /** Completes once all that it has reported has been passed on. */
+    CompletableFuture<Void> reported() {
+        return reported;
+    }
+
+    /** Reports keep their order. Returns what this one has to wait for. */
+    CompletableFuture<Void> reporting(CompletableFuture<Void> next) {
+        CompletableFuture<Void> earlier = reported;
+        reported = next;
+        return earlier;
+    }
+
+    /** Its last report may still be on its way. */
+    void gone() {
+        isGone = true;
+        closeStores();
+    }
+
+    boolean isGone() {
+        return isGone;
+    }
+
+    /** Frees its ports, and ends its searches. */
+    void closeStores() {
+        List.copyOf(arrivals.values()).forEach(Arrival::abandon);
     }
 
     /** Its end is no failure if it, or a process above it, is among these. */
@@ -124,7 +215,7 @@ final class HookedProcess {
     }
 
     boolean isAtWorkIn(Uplink link, long run) {
-        return tickets.values().stream()
+        return tickets().stream()
                 .anyMatch(ticket -> ticket.link().equals(link)
                         && ticket.run() == run
                         && ticket.isInRun()
@@ -135,11 +226,14 @@ final class HookedProcess {
     }
 
     void restartWorkers() {
-        tickets.values().forEach(Ticket::restartWorkers);
+        tickets().forEach(Ticket::restartWorkers);
     }
 
     void initFailed(Ticket ticket, String error, boolean timedOut) {
         leave(ticket, timedOut ? Exit.INIT_FAILED : Exit.CRASHED, error);
+        if (ticket.declaration().role() != Declaration.Role.RANK) {
+            ticket.release();
+        }
     }
 
     /** @param error empty unless one was in flight */
@@ -155,7 +249,7 @@ final class HookedProcess {
     void exiting(String error) {
         if (!error.isEmpty() && !isStop(error)) {
             // The store holds this against a rank that has left only if its peers fail for lack of it.
-            tickets.values().stream().filter(ticket -> !ticket.isInRun()).forEach(ticket -> ticket.raise(error));
+            tickets().stream().filter(ticket -> !ticket.isInRun()).forEach(ticket -> ticket.raise(error));
         }
         leaveAll(error.isEmpty() ? Exit.GOODBYE : Exit.CRASHED, error);
     }
@@ -168,14 +262,26 @@ final class HookedProcess {
     }
 
     void ended() {
-        ended = true;
-        boolean wasWaiting = tickets.values().stream().anyMatch(Ticket::wasLastSeenStalled);
+        closeStores();
+        boolean wasWaiting = tickets().stream().anyMatch(Ticket::wasLastSeenStalled);
         leaveAll(Exit.CRASHED, wasWaiting ? Incident.SILENT_END_IN_A_WAIT : Incident.SILENT_END);
-        tickets.values().forEach(Ticket::release);
+        tickets().forEach(Ticket::release);
+    }
+
+    private List<Ticket> tickets() {
+        return arrivals.values().stream()
+                .map(Arrival::ticket)
+                .filter(Objects::nonNull)
+                .toList();
+    }
+
+    /** Itself, and the hooked processes above it. */
+    private Stream<HookedProcess> family() {
+        return ancestry.stream().map(others::apply).filter(Objects::nonNull);
     }
 
     private void leaveAll(Exit how, String error) {
-        tickets.values().forEach(ticket -> leave(ticket, how, error));
+        tickets().forEach(ticket -> leave(ticket, how, error));
     }
 
     private void leave(Ticket ticket, Exit how, String error) {

@@ -2,10 +2,8 @@ package dev.muster.internal.agent;
 
 import dev.muster.internal.agent.HookSocket.Call;
 import dev.muster.internal.declared.RunResult;
-import dev.muster.internal.link.Frame;
-import dev.muster.internal.link.Link;
-import dev.muster.internal.positions.Contexts;
 import dev.muster.internal.process.Supervisor;
+import io.netty.channel.EventLoop;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -14,61 +12,57 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
-import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
-/** Keeps the command's hooked processes, and passes each of their requests to whoever handles it. */
+/** Keeps the command's hooked processes, and passes each of their messages to whoever handles it. */
 final class Hooks {
     private static final Map<String, ?> NOTED = Map.of("noted", true);
 
     /** The error with which a process ended. */
     record LastWords(int pid, String error) {}
 
+    private final EventLoop loop;
     private final Supervisor supervisor;
     private final Declarations declarations;
     private final Links links;
     private final Journal journal;
     private final Console console;
+    private final Runnable beforeWorkersStart;
     private final Map<Long, HookedProcess> byPid = new LinkedHashMap<>();
     private long lastProcess;
     private boolean commandEnded;
     private @Nullable LastWords firstLastWords;
 
-    Hooks(Supervisor supervisor, Declarations declarations, Links links, Journal journal, Console console) {
-        this.supervisor = supervisor;
+    Hooks(Surroundings around, Declarations declarations, Journal journal, Runnable beforeWorkersStart) {
+        this.loop = around.loop();
+        this.supervisor = around.supervisor();
         this.declarations = declarations;
-        this.links = links;
+        this.links = around.links();
         this.journal = journal;
-        this.console = console;
+        this.console = around.console();
+        this.beforeWorkersStart = beforeWorkersStart;
     }
 
     void handle(Call call) {
-        String request = call.request().text("request");
-        HookedProcess process = request.equals("hold") ? null : byPid.get(call.pid());
-        if (process != null && handleOwn(process, request, call)) {
+        HookMessage message = call.message();
+        HookedProcess process = message instanceof HookMessage.Hold ? null : byPid.get(call.pid());
+        if (process != null && handleOwn(process, message, call)) {
             return;
         }
         // Anyone on this node can reach the socket, but only the command is listened to.
-        List<Long> ancestry = supervisor.ancestry(call.pid());
-        if (ancestry.isEmpty()) {
-            if (request.equals("hold")) {
-                console.sayOnce("a process that a daemon started for the command stays on PyTorch's own store."
-                        + " Put `muster run` inside srun, ssh or docker, next to the program.");
-            }
-            call.reply(NOTED);
-            return;
+        List<Long> ancestry = process != null ? process.ancestry() : supervisor.ancestry(call.pid());
+        if (message instanceof HookMessage.Sampled) {
+            call.channel().close();
+        } else if (message instanceof HookMessage.CallEnded ended) {
+            // Its process may have gone by now, and only the call's own know its name.
+            declarations.callEnded(ended);
+        } else if (!ancestry.isEmpty()) {
+            handleAnyones(message, call, ancestry);
+        } else if (message instanceof HookMessage.Hold) {
+            console.sayOnce(
+                    "a process that a daemon started for the command is not watched. Put `muster run` inside srun, ssh or docker, next to the program.");
         }
-        switch (request) {
-            case "hold" -> hold(call, ancestry);
-            case "stopping" -> markStopped(pidsIn(call));
-            case "dismissing" ->
-                pidsIn(call).stream().map(byPid::get).filter(Objects::nonNull).forEach(HookedProcess::dismiss);
-            case "spawning" -> declarations.spawning(call);
-            case HookSocket.POSITION -> call.channel().close();
-            case "say" -> console.sayOnce(Link.cut(call.request().text("line"), Link.MOST_ERROR_CHARS));
-            default -> {}
-        }
-        call.reply(NOTED);
+        call.reply(message instanceof HookMessage.Declare ? Verdict.Direct.AS_ASKED.toReply() : NOTED);
     }
 
     /** Returns their pids. A rank that has left the run, to initialise again or to save its work, is spared. */
@@ -89,13 +83,13 @@ final class Hooks {
     /** The pids of the live processes that are or were ranks. */
     List<Long> ranks() {
         return byPid.values().stream()
-                .filter(HookedProcess::wasRank)
+                .filter(process -> process.wasRank() && !process.isGone())
                 .map(HookedProcess::pid)
                 .toList();
     }
 
     boolean hasRankOrLauncher() {
-        return byPid.values().stream().anyMatch(process -> process.wasRank() || process.launchersDestination() != null);
+        return byPid.values().stream().anyMatch(process -> process.isOfJob() && !process.isGone());
     }
 
     boolean waitsForLostPeer(long pid) {
@@ -114,51 +108,62 @@ final class Hooks {
         return Objects.requireNonNullElse(firstLastWords, new LastWords(0, ""));
     }
 
+    /** Completes once the reports that are being held back have been passed on. */
+    CompletableFuture<Void> reportsAreIn() {
+        return CompletableFuture.allOf(
+                byPid.values().stream().map(HookedProcess::reported).toArray(CompletableFuture[]::new));
+    }
+
     void forgetAll() {
         List.copyOf(byPid.values()).forEach(this::forget);
     }
 
-    /** Returns false if the request is not about the process's own stores. */
-    private boolean handleOwn(HookedProcess process, String request, Call call) {
-        Ticket ticket = process.ticket(call.request().number("id"));
-        String error = call.request().text("error");
-        Ticket watched = process.ticket(call.request().number("watched"));
-        if (watched != null) {
-            watched.link().lookout().finished(watched, Sample.countsIn(call.request()));
+    private void handleAnyones(HookMessage message, Call call, List<Long> ancestry) {
+        if (message instanceof HookMessage.Hold) {
+            hold(call, ancestry);
+        } else if (message instanceof HookMessage.Started started) {
+            started.pids().forEach(supervisor::watch);
+        } else if (message instanceof HookMessage.Stopping stopping) {
+            markStopped(stopping.pids());
+        } else if (message instanceof HookMessage.Dismissing dismissing) {
+            dismissing.pids().stream().map(byPid::get).filter(Objects::nonNull).forEach(HookedProcess::dismiss);
+        } else if (message instanceof HookMessage.Say say) {
+            console.sayOnce(say.line());
         }
-        if (request.equals(HookSocket.POSITION) && ticket != null) {
-            // A watcher that has just been stopped sends an empty sample.
-            if (ticket.isInRun() && call.request().has("busy")) {
-                ticket.link().lookout().sampled(ticket, Sample.of(call.request()), call.channel()::isActive);
+    }
+
+    /** Returns false if the message is not about the process's own stores. */
+    private boolean handleOwn(HookedProcess process, HookMessage message, Call call) {
+        if (message instanceof HookMessage.Sampled sampled) {
+            Sample sample = sampled.sample();
+            if (sample != null) {
+                process.ticket(sampled.id()).ifPresent(ticket -> ticket.sampled(sample, call.channel()::isActive));
             }
-        } else if (request.equals("gpus") && ticket != null) {
-            ticket.link().send(new Frame.Gpus(contextsOf(ticket, call.request())));
+        } else if (message instanceof HookMessage.Gpus gpus) {
+            process.ticket(gpus.id()).ifPresent(ticket -> ticket.holds(gpus.localRank(), gpus.gpus()));
             call.reply(NOTED);
-        } else if (request.equals("declare")) {
+        } else if (message instanceof HookMessage.Declare declare) {
             firstLastWords = null;
-            declarations.declare(process, call);
-        } else if (request.equals("workers")) {
-            declarations.workers(process, call);
-        } else if (request.equals("in_touch")) {
+            declarations.declare(process, declare.request(), call);
+        } else if (message instanceof HookMessage.Await await) {
+            await(process.arrival(await.id()), await, call);
+        } else if (message instanceof HookMessage.Workers workers) {
+            call.reply(workers(process, workers.handed()));
+        } else if (message instanceof HookMessage.InTouch) {
             call.reply(Map.of("millis", links.millisInTouch()));
-        } else if (request.equals("await") && ticket != null) {
-            ticket.ready().thenAccept(ready -> call.reply(Map.of("ready", ready)));
-        } else if (request.equals("failed") && ticket != null) {
-            afterItsCause(process, call, () -> explain(process, ticket, call));
-        } else if (request.equals("destroyed") && ticket != null) {
-            afterItsCause(process, call, () -> {
-                process.destroyed(ticket, error);
+        } else if (message instanceof HookMessage.Failed failed) {
+            failed(process, failed, call);
+        } else if (message instanceof HookMessage.Destroyed destroyed) {
+            finished(process, destroyed.last());
+            afterItsCause(process, destroyed.error(), () -> {
+                process.ticket(destroyed.id()).ifPresent(ticket -> process.destroyed(ticket, destroyed.error()));
                 call.reply(NOTED);
             });
-        } else if (request.equals("exit")) {
-            afterItsCause(process, call, () -> {
-                if (firstLastWords == null && !error.isEmpty() && !process.isStop(error)) {
-                    firstLastWords = new LastWords((int) process.pid(), error);
-                }
-                process.exiting(error);
-                call.reply(NOTED);
-            });
-        } else if (request.equals("restart")) {
+        } else if (message instanceof HookMessage.Settle) {
+            Loops.afterPendingInput(loop, () -> call.reply(NOTED));
+        } else if (message instanceof HookMessage.Exiting exiting) {
+            exiting(process, exiting, call);
+        } else if (message instanceof HookMessage.Restart) {
             process.restartWorkers();
             call.reply(NOTED);
         } else {
@@ -167,26 +172,87 @@ final class Hooks {
         return true;
     }
 
-    private void afterItsCause(HookedProcess process, Call call, Runnable report) {
-        FollowOnErrors.report(
-                call.request().text("error"),
-                () -> process.ticketsInRuns().stream()
-                        .map(ticket -> journal.run(ticket.link().job(), ticket.run()))
-                        .allMatch(run -> run == null || run.closed() || run.firstFailure() != null),
-                (task, millis) -> call.channel().eventLoop().schedule(task, millis, TimeUnit.MILLISECONDS),
-                report);
+    private static void await(@Nullable Arrival arrival, HookMessage.Await limits, Call call) {
+        if (arrival == null) {
+            call.reply(Verdict.Direct.AS_ASKED.toReply());
+        } else {
+            arrival.limit(limits);
+            arrival.verdict().thenAccept(verdict -> {
+                arrival.markTold();
+                call.reply(verdict.toReply());
+            });
+        }
+    }
+
+    private Map<String, ?> workers(HookedProcess launcher, @Nullable Endpoint handed) {
+        Launch launch = launcher.launch();
+        if (handed != null) {
+            beforeWorkersStart.run();
+        }
+        int port = launch == null || handed == null ? 0 : launch.sendWorkersTo(handed);
+        return handed != null && port > 0 && port != handed.port()
+                ? Map.of("taken", true, "port", port)
+                : Map.of("taken", launch != null);
+    }
+
+    private void exiting(HookedProcess process, HookMessage.Exiting exiting, Call call) {
+        String error = exiting.error();
+        finished(process, exiting.last());
+        if (exiting.isFinal()) {
+            process.closeStores();
+        }
+        afterItsCause(process, error, () -> {
+            if (firstLastWords == null && !error.isEmpty() && !process.isStop(error)) {
+                firstLastWords = new LastWords((int) process.pid(), error);
+            }
+            process.exiting(error);
+            call.reply(NOTED);
+        });
+    }
+
+    private static void finished(HookedProcess process, HookMessage.LastCounts last) {
+        process.ticket(last.id()).ifPresent(ticket -> ticket.finished(last.counts()));
+    }
+
+    private void afterItsCause(HookedProcess process, String error, Runnable report) {
+        CompletableFuture<Void> reported = new CompletableFuture<>();
+        process.reporting(reported)
+                .thenRun(() -> FollowOnErrors.report(
+                        error,
+                        () -> process.ticketsInRuns().stream()
+                                .map(ticket -> journal.run(ticket.link().job(), ticket.run()))
+                                .allMatch(run -> run == null || run.closed() || run.firstFailure() != null),
+                        (task, millis) -> loop.schedule(task, millis, TimeUnit.MILLISECONDS),
+                        () -> {
+                            report.run();
+                            reported.complete(null);
+                        }));
+    }
+
+    private void failed(HookedProcess process, HookMessage.Failed failed, Call call) {
+        Arrival arrival = process.arrival(failed.id());
+        Ticket ticket = arrival == null ? null : arrival.ticket();
+        boolean gaveUp =
+                failed.timedOut() || (arrival != null && arrival.verdict().getNow(null) instanceof Verdict.TimedOut);
+        if (arrival != null) {
+            arrival.abandon();
+        }
+        if (ticket == null) {
+            call.reply(Map.of("explanation", ""));
+        } else {
+            afterItsCause(process, failed.error(), () -> explain(process, ticket, failed.error(), gaveUp, call));
+        }
     }
 
     /** It asks before the rank leaves, while the store still looks as it did to the rank. */
-    private void explain(HookedProcess process, Ticket ticket, Call call) {
-        boolean timedOut = call.request().flag("timed_out");
+    private void explain(HookedProcess process, Ticket ticket, String error, boolean timedOut, Call call) {
         RunResult run = journal.run(ticket.link().job(), ticket.run());
         boolean isCutOff = ticket.link().loss() != null
                 || !ticket.ready().getNow(true)
                 || (run != null && (run.closed() || run.firstFailure() != null));
         (timedOut || isCutOff ? ticket.link().ask(ticket.run()) : CompletableFuture.completedFuture(""))
                 .thenAccept(explanation -> {
-                    process.initFailed(ticket, call.request().text("error"), timedOut);
+                    process.initFailed(ticket, error, timedOut);
                     call.reply(Map.of("explanation", explanation));
                 });
     }
@@ -195,33 +261,22 @@ final class Hooks {
         // The process has replaced its program, or its pid has been reused.
         Optional.ofNullable(byPid.get(lifeline.pid())).ifPresent(this::forget);
         HookedProcess process = new HookedProcess(
-                ++lastProcess, ancestry, () -> commandEnded || supervisor.wasAskedToStop(), links::left);
+                ++lastProcess, ancestry, byPid::get, () -> commandEnded || supervisor.wasAskedToStop(), links::left);
         byPid.put(process.pid(), process);
-        supervisor.watch(process.pid());
-        lifeline.channel().closeFuture().addListener(closed -> forget(process));
+        lifeline.channel().closeFuture().addListener(closed -> {
+            process.gone();
+            // A process does not wait for a slow agent, so its last report may still be unread.
+            Loops.afterPendingInput(loop, () -> process.reported().thenRun(() -> forget(process)));
+        });
     }
 
     private void forget(HookedProcess process) {
         if (byPid.remove(process.pid(), process)) {
             process.ended();
-            supervisor.unwatch(process.pid());
+            if (process.isOfJob()) {
+                supervisor.unwatch(process.pid());
+            }
         }
-    }
-
-    private static Contexts contextsOf(Ticket ticket, Fields fields) {
-        List<String> indexes = fields.list("indexes");
-        return new Contexts(
-                ticket.rankId(),
-                fields.number("local_rank"),
-                IntStream.range(0, Math.min(indexes.size(), Contexts.MOST_GPUS))
-                        .mapToObj(i -> new Contexts.Gpu(
-                                Integer.parseInt(indexes.get(i)),
-                                fields.list("uuids").get(i)))
-                        .toList());
-    }
-
-    private static List<Long> pidsIn(Call call) {
-        return call.request().list("pids").stream().map(Long::valueOf).toList();
     }
 
     private void markStopped(List<Long> pids) {

@@ -23,7 +23,7 @@ final class Journal {
     private static final int MOST_RUNS = 100_000;
     private static final int MOST_FINDINGS = 1000;
 
-    private record RunId(String job, long number) {}
+    private record RunId(Job job, long number) {}
 
     private final Map<RunId, RunResult> runs = Recent.map(MOST_RUNS);
     private final List<String> findings = new ArrayList<>();
@@ -35,31 +35,41 @@ final class Journal {
     }
 
     /** Returns what was known of the run before. */
-    synchronized @Nullable RunResult record(String itsJob, RunResult result) {
+    synchronized @Nullable RunResult record(Job itsJob, RunResult result) {
         if (runs.isEmpty()) {
-            job = itsJob;
+            job = itsJob.name();
         }
         return runs.put(new RunId(itsJob, result.number()), result);
     }
 
-    /** For a failure that the server cannot be told of. */
-    synchronized void recordFailure(String itsJob, long run, Incident failure) {
+    /** For a run in which ranks were only shown while they looked for their host. */
+    synchronized void forget(Job itsJob, long run) {
+        runs.remove(new RunId(itsJob, run));
+    }
+
+    /**
+     * For a failure that the server cannot be told of.
+     *
+     * @param isOwnFault false if the rank has only lost a peer, of which nothing more is known here
+     */
+    synchronized void recordFailure(Job itsJob, long run, Incident failure, boolean isOwnFault) {
         runs.computeIfPresent(
                 new RunId(itsJob, run),
                 (id, known) -> known.firstFailure() != null || known.outcome() != Outcome.COMPLETED
                         ? known
                         : failure.how() == Exit.STOPPED
                                 ? new RunResult(run, known.worldSize(), Outcome.STOPPED, true, null)
-                                : new RunResult(run, known.worldSize(), Outcome.FAILED, true, failure));
+                                : new RunResult(
+                                        run, known.worldSize(), Outcome.FAILED, true, isOwnFault ? failure : null));
     }
 
-    synchronized @Nullable RunResult run(String itsJob, long number) {
+    synchronized @Nullable RunResult run(Job itsJob, long number) {
         return runs.get(new RunId(itsJob, number));
     }
 
     synchronized List<Outcome> outcomesOf(String itsJob) {
         return runs.entrySet().stream()
-                .filter(run -> run.getKey().job.equals(itsJob))
+                .filter(run -> run.getKey().job.name().equals(itsJob))
                 .map(run -> run.getValue().outcome())
                 .toList();
     }

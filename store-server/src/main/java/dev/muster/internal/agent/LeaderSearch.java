@@ -6,7 +6,6 @@ import dev.muster.internal.time.Timers;
 import dev.muster.internal.transport.Clock;
 import io.netty.channel.Channel;
 import io.netty.channel.EventLoop;
-import io.netty.util.concurrent.DefaultThreadFactory;
 import io.netty.util.concurrent.Future;
 import java.net.InetSocketAddress;
 import java.util.HashSet;
@@ -14,8 +13,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.TreeMap;
-import java.util.concurrent.Executor;
-import java.util.concurrent.Executors;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
@@ -30,9 +27,6 @@ final class LeaderSearch {
     private static final int PAUSES_PER_SEARCH = 10;
 
     private static final int MOST_LEARNT = 16;
-
-    /** Names are looked up afresh, as a member that comes back may have another address. A lookup blocks. */
-    private static final Executor LOOKUPS = Executors.newCachedThreadPool(new DefaultThreadFactory("lookup", true));
 
     private final EventLoop loop;
     private final Dialer dialer;
@@ -99,12 +93,10 @@ final class LeaderSearch {
 
     private void lookUp(InetSocketAddress name) {
         if (busy.add(name)) {
-            LOOKUPS.execute(() -> {
-                List<InetSocketAddress> addresses = Dialer.resolve(name);
-                loop.execute(() -> {
-                    busy.remove(name);
-                    addresses.forEach(this::dial);
-                });
+            // Names are looked up afresh, as a member that comes back may have another address.
+            Lookups.run(loop, () -> Dialer.resolve(name)).thenAccept(addresses -> {
+                busy.remove(name);
+                addresses.forEach(this::dial);
             });
         }
     }

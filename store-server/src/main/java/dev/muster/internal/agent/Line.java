@@ -16,6 +16,9 @@ interface Line {
         void resumed();
 
         void lost(String why);
+
+        /** Whether anything waits for it. A mirror's outage is no news. */
+        boolean isNeeded();
     }
 
     /** One of PyTorch's connections. */

@@ -47,6 +47,10 @@ final class LinkCredentials {
         }
     }
 
+    boolean isEmpty() {
+        return tls == null && token == null;
+    }
+
     /** Puts TLS, if it is on, below the handlers that the channel has by now. */
     void secure(Channel channel, InetSocketAddress server) {
         if (tls != null) {

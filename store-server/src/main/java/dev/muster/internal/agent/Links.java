@@ -9,6 +9,8 @@ import dev.muster.internal.limits.Recent;
 import dev.muster.internal.link.Frame;
 import dev.muster.internal.runs.Worker;
 import dev.muster.internal.transport.Clock;
+import io.netty.channel.EventLoop;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
@@ -18,48 +20,56 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.WeakHashMap;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import java.util.function.BiConsumer;
 import java.util.function.BooleanSupplier;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** The command's links, one for each job, and the news that comes over them. */
 final class Links implements Uplink.Listener {
     private static final int MOST_ADDRESSES = 16_384;
     private static final int MOST_TOLD = 1024;
+    private static final long SWEEP_MILLIS = 1000;
+
+    /** How long the end of a command waits for a server that has only been shown its job. */
+    private static final long MIRROR_PATIENCE_SECONDS = 2;
 
     /** Two leaders date a stuck collective from different samples. */
     private static final long SAME_BEGINNING_MILLIS = 3000;
 
+    /** What PyTorch raises for a store that has gone. */
+    private static final String STORE_ERROR = "DistNetworkError";
+
     private record Told(Uplink link, int connection, long sinceMillis) {}
 
-    private final Dialer dialer;
-    private final LinkCredentials credentials;
-    private final Frame.Hello hello;
+    private final EventLoop loop;
+    private final String host;
+    private final String ownJob;
     private final AgentSettings settings;
     private final Journal journal;
     private final Console console;
     private final OutageNotices notices;
-    private final Map<String, CompletableFuture<Uplink>> byJob = new HashMap<>();
-    private final Set<Destination.Taken> declared = Recent.set(MOST_ADDRESSES);
+    private final Map<Job, CompletableFuture<Uplink>> byJob = new HashMap<>();
+    private final Set<Place> declared = Recent.set(MOST_ADDRESSES);
     private final Set<Uplink> saidToBeStuck = Collections.newSetFromMap(new WeakHashMap<>());
     private final Map<Object, Told> told = Recent.map(MOST_TOLD);
     private BooleanSupplier isStopping = () -> false;
     private BiConsumer<Uplink, Long> whenARunFails = (link, run) -> {};
+    private long stallAfterMillis;
+    private @Nullable Job latest;
+    private boolean isSweepDue;
 
-    Links(
-            Dialer dialer,
-            LinkCredentials credentials,
-            Frame.Hello hello,
-            AgentSettings settings,
-            Journal journal,
-            Console console) {
+    Links(EventLoop loop, String host, String ownJob, AgentSettings settings, Journal journal, Console console) {
+        this.loop = loop;
+        this.host = host;
+        this.ownJob = ownJob;
         this.settings = settings;
-        this.dialer = dialer;
-        this.credentials = credentials;
-        this.hello = hello;
         this.journal = journal;
         this.console = console;
         this.notices = new OutageNotices(console::say, settings.giveUpAfter());
+        Duration stallAfter = settings.stallAfter();
+        this.stallAfterMillis = stallAfter == null ? -1 : stallAfter.toMillis();
     }
 
     /** A command that is told to stop does not wait long for a server that is away. */
@@ -73,40 +83,67 @@ final class Links implements Uplink.Listener {
     }
 
     /** Opens it if need be, after a loss too. It fails with an {@link AgentException}. */
-    CompletableFuture<Uplink> of(String job) {
+    CompletableFuture<Uplink> of(Job job) {
         byJob.values().removeIf(CompletableFuture::isCompletedExceptionally);
-        return byJob.computeIfAbsent(
-                job,
-                unused -> dialer.dial(job)
-                        .thenCompose(dialed -> new Uplink(
-                                        job, link -> lineOf(job, dialed, link), hello, settings.stacks(), this)
-                                .taken()));
+        CompletableFuture<Uplink> known = byJob.get(job);
+        if (known != null) {
+            return known;
+        }
+        CompletableFuture<Uplink> opening = open(job);
+        byJob.put(job, opening);
+        latest = job;
+        sweepSoon();
+        return opening;
+    }
+
+    /** From {@code --stall-after}, or else from the first server that the command linked to. */
+    long stallAfterMillis() {
+        return stallAfterMillis;
     }
 
     /** From now on this rendezvous's findings concern the command. */
-    void follow(Destination.Taken rendezvous) {
+    void follow(Place rendezvous) {
         declared.add(rendezvous);
+    }
+
+    void withdrawn(Ticket ticket) {
+        if (ticket.run() != 0 && !hasTicketIn(ticket.link(), ticket.run())) {
+            journal.forget(ticket.link().job(), ticket.run());
+        }
+    }
+
+    boolean hasOthersAt(Place place, Ticket ticket) {
+        return ticketsAt(place).anyMatch(other -> !other.equals(ticket) && other.isInRun());
+    }
+
+    boolean hasFormedAt(Place place) {
+        return ticketsAt(place)
+                .map(ticket -> journal.run(place.job(), ticket.run()))
+                .anyMatch(run -> run != null && run.outcome() != RunResult.Outcome.UNFORMED);
     }
 
     /** How long the server has been there without a break, as far as this node can know. */
     long millisInTouch() {
-        return used().mapToLong(Uplink::millisInTouch).min().orElse(Long.MAX_VALUE);
+        return open().filter(Uplink::hasServed)
+                .mapToLong(Uplink::millisInTouch)
+                .min()
+                .orElse(Long.MAX_VALUE);
     }
 
     /** Completes once every server has told all that it knows. */
     CompletableFuture<Void> catchUp() {
-        return CompletableFuture.allOf(used().map(link -> link.ask(0)).toArray(CompletableFuture[]::new));
+        return CompletableFuture.allOf(used().map(Links::catchUp).toArray(CompletableFuture[]::new));
     }
 
     /** Tells each server whose history would not show it, and completes once they have heard. */
     CompletableFuture<Void> commandFailed(int status, boolean wasStopped, Hooks.LastWords words) {
         List<CompletableFuture<String>> heard = new ArrayList<>();
         for (Uplink link : used().toList()) {
-            List<RunResult.Outcome> runs = journal.outcomesOf(link.job());
+            List<RunResult.Outcome> runs = journal.outcomesOf(link.job().name());
             boolean isShown = runs.contains(RunResult.Outcome.FAILED) || runs.contains(RunResult.Outcome.UNFORMED);
             if (runs.isEmpty() || !(isShown || wasStopped)) {
                 link.send(new Frame.CommandFailed(status, !runs.isEmpty(), words.pid(), words.error()));
-                heard.add(link.ask(0));
+                heard.add(catchUp(link));
             }
         }
         return CompletableFuture.allOf(heard.toArray(CompletableFuture[]::new));
@@ -122,14 +159,23 @@ final class Links implements Uplink.Listener {
     void left(Ticket ticket, Exit how, String error) {
         if (ticket.link().isOutOfTouch()) {
             Declaration rank = ticket.declaration();
-            Worker worker = new Worker("127.0.0.1", 0, rank.pid(), rank.rank(), hello.host());
-            journal.recordFailure(
-                    ticket.link().job(), ticket.run(), new Incident(how, worker, Clock.nowMillis(), error));
+            Incident incident = new Incident(
+                    how, new Worker("127.0.0.1", 0, rank.pid(), rank.rank(), host), Clock.nowMillis(), error);
+            // The node that served the job had ranks of its own, and may have taken them along.
+            boolean lostAPeer = ticket.link().job().home().kind() == Home.Kind.PEER
+                    && (Incident.isFollowOn(error)
+                            || incident.isCollectiveTimeout()
+                            || incident.mayBeWatchdogsAbort()
+                            || error.contains(STORE_ERROR));
+            journal.recordFailure(ticket.link().job(), ticket.run(), incident, !lostAPeer);
         }
     }
 
     @Override
     public void progressed(Uplink link, RunResult result) {
+        if (journal.run(link.job(), result.number()) == null && !hasTicketIn(link, result.number())) {
+            return; // It is a mirror's, or one that the ranks here have withdrawn from.
+        }
         RunResult before = journal.record(link.job(), result);
         if (result.firstFailure() != null && (before == null || before.firstFailure() == null)) {
             // A restart may hide the finding before the server next looks.
@@ -150,10 +196,10 @@ final class Links implements Uplink.Listener {
                 && journal.run(link.job(), finding.number("run")) == null;
         if (!isOfAnotherRun
                 && !isRepeated(link, finding)
-                && (address == null || declared.contains(new Destination.Taken(link.job(), address)))) {
+                && (address == null ? isFollowed(link.job()) : declared.contains(new Place(link.job(), address)))) {
             journal.recordFinding(found.json());
             console.say(finding.text("kind") + ": " + finding.text("message"));
-            console.say("  " + credentials.advise(finding.text("advice"), link.server()));
+            console.say("  " + advise(link, finding.text("advice")));
             if (finding.text("kind").equals(Finding.Kind.STUCK_COLLECTIVE.label())) {
                 saidToBeStuck.add(link);
             }
@@ -170,25 +216,108 @@ final class Links implements Uplink.Listener {
     @Override
     public void lost(Uplink link, String why) {
         byJob.remove(link.job());
-        if (!link.tickets().isEmpty()) {
+        if (link.job().home().kind() == Home.Kind.PEER) {
+            if (link.tickets().stream().anyMatch(Ticket::isInRun)) {
+                console.say(
+                        why
+                                + ". The ranks here have lost their store, as they would with PyTorch's own, and are no longer watched.");
+            }
+        } else if (link.isNeeded()) {
             console.say(why + ". The ranks here have lost their store; a later init links again.");
+        } else if (!link.tickets().isEmpty()) {
+            console.say(why + ". The job goes on without it.");
         } else if (link.connections() > 0) {
             console.say(why + ".");
         }
     }
 
-    private Line lineOf(String job, Dialer.Dialed dialed, Line.Listener link) {
+    private CompletableFuture<Uplink> open(Job job) {
+        Home home = job.home();
+        // What the agent keeps itself goes by its server's setting.
+        boolean insists = settings.stallAfter() != null || home.kind() == Home.Kind.EMBEDDED;
+        Frame.Hello hello = new Frame.Hello(host, insists ? stallAfterMillis : -1, true);
+        return home.dialer()
+                .dial(job.name())
+                .thenCompose(dialed -> new Uplink(
+                                job, link -> lineOf(job, dialed, hello, link), hello, settings.stacks(), this)
+                        .taken())
+                .thenApply(link -> {
+                    stallAfterMillis = stallAfterMillis < 0 ? link.lookout().stallAfterMillis() : stallAfterMillis;
+                    if (home.kind() == Home.Kind.PEER) {
+                        console.sayOnce("job " + job.name() + " is served by " + home.describe()
+                                + ". There, its status page is at " + home.statusPage(link.server()));
+                    }
+                    return link;
+                });
+    }
+
+    private Line lineOf(Job job, Dialer.Dialed dialed, Frame.Hello hello, Line.Listener link) {
         return dialed.isResumable()
                 ? new ResumableLine(
-                        dialer.loop(),
+                        loop,
                         dialed,
-                        new LeaderSearch(dialer.loop(), dialer, job),
+                        new LeaderSearch(loop, job.home().dialer(), job.name()),
                         hello,
                         settings.giveUpAfter(),
                         () -> isStopping.getAsBoolean(),
                         notices,
                         link)
                 : new PlainLine(Objects.requireNonNull(dialed.channel()), hello, link);
+    }
+
+    /** A sweep may use a new job for each of its groups, and a server takes only so many. */
+    private void sweepSoon() {
+        if (!isSweepDue && byJob.keySet().stream().anyMatch(this::mayGoWhenIdle)) {
+            isSweepDue = true;
+            loop.schedule(this::sweep, SWEEP_MILLIS, TimeUnit.MILLISECONDS);
+        }
+    }
+
+    private void sweep() {
+        isSweepDue = false;
+        for (Uplink link :
+                open().filter(one -> mayGoWhenIdle(one.job()) && one.isIdle()).toList()) {
+            link.ask(0).thenRun(() -> {
+                if (link.isIdle() && link.loss() == null) {
+                    byJob.remove(link.job());
+                    link.leave();
+                }
+            });
+        }
+        sweepSoon();
+    }
+
+    /** The latest is kept for what may yet be said of its runs, and for the command's own failure. */
+    private boolean mayGoWhenIdle(Job job) {
+        return !job.equals(latest) && (!job.name().equals(ownJob) || job.home().kind() == Home.Kind.PEER);
+    }
+
+    private static CompletableFuture<String> catchUp(Uplink link) {
+        return link.hasServed() ? link.ask(0) : link.askWithin(MIRROR_PATIENCE_SECONDS);
+    }
+
+    /** The commands of the advice go to the server if the job shows there, as that is where people look. */
+    private String advise(Uplink link, String advice) {
+        Uplink shown = open().filter(other -> link.job().home().kind() == Home.Kind.EMBEDDED
+                        && !other.isOutOfTouch()
+                        && other.tickets().stream().anyMatch(Ticket::isMirror))
+                .findFirst()
+                .orElse(link);
+        return shown.job().home().advise(advice, shown.server());
+    }
+
+    private Stream<Ticket> ticketsAt(Place place) {
+        return open().filter(link -> link.job().equals(place.job()))
+                .flatMap(link -> link.tickets().stream())
+                .filter(ticket -> ticket.declaration().address().equals(place.address()));
+    }
+
+    private static boolean hasTicketIn(Uplink link, long run) {
+        return link.tickets().stream().anyMatch(ticket -> ticket.run() == run && !ticket.isMirror());
+    }
+
+    private boolean isFollowed(Job job) {
+        return declared.stream().anyMatch(rendezvous -> rendezvous.job().equals(job));
     }
 
     /** Each leader tells a link of every finding that stands. */
@@ -210,8 +339,7 @@ final class Links implements Uplink.Listener {
     }
 
     private Stream<Uplink> used() {
-        return open().filter(link ->
-                declared.stream().anyMatch(rendezvous -> rendezvous.job().equals(link.job())));
+        return open().filter(Uplink::hasDeclared);
     }
 
     private static boolean hasFailed(RunResult result) {

@@ -43,7 +43,11 @@ final class Lookout {
         stallAfterMillis = millis;
     }
 
-    long periodMillis() {
+    long stallAfterMillis() {
+        return stallAfterMillis;
+    }
+
+    static long periodMillis(long stallAfterMillis) {
         return Math.max(SHORTEST_PERIOD_MILLIS, Math.min(LONGEST_PERIOD_MILLIS, stallAfterMillis / SAMPLES_PER_STALL));
     }
 
@@ -80,11 +84,13 @@ final class Lookout {
         return last != null && last.state() == Position.State.IN_CALL && last.hasStalledFor(STANDING_MILLIS);
     }
 
-    void left(Ticket ticket) {
+    void left(Ticket ticket, boolean wasOfTheRun) {
         Watched known = ranks.remove(ticket);
         if (known != null) {
-            // Under NCCL, only its counts can show that the others wait for it.
-            server.accept(new Frame.Located(known.whereabouts.last()));
+            if (wasOfTheRun) {
+                // Under NCCL, only its counts can show that the others wait for it.
+                server.accept(new Frame.Located(known.whereabouts.last()));
+            }
             review(ticket);
         }
     }
@@ -107,7 +113,9 @@ final class Lookout {
                 ? null
                 : known.whereabouts.position(
                         now(),
-                        Math.max(SHORTEST_SILENCE_MILLIS, Math.min(stallAfterMillis / 2, 5 * periodMillis())),
+                        Math.max(
+                                SHORTEST_SILENCE_MILLIS,
+                                Math.min(stallAfterMillis / 2, 5 * periodMillis(stallAfterMillis))),
                         () -> Supervisor.isFrozen(ticket.declaration().pid()));
         boolean hadStalled = !stalled.isEmpty();
         if (position != null && position.hasStalledFor(stallAfterMillis)) {

@@ -1,14 +1,10 @@
 package dev.muster.internal.agent;
 
-import dev.muster.internal.transport.LocalAddresses;
-import io.netty.util.NetUtil;
 import java.io.IOException;
-import java.net.InetAddress;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.UUID;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -20,6 +16,8 @@ import org.jspecify.annotations.Nullable;
  * @param variables the agent's own environment
  */
 record Node(String host, String id, String commandId, Fields variables) {
+    private static final int MOST_NAME_CHARS = 128;
+
     static Node here() throws IOException {
         String network = read("/proc/sys/kernel/random/boot_id") + Files.readSymbolicLink(Path.of("/proc/self/ns/net"));
         return new Node(
@@ -32,7 +30,16 @@ record Node(String host, String id, String commandId, Fields variables) {
 
     /** The name of a job that this command serves itself. */
     String nameOfJob(@Nullable String given) {
-        return new Destinations(this, false, given).ownJob();
+        String label = given != null ? given : schedulersJob();
+        return asJobName(label != null ? label : host.split("\\.", 2)[0] + "-" + commandId);
+    }
+
+    /** A name that is too long keeps its end, where the port or id is. */
+    static String asJobName(String text) {
+        String name = text.substring(Math.max(0, text.length() - MOST_NAME_CHARS))
+                .replaceAll("[^A-Za-z0-9._-]", "-")
+                .replaceFirst("^[._-]+", "");
+        return name.isEmpty() ? "job" : name;
     }
 
     @Nullable
@@ -44,27 +51,12 @@ record Node(String host, String id, String commandId, Fields variables) {
                 .orElse(null);
     }
 
-    /** Whether a scheduler or launcher started this command as one of several that may share a world of this size. */
-    boolean isOneOfMany(int worldSize) {
-        return IntStream.of(
-                        variables.has("RANK") ? variables.number("WORLD_SIZE") : 1,
-                        variables.number("SLURM_STEP_NUM_TASKS"),
-                        variables.number("SLURM_PROCID") > 0 ? variables.number("SLURM_NTASKS") : 1,
-                        variables.number("OMPI_COMM_WORLD_SIZE"),
-                        variables.number("PMI_SIZE"))
-                .anyMatch(commands -> commands > 1 && worldSize % commands == 0);
-    }
-
-    /** Whether this is the node's name, or one of its addresses. No name is looked up. */
-    boolean isAt(Endpoint endpoint) {
-        InetAddress address = NetUtil.createInetAddressFromIpAddressString(endpoint.host());
-        return address == null
-                ? endpoint.equals(new Endpoint(host, endpoint.port()))
-                : LocalAddresses.contains(address);
-    }
-
-    boolean isMpiTask() {
-        return variables.has("OMPI_COMM_WORLD_SIZE");
+    /** Whether the process waits for a store only because the user's exports promised one, on another port. */
+    boolean promisesAnotherStore(StoreRequest request) {
+        return request.isPromisedAStore()
+                && variables.flag(StoreRequest.AGENT_FLAG)
+                && variables.has("MASTER_PORT")
+                && variables.number("MASTER_PORT") != request.endpoint().port();
     }
 
     private static String shorten(String uuid) {

@@ -226,7 +226,7 @@ final class ResumableLine implements Line {
             listener.lost("this node gave up after " + patience + " (--give-up-after): " + search.reasons());
         } else if (now - awaySinceMillis >= STOPPING_PATIENCE_MILLIS && isStopping.getAsBoolean()) {
             listener.lost("this node gave up, as it was told to stop: " + search.reasons());
-        } else if (now - awaySinceMillis >= QUIET_MILLIS) {
+        } else if (now - awaySinceMillis >= QUIET_MILLIS && listener.isNeeded()) {
             notices.waits(this, search.reasons(), now);
         }
     }

@@ -1,12 +1,40 @@
 package dev.muster.internal.agent;
 
+import dev.muster.internal.declared.Declaration;
+import dev.muster.internal.declared.Declaration.Address;
 import dev.muster.internal.declared.Declaration.Expectation;
 import dev.muster.internal.declared.Declaration.Hosting;
 import dev.muster.internal.declared.Declaration.Role;
+import dev.muster.internal.link.Link;
+import dev.muster.protocol.Dialect;
+import io.netty.util.NetUtil;
+import java.net.InetAddress;
+import java.util.List;
+import java.util.stream.Stream;
 
 /** What the hook says when its process is about to build a store: the arguments, and the launcher's variables. */
-record StoreRequest(Endpoint endpoint, Fields fields) {
+record StoreRequest(Fields fields) {
+    static final String AGENT_FLAG = "TORCHELASTIC_USE_AGENT_STORE";
+
+    private static final int MOST_CALL_CHARS = 64;
     private static final String OWN_STORE = "own_store";
+
+    static String callIn(Fields fields) {
+        return Link.cut(fields.text("call"), MOST_CALL_CHARS);
+    }
+
+    /** As the program spelt it. */
+    String host() {
+        return fields.text("host").replaceAll("^\\[|]$", "");
+    }
+
+    Endpoint endpoint() {
+        return new Endpoint(host(), fields.number("port"));
+    }
+
+    Dialect dialect() {
+        return Dialect.valueOf(fields.text("dialect"));
+    }
 
     Role role() {
         return switch (fields.text("role")) {
@@ -15,7 +43,7 @@ record StoreRequest(Endpoint endpoint, Fields fields) {
             case "client" -> Role.CLIENT;
             // The program called rendezvous() itself, most often to pass the store to its init.
             case "rank_or_client" -> hasValidRank() ? Role.RANK : Role.CLIENT;
-            default -> Role.GUEST;
+            default -> Role.PLAIN;
         };
     }
 
@@ -41,28 +69,99 @@ record StoreRequest(Endpoint endpoint, Fields fields) {
         return fields.flag("for_workers");
     }
 
+    /** Whether it is the store through which a torchrun meets the other nodes. */
+    boolean isLaunchersOwn() {
+        return role() == Role.LAUNCHER && !isForWorkers();
+    }
+
+    boolean isMaster() {
+        return fields.flag("is_master");
+    }
+
+    /** Whether it, or a process that it was forked from, has hosted a store on this port that PyTorch would share. */
+    boolean hasHosted() {
+        return fields.flag("has_hosted");
+    }
+
+    boolean sharesServerWith(StoreRequest earlier) {
+        return fields.flag("multi_tenant") && earlier.fields.flag("multi_tenant");
+    }
+
+    /** Whether PyTorch would forgive a failure to bind, and be a client. */
+    boolean mayBeClient() {
+        return fields.flag("may_be_client");
+    }
+
+    /** Whether it was told that somebody outside the job hosts the store. */
+    boolean isPromisedAStore() {
+        return fields.flag(AGENT_FLAG) || fields.flag("told_not_to_host");
+    }
+
+    /** Whether it is a rank that waits for its own rank 0. */
+    boolean needsHost() {
+        return role() == Role.RANK && hosting() == Hosting.NEEDS_HOST;
+    }
+
+    /** The {@code mp.spawn} call that started it, or empty. */
+    String call() {
+        return callIn(fields);
+    }
+
+    /** Whether that call has started one process for each rank, and this is the one for its rank. */
+    boolean isOfWholeCall() {
+        return !call().isEmpty() && size() == fields.number("call_size") && rank() == fields.number("call_index");
+    }
+
     Hosting hosting() {
         if (fields.text("role").equals(OWN_STORE)) {
             return Hosting.OWN_STORE;
-        } else if (fields.flag("is_master")) {
+        } else if (isMaster()) {
             return Hosting.HOSTS;
         }
-        return fields.flag("TORCHELASTIC_USE_AGENT_STORE") || rank() == 0
-                ? Hosting.HOSTED_ELSEWHERE
-                : Hosting.NEEDS_HOST;
+        return fields.flag(AGENT_FLAG) || rank() == 0 ? Hosting.HOSTED_ELSEWHERE : Hosting.NEEDS_HOST;
     }
 
-    /** Whether the launcher says that every rank at this address is on this node. */
+    /** Once somebody else's server has answered. Only an init needs rank 0 to come too. */
+    Hosting hostingAtHolder() {
+        return isMaster() || fields.text("role").equals("rank_or_client") ? Hosting.HOSTED_ELSEWHERE : hosting();
+    }
+
+    Declaration declaration(Address address, Hosting hosting, HookedProcess process, boolean isReturning) {
+        boolean isRank = role() == Role.RANK;
+        return new Declaration(
+                role(),
+                address,
+                hosting,
+                isRank ? rank() : 0,
+                isRank ? size() : 0,
+                process.number(),
+                (int) process.pid(),
+                isReturning,
+                fields.text("device"),
+                isRank ? expectation(process.isTheCommand()) : Expectation.NONE);
+    }
+
+    /** For those who dial this host's port from that address, and say nothing of themselves. */
+    Declaration ofPlainClients(Address address, InetAddress peer) {
+        return new Declaration(
+                Role.PLAIN,
+                address,
+                Hosting.NEEDS_HOST,
+                0,
+                0,
+                0,
+                0,
+                false,
+                fields.text("device"),
+                new Expectation(NetUtil.toAddressString(peer), 0, 0, 0, 0));
+    }
+
+    /** Whether the launcher says that every rank is on this node. */
     boolean isLocalWorld() {
-        boolean byVariables = fields.number("LOCAL_WORLD_SIZE") == size()
-                && fields.number("WORLD_SIZE") == size()
-                && (hosting() == Hosting.OWN_STORE
-                        || endpoint.equals(new Endpoint(fields.text("MASTER_ADDR"), fields.number("MASTER_PORT"))));
-        return size() > 0 && (byVariables || (fields.number("OMPI_COMM_WORLD_SIZE") == size() && !spansMpiHosts()));
-    }
-
-    boolean spansMpiHosts() {
-        return fields.number("OMPI_COMM_WORLD_SIZE") != fields.number("OMPI_COMM_WORLD_LOCAL_SIZE");
+        return Stream.of(
+                        List.of("WORLD_SIZE", "LOCAL_WORLD_SIZE"),
+                        List.of("OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE"))
+                .anyMatch(sizes -> sizes.stream().allMatch(name -> fields.number(name) == size()));
     }
 
     /** @param isTheCommand whether the agent started this very process, so that what Slurm said was said to it */

@@ -1,20 +1,19 @@
 package dev.muster.internal.agent;
 
 import dev.muster.internal.diagnosis.Phrases;
-import dev.muster.internal.link.Frame;
 import dev.muster.internal.process.Supervisor;
+import dev.muster.internal.server.AllowList;
 import dev.muster.internal.server.ServerSettings;
-import dev.muster.internal.transport.Transport;
+import dev.muster.internal.transport.Clock;
 import io.netty.channel.Channel;
 import io.netty.channel.EventLoop;
 import io.netty.channel.epoll.Epoll;
-import java.net.InetSocketAddress;
-import java.time.Duration;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -25,8 +24,20 @@ final class Switchboard {
 
     private static final long LEAVE_MILLIS = 1000;
 
-    private final EventLoop loop = Transport.newGroup("agent").next();
-    private final Destinations destinations;
+    /** How long the other nodes' ranks may take to finish, once this node's command has ended. */
+    private static final long PEERS_MILLIS = 5000;
+
+    /** And then how long their agents may take to hear the rest. */
+    private static final long PEERS_AGENTS_MILLIS = 500;
+
+    private static final long POLL_MILLIS = 20;
+
+    private final Node node;
+    private final EmbeddedServer embedded;
+    private final EventLoop loop;
+    private final AllowList allowed;
+    private final Homes homes;
+    private final Places places;
     private final Journal journal;
     private final Console console;
     private final Links links;
@@ -35,33 +46,38 @@ final class Switchboard {
 
     /** Throws unless the server takes a link of the job. */
     Switchboard(
-            Node node,
-            AgentSettings settings,
-            ServerSettings embedded,
-            String version,
-            Journal journal,
-            Console console)
+            Node node, AgentSettings settings, ServerSettings store, String version, Journal journal, Console console)
             throws AgentException {
         if (!Epoll.isAvailable()) {
             throw new AgentException("cannot load the native code that run needs: " + Epoll.unavailabilityCause());
         }
-        this.destinations = new Destinations(node, !settings.servers().isEmpty(), settings.job());
-        List<InetSocketAddress> servers =
-                settings.servers().isEmpty() ? List.of(EmbeddedServer.start(embedded, version)) : settings.servers();
+        this.node = node;
         this.journal = journal;
         this.console = console;
-        Duration stallAfter = settings.stallAfter();
-        Frame.Hello hello = new Frame.Hello(node.host(), stallAfter == null ? -1 : stallAfter.toMillis(), true);
         LinkCredentials credentials =
                 settings.servers().isEmpty() ? LinkCredentials.NONE : LinkCredentials.read(settings.security());
-        links = new Links(new Dialer(loop, servers, credentials), credentials, hello, settings, journal, console);
+        embedded = EmbeddedServer.start(store, version);
+        loop = embedded.loop();
+        allowed = store.allowed().withLoopback();
+        Home server = settings.servers().isEmpty()
+                ? null
+                : Home.server(new Dialer(loop, settings.servers(), credentials), credentials);
+        homes = new Homes(
+                loop,
+                Home.embedded(node, new Dialer(loop, List.of(embedded.address()), LinkCredentials.NONE)),
+                server,
+                !credentials.isEmpty());
+        places = new Places(node, homes, settings.job());
+        links = new Links(loop, node.host(), places.ownJob().name(), settings, journal, console);
+        Job shown = server == null
+                ? places.ownJob()
+                : new Job(server, places.ownJob().name());
         try {
             console.say("status page at "
-                    + credentials.statusPage(
-                            start(() -> links.of(destinations.ownJob())).join().server()));
+                    + shown.home()
+                            .statusPage(start(() -> links.of(shown)).join().server()));
         } catch (CompletionException e) {
-            throw new AgentException(
-                    String.valueOf(Objects.requireNonNull(e.getCause()).getMessage()));
+            throw new AgentException(AgentException.messageOf(e));
         }
         socket = HookSocket.listen(
                 loop, socketName(node), call -> Objects.requireNonNull(hooks).handle(call));
@@ -73,10 +89,14 @@ final class Switchboard {
 
     void serve(Supervisor supervisor, AgentSettings settings) {
         loop.execute(() -> {
-            Declarations declarations =
-                    new Declarations(loop, destinations, links, supervisor, journal, console, settings.hangDetection());
+            Tickets tickets = new Tickets(links, homes);
+            HeldPorts ports = new HeldPorts(
+                    loop, new PortClient.Services(node, allowed, homes, places, tickets, embedded, console));
+            Surroundings around = new Surroundings(
+                    loop, node, homes, places, links, ports, new Prober(loop, node), new Calls(), supervisor, console);
             links.heed(supervisor::wasAskedToStop);
-            hooks = new Hooks(supervisor, declarations, links, journal, console);
+            hooks = new Hooks(
+                    around, new Declarations(around, tickets, journal, settings.hangDetection()), journal, () -> {});
             if (settings.onFailure() == AgentSettings.OnFailure.STOP) {
                 links.onFailure((link, run) ->
                         loop.schedule(() -> stopRanks(supervisor, link, run), STOP_AFTER_SECONDS, TimeUnit.SECONDS));
@@ -86,6 +106,7 @@ final class Switchboard {
     }
 
     List<Long> ranks() {
+        afterPendingInput(() -> {});
         return CompletableFuture.supplyAsync(() -> Objects.requireNonNull(hooks).ranks(), loop)
                 .join();
     }
@@ -98,6 +119,7 @@ final class Switchboard {
 
     /** Unless a rank or launcher lives, takes no more: one that comes later uses PyTorch's own store. */
     boolean closeIfIdle() {
+        afterPendingInput(() -> {});
         return CompletableFuture.supplyAsync(
                         () -> {
                             boolean isIdle = !Objects.requireNonNull(hooks).hasRankOrLauncher();
@@ -112,12 +134,15 @@ final class Switchboard {
 
     /** Ranks that died before the command are judged first, as they were not stopped. */
     void commandEnded() {
+        hearLastReports();
         afterPendingInput(() -> Objects.requireNonNull(hooks).commandEnded());
     }
 
     /** Gives up every declaration, and waits for the journal to be complete. */
     void finish(int exitStatus, boolean wasStopped) {
+        hearLastReports();
         afterPendingInput(() -> Objects.requireNonNull(hooks).forgetAll());
+        awaitPeers();
         // The other nodes may need these ranks' last writes, so this waits for a server that is away.
         start(links::catchUp).join();
         if (exitStatus != 0) {
@@ -130,6 +155,29 @@ final class Switchboard {
         start(links::leave)
                 .completeOnTimeout(null, LEAVE_MILLIS, TimeUnit.MILLISECONDS)
                 .join();
+    }
+
+    private void hearLastReports() {
+        afterPendingInput(() -> {});
+        start(() -> Objects.requireNonNull(hooks).reportsAreIn()).join();
+    }
+
+    /**
+     * The other nodes' reports need this agent's store. It does not stay for long, as PyTorch's store would have gone by
+     * now, and they may be waiting for whatever follows this command.
+     */
+    private void awaitPeers() {
+        awaitPeersWhile(PEERS_MILLIS, () -> embedded.isInUse(places.ownJob().name()));
+        awaitPeersWhile(PEERS_AGENTS_MILLIS, () -> true);
+    }
+
+    private void awaitPeersWhile(long mostMillis, BooleanSupplier isWorthIt) {
+        long deadline = Clock.nowMillis() + mostMillis;
+        while (CompletableFuture.supplyAsync(embedded::hasPeers, loop).join()
+                && isWorthIt.getAsBoolean()
+                && Clock.nowMillis() < deadline) {
+            loop.schedule(() -> {}, POLL_MILLIS, TimeUnit.MILLISECONDS).awaitUninterruptibly();
+        }
     }
 
     private void stopRanks(Supervisor supervisor, Uplink link, long run) {

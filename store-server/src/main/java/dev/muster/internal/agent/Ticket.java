@@ -1,9 +1,13 @@
 package dev.muster.internal.agent;
 
 import dev.muster.internal.declared.Declaration;
+import dev.muster.internal.declared.Declaration.Hosting;
 import dev.muster.internal.declared.Declaration.Role;
 import dev.muster.internal.declared.Exit;
 import dev.muster.internal.declared.Statement;
+import dev.muster.internal.link.Frame;
+import dev.muster.internal.positions.Contexts;
+import dev.muster.internal.positions.Position;
 import dev.muster.internal.positions.RankId;
 import io.netty.bootstrap.ServerBootstrap;
 import io.netty.channel.Channel;
@@ -13,17 +17,24 @@ import io.netty.channel.EventLoop;
 import io.netty.channel.epoll.EpollServerSocketChannel;
 import io.netty.util.NetUtil;
 import java.net.InetSocketAddress;
-import java.util.Objects;
+import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** One declaration on its node, with the loopback port that is that worker's alone. */
+/** One declaration on one link, with the loopback port that is that worker's alone. */
 final class Ticket {
     private final Uplink link;
     private final Declaration declaration;
+    private final boolean isMirror;
     private final CompletableFuture<Boolean> taken = new CompletableFuture<>();
     private final CompletableFuture<Boolean> ready = new CompletableFuture<>();
+    private final CompletableFuture<Void> firstConnectionClosed = new CompletableFuture<>();
+    private @Nullable CompletableFuture<Integer> port;
     private @Nullable Channel listener;
+    private @Nullable Ticket mirror;
+    private Runnable whenMirrorFails = () -> {};
     private int id;
     private long run;
     private int streams;
@@ -34,41 +45,85 @@ final class Ticket {
     private String refusal = "";
 
     Ticket(Uplink link, Declaration declaration) {
-        this.link = link;
-        this.declaration = declaration;
+        this(link, declaration, false);
     }
 
-    /** Declares, and opens the port unless the rank has a store of its own. Completes with whether the store has taken it; if not, see {@link #refusal}. */
-    CompletableFuture<Boolean> declare(EventLoop loop) {
+    private Ticket(Uplink link, Declaration declaration, boolean isMirror) {
+        this.link = link;
+        this.declaration = declaration;
+        this.isMirror = isMirror;
+    }
+
+    void declare() {
         id = link.declare(this, declaration);
-        if (hasOwnStore()) {
-            if (link.loss() != null) {
-                turnedAway(link.loss());
-            }
-            return taken;
+        String loss = link.loss();
+        if (loss != null) {
+            turnedAway(loss);
         }
+    }
+
+    /** From now on, all that it says and sends is repeated there. */
+    void mirrorOn(Uplink server, Runnable whenItFails) {
+        Ticket copy = new Ticket(server, declaration, true);
+        mirror = copy;
+        whenMirrorFails = whenItFails;
+        copy.declare();
+        copy.taken.thenAccept(isTaken -> {
+            if (!copy.refusal.isEmpty() && server.loss() == null) {
+                whenItFails.run();
+            }
+        });
+    }
+
+    /** Completes with the port's number, or fails with an {@link AgentException}. */
+    CompletableFuture<Integer> openPort(EventLoop loop) {
+        if (port != null) {
+            return port;
+        }
+        CompletableFuture<Integer> opened = new CompletableFuture<>();
+        port = opened;
         ChannelFuture binding = new ServerBootstrap()
                 .group(loop)
                 .channel(EpollServerSocketChannel.class)
                 .childHandler(new ChannelInitializer<>() {
                     @Override
                     protected void initChannel(Channel channel) {
-                        accept(channel);
+                        serve(channel);
                     }
                 })
                 .bind(NetUtil.LOCALHOST4, 0);
         listener = binding.channel();
-        CompletableFuture<Boolean> bound = new CompletableFuture<>();
         binding.addListener(done -> {
-            if (!done.isSuccess()) {
-                turnedAway("`muster run` cannot open a port on loopback: "
-                        + done.cause().getMessage());
-            } else if (link.loss() != null) {
-                turnedAway(link.loss());
+            if (released) {
+                binding.channel().close();
+                opened.completeExceptionally(new AgentException(refusal));
+            } else if (done.isSuccess()) {
+                opened.complete(((InetSocketAddress) binding.channel().localAddress()).getPort());
+            } else {
+                opened.completeExceptionally(new AgentException("`muster run` cannot open a port on loopback: "
+                        + done.cause().getMessage()));
             }
-            bound.complete(done.isSuccess());
         });
-        return bound.thenCombine(taken, (isBound, isTaken) -> isBound && isTaken && !released);
+        return opened;
+    }
+
+    /** Makes one of PyTorch's connections a stream of the link. */
+    void serve(Channel channel) {
+        boolean isFirst = !used;
+        used = true;
+        streams++;
+        if (mirror != null && !mirror.released) {
+            channel.pipeline().addLast(new Tap(mirror.openPort(channel.eventLoop()), whenMirrorFails));
+        }
+        channel.pipeline().addLast(link.newStream(channel, id, () -> {
+            // A rank stays declared, as it may be about to initialise again. So do the clients of a port that is held.
+            if (--streams == 0 && declaration.role() != Role.RANK && declaration.pid() != 0 && !isMirror) {
+                release();
+            }
+            if (isFirst) {
+                firstConnectionClosed.complete(null);
+            }
+        }));
     }
 
     Uplink link() {
@@ -79,21 +134,26 @@ final class Ticket {
         return declaration;
     }
 
+    boolean isMirror() {
+        return isMirror;
+    }
+
     boolean hasOwnStore() {
-        return declaration.hosting() == Declaration.Hosting.OWN_STORE;
+        return declaration.hosting() == Hosting.OWN_STORE;
     }
 
     RankId rankId() {
         return new RankId(run, declaration.rank());
     }
 
-    int port() {
-        return ((InetSocketAddress) Objects.requireNonNull(listener).localAddress()).getPort();
-    }
-
     /** Zero unless it is a rank. */
     long run() {
         return run;
+    }
+
+    /** Completes with whether the store has taken it; if not, see {@link #refusal}. */
+    CompletableFuture<Boolean> taken() {
+        return taken;
     }
 
     /** Empty if it was merely declined. */
@@ -106,12 +166,13 @@ final class Ticket {
         return ready;
     }
 
-    boolean isInRun() {
-        return run != 0 && !left;
+    /** The first is that of the store itself. Any others are its clones'. */
+    CompletableFuture<Void> firstConnectionClosed() {
+        return firstConnectionClosed;
     }
 
-    boolean isWaiting() {
-        return !left && !ready.isDone();
+    boolean isInRun() {
+        return run != 0 && !left;
     }
 
     boolean wasLastSeenStalled() {
@@ -147,10 +208,31 @@ final class Ticket {
         release();
     }
 
+    void sampled(Sample sample, BooleanSupplier isWatched) {
+        if (isInRun()) {
+            link.lookout().sampled(this, sample, isWatched);
+        }
+        onMirror(copy -> copy.sampled(sample, isWatched));
+    }
+
+    /** Its watcher has stopped, with these counts. */
+    void finished(Position.Counts counts) {
+        link.lookout().finished(this, counts);
+        onMirror(copy -> copy.finished(counts));
+    }
+
+    void holds(int localRank, List<Contexts.Gpu> gpus) {
+        if (run != 0) {
+            link.send(new Frame.Gpus(new Contexts(rankId(), localRank, gpus)));
+        }
+        onMirror(copy -> copy.holds(localRank, gpus));
+    }
+
     void raise(String error) {
-        if (run != 0 && !raised && !released) {
+        if (declaration.role() == Role.RANK && !raised && !released) {
             raised = true;
             link.say(new Statement.Raised(id, error));
+            onMirror(copy -> copy.raise(error));
         }
     }
 
@@ -160,14 +242,23 @@ final class Ticket {
             return false;
         }
         left = true;
-        link.lookout().left(this);
+        link.lookout().left(this, how != Exit.WITHDRAWN);
         link.say(new Statement.Leave(id, how, error));
+        onMirror(copy -> copy.leave(how, error));
         return true;
+    }
+
+    void withdraw() {
+        if (!released) {
+            leave(Exit.WITHDRAWN, "");
+            release();
+        }
     }
 
     void restartWorkers() {
         if (declaration.role() == Role.LAUNCHER && !released) {
             link.say(new Statement.Restart(id));
+            onMirror(Ticket::restartWorkers);
         }
     }
 
@@ -179,19 +270,15 @@ final class Ticket {
                 listener.close();
             }
             link.release(id);
+            onMirror(Ticket::release);
             taken.complete(false);
             ready.complete(false);
         }
     }
 
-    private void accept(Channel channel) {
-        used = true;
-        streams++;
-        channel.pipeline().addLast(link.newStream(channel, id, () -> {
-            // A rank stays declared, as it may be about to initialise again.
-            if (--streams == 0 && declaration.role() != Role.RANK) {
-                release();
-            }
-        }));
+    private void onMirror(Consumer<Ticket> action) {
+        if (mirror != null && !mirror.released) {
+            action.accept(mirror);
+        }
     }
 }

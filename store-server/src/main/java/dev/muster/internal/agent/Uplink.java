@@ -12,6 +12,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
@@ -34,7 +35,7 @@ final class Uplink implements Line.Listener {
 
     private record Question(Frame.Ask frame, CompletableFuture<String> answer) {}
 
-    private final String job;
+    private final Job job;
     private final Line line;
     private final CompletableFuture<Uplink> taken = new CompletableFuture<>();
     private final Listener listener;
@@ -49,17 +50,20 @@ final class Uplink implements Line.Listener {
     private int lastQuestion;
     private int connections;
     private boolean isLeaving;
+    private boolean hasServed;
     private @Nullable String loss;
 
-    Uplink(String job, Function<Line.Listener, Line> open, Frame.Hello hello, boolean showsCode, Listener listener) {
+    Uplink(Job job, Function<Line.Listener, Line> open, Frame.Hello hello, boolean showsCode, Listener listener) {
         this.job = job;
         this.listener = listener;
         this.lookout = new Lookout(this::send, showsCode, () -> listener.movedOn(this));
         this.ownStallAfterMillis = hello.stallAfterMillis();
         this.line = open.apply(this);
-        if (line instanceof PlainLine) {
-            taken.complete(this);
-        }
+        line.afterPatience(ANSWER_SECONDS, () -> {
+            if (!taken.isDone()) {
+                lost("it does not answer");
+            }
+        });
     }
 
     /** Completes once a server has taken the link, or fails with an {@link AgentException}. */
@@ -73,6 +77,8 @@ final class Uplink implements Line.Listener {
     }
 
     Line.Stream newStream(Channel client, int declaration, Runnable whenClosed) {
+        Ticket ticket = tickets.get(declaration);
+        hasServed |= ticket == null || !ticket.isMirror();
         return line.newStream(client, this, declaration, whenClosed);
     }
 
@@ -82,10 +88,33 @@ final class Uplink implements Line.Listener {
 
     CompletableFuture<Void> leave() {
         isLeaving = true;
-        return line.leave();
+        return line.leave().thenRun(line::close);
     }
 
-    String job() {
+    /** Whether a client's requests have gone this way, and not merely copies of them. */
+    boolean hasServed() {
+        return hasServed;
+    }
+
+    boolean hasDeclared() {
+        return lastDeclaration > 0;
+    }
+
+    boolean isIdle() {
+        return tickets.isEmpty() && streams.isEmpty() && questions.isEmpty();
+    }
+
+    @Override
+    public boolean isNeeded() {
+        return !taken.isDone() || tickets.values().stream().anyMatch(ticket -> !ticket.isMirror());
+    }
+
+    /** Such as {@code the server at 10.0.0.5:29580}. */
+    String describe() {
+        return job.home().kind() == Home.Kind.PEER ? job.home().describe() : "the server at " + server();
+    }
+
+    Job job() {
         return job;
     }
 
@@ -161,8 +190,15 @@ final class Uplink implements Line.Listener {
         Question question = new Question(new Frame.Ask(number, run), new CompletableFuture<>());
         questions.put(number, question);
         send(question.frame);
-        afterPatience(ANSWER_SECONDS, () -> answered(number, "the server at " + server() + " does not answer"));
+        afterPatience(ANSWER_SECONDS, () -> answered(number, describe() + " does not answer"));
         return question.answer;
+    }
+
+    /** As {@link #ask}, for a server that need not be waited for. */
+    CompletableFuture<String> askWithin(long seconds) {
+        CompletableFuture<String> answer = ask(0).thenApply(text -> text);
+        job.home().dialer().loop().schedule(() -> answer.complete(""), seconds, TimeUnit.SECONDS);
+        return answer;
     }
 
     void send(Frame frame) {
@@ -196,6 +232,7 @@ final class Uplink implements Line.Listener {
             listener.found(this, found);
         } else if (frame instanceof Frame.Welcome welcome) {
             lookout.stallAfter(ownStallAfterMillis < 0 ? welcome.stallAfterMillis() : ownStallAfterMillis);
+            taken.complete(this);
         } else if (frame instanceof Frame.Probe probe) {
             lookout.probed(probe.detail());
         } else {
@@ -209,7 +246,6 @@ final class Uplink implements Line.Listener {
         connections++;
         copies.clear();
         questions.values().forEach(question -> send(question.frame));
-        taken.complete(this);
     }
 
     private void hear(Notice notice) {
@@ -239,10 +275,12 @@ final class Uplink implements Line.Listener {
         if (loss != null) {
             return;
         }
-        String text = "the link to the server at " + server() + " was lost: " + why;
+        String text = job.home().kind() == Home.Kind.PEER
+                ? describe() + ", which served this job, has gone (" + why + ")"
+                : "the link to " + describe() + " was lost: " + why;
         loss = text;
         line.close();
-        if (taken.completeExceptionally(new AgentException("no server has taken job " + job + ": " + why))) {
+        if (taken.completeExceptionally(new AgentException("no server has taken job " + job.name() + ": " + why))) {
             return;
         } else if (!isLeaving) {
             listener.lost(this, text);

@@ -29,7 +29,12 @@ public record Declaration(
         /** It came through a rendezvous but forms no process group, as RPC does. */
         CLIENT,
         /** A store that the program built. It is taken only while the rendezvous stands in for a server there. */
-        GUEST
+        GUEST,
+        /**
+         * Clients that say nothing of themselves, such as a monitor or a rank without the hook. Unlike a guest they may
+         * be part of a group. The source of their {@link Expectation} is the address that they dialled from.
+         */
+        PLAIN
     }
 
     /** Its part on PyTorch's own store. That decides whom it waits for, and how long application keys live. */
@@ -39,7 +44,15 @@ public record Declaration(
         /** A launcher or somebody else would be running the server already. */
         HOSTED_ELSEWHERE,
         /** Its group has formed on a store of its own, such as a file, and is only watched. */
-        OWN_STORE
+        OWN_STORE,
+        /** It hosts, and its agent has bound the port. Whatever began to form under an earlier host is over. */
+        HOLDS,
+        /** Nobody answers at the address, so it is taken only if the rendezvous is under way without its host. */
+        FOLLOWS;
+
+        public boolean hosts() {
+            return this == HOSTS || this == HOLDS;
+        }
     }
 
     /**
@@ -49,6 +62,9 @@ public record Declaration(
      * @param scope the command or node that it is private to, or empty if it spans the job
      */
     public record Address(String endpoint, String scope) {
+        /** The scope in which a node's ranks wait while nobody listens at the endpoint. Other nodes' ranks are not seen there. */
+        public static final String UNHELD = "unheld";
+
         void writeTo(StateWriter out) {
             out.unicode(endpoint).unicode(scope);
         }

@@ -22,7 +22,10 @@ public final class DeclaredKeys implements KeyLocator {
     private final Timers timers;
     private final Consumer<FollowUp> later;
 
-    public DeclaredKeys(Directory directory, Timers timers, Consumer<FollowUp> later) {
+    private final DeclaredPlacement placement;
+
+    public DeclaredKeys(Directory directory, DeclaredPlacement placement, Timers timers, Consumer<FollowUp> later) {
+        this.placement = placement;
         this.timers = timers;
         this.later = later;
         this.directory = directory;
@@ -42,8 +45,12 @@ public final class DeclaredKeys implements KeyLocator {
         } else if (shape.kind() == KeyShape.Kind.GLOO_HOST && use.action() == KeyUse.Action.SET) {
             session.setGlooHostKey(use.key());
         }
+        if (participant.isPlain() && isGreeting(use)) {
+            placement.greeted(participant);
+        }
         if (group == null) {
-            return forOutsider(participant, use);
+            Keyspace found = forOutsider(participant, use);
+            return participant.isPlain() && takesPart(use, found) ? directory.joinGroupKeys(participant) : found;
         } else if (shape.lifetime() == KeyShape.Lifetime.RUN) {
             record(participant, use);
             return group;
@@ -134,7 +141,7 @@ public final class DeclaredKeys implements KeyLocator {
                 new ArrayList<>(directory.rendezvousOf(participant).launches().visibleTo(session));
         visible.add(directory.applicationKeysOf(participant));
         Keyspace group = participant.groupKeys() != null ? participant.groupKeys() : newestGroupKeys(participant);
-        if (group != null) {
+        if (group != null && !visible.contains(group)) {
             visible.add(group);
         }
         return visible;
@@ -145,6 +152,12 @@ public final class DeclaredKeys implements KeyLocator {
         Keyspace own = directory.applicationKeysOf(participant);
         Keyspace newest = use.isWrite() || own.isPresent(use.key()) ? null : newestGroupKeys(participant);
         return newest != null && newest.isPresent(use.key()) ? newest : own;
+    }
+
+    /** A monitor only reads what a group has published. A rank publishes, or waits for its peers. */
+    private static boolean takesPart(KeyUse use, Keyspace found) {
+        return use.shape().lifetime() == KeyShape.Lifetime.RUN
+                && (use.isWrite() || (use.action() == KeyUse.Action.WAIT && !found.isPresent(use.key())));
     }
 
     private @Nullable Keyspace newestGroupKeys(Participant participant) {

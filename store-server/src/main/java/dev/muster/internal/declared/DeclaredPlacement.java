@@ -136,6 +136,24 @@ public final class DeclaredPlacement {
         }
     }
 
+    /** A plain client has counted itself as a worker, and so takes the place of a rank. */
+    void greeted(Participant client) {
+        client.countGreeting();
+        directory.runsAt(client.declaration().address()).forEach(this::countPlainClients);
+    }
+
+    private void countPlainClients(DeclaredRun run) {
+        RunResult before = run.result();
+        if (run.countIn(directory.rendezvousAt(run.address()).plainClients().greetings(), timers.nowMillis())) {
+            reportFormed(run);
+            publish(run, before);
+            directory.presentIn(run).forEach(this::letIn);
+            if (run.isOver()) {
+                closeAll(List.of(run), reasonFor(run));
+            }
+        }
+    }
+
     private void raised(Participant rank, String error) {
         for (DeclaredRun run : directory.rendezvousOf(rank).runs()) {
             if (run.isOrWasHeldBy(rank)) {
@@ -156,13 +174,16 @@ public final class DeclaredPlacement {
     }
 
     private void declare(Agent agent, Participant.Id id, Declaration declaration) {
-        if (declaration.role() == Role.GUEST && !directory.takesGuests(declaration.address())) {
+        if ((declaration.role() == Role.GUEST && !directory.takesGuests(declaration.address()))
+                || (declaration.hosting() == Hosting.FOLLOWS && !directory.isUnderWay(declaration.address()))) {
             post.tell(id.agent(), new Notice.Declined(id.declaration()));
             return;
         }
         boolean isRank = declaration.role() == Role.RANK;
-        Worker worker =
-                new Worker(agent.address(), 0, declaration.pid(), isRank ? declaration.rank() : null, agent.host());
+        if (isRank && declaration.hosting() == Hosting.HOLDS) {
+            closeWhatEarlierHostsBegan(declaration);
+        }
+        Worker worker = workerOf(agent, declaration);
         Participant newcomer = new Participant(id, declaration, worker, timers.nowMillis());
         DeclaredRun run = isRank ? directory.runFor(newcomer) : null;
         try {
@@ -188,10 +209,32 @@ public final class DeclaredPlacement {
         seat(newcomer, run, startsServer);
     }
 
+    private static Worker workerOf(Agent agent, Declaration declaration) {
+        if (declaration.role() == Role.PLAIN && declaration.pid() == 0) {
+            return new Worker(declaration.expectation().source(), 0, null, null);
+        }
+        Integer rank = declaration.role() == Role.RANK ? declaration.rank() : null;
+        return new Worker(agent.address(), 0, declaration.pid(), rank, agent.host());
+    }
+
+    /**
+     * Ranks that an earlier host has let in would have lost their store with it, and must not join the new host's group.
+     * A process that hosts again keeps those that have initialised again ahead of it.
+     */
+    private void closeWhatEarlierHostsBegan(Declaration host) {
+        List<DeclaredRun> orphaned = directory.runsAt(host.address()).stream()
+                .filter(run -> !run.isFormed() || !run.emptySeats().isEmpty() || (!run.isFull() && !host.returning()))
+                .filter(run -> run.hadHost()
+                        || (!host.returning()
+                                && directory.presentIn(run).stream().anyMatch(Participant::isReady)))
+                .toList();
+        closeAll(orphaned, Reason.UNFORMED);
+    }
+
     private void seat(Participant rank, DeclaredRun run, boolean startsServer) {
         RunResult before = run.result();
         boolean newAgent = !run.agents().contains(rank.id().agent());
-        boolean hosts = rank.declaration().hosting() == Hosting.HOSTS;
+        boolean hosts = rank.declaration().hosting().hosts();
         boolean filled = directory.seat(rank, run);
         post.tell(rank.id().agent(), new Notice.Seated(rank.id().declaration(), run.number()));
         if (!publish(run, before) && newAgent) {
@@ -204,17 +247,23 @@ public final class DeclaredPlacement {
         if (filled) {
             directory.rendezvousOf(rank).filled(run);
             noteTwin(run, directory.rendezvousOf(rank));
-            report(new RunEvent.Formed(
-                    run.number(), "", timers.nowMillis() - run.summary(null).openedAtMillis()));
+            reportFormed(run);
         }
-        if (hosts ? !startsServer || run.isFull() : findsAServer(rank, run)) {
+        if (hosts ? !startsServer || run.isFormed() : findsAServer(rank, run)) {
             letIn(rank);
         }
         if (hosts || filled) {
             directory.presentIn(run).stream()
-                    .filter(other -> run.isFull() || other.declaration().hosting() != Hosting.HOSTS)
+                    .filter(other ->
+                            run.isFull() || !other.declaration().hosting().hosts())
                     .forEach(this::letIn);
         }
+        countPlainClients(run);
+    }
+
+    private void reportFormed(DeclaredRun run) {
+        report(new RunEvent.Formed(
+                run.number(), "", timers.nowMillis() - run.summary(null).openedAtMillis()));
     }
 
     /** On one node, two groups may be trials that each found the same port free. */
@@ -232,6 +281,7 @@ public final class DeclaredPlacement {
     private boolean findsAServer(Participant rank, DeclaredRun run) {
         Rendezvous rendezvous = directory.rendezvousOf(rank);
         return rank.declaration().hosting() == Hosting.HOSTED_ELSEWHERE
+                || rank.declaration().hosting() == Hosting.FOLLOWS
                 || run.hadHost()
                 || run.isFormed()
                 || rendezvous.hasLauncher()
@@ -250,6 +300,9 @@ public final class DeclaredPlacement {
         DeclaredRun run = directory.run(rank.run());
         if (run == null) {
             return;
+        } else if (how == Exit.WITHDRAWN) {
+            withdraw(rank, run);
+            return;
         } else if (!rank.sessions().isEmpty()) {
             directory.applicationKeysOf(rank);
         }
@@ -259,7 +312,9 @@ public final class DeclaredPlacement {
         if (rank.sessions().isEmpty()) {
             directory.rendezvousOf(rank).letGo(rank);
         }
-        if (run.isOpen() && (broken || run.isOver())) {
+        // Nobody can take the seat of a rank whose port has closed, as its peers would have lost their store.
+        boolean takesTheStore = rank.declaration().hosting() == Hosting.HOLDS && how != Exit.GOODBYE;
+        if (run.isOpen() && (broken || takesTheStore || run.isOver())) {
             close(run, reasonFor(run));
         } else if (broken) {
             timers.setIfAbsent(Timers.Purpose.RUN_REVIEW, run.number(), REVIEW_MILLIS);
@@ -268,6 +323,18 @@ public final class DeclaredPlacement {
         }
         publish(run, before);
         endIfOver(run);
+    }
+
+    private void withdraw(Participant rank, DeclaredRun run) {
+        rank.leaveRun();
+        if (run.withdraw(rank)) {
+            cancelTimersOf(run);
+            directory.discard(run);
+        } else if (run.isOpen() && run.isOver()) {
+            closeAll(List.of(run), reasonFor(run));
+        } else {
+            endIfOver(run);
+        }
     }
 
     private static Reason reasonFor(DeclaredRun run) {
@@ -282,6 +349,7 @@ public final class DeclaredPlacement {
     private void release(Participant participant) {
         leave(participant, Exit.GOODBYE, "");
         participant.markReleased();
+        directory.rendezvousOf(participant).plainClients().remove(participant);
         directory.rendezvousOf(participant).letGo(participant);
         removeIfDone(participant);
     }
@@ -321,10 +389,14 @@ public final class DeclaredPlacement {
 
     private void endIfOver(DeclaredRun run) {
         if (run.isOver()) {
-            timers.cancel(Timers.Purpose.RUN_REVIEW, run.number());
-            timers.cancel(Timers.Purpose.REJOIN_GRACE, run.number());
+            cancelTimersOf(run);
             directory.end(run);
         }
+    }
+
+    private void cancelTimersOf(DeclaredRun run) {
+        timers.cancel(Timers.Purpose.RUN_REVIEW, run.number());
+        timers.cancel(Timers.Purpose.REJOIN_GRACE, run.number());
     }
 
     private void fenceHopeless(DeclaredRun run) {

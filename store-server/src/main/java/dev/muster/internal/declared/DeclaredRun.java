@@ -90,7 +90,7 @@ public final class DeclaredRun {
         return seats.size() == worldSize;
     }
 
-    /** A group on a store of its own is declared only once it has formed, and not all its ranks need be under Muster. */
+    /** Not all its ranks need be under Muster: it may have a store of its own, or plain clients. */
     public boolean isFormed() {
         return watched || isFull();
     }
@@ -210,7 +210,7 @@ public final class DeclaredRun {
         vacancies.remove(seat.rank());
         processes.add(seat.process());
         agents.add(rank.id().agent());
-        hadHost |= rank.declaration().hosting() == Declaration.Hosting.HOSTS;
+        hadHost |= rank.declaration().hosting().hosts();
         present++;
         if (rank.declaration().hosting() == Declaration.Hosting.OWN_STORE) {
             watched = true;
@@ -221,6 +221,27 @@ public final class DeclaredRun {
         }
         formedAtMillis = nowMillis;
         return true;
+    }
+
+    /** Returns whether the run has now formed, with these plain clients in its empty seats. */
+    boolean countIn(long plainClients, long nowMillis) {
+        if (!isOpen() || isFormed() || seats.size() + plainClients < worldSize) {
+            return false;
+        }
+        watched = true;
+        formedAtMillis = nowMillis;
+        return true;
+    }
+
+    /** Returns whether nothing is left to tell of the run. */
+    boolean withdraw(Participant rank) {
+        Seat seat = seatOf(rank.declaration().rank());
+        earlyWrites.withdraw(seat.rank(), keys);
+        seats.remove(seat.rank());
+        processes.remove(seat.process());
+        budget.charge(-seat.bytes());
+        present--;
+        return present == 0 && !hasLostARank();
     }
 
     /** A run keeps the application keys that the rendezvous had when it first needed them. */

@@ -15,6 +15,7 @@ import dev.muster.internal.time.Timers;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Collections;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -112,6 +113,17 @@ public final class Directory {
         return found != null && found.takesGuests();
     }
 
+    boolean isUnderWay(Declaration.Address address) {
+        Rendezvous found = rendezvous.get(address);
+        return found != null && found.isUnderWay();
+    }
+
+    /** Those that have not ended, oldest first. */
+    List<DeclaredRun> runsAt(Declaration.Address address) {
+        Rendezvous found = rendezvous.get(address);
+        return found == null ? List.of() : List.copyOf(found.runs());
+    }
+
     @Nullable
     Participant find(Participant.Id id) {
         return byAgent.getOrDefault(id.agent(), Map.of()).get(id.declaration());
@@ -156,12 +168,31 @@ public final class Directory {
     boolean add(Participant newcomer) {
         index(newcomer);
         budget.charge(costOf(newcomer));
-        return rendezvous
-                .computeIfAbsent(newcomer.declaration().address(), address -> {
-                    budget.charge(RENDEZVOUS_BYTES);
-                    return new Rendezvous(address, newLaunches(), spaces, spaces.create());
-                })
-                .add(newcomer);
+        Rendezvous its = rendezvous.computeIfAbsent(newcomer.declaration().address(), address -> {
+            budget.charge(RENDEZVOUS_BYTES);
+            return new Rendezvous(address, newLaunches(), spaces, spaces.create());
+        });
+        if (newcomer.declaration().hosting() == Declaration.Hosting.HOLDS) {
+            its.retireClosedLaunches();
+        }
+        indexIfPlain(newcomer);
+        return its.add(newcomer);
+    }
+
+    /** Gives a plain client the keys of the group that it most likely belongs to, until its last connection closes. */
+    Keyspace joinGroupKeys(Participant client) {
+        Rendezvous its = rendezvousOf(client);
+        Keyspace keys = its.plainClients().sharedKeys();
+        if (keys == null) {
+            keys = its.runs().stream()
+                    .filter(DeclaredRun::isOpen)
+                    .max(Comparator.comparing((DeclaredRun run) -> !run.isFull())
+                            .thenComparing(DeclaredRun::number))
+                    .map(DeclaredRun::keys)
+                    .orElseGet(() -> applicationKeysOf(client));
+        }
+        client.shareGroupKeys(spaces.retain(keys));
+        return keys;
     }
 
     void remove(Participant participant) {
@@ -186,12 +217,16 @@ public final class Directory {
     void detach(Participant participant, Session session) {
         participant.detach(session.id());
         bySession.remove(session.id());
+        if (participant.isPlain() && participant.sessions().isEmpty()) {
+            participant.dropGroupKeys(spaces);
+        }
     }
 
     DeclaredRun open(Declaration first) {
         budget.charge(RUN_BYTES);
-        return index(new DeclaredRun(
-                ++lastRun, first.address(), first.worldSize(), timers.nowMillis(), spaces.create(), budget));
+        Keyspace shared = rendezvousAt(first.address()).plainClients().sharedKeys();
+        Keyspace keys = shared == null ? spaces.create() : spaces.retain(shared);
+        return index(new DeclaredRun(++lastRun, first.address(), first.worldSize(), timers.nowMillis(), keys, budget));
     }
 
     /** Returns whether this made the run full. */
@@ -217,6 +252,16 @@ public final class Directory {
         EndedRun ended = new EndedRun(run.summary(timers.nowMillis()), run.roster());
         remember(ended);
         whenEnded.accept(ended);
+        drop(run);
+    }
+
+    /** For a run that never was, as its ranks have gone elsewhere. */
+    void discard(DeclaredRun run) {
+        lastRun -= run.number() == lastRun ? 1 : 0;
+        drop(run);
+    }
+
+    private void drop(DeclaredRun run) {
         run.end(spaces);
         budget.charge(-RUN_BYTES);
         runs.remove(run.number());
@@ -254,6 +299,12 @@ public final class Directory {
                 .put(participant.id().declaration(), participant);
     }
 
+    private void indexIfPlain(Participant participant) {
+        if (participant.isPlain() && !participant.isReleased()) {
+            rendezvousOf(participant).plainClients().add(participant);
+        }
+    }
+
     private DeclaredRun index(DeclaredRun run) {
         runs.put(run.number(), run);
         rendezvousAt(run.address()).opened(run);
@@ -288,6 +339,7 @@ public final class Directory {
         in.each(() -> index(new DeclaredRun(in, spaces, budget)));
         for (Participant participant : in.list(() -> new Participant(in, spaces))) {
             index(participant);
+            indexIfPlain(participant);
             List.copyOf(participant.sessions()).forEach(session -> attach(participant, sessions.get(session)));
         }
     }

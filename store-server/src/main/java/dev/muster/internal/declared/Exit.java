@@ -8,5 +8,7 @@ public enum Exit {
     INIT_FAILED,
     CRASHED,
     /** Its user or its launcher ended it. */
-    STOPPED
+    STOPPED,
+    /** It has found its group somewhere else, and leaves no trace here. */
+    WITHDRAWN
 }

@@ -36,6 +36,7 @@ public final class Participant {
     private long run;
     private boolean ready;
     private boolean released;
+    private int greetings;
     private @Nullable Keyspace groupKeys;
     private @Nullable Keyspace applicationKeys;
 
@@ -83,7 +84,7 @@ public final class Participant {
         return released;
     }
 
-    /** Null unless it is or was a rank. */
+    /** Null unless it is or was a rank, or is a plain client that takes part in a group. */
     @Nullable
     Keyspace groupKeys() {
         return groupKeys;
@@ -103,6 +104,30 @@ public final class Participant {
     /** It keeps the run's keys, as it may still hold the store. */
     void leaveRun() {
         run = 0;
+    }
+
+    boolean isPlain() {
+        return declaration.role() == Declaration.Role.PLAIN;
+    }
+
+    /** How many of a plain client's connections have counted themselves as workers. */
+    int greetings() {
+        return greetings;
+    }
+
+    void countGreeting() {
+        greetings++;
+    }
+
+    void shareGroupKeys(Keyspace retained) {
+        groupKeys = retained;
+    }
+
+    void dropGroupKeys(Keyspaces spaces) {
+        if (groupKeys != null) {
+            spaces.release(groupKeys);
+            groupKeys = null;
+        }
     }
 
     void useApplicationKeys(Keyspace retained) {
@@ -140,6 +165,9 @@ public final class Participant {
                 .flag(released);
         out.optional(groupKeys, space -> out.number(space.id()))
                 .optional(applicationKeys, space -> out.number(space.id()));
+        if (isPlain()) {
+            out.number(greetings);
+        }
     }
 
     Participant(StateReader in, Keyspaces spaces) {
@@ -150,5 +178,6 @@ public final class Participant {
         released = in.flag();
         groupKeys = in.optional(() -> spaces.get(in.number()));
         applicationKeys = in.optional(() -> spaces.get(in.number()));
+        greetings = isPlain() ? in.integer() : 0;
     }
 }

@@ -24,6 +24,7 @@ public final class Rendezvous {
     /** The stores that one process holds open as their host. */
     private final Set<Participant.Id> hosts = new LinkedHashSet<>();
 
+    private final PlainClients plainClients = new PlainClients();
     private Keyspace applicationKeys;
     private long hostProcess;
     private int participants;
@@ -59,6 +60,23 @@ public final class Rendezvous {
         return applicationKeys;
     }
 
+    PlainClients plainClients() {
+        return plainClients;
+    }
+
+    /** Whether a newcomer would find others at work here, and not what an earlier attempt has left. */
+    boolean isUnderWay() {
+        return takesGuests() && !launches.anyIsClosed();
+    }
+
+    /** A new host's server would know nothing of a rendezvous that was closed, though a frozen node still holds it. */
+    void retireClosedLaunches() {
+        if (launches.anyIsClosed()) {
+            launches.retireClosed();
+            renewApplicationKeys();
+        }
+    }
+
     boolean hasLauncher() {
         return !launchers.isEmpty();
     }
@@ -83,7 +101,7 @@ public final class Rendezvous {
         if (declaration.role() == Declaration.Role.LAUNCHER) {
             launchers.add(newcomer.id());
             return false;
-        } else if (declaration.hosting() != Declaration.Hosting.HOSTS) {
+        } else if (!declaration.hosting().hosts()) {
             hostedElsewhere += declaration.hosting() == Declaration.Hosting.HOSTED_ELSEWHERE ? 1 : 0;
             return false;
         }

@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
  * @param joined how many different ranks came
  * @param entries one for each of those, unless the run has ended and they have been forgotten
  * @param first the earliest incident that no replacement has undone
- * @param watched whether it formed on a store of its own, so that ranks which never came may still be in it
+ * @param watched whether it formed on a store of its own or with plain clients, so that ranks which never came may still be in it
  */
 public record Roster(
         Declaration.Address address,

@@ -63,8 +63,11 @@ final class DeclaredDiagnosis {
     }
 
     private void diagnose(List<Run> atOneAddress) {
-        if (!rosterOf(atOneAddress.get(0)).watched()) {
-            findings.addAll(FormingDiagnosis.of(store, view, stallAfterMillis, atOneAddress));
+        // Ranks that never came to a watched run may be in it all the same.
+        List<Run> seenWhole =
+                atOneAddress.stream().filter(run -> !rosterOf(run).watched()).toList();
+        if (!seenWhole.isEmpty()) {
+            findings.addAll(FormingDiagnosis.of(store, view, stallAfterMillis, seenWhole));
         }
         for (Run run : atOneAddress) {
             if (rosterOf(run).first() != null && isOfInterest(run, atOneAddress, view)) {

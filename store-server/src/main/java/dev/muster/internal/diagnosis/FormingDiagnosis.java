@@ -20,6 +20,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /** Explains why a declared group has not formed at one address: ranks that clash, disagree or are absent. */
@@ -205,6 +206,10 @@ final class FormingDiagnosis {
     private void missing(Run run) {
         Roster roster = rosterOf(run);
         List<Worker> came = workersOf(run);
+        if (roster.address().scope().equals(Declaration.Address.UNHELD)) {
+            missingHost(run, came);
+            return;
+        }
         Ranks absent = came.isEmpty() ? Ranks.NONE : Ranks.of(came).gapsUpTo(roster.worldSize() - 1);
         long count = roster.worldSize() - (long) roster.joined();
         String who = absent.isEmpty() ? Phrases.count(count, "rank") : capitalised(absent.toString());
@@ -217,11 +222,21 @@ final class FormingDiagnosis {
                 + whereExpected(absent)
                 + (came.isEmpty() ? "" : " " + capitalised(Phrases.workers(came)) + " came.");
         String advice =
-                "Check that every rank was started and is alive; its own log has any error from before its init. A rank whose PYTHONPATH was replaced never comes to Muster."
-                        + (roster.address().scope().isEmpty()
-                                ? " Every node needs `muster run` with the same --server and --job, and the same MASTER_ADDR and MASTER_PORT, spelt alike."
-                                : " This address is private to one command or node. Ranks that are started apart need `muster run --server` with one --job, and on other nodes an address that is not loopback.");
+                "Check that every rank was started, is alive, and has the same MASTER_ADDR and MASTER_PORT. Its own log has any error from before its init.";
         add(Kind.MISSING_RANK, "", message, advice, absent, came);
+    }
+
+    /** Ranks on other nodes may be waiting just as these are, so only the host is known to be missing. */
+    private void missingHost(Run run, List<Worker> waiting) {
+        Ranks host = Ranks.of(IntStream.of(0));
+        String message = "Rank 0 of " + rosterOf(run).worldSize()
+                + (run.ending() == null ? " has not joined" : " never joined")
+                + ": nobody has listened at " + endpoint() + " for " + Phrases.duration(openForMillis(run)) + "."
+                + whereExpected(host)
+                + (waiting.isEmpty() ? "" : " " + capitalised(Phrases.workers(waiting)) + " came.");
+        String advice =
+                "Check that rank 0 was started and is alive, that MASTER_ADDR names its node, and that no firewall closes MASTER_PORT. Its own log has any error from before its init.";
+        add(Kind.MISSING_RANK, "", message, advice, host, waiting);
     }
 
     /** An absent rank has said nothing, but its neighbours know which ranks share their node, and it may have come before. */

@@ -288,11 +288,9 @@ final class NodeDiagnosis {
     }
 
     private String whatElseMustAgree() {
-        if (!view.declared()) {
-            return "";
-        }
-        return " Every node needs `muster run` with the same --server and --job, and the address spelt alike."
-                + (SplitLaunches.isLoopback(launch) ? " Other nodes cannot join at localhost." : "");
+        return view.declared() && SplitLaunches.isLoopback(launch)
+                ? " Other nodes must name this one by its address, and not as localhost."
+                : "";
     }
 
     private String haveWaited(Map<Worker, Wait> waits) {

@@ -16,11 +16,14 @@ import org.jspecify.annotations.Nullable;
 
 /** Turns recent refusals into findings: one for each store and reason, however many addresses were refused. */
 public final class RefusalDiagnosis {
+    private static final String SHOWN_AS_CLOSED = "PyTorch shows this only as a closed connection.";
+
     private record Subject(@Nullable String store, Refusal reason) {}
 
     private RefusalDiagnosis() {}
 
-    public static List<Finding> of(List<RefusedClient> refusals, long nowMillis) {
+    /** @param isInAgent whether the store is inside a {@code muster run}, which lacks a server's flags */
+    public static List<Finding> of(List<RefusedClient> refusals, long nowMillis, boolean isInAgent) {
         Map<Subject, List<RefusedClient>> groups = new LinkedHashMap<>();
         refusals.stream()
                 .filter(refusal -> nowMillis - refusal.lastAtMillis() < Diagnosis.REMEMBERED_MILLIS)
@@ -28,10 +31,12 @@ public final class RefusalDiagnosis {
                 .forEach(refusal -> groups.computeIfAbsent(
                                 new Subject(refusal.store(), refusal.reason()), subject -> new ArrayList<>())
                         .add(refusal));
-        return groups.values().stream().map(group -> explain(group, nowMillis)).toList();
+        return groups.values().stream()
+                .map(group -> explain(group, nowMillis, isInAgent))
+                .toList();
     }
 
-    private static Finding explain(List<RefusedClient> newestFirst, long nowMillis) {
+    private static Finding explain(List<RefusedClient> newestFirst, long nowMillis, boolean isInAgent) {
         RefusedClient latest = newestFirst.get(0);
         List<Worker> workers = newestFirst.stream()
                 .map(RefusedClient::latest)
@@ -50,7 +55,14 @@ public final class RefusalDiagnosis {
                 + (total == 1 ? "" : " That makes " + count(total, "such refusal") + from(workers) + ".");
         Place place = new Place(latest.store(), null, null);
         return new Finding(
-                Kind.REFUSED_CLIENT, place, reason.label(), message, advice(latest), Ranks.of(workers), workers, since);
+                Kind.REFUSED_CLIENT,
+                place,
+                reason.label(),
+                message,
+                advice(latest, isInAgent),
+                Ranks.of(workers),
+                workers,
+                since);
     }
 
     private static String who(@Nullable Worker worker) {
@@ -66,7 +78,7 @@ public final class RefusalDiagnosis {
         return workers.isEmpty() ? "" : ", from " + Phrases.hosts(workers);
     }
 
-    private static String advice(RefusedClient refusal) {
+    private static String advice(RefusedClient refusal, boolean isInAgent) {
         String flag = refusal.reason().flag();
         return switch (refusal.reason()) {
             case NOT_ALLOWED -> "If this is one of your hosts, add its address or subnet to --allow.";
@@ -91,8 +103,13 @@ public final class RefusalDiagnosis {
                 "Restart the jobs that used this store. The server's log has the error: raise -Xmx if it ran out of memory, and otherwise report it as a bug.";
             case LEASES -> "Release the leases that jobs no longer use, or raise --max-leases and widen --lease-ports.";
             case JOBS -> "Wait for a job to end, or raise --max-jobs.";
+            case STORE_BYTES, SERVER_BYTES ->
+                SHOWN_AS_CLOSED
+                        + (isInAgent
+                                ? " Delete the keys that the job no longer needs, or give `muster run` more memory, as with MUSTER_JAVA_OPTS=-Xmx8g."
+                                : " If the job really needs that much, raise " + flag + ".");
             default ->
-                "PyTorch shows this only as a closed connection. If the job really needs that much, raise "
+                SHOWN_AS_CLOSED + " If the job really needs that much, raise "
                         + Objects.requireNonNullElse(flag, "the limit") + ".";
         };
     }

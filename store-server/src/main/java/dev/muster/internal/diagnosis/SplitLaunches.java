@@ -112,7 +112,7 @@ public final class SplitLaunches {
         String advice = "If these nodes are one job, give them all "
                 + (idsDiffer ? "the same --rdzv-id" : "")
                 + (idsDiffer && addressesDiffer ? ", and " : "")
-                + (addressesDiffer ? "one spelling of the address, which must not be localhost" : "") + ".";
+                + (addressesDiffer ? "an address that names the first node, and that each can reach" : "") + ".";
         return new Finding(
                 Kind.LAUNCH_MISMATCH,
                 new Finding.Place(first.store(), null, null),

@@ -78,6 +78,15 @@ public final class Launches {
         return ofAgent.containsKey(session.id());
     }
 
+    public boolean anyIsClosed() {
+        return newest.values().stream().anyMatch(launch -> launch.nodes().isClosed());
+    }
+
+    /** Their agents stay in them, and the next to come starts afresh. */
+    public void retireClosed() {
+        newest.values().removeIf(launch -> launch.nodes().isClosed());
+    }
+
     public Collection<Launch> current() {
         return Collections.unmodifiableCollection(newest.values());
     }

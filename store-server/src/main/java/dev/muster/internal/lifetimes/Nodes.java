@@ -50,6 +50,10 @@ public final class Nodes {
         finished.add(agent);
     }
 
+    boolean isClosed() {
+        return closed;
+    }
+
     /** Returns whether this write closed the rendezvous, although the agent's workers had not succeeded. */
     boolean wrote(long agent, RendezvousState state, long nowMillis) {
         if (state != RendezvousState.SHORT_OF_NODES) {

@@ -12,6 +12,9 @@ public final class Link {
     /** It can be resumed. Only a server with a data folder picks it. */
     public static final String RESUMABLE_PROTOCOL = "muster-link/3";
 
+    /** A server sends it with its upgrade if it knows the declarations of an agent that holds ports. */
+    public static final String HELD_PORTS_HEADER = "muster-held-ports";
+
     /** The error of a member that cannot take a resumable link now. Another member may, or this one soon. */
     public static final String NOT_LEADER = "not-leader";
 

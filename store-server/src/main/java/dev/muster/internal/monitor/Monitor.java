@@ -211,7 +211,7 @@ public final class Monitor implements AutoCloseable {
         }
         findings.addAll(split.acrossJobs());
         long now = Clock.nowMillis();
-        findings.addAll(RefusalDiagnosis.of(stores.telemetry().recentRefusals(), now));
+        findings.addAll(RefusalDiagnosis.of(stores.telemetry().recentRefusals(), now, stores.isInAgent()));
         findings.sort(Comparator.comparing(Finding::kind));
         seen.sort(Comparator.comparing(
                         (Report.Store store) -> store.leased() || store.view().declared())

@@ -73,6 +73,11 @@ public final class AllowList {
         return new AllowList(ranges);
     }
 
+    public AllowList withLoopback() {
+        return new AllowList(Stream.concat(ranges.stream(), Stream.of(Range.parse("127.0.0.0/8"), Range.parse("::1")))
+                .toList());
+    }
+
     public boolean allows(InetAddress address) {
         InetSocketAddress peer = new InetSocketAddress(address, 0);
         return ranges.stream().anyMatch(range -> range.rule.matches(peer));

@@ -3,6 +3,7 @@ package dev.muster.internal.server;
 import dev.muster.internal.limits.Budget;
 import dev.muster.internal.limits.Refusal;
 import dev.muster.internal.limits.RefusedException;
+import dev.muster.internal.link.PortProbe;
 import dev.muster.internal.link.WholeRequests;
 import dev.muster.internal.runs.Worker;
 import dev.muster.internal.store.Store;
@@ -167,6 +168,10 @@ final class Connection implements RequestDecoder.Meter {
         ByteBuf in = buffers.read(socket);
         if (in != null && !in.isReadable()) {
             return false;
+        } else if (!spoke && in != null && whenCaughtUp == null && PortProbe.in(in) != null) {
+            buffers.writeIfPossible(socket, port.answerToAgents().toBytes());
+            fence();
+            return true;
         }
         for (; in != null; in = buffers.read(socket)) {
             stopListeningForSilence();

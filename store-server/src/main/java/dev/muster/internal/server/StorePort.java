@@ -5,6 +5,7 @@ import dev.muster.internal.declared.Notice;
 import dev.muster.internal.lifetimes.Launches;
 import dev.muster.internal.limits.Refusal;
 import dev.muster.internal.limits.RefusedException;
+import dev.muster.internal.link.PortAnswer;
 import dev.muster.internal.runs.Worker;
 import dev.muster.internal.store.Command;
 import dev.muster.internal.store.Effect;
@@ -32,6 +33,7 @@ import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
+import java.util.function.IntSupplier;
 import java.util.function.LongFunction;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
@@ -68,7 +70,8 @@ public final class StorePort implements ServedStore {
             MemoryAccount.Totals memory,
             Admission admission,
             Telemetry telemetry,
-            Supplier<String> httpHint) {}
+            Supplier<String> httpHint,
+            IntSupplier adminPort) {}
 
     /** The agents of a job's store. */
     interface Agents {
@@ -201,6 +204,11 @@ public final class StorePort implements ServedStore {
 
     LargeReplies largeReplies() {
         return largeReplies;
+    }
+
+    /** What a {@code muster run} is told when it asks who holds this port. */
+    PortAnswer answerToAgents() {
+        return new PortAnswer.Server(shared.adminPort().getAsInt(), name);
     }
 
     String httpHint() {

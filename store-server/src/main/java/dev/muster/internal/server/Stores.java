@@ -6,6 +6,7 @@ import dev.muster.internal.time.Timers;
 import dev.muster.internal.transport.Host;
 import dev.muster.internal.transport.PortException;
 import dev.muster.internal.transport.Transport;
+import io.netty.channel.EventLoop;
 import io.netty.channel.EventLoopGroup;
 import io.netty.util.concurrent.DefaultThreadFactory;
 import io.netty.util.concurrent.EventExecutor;
@@ -16,6 +17,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Objects;
 import java.util.OptionalLong;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
@@ -44,6 +46,7 @@ public final class Stores implements AutoCloseable {
     private final EventLoopGroup loops;
     private final StorePort defaultStore;
     private final JobStores jobs;
+    private final boolean isInAgent;
     private final Allowance forPositions = new Allowance(Runtime.getRuntime().maxMemory() / HEAP_PER_POSITION_BYTE);
     private final MemoryAccount forSharedJobs;
     private final @Nullable Leases leases;
@@ -54,11 +57,27 @@ public final class Stores implements AutoCloseable {
 
     /** No port is open until {@link #open}. */
     public Stores(ServerSettings settings) {
+        this(settings, false);
+    }
+
+    /** The stores inside a {@code muster run}, which share their one thread with it. */
+    public static Stores inAgent(ServerSettings settings) {
+        return new Stores(settings, true);
+    }
+
+    private Stores(ServerSettings settings, boolean isInAgent) {
+        this.isInAgent = isInAgent;
         Admission admission = new Admission(
                 settings.allowed(),
                 settings.maxConnections(),
                 Host.descriptorLimit().orElse(Long.MAX_VALUE));
-        shared = new StorePort.Shared(settings, new MemoryAccount.Totals(), admission, new Telemetry(), this::httpHint);
+        shared = new StorePort.Shared(
+                settings,
+                new MemoryAccount.Totals(),
+                admission,
+                new Telemetry(),
+                this::httpHint,
+                () -> Objects.requireNonNullElse(adminPort, 0));
         ServerSettings.Leasing leasing = settings.leasing();
         int threads =
                 leasing == null ? 1 : Math.min(MOST_LOOPS, Runtime.getRuntime().availableProcessors());
@@ -87,6 +106,14 @@ public final class Stores implements AutoCloseable {
         } catch (IOException e) {
             throw Transport.cannotOpen(e, bind(), shared.settings().port(), "--port");
         }
+    }
+
+    public boolean isInAgent() {
+        return isInAgent;
+    }
+
+    public EventLoop loop() {
+        return defaultStore.loop();
     }
 
     public StorePort defaultStore() {

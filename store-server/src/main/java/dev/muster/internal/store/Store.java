@@ -114,7 +114,7 @@ public final class Store {
                 timers,
                 later,
                 (agent, notice) -> effects.add(new Effect.Tell(agent, notice)));
-        DeclaredKeys declaredKeys = new DeclaredKeys(directory, timers, later);
+        DeclaredKeys declaredKeys = new DeclaredKeys(directory, declared, timers, later);
         KeyLocator locator = isDeclared
                 ? declaredKeys
                 : new InferredKeys(settings.inferRuns(), runs, placement, recorder, jobs, launches);

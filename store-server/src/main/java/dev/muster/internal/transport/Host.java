@@ -6,6 +6,8 @@ import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Instant;
+import java.util.Comparator;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
@@ -16,6 +18,7 @@ import java.util.stream.Stream;
 /** What Linux tells of this host through /proc. Elsewhere every answer is empty. */
 public final class Host {
     private static final String LISTENING = "0A";
+    private static final int MOST_COMMAND_CHARS = 300;
 
     private Host() {}
 
@@ -36,8 +39,11 @@ public final class Host {
         return lines.isEmpty() ? OptionalLong.empty() : number(lines.get(0));
     }
 
-    /** For example {@code pid 4242 (python)}. Other users' processes show only to root. */
-    static Optional<String> listenerOn(int port) {
+    /** A process that listens on a port. Its name and command line are printable. */
+    public record Listener(long pid, String name, String command) {}
+
+    /** Other users' processes show only to root. A forked child may share its parent's socket, and the oldest is named. */
+    public static Optional<Listener> listenerOn(int port) {
         Set<String> sockets = new HashSet<>();
         for (String table : List.of("/proc/net/tcp", "/proc/net/tcp6")) {
             for (String line : lines(Path.of(table))) {
@@ -52,11 +58,29 @@ public final class Host {
         return sockets.isEmpty()
                 ? Optional.empty()
                 : ProcessHandle.allProcesses()
-                        .map(process -> Path.of("/proc", Long.toString(process.pid())))
-                        .filter(process -> holdsAny(process, sockets))
-                        .findFirst()
-                        .map(process -> "pid " + process.getFileName() + " ("
-                                + Text.printable(String.join("", lines(process.resolve("comm")))) + ")");
+                        .filter(process -> holdsAny(folderOf(process), sockets))
+                        .min(Comparator.comparing(
+                                process -> process.info().startInstant().orElse(Instant.MAX)))
+                        .map(process -> describe(process.pid()));
+    }
+
+    public static Listener describe(long pid) {
+        Path folder = Path.of("/proc", Long.toString(pid));
+        String words = String.join(" ", lines(folder.resolve("cmdline")))
+                .replace('\0', ' ')
+                .strip();
+        String command = new String(words.getBytes(StandardCharsets.ISO_8859_1), StandardCharsets.UTF_8);
+        return new Listener(
+                pid,
+                Text.printable(String.join("", lines(folder.resolve("comm")))),
+                Text.printable(
+                        command.length() <= MOST_COMMAND_CHARS
+                                ? command
+                                : command.substring(0, MOST_COMMAND_CHARS) + "..."));
+    }
+
+    private static Path folderOf(ProcessHandle process) {
+        return Path.of("/proc", Long.toString(process.pid()));
     }
 
     private static boolean holdsAny(Path process, Set<String> sockets) {

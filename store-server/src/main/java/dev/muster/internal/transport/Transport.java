@@ -136,7 +136,10 @@ public final class Transport {
         String reason = String.valueOf(cause.getMessage());
         if (reason.contains("already in use")) {
             return "port " + port + " is already in use by "
-                    + Host.listenerOn(port).orElse("another process") + ". Stop it, or choose another port with " + flag
+                    + Host.listenerOn(port)
+                            .map(it -> "pid " + it.pid() + " (" + it.name() + ")")
+                            .orElse("another process")
+                    + ". Stop it, or choose another port with " + flag
                     + ".";
         } else if (reason.contains("Permission denied")) {
             return "this user may not open port " + port + ". Choose a port above 1023 with " + flag + ".";

@@ -11,6 +11,7 @@ import org.junit.jupiter.api.Test;
 import tools.jackson.databind.json.JsonMapper;
 
 class JournalTest {
+    private static final Job JOB = new Job(null, "job");
     private static final Incident CRASH =
             new Incident(Exit.CRASHED, new Worker("127.0.0.1", 0, 42, 1, "node-b"), 1000, "ValueError: \"x\"");
 
@@ -18,9 +19,9 @@ class JournalTest {
 
     @Test
     void theReportHasEachRunsLastResultAndEveryFinding() {
-        journal.record("job", new RunResult(1, 2, Outcome.UNFORMED, false, null));
-        journal.record("job", new RunResult(2, 4, Outcome.COMPLETED, true, null));
-        journal.record("job", new RunResult(1, 2, Outcome.FAILED, true, CRASH));
+        journal.record(JOB, new RunResult(1, 2, Outcome.UNFORMED, false, null));
+        journal.record(JOB, new RunResult(2, 4, Outcome.COMPLETED, true, null));
+        journal.record(JOB, new RunResult(1, 2, Outcome.FAILED, true, CRASH));
         journal.recordFinding("{\"kind\":\"lost-worker\"}\n");
         journal.recordFinding("{\"kind\":\"stale-worker\"}\n");
 
@@ -37,7 +38,7 @@ class JournalTest {
 
     @Test
     void aCommandThatFailsAfterItsRunsIsNotJustCalledCompleted() {
-        journal.record("job", new RunResult(1, 2, Outcome.COMPLETED, true, null));
+        journal.record(JOB, new RunResult(1, 2, Outcome.COMPLETED, true, null));
 
         assertThat(journal.summary(0)).isEqualTo("job job: 1 run of 2 ranks completed.");
         assertThat(journal.summary(3))
@@ -46,11 +47,20 @@ class JournalTest {
 
     @Test
     void aCrashAfterTheLinkWasLostStillFailsTheRun() {
-        journal.record("job", new RunResult(1, 2, Outcome.COMPLETED, false, null));
+        journal.record(JOB, new RunResult(1, 2, Outcome.COMPLETED, false, null));
 
-        journal.recordFailure("job", 1, CRASH);
-        journal.recordFailure("job", 1, new Incident(Exit.STOPPED, CRASH.worker(), 2000, ""));
+        journal.recordFailure(JOB, 1, CRASH, true);
+        journal.recordFailure(JOB, 1, new Incident(Exit.STOPPED, CRASH.worker(), 2000, ""), true);
 
-        assertThat(journal.run("job", 1)).isEqualTo(new RunResult(1, 2, Outcome.FAILED, true, CRASH));
+        assertThat(journal.run(JOB, 1)).isEqualTo(new RunResult(1, 2, Outcome.FAILED, true, CRASH));
+    }
+
+    @Test
+    void aRankThatOnlyLostItsPeersFailsTheRunAndIsNotBlamed() {
+        journal.record(JOB, new RunResult(1, 2, Outcome.COMPLETED, false, null));
+
+        journal.recordFailure(JOB, 1, CRASH, false);
+
+        assertThat(journal.summary(1)).isEqualTo("job job: 1 run of 2 ranks failed.");
     }
 }

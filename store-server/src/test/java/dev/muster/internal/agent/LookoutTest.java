@@ -35,7 +35,7 @@ class LookoutTest {
         assertThat(sent).isEmpty();
 
         lookout.finished(ticket, new Position.Counts(Map.of("1", 1003L), true));
-        lookout.left(ticket);
+        lookout.left(ticket, true);
         assertThat(sent)
                 .singleElement()
                 .isInstanceOfSatisfying(

@@ -8,7 +8,7 @@ final class Requests {
     private Requests() {}
 
     static StoreRequest at(String host, String words) {
-        return new StoreRequest(new Endpoint(host, 29500), fields(words));
+        return new StoreRequest(fields("host=" + host + " port=29500 " + words));
     }
 
     static Fields fields(String words) {

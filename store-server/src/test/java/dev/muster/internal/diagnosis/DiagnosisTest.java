@@ -294,10 +294,11 @@ class DiagnosisTest {
                 .mapToObj(i -> new RefusedClient(
                         "default", Refusal.VALUE_SIZE, new Worker("10.0.0." + i, 1, null, null), "too big", 2, 0, 0))
                 .toList();
-        List<Finding> findings = RefusalDiagnosis.of(refusals, Diagnosis.REMEMBERED_MILLIS - 1);
+        List<Finding> findings = RefusalDiagnosis.of(refusals, Diagnosis.REMEMBERED_MILLIS - 1, false);
         assertThat(findings).hasSize(1);
         assertThat(findings.get(0).message()).contains("200 such refusals", "97 other hosts");
         assertThat(findings.get(0).advice()).contains("--max-value-size");
-        assertThat(RefusalDiagnosis.of(refusals, Diagnosis.REMEMBERED_MILLIS)).isEmpty();
+        assertThat(RefusalDiagnosis.of(refusals, Diagnosis.REMEMBERED_MILLIS, false))
+                .isEmpty();
     }
 }

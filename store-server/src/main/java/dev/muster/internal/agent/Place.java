@@ -1,0 +1,10 @@
+package dev.muster.internal.agent;
+
+import dev.muster.internal.declared.Declaration.Address;
+
+/** Where a rendezvous is kept. */
+record Place(Job job, Address address) {
+    boolean isIn(Home.Kind kind) {
+        return job.home().kind() == kind;
+    }
+}
