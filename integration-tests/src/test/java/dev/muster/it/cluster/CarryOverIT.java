@@ -35,12 +35,12 @@ class CarryOverIT {
         Api before = new Api(leader, JOB);
         JsonNode lease = lease(leader);
 
-        node.ranks(lab, Ports.free(), 2).form("gloo", "past").finish();
+        node.ranksOnServer(lab, Ports.free(), 2).form("gloo", "past").finish();
         before.awaitOutcomes("completed");
         JsonNode pastRun = before.pastRuns().get(0);
 
         int port = Ports.free();
-        Ranks job = node.ranks(lab, port, 4).form("gloo", "present");
+        Ranks job = node.ranksOnServer(lab, port, 4).form("gloo", "present");
         job.run("store = root_of(me.store)");
         Console free = job.rank(0);
         Console waiter = job.rank(1);

@@ -59,7 +59,7 @@ class DataFolderIT {
         server.awaitLine("is ready");
 
         Node node = new Node(lab, Torch.newest(), host, "--server=127.0.0.1:29580");
-        Ranks job = node.ranks(lab, Ports.free(), 1).form("gloo", "full");
+        Ranks job = node.ranksOnServer(lab, Ports.free(), 2).form("gloo", "full");
         Console rank = job.rank(0);
         rank.begin(
                 "me.store.add('n', 1), me.store.set('big', bytes(24 << 20)), len(me.store.get('big')), me.store.add('n', 1)");
@@ -71,7 +71,7 @@ class DataFolderIT {
         serve.start();
         assertThat(rank.value()).isEqualTo("(1, None, " + (24 << 20) + ", 2)");
         job.finish();
-        node.end().assertHealthy(1);
+        node.end().assertHealthy(2);
     }
 
     @Test

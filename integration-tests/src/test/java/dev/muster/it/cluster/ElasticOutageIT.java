@@ -58,9 +58,13 @@ class ElasticOutageIT {
         Member server = Members.onLoopback(lab, 1).start().get(0);
         String flag = "--server=" + server.adminAddress();
         Node elastic = new Node(lab, Torch.newest(), Host.LOCAL, flag, "--job=elastic");
+        // With room for a second node, its keys are on the server.
         Child torchrun = elastic.own(
-                        lab.torchrun(Torch.newest(), "--nnodes=1", "--max_restarts=0", "--rdzv_backend=c10d"))
-                .args("--rdzv_endpoint=127.0.0.1:" + Ports.free(), "--rdzv_conf=read_timeout=8", "--start_method=fork")
+                        lab.torchrun(Torch.newest(), "--nnodes=1:2", "--max_restarts=0", "--rdzv_backend=c10d"))
+                .args(
+                        "--rdzv_endpoint=127.0.0.1:" + Ports.free(),
+                        "--rdzv_conf=read_timeout=8,last_call_timeout=1",
+                        "--start_method=fork")
                 .args("--run_path", Project.PYTHON.resolve("cluster/counting_job.py"), "elastic")
                 .start();
         // Whether torchrun itself is reading when the server goes depends on where its heartbeat falls.
@@ -68,10 +72,9 @@ class ElasticOutageIT {
         reader.run("backend = state_reader(%d, read_timeout=8)".formatted(port));
         Agent stopped = Agent.start(
                 lab,
-                lab.python(Torch.newest(), "cluster/counting_job.py", "stopped")
-                        .env("MASTER_ADDR", "127.0.0.1")
-                        .env("MASTER_PORT", Ports.free())
-                        .rank(0, 1),
+                lab.torchrun(Torch.newest(), "--nnodes=1:2", "--rdzv_backend=c10d", "--rdzv_conf=last_call_timeout=1")
+                        .args("--rdzv_endpoint=127.0.0.1:" + Ports.free(), "--start_method=fork", "--run_path")
+                        .args(Project.PYTHON.resolve("cluster/counting_job.py"), "stopped"),
                 flag,
                 "--job=stopped");
         for (String job : List.of("elastic", "stopped")) {

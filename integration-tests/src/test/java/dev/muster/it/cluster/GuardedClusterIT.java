@@ -38,7 +38,7 @@ class GuardedClusterIT {
                 trust,
                 ofNode.get(0),
                 ofNode.get(1));
-        Ranks job = node.ranks(lab, Ports.free(), 2).form("gloo", "guarded");
+        Ranks job = node.ranksOnServer(lab, Ports.free(), 2).form("gloo", "guarded");
         assertThat(job.run("me.store.add('count', 1)")).containsExactlyInAnyOrder("1", "2");
 
         leader.kill();

@@ -46,7 +46,7 @@ class LoneServerIT {
     @TorchTest
     void everyReleaseFormsAGroupAndUsesItsKeys(Torch torch) {
         Node node = new Node(lab, torch, Host.LOCAL, members.serverFlag());
-        Ranks job = node.ranks(lab, Ports.free(), 2).form("gloo", "first");
+        Ranks job = node.ranksOnServer(lab, Ports.free(), 2).form("gloo", "first");
 
         assertThat(job.run("me.store.add('count', 1)")).containsExactlyInAnyOrder("1", "2");
         assertThat(job.rank(0).run("me.store.delete_key('count')")).isEqualTo("True");
@@ -62,7 +62,7 @@ class LoneServerIT {
     @Test
     void aKilledAgentFailsItsRunOnceItHasHadTimeToReturn() {
         Node node = new Node(lab, Torch.newest(), Host.LOCAL, members.serverFlag(), "--job=killed");
-        node.ranks(lab, Ports.free(), 2).form("gloo", "killed");
+        node.ranksOnServer(lab, Ports.free(), 2).form("gloo", "killed");
 
         long killedAt = System.nanoTime();
         node.agent().process().kill();

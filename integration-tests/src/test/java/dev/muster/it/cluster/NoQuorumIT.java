@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.muster.it.run.Node;
 import dev.muster.it.run.Report;
+import dev.muster.it.runs.Ranks;
 import dev.muster.it.support.Child;
 import dev.muster.it.support.Command;
 import dev.muster.it.support.Console;
@@ -42,8 +43,9 @@ class NoQuorumIT {
                 members.serverFlag(),
                 "--job=hasty",
                 "--give-up-after=" + OUTAGE.toSeconds() + "s");
-        Console counter = loneRank(patient);
-        Console quitter = loneRank(hasty);
+        Ranks counters = pair(patient);
+        Console counter = counters.rank(0);
+        Console quitter = pair(hasty).rank(0);
         int port = Ports.free();
         List<Console> ranks = List.of(rank(patient, port, 0), rank(patient, port, 1), rank(patient, port, 2));
         Console dying = rank(patient, port, 1);
@@ -87,9 +89,9 @@ class NoQuorumIT {
                 .isEqualTo("3");
         survivor.awaitReady();
         ranks.forEach(Console::finish);
-        counter.finish();
+        counters.finish();
         Report report = patient.end();
-        assertThat(report.outcomes()).containsExactly("completed 1", "completed 3");
+        assertThat(report.outcomes()).containsExactly("completed 2", "completed 3");
         assertThat(report.findings())
                 .as("only the rank that was killed is blamed")
                 .allMatch(finding -> finding.kind().equals("lost-worker")
@@ -109,12 +111,12 @@ class NoQuorumIT {
     }
 
     private Console rank(Node node, int port, int rank) {
-        return node.rank(lab, "127.0.0.1", port, rank, 3);
+        return node.rank(lab, Node.NOBODY, port, rank, 3);
     }
 
-    private Console loneRank(Node node) {
-        Console python = node.ranks(lab, Ports.free(), 1).form("gloo", "alone").rank(0);
-        python.run("me.store.add('count', 1)");
-        return python;
+    private Ranks pair(Node node) {
+        Ranks ranks = node.ranksOnServer(lab, Ports.free(), 2).form("gloo", "pair");
+        ranks.run("me.store.add('count', 1)", 0);
+        return ranks;
     }
 }

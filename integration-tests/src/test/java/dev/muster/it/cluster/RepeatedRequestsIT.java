@@ -52,8 +52,9 @@ class RepeatedRequestsIT {
                 .muster();
         try (Relay relay = new Relay(muster.adminPort())) {
             Node node = new Node(lab, Torch.newest(), Host.LOCAL, "--server=" + relay.address());
-            Console python =
-                    node.ranks(lab, Ports.free(), 1).form("gloo", "alone").rank(0);
+            Console python = node.ranksOnServer(lab, Ports.free(), 2)
+                    .form("gloo", "pair")
+                    .rank(0);
             python.run("sys.path.insert(0, r'%s'); from recorder import Recorder"
                     .formatted(Project.PYTHON.resolve("cluster")));
             python.run("writer = Recorder('writer', me.store); reader = Recorder('reader', me.store.clone())");

@@ -129,7 +129,7 @@ class ThreeMembersIT {
     @Test
     void pollingStaysOutOfTheLog() {
         int polls = 300;
-        Ranks job = node.ranks(lab, port, 2).form("gloo", "polling");
+        Ranks job = node.ranksOnServer(lab, port, 2).form("gloo", "polling");
         job.run("put(me.store, 'flag', 'up'); watchdog = root_of(me.store).clone()");
         Member leader = members.leader();
         Counts before = Counts.of(leader);
@@ -149,7 +149,7 @@ class ThreeMembersIT {
     @Test
     void anAgentAnswersAWatchdogUntilTheSignalComesEvenAfterAFailOver() {
         String poll = "root_of(me.store).check(['exception_dump'])";
-        Ranks job = node.ranks(lab, port, 2).form("gloo", "watchdog");
+        Ranks job = node.ranksOnServer(lab, port, 2).form("gloo", "watchdog");
         Member leader = members.leader();
         Counts before = Counts.of(leader);
         assertThat(job.run("any(%s for _ in range(100))".formatted(poll))).containsOnly("False");
@@ -166,7 +166,7 @@ class ThreeMembersIT {
     @Test
     void theReadsOfAGlooMeshStayOutOfTheLog() {
         int size = 16;
-        Ranks job = node.ranks(lab, port, size).form("gloo", "mesh");
+        Ranks job = node.ranksOnServer(lab, port, size).form("gloo", "mesh");
         Member leader = members.leader();
         Counts before = Counts.of(leader);
 
@@ -182,7 +182,7 @@ class ThreeMembersIT {
     @Test
     void largeValuesLeaveTheFolderBoundedAndReachAnAbsentMemberByASnapshot() {
         int writes = 5;
-        Console python = node.ranks(lab, port, 1).form("gloo", "large").rank(0);
+        Console python = node.ranksOnServer(lab, port, 2).form("gloo", "large").rank(0);
         python.run("store = me.store");
         Member absent = members.followers().get(0);
         long missedFrom = absent.view().get("appliedIndex").asLong();

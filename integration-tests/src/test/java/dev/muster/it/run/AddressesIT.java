@@ -8,10 +8,11 @@ import dev.muster.it.support.Lab;
 import dev.muster.it.support.Ports;
 import dev.muster.it.support.Torch;
 import java.util.List;
+import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
-/** Ranks of one command that spell an address differently, or that share one by accident. */
+/** Ranks that spell an address differently, or that are started apart. */
 class AddressesIT {
     private static final String INIT = "dist.init_process_group('gloo')";
 
@@ -36,14 +37,15 @@ class AddressesIT {
         assertThat(node.end().outcomes()).containsExactly("completed 2");
     }
 
-    /** As when each trial of a sweep searches for a free port. */
+    /** As when two terminals play two nodes. */
     @Test
-    void twoThatWaitAsOneRankDrawAWarningAtOnce() {
-        Node node = new Node(lab, Torch.newest(), Host.LOCAL, "--stall-after=1h");
-        List<Console> ranks = List.of(node.rank(lab, "localhost", port, 0, 2), node.rank(lab, "localhost", port, 0, 2));
-
-        ranks.forEach(rank -> rank.begin(INIT));
-
-        assertThat(node.agent().process().awaitLine("may mix")).contains("localhost:" + port);
+    void twoCommandsThatEachSpawnHalfAWorldMeet() {
+        List<Agent> halves = IntStream.range(0, 2)
+                .mapToObj(half -> Agent.start(lab, lab.python(Torch.newest(), "run/half_a_world.py", half, port)))
+                .toList();
+        for (Agent half : halves) {
+            half.report().assertHealthy(4);
+            assertThat(half.process().output()).contains("the sum is 4");
+        }
     }
 }

@@ -5,7 +5,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.muster.it.support.Child;
 import dev.muster.it.support.Command;
 import dev.muster.it.support.Console;
-import dev.muster.it.support.Host;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.MusterProcess;
 import dev.muster.it.support.Ports;
@@ -28,7 +27,7 @@ class AgentFlagIT {
         String init =
                 "os.environ['MASTER_PORT'] = '%d'; dist.init_process_group('gloo', timeout=timedelta(seconds=%%d))"
                         .formatted(port);
-        Node node = new Node(lab, torch, Host.LOCAL);
+        Agent agent = Agent.start(lab, script);
 
         assertThat(new Console(script).fail(init.formatted(1))).contains("timed out");
         Command check = lab.musterCommand("check", "--server", "127.0.0.1:" + muster.adminPort())
@@ -39,10 +38,10 @@ class AgentFlagIT {
                 .containsSubsequence(
                         "FAIL", "TORCHELASTIC_USE_AGENT_STORE", "no rank will start a store", "muster run");
 
-        Console wrapped = new Console(node.own(script));
-        wrapped.run(init.formatted(60));
+        Console wrapped = new Console(agent.process());
+        wrapped.run(init.formatted(2));
         wrapped.finish();
-        node.end().assertHealthy(1);
+        agent.report().assertHealthy(1);
     }
 
     @TorchTest(only = "2.14")

@@ -7,8 +7,6 @@ import dev.muster.it.support.Host;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.Ports;
 import dev.muster.it.support.Torch;
-import java.util.List;
-import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
@@ -40,42 +38,6 @@ class BypassIT {
                 .containsOnly("[]");
         job.finish();
         node.end().assertHealthy();
-    }
-
-    /** As when each rank is started with a {@code muster run} of its own. */
-    @Test
-    void aCommandThatIsOneRankOfManyIsLeftOnPyTorchsStore() {
-        int port = Ports.free();
-        List<Agent> ranks = IntStream.range(0, 2)
-                .mapToObj(rank -> Agent.start(
-                        lab,
-                        lab.python(Torch.newest(), "recipes/train.py")
-                                .rank(rank, 2)
-                                .env("MASTER_ADDR", "127.0.0.1")
-                                .env("MASTER_PORT", port)))
-                .toList();
-
-        for (Agent rank : ranks) {
-            rank.report().assertHealthy();
-            assertThat(rank.process().output()).contains("of 2 trained");
-            assertThat(rank.lines())
-                    .filteredOn(line -> line.contains(":" + port))
-                    .hasSize(1);
-        }
-    }
-
-    /** As when two terminals play two nodes. */
-    @Test
-    void aCommandThatSpawnsHalfAWorldIsLeftOnPyTorchsStore() {
-        int port = Ports.free();
-        List<Agent> halves = IntStream.range(0, 2)
-                .mapToObj(half -> Agent.start(lab, lab.python(Torch.newest(), "run/half_a_world.py", half, port)))
-                .toList();
-
-        for (Agent half : halves) {
-            half.report().assertHealthy();
-            assertThat(half.process().output()).contains("stays on PyTorch's own store", "the sum is 4");
-        }
     }
 
     @Test

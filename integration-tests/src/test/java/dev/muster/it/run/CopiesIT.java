@@ -25,7 +25,7 @@ class CopiesIT {
     void aMeshAndAWatchdogAskTheServerOnceForEachRank(Torch torch) {
         MusterProcess muster = lab.muster().start();
         Node node = new Node(lab, torch, Host.LOCAL, Agent.server(muster));
-        Ranks job = node.ranks(lab, Ports.free(), SIZE).form("gloo", "copies");
+        Ranks job = node.ranksOnServer(lab, Ports.free(), SIZE).form("gloo", "copies");
 
         double gets = muster.metric(GETS);
         String form = "me.new_group(list(range(%d)))".formatted(SIZE);

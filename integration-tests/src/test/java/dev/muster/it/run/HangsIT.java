@@ -225,8 +225,15 @@ class HangsIT {
                 "--stacks=" + (side.equals("agent") ? "off" : "on"));
         node.own(job(torch, "skipped")).start();
 
-        assertThat(node.agent().process().awaitLine("stuck-collective"))
-                .matches(".*Ranks 0-1 have waited \\w+ in barrier. Rank 2 on \\S+ is 1 collective behind.");
+        eventually()
+                .untilAsserted(
+                        () -> assertThat(Stores.of(muster).findings())
+                                .singleElement()
+                                .matches(
+                                        finding -> finding.path("message")
+                                                .asString()
+                                                .matches(
+                                                        ".*Ranks 0-1 have waited \\w+ in barrier. Rank 2 on \\S+ is 1 collective behind.")));
         assertThat(muster.cli("stacks", "secret").output())
                 .contains("--stacks off")
                 .doesNotContain("hangs.py", "load_shard");

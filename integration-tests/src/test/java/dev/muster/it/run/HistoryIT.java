@@ -134,7 +134,7 @@ class HistoryIT {
                                 Torch.newest(),
                                 "--nnodes=2",
                                 "--node_rank=0",
-                                "--master_addr=127.0.0.1",
+                                "--master_addr=" + Node.NOBODY,
                                 "--master_port=29500",
                                 "--no_python",
                                 "true"),

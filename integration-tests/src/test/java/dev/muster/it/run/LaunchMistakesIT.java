@@ -40,6 +40,7 @@ class LaunchMistakesIT {
     final Lab lab = new Lab();
 
     private Torch torch;
+    private Way way;
     private Site site;
 
     @TorchTest(
@@ -73,20 +74,6 @@ class LaunchMistakesIT {
     @TorchTest(only = {"1.9", "2.14"})
     void soItIsUnderMusterRun(Torch release) {
         aNodeThatIsLateIsNamedUntilItComes(release, Way.DECLARED);
-    }
-
-    @TorchTest(only = "2.14")
-    void twoSpellingsOfOneAddress(Torch release) {
-        open(release, Way.DECLARED);
-        site.on(0, staticNode(0, 2, "localhost")).start();
-        site.on(1, staticNode(1, 2)).start();
-
-        String other = "at " + site.address(0) + ":" + site.port() + " has node rank 1 on node1";
-        Finding finding = site.awaitAmong("launch-mismatch", "2 rendezvous are each short of nodes");
-        assertThat(finding.message()).contains("at localhost:" + site.port() + " has node rank 0 on node0", other);
-        assertThat(finding.advice()).contains("one spelling");
-        site.assertTold(0, other);
-        site.assertTold(1, other);
     }
 
     @TorchTest(
@@ -159,17 +146,21 @@ class LaunchMistakesIT {
         site.assertQuiet();
 
         List<Console> second = form(1, 1);
+        String[] words = {
+            "Two groups of 2 formed", "each with its own ranks 0-1", site.address(1), "They do not train together."
+        };
+        if (way == Way.DECLARED) {
+            // The first group's ranks are all of one command, so its agent keeps the job.
+            assertThat(site.awaitTold(1, words[0])).containsSubsequence(words);
+            site.assertTold(0, "its world size is too small");
+        }
         first.forEach(Console::finish);
         second.forEach(Console::finish);
-
-        Finding finding = site.awaitOnly(
-                way == Way.DIRECT ? "port-shared" : "launch-mismatch",
-                "Two groups of 2 formed",
-                "each with its own ranks 0-1",
-                site.address(0),
-                site.address(1),
-                "They do not train together.");
-        assertThat(finding.advice()).contains("its world size is too small");
+        if (way == Way.DIRECT) {
+            Finding finding = site.awaitOnly("port-shared", words);
+            assertThat(finding.message()).contains(site.address(0));
+            assertThat(finding.advice()).contains("its world size is too small");
+        }
     }
 
     /** By NCCL's key pattern. */
@@ -276,16 +267,19 @@ class LaunchMistakesIT {
 
     private void open(Torch release, Way way, Object... serverFlags) {
         torch = release;
+        this.way = way;
         site = SITES.site(lab, release, way, serverFlags);
     }
 
     private Command staticNode(int nodeRank, int nodes) {
-        return staticNode(nodeRank, nodes, site.address(0));
-    }
-
-    private Command staticNode(int nodeRank, int nodes, String address) {
         return lab.torchrun(torch, "--nnodes", nodes, "--node_rank", nodeRank, "--nproc_per_node=1")
-                .args("--master_addr", address, "--master_port", site.port(), "--start_method=fork", "--run_path")
+                .args(
+                        "--master_addr",
+                        site.address(0),
+                        "--master_port",
+                        site.port(),
+                        "--start_method=fork",
+                        "--run_path")
                 .args(Project.PYTHON.resolve("diagnosis/idle_job.py"));
     }
 
@@ -294,7 +288,12 @@ class LaunchMistakesIT {
                         torch, "--nnodes", nodes, "--nproc_per_node=1", "--max_restarts=0", "--monitor_interval=0.1")
                 .args("--rdzv_backend=c10d", "--rdzv_id", id, "--rdzv_endpoint", site.address(0) + ":" + site.port())
                 .args(torch.atLeast("2.0") ? List.of("--local_addr", site.address(host)) : List.of())
-                .args("--rdzv_conf=is_host=0,last_call_timeout=600", "--no_python", "sh", "-c", worker);
+                .args(
+                        "--rdzv_conf=last_call_timeout=600,is_host=" + (way == Way.DECLARED && host == 0),
+                        "--no_python",
+                        "sh",
+                        "-c",
+                        worker);
     }
 
     /** A gloo group with one rank on each of these hosts. */

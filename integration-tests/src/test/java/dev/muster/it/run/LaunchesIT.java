@@ -1,6 +1,7 @@
 package dev.muster.it.run;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.Assertions.assertDoesNotThrow;
 
 import dev.muster.it.runs.Ranks;
 import dev.muster.it.support.Child;
@@ -15,10 +16,9 @@ import java.net.ServerSocket;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.AfterEach;
-import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
-/** The ways to start a job on one node, on every release and with no flags. The port that they ask for is taken. */
+/** The ways to start a job on one node, on every release and with no flags. */
 class LaunchesIT {
     @RegisterExtension
     static final SharedNodes nodes = new SharedNodes();
@@ -29,18 +29,21 @@ class LaunchesIT {
     private final int port = Ports.free();
     private ServerSocket squatter;
 
-    @BeforeEach
-    void takeThePort() throws IOException {
-        squatter = new ServerSocket(port);
+    /** One launcher call that starts every rank can do without it. */
+    private void takeThePort() {
+        squatter = assertDoesNotThrow(() -> new ServerSocket(port));
     }
 
     @AfterEach
     void freeThePort() throws IOException {
-        squatter.close();
+        if (squatter != null) {
+            squatter.close();
+        }
     }
 
     @TorchTest(since = "1.8")
     void mpSpawnWithAHardCodedAddress(Torch torch) {
+        takeThePort();
         nodes.of(torch)
                 .own(lab.python(torch, "run/tutorial.py", port, "spawn", 7))
                 .start()
@@ -128,6 +131,7 @@ class LaunchesIT {
     }
 
     private Command launcher(Torch torch, String mode, int crashes) {
+        takeThePort();
         List<Object> rendezvous = switch (mode) {
             case "plain" -> List.of();
             case "standalone" -> List.of("--standalone");

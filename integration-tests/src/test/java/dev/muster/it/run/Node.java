@@ -11,6 +11,9 @@ import dev.muster.it.support.Zygote;
 
 /** A {@code muster run} whose command is a zygote. What that forks is the agent's own, and starts in milliseconds. */
 public final class Node {
+    /** A name that never resolves. The lab lets no lookup leave the machine. */
+    public static final String NOBODY = "nobody.invalid";
+
     private final Torch torch;
     private final Host host;
     private final Zygote zygote;
@@ -49,7 +52,16 @@ public final class Node {
     }
 
     public Ranks ranks(Lab lab, int port, int worldSize) {
-        Ranks ranks = new Ranks(consoleCommand(lab, "127.0.0.1", port), worldSize);
+        return ranks(lab, "127.0.0.1", port, worldSize);
+    }
+
+    /** Two or more ranks whose keys are on the server, as nobody answers at their address. It saves a second command. */
+    public Ranks ranksOnServer(Lab lab, int port, int worldSize) {
+        return ranks(lab, NOBODY, port, worldSize);
+    }
+
+    private Ranks ranks(Lab lab, String address, int port, int worldSize) {
+        Ranks ranks = new Ranks(consoleCommand(lab, address, port), worldSize);
         ranks.run(importBackends());
         return ranks;
     }

@@ -32,13 +32,13 @@ class ReinitsIT {
         nodes.expectHealthy(2, 2);
     }
 
-    /** The first group keeps the store that it was given, and is a run that is only watched. */
+    /** Rank 0 keeps PyTorch's server on the port, so both groups use that, and are only watched. */
     @TorchTest(only = {"2.4", "2.14"})
     void throughEnvAfterAStoreOfItsOwnOnThatPort(Torch torch) {
         Ranks job = ranks(torch, 2);
         job.run("me.init('gloo', own_store()); me.agree('first')");
 
-        inTurn(job, "me.destroy(keep=rank() == 0); me.init('gloo'); me.agree('second')", 0, 1);
+        job.run("me.destroy(keep=rank() == 0); me.init('gloo'); me.agree('second')");
 
         job.finish();
         nodes.expectHealthy(2, 2);

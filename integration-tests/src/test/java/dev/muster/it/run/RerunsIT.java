@@ -60,7 +60,7 @@ class RerunsIT {
     void besideAFrozenNcclRun(Torch torch) {
         Node node = nodes.of(torch);
         Ranks old = node.ranks(lab, port, 3).form("nccl", "old");
-        old.freeze();
+        freezeAllButTheHost(old);
 
         Ranks rerun = node.ranks(lab, port, 3);
         nodes.stores()
@@ -77,7 +77,7 @@ class RerunsIT {
     void aLargerGlooJobsExtraRanksComeFirstBesideAFrozenOne(Torch torch) {
         Node node = nodes.of(torch);
         Ranks old = node.ranks(lab, port, 2).form("gloo", "old");
-        old.freeze();
+        freezeAllButTheHost(old);
 
         Ranks larger = node.ranks(lab, port, 4);
         nodes.stores().inTurn(larger.of(3, 2, 1, 0), "me.init('gloo'); me.agree('new')");
@@ -87,8 +87,16 @@ class RerunsIT {
         nodes.expectHealthy(2, 4);
     }
 
+    /** A frozen host would keep its port, as on PyTorch. */
+    private static void freezeAllButTheHost(Ranks job) {
+        job.finish(0);
+        job.of().stream().skip(1).forEach(rank -> rank.process().signal("STOP"));
+    }
+
     private static void thawAndFinish(Ranks job) {
-        job.of().forEach(rank -> rank.process().signal("CONT"));
-        job.finish();
+        job.of().stream().skip(1).forEach(rank -> {
+            rank.process().signal("CONT");
+            rank.finish();
+        });
     }
 }

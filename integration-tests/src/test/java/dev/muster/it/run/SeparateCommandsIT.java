@@ -30,8 +30,8 @@ class SeparateCommandsIT {
         // A prefix that covers the group's keys must not keep them either.
         MusterProcess muster = lab.muster("--keep-prefix", "default").start();
         Stores stores = Stores.of(muster);
-        Node earlier = new Node(lab, torch, Host.LOCAL, Agent.server(muster));
-        Node later = new Node(lab, torch, Host.LOCAL, Agent.server(muster));
+        Node earlier = new Node(lab, torch, Host.LOCAL, Agent.server(muster), "--job=earlier");
+        Node later = new Node(lab, torch, Host.LOCAL, Agent.server(muster), "--job=later");
         Ranks old = earlier.ranks(lab, port, 3);
         old.begin(life.formatted("old"), 0);
         stores.awaitAhead(old.of(0));

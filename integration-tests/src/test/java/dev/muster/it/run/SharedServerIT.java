@@ -59,7 +59,7 @@ class SharedServerIT {
     void oneThatDrainsLetsALoopOfInitsFinish() {
         MusterProcess muster = lab.muster("--drain=1h").start();
         Node node = new Node(lab, Torch.newest(), Host.LOCAL, Agent.server(muster));
-        Ranks job = node.ranks(lab, Ports.free(), 2).form("gloo", "first");
+        Ranks job = node.ranksOnServer(lab, Ports.free(), 2).form("gloo", "first");
         job.run("me.destroy()");
 
         muster.process().signal("TERM");
@@ -77,8 +77,8 @@ class SharedServerIT {
     void whenItDiesAFormedGroupTrainsOnAndAWaitingInitSaysWhy() {
         MusterProcess muster = lab.muster().start();
         Node node = new Node(lab, Torch.newest(), Host.LOCAL, Agent.server(muster));
-        Ranks formed = node.ranks(lab, Ports.free(), 2).form("gloo", "before");
-        Ranks waiting = node.ranks(lab, Ports.free(), 3);
+        Ranks formed = node.ranksOnServer(lab, Ports.free(), 2).form("gloo", "before");
+        Ranks waiting = node.ranksOnServer(lab, Ports.free(), 3);
         waiting.begin("me.init('gloo')", 0, 1);
         Stores.of(muster).awaitAhead(waiting.of(0, 1));
 
@@ -102,7 +102,7 @@ class SharedServerIT {
     void aResetOfTheJobLeavesNobodyParkedAtABarrier(Torch torch) {
         MusterProcess muster = lab.muster().start();
         Node node = new Node(lab, torch, Host.LOCAL, Agent.server(muster), "--job=gated");
-        Ranks job = node.ranks(lab, Ports.free(), 3).form("gloo", "before");
+        Ranks job = node.ranksOnServer(lab, Ports.free(), 3).form("gloo", "before");
         String barrier = "root_of(me.store).barrier('gate', 2)";
         job.begin(barrier, 0);
         Stores.of(muster).awaitAhead(job.of(0));

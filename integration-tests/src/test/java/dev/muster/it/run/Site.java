@@ -115,8 +115,12 @@ final class Site {
     /** Under {@code muster run}, waits until that host's agent has printed this. */
     void assertTold(int host, String text) {
         if (nodes != null) {
-            nodes.get(host).agent().process().awaitLine(text);
+            awaitTold(host, text);
         }
+    }
+
+    String awaitTold(int host, String text) {
+        return nodes.get(host).agent().process().awaitLine(text);
     }
 
     /** Waits until the only finding is of this kind, and has these words in this order. */

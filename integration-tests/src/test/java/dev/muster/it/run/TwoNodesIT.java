@@ -69,28 +69,6 @@ class TwoNodesIT {
     }
 
     @Execution(CONCURRENT)
-    @Test
-    void withoutAServerTheyAreLeftOnPyTorchsStore() {
-        Torch torch = Torch.newest();
-        List<Node> nodes = IntStream.range(0, 2)
-                .mapToObj(node -> new Node(lab, torch, cluster.host(node)))
-                .toList();
-
-        formAndFinish(IntStream.range(0, 4)
-                .mapToObj(rank -> nodes.get(rank / 2).rank(lab, "node0", Cluster.PORT, rank, 4))
-                .toList());
-
-        for (Node node : nodes) {
-            node.end().assertHealthy();
-            assertThat(node.agent().lines())
-                    .filteredOn(line -> line.contains("node0:" + Cluster.PORT))
-                    .singleElement()
-                    .asString()
-                    .contains("PyTorch's", "--server");
-        }
-    }
-
-    @Execution(CONCURRENT)
     @TorchTest(usually = {"1.9", "2.14"})
     void staticTorchrunRestartsOnBoth(Torch torch) {
         List<Agent> agents = IntStream.range(0, 2)

@@ -116,7 +116,8 @@ final class Binding {
         Place inAgent = around.places().inAgent(arrival.endpoint());
         HomeChoice choice = new HomeChoice(
                 named,
-                named.address().equals(inAgent.address()) && !around.homes().isGuarded(),
+                named.address().scope().equals(around.node().commandId())
+                        && !around.homes().isGuarded(),
                 request.rank(),
                 request.size());
         port.await(choice);

@@ -39,13 +39,13 @@ public final class Fleet implements AutoCloseable {
     private final Console console = new Console(line -> {});
     private final Journal journal = new Journal(JOB);
     private final AgentSettings settings;
-    private final Job job;
+    private final JobId job;
     private final Map<Integer, Uplink> links = new HashMap<>();
     private final int size;
 
     public Fleet(List<InetSocketAddress> adminPorts, int ranks) {
         size = ranks;
-        job = new Job(Home.server(new Dialer(loop, adminPorts, LinkCredentials.NONE), LinkCredentials.NONE), JOB);
+        job = new JobId(Home.server(new Dialer(loop, adminPorts, LinkCredentials.NONE), LinkCredentials.NONE), JOB);
         settings = new AgentSettings(
                 adminPorts,
                 JOB,

@@ -37,7 +37,7 @@ final class HookedProcess {
     private final Map<World, Place> hosted = Recent.map(MOST_HOSTED);
     private CompletableFuture<Void> reported = CompletableFuture.completedFuture(null);
     private @Nullable Launch launch;
-    private @Nullable Job sidecar;
+    private @Nullable JobId sidecar;
     private boolean isOfJob;
     private boolean wasRank;
     private boolean stopped;
@@ -130,11 +130,11 @@ final class HookedProcess {
 
     /** The job in which to watch its group, if its last rendezvous led to a server's own store port. */
     @Nullable
-    Job sidecar() {
+    JobId sidecar() {
         return sidecar;
     }
 
-    void watchIn(@Nullable Job job) {
+    void watchIn(@Nullable JobId job) {
         sidecar = job;
     }
 

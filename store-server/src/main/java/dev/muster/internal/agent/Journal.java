@@ -23,7 +23,7 @@ final class Journal {
     private static final int MOST_RUNS = 100_000;
     private static final int MOST_FINDINGS = 1000;
 
-    private record RunId(Job job, long number) {}
+    private record RunId(JobId job, long number) {}
 
     private final Map<RunId, RunResult> runs = Recent.map(MOST_RUNS);
     private final List<String> findings = new ArrayList<>();
@@ -35,7 +35,7 @@ final class Journal {
     }
 
     /** Returns what was known of the run before. */
-    synchronized @Nullable RunResult record(Job itsJob, RunResult result) {
+    synchronized @Nullable RunResult record(JobId itsJob, RunResult result) {
         if (runs.isEmpty()) {
             job = itsJob.name();
         }
@@ -43,7 +43,7 @@ final class Journal {
     }
 
     /** For a run in which ranks were only shown while they looked for their host. */
-    synchronized void forget(Job itsJob, long run) {
+    synchronized void forget(JobId itsJob, long run) {
         runs.remove(new RunId(itsJob, run));
     }
 
@@ -52,7 +52,7 @@ final class Journal {
      *
      * @param isOwnFault false if the rank has only lost a peer, of which nothing more is known here
      */
-    synchronized void recordFailure(Job itsJob, long run, Incident failure, boolean isOwnFault) {
+    synchronized void recordFailure(JobId itsJob, long run, Incident failure, boolean isOwnFault) {
         runs.computeIfPresent(
                 new RunId(itsJob, run),
                 (id, known) -> known.firstFailure() != null || known.outcome() != Outcome.COMPLETED
@@ -63,7 +63,7 @@ final class Journal {
                                         run, known.worldSize(), Outcome.FAILED, true, isOwnFault ? failure : null));
     }
 
-    synchronized @Nullable RunResult run(Job itsJob, long number) {
+    synchronized @Nullable RunResult run(JobId itsJob, long number) {
         return runs.get(new RunId(itsJob, number));
     }
 

@@ -50,14 +50,14 @@ final class Links implements Uplink.Listener {
     private final Journal journal;
     private final Console console;
     private final OutageNotices notices;
-    private final Map<Job, CompletableFuture<Uplink>> byJob = new HashMap<>();
+    private final Map<JobId, CompletableFuture<Uplink>> byJob = new HashMap<>();
     private final Set<Place> declared = Recent.set(MOST_ADDRESSES);
     private final Set<Uplink> saidToBeStuck = Collections.newSetFromMap(new WeakHashMap<>());
     private final Map<Object, Told> told = Recent.map(MOST_TOLD);
     private BooleanSupplier isStopping = () -> false;
     private BiConsumer<Uplink, Long> whenARunFails = (link, run) -> {};
     private long stallAfterMillis;
-    private @Nullable Job latest;
+    private @Nullable JobId latest;
     private boolean isSweepDue;
 
     Links(EventLoop loop, String host, String ownJob, AgentSettings settings, Journal journal, Console console) {
@@ -83,7 +83,7 @@ final class Links implements Uplink.Listener {
     }
 
     /** Opens it if need be, after a loss too. It fails with an {@link AgentException}. */
-    CompletableFuture<Uplink> of(Job job) {
+    CompletableFuture<Uplink> of(JobId job) {
         byJob.values().removeIf(CompletableFuture::isCompletedExceptionally);
         CompletableFuture<Uplink> known = byJob.get(job);
         if (known != null) {
@@ -231,7 +231,7 @@ final class Links implements Uplink.Listener {
         }
     }
 
-    private CompletableFuture<Uplink> open(Job job) {
+    private CompletableFuture<Uplink> open(JobId job) {
         Home home = job.home();
         // What the agent keeps itself goes by its server's setting.
         boolean insists = settings.stallAfter() != null || home.kind() == Home.Kind.EMBEDDED;
@@ -251,7 +251,7 @@ final class Links implements Uplink.Listener {
                 });
     }
 
-    private Line lineOf(Job job, Dialer.Dialed dialed, Frame.Hello hello, Line.Listener link) {
+    private Line lineOf(JobId job, Dialer.Dialed dialed, Frame.Hello hello, Line.Listener link) {
         return dialed.isResumable()
                 ? new ResumableLine(
                         loop,
@@ -288,7 +288,7 @@ final class Links implements Uplink.Listener {
     }
 
     /** The latest is kept for what may yet be said of its runs, and for the command's own failure. */
-    private boolean mayGoWhenIdle(Job job) {
+    private boolean mayGoWhenIdle(JobId job) {
         return !job.equals(latest) && (!job.name().equals(ownJob) || job.home().kind() == Home.Kind.PEER);
     }
 
@@ -316,7 +316,7 @@ final class Links implements Uplink.Listener {
         return link.tickets().stream().anyMatch(ticket -> ticket.run() == run && !ticket.isMirror());
     }
 
-    private boolean isFollowed(Job job) {
+    private boolean isFollowed(JobId job) {
         return declared.stream().anyMatch(rendezvous -> rendezvous.job().equals(job));
     }
 

@@ -3,7 +3,7 @@ package dev.muster.internal.agent;
 import dev.muster.internal.declared.Declaration.Address;
 
 /** Where a rendezvous is kept. */
-record Place(Job job, Address address) {
+record Place(JobId job, Address address) {
     boolean isIn(Home.Kind kind) {
         return job.home().kind() == kind;
     }

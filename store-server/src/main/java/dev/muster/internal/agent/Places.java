@@ -28,17 +28,17 @@ final class Places {
     private final Node node;
     private final Homes homes;
     private final @Nullable String givenJob;
-    private final Job own;
+    private final JobId own;
 
     Places(Node node, Homes homes, @Nullable String givenJob) {
         this.node = node;
         this.homes = homes;
         this.givenJob = givenJob;
-        this.own = new Job(homes.embedded(), node.nameOfJob(givenJob));
+        this.own = new JobId(homes.embedded(), node.nameOfJob(givenJob));
     }
 
     /** The job of whatever this agent keeps itself. */
-    Job ownJob() {
+    JobId ownJob() {
         return own;
     }
 
@@ -94,8 +94,7 @@ final class Places {
 
     /** Where this agent itself keeps a rendezvous whose port it holds. */
     Place inAgent(Endpoint endpoint) {
-        boolean isPrivate = endpoint.isLoopback() || homes.server() != null;
-        return new Place(own, new Address(endpoint.toString(), isPrivate ? node.commandId() : ""));
+        return new Place(own, new Address(endpoint.toString(), endpoint.isLoopback() ? node.commandId() : ""));
     }
 
     /** Where ranks are shown while nobody listens at their address, and there is no server to ask. */
@@ -109,7 +108,7 @@ final class Places {
      *
      * @param sidecar the server whose store port the rank has used, if it has
      */
-    Place ofOwnStore(StoreRequest request, HookedProcess process, @Nullable Job sidecar) {
+    Place ofOwnStore(StoreRequest request, HookedProcess process, @Nullable JobId sidecar) {
         Fields facts = request.fields();
         Endpoint endpoint = request.endpoint();
         boolean isTcp = facts.has("port");
@@ -133,7 +132,7 @@ final class Places {
     }
 
     /** The job under which the ranks on a server's own store port are watched. */
-    Job onSidecar(Home sidecar, String store) {
+    JobId onSidecar(Home sidecar, String store) {
         return jobOn(sidecar, store + "-ranks");
     }
 
@@ -142,7 +141,7 @@ final class Places {
         if (server == null) {
             return inAgent(endpoint);
         } else if (endpoint.isLoopback() && givenJob == null && !isLauncher) {
-            return new Place(new Job(server, own.name()), inAgent(endpoint).address());
+            return new Place(new JobId(server, own.name()), inAgent(endpoint).address());
         }
         String onNode = endpoint.isLoopback() ? node.id() : "";
         // A job that Slurm has started again must not find what a frozen node holds of its last attempt.
@@ -152,8 +151,8 @@ final class Places {
                 new Address(endpoint.toString(), restarts > 0 ? onNode + "#" + restarts : onNode));
     }
 
-    private Job jobOn(Home home, String unlessLabelled) {
-        return new Job(home, label() != null ? own.name() : Node.asJobName(unlessLabelled));
+    private JobId jobOn(Home home, String unlessLabelled) {
+        return new JobId(home, label() != null ? own.name() : Node.asJobName(unlessLabelled));
     }
 
     private @Nullable String label() {

@@ -269,7 +269,7 @@ final class Search {
                 cannotLink(referral.isGuarded(), "");
                 return;
             }
-            Place place = new Place(new Job(home, referral.job()), referral.address());
+            Place place = new Place(new JobId(home, referral.job()), referral.address());
             around.links().of(place.job()).whenComplete((link, failure) -> {
                 if (failure == null) {
                     goTo(place);

@@ -69,9 +69,9 @@ final class Switchboard {
                 !credentials.isEmpty());
         places = new Places(node, homes, settings.job());
         links = new Links(loop, node.host(), places.ownJob().name(), settings, journal, console);
-        Job shown = server == null
+        JobId shown = server == null
                 ? places.ownJob()
-                : new Job(server, places.ownJob().name());
+                : new JobId(server, places.ownJob().name());
         try {
             console.say("status page at "
                     + shown.home()

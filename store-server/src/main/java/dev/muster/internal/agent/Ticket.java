@@ -63,8 +63,8 @@ final class Ticket {
     }
 
     /** From now on, all that it says and sends is repeated there. */
-    void mirrorOn(Uplink server, Runnable whenItFails) {
-        Ticket copy = new Ticket(server, declaration, true);
+    void mirrorOn(Uplink server, Address address, Runnable whenItFails) {
+        Ticket copy = new Ticket(server, declaration.at(address), true);
         mirror = copy;
         whenMirrorFails = whenItFails;
         copy.declare();

@@ -50,7 +50,7 @@ final class Tickets {
                             (unused, known) -> known == null || (isLost(known) && !links.hasOthersAt(place, ticket))
                                     ? mirrorFor(place)
                                     : known)
-                    .ifPresent(server -> ticket.mirrorOn(server, () -> stopMirroring(place)));
+                    .ifPresent(server -> ticket.mirrorOn(server, mirrorOf(place), () -> stopMirroring(place)));
         }
         return ticket;
     }
@@ -66,7 +66,7 @@ final class Tickets {
         if (before != null && before.isPresent()) {
             before.get().tickets().stream()
                     .filter(ticket ->
-                            ticket.isMirror() && ticket.declaration().address().equals(place.address()))
+                            ticket.isMirror() && ticket.declaration().address().equals(mirrorOf(place)))
                     .forEach(Ticket::withdraw);
         }
     }
@@ -76,6 +76,14 @@ final class Tickets {
         return links.hasFormedAt(place);
     }
 
+    /** A rank that asks the server for its rendezvous by name must never be given a mirror. */
+    private Address mirrorOf(Place place) {
+        Address address = place.address();
+        return address.scope().isEmpty()
+                ? new Address(address.endpoint(), homes.embedded().directions().agent())
+                : address;
+    }
+
     private static boolean isLost(Optional<Uplink> mirror) {
         return mirror.isPresent() && mirror.get().loss() != null;
     }
@@ -83,7 +91,7 @@ final class Tickets {
     private Optional<Uplink> mirrorFor(Place place) {
         // A link that was lost is opened again here, in time for the next rendezvous.
         CompletableFuture<Uplink> link = links.of(
-                new Job(Objects.requireNonNull(homes.server()), place.job().name()));
+                new JobId(Objects.requireNonNull(homes.server()), place.job().name()));
         return link.isDone()
                         && !link.isCompletedExceptionally()
                         && !link.join().isOutOfTouch()

@@ -35,7 +35,7 @@ final class Uplink implements Line.Listener {
 
     private record Question(Frame.Ask frame, CompletableFuture<String> answer) {}
 
-    private final Job job;
+    private final JobId job;
     private final Line line;
     private final CompletableFuture<Uplink> taken = new CompletableFuture<>();
     private final Listener listener;
@@ -53,7 +53,7 @@ final class Uplink implements Line.Listener {
     private boolean hasServed;
     private @Nullable String loss;
 
-    Uplink(Job job, Function<Line.Listener, Line> open, Frame.Hello hello, boolean showsCode, Listener listener) {
+    Uplink(JobId job, Function<Line.Listener, Line> open, Frame.Hello hello, boolean showsCode, Listener listener) {
         this.job = job;
         this.listener = listener;
         this.lookout = new Lookout(this::send, showsCode, () -> listener.movedOn(this));
@@ -114,7 +114,7 @@ final class Uplink implements Line.Listener {
         return job.home().kind() == Home.Kind.PEER ? job.home().describe() : "the server at " + server();
     }
 
-    Job job() {
+    JobId job() {
         return job;
     }
 

@@ -106,6 +106,10 @@ public record Declaration(
         }
     }
 
+    public Declaration at(Address other) {
+        return new Declaration(role, other, hosting, rank, worldSize, process, pid, returning, device, expectation);
+    }
+
     /** The length of its text, for the budget. */
     int chars() {
         return address.endpoint.length() + address.scope.length() + device.length() + expectation.source.length();

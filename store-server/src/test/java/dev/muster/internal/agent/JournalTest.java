@@ -11,7 +11,7 @@ import org.junit.jupiter.api.Test;
 import tools.jackson.databind.json.JsonMapper;
 
 class JournalTest {
-    private static final Job JOB = new Job(null, "job");
+    private static final JobId JOB = new JobId(null, "job");
     private static final Incident CRASH =
             new Incident(Exit.CRASHED, new Worker("127.0.0.1", 0, 42, 1, "node-b"), 1000, "ValueError: \"x\"");
 

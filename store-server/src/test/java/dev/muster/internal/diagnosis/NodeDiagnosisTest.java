@@ -216,7 +216,7 @@ class NodeDiagnosisTest {
         Finding finding = site.onlyAfterTheStall(Kind.LAUNCH_MISMATCH);
         assertThat(finding.message())
                 .contains("at localhost:29500 has node rank 0", "at 10.0.0.0:29500 has node rank 1");
-        assertThat(finding.advice()).contains("one spelling");
+        assertThat(finding.advice()).contains("an address that names the first node");
     }
 
     @ParameterizedTest

@@ -28,6 +28,7 @@ public final class JobRig {
         final String node;
         final ArrayDeque<Reply> replies = new ArrayDeque<>();
         long run;
+        boolean isPlain;
         String state = "waits";
         private final int id = ++lastId;
 
@@ -78,6 +79,7 @@ public final class JobRig {
     public Handle declare(String node, Declaration what) {
         agents.computeIfAbsent(node, name -> new Agent(++lastId, addresses.getOrDefault(name, "127.0.0.1"), name));
         Handle handle = new Handle(node);
+        handle.isPlain = what.role() == Declaration.Role.PLAIN;
         handles.put(handle.id, handle);
         handle.say(new Statement.Declare(handle.id, what));
         return handle;
@@ -165,7 +167,9 @@ public final class JobRig {
         apply(new Command.Attach(nowMillis, byConnection.size(), agents.get(handle.node), handle.id));
         handle.call(new Request.Validate());
         handle.call(new Request.Ping(handle.id));
-        handle.call(new Request.Add("init/", 1));
+        if (!handle.isPlain) {
+            handle.call(new Request.Add("init/", 1));
+        }
     }
 
     private Handle handleOf(long connection) {

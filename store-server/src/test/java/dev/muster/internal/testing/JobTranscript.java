@@ -18,6 +18,7 @@ import dev.muster.protocol.Reply;
 import dev.muster.protocol.Request;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
+import java.util.Base64;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -35,9 +36,15 @@ import java.util.stream.Stream;
 public final class JobTranscript {
     private static final Pattern STEP = Pattern.compile("(\\w+(?:, \\w+)*) (.+)");
     private static final Pattern DECLARES =
-            Pattern.compile("(?:inits (?<rank>\\d+)/(?<size>\\d+)|(?<other>launches|visits))"
-                    + "(?<hosted> hosted)?(?<serving> as a server)?(?: on (?<node>\\S+))?(?: at (?<address>\\S+))?"
+            Pattern.compile("(?:inits (?<rank>\\d+)/(?<size>\\d+)|(?<other>launches|visits|dials))"
+                    + "(?<hosted> hosted)?(?<holding> holding)?(?<following> following)?(?<serving> as a server)?(?: on (?<node>\\S+))?(?: at (?<address>\\S+))?"
                     + "(?: told (?<toldRank>\\d+)/(?<toldSize>\\d+))?(?: beside (?<first>\\d+)-(?<last>\\d+))?");
+    private static final Map<String, Role> ROLES =
+            Map.of("launches", Role.LAUNCHER, "visits", Role.GUEST, "dials", Role.PLAIN);
+    /** As much of torchrun's pickled state as says that its rendezvous is closed. */
+    private static final Blob CLOSED_RENDEZVOUS =
+            Blob.of(Base64.getEncoder().encode("closed\u0094\u0088..".getBytes(StandardCharsets.ISO_8859_1)));
+
     private static final int FIRST_PID = 100;
 
     private static final class Script {
@@ -130,9 +137,7 @@ public final class JobTranscript {
     private String declare(String name, Matcher how) {
         Script script = scripts.computeIfAbsent(name, unused -> new Script());
         int pid = FIRST_PID + List.copyOf(scripts.keySet()).indexOf(name);
-        Role role = how.group("other") == null
-                ? Role.RANK
-                : how.group("other").equals("visits") ? Role.GUEST : Role.LAUNCHER;
+        Role role = how.group("other") == null ? Role.RANK : ROLES.get(how.group("other"));
         int rank = number(how, "rank");
         boolean hosts = role == Role.RANK ? rank == 0 : how.group("serving") != null;
         String address = how.group("address") == null ? "n1:29500" : how.group("address");
@@ -148,9 +153,7 @@ public final class JobTranscript {
                 new Declaration(
                         role,
                         new Declaration.Address(address, address.startsWith("localhost") ? node : ""),
-                        how.group("hosted") != null
-                                ? Hosting.HOSTED_ELSEWHERE
-                                : hosts ? Hosting.HOSTS : Hosting.NEEDS_HOST,
+                        hostingOf(how, hosts),
                         rank,
                         number(how, "size"),
                         pid,
@@ -161,6 +164,15 @@ public final class JobTranscript {
         script.stores.add(script.newest);
         script.rank = role == Role.RANK ? rank : script.rank;
         return (script.newest.run == 0 ? "" : "run " + script.newest.run + ", ") + script.newest.state;
+    }
+
+    private static Hosting hostingOf(Matcher how, boolean hosts) {
+        if (how.group("holding") != null) {
+            return Hosting.HOLDS;
+        } else if (how.group("following") != null) {
+            return Hosting.FOLLOWS;
+        }
+        return how.group("hosted") != null ? Hosting.HOSTED_ELSEWHERE : hosts ? Hosting.HOSTS : Hosting.NEEDS_HOST;
     }
 
     private String step(String name, String action) {
@@ -198,6 +210,9 @@ public final class JobTranscript {
                 }
             }
             case "state" -> {}
+            case "greet" -> store.call(new Request.Add("init/", 1));
+            case "withdraw" -> end(script, Exit.WITHDRAWN, "");
+            case "shut" -> store.call(new Request.CompareSet(key, Blob.EMPTY, CLOSED_RENDEZVOUS));
             case "raise" -> store.say(new Statement.Raised(store.id(), error));
             case "restart" -> store.say(new Statement.Restart(store.id()));
             case "destroy" -> store.say(new Statement.Leave(store.id(), Exit.GOODBYE, ""));

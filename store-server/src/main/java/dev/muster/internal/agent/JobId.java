@@ -1,4 +1,4 @@
 package dev.muster.internal.agent;
 
 /** A store by its name. One name may be in use in several homes. */
-record Job(Home home, String name) {}
+record JobId(Home home, String name) {}
