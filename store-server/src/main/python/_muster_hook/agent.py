@@ -142,13 +142,12 @@ class Agent:
         """The time counts from the oldest message without a reply, so a silent agent is waited for only once."""
         silent_since = self._silent_since()
         while True:
-            left = silent_since + seconds - native.now()
-            if left <= 0:
+            silence = native.now() - silent_since
+            left = seconds - silence
+            if left <= 0 or (silence >= NEWS_SECONDS and _is_peer_stopped(connection)):
                 return None
             if _is_readable(connection, min(left, NEWS_SECONDS)):
                 return self._receive(connection, QUESTION_SECONDS)
-            if _is_peer_stopped(connection):
-                return None
 
     def _silent_since(self) -> float:
         unanswered = self._unanswered

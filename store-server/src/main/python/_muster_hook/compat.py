@@ -110,6 +110,11 @@ def calls_that_allocate_without_the_gil() -> tuple[str, ...]:
     return ("get", "compare_set", "multi_get") if release() <= (2, 3) else ()
 
 
+def threads_may_share_a_wait() -> bool:
+    """Whether one thread may write on a store's connection while another waits on it. Later clients take a lock."""
+    return release() < (2, 0)
+
+
 def counts_collectives() -> bool:
     return release() >= (1, 9)
 
