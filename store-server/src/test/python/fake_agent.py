@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import socket
 import struct
 import threading
@@ -63,9 +62,12 @@ class FakeAgent:
                 connection, _ = self._listener.accept()
                 with self._changed:
                     self._open_connections += 1
-                threading.Thread(target=self._serve, args=(connection,), daemon=True).start()
+                recorded = threading.Event()
+                threading.Thread(target=self._serve, args=(connection, recorded), daemon=True).start()
+                # So messages are recorded in the order in which they were sent.
+                recorded.wait()
 
-    def _serve(self, connection):
+    def _serve(self, connection, recorded):
         pid = struct.unpack("3i", connection.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[0]
         received = []
         with contextlib.suppress(OSError), connection, connection.makefile("rb") as lines:
@@ -75,8 +77,10 @@ class FakeAgent:
                 with self._changed:
                     self._messages.append(message)
                     self._changed.notify_all()
+                recorded.set()
                 if not self._answer(connection, message):
                     break
+        recorded.set()
         with self._changed:
             for message in received:
                 message["closed"] = True
@@ -88,5 +92,5 @@ class FakeAgent:
         if callable(reply):
             reply = reply(message)
         if reply not in (SILENCE, HANG_UP):
-            connection.sendall(json.dumps(reply).encode() + os.linesep.encode())
+            connection.sendall(json.dumps(reply).encode() + b"\n")
         return reply is not HANG_UP

@@ -1,0 +1,1 @@
+from .spawn import start_processes  # noqa: F401

@@ -1,0 +1,116 @@
+"""What is reported when a group or a process ends, and how long that is waited for."""
+
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from fake_agent import SILENCE
+
+# Adds up how long the hook is prepared to wait, so that no test depends on how long things take.
+COUNT_WAITS = """
+    import _muster_hook.agent as talk
+    waits, is_readable = [], talk._is_readable
+    talk._is_readable = lambda connection, seconds: waits.append(seconds) or is_readable(connection, seconds)
+"""
+
+
+@pytest.mark.parametrize(
+    ("ending", "status", "error"),
+    [
+        ("pass", 0, None),
+        ("raise ValueError('boom')", 1, "ValueError: boom"),
+        ("sys.exit(3)", 3, "it exited with 3"),
+        ("os._exit(4)", 4, "it exited with 4"),
+        ("try: sys.exit(3)\nexcept SystemExit: pass", 0, None),
+    ],
+)
+def test_the_end_is_reported_and_only_the_last_report_is_final(agent, programs, ending, status, error):
+    programs.run(f"dist.init_process_group()\n{ending}", status)
+
+    *earlier, last = agent.heard("exit")
+    assert last["final"]
+    assert not any(report["final"] for report in earlier)
+    assert {report.get("error") for report in agent.heard("exit")} == {error}
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "os.execv('/bin/sh', ['sh', '-c', ':'])",
+        "import atexit, multiprocessing.util as util, multiprocessing as mp\n"
+        "done = mp.get_context('fork').Event()\n"
+        "mp.get_context('fork').Process(target=done.wait).start()\n"
+        "util.Finalize(None, done.set, exitpriority=1)",
+    ],
+)
+def test_a_process_that_lives_on_makes_no_final_report(agent, programs, ending):
+    programs.run(f"dist.init_process_group()\n{ending}")
+
+    assert {report["final"] for report in agent.heard("exit")} == {False}
+
+
+def test_the_programs_exit_handlers_run_before_the_port_is_given_up(agent, programs):
+    programs.run("import atexit; atexit.register(dist.destroy_process_group); dist.init_process_group()")
+
+    assert agent.requests()[-3:] == ["destroyed", "settle", "exit"]
+
+
+def test_every_report_of_a_childs_end_has_its_first_error(agent, programs):
+    programs.run("""
+        def fail(index):
+            dist.init_process_group()
+            sys.stderr = None
+            raise ValueError('boom')
+        assert torch.multiprocessing.start_processes(fail, start_method='fork') == [1]
+    """)
+
+    assert {report["error"] for report in agent.heard("exit")} == {"ValueError: boom"}
+
+
+@pytest.mark.parametrize(("rank", "group", "settles"), [(0, "", 1), (1, "", 0), (0, "dist.group.WORLD", 2)])
+def test_only_a_host_settles_after_its_destroy(agent, programs, rank, group, settles):
+    programs.run(f"dist.init_process_group(rank={rank}); dist.destroy_process_group({group}); os._exit(0)")
+
+    assert agent.requests()[3:] == ["destroyed", *["settle"] * settles, "exit"]
+
+
+def test_a_silent_agent_is_waited_for_once_and_again_when_it_has_answered(agent, programs):
+    agent.replies.update(destroyed=SILENCE, stopping=SILENCE)
+
+    lines = programs.run(
+        COUNT_WAITS
+        + """
+    from _muster_hook.messages import Stopping
+    dist.init_process_group(rank=1)
+    for step in (dist.destroy_process_group, lambda: talk.AGENT.tell(Stopping([1]))):
+        step()
+        print(0 < sum(waits) <= 0.2, sum(waits) == 0)
+        waits.clear()
+    dist.init_process_group(rank=1)
+    dist.destroy_process_group()
+    print(sum(waits) > 0)
+    """
+    )
+
+    assert lines == ["True False", "False True", "True"]
+    assert agent.heard("stopping")
+
+
+def test_a_host_does_not_wait_on_for_an_agent_that_is_stopped(programs):
+    serve = "from fake_agent import *; agent = FakeAgent(); print(agent.name, flush=True); input()"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-B", "-c", serve], cwd=Path(__file__).parent, **pipes) as frozen:
+        code = f"""
+    dist.init_process_group()
+    os.kill({frozen.pid}, {signal.SIGSTOP})
+    while ') T ' not in open('/proc/{frozen.pid}/stat').read():
+        time.sleep(0.001)
+    dist.destroy_process_group()
+    print(sum(waits) <= 0.2)
+    """
+        try:
+            assert programs.run(COUNT_WAITS + code, MUSTER_AGENT=frozen.stdout.readline().strip()) == ["True"]
+        finally:
+            frozen.kill()
