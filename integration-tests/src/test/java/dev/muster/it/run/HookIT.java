@@ -63,7 +63,7 @@ class HookIT {
         agent.report().assertHealthy(2, 2);
     }
 
-    /** What it costs in time is in docs/run.md. */
+    /** What it costs in time is in docs/hook.md. */
     @Test
     void aPythonWithoutPyTorchLoadsNextToNothingMore() {
         List<Object> python = List.of(Torch.newest().python(), "-c", "import sys; print(*sys.modules)");
@@ -73,7 +73,7 @@ class HookIT {
 
         assertThat(hooked.strip().split(" "))
                 .filteredOn(module -> !bare.contains(module) && !module.startsWith("importlib"))
-                .containsExactly("sitecustomize");
+                .containsExactlyInAnyOrder("sitecustomize", "_muster_originals");
     }
 
     @Test
