@@ -27,6 +27,8 @@ if [ "${1:-}" = run ]; then
   role=$own/agent.options classes=$own/agent/classes cache_flag=SharedArchiveFile
   # shellcheck source=packaging/inheritance.sh
   . "$own/inheritance.sh"
+  require_headroom
+  hand_over_inheritance
 fi
 # These are meant for the user's own Java programs.
 unset JAVA_TOOL_OPTIONS JDK_JAVA_OPTIONS _JAVA_OPTIONS

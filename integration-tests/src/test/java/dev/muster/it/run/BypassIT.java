@@ -39,12 +39,4 @@ class BypassIT {
         job.finish();
         node.end().assertHealthy();
     }
-
-    @Test
-    void aCommandThatDoesNotWaitForItsRanksIsToldTo() {
-        Agent agent = Agent.start(lab, lab.command("sh", "-c", "sleep 600 &"));
-
-        agent.report().assertHealthy();
-        assertThat(agent.lines()).anyMatch(line -> line.contains("no rank") && line.contains("`wait` for them"));
-    }
 }

@@ -43,14 +43,6 @@ class HookIT {
     }
 
     @Test
-    void aRankMayFinishAfterACommandThatSucceeded() {
-        Agent agent = Agent.start(lab, lab.command(Torch.newest().python(), CASES, "outlive_rank_zero"));
-
-        agent.report().assertHealthy(2);
-        assertThat(agent.process().output()).contains("the peer has saved its work");
-    }
-
-    @Test
     void twoSpawnsOfOneCommandOnOnePortNeverMix() {
         Agent agent = Agent.start(lab, lab.command(Torch.newest().python(), CASES, "two_trials_on_one_port"));
 

@@ -6,210 +6,143 @@ import static dev.muster.it.run.Shells.run;
 import static dev.muster.it.run.Shells.signalGroup;
 import static dev.muster.it.support.Wait.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
 
 import dev.muster.it.support.Child;
 import dev.muster.it.support.Lab;
+import dev.muster.it.support.Requires;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
-import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledOnOs;
 import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** {@code muster run} ends what its command left behind, and nothing else. */
+/** {@code muster run} leaves what is not the job's running, and names it. */
 @EnabledOnOs(OS.LINUX)
+@Execution(CONCURRENT)
 class LeftoversIT {
-    private static final Duration GRACE = Duration.ofSeconds(3);
-    private static final String APART = "setsid sh -c 'echo apart=$$; exec sleep 300' &";
-    /** Outlives TERM, and says that it came. */
-    private static final String STUBBORN = """
-            mkfifo never
-            setsid bash -c 'trap "echo got TERM" TERM; echo stubborn=$$; while :; do read <> never; done' &
-            read _
-            """;
-
     @RegisterExtension
     final Lab lab = new Lab();
 
-    /** The lab cannot find orphans. */
-    private final List<ProcessHandle> started = new ArrayList<>();
-
-    @AfterEach
-    void endWhatIsLeft() {
-        started.forEach(ProcessHandle::destroyForcibly);
-    }
-
-    @Test
-    void endsEveryKindOfLeftoverAndNoBystander() {
-        Child bystander = lab.command("sleep", 300).start();
-        Child agent = run(lab, "sh", "-c", APART + """
-                        sleep 300 & echo plain=$!
-                        (env -i sleep 300 & echo orphan=$!)
-                        sh -c 'sleep 300 & echo loader=$!; exec sleep 300' &
-                        sh -c 'trap "echo cleaned up; exit" TERM; echo stopped=$$; kill -STOP $$' &
-                        read _
-                        exit 7
-                        """).start();
-        List<Long> leftovers = Stream.of("apart", "plain", "orphan", "loader", "stopped")
-                .map(name -> remember(agent, name))
-                .toList();
-        eventually().until(() -> Shells.proc(leftovers.get(4), "stat").contains(") T "));
-        List<Long> withHelpers = Shells.children(agent.pid());
-
-        agent.send("");
-
-        assertThat(agent.awaitExit()).isEqualTo(7);
-        assertThat(leftovers).noneMatch(Shells::isRunning);
-        assertThat(withHelpers).noneMatch(Shells::isRunning);
-        assertThat(agent.lines()).contains("cleaned up", "muster: ended 6 leftover processes");
-        assertThat(isRunning(bystander.pid())).isTrue();
-        assertThat(hasFolder()).isFalse();
-    }
-
-    @Test
-    void doesNotWaitWhenNothingIsLeft() {
-        Child agent = run(lab, "sh", "-c", "echo ready; read _").start();
-        agent.awaitLine("ready");
-        long start = System.nanoTime();
-
-        agent.send("");
-
-        assertThat(agent.awaitSuccess()).doesNotContain("leftover");
-        assertThat(Duration.ofNanos(System.nanoTime() - start)).isLessThan(GRACE.dividedBy(2));
-    }
+    @RegisterExtension
+    final Orphans orphans = new Orphans();
 
     @ParameterizedTest
-    @ValueSource(strings = {"INT", "KILL"})
-    void endsLeftoversAfterCtrlCOrAKilledLauncher(String signal) {
-        Child agent =
-                run(lab, "sh", "-c", APART + "echo command=$$; exec sleep 300").start();
-        long apart = remember(agent, "apart");
-        long command = remember(agent, "command");
+    @CsvSource({"false, 0", "true, 0", "true, 7"})
+    void aDetachedUploadAndASlowLogConsumerFinishAfterTheCommand(boolean isWrapped, int status) {
+        String script = """
+                exec > >(echo consumer=$BASHPID >&2; until [ -e go ]; do sleep 0.1; done; cat > log)
+                RANK=0 WORLD_SIZE=1 setsid sh -c '
+                  echo upload=$$ >&2; until [ -e go ]; do sleep 0.1; done; seq 6 > parts; echo uploaded >&2' &
+                seq 100
+                exit $0
+                """;
+        List<Object> command = List.of("bash", "-c", script, status);
+        Child job = (isWrapped ? run(lab, command) : lab.command(command)).start();
 
-        if (signal.equals("INT")) {
-            signalGroup(lab, signal, agent);
-        } else {
-            Child.signal(signal, command);
+        assertThat(job.awaitExit()).isEqualTo(status);
+        long consumer = orphans.pid(job, "consumer");
+        long upload = orphans.pid(job, "upload");
+        lab.command("touch", "go").output();
+
+        eventually().until(() -> !isRunning(consumer) && !isRunning(upload));
+        assertThat(lab.directory().resolve("parts")).content().hasLineCount(6);
+        assertThat(lab.directory().resolve("log")).content().hasLineCount(100);
+        if (isWrapped) {
+            assertThat(job.awaitLine("left running")).contains("pid " + consumer + " (bash", "pid " + upload + " (sh");
+            assertThat(hasFolder()).isFalse();
+        }
+    }
+
+    @Test
+    void aTmuxServerCanStillBeUsedAfterCtrlC() {
+        List<Object> tmux = List.of(Requires.program("tmux"), "-f", "/dev/null", "-S", lab.scratch().resolve("socket"));
+        String script = "\"$@\" new -d cat; \"$@\" display -p 'server=#{pid}'; exec sleep 300";
+        Child agent = run(lab, "sh", "-c", script, "sh", tmux).start();
+        long server = orphans.pid(agent, "server");
+
+        signalGroup(lab, "INT", agent);
+
+        assertThat(agent.awaitExit()).isEqualTo(130);
+        assertThat(agent.awaitLine("left running")).contains("pid " + server + " (tmux");
+        assertThat(lab.command(tmux, "new", "-d", "-P", "-F", "#{pid}", "cat").output()).isEqualTo(server + "\n");
+    }
+
+    @Test
+    void namesOnlySoManyAndSoMuch() {
+        String script = "for i in $(seq 12); do sleep 300 $(seq -f %g.0 100) & echo sleeper$i=$!; done";
+        Child agent = run(lab, "sh", "-c", script).start();
+        for (int i = 1; i <= 12; i++) {
+            orphans.pid(agent, "sleeper" + i);
         }
 
-        assertThat(agent.awaitExit()).isEqualTo(signal.equals("INT") ? 130 : 137);
-        assertThat(isRunning(apart)).isFalse();
-    }
-
-    @Test
-    void killsWhatIgnoresTermAndKeepsForkingAfterTheGrace() throws IOException {
-        // Each generation holds the lock, and lives only a moment. There is an end to them if nobody steps in.
-        Files.writeString(lab.directory().resolve("hop"), "sleep 0.02; [ $1 = 0 ] || { sh hop $(($1 - 1)) & }");
-        String script = "exec 9> lock; flock 9; trap '' TERM; sh hop 3000 & echo ready; read _";
-        Child agent = run(lab, "sh", "-c", script).start();
-        agent.awaitLine("ready");
-        long start = System.nanoTime();
-
-        agent.send("");
-
         agent.awaitSuccess();
-        assertThat(Duration.ofNanos(System.nanoTime() - start)).isGreaterThan(GRACE);
-        assertThat(lab.command("flock", "-n", "lock", "true").run().status()).isZero();
+
+        assertThat(agent.awaitLine("left running")).endsWith("...) and 2 more.").hasSizeLessThan(1200);
     }
 
     @Test
-    void ctrlCCutsTheGraceShort() {
-        Child agent = run(lab, "sh", "-c", STUBBORN).start();
-        long stubborn = remember(agent, "stubborn");
-        long start = System.nanoTime();
-        agent.send("");
-        agent.awaitLine("got TERM");
+    void aBusyPythonThatNeverBecomesARankIsNotWaitedFor() {
+        Child agent = run(lab, "sh", "-c", "nice python3 -c 'while True: pass' & echo busy=$!").start();
+        long busy = orphans.pid(agent, "busy");
 
-        signalGroup(lab, "INT", agent);
-
-        agent.awaitSuccess();
-        assertThat(Duration.ofNanos(System.nanoTime() - start)).isLessThan(GRACE);
-        assertThat(isRunning(stubborn)).isFalse();
+        assertThat(agent.awaitSuccess()).contains("left running: pid " + busy).doesNotContain("Waiting");
+        assertThat(isRunning(busy)).isTrue();
     }
 
     @Test
-    void theCtrlCThatEndedTheCommandLeavesTheGraceWholeAndKillingTheAgentDoesNotSaveALeftover() {
-        Child agent = run(lab, "sh", "-c", STUBBORN).start();
-        long stubborn = remember(agent, "stubborn");
-        signalGroup(lab, "INT", agent);
-        agent.awaitLine("got TERM");
-        eventually().during(GRACE.dividedBy(6)).atMost(GRACE).until(() -> isRunning(stubborn));
-
-        agent.kill();
-
-        eventually().until(() -> !isRunning(stubborn));
-    }
-
-    @Test
-    void keepsLeftoversWhenAsked() {
-        Child agent = run(lab, "--keep-leftovers", "sh", "-c", APART + "read _").start();
-        long apart = remember(agent, "apart");
-        List<Long> withHelpers = Shells.children(agent.pid());
-
-        agent.send("");
-
-        agent.awaitSuccess();
-        assertThat(withHelpers).noneMatch(Shells::isRunning);
-        assertThat(isRunning(apart)).isTrue();
-    }
-
-    @Test
-    void sparesChildrenFromBeforeExecAndTheirLaterOrphans() {
+    void saysNothingOfChildrenFromBeforeExecAndTheirLaterOrphans() {
         String script = """
                 mkfifo go
                 sleep 300 & echo elder=$!
                 (read _ < go; (sleep 300 & echo foundling=$!); echo orphaned) &
-                exec "$@" sh -c 'echo > go; (env -i sleep 300 & echo own=$!); read _'
+                exec "$@" sh -c 'echo > go; (env -i sleep 301 & echo own=$!); read _'
                 """;
         Child agent = Shells.bash(lab, script, Shells.jar(lab)).start();
-        long elder = remember(agent, "elder");
-        long foundling = remember(agent, "foundling");
-        long own = remember(agent, "own");
+        long elder = orphans.pid(agent, "elder");
+        long foundling = orphans.pid(agent, "foundling");
+        long own = orphans.pid(agent, "own");
         agent.awaitLine("orphaned");
         assertThat(Shells.children(agent.pid())).contains(elder, foundling);
 
         agent.send("");
 
         agent.awaitSuccess();
-        assertThat(isRunning(own)).isFalse();
-        assertThat(List.of(elder, foundling)).allMatch(Shells::isRunning);
+        assertThat(agent.lines()).contains("muster: left running: pid " + own + " (sleep 301).");
+        assertThat(List.of(elder, foundling, own)).allMatch(Shells::isRunning);
     }
 
-    @Test
-    void aKilledAgentTakesItsCommandAlongEvenWhenLeftoversAreKept() {
-        Child bystander = lab.command("sleep", 300).start();
-        Child agent = run(lab, "--keep-leftovers", "sh", "-c", APART + "echo command=$$; exec sleep 300")
-                .start();
-        List<Long> all = new ArrayList<>(List.of(remember(agent, "apart"), remember(agent, "command")));
-        awaitGuarded(agent);
-        all.addAll(Shells.children(agent.pid()));
+    @ParameterizedTest
+    @ValueSource(booleans = {false, true})
+    void aKilledAgentTakesItsCommandAlongAndNothingElse(boolean withItsGroup) {
+        String script = "sleep 300 & echo upload=$!; trap 'echo heard' USR1; echo command=$$; while :; do wait; done";
+        Child agent = run(lab, "setsid", "sh", "-c", script).start();
+        long upload = orphans.pid(agent, "upload");
+        orphans.pid(agent, "command");
+        // Signals are passed on only once the guard knows of the command.
+        agent.signal("USR1");
+        agent.awaitLine("heard");
+        List<Long> withHelpers = Shells.children(agent.pid());
         assertThat(hasFolder()).isTrue();
 
-        agent.kill();
+        if (withItsGroup) {
+            signalGroup(lab, "KILL", agent);
+        } else {
+            agent.kill();
+        }
 
-        eventually().untilAsserted(() -> assertThat(all).noneMatch(Shells::isRunning));
+        eventually().untilAsserted(() -> assertThat(withHelpers).noneMatch(Shells::isRunning));
         assertThat(hasFolder()).isFalse();
-        assertThat(isRunning(bystander.pid())).isTrue();
-    }
-
-    @Test
-    void theGuardOutlivesTheAgentsWholeGroup() {
-        Child agent = run(lab, "setsid", "sh", "-c", "echo command=$$; exec sleep 300")
-                .start();
-        long command = remember(agent, "command");
-        awaitGuarded(agent);
-
-        signalGroup(lab, "KILL", agent);
-
-        eventually().until(() -> !isRunning(command) && !hasFolder());
+        assertThat(isRunning(upload)).isTrue();
     }
 
     @Test
@@ -227,22 +160,6 @@ class LeftoversIT {
                         .isNotEqualTo(Files.readSymbolicLink(Path.of("/proc/" + command + "/fd/" + descriptor)));
             }
         }
-    }
-
-    /** The command is running a moment before the guard has its pid. The reaper starts after that. */
-    private static void awaitGuarded(Child agent) {
-        eventually().until(() -> {
-            try (Stream<Path> threads = Files.list(Path.of("/proc/" + agent.pid() + "/task"))) {
-                return threads.anyMatch(thread -> Shells.proc(agent.pid(), "task/" + thread.getFileName() + "/comm")
-                        .equals("reaper\n"));
-            }
-        });
-    }
-
-    private long remember(Child child, String name) {
-        long pid = pid(child, name);
-        ProcessHandle.of(pid).ifPresent(started::add);
-        return pid;
     }
 
     private boolean hasFolder() {

@@ -8,10 +8,13 @@ import static dev.muster.it.run.Shells.run;
 import static dev.muster.it.run.Shells.signalGroup;
 import static dev.muster.it.support.Wait.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
 
 import dev.muster.it.support.Child;
 import dev.muster.it.support.Command;
 import dev.muster.it.support.Lab;
+import dev.muster.it.support.Project;
+import dev.muster.it.support.Requires;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -21,6 +24,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledOnOs;
 import org.junit.jupiter.api.condition.OS;
 import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.api.parallel.Execution;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -240,6 +244,65 @@ class WrapperIT {
 
         assertThat(loop.awaitExit()).isEqualTo(130);
         assertThat(loop.lines()).containsOnlyOnce("round");
+    }
+
+    @Test
+    void jstackAndJcmdGetTheirAnswerAndTheCommandNoSignal() {
+        Child agent = run(lab, "python3", "-c", LISTENER).start();
+        agent.awaitLine("agent=");
+
+        assertThat(lab.command(Project.JAVA.resolveSibling("jstack"), agent.pid()).output()).contains("\"reaper\"");
+        assertThat(lab.command(Project.JAVA.resolveSibling("jcmd"), agent.pid(), "VM.version").output()).contains("JDK");
+        drain(agent, agent.pid(), 1);
+        agent.signal("QUIT");
+        agent.awaitLine("got QUIT");
+        Child.signal("KILL", pid(agent, "listener"));
+        agent.awaitExit();
+
+        assertThat(heard(agent)).containsExactly("PWR", "QUIT");
+        assertThat(agent.output()).doesNotContain("thread dump");
+        assertThat(Path.of("/tmp/.java_pid" + agent.pid())).doesNotExist();
+    }
+
+    @Execution(CONCURRENT)
+    @Test
+    void endsThoughStandardErrorIsAFullPipe() {
+        String caller = """
+                import os, subprocess, sys
+                _, pipe = os.pipe()
+                os.set_blocking(pipe, False)
+                os.write(pipe, bytes(1 << 20))
+                os.set_blocking(pipe, True)
+                commands = (["sh", "-c", "exit 3"], ["no-such-program"])
+                agents = [subprocess.Popen(sys.argv[1:] + command, stderr=pipe) for command in commands]
+                print(*(agent.wait() for agent in agents))
+                """;
+
+        // The slip in this name draws a warning before the command starts.
+        assertThat(lab.command("python3", "-c", caller, jar(lab)).env("MUSTER_KILL_AFTR", "1s").output())
+                .isEqualTo("3 127\n");
+    }
+
+    /** With 16 the JVM starts and the agent does not. With 8 only the launcher can speak. */
+    @ParameterizedTest
+    @CsvSource({"16, false", "8, true"})
+    void saysInOneLineThatTheLimitOnProcessesIsTooLow(int limit, boolean byLauncher) {
+        Requires.root();
+        Path copy = lab.scratch();
+        List<String> files = List.of("muster", "packaging/inheritance.sh", "store-server/jvm.options",
+                "store-server/agent.options", "store-server/target/muster.jar");
+        lab.command("cp", "--parents", files, copy).in(Project.ROOT).output();
+        lab.command("chmod", "-R", "a+rX", copy).output();
+        List<Object> muster = byLauncher
+                ? List.of("./muster")
+                : List.of(Project.JAVA, "@store-server/jvm.options", "@store-server/agent.options", "-XX:-UsePerfData", "-jar", files.get(4));
+        // The limit counts all of a user's processes, and does not bind root.
+        List<String> asNewUser = List.of("setpriv", "--reuid=54322", "--regid=54322", "--clear-groups");
+
+        Command.Result result = lab.command(asNewUser, "prlimit", "--nproc=" + limit, muster, "run", "true").in(copy).run();
+
+        assertThat(result.status()).isEqualTo(125);
+        assertThat(result.output()).hasLineCount(1).startsWith("muster: ").contains("`ulimit -u`");
     }
 
     /** Signals are passed on lowest first, so any repeat of an earlier one would come before this. */

@@ -11,6 +11,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param servers unresolved admin ports; empty for an embedded store
  * @param stallAfter null to leave it to the server
+ * @param killAfter how long a rank may take to end after SIGTERM
  * @param stacks whether files, lines and functions may leave this node
  */
 public record AgentSettings(
@@ -21,6 +22,7 @@ public record AgentSettings(
         OnFailure onFailure,
         Hook hook,
         boolean keepLeftovers,
+        Duration killAfter,
         boolean hangDetection,
         boolean stacks,
         Duration giveUpAfter,

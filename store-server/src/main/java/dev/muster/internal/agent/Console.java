@@ -5,7 +5,6 @@ import dev.muster.internal.limits.Recent;
 import io.netty.util.concurrent.DefaultThreadFactory;
 import java.util.Set;
 import java.util.concurrent.ArrayBlockingQueue;
-import java.util.concurrent.ExecutorService;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
@@ -17,7 +16,7 @@ final class Console {
 
     private final Consumer<String> out;
     private final Set<String> said = Recent.set(MOST_QUEUED);
-    private final ExecutorService writer = new ThreadPoolExecutor(
+    private final ThreadPoolExecutor writer = new ThreadPoolExecutor(
             1,
             1,
             0,
@@ -28,6 +27,8 @@ final class Console {
 
     Console(Consumer<String> out) {
         this.out = out;
+        // Later the job may have used up the limit on threads.
+        writer.prestartCoreThread();
     }
 
     void say(String line) {

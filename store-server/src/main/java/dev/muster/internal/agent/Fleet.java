@@ -54,6 +54,7 @@ public final class Fleet implements AutoCloseable {
                 AgentSettings.OnFailure.WAIT,
                 AgentSettings.Hook.ON,
                 false,
+                PATIENCE,
                 true,
                 true,
                 PATIENCE,

@@ -1,6 +1,7 @@
 package dev.muster.internal.agent;
 
 import dev.muster.internal.agent.AgentSettings.Hook;
+import dev.muster.internal.process.Job;
 import dev.muster.internal.process.StartException;
 import dev.muster.internal.process.Supervisor;
 import dev.muster.internal.server.ServerSettings;
@@ -8,7 +9,6 @@ import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
@@ -18,12 +18,6 @@ import org.jspecify.annotations.Nullable;
 
 /** The life of one {@code muster run}: link, start the command, wait, clean up, and report. */
 public final class NodeAgent {
-    /** Lightning's rank 0 is the command, and does not wait for the ranks that it started. */
-    private static final Duration RANKS_GRACE = Duration.ofSeconds(8);
-
-    /** Before that, and before a word is said. */
-    private static final Duration QUIET_GRACE = Duration.ofSeconds(2);
-
     private final AgentSettings settings;
     private final Console console = new Console(System.err::print);
     private final Node node;
@@ -39,8 +33,9 @@ public final class NodeAgent {
      * Returns an exit status only if the command could not be started. Otherwise the JVM ends as the command did.
      *
      * @param embedded for the store inside the agent, if the settings name no server
+     * @param warnings lines to print first
      */
-    public static int run(List<String> command, AgentSettings settings, ServerSettings embedded, String version)
+    public static int run(List<String> command, AgentSettings settings, ServerSettings embedded, String version, List<String> warnings)
             throws InterruptedException {
         Node node;
         try {
@@ -50,6 +45,7 @@ public final class NodeAgent {
             return StartException.OWN_FAILURE;
         }
         NodeAgent agent = new NodeAgent(settings, node);
+        warnings.forEach(agent.console::say);
         try {
             agent.requireWritableReport();
             return agent.supervise(
@@ -66,24 +62,13 @@ public final class NodeAgent {
 
     private int supervise(List<String> command, @Nullable Switchboard switchboard)
             throws AgentException, StartException, InterruptedException {
-        Supervisor supervisor = start(command);
+        Leftovers leftovers = new Leftovers(settings, switchboard, console);
+        Supervisor supervisor = start(command, leftovers.terms());
         if (switchboard != null) {
             switchboard.serve(supervisor, settings);
         }
         Supervisor.Exit exit = supervisor.awaitExit();
-        if (switchboard != null) {
-            if (exit.status() == 0 && !settings.keepLeftovers()) {
-                awaitRanks(supervisor, switchboard);
-            }
-            switchboard.commandEnded();
-        }
-        if (!settings.keepLeftovers()) {
-            Supervisor.Sweep sweep = supervisor.endLeftovers();
-            tell(sweep);
-            if (exit.status() == 0 && sweep.ended() > 0) {
-                journal.noteWorkLeftInTheBackground();
-            }
-        }
+        leftovers.seeOut(supervisor.job(), exit);
         if (switchboard != null) {
             switchboard.finish(exit.status(), supervisor.wasAskedToStop());
         }
@@ -94,41 +79,21 @@ public final class NodeAgent {
         return exit.status();
     }
 
-    private void awaitRanks(Supervisor supervisor, Switchboard switchboard) {
-        supervisor.awaitEnd(switchboard.ranks(), QUIET_GRACE);
-        List<Long> ranks = switchboard.ranks();
-        if (!ranks.isEmpty()) {
-            console.say("the command has ended, but its ranks with the pids " + ranks
-                    + " have not. They will be ended in " + RANKS_GRACE.toSeconds()
-                    + "s; to keep them, have the command wait for them, or use --keep-leftovers.");
-            supervisor.awaitEnd(ranks, RANKS_GRACE);
-        }
-    }
-
-    private Supervisor start(List<String> command) throws AgentException, StartException {
+    private Supervisor start(List<String> command, Job.Terms terms) throws AgentException, StartException {
         Map<String, String> variables = new LinkedHashMap<>();
         variables.put("MUSTER_HOOK", settings.hook().name().toLowerCase(Locale.ROOT));
         try {
             Path folder = Files.createTempDirectory("muster-run-").toAbsolutePath();
             if (settings.hook() == Hook.OFF) {
-                return Supervisor.start(command, new Supervisor.Additions(variables, Map.of()), folder);
+                return Supervisor.start(command, new Supervisor.Additions(variables, Map.of()), folder, terms);
             }
             HookFiles.unpack(folder);
             variables.put("MUSTER_AGENT", Switchboard.socketName(node));
             return Supervisor.start(
-                    command, new Supervisor.Additions(variables, Map.of("PYTHONPATH", folder.toString())), folder);
+                    command, new Supervisor.Additions(variables, Map.of("PYTHONPATH", folder.toString())), folder, terms);
         } catch (IOException e) {
             throw new AgentException("cannot write a temporary folder (" + e
                     + "). Name another with -Djava.io.tmpdir in MUSTER_JAVA_OPTS.");
-        }
-    }
-
-    private void tell(Supervisor.Sweep sweep) {
-        if (sweep.ended() > 0) {
-            console.say("ended " + sweep.ended() + " leftover process" + (sweep.ended() == 1 ? "" : "es"));
-        }
-        if (!sweep.survivors().isEmpty()) {
-            console.say("could not end the leftovers with these pids: " + sweep.survivors());
         }
     }
 

@@ -11,6 +11,7 @@ import dev.muster.internal.cli.status.StacksCommand;
 import dev.muster.internal.cli.status.StatusCommand;
 import dev.muster.internal.diagnosis.Text;
 import dev.muster.internal.process.Inheritance;
+import dev.muster.internal.process.StartException;
 import dev.muster.internal.transport.Transport;
 import java.time.Duration;
 import java.util.List;
@@ -29,6 +30,17 @@ public final class Main {
         if (isRun(args)) {
             Inheritance.note();
         }
+        try {
+            System.exit(load(args).execute(args));
+        } catch (OutOfMemoryError e) {
+            if (isRun(args)) {
+                giveUpForLackOfRoom(e);
+            }
+            throw e;
+        }
+    }
+
+    private static CommandLine load(String[] args) {
         // For channel ids that Muster never shows, Netty would look for a network card, and warn if there is none.
         System.getProperties().putIfAbsent("io.netty.machineId", "02:00:00:00:00:00");
         // Picocli's classes are too old for a class cache, so Netty and Logback load beside them.
@@ -38,7 +50,15 @@ public final class Main {
                 : CompletableFuture.completedFuture(null);
         CommandLine muster = commandLine(args);
         loaded.join();
-        System.exit(muster.execute(args));
+        return muster;
+    }
+
+    /** Java reports a limit on processes as a lack of memory. An orderly exit would need more threads. */
+    private static void giveUpForLackOfRoom(OutOfMemoryError error) {
+        System.err.println(String.valueOf(error.getMessage()).contains("thread")
+                ? "muster: cannot start a thread. Raise `ulimit -u`, or the container's limit on pids."
+                : "muster: out of memory. Raise -Xmx in MUSTER_JAVA_OPTS.");
+        Runtime.getRuntime().halt(StartException.OWN_FAILURE);
     }
 
     static String version() {
@@ -77,8 +97,13 @@ public final class Main {
         ParseResult sub = parsed.subcommand();
         // The server puts such warnings in its log.
         if (sub != null && !(sub.commandSpec().userObject() instanceof ServeCommand)) {
-            StrayVariables.forSubcommand(System.getenv(), parsed.commandSpec(), Main::allCommands)
-                    .forEach(warning -> System.err.println("muster: " + warning));
+            List<String> warnings =
+                    StrayVariables.forSubcommand(System.getenv(), parsed.commandSpec(), Main::allCommands);
+            if (sub.commandSpec().userObject() instanceof RunCommand run) {
+                run.warnings.addAll(warnings);
+            } else {
+                warnings.forEach(warning -> System.err.println("muster: " + warning));
+            }
         }
         return new CommandLine.RunLast().execute(parsed);
     }

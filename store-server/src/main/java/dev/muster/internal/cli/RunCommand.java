@@ -3,6 +3,7 @@ package dev.muster.internal.cli;
 import dev.muster.internal.agent.AgentSettings;
 import dev.muster.internal.agent.NodeAgent;
 import dev.muster.internal.cli.client.ServerAddress;
+import dev.muster.internal.server.AllowList;
 import dev.muster.internal.server.Stores;
 import java.net.InetSocketAddress;
 import java.net.SocketException;
@@ -24,7 +25,7 @@ import picocli.CommandLine.TypeConversionException;
         mixinStandardHelpOptions = true,
         sortOptions = false,
         customSynopsis = "muster run [OPTIONS] -- COMMAND...",
-        description = "Run a command with its PyTorch ranks on Muster, and end what it leaves behind.",
+        description = "Run a command with its PyTorch ranks on Muster, and end those that a failure leaves behind.",
         footer = {
             "",
             "Each flag has a variable, such as MUSTER_ON_FAILURE for --on-failure; the flag wins.",
@@ -73,8 +74,23 @@ final class RunCommand implements Callable<Integer> {
     @Option(
             names = "--keep-leftovers",
             fallbackValue = "true",
-            description = "Do not end what the command leaves behind.")
+            description = "Do not end the ranks, launchers and loaders that the command leaves behind.")
     boolean keepLeftovers;
+
+    @Option(
+            names = "--kill-after",
+            paramLabel = "DURATION",
+            description = "How long a rank may take to end after SIGTERM. Default: 5m.")
+    Duration killAfter = Duration.ofMinutes(5);
+
+    @Option(
+            names = "--allow",
+            paramLabel = "CIDR",
+            split = ",",
+            converter = Flags.Range.class,
+            description =
+                    "Who may connect to a port that this command holds. Default: loopback, private and link-local ranges, 100.64.0.0/10 and this host's subnets.")
+    List<AllowList.Range> allow = new ArrayList<>();
 
     @Option(
             names = "--hook",
@@ -130,8 +146,13 @@ final class RunCommand implements Callable<Integer> {
     @Parameters(arity = "1..*", paramLabel = "COMMAND", description = "The command and its arguments.")
     List<String> command = List.of();
 
+    /** The agent prints them, as a full pipe must not keep the command from starting. */
+    final List<String> warnings = new ArrayList<>();
+
     @Override
     public Integer call() throws InterruptedException, SocketException {
+        StoreOptions store = new StoreOptions();
+        store.allow = allow;
         return NodeAgent.run(
                 command,
                 new AgentSettings(
@@ -144,6 +165,7 @@ final class RunCommand implements Callable<Integer> {
                         onFailure,
                         hook,
                         keepLeftovers,
+killAfter,
                         hangDetection == Flags.Switch.ON,
                         stacks == Flags.Switch.ON,
                         giveUpAfter,
@@ -153,8 +175,8 @@ final class RunCommand implements Callable<Integer> {
                                 tlsCertificate,
                                 tlsKey,
                                 linkTokenFile)),
-                new StoreOptions().toSettings(Runtime.getRuntime().maxMemory()),
-                Main.version());
+                store.toSettings(Runtime.getRuntime().maxMemory()),
+                Main.version(), warnings);
     }
 
     static final class Server implements ITypeConverter<ServerAddress> {

@@ -3,8 +3,8 @@ package dev.muster.internal.process;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
-import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
@@ -24,9 +24,9 @@ final class Children {
 
     private final long self = ProcessHandle.current().pid();
     private final Set<Long> helpers = new HashSet<>();
-    private final CompletableFuture<Supervisor.Exit> exit = new CompletableFuture<>();
     private final @Nullable Mark mark;
     private int command;
+    private Supervisor.@Nullable Exit exit;
 
     Children() throws StartException {
         // If it was inherited as ignored, the kernel would throw the command's status away.
@@ -68,18 +68,17 @@ final class Children {
         reaper.start();
     }
 
-    Supervisor.Exit awaitExit() {
-        return exit.join();
-    }
-
-    synchronized boolean isCommandInOwnGroup() {
-        return Libc.getpgid(command) == Libc.getpgid(0);
-    }
-
-    synchronized void signalCommand(int signal) {
-        if (!exit.isDone()) {
-            Libc.kill(command, signal);
+    synchronized Optional<Supervisor.Exit> awaitExit(long millis) throws InterruptedException {
+        long deadline = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(millis);
+        while (exit == null && deadline - System.nanoTime() > 0) {
+            TimeUnit.NANOSECONDS.timedWait(this, deadline - System.nanoTime());
         }
+        return Optional.ofNullable(exit);
+    }
+
+    /** Null once it has ended. */
+    synchronized @Nullable Proc command() {
+        return exit != null ? null : Proc.of(command);
     }
 
     synchronized void killHelper(long pid) {
@@ -133,16 +132,17 @@ final class Children {
     }
 
     private boolean isOfCommand(long child) {
-        return (child == command && !exit.isDone()) || (!helpers.contains(child) && (mark == null || mark.isOn(child)));
+        return (child == command && exit == null) || (!helpers.contains(child) && (mark == null || mark.isOn(child)));
     }
 
     private synchronized void reap() {
         int[] status = new int[1];
         for (int pid = Libc.waitpid(-1, status, WNOHANG); pid > 0; pid = Libc.waitpid(-1, status, WNOHANG)) {
             helpers.remove((long) pid);
-            if (pid == command) {
+            if (pid == command && exit == null) {
                 int signal = status[0] & 0x7f;
-                exit.complete(new Supervisor.Exit(signal == 0 ? (status[0] >> 8) & 0xff : 128 + signal, signal));
+                exit = new Supervisor.Exit(signal == 0 ? (status[0] >> 8) & 0xff : 128 + signal, signal);
+                notifyAll();
             }
         }
     }

@@ -25,8 +25,8 @@ record Helper(long pid, int pipe) {
         }
     }
 
-    /** A short line is written whole, or dropped if the helper has stopped reading. */
-    void tell(String line) {
-        Libc.write(pipe, Raw.forC(line.concat("\n")), line.length() + 1L);
+    /** A short line is written whole. False if it was dropped, as the helper has stopped reading. */
+    boolean tell(String line) {
+        return Libc.write(pipe, Raw.forC(line.concat("\n")), line.length() + 1L) > 0;
     }
 }

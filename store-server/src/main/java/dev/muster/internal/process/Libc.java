@@ -16,6 +16,7 @@ final class Libc {
     static final int ENOENT = 2;
     static final int EINTR = 4;
     static final int ENOEXEC = 8;
+    static final int EAGAIN = 11;
     static final int EACCES = 13;
 
     static final long SIG_DFL = 0;
@@ -87,6 +88,8 @@ final class Libc {
     static native int raise(int signal);
 
     static native long signal(int signal, long handler);
+
+    static native int sigaction(int signal, @Nullable Pointer action, long[] old);
 
     static native int pthread_sigmask(int how, long[] signals, @Nullable Pointer old);
 

@@ -2,24 +2,24 @@ package dev.muster.internal.process;
 
 import java.io.File;
 import java.util.ArrayList;
-import java.util.Collection;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
+import java.util.function.Predicate;
 
 /** Who is whose child, from one pass over /proc. */
 final class ProcessTable {
-    private final Map<String, Proc> byIdentity = new HashMap<>();
+    private final List<Proc> all = new ArrayList<>();
     private final Map<Long, List<Proc>> byParent = new HashMap<>();
 
     ProcessTable() {
         for (String name : Objects.requireNonNullElse(new File("/proc").list(), new String[0])) {
             Proc process = Character.isDigit(name.charAt(0)) ? Proc.of(Long.parseLong(name)) : null;
             if (process != null) {
-                byIdentity.put(process.identity(), process);
+                all.add(process);
                 byParent.computeIfAbsent(process.parent(), parent -> new ArrayList<>())
                         .add(process);
             }
@@ -30,8 +30,8 @@ final class ProcessTable {
         return byParent.getOrDefault(pid, List.of());
     }
 
-    List<Proc> find(Collection<String> identities) {
-        return identities.stream().map(byIdentity::get).filter(Objects::nonNull).toList();
+    List<Proc> find(Predicate<Proc> wanted) {
+        return all.stream().filter(wanted).toList();
     }
 
     /** The roots first, zombies included. */

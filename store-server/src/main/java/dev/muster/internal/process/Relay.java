@@ -1,20 +1,30 @@
 package dev.muster.internal.process;
 
+import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.CompletableFuture;
 
 /**
- * Passes on each signal that the command did not get itself. A witness tells which those are: a child in the same
+ * Hands on each signal, and says whether it came to this process alone. A witness tells that: a child in the same
  * process group that blocks every signal, so that one sent to the group, or to every process of a job, stays pending.
  */
 final class Relay {
+    interface Recipient {
+        void receive(int signal, boolean wentToGroup);
+    }
+
     private static final long POLL_MILLIS = 100;
     /** For a sender that goes from pid to pid to reach the witness too. */
     private static final long SETTLE_MILLIS = 50;
 
     private static final long KEYBOARD = Signals.setOf(Signals.INT, Signals.QUIT);
+    private static final long ENDING = Signals.setOf(Signals.INT, Signals.TERM);
 
     private final Children children;
+    private final Recipient recipient;
+    private final Attach attach = new Attach();
     private final Trap trap = new Trap();
+    private final CompletableFuture<Void> started = new CompletableFuture<>();
     private final long ignored;
     private Helper witness;
     /** Signals that await their turn, and that an earlier witness saw. */
@@ -22,17 +32,23 @@ final class Relay {
 
     private long everArrived;
     private long interrupts;
+    private long requestsToEnd;
+    private long lastRequestNanos;
     private boolean closed;
 
     /** Leaves the inherited signals ignored, as the command can only inherit that from this process. */
-    Relay(Children children, long ignored) throws StartException {
+    Relay(Children children, long ignored, Recipient recipient) throws StartException {
         this.children = children;
+        this.recipient = recipient;
         this.ignored = ignored;
         witness = newWitness();
         for (int signal : Signals.in(ignored & (Signals.RELAYED | Signals.setOf(Signals.PIPE, Signals.XFSZ)))) {
             Libc.signal(signal, Libc.SIG_IGN);
         }
         trap.arm(Signals.RELAYED & ~ignored);
+        Thread thread = new Thread(this::run, "signals");
+        thread.setDaemon(true);
+        thread.start();
     }
 
     long arrived() {
@@ -43,18 +59,36 @@ final class Relay {
     void start(long early) {
         // The command may have a handler even for these.
         trap.arm(Signals.RELAYED & ignored);
-        Thread thread = new Thread(() -> run(early), "signals");
-        thread.setDaemon(true);
-        thread.start();
+        relay(early, early);
+        started.complete(null);
     }
 
     synchronized boolean wasAskedToStop() {
-        return ((everArrived | trap.arrived() | pendingInWitness()) & Signals.STOPPING & ~ignored) != 0;
+        return ((everArrived | withoutAttach(trap.arrived()) | pendingInWitness()) & Signals.STOPPING & ~ignored) != 0;
     }
 
-    /** How often Ctrl-C or its like has arrived, passed on yet or not. */
+    /** How often Ctrl-C or its like has been handed on. */
     synchronized long interrupts() {
-        return interrupts + Long.bitCount(trap.arrived() & KEYBOARD & ~ignored);
+        return interrupts;
+    }
+
+    /** How often INT or TERM has been handed on. */
+    synchronized long requestsToEnd() {
+        return requestsToEnd;
+    }
+
+    synchronized boolean wasAskedToEndWithin(Duration time) {
+        return requestsToEnd > 0 && System.nanoTime() - lastRequestNanos < time.toNanos();
+    }
+
+    /** Hands on what has arrived by now. */
+    void catchUp() {
+        if (trap.arrived() != 0) {
+            Pause.millis(SETTLE_MILLIS);
+            synchronized (this) {
+                relay(trap.arrived(), 0);
+            }
+        }
     }
 
     /** No witness is started after this. */
@@ -62,32 +96,40 @@ final class Relay {
         closed = true;
     }
 
-    private void run(long early) {
-        relay(early, early);
+    private void run() {
+        started.join();
         while (true) {
             Pause.millis(POLL_MILLIS);
-            long arrived = trap.arrived();
-            if (arrived != 0) {
-                Pause.millis(SETTLE_MILLIS);
-                relay(arrived, 0);
-            }
+            catchUp();
         }
     }
 
-    private synchronized void relay(long arrived, long missedByCommand) {
-        if (closed || arrived == 0) {
+    private synchronized void relay(long trapped, long missedByCommand) {
+        if (closed || trapped == 0) {
             return;
         }
+        long arrived = withoutAttach(trapped);
         everArrived |= arrived;
-        interrupts += Long.bitCount(arrived & KEYBOARD & ~ignored);
         // In this order, a signal to the group that comes meanwhile is trapped again, and one of the witnesses sees it.
-        trap.arm(arrived);
+        trap.arm(trapped);
         long seen = witnessed | replaceWitness();
         witnessed = seen & trap.arrived();
-        long delivered = children.isCommandInOwnGroup() ? seen & ~missedByCommand : 0;
-        for (int signal : Signals.in(arrived & ~delivered)) {
-            children.signalCommand(signal);
+        for (int signal : Signals.in(arrived)) {
+            recipient.receive(signal, (seen & ~missedByCommand & Signals.setOf(signal)) != 0);
         }
+        interrupts += Long.bitCount(arrived & KEYBOARD & ~ignored);
+        if ((arrived & ENDING & ~ignored) != 0) {
+            requestsToEnd++;
+            lastRequestNanos = System.nanoTime();
+        }
+        if (arrived != trapped) {
+            attach.accept();
+        }
+    }
+
+    private long withoutAttach(long signals) {
+        long quit = Signals.setOf(Signals.QUIT);
+        return (signals & quit) != 0 && attach.isRequested() ? signals & ~quit : signals;
     }
 
     /** Returns what the old one saw. Nothing else clears a pending signal. */

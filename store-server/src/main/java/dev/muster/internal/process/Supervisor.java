@@ -4,12 +4,11 @@ import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
-import java.util.function.BooleanSupplier;
 
 /**
  * Runs one command in this JVM's place. It reaps every child of the JVM, so nothing else may start a process. Any
@@ -18,10 +17,7 @@ import java.util.function.BooleanSupplier;
 public final class Supervisor {
     private static final int PR_SET_DUMPABLE = 4;
     private static final int SIG_UNBLOCK = 1;
-    private static final long POLL_MILLIS = 10;
-
-    /** Some helpers, such as Python's resource tracker, end just after their parent, and are no leftovers. */
-    private static final Duration SETTLE = Duration.ofMillis(200);
+    private static final long POLL_MILLIS = 200;
 
     /** Variables for the command. Those of {@code prependToPath} go before the old value, with a colon. */
     public record Additions(Map<String, String> set, Map<String, String> prependToPath) {}
@@ -34,19 +30,15 @@ public final class Supervisor {
      */
     public record Exit(int status, int signal) {}
 
-    /** The survivors are processes that may not be signalled, or that outlasted KILL. */
-    public record Sweep(int ended, List<Long> survivors) {}
-
     /** How many descendants a process has, and the file names of what the command's other processes run. */
     public record Relatives(int descendants, List<String> otherPrograms) {}
 
     private final Children children;
-    private final Guard guard;
+    private final Job job;
     private final Relay relay;
     private final Path folder;
-    private final long commandPid;
 
-    private Supervisor(Children children, List<String> command, Additions additions, Path folder)
+    private Supervisor(Children children, List<String> command, Additions additions, Path folder, Job.Terms terms)
             throws StartException {
         this.children = children;
         this.folder = folder;
@@ -54,19 +46,22 @@ public final class Supervisor {
         List<String> words = inheritance.arguments(command);
         Environment environment = new Environment(inheritance.environment()).with(additions);
         String searchPath = environment.get("PATH").orElse(Program.USUAL_PATH);
-        guard = new Guard(children, folder);
-        relay = new Relay(children, inheritance.ignoredSignals());
+        Guard guard = new Guard(children, folder, terms.killAfter());
+        Roster roster = new Roster(guard::keep);
+        Delivery delivery = new Delivery(children, roster, guard);
+        // Threads start first: once the command runs, it is too late to find that there is no room for one.
+        relay = new Relay(children, inheritance.ignoredSignals(), delivery);
+        children.startReaping();
+        job = new Job(children, roster, relay, delivery, terms);
         long early;
         try (Spawn spawn = Spawn.ofCommand(inheritance, environment)) {
             early = relay.arrived();
-            commandPid = children.startCommand(spawn, words, searchPath);
-            Proc started = Proc.of(commandPid);
+            Proc started = Proc.of(children.startCommand(spawn, words, searchPath));
             if (started != null) {
-                guard.watch(started);
+                roster.noteCommand(started, words);
             }
         }
         relay.start(early);
-        children.startReaping();
     }
 
     /**
@@ -75,14 +70,14 @@ public final class Supervisor {
      * @param command the last words of this JVM's own command line
      * @param folderToRemove removed however this ends, by a failure to start too
      */
-    public static Supervisor start(List<String> command, Additions additions, Path folderToRemove)
+    public static Supervisor start(List<String> command, Additions additions, Path folderToRemove, Job.Terms terms)
             throws StartException {
         Children children = null;
         try {
             requireLinux();
             children = new Children();
-            return new Supervisor(children, command, additions, folderToRemove);
-        } catch (StartException e) {
+            return new Supervisor(children, command, additions, folderToRemove, terms);
+        } catch (StartException | OutOfMemoryError e) {
             Folders.remove(folderToRemove);
             if (children != null) {
                 children.endHelpers();
@@ -107,11 +102,14 @@ public final class Supervisor {
     /** Live ones only. This reads all of /proc. */
     public Relatives relativesOf(long pid) {
         ProcessTable table = new ProcessTable();
-        Set<Proc> below = Set.copyOf(table.withDescendants(table.childrenOf(pid)));
+        List<Long> below = table.withDescendants(table.childrenOf(pid)).stream()
+                .filter(process -> !process.dead())
+                .map(Proc::pid)
+                .toList();
         return new Relatives(
-                (int) below.stream().filter(process -> !process.dead()).count(),
+                below.size(),
                 children.ofCommand().stream()
-                        .filter(process -> process.pid() != pid && !process.dead() && !below.contains(process))
+                        .filter(process -> process.pid() != pid && !process.dead() && !below.contains(process.pid()))
                         .map(Proc::program)
                         .toList());
     }
@@ -121,54 +119,41 @@ public final class Supervisor {
         return relay.wasAskedToStop();
     }
 
-    /** Has this process of the command ended if the JVM is killed, even if it is an orphan by then. */
+    /** Records that this process of the command belongs to the job. One that ends is forgotten in time. */
     public void watch(long pid) {
-        children.ancestry(pid).stream().findFirst().ifPresent(guard::watch);
+        job.add(pid);
     }
 
+    /** It has ended, is about to, or has become another program. */
     public void unwatch(long pid) {
-        if (pid != commandPid) {
-            guard.unwatch(pid);
+        job.review(pid);
+    }
+
+    public Job job() {
+        return job;
+    }
+
+    public Exit awaitExit() throws InterruptedException {
+        Optional<Exit> exit = Optional.empty();
+        while (exit.isEmpty()) {
+            exit = children.awaitExit(POLL_MILLIS);
+            // The guard has to know the ranks from their loaders, and cannot ask once this JVM is gone.
+            job.learnRanks();
         }
+        return exit.get();
     }
 
-    public Exit awaitExit() {
-        return children.awaitExit();
-    }
-
-    /** Ends these processes and their descendants, and waits for that. Any that is not the command's is left alone. */
+    /** Ends these ranks, and then their loaders and the like, and waits for that. Strangers are left alone. */
     public void end(Collection<Long> pids) {
-        run(Ending.ofTrees(pids.stream()
-                .flatMap(pid -> children.ancestry(pid).stream().limit(1))
-                .map(Proc::identity)
-                .toList()));
+        job.endRanks(pids);
     }
 
-    /** Waits for these processes to end by themselves, for at most this long, or until it is asked to stop. */
-    public void awaitEnd(Collection<Long> pids, Duration patience) {
-        awaitUntil(
-                () -> wasAskedToStop()
-                        || pids.stream().allMatch(pid -> children.ancestry(pid).isEmpty()),
-                patience);
-    }
-
-    public Sweep endLeftovers() {
-        awaitUntil(() -> children.ofCommand().isEmpty(), SETTLE);
-        return run(new Ending(() -> {
-            List<Proc> left = children.ofCommand();
-            // Whoever is tired of the grace may kill this JVM.
-            left.forEach(guard::watch);
-            return left;
-        }));
-    }
-
-    /** Ends this JVM as the command ended, with no shutdown hooks. Never returns. */
+    /** Ends this JVM as the command ended. It runs no shutdown hooks and flushes nothing, as that may block. */
     public void exitAs(Exit exit) {
         relay.close();
         Folders.remove(folder);
         children.endHelpers();
-        System.out.flush();
-        System.err.flush();
+        Attach.removeSocket();
         // The JVM's own exit would remove this file, but also wait 300 ms for threads that are in native code.
         String perfData = "/tmp/hsperfdata_" + System.getProperty("user.name");
         new File(perfData, Long.toString(ProcessHandle.current().pid())).delete();
@@ -180,18 +165,6 @@ public final class Supervisor {
             Libc.raise(exit.signal());
         }
         Libc._exit(exit.status());
-    }
-
-    private static void awaitUntil(BooleanSupplier done, Duration patience) {
-        long deadline = System.nanoTime() + patience.toNanos();
-        while (!done.getAsBoolean() && System.nanoTime() - deadline < 0) {
-            Pause.millis(POLL_MILLIS);
-        }
-    }
-
-    private Sweep run(Ending ending) {
-        long before = relay.interrupts();
-        return ending.run(() -> relay.interrupts() > before);
     }
 
     private static void requireLinux() throws StartException {

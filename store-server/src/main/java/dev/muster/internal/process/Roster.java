@@ -1,0 +1,180 @@
+package dev.muster.internal.process;
+
+import dev.muster.internal.limits.Recent;
+import java.time.Duration;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Consumer;
+
+/**
+ * What is remembered of the job's processes, as /proc forgets where an orphan came from. Each change is published as
+ * notes, from which {@link #of} makes the roster again. Thread-safe.
+ */
+final class Roster {
+    private static final int MOST_PROCESSES = 4096;
+    private static final int FEWEST_TO_PRUNE = 64;
+    private static final int MOST_ORIGINS = 256;
+    private static final int MOST_LAUNCHES = 16;
+
+    private enum Fact {
+        COMMAND,
+        MEMBER,
+        RANK,
+        /** It has had a signal that tells it to end. */
+        ASKED
+    }
+
+    /** What a member's forks have in common with it, unless they detach. */
+    private record Origin(long group, long image) {}
+
+    private static final class Entry {
+        final Set<Fact> facts = new HashSet<>();
+        long image;
+        long askedNanos;
+    }
+
+    private final Consumer<Set<String>> publish;
+    private final Map<String, Entry> byIdentity = new HashMap<>();
+    /** With the start of the first member of each. */
+    private final Map<Origin, Long> origins = Recent.map(MOST_ORIGINS);
+    /** The arguments of processes that may be torchrun. */
+    private final Set<List<String>> launches = Recent.set(MOST_LAUNCHES);
+
+    private long commandsGroup;
+    private int pruneAt = FEWEST_TO_PRUNE;
+
+    Roster(Consumer<Set<String>> publish) {
+        this.publish = publish;
+    }
+
+    static Roster of(Collection<String> notes) {
+        Roster roster = new Roster(unused -> {});
+        for (String note : notes) {
+            String[] parts = note.split("/", -1);
+            if (parts[0].equals("ORIGIN")) {
+                roster.origins.put(
+                        new Origin(Long.parseLong(parts[1]), Long.parseLong(parts[2])), Long.valueOf(parts[3]));
+            } else {
+                roster.byIdentity
+                        .computeIfAbsent(parts[1], unused -> new Entry())
+                        .facts
+                        .add(Fact.valueOf(parts[0]));
+            }
+        }
+        return roster;
+    }
+
+    synchronized void noteCommand(Proc command, List<String> arguments) {
+        launches.add(arguments);
+        commandsGroup = command.group();
+        // Only its group counts. Its forks may be a shell's background work.
+        origins.put(new Origin(command.group(), 0), command.startTicks());
+        note(command, Fact.COMMAND);
+    }
+
+    synchronized void add(Proc member) {
+        if (isMember(member)) {
+            return;
+        }
+        origins.merge(new Origin(member.group(), member.image()), member.startTicks(), Math::min);
+        if (!member.isFork() && !Traits.runsMultiprocessing(member) && !Traits.hasTorchrunsVariables(member)) {
+            launches.add(member.arguments());
+        }
+        note(member, Fact.MEMBER);
+    }
+
+    synchronized void addRank(Proc rank) {
+        add(rank);
+        note(rank, Fact.RANK);
+    }
+
+    /** A member that runs another program by now is one no longer. One that hangs on its way out still is. */
+    synchronized void review(Proc process) {
+        Entry entry = byIdentity.get(process.identity());
+        if (entry != null && entry.image != process.image() && entry.facts.removeAll(Set.of(Fact.MEMBER, Fact.RANK))) {
+            publish();
+        }
+    }
+
+    synchronized void noteAsked(Proc process) {
+        note(process, Fact.ASKED);
+    }
+
+    /** A process that has worked on for this long took the signal for something else. */
+    synchronized void forgetAskedBefore(Duration age) {
+        byIdentity.values().stream()
+                .filter(entry -> System.nanoTime() - entry.askedNanos > age.toNanos())
+                .forEach(entry -> entry.facts.remove(Fact.ASKED));
+        publish();
+    }
+
+    boolean isCommand(Proc process) {
+        return has(process, Fact.COMMAND);
+    }
+
+    boolean isMember(Proc process) {
+        return has(process, Fact.MEMBER);
+    }
+
+    boolean isRank(Proc process) {
+        return has(process, Fact.RANK);
+    }
+
+    boolean wasAsked(Proc process) {
+        return has(process, Fact.ASKED);
+    }
+
+    /** Whether it is a copy of a member, live or not, and has stayed in that member's process group. */
+    synchronized boolean isForkOfMember(Proc process) {
+        Long since = origins.get(new Origin(process.group(), process.image()));
+        return process.isFork() && since != null && process.startTicks() >= since;
+    }
+
+    /** Whether it is in the process group of the command, or of a member. */
+    synchronized boolean sharesGroup(Proc process) {
+        return origins.keySet().stream().anyMatch(origin -> origin.group == process.group());
+    }
+
+    synchronized boolean isInCommandsGroup(Proc process) {
+        return process.group() == commandsGroup;
+    }
+
+    synchronized List<List<String>> launches() {
+        return List.copyOf(launches);
+    }
+
+    private synchronized boolean has(Proc process, Fact fact) {
+        Entry entry = byIdentity.get(process.identity());
+        return entry != null && entry.facts.contains(fact);
+    }
+
+    private void note(Proc process, Fact fact) {
+        if (byIdentity.size() >= pruneAt) {
+            byIdentity.keySet().removeIf(identity -> !Proc.isAlive(identity));
+            pruneAt = Math.min(MOST_PROCESSES, Math.max(FEWEST_TO_PRUNE, 2 * byIdentity.size()));
+        }
+        if (byIdentity.size() >= MOST_PROCESSES && !byIdentity.containsKey(process.identity())) {
+            return;
+        }
+        Entry entry = byIdentity.computeIfAbsent(process.identity(), unused -> new Entry());
+        if (fact == Fact.ASKED) {
+            entry.askedNanos = System.nanoTime();
+        } else {
+            entry.image = process.image();
+        }
+        if (entry.facts.add(fact)) {
+            publish();
+        }
+    }
+
+    private void publish() {
+        Set<String> notes = new HashSet<>();
+        byIdentity.forEach((identity, entry) -> entry.facts.forEach(fact -> notes.add(fact + "/" + identity)));
+        origins.forEach((origin, since) -> notes.add("ORIGIN/" + origin.group + "/" + origin.image + "/" + since));
+        publish.accept(notes);
+    }
+}
