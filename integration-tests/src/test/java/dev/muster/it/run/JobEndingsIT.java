@@ -71,6 +71,19 @@ class JobEndingsIT {
         assertThat(job).noneMatch(Shells::isRunning);
     }
 
+    /** torchrun signals the shell's whole group, and is gone as soon as the shell is. */
+    @TorchTest(only = "2.4")
+    void ranksInsideAWorkersShellGetOneTermToo(Torch torch) {
+        String worker = "--no-python sh -c '$PYTHON $JOB by_torchrun saves; true'";
+        Child agent = wrapped(torch, "exec " + TORCHRUN.replace("$JOB by_torchrun", worker));
+        ranksOf(agent);
+
+        agent.signal("TERM");
+
+        agent.awaitExit();
+        assertSavedAfter("SIGTERM", agent);
+    }
+
     @Test
     void aTermThatWentToEveryProcessIsNotRepeated() {
         Child agent = wrapped(quickest(), "$PYTHON $JOB apart saves_quickly; read _");

@@ -91,11 +91,11 @@ class LeftoversIT {
     }
 
     @Test
-    void aBusyPythonThatNeverBecomesARankIsNotWaitedFor() {
-        Child agent = run(lab, "sh", "-c", "nice python3 -c 'while True: pass' & echo busy=$!").start();
+    void aBusyPythonThatNeverBecomesARankIsLeftRunning() {
+        Child agent = run(lab, "sh", "-c", "python3 -c 'while True: pass' & echo busy=$!").start();
         long busy = orphans.pid(agent, "busy");
 
-        assertThat(agent.awaitSuccess()).contains("left running: pid " + busy).doesNotContain("Waiting");
+        assertThat(agent.awaitSuccess()).contains("left running: pid " + busy);
         assertThat(isRunning(busy)).isTrue();
     }
 

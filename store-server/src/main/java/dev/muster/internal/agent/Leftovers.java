@@ -42,17 +42,12 @@ final class Leftovers implements Ranks {
     /** Stays with the job or ends it, and names what is left. */
     void seeOut(Job job, Supervisor.Exit exit) {
         // With the hook off, the job needs nothing of the agent.
-        boolean isUndisturbed =
-                job.mayOutlive(exit) && (switchboard == null || job.stay(switchboard::closeIfIdle));
+        boolean isUndisturbed = job.mayOutlive(exit) && (switchboard == null || job.stay(this::closeIfIdle));
         if (switchboard != null) {
             switchboard.commandEnded();
         }
         if (!settings.keepLeftovers()) {
-            tell(isUndisturbed ? job.endOrphanedLoaders() : job.end());
-        }
-        if (switchboard != null) {
-            // A rank that comes from now on must not be given a store that is about to go.
-            switchboard.closeIfIdle();
+            tell(isUndisturbed ? job.endOrphanedLoaders() : job.end(this::closeIfIdle));
         }
         List<Leftover> left = job.leftRunning();
         if (!left.isEmpty()) {
@@ -60,16 +55,24 @@ final class Leftovers implements Ranks {
         }
     }
 
+    private boolean closeIfIdle() {
+        return switchboard == null || switchboard.closeIfIdle();
+    }
+
     private void tellOfWait(Job.Wait wait, List<Leftover> processes) {
         String them = name(processes, MOST_AWAITED_NAMED);
-        console.say(switch (wait) {
-            case WORK -> "the command has ended, but its job runs on, so Muster stays with " + them + ". Ctrl-C "
-                    + (settings.keepLeftovers() ? "leaves the job without its store." : "ends the job.");
-            case INIT -> "the command has ended. Waiting up to " + Phrases.duration(Job.LONGEST_START.toMillis())
-                    + " to see whether " + them + " will become a rank. Ctrl-C ends the wait.";
-            case END -> "waiting up to " + Phrases.duration(settings.killAfter().toMillis()) + " (--kill-after) for "
-                    + them + " to end. Ctrl-C kills " + (processes.size() == 1 ? "it" : "them") + " now.";
-        });
+        console.say(
+                switch (wait) {
+                    case WORK ->
+                        "the command has ended, but its job runs on, so Muster stays with " + them + ". Ctrl-C "
+                                + (settings.keepLeftovers() ? "leaves the job without its store." : "ends the job.");
+                    case INIT ->
+                        "the command has ended. Waiting up to " + Phrases.duration(Job.LONGEST_START.toMillis())
+                                + " to see whether " + them + " will become a rank. Ctrl-C ends the wait.";
+                    case END ->
+                        "waiting up to " + Phrases.duration(settings.killAfter().toMillis()) + " (--kill-after) for "
+                                + them + " to end. Ctrl-C kills " + (processes.size() == 1 ? "it" : "them") + " now.";
+                });
     }
 
     private void tell(Job.Sweep sweep) {

@@ -35,7 +35,12 @@ public final class NodeAgent {
      * @param embedded for the store inside the agent, if the settings name no server
      * @param warnings lines to print first
      */
-    public static int run(List<String> command, AgentSettings settings, ServerSettings embedded, String version, List<String> warnings)
+    public static int run(
+            List<String> command,
+            AgentSettings settings,
+            ServerSettings embedded,
+            String version,
+            List<String> warnings)
             throws InterruptedException {
         Node node;
         try {
@@ -90,7 +95,10 @@ public final class NodeAgent {
             HookFiles.unpack(folder);
             variables.put("MUSTER_AGENT", Switchboard.socketName(node));
             return Supervisor.start(
-                    command, new Supervisor.Additions(variables, Map.of("PYTHONPATH", folder.toString())), folder, terms);
+                    command,
+                    new Supervisor.Additions(variables, Map.of("PYTHONPATH", folder.toString())),
+                    folder,
+                    terms);
         } catch (IOException e) {
             throw new AgentException("cannot write a temporary folder (" + e
                     + "). Name another with -Djava.io.tmpdir in MUSTER_JAVA_OPTS.");

@@ -55,9 +55,10 @@ public final class Main {
 
     /** Java reports a limit on processes as a lack of memory. An orderly exit would need more threads. */
     private static void giveUpForLackOfRoom(OutOfMemoryError error) {
-        System.err.println(String.valueOf(error.getMessage()).contains("thread")
-                ? "muster: cannot start a thread. Raise `ulimit -u`, or the container's limit on pids."
-                : "muster: out of memory. Raise -Xmx in MUSTER_JAVA_OPTS.");
+        System.err.println(
+                String.valueOf(error.getMessage()).contains("thread")
+                        ? "muster: cannot start a thread. Raise `ulimit -u`, or the container's limit on pids."
+                        : "muster: out of memory. Raise -Xmx in MUSTER_JAVA_OPTS.");
         Runtime.getRuntime().halt(StartException.OWN_FAILURE);
     }
 

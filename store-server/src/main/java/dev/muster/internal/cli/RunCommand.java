@@ -165,7 +165,7 @@ final class RunCommand implements Callable<Integer> {
                         onFailure,
                         hook,
                         keepLeftovers,
-killAfter,
+                        killAfter,
                         hangDetection == Flags.Switch.ON,
                         stacks == Flags.Switch.ON,
                         giveUpAfter,
@@ -176,7 +176,8 @@ killAfter,
                                 tlsKey,
                                 linkTokenFile)),
                 store.toSettings(Runtime.getRuntime().maxMemory()),
-                Main.version(), warnings);
+                Main.version(),
+                warnings);
     }
 
     static final class Server implements ITypeConverter<ServerAddress> {

@@ -54,19 +54,6 @@ final class Census {
         return List.copyOf(live.values());
     }
 
-    /**
-     * Whether torchrun has signalled it and gone. It signals a worker's whole group but waits only for the worker, which
-     * may be a shell that dies at once.
-     */
-    boolean hasOutlivedItsWorker(Proc rank) {
-        Proc leader = Proc.of(rank.group());
-        return (leader == null || leader.dead())
-                && !roster.isInCommandsGroup(rank)
-                && !rank.isFork()
-                && !Traits.runsMultiprocessing(rank)
-                && Traits.hasTorchrunsVariables(rank);
-    }
-
     /** Whoever starts ranks with multiprocessing is their launcher, though it never asks for a store. */
     private void addSpawnersOf(Proc rank) {
         Proc child = rank;

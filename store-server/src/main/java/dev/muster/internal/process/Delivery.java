@@ -33,7 +33,7 @@ final class Delivery implements Relay.Recipient {
         if (command != null && !hasIt.test(command)) {
             send(command, signal, isStop);
         }
-        if (command != null && !(isStop && wentToGroup)) {
+        if (command != null && !isStop) {
             return;
         }
         Census census = new Census(roster, children.ofCommand());
@@ -50,6 +50,12 @@ final class Delivery implements Relay.Recipient {
             members.stream()
                     .filter(member -> isAddressee(member, isStop) && !hasIt.test(member.process()))
                     .forEach(member -> send(member.process(), signal, isStop));
+        }
+        for (Member member : members) {
+            Proc torchrun = member.torchrun();
+            if (isStop && torchrun != null && roster.wasAsked(torchrun) && torchrun.catches(signal)) {
+                roster.noteAsked(member.process());
+            }
         }
     }
 

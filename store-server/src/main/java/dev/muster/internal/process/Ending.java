@@ -60,7 +60,8 @@ final class Ending {
                 left.forEach(member -> survivors.add(member.process().pid()));
                 break;
             }
-            int turn = left.stream().mapToInt(member -> member.role().turn()).min().orElseThrow();
+            int turn =
+                    left.stream().mapToInt(member -> member.role().turn()).min().orElseThrow();
             List<Member> due = left.stream()
                     .filter(member -> member.role().turn() == turn || member.role() == Role.ORPHANED_LOADER)
                     .toList();
@@ -70,9 +71,11 @@ final class Ending {
             if (!hasTold && !isOverdue && elapsed >= QUIET_MILLIS) {
                 hasTold = true;
                 terms.onWait()
-                        .accept(Job.Wait.END, due.stream()
-                                .map(member -> Leftover.of(member.process()))
-                                .toList());
+                        .accept(
+                                Job.Wait.END,
+                                due.stream()
+                                        .map(member -> Leftover.of(member.process()))
+                                        .toList());
             }
             pause = elapsed < QUIET_MILLIS ? FIRST_POLL_MILLIS : POLL_MILLIS;
             Pause.millis(pause);
@@ -124,8 +127,7 @@ final class Ending {
 
     /** A second signal would break off the save that the first began. False if it may not be signalled. */
     private boolean ask(Member member) {
-        boolean isToldByOthers = roster.wasAsked(member.process()) || member.torchrun() != null;
-        roster.noteAsked(member.process());
+        boolean isToldByOthers = roster.noteAsked(member.process()) || member.torchrun() != null;
         return (isToldByOthers && member.role() != Role.ORPHANED_LOADER)
                 || member.process().signal(Signals.TERM);
     }

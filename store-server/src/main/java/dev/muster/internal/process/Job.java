@@ -7,8 +7,8 @@ import java.util.Collection;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
-import java.util.function.BooleanSupplier;
 import java.util.function.BiConsumer;
+import java.util.function.BooleanSupplier;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
 
@@ -17,13 +17,14 @@ import java.util.stream.Collectors;
  * children of multiprocessing. No other process is ever signalled.
  */
 public final class Job {
-    /** How long a busy Python with PyTorch is given to reach its init. */
-    public static final Duration LONGEST_START = Duration.ofSeconds(20);
+    /** The longest wait for a Python that seems to be on its way to an init. */
+    public static final Duration LONGEST_START = Duration.ofMinutes(1);
 
     /** For helpers that end just after their parent, and for a signal that goes from pid to pid to reach them all. */
     private static final long SETTLE_MILLIS = 200;
 
     private static final long POLL_MILLIS = 50;
+    private static final int MOST_ROUNDS = 64;
     private static final Duration QUIET = Duration.ofSeconds(1);
     private static final Duration SHORTEST_MEMORY = Duration.ofMinutes(5);
 
@@ -85,15 +86,14 @@ public final class Job {
      * @return false if INT or TERM came first
      */
     public boolean stay(BooleanSupplier close) {
-        long requests = relay.requestsToEnd();
-        BooleanSupplier isInterrupted = () -> relay.requestsToEnd() > requests;
+        BooleanSupplier isInterrupted = () -> relay.wasAskedToEndWithin(memory());
         long began = System.nanoTime();
         boolean hasTold = false;
         delivery.setJobRunningOn(true);
         try {
             while (!isInterrupted.getAsBoolean()) {
                 List<Proc> running = awaitRankOrLauncher(process -> true, isInterrupted);
-                if (running.isEmpty() && !isInterrupted.getAsBoolean() && close.getAsBoolean()) {
+                if (running.isEmpty() && !isInterrupted.getAsBoolean() && isOver(close)) {
                     return true;
                 }
                 // This may last for days, so it reads all of /proc only when one of them has ended.
@@ -105,7 +105,8 @@ public final class Job {
                     Pause.millis(SETTLE_MILLIS);
                     learnRanks();
                 } while (!running.isEmpty()
-                        && running.stream().map(Proc::identity).allMatch(Proc::isAlive)
+                        && running.stream()
+                                .allMatch(process -> roster.isMember(process) && Proc.isAlive(process.identity()))
                         && !isInterrupted.getAsBoolean());
             }
             return false;
@@ -114,22 +115,26 @@ public final class Job {
         }
     }
 
-    /** Ends every member, and those that were on their way to becoming one. */
-    public Sweep end() {
+    /** Ends every member, and those that were on their way to becoming one. Takes what {@link #stay} takes. */
+    public Sweep end(BooleanSupplier close) {
         settle();
         relay.catchUp();
         roster.forgetAskedBefore(memory());
         BooleanSupplier hurry = nextInterrupt();
         Census first = census();
         first.members().stream()
-                .filter(member -> member.role() == Role.RANK && first.hasOutlivedItsWorker(member.process()))
-                .forEach(member -> roster.noteAsked(member.process()));
+                .map(Member::process)
+                .filter(roster::hasOutlivedItsWrapper)
+                .forEach(roster::noteAsked);
         // Only these and their children: a loop in the background could start new ones for ever.
-        Set<Long> pythons = first.others().stream().filter(Traits::isPython).map(Proc::pid).collect(Collectors.toSet());
+        Set<Long> pythons =
+                first.others().stream().filter(Traits::isPython).map(Proc::pid).collect(Collectors.toSet());
         Sweep sweep = end(member -> true, hurry);
-        while (sweep.survivors().isEmpty()
-                && !awaitRankOrLauncher(process -> pythons.contains(process.pid()) || pythons.contains(process.parent()), hurry)
-                        .isEmpty()) {
+        Predicate<Proc> isCandidate = process -> pythons.contains(process.pid()) || pythons.contains(process.parent());
+        for (int round = 0; round < MOST_ROUNDS && sweep.survivors().isEmpty(); round++) {
+            if (awaitRankOrLauncher(isCandidate, hurry).isEmpty() && isOver(close)) {
+                break;
+            }
             sweep = sweep.then(end(member -> true, hurry));
         }
         return sweep;
@@ -209,11 +214,21 @@ public final class Job {
             List<Proc> running = ranksAndLaunchers(census);
             if (!running.isEmpty()
                     || giveUp.getAsBoolean()
-                    || !latecomers.mayComeFrom(census.all().stream().filter(isCandidate).toList())) {
+                    || !latecomers.mayComeFrom(
+                            census.all().stream().filter(isCandidate).toList())) {
                 return running;
             }
             Pause.millis(POLL_MILLIS);
         }
+    }
+
+    /** A rank whose request was already under way gets in even after the close. */
+    private boolean isOver(BooleanSupplier close) {
+        if (!close.getAsBoolean()) {
+            return false;
+        }
+        settle();
+        return ranksAndLaunchers(census()).isEmpty();
     }
 
     private void tell(Wait wait, List<Proc> processes) {

@@ -14,7 +14,12 @@ final class Latecomers {
     /** For a shell, nohup or env to start the Python, and between two steps of a Python's start. */
     private static final Duration LULL = Duration.ofMillis(500);
 
-    private static final Duration TO_LOAD_TORCH = Duration.ofSeconds(3);
+    /** For this long, any sign of work in a Python counts. */
+    private static final Duration AT_FIRST = Duration.ofSeconds(3);
+
+    // Processor time, in ticks of 10 ms, as a crowded node or a slow disk stretches the time by the clock.
+    private static final long TICKS_TO_LOAD_TORCH = 100;
+    private static final long TICKS_TO_REACH_INIT = 1500;
 
     private final Consumer<List<Proc>> onLongWait;
     private final long beganNanos = System.nanoTime();
@@ -29,10 +34,9 @@ final class Latecomers {
     /** Call it again and again, while no rank or launcher lives. */
     boolean mayComeFrom(List<Proc> processes) {
         long now = System.nanoTime();
-        boolean isEarly = now - beganNanos < TO_LOAD_TORCH.toNanos();
+        boolean isEarly = now - beganNanos < AT_FIRST.toNanos();
         List<Proc> starting = processes.stream()
-                .filter(process -> isBusy(process) && Traits.isPython(process))
-                .filter(python -> isEarly || Traits.hasLoadedTorch(python))
+                .filter(process -> Traits.isPython(process) && (isEarly ? hasWorked(process) : isStarting(process)))
                 .toList();
         cpuTicks = processes.stream().collect(Collectors.toMap(Proc::identity, Proc::cpuTicks));
         if (!starting.isEmpty()) {
@@ -42,10 +46,18 @@ final class Latecomers {
                 onLongWait.accept(starting);
             }
         }
-        return !processes.isEmpty() && now - lastSignNanos < LULL.toNanos() && now - beganNanos < Job.LONGEST_START.toNanos();
+        return !processes.isEmpty()
+                && now - lastSignNanos < LULL.toNanos()
+                && now - beganNanos < Job.LONGEST_START.toNanos();
     }
 
-    private boolean isBusy(Proc process) {
+    private static boolean isStarting(Proc python) {
+        return python.state() == Proc.State.BUSY
+                && (python.cpuTicks() < TICKS_TO_LOAD_TORCH
+                        || (python.cpuTicks() < TICKS_TO_REACH_INIT && Traits.hasLoadedTorch(python)));
+    }
+
+    private boolean hasWorked(Proc process) {
         return process.state() == Proc.State.BUSY
                 || process.cpuTicks() > cpuTicks.getOrDefault(process.identity(), Long.MAX_VALUE);
     }

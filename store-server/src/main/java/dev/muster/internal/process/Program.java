@@ -43,8 +43,10 @@ final class Program {
                         shown + ": command not found"
                                 + (name.contains("=") ? ". To set a variable, put `env` first." : ""));
             case Libc.ENOENT -> new StartException(StartException.NOT_FOUND, shown + ": its interpreter was not found");
-            case Libc.EAGAIN -> new StartException(StartException.OWN_FAILURE,
-                    "no room to start " + shown + ". Raise `ulimit -u`, or the container's limit on pids.");
+            case Libc.EAGAIN ->
+                new StartException(
+                        StartException.OWN_FAILURE,
+                        "no room to start " + shown + ". Raise `ulimit -u`, or the container's limit on pids.");
             default ->
                 new StartException(StartException.NOT_EXECUTABLE, shown + ": cannot execute: " + Libc.strerror(error));
         };

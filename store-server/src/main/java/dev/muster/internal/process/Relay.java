@@ -32,7 +32,7 @@ final class Relay {
 
     private long everArrived;
     private long interrupts;
-    private long requestsToEnd;
+    private boolean wasAskedToEnd;
     private long lastRequestNanos;
     private boolean closed;
 
@@ -72,13 +72,9 @@ final class Relay {
         return interrupts;
     }
 
-    /** How often INT or TERM has been handed on. */
-    synchronized long requestsToEnd() {
-        return requestsToEnd;
-    }
-
+    /** By INT or TERM, which unlike a hang-up leave no doubt. */
     synchronized boolean wasAskedToEndWithin(Duration time) {
-        return requestsToEnd > 0 && System.nanoTime() - lastRequestNanos < time.toNanos();
+        return wasAskedToEnd && System.nanoTime() - lastRequestNanos < time.toNanos();
     }
 
     /** Hands on what has arrived by now. */
@@ -119,7 +115,7 @@ final class Relay {
         }
         interrupts += Long.bitCount(arrived & KEYBOARD & ~ignored);
         if ((arrived & ENDING & ~ignored) != 0) {
-            requestsToEnd++;
+            wasAskedToEnd = true;
             lastRequestNanos = System.nanoTime();
         }
         if (arrived != trapped) {

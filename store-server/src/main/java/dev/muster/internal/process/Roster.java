@@ -24,6 +24,8 @@ final class Roster {
         COMMAND,
         MEMBER,
         RANK,
+        /** Its process group is that of a worker of torchrun's, which is no Python. */
+        WRAPPED,
         /** It has had a signal that tells it to end. */
         ASKED
     }
@@ -44,7 +46,6 @@ final class Roster {
     /** The arguments of processes that may be torchrun. */
     private final Set<List<String>> launches = Recent.set(MOST_LAUNCHES);
 
-    private long commandsGroup;
     private int pruneAt = FEWEST_TO_PRUNE;
 
     Roster(Consumer<Set<String>> publish) {
@@ -70,7 +71,6 @@ final class Roster {
 
     synchronized void noteCommand(Proc command, List<String> arguments) {
         launches.add(arguments);
-        commandsGroup = command.group();
         // Only its group counts. Its forks may be a shell's background work.
         origins.put(new Origin(command.group(), 0), command.startTicks());
         note(command, Fact.COMMAND);
@@ -90,6 +90,10 @@ final class Roster {
     synchronized void addRank(Proc rank) {
         add(rank);
         note(rank, Fact.RANK);
+        Proc leader = Proc.of(rank.group());
+        if (leader != null && !Traits.isPython(leader) && Traits.hasTorchrunsVariables(leader)) {
+            note(rank, Fact.WRAPPED);
+        }
     }
 
     /** A member that runs another program by now is one no longer. One that hangs on its way out still is. */
@@ -100,8 +104,11 @@ final class Roster {
         }
     }
 
-    synchronized void noteAsked(Proc process) {
+    /** Returns whether it had been asked before. */
+    synchronized boolean noteAsked(Proc process) {
+        boolean wasAsked = wasAsked(process);
         note(process, Fact.ASKED);
+        return wasAsked;
     }
 
     /** A process that has worked on for this long took the signal for something else. */
@@ -139,8 +146,13 @@ final class Roster {
         return origins.keySet().stream().anyMatch(origin -> origin.group == process.group());
     }
 
-    synchronized boolean isInCommandsGroup(Proc process) {
-        return process.group() == commandsGroup;
+    /**
+     * Whether torchrun has signalled this rank and gone. It signals a worker's whole group but waits only for the
+     * worker, which may be a shell around the rank that dies at once.
+     */
+    boolean hasOutlivedItsWrapper(Proc rank) {
+        Proc wrapper = Proc.of(rank.group());
+        return has(rank, Fact.WRAPPED) && (wrapper == null || wrapper.dead());
     }
 
     synchronized List<List<String>> launches() {

@@ -51,7 +51,8 @@ final class Traits {
 
     /** Whether it runs just what a torchrun with these arguments was told to run. */
     static boolean runsScriptOf(Proc process, List<String> launcher) {
-        List<String> script = withoutAdditions(process.arguments().stream().skip(1).toList());
+        List<String> script =
+                withoutAdditions(process.arguments().stream().skip(1).toList());
         List<String> told = withoutAdditions(launcher);
         return !script.isEmpty()
                 && told.size() > script.size()
@@ -66,6 +67,8 @@ final class Traits {
     }
 
     private static List<String> withoutAdditions(List<String> words) {
-        return words.stream().filter(ADDED_BY_TORCHRUN.asMatchPredicate().negate()).toList();
+        return words.stream()
+                .filter(ADDED_BY_TORCHRUN.asMatchPredicate().negate())
+                .toList();
     }
 }
