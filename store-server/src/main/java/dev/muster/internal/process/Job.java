@@ -38,7 +38,11 @@ public final class Job {
         END
     }
 
-    /** @param onWait told of each wait that lasts long enough to be noticed */
+    /**
+     * How the job is to be ended.
+     *
+     * @param onWait told of each wait that lasts long enough to be noticed
+     */
     public record Terms(Duration killAfter, Ranks ranks, BiConsumer<Wait, List<Leftover>> onWait) {}
 
     /**
