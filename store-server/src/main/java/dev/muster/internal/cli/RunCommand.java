@@ -3,6 +3,7 @@ package dev.muster.internal.cli;
 import dev.muster.internal.agent.AgentSettings;
 import dev.muster.internal.agent.NodeAgent;
 import dev.muster.internal.cli.client.ServerAddress;
+import dev.muster.internal.process.Headroom;
 import dev.muster.internal.server.AllowList;
 import dev.muster.internal.server.Stores;
 import java.net.InetSocketAddress;
@@ -151,6 +152,7 @@ final class RunCommand implements Callable<Integer> {
 
     @Override
     public Integer call() throws InterruptedException, SocketException {
+        Headroom.require();
         StoreOptions store = new StoreOptions();
         store.allow = allow;
         return NodeAgent.run(
