@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 from .generate import generate
+from .handful import handful
 from .kinds import kinds_of
 from .muster_command import muster_command
 from .pool import Pool
@@ -28,6 +29,7 @@ def parse_arguments():
     add("programs", nargs="*", metavar="SEED|FILE", help="run these instead, and show their output if they fail")
     add("--first", type=int, default=1, help="the first seed (1)")
     add("--count", type=within(1, 100_000), default=100, help="how many programs (100)")
+    add("--handful", action="store_true", help="of these, run only a cheap few among which every kind occurs")
     add("--workers", type=within(1, 64), default=8, help="how many run at once (8); each takes about 1 GiB")
     add("--muster", default=str(ROOT / "store-server/target/muster.jar"), help="a jar or a command (the built jar)")
     add("--bare", action="store_true", help="run both times without Muster, to check the programs themselves")
@@ -125,6 +127,7 @@ def main():
         scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="launches-"))
         try:
             cases = list(map(Case, options.programs or map(str, range(options.first, options.first + options.count))))
+            cases = handful(cases) if options.handful and not options.programs else cases
             muster = None if options.bare or options.print else muster_command(options.muster, scratch)
         except (OSError, SyntaxError, ValueError) as error:
             print(f"compare-launches: {error}", file=sys.stderr)

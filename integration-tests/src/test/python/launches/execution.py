@@ -14,7 +14,7 @@ from .plan import COMMANDS
 
 POLL_SECONDS = 0.05
 # However busy its processes look, a run ends after this many times the patience.
-MOST_PATIENCES = 15
+MOST_PATIENCES = 10
 MOST_LOG_CHARS = 2000
 
 
@@ -74,19 +74,19 @@ class Execution:
             self._announce("process group of the command", command.pid)
 
     def _await_end(self, patience):
-        """A hang is `patience` seconds with no new event. A moment at which a process wants the CPU does not count."""
+        """A hang is `patience` seconds with no new event. A moment at which anyone is busy does not count."""
         deadline = time.monotonic() + MOST_PATIENCES * patience
         idle_seconds, last_event = 0.0, None
         while not self.failures():
-            pause = POLL_SECONDS if idle_seconds < 1 else 5 * POLL_SECONDS
+            pause = max(POLL_SECONDS, idle_seconds / 10)
             time.sleep(pause)
             self._collect_statuses()
-            if len(self.statuses) == len(self._processes) and not self._states():
+            if len(self.statuses) == len(self._processes) and not self._pids():
                 return
             event = (self.folder / "events").stat().st_mtime_ns
             if event != last_event:
                 idle_seconds, last_event = 0.0, event
-            elif idle_seconds < 1 or not {"R", "D"}.intersection(self._states().values()):
+            elif idle_seconds < 2 or not _anyone_is_busy():
                 idle_seconds += pause
             if idle_seconds > patience or time.monotonic() > deadline:
                 self.hangs = True
@@ -103,20 +103,30 @@ class Execution:
         (self.folder / "draft").write_text(json.dumps(value))
         (self.folder / "draft").replace(self.folder / "events" / event)
 
-    def _states(self):
-        """By pid. The working folder marks the run's processes, however they have detached themselves."""
-        states = {}
+    def _pids(self):
+        """The working folder marks the run's processes, however they have detached themselves."""
+        pids = []
         for pid in filter(str.isdigit, os.listdir("/proc")):
             with contextlib.suppress(OSError):
                 if os.readlink(f"/proc/{pid}/cwd") == str(self.folder):
-                    states[int(pid)] = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
-        return states
+                    pids.append(int(pid))
+        return pids
 
     def _end_everything(self):
         for process in self._processes.values():
             process.kill()
-        while pids := self._states():
+        while pids := self._pids():
             for pid in pids:
                 with contextlib.suppress(ProcessLookupError):
                     os.kill(pid, signal.SIGKILL)
             time.sleep(POLL_SECONDS)
+
+
+def _anyone_is_busy():
+    """Whether a thread of another process runs, or waits for a CPU or the disk. A worker sees only its own."""
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError):
+            for thread in os.listdir(f"/proc/{pid}/task") if int(pid) != os.getpid() else ():
+                if Path(f"/proc/{pid}/task/{thread}/stat").read_bytes().rpartition(b") ")[2][:1] in (b"R", b"D"):
+                    return True
+    return False

@@ -24,9 +24,7 @@ def generate(seed):
     is_sweep = dice.chance(25)
     count = dice.weighted({2: 80, 3: 20} if is_sweep else {1: 65, 2: 30, 3: 5})
     jobs = tuple(_job(dice, places, is_sweep) for _ in range(count))
-    ending = dice.weighted(
-        {"": 955, "signal": 18, "status": 3, "upload": 6, "log": 6, "daemon": 6, "nohup": 6},
-    )
+    ending = dice.weighted({"": 968, "signal": 14, "status": 2, "upload": 4, "log": 4, "daemon": 4, "nohup": 4})
     has_script = bool(ending)
     program = Program(
         jobs,

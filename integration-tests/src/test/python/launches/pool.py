@@ -2,6 +2,7 @@
 
 import collections
 import json
+import math
 import os
 import queue
 import re
@@ -29,7 +30,7 @@ class Pool:
         for index, source in enumerate(sources):
             waiting[layout_of(source)["server"]].append(index)
         verdicts = queue.SimpleQueue()
-        share = round(len(self._workers) * len(waiting[True]) / max(len(sources), 1))
+        share = math.ceil(len(self._workers) * len(waiting[True]) / max(len(sources), 1))
 
         def work(worker, prefers_server):
             # A change between programs with and without a server costs a worker its agents.

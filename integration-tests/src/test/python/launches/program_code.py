@@ -117,16 +117,21 @@ def _before_start(slot, node):
 def _spawn_call(slot, node):
     job = slot.job
     method = "spawn" if job.imports else "fork"
-    return f'spawn({slot.name}_rank, ranks={list(range(node * job.per_node, (node + 1) * job.per_node))}, by="{method}")'
+    return (
+        f'spawn({slot.name}_rank, ranks={list(range(node * job.per_node, (node + 1) * job.per_node))}, by="{method}")'
+    )
 
 
 def _torchrun(slot, node):
     job, host = slot.job, slot.job.hosts[node]
-    flags = f"--nnodes={job.nodes} --nproc_per_node={job.per_node} --max_restarts={2 if job.restart else 0} " + {
-        "static": f"--node_rank={node} --master_addr={host} --master_port={{port}}",
-        "c10d": f"--rdzv_backend=c10d --rdzv_id={slot.name} --rdzv_endpoint={host}:{{port}}",
-        "standalone": "--standalone",
-    }[job.launcher]
+    flags = (
+        f"--nnodes={job.nodes} --nproc_per_node={job.per_node} --max_restarts={2 if job.restart else 0} "
+        + {
+            "static": f"--node_rank={node} --master_addr={host} --master_port={{port}}",
+            "c10d": f"--rdzv_backend=c10d --rdzv_id={slot.name} --rdzv_endpoint={host}:{{port}}",
+            "standalone": "--standalone",
+        }[job.launcher]
+    )
     if job.launcher != "standalone":
         yield f"port = {port_of(slot)}"
     yield f'take_turn("{slot.name}{node}", after={slot.predecessors()[node]!r})'

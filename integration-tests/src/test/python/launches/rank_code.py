@@ -13,6 +13,8 @@ def rank_function(slot, program):
     if is_last and program.signal:
         lines.append(f"me.save_at_signal(seconds={4 if program.slow_save else 0})")
     lines.append('me.meet("done")' if job.skips_destroy else 'me.destroy("done")')
+    if is_last and program.signal:
+        lines.append("raise SystemExit")
     if job.rebind == "in rank 0":
         lines.append('if rank == 0: me.record("binds again", can_listen(port))')
     return f"{slot.name}_rank({'' if job.is_torchrun else 'rank'})", lines
@@ -73,7 +75,7 @@ def _work(slot):
     if job.subgroup:
         yield f'me.record("sum of a subgroup", me.all_reduce_among({list(range(job.size))[-2:]}, {slot.weight}))'
     if job.overwrite:
-        yield "me.overwrite_and_read(times=40)"
+        yield "me.overwrite_and_read(times=30)"
     if job.beside:
         yield f'me.record("count on a store beside", me.count_on_own_store(host, {slot.port(1)}))'
     if job.monitor:

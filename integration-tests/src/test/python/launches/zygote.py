@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 SCRIPT = Path(__file__).resolve().parent.parent / "support" / "zygote.py"
+READY = "zygote ready"
 
 
 class Zygote:
@@ -16,9 +17,6 @@ class Zygote:
 
     def argv(self, *python_flags):
         return [sys.executable, "-u", *python_flags, str(SCRIPT), self.path]
-
-    def is_ready(self):
-        return Path(self.path).exists()
 
     def fork(self, argv, env, log):
         return Fork(self.path, {"argv": argv, "env": env, "log": str(log)})

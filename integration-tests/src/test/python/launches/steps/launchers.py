@@ -1,5 +1,6 @@
 """Ways to start a program's functions as processes. Most fork, as an import of PyTorch takes seconds."""
 
+import logging
 import multiprocessing.connection
 import os
 import sys
@@ -63,6 +64,10 @@ def spawn_all(in_turn, in_threads):
 def torchrun(function, flags, forks):
     from torch.distributed import run
 
+    # To log an error, PyTorch's formatter imports the compiler, which takes seconds.
+    for logger in logging.root.manager.loggerDict.values():
+        for handler in getattr(logger, "handlers", ()):
+            handler.setFormatter(None)
     start = ["--run_path", "--start_method=fork"] if forks else []
     run.main([*flags.split(), "--monitor_interval=0.1", *start, os.path.abspath("program.py"), function.__name__])
 
