@@ -21,7 +21,8 @@ def shrink(program, which_fail):
         elif edits := failing([[edit] for edit in _simplifications(program)]):
             # A hang is slow to show, so the edits that are harmless alone are tried together.
             counts = sorted({len(edits), (len(edits) + 1) // 2, 1}, reverse=True)
-            program = _edited(program, failing([sum(edits[:count], []) for count in counts] + edits)[0])
+            together = [[edit for (edit,) in edits[:count]] for count in counts]
+            program = _edited(program, failing(together)[0])
         else:
             return program
 
