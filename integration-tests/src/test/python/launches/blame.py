@@ -18,7 +18,7 @@ def said_about(execution, pages):
     ended_millis = time.time() * 1000
     for page in pages:
         live = _settled_stores(page, execution.started_millis, ended_millis)
-        history = _get(f"{page}/api/v1/history?limit=50")["runs"]
+        history = _get(f"{page}/api/v1/history?limit=20")["runs"]
         new_runs = [run for run in history + _live_runs(live) if run["openedAtMillis"] >= execution.started_millis]
         runs += {(run.get("job"), run["number"]): run for run in new_runs}.values()
         all_findings = live["findings"] + [finding for run in new_runs for finding in run.get("findings", [])]
@@ -49,7 +49,7 @@ def _settled_stores(page, started_millis, ended_millis):
         is_open = any(run["openedAtMillis"] >= started_millis and not run.get("outcome") for run in _live_runs(live))
         if (live["atMillis"] >= ended_millis - 1 and not is_open) or time.monotonic() > deadline:
             return live
-        time.sleep(0.25)
+        time.sleep(0.5)
 
 
 def _live_runs(live):

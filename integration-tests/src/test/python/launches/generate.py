@@ -1,6 +1,7 @@
 """Draws a program from a seed. What costs a new interpreter, or seconds of waiting, is drawn less often."""
 
 import random
+from dataclasses import replace
 
 from .plan import COMMANDS, HOOKLESS, HOSTS, OUTSIDE, Job, Program, settled
 
@@ -35,6 +36,11 @@ def generate(seed):
         slow_save=dice.chance(70),
         execs=dice.chance(30),
     )
+    if is_sweep and dice.chance(60):
+        # The trials of a real sweep are launched alike, which is when ranks can be taken for each other.
+        alike = ("launcher", "nodes", "per_node", "parent", "places", "hosts")
+        shape = {name: getattr(jobs[0], name) for name in alike}
+        program = replace(program, jobs=tuple(replace(job, **shape) for job in jobs))
     return settled(program)
 
 

@@ -33,9 +33,10 @@ class Pool:
         share = math.ceil(len(self._workers) * len(waiting[True]) / max(len(sources), 1))
 
         def work(worker, prefers_server):
-            # A change between programs with and without a server costs a worker its agents.
             for indexes in (waiting[prefers_server], waiting[not prefers_server]):
-                while (index := _take(indexes)) is not None:
+                # A change between programs with and without a server costs a worker its agents.
+                is_worth_it = len(indexes) > 4 * len(self._workers) or share == len(self._workers)
+                while (is_worth_it or indexes is waiting[prefers_server]) and (index := _take(indexes)) is not None:
                     verdicts.put((index, worker.compare(sources[index])))
 
         for number, worker in enumerate(self._workers):
