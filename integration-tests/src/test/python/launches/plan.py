@@ -83,7 +83,10 @@ def settled(program):
             job = replace(job, launcher="c10d")
         if program.has_script:
             job = replace(job, skips_destroy=False, places=tuple(OUTSIDE if p == HOOKLESS else p for p in job.places))
-        if program.signal and len(jobs) == len(program.jobs) - 1:
+        is_last = len(jobs) == len(program.jobs) - 1
+        if program.has_script and is_last:
+            job = replace(job, places=(COMMANDS[0], *job.places[1:]))
+        if program.signal and is_last:
             job = replace(job, places=Job.places, parent="", rebind="")
         jobs.append(_settled_job(_reset_unless(job, follows=jobs)))
     return replace(program, jobs=tuple(jobs))

@@ -145,11 +145,12 @@ def _torchrun(slot, node):
 def _script(program, processes):
     python = " ".join([SCRIPT_PYTHON, *processes])
     if program.background == "log":
-        yield "exec > >(trap '' INT TERM; while read -r line; do sleep 0.05; echo $line >> results/log; done)"
+        survive = "trap '' INT TERM; " if program.signal else ""
+        yield f"exec > >({survive}while read -r line; do sleep 0.05; echo $line >> results/log; done)"
     if program.background == "nohup":
         yield f"nohup {python} > nohup.log 2>&1 &"
     elif program.background == "log":
-        yield from ["seq 10", f"{'exec ' * program.execs}{python} 3>&1 1>&2 || exit", "seq 11 50"]
+        yield from ["seq 10", f"{'exec ' * program.execs}{python} >&2 || exit", "seq 11 50"]
     else:
         yield f"exec {python}" if program.execs else f"{python} || exit"
     yield f"exit {program.status}"

@@ -71,7 +71,7 @@ def _work(slot):
     job = slot.job
     yield f'me.record("sum", me.all_reduce({slot.weight}))'
     if job.store == "launcher":
-        yield 'me.record("key of the launcher", client(host, port).get("settings"))'
+        yield 'me.record("key of the launcher", me.store(host, port).get("settings"))'
     if job.subgroup:
         yield f'me.record("sum of a subgroup", me.all_reduce_among({list(range(job.size))[-2:]}, {slot.weight}))'
     if job.overwrite:

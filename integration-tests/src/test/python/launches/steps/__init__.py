@@ -5,14 +5,13 @@ from .events import announce, record, take_turn, wait, wait_until_gone
 from .launchers import give_each_attempt_a_store, join, main, spawn, spawn_all, told_by_torchrun, torchrun
 from .ports import PORTS, can_listen, port_tried_by, scan_for_free_port, wait_until_hosting, wait_until_open
 from .rank import Rank
-from .stores import client, engine, host_settings, monitor
+from .stores import engine, host_settings, monitor
 
 __all__ = [
     "PORTS",
     "Rank",
     "announce",
     "can_listen",
-    "client",
     "engine",
     "give_each_attempt_a_store",
     "host_settings",

@@ -108,12 +108,15 @@ class Rank:
         dist.barrier()
         return count
 
-    def talk_to_monitor(self, host, port):
+    def store(self, host, port):
+        """The group's own connection, without prefixes. Where a release hides that, it is a new one."""
         store = distributed_c10d._get_default_store()
         while hasattr(store, "underlying_store"):
             store = store.underlying_store
-        if not isinstance(store, dist.TCPStore):
-            store = stores.client(host, port)
+        return store if isinstance(store, dist.TCPStore) else stores.client(host, port)
+
+    def talk_to_monitor(self, host, port):
+        store = self.store(host, port)
         store.set("progress", f"{self.job} is at step 7")
         self.record("is told", store.get("order"))
         events.wait(f"{self.job} monitor is done")

@@ -20,8 +20,7 @@ class GeneratedLaunchesIT {
     private static final int SEED_WITH_SUBGROUP = 446;
 
     /** Stands in for a Muster under which a subgroup's ranks each work alone. */
-    private static final String FAULTY_HOOK =
-            """
+    private static final String FAULTY_HOOK = """
             import torch.distributed as dist
             all_reduce = dist.all_reduce
             dist.all_reduce = lambda tensor, group: group or all_reduce(tensor)
