@@ -34,7 +34,7 @@ def parse_arguments():
     add("--muster", default=str(ROOT / "store-server/target/muster.jar"), help="a jar or a command (the built jar)")
     add("--bare", action="store_true", help="run both times without Muster, to check the programs themselves")
     add("--shrink", type=within(0, 1000), default=3, metavar="N", help="how many failures to shrink (3)")
-    add("--patience", type=within(1, 600), default=20, metavar="SECONDS", help="idle time that makes a hang (20)")
+    add("--patience", type=within(10, 600), default=20, metavar="SECONDS", help="idle time that makes a hang (20)")
     add("--out", type=Path, default=ROOT / "integration-tests/target/launches", help="where failures are kept")
     add("--print", action="store_true", help="only print the programs")
     return parser.parse_intermixed_args()
