@@ -1,11 +1,31 @@
-"""A launcher's worker that makes only calls which are safe on every release."""
+"""A rank that counts its group. With --pause, it waits for that file once formed, and then needs its store again."""
+
+import argparse
+import os
+import time
 
 import torch
 import torch.distributed as dist
 
+parser = argparse.ArgumentParser()
+parser.add_argument("--pause")
+parser.add_argument("--fail", action="store_true", help="exit with 1 after the pause")
+args = parser.parse_args()
+
 dist.init_process_group("gloo")
-dist.distributed_c10d._get_default_store().set("key", "value")
-total = torch.ones(1)
-dist.all_reduce(total)
-assert total.item() == dist.get_world_size()
+group = None
+if args.pause:
+    dist.barrier()
+    os.write(1, b"paused\n")
+    while not os.path.exists(args.pause):
+        time.sleep(0.01)
+    if args.fail:
+        os._exit(1)
+    group = dist.new_group()
+total = torch.tensor(1)
+dist.all_reduce(total, group=group)
+os.write(1, f"counted {total.item()} ranks\n".encode())
 dist.barrier()
+# Gloo's destructor can deadlock on the GIL straight after a collective.
+time.sleep(0.05)
+dist.destroy_process_group()

@@ -100,7 +100,7 @@ class UnharmedRanksIT {
                         "--master_port=" + Ports.free(),
                         "--start_method=fork",
                         "--run_path",
-                        Project.PYTHON.resolve("run/summing_worker.py"))
+                        Project.PYTHON.resolve("run/safe_worker.py"))
                 .env("PYTHONMALLOC", "debug");
 
         Agent.start(lab, torchrun).report().assertHealthy(2);
