@@ -8,10 +8,6 @@ spec:
   parallelism: 2
   backoffLimit: 6
   template:
-    metadata:
-      labels:
-        # The server's NetworkPolicy admits this label.
-        muster: client
     spec:
       subdomain: train-run
       restartPolicy: OnFailure
@@ -28,19 +24,13 @@ spec:
           args: [copy, /muster]
           volumeMounts:
             - {name: muster, mountPath: /muster}
-          resources: &small
+          resources:
             requests: {cpu: 100m, memory: 256Mi}
             limits: {memory: 256Mi}
           securityContext: &restricted
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
             capabilities: {drop: [ALL]}
-        # An upgrade of the server leaves a short gap, which should not cost the job a restart.
-        - name: await-muster
-          image: muster
-          args: [wait, "--server=muster:29580", --timeout=10m]
-          resources: *small
-          securityContext: *restricted
       containers:
         - name: worker
           image: trainer
@@ -53,7 +43,6 @@ spec:
             - --master_addr=$(NAME)-0.train-run
             - /examples/ddp.py
           env:
-            - {name: MUSTER_SERVER, value: "muster:29580"}
             - name: NAMESPACE
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
             - name: NAME

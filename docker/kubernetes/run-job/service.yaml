@@ -1,4 +1,4 @@
-# Gives pod 0 the name train-run-0.train-run. Muster needs none, but without its prefix the job does.
+# Gives pod 0 the name train-run-0.train-run. The other pods dial it.
 apiVersion: v1
 kind: Service
 metadata:

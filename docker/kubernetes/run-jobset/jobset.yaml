@@ -3,7 +3,7 @@ kind: JobSet
 metadata:
   name: train-set
 spec:
-  # A failure replaces every pod. The job keeps its name, so its history shows each attempt.
+  # A failure replaces every pod.
   failurePolicy: {maxRestarts: 3}
   replicatedJobs:
     - name: workers
@@ -14,10 +14,6 @@ spec:
           parallelism: 2
           backoffLimit: 0
           template:
-            metadata:
-              labels:
-                # The server's NetworkPolicy admits this label.
-                muster: client
             spec:
               restartPolicy: Never
               automountServiceAccountToken: false
@@ -33,19 +29,13 @@ spec:
                   args: [copy, /muster]
                   volumeMounts:
                     - {name: muster, mountPath: /muster}
-                  resources: &small
+                  resources:
                     requests: {cpu: 100m, memory: 256Mi}
                     limits: {memory: 256Mi}
                   securityContext: &restricted
                     allowPrivilegeEscalation: false
                     readOnlyRootFilesystem: true
                     capabilities: {drop: [ALL]}
-                # An upgrade of the server leaves a short gap, which should not cost the job a restart.
-                - name: await-muster
-                  image: muster
-                  args: [wait, "--server=muster:29580", --timeout=10m]
-                  resources: *small
-                  securityContext: *restricted
               containers:
                 - name: worker
                   image: trainer
@@ -58,7 +48,6 @@ spec:
                     - --master_addr=$(NAME)-workers-0-0.$(NAME)
                     - /examples/ddp.py
                   env:
-                    - {name: MUSTER_SERVER, value: "muster:29580"}
                     - name: NAMESPACE
                       valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
                     - name: NAME

@@ -1,4 +1,4 @@
-# A JobSet under `muster run`, on the shared server. An init container copies Muster into its pods.
+# A JobSet under `muster run`, with no server. An init container copies Muster into its pods.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:

@@ -1,4 +1,4 @@
-# A TrainJob of Kubeflow Trainer 2 under `muster run`, on the shared server. An init container copies Muster in.
+# A TrainJob of Kubeflow Trainer 2 under `muster run`, with no server. An init container copies Muster in.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 # The Trainer refuses a TrainJob whose runtime it does not have yet.

@@ -19,10 +19,6 @@ spec:
                 trainer.kubeflow.org/trainjob-ancestor-step: trainer
             spec:
               template:
-                metadata:
-                  labels:
-                    # The server's NetworkPolicy admits this label.
-                    muster: client
                 spec:
                   automountServiceAccountToken: false
                   enableServiceLinks: false
@@ -37,25 +33,18 @@ spec:
                       args: [copy, /muster]
                       volumeMounts:
                         - {name: muster, mountPath: /muster}
-                      resources: &small
+                      resources:
                         requests: {cpu: 100m, memory: 256Mi}
                         limits: {memory: 256Mi}
                       securityContext: &restricted
                         allowPrivilegeEscalation: false
                         readOnlyRootFilesystem: true
                         capabilities: {drop: [ALL]}
-                    # An upgrade of the server leaves a short gap, which should not cost the job a restart.
-                    - name: await-muster
-                      image: muster
-                      args: [wait, "--server=muster:29580", --timeout=10m]
-                      resources: *small
-                      securityContext: *restricted
                   containers:
                     - name: node
                       image: trainer
                       command: [/muster/bin/muster, run, --]
                       env:
-                        - {name: MUSTER_SERVER, value: "muster:29580"}
                         - name: NAMESPACE
                           valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
                         - name: NAME

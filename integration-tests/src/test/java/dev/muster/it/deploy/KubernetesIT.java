@@ -8,6 +8,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.muster.it.support.Child;
 import dev.muster.it.support.Command;
+import dev.muster.it.support.Host;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.MusterProcess;
 import dev.muster.it.support.Network;
@@ -36,6 +37,8 @@ import tools.jackson.databind.node.ObjectNode;
 /** A real API server judges the manifests. There is no kubelet, so their containers' commands run as processes. */
 class KubernetesIT {
     private static final String POD = "/spec/template/spec";
+    private static final String TRAINERS_FIRST_POD = "train-node-0-0.train";
+    private static final String TRAINED = "muster: job ns.train: 1 run of 2 ranks completed.";
     private static Lab shared;
     private static ApiServer cluster;
 
@@ -64,7 +67,8 @@ class KubernetesIT {
         "sidecar,ConfigMap Service Job NetworkPolicy",
         "shared,Service Deployment NetworkPolicy",
         "leased-job,ConfigMap Job",
-        "run-job,ConfigMap Service Job"
+        "run-job,ConfigMap Service Job",
+        "run-job-on-server,ConfigMap Service Job"
     })
     void theBuiltInKindsAreValidAndRestricted(String folder, String kinds) {
         assertThat(cluster.objects(folder))
@@ -126,26 +130,19 @@ class KubernetesIT {
         assertThat(cluster.create(pod.toString()).stderr()).contains("PodSecurity", "init-pytorch");
     }
 
-    /** The launchers' addresses resolve nowhere, so the pods can only meet on Muster. */
     @ParameterizedTest
     @CsvSource({
-        "run-job, Job, /spec",
-        "run-jobset, JobSet, /spec/replicatedJobs/0/template/spec",
-        "run-kubeflow, TrainingRuntime, /spec/template/spec/replicatedJobs/0/template/spec"
+        "run-job, Job, /spec, train-0.train-run",
+        "run-jobset, JobSet, /spec/replicatedJobs/0/template/spec, train-workers-0-0.train",
+        "run-kubeflow, TrainingRuntime, /spec/template/spec/replicatedJobs/0/template/spec, " + TRAINERS_FIRST_POD
     })
-    void anExampleUnderMusterRunIsRestrictedAndTrains(String folder, String kind, String job) throws IOException {
+    void anExampleUnderMusterRunIsRestrictedAndTrainsWithNoServer(
+            String folder, String kind, String job, String firstPod) throws IOException {
         ObjectNode pod = podOf(cluster.find(folder, kind).at(job), "train");
         assertThat(cluster.create(pod.toString()).status()).isZero();
-        assertThat(pod.at("/metadata/labels"))
-                .containsAll(
-                        cluster.find("shared", "NetworkPolicy").at("/spec/ingress/0/from/0/podSelector/matchLabels"));
+        assertThat(pod.toString()).doesNotContain("MUSTER_SERVER", "--server");
         assertThat(pod.at("/spec/volumes/1/configMap/name"))
                 .isEqualTo(cluster.find(folder, "ConfigMap").at("/metadata/name"));
-        Network network = lab.network();
-        MusterProcess muster =
-                kubelet.startStore(cluster.find("shared", "Deployment").at(POD + "/containers/0"), network);
-        Map<String, String> given =
-                Map.of("MUSTER_SERVER", muster.address() + ":29580", "NAMESPACE", "ns", "NAME", "train");
         boolean isTrainer = kind.equals("TrainingRuntime");
         if (isTrainer) {
             assertThat(cluster.objects(folder))
@@ -155,22 +152,54 @@ class KubernetesIT {
                     .set("args", cluster.find(folder, "TrainJob").at("/spec/trainer/args"));
         }
 
-        kubelet.copyMuster(pod.get("spec"));
-        lab.musterCommand(words(pod.at("/spec/initContainers/1/args")).stream()
-                        .map(word -> word.replace("muster:", muster.address() + ":"))
-                        .toList())
+        assertTrains(pod, lab.network(), firstPod, isTrainer);
+    }
+
+    @Test
+    void theOverlayPutsTheJobOnTheSharedServer() throws IOException {
+        ObjectNode pod = podOf(cluster.find("run-job-on-server", "Job").get("spec"), "train");
+        assertThat(pod.at("/metadata/labels"))
+                .containsAll(
+                        cluster.find("shared", "NetworkPolicy").at("/spec/ingress/0/from/0/podSelector/matchLabels"));
+        assertThat(pod.at("/spec/initContainers/1/image")).isEqualTo(pod.at("/spec/initContainers/0/image"));
+        Network network = lab.network();
+        MusterProcess muster =
+                kubelet.startStore(cluster.find("shared", "Deployment").at(POD + "/containers/0"), network);
+        String firstPod = "train-0.train-run";
+
+        withNames(lab.musterCommand(words(pod.at("/spec/initContainers/1/args"))), network, firstPod)
                 .on(network.workerHost())
                 .output();
+        assertTrains(pod, network, firstPod, false);
+
+        eventually()
+                .untilAsserted(() ->
+                        assertThat(muster.cli("history", "ns.train").stdout()).contains("run 1: completed (2 ranks"));
+    }
+
+    private void assertTrains(JsonNode pod, Network network, String firstPod, boolean isTrainer) throws IOException {
+        kubelet.copyMuster(pod.get("spec"));
         List<Child> pods = new ArrayList<>();
-        for (int index = 0; index < 2; index++) {
-            pods.add(kubelet.worker(Torch.newest(), pod.get("spec"), index, given)
-                    .env(isTrainer ? trainersVariables(index) : Map.of())
-                    .on(index == 0 ? network.storeHost() : network.workerHost())
-                    .start());
+        for (Host host : List.of(network.storeHost(), network.workerHost())) {
+            int index = pods.size();
+            Command worker = kubelet.worker(
+                            Torch.newest(), pod.get("spec"), index, Map.of("NAMESPACE", "ns", "NAME", "train"))
+                    .env(isTrainer ? trainersVariables(index) : Map.of());
+            pods.add(withNames(worker, network, firstPod).on(host).start());
         }
 
         Child.awaitSuccess(pods);
-        assertThat(pods).allMatch(one -> one.output().contains("muster: job ns.train: 1 run of 2 ranks completed."));
+        assertThat(pods).allMatch(one -> one.output().contains(TRAINED));
+    }
+
+    /** Plays the cluster's DNS. The first pod and any server are on the first host. */
+    private Command withNames(Command container, Network network, String firstPod) throws IOException {
+        Path names = Files.writeString(
+                Files.createTempFile(lab.directory(), "hosts", ""),
+                "127.0.0.1 localhost\n%s %s muster\n"
+                        .formatted(network.storeHost().address(), firstPod));
+        return container.wrappedIn(
+                List.of("unshare", "--mount", "sh", "-c", "mount --bind \"$0\" /etc/hosts && exec \"$@\"", names));
     }
 
     private static Map<String, String> trainersVariables(int index) {
@@ -182,7 +211,7 @@ class KubernetesIT {
                 "PET_NODE_RANK",
                 "" + index,
                 "PET_MASTER_ADDR",
-                "train-node-0-0.train",
+                TRAINERS_FIRST_POD,
                 "PET_MASTER_PORT",
                 "29500");
     }

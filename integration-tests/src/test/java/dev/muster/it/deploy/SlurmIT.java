@@ -132,17 +132,18 @@ class SlurmIT {
         "torchrun, --nproc_per_node=1, false"
     })
     void aShortScriptTrainsUnderMusterRun(String script, String firstWord, boolean shared) throws IOException {
-        String server = shared
-                ? "node1:" + lab.muster().on(network.workerHost()).start().adminPort()
-                : "";
+        Command job = sbatch("slurm/" + script + ".sbatch", firstWord, Project.ROOT.resolve("examples/ddp.py"));
+        MusterProcess muster = shared ? lab.muster().on(network.workerHost()).start() : null;
 
-        sbatch("slurm/" + script + ".sbatch", firstWord, Project.ROOT.resolve("examples/ddp.py"))
-                .env("MUSTER_SERVER", server)
-                .output();
+        (shared ? job.env("MUSTER_SERVER", "node1:" + muster.adminPort()) : job).output();
 
         awaitCompletion();
-        assertThat(jobOutput())
-                .contains("Trained on 2 ranks", "muster status --server " + (shared ? server : "node0:"));
+        assertThat(jobOutput()).contains("Trained on 2 ranks");
+        if (shared) {
+            eventually()
+                    .untilAsserted(
+                            () -> assertThat(muster.get("/api/v1/history")).contains("completed"));
+        }
         assertThat(jobOutput().lines())
                 .filteredOn("muster: job 1: 1 run of 2 ranks completed."::equals)
                 .hasSize(2);
@@ -174,14 +175,21 @@ class SlurmIT {
     }
 
     @Test
-    void tasksUnderMusterRunMeetByTheJobsId() {
-        MusterProcess muster = lab.muster().on(network.storeHost()).start();
+    void withNoServerAHangOnOneNodeIsExplainedOnBoth() throws IOException {
+        Child job = srunUnderMuster("run/slow_loader.py")
+                .env("MUSTER_STALL_AFTER", "1s")
+                .start();
 
-        srunUnderMuster(muster, "SLURM_PROCID").start().awaitSuccess();
+        List<String> told = job.awaitLines("stuck-collective", 2);
+        Files.createFile(lab.directory().resolve("loaded"));
 
+        job.awaitSuccess();
+        assertThat(told).map(line -> line.split(":", 2)[0]).contains("0", "1");
         for (Report report : reports()) {
-            report.assertHealthy(2);
             assertThat(report.job()).isEqualTo("1");
+            assertThat(report.outcomes()).containsExactly("completed 2");
+            assertThat(report.finding("stuck-collective").message())
+                    .contains("Rank 0 has waited", "Rank 1 on node1 is 1 collective behind, in load_shard");
         }
     }
 
@@ -189,7 +197,9 @@ class SlurmIT {
     void aTaskThatContradictsItsSlurmRankIsNamed() throws IOException {
         MusterProcess muster = lab.muster().on(network.storeHost()).start();
 
-        Child job = srunUnderMuster(muster, "SLURM_LOCALID").start();
+        Child job = srunUnderMuster("run/ranked_by.py", "SLURM_LOCALID", "SLURM_NTASKS")
+                .env("MUSTER_SERVER", "node0:" + muster.adminPort())
+                .start();
         job.awaitLines("started it as rank", 2);
         Files.createFile(lab.directory().resolve("give-up"));
 
@@ -201,10 +211,12 @@ class SlurmIT {
         }
     }
 
-    private Command srunUnderMuster(MusterProcess muster, String rankVariable) {
-        return onNode(0, "srun", "--nodes=2", "sh", "-c", "exec muster run --report $SLURMD_NODENAME.json -- \"$@\"")
-                .args("sh", "python", Project.PYTHON.resolve("run/ranked_by.py"), rankVariable, "SLURM_NTASKS")
-                .env("MUSTER_SERVER", "node0:" + muster.adminPort())
+    /** Each line of output begins with its task's number. */
+    private Command srunUnderMuster(String script, Object... args) {
+        return onNode(0, "srun", "--nodes=2", "--label")
+                .args("sh", "-c", "exec muster run --report $SLURMD_NODENAME.json -- \"$@\"")
+                .args("sh", "python", Project.PYTHON.resolve(script))
+                .args(args)
                 .env("MASTER_ADDR", "node0")
                 .env("MASTER_PORT", 29_500);
     }
