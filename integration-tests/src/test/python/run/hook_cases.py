@@ -5,7 +5,6 @@ import gc
 import multiprocessing
 import os
 import pickle
-import subprocess
 import sys
 import time
 
@@ -71,22 +70,6 @@ def rpc_beside_a_group(rank):
     dist.barrier()
 
 
-def outlive_rank_zero():
-    """As under Lightning, rank 0 is the command, starts its peer, and does not wait for it."""
-    is_peer = "PEER" in os.environ
-    if not is_peer:
-        peer = subprocess.Popen([sys.executable, *sys.argv], env={**os.environ, "PEER": "1"}, stdin=subprocess.PIPE)
-        os.dup(peer.stdin.fileno())
-    init(int(is_peer))
-    dist.barrier()
-    dist.destroy_process_group()
-    if is_peer:
-        sys.stdin.read()
-        # It works on for longer than the agent lets any other leftover settle.
-        subprocess.run(["sleep", "1"], check=True)
-        print("the peer has saved its work", flush=True)
-
-
 def trial(rank, number, may_start, has_started):
     may_start[rank].wait()
     has_started[rank].set()
@@ -120,7 +103,7 @@ def two_trials_on_one_port():
         assert parent.exitcode == 0
 
 
-if sys.argv[1] in ("outlive_rank_zero", "two_trials_on_one_port"):
+if sys.argv[1] == "two_trials_on_one_port":
     globals()[sys.argv[1]]()
 else:
     for case in sys.argv[1:]:

@@ -53,6 +53,7 @@ class StoreFacts(Part):
     multi_tenant: bool
     has_hosted: bool
     may_be_client: bool
+    expects_error: bool
 
 
 @dataclass

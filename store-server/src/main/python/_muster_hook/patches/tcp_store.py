@@ -13,6 +13,7 @@ from ..agent import AGENT
 from ..default_group import DEFAULT_GROUP
 from ..messages import Purpose, Reply, StoreFacts
 from ..occasion import Occasion
+from ..probes import handlers
 from ..process import PROCESS
 from ..session import Session, declaration
 from ..surprises import Guard
@@ -82,6 +83,7 @@ class Request:
             self.multi_tenant,
             has_hosted=port in PROCESS.hosted_ports,
             may_be_client=self.is_master and compat.forgives_failed_bind(port),
+            expects_error=self.is_master and handlers.expects_taken_port(port),
         )
 
 

@@ -54,10 +54,7 @@ class FrameworksIT {
         return ifAsked("run/with_trainer.py");
     }
 
-    /**
-     * Ray picks its node's own address, and nothing says that no other node has ranks, so it needs a shared server. The
-     * lab's folder has too long a name for Ray's sockets.
-     */
+    /** The lab's folder has too long a name for Ray's sockets. */
     @ParameterizedTest(allowZeroInvocations = true)
     @MethodSource
     void rayTrain(String script, @TempDir Path sockets) {
@@ -65,7 +62,7 @@ class FrameworksIT {
         Command ray =
                 lab.python(TORCH, script, cluster.host(0).address(), sockets).env("RAY_USAGE_STATS_ENABLED", 0);
 
-        assertTrains(cluster, ray, Agent.server(cluster.muster()));
+        assertTrains(cluster, ray);
     }
 
     static Stream<String> rayTrain() {
@@ -90,11 +87,11 @@ class FrameworksIT {
         assertTrains(new Cluster(lab), command);
     }
 
-    private void assertTrains(Cluster cluster, Command command, Object... flags) {
+    private void assertTrains(Cluster cluster, Command command) {
         Requires.that(Files.exists(TORCH.python()), "the frameworks: run scripts/test-tools frameworks");
         Command offline = command.on(cluster.host(0)).env("HF_HUB_OFFLINE", 1).env("HF_HOME", lab.directory());
 
-        Agent.start(lab, offline, flags).report().assertHealthy(2);
+        Agent.start(lab, offline).report().assertHealthy(2);
     }
 
     private static Stream<String> ifAsked(String... variants) {

@@ -88,10 +88,15 @@ class JobEndingsIT {
     void aTermThatWentToEveryProcessIsNotRepeated() {
         Child agent = wrapped(quickest(), "$PYTHON $JOB apart saves_quickly; read _");
         ranksOf(agent);
-        List<Long> all = ProcessHandle.of(agent.pid()).orElseThrow().descendants().map(ProcessHandle::pid).toList();
+        List<Long> all = ProcessHandle.of(agent.pid())
+                .orElseThrow()
+                .descendants()
+                .map(ProcessHandle::pid)
+                .toList();
 
         // As Slurm does it.
-        lab.command("bash", "-c", "kill -s TERM \"$@\"", "bash", all, agent.pid()).run();
+        lab.command("bash", "-c", "kill -s TERM \"$@\"", "bash", all, agent.pid())
+                .run();
 
         assertThat(agent.awaitExit()).isEqualTo(143);
         assertSavedAfter("SIGTERM", agent);
@@ -208,7 +213,8 @@ class JobEndingsIT {
         assertThat(agent.awaitExit()).isEqualTo(137);
         assertThat(job).noneMatch(Shells::isRunning);
         assertThat(others).allMatch(Shells::isRunning);
-        assertThat(agent.awaitLine("left running")).contains(others.stream().map(pid -> "pid " + pid).toList());
+        assertThat(agent.awaitLine("left running"))
+                .contains(others.stream().map(pid -> "pid " + pid).toList());
     }
 
     @Test

@@ -65,7 +65,8 @@ class LeftoversIT {
 
     @Test
     void aTmuxServerCanStillBeUsedAfterCtrlC() {
-        List<Object> tmux = List.of(Requires.program("tmux"), "-f", "/dev/null", "-S", lab.scratch().resolve("socket"));
+        List<Object> tmux = List.of(
+                Requires.program("tmux"), "-f", "/dev/null", "-S", lab.scratch().resolve("socket"));
         String script = "\"$@\" new -d cat; \"$@\" display -p 'server=#{pid}'; exec sleep 300";
         Child agent = run(lab, "sh", "-c", script, "sh", tmux).start();
         long server = orphans.pid(agent, "server");
@@ -74,7 +75,8 @@ class LeftoversIT {
 
         assertThat(agent.awaitExit()).isEqualTo(130);
         assertThat(agent.awaitLine("left running")).contains("pid " + server + " (tmux");
-        assertThat(lab.command(tmux, "new", "-d", "-P", "-F", "#{pid}", "cat").output()).isEqualTo(server + "\n");
+        assertThat(lab.command(tmux, "new", "-d", "-P", "-F", "#{pid}", "cat").output())
+                .isEqualTo(server + "\n");
     }
 
     @Test
@@ -92,7 +94,8 @@ class LeftoversIT {
 
     @Test
     void aBusyPythonThatNeverBecomesARankIsLeftRunning() {
-        Child agent = run(lab, "sh", "-c", "python3 -c 'while True: pass' & echo busy=$!").start();
+        Child agent = run(lab, "sh", "-c", "python3 -c 'while True: pass' & echo busy=$!")
+                .start();
         long busy = orphans.pid(agent, "busy");
 
         assertThat(agent.awaitSuccess()).contains("left running: pid " + busy);

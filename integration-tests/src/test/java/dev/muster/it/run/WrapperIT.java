@@ -251,8 +251,12 @@ class WrapperIT {
         Child agent = run(lab, "python3", "-c", LISTENER).start();
         agent.awaitLine("agent=");
 
-        assertThat(lab.command(Project.JAVA.resolveSibling("jstack"), agent.pid()).output()).contains("\"reaper\"");
-        assertThat(lab.command(Project.JAVA.resolveSibling("jcmd"), agent.pid(), "VM.version").output()).contains("JDK");
+        assertThat(lab.command(Project.JAVA.resolveSibling("jstack"), agent.pid())
+                        .output())
+                .contains("\"reaper\"");
+        assertThat(lab.command(Project.JAVA.resolveSibling("jcmd"), agent.pid(), "VM.version")
+                        .output())
+                .contains("JDK");
         drain(agent, agent.pid(), 1);
         agent.signal("QUIT");
         agent.awaitLine("got QUIT");
@@ -279,7 +283,9 @@ class WrapperIT {
                 """;
 
         // The slip in this name draws a warning before the command starts.
-        assertThat(lab.command("python3", "-c", caller, jar(lab)).env("MUSTER_KILL_AFTR", "1s").output())
+        assertThat(lab.command("python3", "-c", caller, jar(lab))
+                        .env("MUSTER_KILL_AFTR", "1s")
+                        .output())
                 .isEqualTo("3 127\n");
     }
 
@@ -289,17 +295,29 @@ class WrapperIT {
     void saysInOneLineThatTheLimitOnProcessesIsTooLow(int limit, boolean byLauncher) {
         Requires.root();
         Path copy = lab.scratch();
-        List<String> files = List.of("muster", "packaging/inheritance.sh", "store-server/jvm.options",
-                "store-server/agent.options", "store-server/target/muster.jar");
+        List<String> files = List.of(
+                "muster",
+                "packaging/inheritance.sh",
+                "store-server/jvm.options",
+                "store-server/agent.options",
+                "store-server/target/muster.jar");
         lab.command("cp", "--parents", files, copy).in(Project.ROOT).output();
         lab.command("chmod", "-R", "a+rX", copy).output();
         List<Object> muster = byLauncher
                 ? List.of("./muster")
-                : List.of(Project.JAVA, "@store-server/jvm.options", "@store-server/agent.options", "-XX:-UsePerfData", "-jar", files.get(4));
+                : List.of(
+                        Project.JAVA,
+                        "@store-server/jvm.options",
+                        "@store-server/agent.options",
+                        "-XX:-UsePerfData",
+                        "-jar",
+                        files.get(4));
         // The limit counts all of a user's processes, and does not bind root.
         List<String> asNewUser = List.of("setpriv", "--reuid=54322", "--regid=54322", "--clear-groups");
 
-        Command.Result result = lab.command(asNewUser, "prlimit", "--nproc=" + limit, muster, "run", "true").in(copy).run();
+        Command.Result result = lab.command(asNewUser, "prlimit", "--nproc=" + limit, muster, "run", "true")
+                .in(copy)
+                .run();
 
         assertThat(result.status()).isEqualTo(125);
         assertThat(result.output()).hasLineCount(1).startsWith("muster: ").contains("`ulimit -u`");

@@ -194,7 +194,8 @@ final class Binding {
             } else {
                 new Search(around, arrival, null).start();
             }
-        } else if (plan.knowledge() == Places.Knowledge.WHOLE) {
+        } else if (plan.knowledge() == Places.Knowledge.WHOLE
+                && (request.role() == Role.LAUNCHER || !request.expectsError())) {
             arrival.markPrivate();
             if (request.role() == Role.LAUNCHER) {
                 around.ports().bind(0, arrival).thenAccept(spare -> hostAt(plan.place(), Hosting.HOLDS, spare));
@@ -225,7 +226,8 @@ final class Binding {
         if (found.answer() instanceof PortAnswer.Server sidecar) {
             around.sendToSidecar(arrival, sidecar, Objects.requireNonNull(found.at()));
         } else if (found.answer() instanceof PortAnswer.Nobody
-                && around.places().isNamedExactly()) {
+                && around.places().isNamedExactly()
+                && !request.expectsError()) {
             // The job's other ranks will not follow that holder either, and so will ask the server.
             hostAt(named, Hosting.HOLDS, null);
         } else {

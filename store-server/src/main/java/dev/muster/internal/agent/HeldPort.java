@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
 /** A port that the agent has bound in a host's place, for as long as PyTorch's server would have lived. */
 final class HeldPort {
     /** How long a whole launch's own ranks have their seats to themselves. */
-    private static final long RESERVED_MILLIS = 30_000;
+    private static final long RESERVED_MILLIS = 10_000;
 
     /** A host that writes its last key and goes would, on PyTorch, take a while to close its server. */
     private static final long LINGER_MILLIS = 500;

@@ -39,6 +39,7 @@ final class HookFiles {
             "_muster_hook/probes/cpu.py",
             "_muster_hook/probes/frames.py",
             "_muster_hook/probes/gpus.py",
+            "_muster_hook/probes/handlers.py",
             "_muster_hook/probes/own_store.py",
             "_muster_hook/probes/stacks.py",
             "_muster_hook/process.py",

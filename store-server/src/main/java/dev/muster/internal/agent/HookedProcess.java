@@ -39,6 +39,7 @@ final class HookedProcess {
     private @Nullable Launch launch;
     private @Nullable JobId sidecar;
     private boolean isOfJob;
+    private boolean hasAsked;
     private boolean wasRank;
     private boolean stopped;
     private boolean isGone;
@@ -80,6 +81,15 @@ final class HookedProcess {
     /** Whether it is a rank or a launcher, and not merely a store's client. */
     boolean isOfJob() {
         return isOfJob;
+    }
+
+    /** Whether it has said that it is here, and its first request for a store is still on its way. */
+    boolean isAboutToDeclare() {
+        return !hasAsked;
+    }
+
+    void asked() {
+        hasAsked = true;
     }
 
     /** Returns whether that is news. */

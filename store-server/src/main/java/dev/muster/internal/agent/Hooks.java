@@ -89,7 +89,8 @@ final class Hooks {
     }
 
     boolean hasRankOrLauncher() {
-        return byPid.values().stream().anyMatch(process -> process.isOfJob() && !process.isGone());
+        return byPid.values().stream()
+                .anyMatch(process -> (process.isOfJob() || process.isAboutToDeclare()) && !process.isGone());
     }
 
     boolean waitsForLostPeer(long pid) {
@@ -144,6 +145,7 @@ final class Hooks {
             call.reply(NOTED);
         } else if (message instanceof HookMessage.Declare declare) {
             firstLastWords = null;
+            process.asked();
             declarations.declare(process, declare.request(), call);
         } else if (message instanceof HookMessage.Await await) {
             await(process.arrival(await.id()), await, call);

@@ -89,10 +89,6 @@ final class Journal {
         whyNoRank = "the command asked for a store, but no process group began to form on it.";
     }
 
-    synchronized void noteWorkLeftInTheBackground() {
-        whyNoRank += " If the leftovers were its ranks, have the command `wait` for them.";
-    }
-
     synchronized String summary(int exitStatus) {
         if (runs.isEmpty()) {
             return "no rank ever came: " + whyNoRank;

@@ -32,7 +32,7 @@ public final class NodeAgent {
     /**
      * Returns an exit status only if the command could not be started. Otherwise the JVM ends as the command did.
      *
-     * @param embedded for the store inside the agent, if the settings name no server
+     * @param embedded for the store inside the agent
      * @param warnings lines to print first
      */
     public static int run(
@@ -68,9 +68,10 @@ public final class NodeAgent {
     private int supervise(List<String> command, @Nullable Switchboard switchboard)
             throws AgentException, StartException, InterruptedException {
         Leftovers leftovers = new Leftovers(settings, switchboard, console);
-        Supervisor supervisor = start(command, leftovers.terms());
+        Path folder = temporaryFolder();
+        Supervisor supervisor = start(command, folder, leftovers.terms());
         if (switchboard != null) {
-            switchboard.serve(supervisor, settings);
+            switchboard.serve(supervisor, settings, () -> restoreHook(folder));
         }
         Supervisor.Exit exit = supervisor.awaitExit();
         leftovers.seeOut(supervisor.job(), exit);
@@ -84,11 +85,10 @@ public final class NodeAgent {
         return exit.status();
     }
 
-    private Supervisor start(List<String> command, Job.Terms terms) throws AgentException, StartException {
+    private Supervisor start(List<String> command, Path folder, Job.Terms terms) throws AgentException, StartException {
         Map<String, String> variables = new LinkedHashMap<>();
         variables.put("MUSTER_HOOK", settings.hook().name().toLowerCase(Locale.ROOT));
         try {
-            Path folder = Files.createTempDirectory("muster-run-").toAbsolutePath();
             if (settings.hook() == Hook.OFF) {
                 return Supervisor.start(command, new Supervisor.Additions(variables, Map.of()), folder, terms);
             }
@@ -100,8 +100,29 @@ public final class NodeAgent {
                     folder,
                     terms);
         } catch (IOException e) {
-            throw new AgentException("cannot write a temporary folder (" + e
-                    + "). Name another with -Djava.io.tmpdir in MUSTER_JAVA_OPTS.");
+            throw noTemporaryFolder(e);
+        }
+    }
+
+    private static Path temporaryFolder() throws AgentException {
+        try {
+            return Files.createTempDirectory("muster-run-").toAbsolutePath();
+        } catch (IOException e) {
+            throw noTemporaryFolder(e);
+        }
+    }
+
+    private static AgentException noTemporaryFolder(IOException cause) {
+        return new AgentException("cannot write a temporary folder (" + cause
+                + "). Name another with -Djava.io.tmpdir in MUSTER_JAVA_OPTS.");
+    }
+
+    /** A job may run for longer than a cleaner of temporary files waits. */
+    private void restoreHook(Path folder) {
+        try {
+            HookFiles.restore(folder);
+        } catch (IOException e) {
+            console.sayOnce("the hook's files are gone, so the new workers are not watched: " + e);
         }
     }
 

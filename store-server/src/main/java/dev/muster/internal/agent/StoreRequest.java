@@ -92,6 +92,11 @@ record StoreRequest(Fields fields) {
         return fields.flag("may_be_client");
     }
 
+    /** Whether the program would catch "address already in use" and carry on, perhaps at another port. */
+    boolean expectsError() {
+        return fields.flag("expects_error");
+    }
+
     /** Whether it was told that somebody outside the job hosts the store. */
     boolean isPromisedAStore() {
         return fields.flag(AGENT_FLAG) || fields.flag("told_not_to_host");
@@ -107,9 +112,15 @@ record StoreRequest(Fields fields) {
         return callIn(fields);
     }
 
-    /** Whether that call has started one process for each rank, and this is the one for its rank. */
+    /**
+     * Whether that call has started one process for each rank, and this is the one for its rank. A rendezvous outside an
+     * init is often with a process that was started apart, such as an inference engine.
+     */
     boolean isOfWholeCall() {
-        return !call().isEmpty() && size() == fields.number("call_size") && rank() == fields.number("call_index");
+        return !call().isEmpty()
+                && !fields.text("role").equals("rank_or_client")
+                && size() == fields.number("call_size")
+                && rank() == fields.number("call_index");
     }
 
     Hosting hosting() {

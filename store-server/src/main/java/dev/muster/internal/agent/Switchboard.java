@@ -87,7 +87,7 @@ final class Switchboard {
         return "muster-" + node.commandId();
     }
 
-    void serve(Supervisor supervisor, AgentSettings settings) {
+    void serve(Supervisor supervisor, AgentSettings settings, Runnable beforeWorkersStart) {
         loop.execute(() -> {
             Tickets tickets = new Tickets(links, homes);
             HeldPorts ports = new HeldPorts(
@@ -96,7 +96,10 @@ final class Switchboard {
                     loop, node, homes, places, links, ports, new Prober(loop, node), new Calls(), supervisor, console);
             links.heed(supervisor::wasAskedToStop);
             hooks = new Hooks(
-                    around, new Declarations(around, tickets, journal, settings.hangDetection()), journal, () -> {});
+                    around,
+                    new Declarations(around, tickets, journal, settings.hangDetection()),
+                    journal,
+                    beforeWorkersStart);
             if (settings.onFailure() == AgentSettings.OnFailure.STOP) {
                 links.onFailure((link, run) ->
                         loop.schedule(() -> stopRanks(supervisor, link, run), STOP_AFTER_SECONDS, TimeUnit.SECONDS));

@@ -1,6 +1,7 @@
 package dev.muster.internal.agent;
 
 import dev.muster.internal.declared.Declaration;
+import dev.muster.internal.declared.Declaration.Address;
 import dev.muster.internal.declared.Declaration.Hosting;
 import dev.muster.internal.declared.Declaration.Role;
 import dev.muster.internal.declared.Exit;
