@@ -9,6 +9,7 @@ from fake_agent import PATIENCE_SECONDS, FakeAgent
 
 HOOK = Path(__file__).parents[2] / "main" / "python"
 STANDIN = Path(__file__).parent / "standin"
+sys.path.insert(0, str(HOOK))
 IMPORTS = "import os, sys, time\nfrom datetime import timedelta\nimport torch\nimport torch.distributed as dist\n"
 
 

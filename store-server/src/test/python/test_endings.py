@@ -1,5 +1,6 @@
 """What is reported when a group or a process ends, and how long that is waited for."""
 
+import itertools
 import signal
 import subprocess
 import sys
@@ -69,11 +70,15 @@ def test_every_report_of_a_childs_end_has_its_first_error(agent, programs):
     assert {report["error"] for report in agent.heard("exit")} == {"ValueError: boom"}
 
 
-@pytest.mark.parametrize(("rank", "group", "settles"), [(0, "", 1), (1, "", 0), (0, "dist.group.WORLD", 2)])
-def test_only_a_host_settles_after_its_destroy(agent, programs, rank, group, settles):
-    programs.run(f"dist.init_process_group(rank={rank}); dist.destroy_process_group({group}); os._exit(0)")
+@pytest.mark.parametrize("rank", [0, 1])
+def test_only_a_host_settles_after_its_destroy_and_when_it_lets_go_of_a_group_that_it_kept(agent, programs, rank):
+    programs.run(
+        f"dist.init_process_group(rank={rank}); kept = dist.group.WORLD; dist.destroy_process_group()\n"
+        "sys.modules['_muster_hook'].AGENT.say('kept'); del kept; os._exit(0)"
+    )
 
-    assert agent.requests()[3:] == ["destroyed", *["settle"] * settles, "exit"]
+    told = [request for request, _ in itertools.groupby(agent.requests()[3:])]
+    assert told == (["destroyed", "say", "exit"] if rank else ["destroyed", "settle", "say", "settle", "exit"])
 
 
 def test_a_silent_agent_is_waited_for_once_and_again_when_it_has_answered(agent, programs):

@@ -67,7 +67,7 @@ def is_interrupted():
 
 def is_interrupted_again_while_it_says_so():
     def interrupt(frame, *_):
-        if frame.f_code.co_name == "ask":
+        if frame.f_code.co_name == "tell":
             raise KeyboardInterrupt
 
     sys.setprofile(interrupt)
@@ -81,7 +81,7 @@ def hangs():
 
 
 def work(rank, case):
-    dist.init_process_group("gloo", "tcp://localhost:29500", rank=rank, world_size=2)
+    dist.init_process_group("gloo", f"tcp://localhost:{os.environ['MASTER_PORT']}", rank=rank, world_size=2)
     dist.all_reduce(ONES)
     impatient = dist.new_group() if case.endswith("hangs") else None
     if rank == 0:

@@ -13,7 +13,7 @@ import torch.distributed as dist
 
 
 def init(rank):
-    dist.init_process_group("gloo", init_method="tcp://localhost:29500", rank=rank, world_size=2)
+    dist.init_process_group("gloo", init_method=f"tcp://localhost:{os.environ['MASTER_PORT']}", rank=rank, world_size=2)
     return dist.distributed_c10d._get_default_store()
 
 
@@ -63,7 +63,7 @@ def rpc_beside_a_group(rank):
     from torch.distributed import rpc
 
     init(rank)
-    options = rpc.TensorPipeRpcBackendOptions(init_method="tcp://localhost:29501")
+    options = rpc.TensorPipeRpcBackendOptions(init_method=f"tcp://localhost:{os.environ['RPC_PORT']}")
     rpc.init_rpc(f"worker{rank}", rank=rank, world_size=2, rpc_backend_options=options)
     assert rpc.rpc_sync(f"worker{1 - rank}", abs, (-7,)) == 7
     rpc.shutdown()

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import weakref
 from typing import Any
 
-from .. import compat
-from ..agent import AGENT, QUESTION_SECONDS
+from .. import compat, ports
+from ..agent import AGENT
 from ..default_group import DEFAULT_GROUP
-from ..messages import OwnStoreFacts, Purpose, Settle
+from ..messages import OwnStoreFacts, Purpose
 from ..occasion import Occasion
 from ..probes import own_store
 from ..process import PROCESS
@@ -53,6 +52,8 @@ def _init(init: Function, /, *args: Any, **kwargs: Any) -> Any:
         raise
     finally:
         DEFAULT_GROUP.rendezvous_of_init = None
+    with Guard(ports.LOSS):
+        ports.settle_after(compat.c10d().GroupMember.WORLD)
     DEFAULT_GROUP.session = occasions[0].session if occasions else None
     if DEFAULT_GROUP.session is None:
         with Guard("a group on a store of its own is not watched"):
@@ -107,17 +108,5 @@ def _update_default_group(update: Function, /, pg: Any) -> None:
 
 def _destroy(destroy: Function, /, *args: Any, **kwargs: Any) -> Any:
     result = destroy(*args, **kwargs)
-    with Guard("a port may be freed late"):
-        if PROCESS.has_held_port and not compat.c10d().is_initialized():
-            _settle()
-            group = args[0] if args else kwargs.get("group")
-            if isinstance(group, compat.bindings().ProcessGroup):
-                # As an argument it outlives this call, and keeps its store open.
-                weakref.finalize(group, _settle)
+    ports.settle()
     return result
-
-
-def _settle() -> None:
-    """PyTorch frees a port as its store closes, and the program may bind it next."""
-    if PROCESS.has_held_port:
-        AGENT.tell(Settle(), QUESTION_SECONDS)

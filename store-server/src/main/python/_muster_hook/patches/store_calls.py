@@ -6,7 +6,7 @@ import contextlib
 import weakref
 from typing import Any
 
-from .. import compat, threads
+from .. import compat, ports, threads
 from ..surprises import Guard
 from ..wrapping import Change, Function
 
@@ -65,6 +65,7 @@ def _connection_of(store: Any) -> Connection | None:
 def _construct_prefix_store(construct: Function, store: Any, /, *args: Any, **kwargs: Any) -> None:
     """Older releases cannot be asked later which store it is over."""
     construct(store, *args, **kwargs)
+    ports.settle_after(store)
     with Guard("a write to a PrefixStore may land late"):
         connection = _connection_of(args[1] if len(args) > 1 else kwargs.get("store"))
         if connection is not None:

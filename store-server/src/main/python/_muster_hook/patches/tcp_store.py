@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, NamedTuple
 
-from .. import compat, errors, occasion
+from .. import compat, errors, occasion, ports
 from ..agent import AGENT
 from ..default_group import DEFAULT_GROUP
 from ..messages import Purpose, Reply, StoreFacts
@@ -130,6 +130,7 @@ def _construct(construct: Function, store: Any, /, *args: Any, **kwargs: Any) ->
         if reply.port is not None:
             construct(store, **{**request.named, "host_name": LOOPBACK, "port": reply.port, "is_master": False})
             _note_served(this.purpose, request, reply.port, reply.asked_port or request.address.port)
+            ports.settle_after(store)
             return
         _raise_if_refused(request, reply)
     except BaseException as error:

@@ -7,13 +7,15 @@ import ast
 import contextlib
 import linecache
 import os
+import re
 import sys
 from types import FrameType
 
 from .. import native
 
-NOT_THE_PROGRAMS = (os.path.dirname(os.path.dirname(__file__)) + os.sep, os.path.dirname(os.__file__) + os.sep, "<")
-CATCHES_THE_ERROR = {"BaseException", "Exception", "RuntimeError", "DistError", "DistNetworkError"}
+NOT_THE_PROGRAMS = (os.path.dirname(os.path.dirname(__file__)) + os.sep, os.path.dirname(os.__file__) + os.sep)
+NAMES_OF_THE_ERROR = {"RuntimeError", "DistError", "DistNetworkError"}
+NAMES_OF_ANY_ERROR = {"BaseException", "Exception"}
 EXITS = {"exit", "_exit", "quit", "abort"}
 
 
@@ -25,6 +27,9 @@ def expects_taken_port(port: int) -> bool:
     # Below a child's first frame are those of the parent that it was forked from.
     while frame is not None and frame.f_globals.get("__name__") != "multiprocessing.process":
         file = frame.f_code.co_filename
+        if file.startswith("<"):
+            # Its source cannot be read, and whatever evaluates it catches errors only to show them.
+            break
         is_programs = not file.startswith(NOT_THE_PROGRAMS) and "-packages" + os.sep not in file
         if is_programs and carries_on_after_error("".join(linecache.getlines(file)), frame.f_lineno):
             return True
@@ -37,16 +42,26 @@ def carries_on_after_error(source: str, line: int) -> bool:
         tree = ast.parse(source)
     except (SyntaxError, ValueError):
         return False
-    return any(
-        node.body[0].lineno <= line <= (node.body[-1].end_lineno or 0) and any(map(_carries_on, node.handlers))
-        for node in ast.walk(tree)
-        if isinstance(node, ast.Try)
-    )
+    around = [node for node in ast.walk(tree) if _body_has(node, line)]
+    is_retried = any(isinstance(node, (ast.For, ast.While)) for node in around)
+    handlers = [handler for node in around if isinstance(node, ast.Try) for handler in node.handlers]
+    return any(_is_meant_for_the_error(handler, is_retried) and _carries_on(handler) for handler in handlers)
+
+
+def _body_has(node: ast.AST, line: int) -> bool:
+    is_block = isinstance(node, (ast.Try, ast.For, ast.While))
+    body: list[ast.stmt] = getattr(node, "body", []) if is_block else []
+    return bool(body) and body[0].lineno <= line <= (body[-1].end_lineno or 0)
+
+
+def _is_meant_for_the_error(handler: ast.ExceptHandler, is_retried: bool) -> bool:
+    """Many a program catches everything, only to log it."""
+    names = NAMES_OF_ANY_ERROR if handler.type is None else {_name(node) for node in ast.walk(handler.type)}
+    speaks_of_ports = re.search(r"(?i)(?<![a-z])port|in use|init_process_group", ast.dump(handler)) is not None
+    return bool(names & NAMES_OF_THE_ERROR or (names & NAMES_OF_ANY_ERROR and (is_retried or speaks_of_ports)))
 
 
 def _carries_on(handler: ast.ExceptHandler) -> bool:
-    if handler.type is not None and not CATCHES_THE_ERROR & {_name(node) for node in ast.walk(handler.type)}:
-        return False
     last = handler.body[-1]
     if isinstance(last, ast.Raise):
         # As in `if "already in use" in str(error): continue`, before a `raise` for all other errors.

@@ -33,7 +33,7 @@ class AddressesIT {
         ranks.get(1).run(INIT);
         ranks.get(0).value();
 
-        ranks.forEach(rank -> rank.run("dist.destroy_process_group()"));
+        ranks.forEach(Console::finish);
         assertThat(node.end().outcomes()).containsExactly("completed 2");
     }
 

@@ -4,7 +4,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assertions.assertAll;
 import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
 
+import dev.muster.it.support.Command;
 import dev.muster.it.support.Lab;
+import dev.muster.it.support.Ports;
 import dev.muster.it.support.Torch;
 import dev.muster.it.support.TorchTest;
 import java.util.List;
@@ -44,10 +46,8 @@ class EndingsIT {
     void theReportSaysHowEachRunEnded(Torch torch) {
         String host = lab.command("uname", "-n").output().strip();
         long began = System.currentTimeMillis();
-        Agent agent = Agent.start(
-                lab,
-                lab.python(
-                        torch, "run/endings.py", CASES.stream().map(Case::name).toList()));
+        Agent agent =
+                Agent.start(lab, endings(torch, CASES.stream().map(Case::name).toList()));
 
         Report report = agent.report();
 
@@ -78,7 +78,7 @@ class EndingsIT {
     void anInterruptedRankIsStoppedAndTheHookAddsNoTraceback(Torch torch) {
         List<String> cases =
                 List.of("fork:is_interrupted", "spawn:is_interrupted", "script:is_interrupted_again_while_it_says_so");
-        Agent agent = Agent.start(lab, lab.python(torch, "run/endings.py", cases));
+        Agent agent = Agent.start(lab, endings(torch, cases));
 
         assertThat(agent.report().outcomes()).containsExactly("stopped 2", "stopped 2", "stopped 2");
         assertThat(agent.process().output()).doesNotContain("Error in sys.excepthook");
@@ -88,9 +88,13 @@ class EndingsIT {
     @Execution(CONCURRENT)
     @TorchTest(only = "2.14")
     void aRankThatGivesUpOnAStuckPeerIsNotBlamed(Torch torch) {
-        Agent agent = Agent.start(lab, lab.python(torch, "run/endings.py", "script:hangs"));
+        Agent agent = Agent.start(lab, endings(torch, "script:hangs"));
 
         assertThat(agent.report().outcomes()).containsExactly("failed 2");
         assertThat(agent.process().output()).contains("probably healthy").doesNotContain("usually the real one");
+    }
+
+    private Command endings(Torch torch, Object cases) {
+        return lab.python(torch, "run/endings.py", cases).env("MASTER_PORT", Ports.free());
     }
 }

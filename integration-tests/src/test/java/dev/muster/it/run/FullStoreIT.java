@@ -26,7 +26,7 @@ class FullStoreIT {
                 job.wrappedIn(List.of(Project.LAUNCHER, "run", "--")).env("JAVA_HOME", System.getProperty("java.home"));
         job.start().awaitSuccess();
 
-        Command.Result full = wrapped.env("MUSTER_JAVA_OPTS", "-Xmx64m").run();
+        Command.Result full = wrapped.env("MUSTER_JAVA_OPTS", "-Xmx96m").run();
 
         assertThat(full.status()).isEqualTo(1);
         assertThat(full.stderr())

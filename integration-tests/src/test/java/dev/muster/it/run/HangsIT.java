@@ -95,7 +95,7 @@ class HangsIT {
     @RegisterExtension
     final Lab lab = new Lab();
 
-    @TorchTest
+    @TorchTest(usually = {"1.9", "2.1", "2.14"})
     void eachHangIsExplained(Torch torch) {
         Node node = new Node(lab, torch, Host.LOCAL, STALL_AFTER);
         HANGS.forEach(hang -> node.own(job(torch, hang.scenario)).start());

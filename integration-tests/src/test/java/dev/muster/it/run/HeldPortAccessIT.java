@@ -53,7 +53,7 @@ class HeldPortAccessIT {
         assertThat(List.of(
                         outsider.run(request.formatted("/api/v1/link?job=other", upgrade, port)),
                         outsider.run(request.formatted("/api/v1/stores", "", port))))
-                .allMatch(answer -> answer.equals("''") || answer.startsWith("'HTTP/1.1 4"));
+                .allMatch(answer -> answer.startsWith("\"HTTP/1.0 404"));
         assertThat(host.run("store.get('key')")).isEqualTo("b'secret'");
     }
 

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.muster.it.support.Command;
 import dev.muster.it.support.Lab;
+import dev.muster.it.support.Ports;
 import dev.muster.it.support.Project;
 import dev.muster.it.support.Torch;
 import dev.muster.it.support.TorchTest;
@@ -23,11 +24,10 @@ class HookIT {
     @RegisterExtension
     final Lab lab = new Lab();
 
-    @TorchTest
+    @TorchTest(usually = {"1.9", "2.14"})
     void storesCloseAtDestroyCarryLargeValuesAndLeavePicklingAlone(Torch torch) {
-        Command command = lab.command(
-                torch.python(),
-                CASES,
+        Command command = cases(
+                torch,
                 "stores_close_without_the_collector",
                 "large_values_pass_both_ways",
                 "wrapped_functions_can_be_pickled");
@@ -37,14 +37,12 @@ class HookIT {
 
     @Test
     void rpcIsServedAndIsNoRun() {
-        Agent.start(lab, lab.command(Torch.newest().python(), CASES, "rpc_beside_a_group"))
-                .report()
-                .assertHealthy(2);
+        Agent.start(lab, cases(Torch.newest(), "rpc_beside_a_group")).report().assertHealthy(2);
     }
 
     @Test
     void twoSpawnsOfOneCommandOnOnePortNeverMix() {
-        Agent agent = Agent.start(lab, lab.command(Torch.newest().python(), CASES, "two_trials_on_one_port"));
+        Agent agent = Agent.start(lab, cases(Torch.newest(), "two_trials_on_one_port"));
 
         agent.process().awaitLines("a rank has started", 1);
         eventually("the first trial has a run").until(() -> Stores.of(agent).lastRun() == 1);
@@ -88,5 +86,11 @@ class HookIT {
         assertThat(forced.process().output())
                 .containsOnlyOnce("is left as it is")
                 .doesNotContain("does not know");
+    }
+
+    private Command cases(Torch torch, String... names) {
+        return lab.command(torch.python(), CASES, List.of(names))
+                .env("MASTER_PORT", Ports.free())
+                .env("RPC_PORT", Ports.free());
     }
 }

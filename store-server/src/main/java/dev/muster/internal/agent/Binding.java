@@ -153,6 +153,7 @@ final class Binding {
     private void hostAt(Place place, Hosting hosting, @Nullable HeldPort port) {
         arrival.connected();
         if (port != null) {
+            port.expect(place);
             around.ports().announce();
         }
         CompletableFuture<Void> declared = new CompletableFuture<>();

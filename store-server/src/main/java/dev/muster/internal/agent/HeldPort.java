@@ -32,6 +32,7 @@ final class HeldPort {
     private final Map<InetAddress, Ticket> plainClients = new HashMap<>();
     private @Nullable Channel listener;
     private @Nullable HomeChoice choice;
+    private @Nullable Place expected;
     private boolean isReserved;
     private int stores;
 
@@ -75,6 +76,16 @@ final class HeldPort {
 
     void await(HomeChoice open) {
         choice = open;
+    }
+
+    /** Where its host is being declared, or null if that is not known yet. */
+    @Nullable
+    Place expected() {
+        return expected;
+    }
+
+    void expect(Place where) {
+        expected = where;
     }
 
     void leadsTo(Place where) {

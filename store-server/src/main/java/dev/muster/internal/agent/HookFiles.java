@@ -34,6 +34,7 @@ final class HookFiles {
             "_muster_hook/patches/static_rendezvous.py",
             "_muster_hook/patches/store_calls.py",
             "_muster_hook/patches/tcp_store.py",
+            "_muster_hook/ports.py",
             "_muster_hook/probes/__init__.py",
             "_muster_hook/probes/counts.py",
             "_muster_hook/probes/cpu.py",

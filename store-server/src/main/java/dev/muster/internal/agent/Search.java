@@ -229,12 +229,14 @@ final class Search {
             return;
         }
         HomeChoice choice = held.choice();
+        if (!held.place().isDone()
+                && held.expected() != null
+                && !held.expected().equals(arrival.place())) {
+            // The host's run then takes the number of the one in which this rank was shown.
+            arrival.withdraw();
+        }
         if (!held.equals(following)) {
             following = held;
-            if (!held.place().isDone() && choice == null && !plan.place().equals(arrival.place())) {
-                // The host's run then takes the number of the one in which this rank was shown.
-                arrival.withdraw();
-            }
             held.place().thenAccept(place -> {
                 if (place == null) {
                     arrival.end(new Verdict.CutOff());

@@ -78,10 +78,9 @@ final class Tickets {
 
     /** A rank that asks the server for its rendezvous by name must never be given a mirror. */
     private Address mirrorOf(Place place) {
-        Address address = place.address();
-        return address.scope().isEmpty()
-                ? new Address(address.endpoint(), homes.embedded().directions().agent())
-                : address;
+        String scope = homes.embedded().directions().agent() + " mirrors "
+                + place.address().scope();
+        return new Address(place.address().endpoint(), scope);
     }
 
     private static boolean isLost(Optional<Uplink> mirror) {

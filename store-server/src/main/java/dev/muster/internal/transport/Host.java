@@ -69,7 +69,9 @@ public final class Host {
         String words = String.join(" ", lines(folder.resolve("cmdline")))
                 .replace('\0', ' ')
                 .strip();
-        String command = new String(words.getBytes(StandardCharsets.ISO_8859_1), StandardCharsets.UTF_8);
+        // Muster's own command line says more without Java's flags.
+        String command = new String(words.getBytes(StandardCharsets.ISO_8859_1), StandardCharsets.UTF_8)
+                .replaceFirst("^\\S*java .*?-jar .*?muster\\.jar", "muster");
         return new Listener(
                 pid,
                 Text.printable(String.join("", lines(folder.resolve("comm")))),
