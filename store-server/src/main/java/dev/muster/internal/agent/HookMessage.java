@@ -17,7 +17,7 @@ sealed interface HookMessage {
     /** The times are PyTorch's own, and negative if it has none. */
     record Await(int id, long connectMillis, long gatherMillis, boolean goesOn) implements HookMessage {}
 
-    /** @param sample null from a watcher that has just been stopped */
+    /** The sample is null from a watcher that has just been stopped. */
     record Sampled(int id, @Nullable Sample sample) implements HookMessage {}
 
     record Gpus(int id, int localRank, List<Contexts.Gpu> gpus) implements HookMessage {}
@@ -29,12 +29,12 @@ sealed interface HookMessage {
     /** Its reply shows that the ports of stores which have been closed are free. */
     record Settle() implements HookMessage {}
 
-    /** @param isFinal whether nothing of the process runs on after this */
+    /** It is final if nothing of the process runs on after it. */
     record Exiting(String error, boolean isFinal, LastCounts last) implements HookMessage {}
 
     record Restart() implements HookMessage {}
 
-    /** @param handed the address that a launcher gives its workers, or null if it only asks whether it is on Muster */
+    /** The address that a launcher hands its workers is null if it only asks whether it is on Muster. */
     record Workers(@Nullable Endpoint handed) implements HookMessage {}
 
     record InTouch() implements HookMessage {}

@@ -212,7 +212,11 @@ final class Hooks {
         });
     }
 
-    private static void finished(HookedProcess process, HookMessage.LastCounts last) {
+    private void finished(HookedProcess process, HookMessage.LastCounts last) {
+        if (supervisor.wasAskedToStop()) {
+            process.ticketsInRuns()
+                    .forEach(ticket -> journal.noteInterrupted(ticket.link().job(), ticket.run()));
+        }
         process.ticket(last.id()).ifPresent(ticket -> ticket.finished(last.counts()));
     }
 

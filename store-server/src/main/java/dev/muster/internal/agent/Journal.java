@@ -13,6 +13,7 @@ import java.util.IntSummaryStatistics;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import tools.jackson.core.JsonGenerator;
@@ -27,6 +28,7 @@ final class Journal {
 
     private final Map<RunId, RunResult> runs = Recent.map(MOST_RUNS);
     private final List<String> findings = new ArrayList<>();
+    private final Set<RunId> interrupted = Recent.set(MOST_RUNS);
     private String job;
     private String whyNoRank = "no Python of the command reached an init with the hook on its PYTHONPATH.";
 
@@ -61,6 +63,20 @@ final class Journal {
                                 ? new RunResult(run, known.worldSize(), Outcome.STOPPED, true, null)
                                 : new RunResult(
                                         run, known.worldSize(), Outcome.FAILED, true, isOwnFault ? failure : null));
+    }
+
+    /** A rank is leaving this run after the command was told to stop. It may have saved its work, and exit with 0. */
+    synchronized void noteInterrupted(JobId itsJob, long run) {
+        interrupted.add(new RunId(itsJob, run));
+    }
+
+    /** The command has ended without success, so the runs that were interrupted did not finish their work. */
+    synchronized void stopInterruptedRuns() {
+        interrupted.forEach(id -> runs.computeIfPresent(
+                id,
+                (unused, run) -> run.outcome() == Outcome.COMPLETED
+                        ? new RunResult(run.number(), run.worldSize(), Outcome.STOPPED, true, null)
+                        : run));
     }
 
     synchronized @Nullable RunResult run(JobId itsJob, long number) {
@@ -109,7 +125,10 @@ final class Journal {
                         // A rank that only timed out is not to blame.
                         .filter(first -> first != null && first.how() == Exit.CRASHED)
                         .findFirst()
-                        .map(first -> " First to fail: " + first.worker().describe() + ": " + first.error())
+                        .map(first -> (Incident.isFollowOn(first.error())
+                                        ? " First to notice a lost peer: "
+                                        : " First to fail: ")
+                                + first.worker().describe() + ": " + first.error())
                         .orElse(hidesFailure ? " The command then exited with status " + exitStatus + "." : "");
     }
 

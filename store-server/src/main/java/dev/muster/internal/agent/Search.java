@@ -213,7 +213,7 @@ final class Search {
                     && Clock.nowMillis() - beganAtMillis >= around.links().stallAfterMillis()) {
                 around.console()
                         .sayOnce(
-                                "nobody listens at " + arrival.endpoint()
+                                "no store answers at " + arrival.endpoint()
                                         + ", and the job waits here until someone does. Check that its first node was started, that this address names it, and that no firewall closes the port.");
             }
         }

@@ -155,6 +155,9 @@ final class Switchboard {
                             Objects.requireNonNull(hooks).firstLastWords()))
                     .join();
         }
+        if (exitStatus != 0) {
+            journal.stopInterruptedRuns();
+        }
         start(links::leave)
                 .completeOnTimeout(null, LEAVE_MILLIS, TimeUnit.MILLISECONDS)
                 .join();

@@ -73,6 +73,11 @@ public final class CollectiveDiagnosis {
                         waits.holdouts().stream()
                                 .filter(holdout -> holdout.position() != null)
                                 .map(CollectiveWaits.Holdout::rank)
+                                .toList(),
+                        // These run without `muster run`, so the ranks that wait for them are the healthy ones.
+                        waits.holdouts().stream()
+                                .map(CollectiveWaits.Holdout::rank)
+                                .filter(rank -> !seats.containsKey(rank))
                                 .toList())
                 .filter(ranks -> !ranks.isEmpty())
                 .findFirst()

@@ -98,6 +98,8 @@ final class DeclaredDiagnosis {
                         List.of(first.worker()),
                         first.atMillis());
             }
+        } else if (rosterOf(run).watched() && !rosterOf(run).isFull() && Incident.isFollowOn(first.error())) {
+            lostAnUnwatchedPeer(run, first, ago);
         } else if (first.how() == Exit.CRASHED || rosterOf(run).isFull()) {
             add(
                     Kind.LOST_WORKER,
@@ -108,6 +110,25 @@ final class DeclaredDiagnosis {
                     List.of(first.worker()),
                     first.atMillis());
         }
+    }
+
+    /** The rank that failed first was not seen to, and those that noticed are healthy. */
+    private void lostAnUnwatchedPeer(Run run, Incident first, String ago) {
+        Roster roster = rosterOf(run);
+        List<Worker> seen = roster.entries().stream().map(Roster.Entry::worker).toList();
+        Ranks unseen = seen.isEmpty() ? Ranks.NONE : Ranks.of(seen).gapsUpTo(roster.worldSize() - 1);
+        findings.add(new Finding(
+                Kind.LOST_WORKER,
+                new Finding.Place(store, run.number(), null),
+                "",
+                "Run " + run.number() + " lost a rank that Muster does not watch, " + ago + ". "
+                        + capitalised(first.worker().describe()) + " noticed it: " + Text.printable(first.error()),
+                "Read the logs of "
+                        + (unseen.isEmpty() ? "the ranks that this `muster run` does not see" : unseen.toString())
+                        + ".",
+                unseen,
+                List.of(),
+                first.atMillis()));
     }
 
     private static String whereToLook(Incident first) {

@@ -231,11 +231,11 @@ final class FormingDiagnosis {
         Ranks host = Ranks.of(IntStream.of(0));
         String message = "Rank 0 of " + rosterOf(run).worldSize()
                 + (run.ending() == null ? " has not joined" : " never joined")
-                + ": nobody has listened at " + endpoint() + " for " + Phrases.duration(openForMillis(run)) + "."
+                + ": no store has answered at " + endpoint() + " for " + Phrases.duration(openForMillis(run)) + "."
                 + whereExpected(host)
                 + (waiting.isEmpty() ? "" : " " + capitalised(Phrases.workers(waiting)) + " came.");
         String advice =
-                "Check that rank 0 was started and is alive, that MASTER_ADDR names its node, and that no firewall closes MASTER_PORT. Its own log has any error from before its init.";
+                "Check that rank 0 was started and is alive, that MASTER_ADDR names its node, and that MASTER_PORT is neither closed by a firewall nor held by another program. Its own log has any error from before its init.";
         add(Kind.MISSING_RANK, "", message, advice, host, waiting);
     }
 

@@ -56,6 +56,17 @@ class JournalTest {
     }
 
     @Test
+    void aRunWhoseRanksSavedAndLeftAfterASignalWasStopped() {
+        journal.record(JOB, new RunResult(1, 2, Outcome.COMPLETED, true, null));
+        journal.record(JOB, new RunResult(2, 2, Outcome.COMPLETED, true, null));
+
+        journal.noteInterrupted(JOB, 2);
+        journal.stopInterruptedRuns();
+
+        assertThat(journal.summary(143)).isEqualTo("job job: 1 run of 2 ranks completed, 1 run of 2 ranks stopped.");
+    }
+
+    @Test
     void aRankThatOnlyLostItsPeersFailsTheRunAndIsNotBlamed() {
         journal.record(JOB, new RunResult(1, 2, Outcome.COMPLETED, false, null));
 

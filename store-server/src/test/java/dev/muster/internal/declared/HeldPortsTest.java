@@ -29,6 +29,18 @@ class HeldPortsTest {
     }
 
     @Test
+    void aRankThatLosesAPlainPeerIsNotBlamed() {
+        play("""
+                a inits 0/2 holding
+                p dials
+                p greets
+                a crashes: Connection closed by peer
+                findings -> lost-worker rank 1
+                message -> lost a rank that Muster does not watch
+                """);
+    }
+
+    @Test
     void aPlainRankMayComeBeforeAnyOther() {
         playHealthy("""
                 l launches holding
