@@ -86,7 +86,7 @@ class NoServerIT {
 
         for (Machine node : nodes) {
             assertThat(node.agent().process().awaitLine("stuck-collective"))
-                    .contains("Rank 0 has waited", "in barrier", "Rank 1 on node1 is 1 collective behind");
+                    .contains("Rank 0 has waited", "in barrier", "Rank 1 on node1", "is 1 collective behind");
         }
         assertThat(lab.musterCommand("stacks", "--server", nodes.get(0).statusPage())
                         .on(HOSTS.host(0))

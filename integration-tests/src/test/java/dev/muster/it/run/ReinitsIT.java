@@ -12,6 +12,9 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** Processes that form their group again, in the ways that the wire alone cannot tell from something else. */
 class ReinitsIT {
+    private static final String LIFE_ON_A_GIVEN_STORE = "me.destroy(keep=True); me.init('xccl', store);"
+            + " me.new_group([1, 2]); me.agree_in_subgroup('new'); me.agree('new')";
+
     @RegisterExtension
     static final SharedNodes nodes = new SharedNodes();
 
@@ -108,14 +111,22 @@ class ReinitsIT {
     }
 
     /** The second group keeps the store that it was given, and is a run that is only watched. */
-    @TorchTest(
-            only = "2.14",
-            with = {"root_of(me.store).clone()", "connect()"})
-    void onACloneOrAStoreWithNoWorldSize(Torch torch, String store) {
+    @TorchTest(only = "2.14")
+    void onAClone(Torch torch) {
         Ranks job = ranks(torch, 3).form("nccl", "old");
-        String life = "me.init('xccl', store); me.new_group([1, 2]); me.agree_in_subgroup('new'); me.agree('new')";
 
-        inTurn(job, "store = " + store + "; me.destroy(keep=True); " + life, 2, 1, 0);
+        inTurn(job, "store = root_of(me.store).clone(); " + LIFE_ON_A_GIVEN_STORE, 2, 1, 0);
+
+        job.finish();
+        nodes.expectHealthy(3, 3);
+    }
+
+    /** Such a store is a plain client of the port, so nothing shows which rank waits in it. */
+    @TorchTest(only = "2.14")
+    void onAStoreWithNoWorldSize(Torch torch) {
+        Ranks job = ranks(torch, 3).form("nccl", "old");
+
+        job.run("store = connect(); " + LIFE_ON_A_GIVEN_STORE, 2, 1, 0);
 
         job.finish();
         nodes.expectHealthy(3, 3);

@@ -8,8 +8,9 @@ import dev.muster.it.support.Console;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.Torch;
 import dev.muster.it.support.TorchTest;
-import java.util.ArrayList;
+import java.util.EnumMap;
 import java.util.List;
+import java.util.Map;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.api.parallel.Execution;
 
@@ -58,23 +59,25 @@ class TimeoutsIT {
 
     /** A busy machine may make the late rank later still. The early one may then give up, but never too soon. */
     private void assertPatient(Torch torch, int early) {
-        List<List<Console>> jobs = new ArrayList<>();
+        Map<Way, List<Console>> jobs = new EnumMap<>(Way.class);
         for (Way way : Way.values()) {
             Machine machine = HOSTS.on(0, torch, way);
             int port = HOSTS.port();
-            jobs.add(List.of(
-                    machine.rank(lab, "localhost", port, early, 2),
-                    machine.rank(lab, "localhost", port, 1 - early, 2)));
+            jobs.put(
+                    way,
+                    List.of(
+                            machine.rank(lab, "localhost", port, early, 2),
+                            machine.rank(lab, "localhost", port, 1 - early, 2)));
         }
-        String now = jobs.get(0).get(0).run("time.monotonic()");
+        String now = jobs.get(Way.BARE).get(0).run("time.monotonic()");
 
-        for (List<Console> job : jobs) {
+        for (List<Console> job : jobs.values()) {
             job.get(0).begin("patience.init_at(%s, timeout=3)".formatted(now));
             job.get(1).begin("patience.init_at(%s + 3.5, timeout=30)".formatted(now));
         }
 
         for (Way way : Way.values()) {
-            String gaveUpAfter = jobs.get(way.ordinal()).get(0).value();
+            String gaveUpAfter = jobs.get(way).get(0).value();
             if (!gaveUpAfter.equals("None")) {
                 assertThat(Double.parseDouble(gaveUpAfter)).as("%s", way).isGreaterThan(SOONEST_SECONDS);
             }

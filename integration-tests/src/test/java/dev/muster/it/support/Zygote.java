@@ -14,6 +14,7 @@ import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Function;
 import tools.jackson.databind.json.JsonMapper;
@@ -57,7 +58,8 @@ public final class Zygote {
         CompletableFuture<Integer> exit = new CompletableFuture<>();
         Thread listener = new Thread(() -> {
             try (channel) {
-                exit.complete(Integer.valueOf(in.readLine()));
+                // Its supervisor may have been killed along with it.
+                exit.complete(Integer.valueOf(Objects.requireNonNullElse(in.readLine(), "137")));
                 // The stream ends once every descendant is gone.
                 in.readLine();
             } catch (IOException | NumberFormatException e) {

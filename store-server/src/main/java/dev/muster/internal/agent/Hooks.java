@@ -99,8 +99,9 @@ final class Hooks {
                 && process.ticketsInRuns().stream().anyMatch(ticket -> {
                     RunResult run = journal.run(ticket.link().job(), ticket.run());
                     return run != null
-                            && run.closed()
-                            && ticket.link().lookout().standsInACall(ticket);
+                            && (run.outcome() == RunResult.Outcome.UNFORMED
+                                    ? ticket.link().lookout().standsInPyTorch(ticket)
+                                    : run.closed() && ticket.link().lookout().standsInACall(ticket));
                 });
     }
 

@@ -41,6 +41,9 @@ final class Links implements Uplink.Listener {
     /** What PyTorch raises for a store that has gone. */
     private static final String STORE_ERROR = "DistNetworkError";
 
+    /** A rank that fails so soon after its store has gone is taken to have failed for that. */
+    private static final long AFTERMATH_MILLIS = 5000;
+
     private record Told(Uplink link, int connection, long sinceMillis) {}
 
     private final EventLoop loop;
@@ -54,6 +57,7 @@ final class Links implements Uplink.Listener {
     private final Set<Place> declared = Recent.set(MOST_ADDRESSES);
     private final Set<Uplink> saidToBeStuck = Collections.newSetFromMap(new WeakHashMap<>());
     private final Map<Object, Told> told = Recent.map(MOST_TOLD);
+    private final Map<Ticket, Incident> reported = Recent.map(MOST_TOLD);
     private BooleanSupplier isStopping = () -> false;
     private BiConsumer<Uplink, Long> whenARunFails = (link, run) -> {};
     private long stallAfterMillis;
@@ -155,20 +159,27 @@ final class Links implements Uplink.Listener {
                 open().toList().stream().map(Uplink::leave).toArray(CompletableFuture[]::new));
     }
 
-    /** Without a link, only the agent can note how a rank went. */
+    /** Without a link, only the agent can note how a rank went. The link may also go before its server has answered. */
     void left(Ticket ticket, Exit how, String error) {
+        Declaration rank = ticket.declaration();
+        Incident incident =
+                new Incident(how, new Worker("127.0.0.1", 0, rank.pid(), rank.rank(), host), Clock.nowMillis(), error);
         if (ticket.link().isOutOfTouch()) {
-            Declaration rank = ticket.declaration();
-            Incident incident = new Incident(
-                    how, new Worker("127.0.0.1", 0, rank.pid(), rank.rank(), host), Clock.nowMillis(), error);
-            // The node that served the job had ranks of its own, and may have taken them along.
-            boolean lostAPeer = ticket.link().job().home().kind() == Home.Kind.PEER
-                    && (Incident.isFollowOn(error)
-                            || incident.isCollectiveTimeout()
-                            || incident.mayBeWatchdogsAbort()
-                            || error.contains(STORE_ERROR));
-            journal.recordFailure(ticket.link().job(), ticket.run(), incident, !lostAPeer);
+            recordFailure(ticket, incident);
+        } else if (ticket.link().job().home().kind() == Home.Kind.PEER) {
+            reported.put(ticket, incident);
         }
+    }
+
+    private void recordFailure(Ticket ticket, Incident incident) {
+        // The node that served the job had ranks of its own, and may have taken them along.
+        boolean lostAPeer = ticket.link().job().home().kind() == Home.Kind.PEER
+                && (incident.atMillis() - ticket.link().lostAtMillis() < AFTERMATH_MILLIS
+                        || Incident.isFollowOn(incident.error())
+                        || incident.isCollectiveTimeout()
+                        || incident.mayBeWatchdogsAbort()
+                        || incident.error().contains(STORE_ERROR));
+        journal.recordFailure(ticket.link().job(), ticket.run(), incident, !lostAPeer);
     }
 
     @Override
@@ -216,6 +227,9 @@ final class Links implements Uplink.Listener {
     @Override
     public void lost(Uplink link, String why) {
         byJob.remove(link.job());
+        List.copyOf(reported.keySet()).stream()
+                .filter(ticket -> ticket.link().equals(link))
+                .forEach(ticket -> recordFailure(ticket, Objects.requireNonNull(reported.remove(ticket))));
         if (link.job().home().kind() == Home.Kind.PEER) {
             if (link.tickets().stream().anyMatch(Ticket::isInRun)) {
                 console.say(

@@ -84,6 +84,12 @@ final class Lookout {
         return last != null && last.state() == Position.State.IN_CALL && last.hasStalledFor(STANDING_MILLIS);
     }
 
+    /** The same for any wait of PyTorch's, such as an init. */
+    boolean standsInPyTorch(Ticket ticket) {
+        Watched known = ranks.get(ticket);
+        return known != null && known.whereabouts.lastSampled().hasStalledFor(STANDING_MILLIS);
+    }
+
     void left(Ticket ticket, boolean wasOfTheRun) {
         Watched known = ranks.remove(ticket);
         if (known != null) {

@@ -114,7 +114,7 @@ final class Switchboard {
                 .join();
     }
 
-    /** Whether this rank stands still in a collective of a run that has lost a rank. */
+    /** Whether this rank stands still in a run that has lost a rank, or never had them all. */
     boolean waitsForLostPeer(long pid) {
         return CompletableFuture.supplyAsync(() -> Objects.requireNonNull(hooks).waitsForLostPeer(pid), loop)
                 .join();

@@ -5,6 +5,7 @@ import dev.muster.internal.declared.Notice;
 import dev.muster.internal.declared.RunResult;
 import dev.muster.internal.declared.Statement;
 import dev.muster.internal.link.Frame;
+import dev.muster.internal.transport.Clock;
 import io.netty.channel.Channel;
 import io.netty.util.concurrent.Future;
 import java.util.HashMap;
@@ -51,6 +52,7 @@ final class Uplink implements Line.Listener {
     private int connections;
     private boolean isLeaving;
     private boolean hasServed;
+    private long lostAtMillis;
     private @Nullable String loss;
 
     Uplink(JobId job, Function<Line.Listener, Line> open, Frame.Hello hello, boolean showsCode, Listener listener) {
@@ -142,6 +144,10 @@ final class Uplink implements Line.Listener {
     @Nullable
     String loss() {
         return loss;
+    }
+
+    long lostAtMillis() {
+        return lostAtMillis;
     }
 
     List<Ticket> tickets() {
@@ -279,6 +285,7 @@ final class Uplink implements Line.Listener {
                 ? describe() + ", which served this job, has gone (" + why + ")"
                 : "the link to " + describe() + " was lost: " + why;
         loss = text;
+        lostAtMillis = Clock.nowMillis();
         line.close();
         if (taken.completeExceptionally(new AgentException("no server has taken job " + job.name() + ": " + why))) {
             return;

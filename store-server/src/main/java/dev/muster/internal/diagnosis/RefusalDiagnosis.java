@@ -22,7 +22,7 @@ public final class RefusalDiagnosis {
 
     private RefusalDiagnosis() {}
 
-    /** @param isInAgent whether the store is inside a {@code muster run}, which lacks a server's flags */
+    /** A store inside a {@code muster run} gets other advice, as that lacks the flags of a server. */
     public static List<Finding> of(List<RefusedClient> refusals, long nowMillis, boolean isInAgent) {
         Map<Subject, List<RefusedClient>> groups = new LinkedHashMap<>();
         refusals.stream()

@@ -30,7 +30,7 @@ public record PortProbe(String asker, boolean forRank) {
             .map(bytes -> Unpooled.wrappedBuffer(bytes, 0, bytes.length - TAIL_BYTES))
             .toList();
 
-    /** @param dialect that of the PyTorch which is to use the port */
+    /** In the dialect of the PyTorch that is to use the port. */
     public byte[] toBytes(Dialect dialect) {
         ByteBuf out = Unpooled.buffer();
         if (dialect == Dialect.V2_2) {
