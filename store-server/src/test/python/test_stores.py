@@ -181,16 +181,18 @@ def test_a_write_to_a_closed_store_returns(programs):
     assert lines == ["None None ['set', 'num_keys', 'set']"]
 
 
-def test_an_old_client_makes_no_round_trip_beside_a_wait(programs):
+def test_an_old_client_writes_beside_a_wait_on_one_spare_connection(programs):
     code = """
+        dist.BEHAVIOURS['connect'] = lambda: dist.CALLS.append('connect')
         store = dist.TCPStore('a', 1)
         dist.BEHAVIOURS['wait'] = dist.PrefixStore('a', store).set
+        store.wait()
         store.wait()
         store.set()
         print(*dist.CALLS)
     """
 
-    assert programs.run(code, torch="1.9.0") == ["wait set set num_keys"]
+    assert programs.run(code, torch="1.9.0") == ["connect wait connect set num_keys wait set num_keys set num_keys"]
 
 
 @pytest.mark.parametrize(("proposals", "attempt", "calls"), [(0, 4, "add add"), (1, 7, "add wait add")])

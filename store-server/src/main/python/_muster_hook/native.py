@@ -7,7 +7,7 @@ import _thread
 import os
 import sys
 import time
-from typing import Any, Callable
+from typing import Any, Callable, ContextManager
 
 # sitecustomize keeps these before the program's first line.
 _kept = sys.modules.get("_muster_originals")
@@ -16,6 +16,7 @@ _time: dict[str, Any] = dict(getattr(_kept, "time", vars(time)))
 
 Socket = _socket.SocketType
 new_lock: Callable[[], _thread.LockType] = _threads["allocate_lock"]
+new_reentrant_lock: Callable[[], ContextManager[Any]] = _threads["RLock"]
 new_thread_local: Callable[[], Any] = _threads["_local"]
 start_thread: Callable[[Callable[[], None], tuple[()]], int] = _threads["start_new_thread"]
 thread_count: Callable[[], int] = _threads["_count"]

@@ -24,4 +24,5 @@ def settle_after(holder: object) -> None:
     """For a store or a group, any of which may be the last to keep a host's store open."""
     with Guard(LOSS):
         if PROCESS.has_held_port:
-            weakref.finalize(holder, settle).atexit = False
+            # It is a property, which the type stubs take for a slot.
+            weakref.finalize(holder, settle).atexit = False  # type: ignore[misc]

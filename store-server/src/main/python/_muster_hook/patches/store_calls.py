@@ -3,26 +3,15 @@
 from __future__ import annotations
 
 import contextlib
-import weakref
 from typing import Any
 
-from .. import compat, ports, threads
+from .. import compat, connections, ports, threads
+from ..connections import Route
 from ..surprises import Guard
 from ..wrapping import Change, Function
 
 # The client awaits no reply to these.
 WRITES = ("set", "append", "multi_set", "queue_push")
-
-
-class Connection:
-    """That of a TCPStore, which every PrefixStore over it shares."""
-
-    def __init__(self, may_be_musters: bool) -> None:
-        self.needs_round_trips = may_be_musters
-        self.waits: set[object] = set()
-
-
-_connections: weakref.WeakKeyDictionary[Any, Connection] = weakref.WeakKeyDictionary()
 
 
 def changes() -> list[Change]:
@@ -40,68 +29,53 @@ def changes() -> list[Change]:
     return found
 
 
-def note_pytorchs_server(store: Any) -> None:
-    _note(store, Connection(may_be_musters=False))
-
-
-def _note(store: Any, connection: Connection) -> Connection:
-    # A subclass may have no hash.
-    with contextlib.suppress(TypeError):
-        _connections[store] = connection
-    return connection
-
-
-def _connection_of(store: Any) -> Connection | None:
-    """None for a file, hash or Python store."""
-    try:
-        return _connections[store]
-    except (KeyError, TypeError):
-        bindings = compat.bindings()
-    if isinstance(store, bindings.PrefixStore):
-        return _connection_of(getattr(store, "underlying_store", None))
-    return _note(store, Connection(may_be_musters=True)) if isinstance(store, bindings.TCPStore) else None
-
-
 def _construct_prefix_store(construct: Function, store: Any, /, *args: Any, **kwargs: Any) -> None:
     """Older releases cannot be asked later which store it is over."""
     construct(store, *args, **kwargs)
     ports.settle_after(store)
     with Guard("a write to a PrefixStore may land late"):
-        connection = _connection_of(args[1] if len(args) > 1 else kwargs.get("store"))
-        if connection is not None:
-            _note(store, connection)
+        named = {**dict(zip(("prefix", "store"), args)), **kwargs}
+        under = connections.route_of(named["store"])
+        if under is not None:
+            connections.note(store, Route(under.connection, (*under.prefixes, named["prefix"])))
 
 
 def _write(write: Function, store: Any, /, *args: Any, **kwargs: Any) -> Any:
     """A write takes more hops through Muster than to PyTorch's server, so a peer's read could overtake it."""
-    connection = _connection_of(store)
-    # A thread that waits on the same connection could take the reply for its own.
-    if connection is None or not connection.needs_round_trips or connection.waits:
+    route = connections.route_of(store)
+    if route is None or not route.connection.needs_round_trips:
         return write(store, *args, **kwargs)
-    result = write(store, *args, **kwargs)
-    try:
-        compat.bindings().Store.num_keys(store)
-    except RuntimeError as error:
-        # A write to a store that has closed returns normally on PyTorch, which logs each read of one at length.
-        connection.needs_round_trips = "timeout" in str(error).lower()
-    return result
+    with route.connection.writing() as is_beside_a_wait:
+        # Muster would take the write for a sign that the wait has timed out, as such a client gives no other.
+        writer = _spare(route) if is_beside_a_wait else store
+        if writer is None:
+            return write(store, *args, **kwargs)
+        result = write(writer, *args, **kwargs)
+        try:
+            compat.bindings().Store.num_keys(writer)
+        except RuntimeError as error:
+            # A write to a store that has closed returns normally on PyTorch, which logs each read of one at length.
+            route.connection.needs_round_trips = "timeout" in str(error).lower()
+        return result
+
+
+def _spare(route: Route) -> Any:
+    with Guard("a write may end another thread's wait on the same store"):
+        return route.over_spare()
+    return None
 
 
 def _wait(wait: Function, store: Any, /, *args: Any, **kwargs: Any) -> Any:
-    connection = _connection_of(store)
-    waits, this = connection.waits if connection else set(), object()
-    try:
-        waits.add(this)
+    route = connections.route_of(store)
+    with route.connection.waiting() if route else contextlib.nullcontext():
         return wait(store, *args, **kwargs)
-    finally:
-        waits.discard(this)
 
 
 def _get(get: Function, store: Any, /, *args: Any, **kwargs: Any) -> Any:
     def wait_and_get(store: Any) -> Any:
         # A TCPStore's get begins with this same wait. Done first, it leaves the rank watched while the key is missing.
         has_key = len(args) == 1 and isinstance(args[0], (str, bytes))
-        if has_key and threads.any_alive() and _connection_of(store) is not None:
+        if has_key and threads.any_alive() and connections.route_of(store) is not None:
             compat.bindings().Store.wait(store, [args[0]])
         return threads.call_alone(get, store, *args, **kwargs)
 

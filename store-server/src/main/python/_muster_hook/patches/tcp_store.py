@@ -8,8 +8,9 @@ from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, NamedTuple
 
-from .. import compat, errors, occasion, ports
+from .. import compat, connections, errors, occasion, ports
 from ..agent import AGENT
+from ..connections import Connection, Route
 from ..default_group import DEFAULT_GROUP
 from ..messages import Purpose, Reply, StoreFacts
 from ..occasion import Occasion
@@ -18,7 +19,6 @@ from ..process import PROCESS
 from ..session import Session, declaration
 from ..surprises import Guard
 from ..wrapping import Change, Function
-from . import store_calls
 from .exits import EXITS
 
 PARAMETERS = (
@@ -33,6 +33,7 @@ PARAMETERS = (
     "use_libuv",
 )
 DEFAULT_TIMEOUT = timedelta(seconds=300)
+SPARE_TIMEOUT = timedelta(seconds=30)
 LOOPBACK = "127.0.0.1"
 
 
@@ -130,6 +131,7 @@ def _construct(construct: Function, store: Any, /, *args: Any, **kwargs: Any) ->
         if reply.port is not None:
             construct(store, **{**request.named, "host_name": LOOPBACK, "port": reply.port, "is_master": False})
             _note_served(this.purpose, request, reply.port, reply.asked_port or request.address.port)
+            _note_client(construct, store, Address(LOOPBACK, reply.port))
             ports.settle_after(store)
             return
         _raise_if_refused(request, reply)
@@ -150,7 +152,7 @@ def _construct(construct: Function, store: Any, /, *args: Any, **kwargs: Any) ->
         errors.explain(error, reply.holder)
         raise
     with Guard("a TCPStore is not known to be PyTorch's"):
-        _note_direct(store, request, is_host=request.is_master and not reply.as_client)
+        _note_direct(construct, store, request, is_host=request.is_master and not reply.as_client)
 
 
 def _consult_agent(this: Occasion, request: Request) -> Reply:
@@ -197,12 +199,25 @@ def _note_served(purpose: Purpose, request: Request, port: int, asked_port: int)
             PROCESS.hosted_ports.add(asked_port)
 
 
-def _note_direct(store: Any, request: Request, is_host: bool) -> None:
+def _note_direct(construct: Function, store: Any, request: Request, is_host: bool) -> None:
     host, port = request.address
     if host == LOOPBACK:
         # The agent has let go of this port, if it ever had it.
         _asked.pop(port, None)
     if is_host and not compat.forgives_failed_bind(port):
-        store_calls.note_pytorchs_server(store)
+        connections.note(store, Route(Connection(may_be_musters=False)))
         if request.multi_tenant:
             PROCESS.hosted_ports.add(port or store.port)
+    else:
+        _note_client(construct, store, request.address)
+
+
+def _note_client(construct: Function, store: Any, server: Address) -> None:
+    def connect_again() -> Any:
+        store_class = compat.bindings().TCPStore
+        spare = store_class.__new__(store_class)
+        # With no world size it counts as no worker.
+        construct(spare, *server, -1, False, SPARE_TIMEOUT)
+        return spare
+
+    connections.note(store, Route(Connection(may_be_musters=True, connect_again=connect_again)))

@@ -1,5 +1,6 @@
 package dev.muster.it.run;
 
+import static dev.muster.it.support.Wait.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.muster.it.support.Child;
@@ -43,6 +44,22 @@ class UnharmedRanksIT {
 
         assertThat(rank.fail(get)).isEqualTo(bare.fail(get));
         rank.finish();
+    }
+
+    /** Later clients take a lock, which the wait would hold. */
+    @TorchTest(before = "2.0")
+    void aThreadIsWokenByASetOnTheSameStore(Torch torch) {
+        Console rank = loneRank(torch);
+        rank.run("store = dist.PrefixStore('mine', dist.distributed_c10d._get_default_store()); read = []");
+        rank.run("waiter = threading.Thread(target=lambda: read.append(store.get('key'))); waiter.start()");
+        eventually("the thread waits")
+                .until(() -> NODES.stores().waits(rank.process().pid()));
+
+        rank.run("store.set('other', 'no'); store.set('key', 'yes'); waiter.join()");
+
+        assertThat(rank.run("read")).isEqualTo("[b'yes']");
+        rank.finish();
+        NODES.expectHealthy(1);
     }
 
     @TorchTest(usually = {"2.1", "2.14"})

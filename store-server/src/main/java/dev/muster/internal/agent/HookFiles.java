@@ -16,6 +16,7 @@ final class HookFiles {
             "_muster_hook/__init__.py",
             "_muster_hook/agent.py",
             "_muster_hook/compat.py",
+            "_muster_hook/connections.py",
             "_muster_hook/default_group.py",
             "_muster_hook/errors.py",
             "_muster_hook/messages.py",
