@@ -55,7 +55,8 @@ def test_a_process_that_lives_on_makes_no_final_report(agent, programs, ending):
 def test_the_programs_exit_handlers_run_before_the_port_is_given_up(agent, programs):
     programs.run("import atexit; atexit.register(dist.destroy_process_group); dist.init_process_group()")
 
-    assert agent.requests()[-3:] == ["destroyed", "settle", "exit"]
+    # Each holder of the store settles as it goes.
+    assert [request for request, _ in itertools.groupby(agent.requests())][-3:] == ["destroyed", "settle", "exit"]
 
 
 def test_every_report_of_a_childs_end_has_its_first_error(agent, programs):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import weakref
 
 from . import compat
@@ -11,6 +12,9 @@ from .process import PROCESS
 from .surprises import Guard
 
 LOSS = "a port may be freed late"
+
+# Not `weakref.finalize`, which would switch the garbage collector at exit. A holder may have no hash.
+_holders: dict[int, weakref.ref[object]] = {}
 
 
 def settle() -> None:
@@ -24,5 +28,11 @@ def settle_after(holder: object) -> None:
     """For a store or a group, any of which may be the last to keep a host's store open."""
     with Guard(LOSS):
         if PROCESS.has_held_port:
-            # It is a property, which the type stubs take for a slot.
-            weakref.finalize(holder, settle).atexit = False  # type: ignore[misc]
+            reference = weakref.ref(holder, _settle_for)
+            _holders[id(reference)] = reference
+
+
+def _settle_for(reference: weakref.ref[object]) -> None:
+    _holders.pop(id(reference), None)
+    if not sys.is_finalizing():
+        settle()
