@@ -72,8 +72,8 @@ public final class Phrases {
 
     /** For example {@code pid 4242 on 10.0.0.7}. Without a pid, only the port tells two processes apart. */
     static String process(Worker worker) {
-        return (worker.pid() == null ? "the one using port " + worker.port() : "pid " + worker.pid()) + " on "
-                + worker.where();
+        String unnamed = worker.port() == 0 ? "a plain client" : "the one using port " + worker.port();
+        return (worker.pid() == null ? unnamed : "pid " + worker.pid()) + " on " + worker.where();
     }
 
     static String hosts(List<Worker> workers) {

@@ -8,7 +8,7 @@ import org.jspecify.annotations.Nullable;
  * A connection's far end. The pid and the rank in the default group are null unless they were declared, or the traffic
  * revealed them.
  *
- * @param port zero for a worker behind an agent
+ * @param port zero for a worker behind an agent, and for a plain client of a port that an agent holds
  * @param host its host's name, known only behind an agent
  */
 public record Worker(
@@ -23,7 +23,9 @@ public record Worker(
 
     /** For example {@code rank 3 (10.0.0.7:51234, pid 4242)}. */
     public String describe() {
-        String place = host != null ? where() : (address.indexOf(':') < 0 ? address : "[" + address + "]") + ":" + port;
+        String place = host != null || port == 0
+                ? where()
+                : (address.indexOf(':') < 0 ? address : "[" + address + "]") + ":" + port;
         return (rank == null ? "a worker" : "rank " + rank) + " (" + place + (pid == null ? "" : ", pid " + pid) + ")";
     }
 

@@ -182,11 +182,13 @@ final class StatusText {
                 : count(run.path(field).asLong(), "worker");
     }
 
-    /** A worker behind an agent has a host's name, and no port of its own. */
+    /** A worker behind an agent has no port of its own. It has a host's name, unless it is a plain client. */
     private static String place(JsonNode worker) {
-        return worker.hasNonNull("host")
-                ? text(worker, "host")
-                : new ServerAddress(text(worker, "address"), worker.path("port").asInt()).toString();
+        int port = worker.path("port").asInt();
+        if (worker.hasNonNull("host")) {
+            return text(worker, "host");
+        }
+        return port == 0 ? text(worker, "address") : new ServerAddress(text(worker, "address"), port).toString();
     }
 
     private void workers(JsonNode workers, String indent) {

@@ -1,5 +1,5 @@
 // The findings, each with its advice and its workers.
-import { count, duration, hostOf, number } from "./format.js";
+import { count, duration, hostOf, number, processOf } from "./format.js";
 import { html, nothing, repeat } from "./lit.js";
 import { advice, jobLink, steady } from "./text.js";
 
@@ -50,7 +50,7 @@ function assignCards(findings) {
 function workerTable({ kind, workers, workerCount }) {
   const sorted = [...workers].sort((a, b) => (a.rank ?? 2 ** 31) - (b.rank ?? 2 ** 31));
   /** @param {Worker} one */
-  const row = (one) => html`<tr><td>${one.rank ?? "?"}</td><td>${hostOf(one)}</td><td>${one.pid ?? `port ${one.port}`}</td></tr>`;
+  const row = (one) => html`<tr><td>${one.rank ?? "?"}</td><td>${hostOf(one)}</td><td>${processOf(one)}</td></tr>`;
   const rest = `The first ${workers.length} are listed. \`muster status --json --limit ${workerCount}\` lists all.`;
   return html`<details>
     <summary>${count(workerCount, NOUNS.get(kind) ?? "worker")}</summary>

@@ -44,6 +44,11 @@ export function hostOf(worker) {
   return worker.host ?? worker.address ?? "an unknown host";
 }
 
+/** For a column of pids. A plain client of a port that an agent holds has neither. @param {Partial<Worker>} worker */
+export function processOf(worker) {
+  return worker.pid ?? (worker.port ? `port ${worker.port}` : "?");
+}
+
 /** As `node-b, pid 4242`. Without a pid, only the port tells two processes apart. @param {Partial<Worker>} worker */
 export function place(worker) {
   return hostOf(worker) + (worker.pid ? `, pid ${worker.pid}` : worker.port ? `, port ${worker.port}` : "");

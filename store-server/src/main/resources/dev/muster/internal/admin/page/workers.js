@@ -1,7 +1,7 @@
 // A run's workers by host and pid, and the box that finds one.
 import { MOST_CHARS } from "./address.js";
 import { redraw } from "./api.js";
-import { awaited, count, duration, hostOf, number, runKey, stateName } from "./format.js";
+import { awaited, count, duration, hostOf, number, processOf, runKey, stateName } from "./format.js";
 import { html, nothing, repeat } from "./lit.js";
 import { lookUp, unrankedIn } from "./lookup.js";
 import { isWorker } from "./search.js";
@@ -119,7 +119,7 @@ function table(members, now, stateOf) {
   /** @param {Member} one @param {number} index */
   const row = (one, index) => html`<tr class=${index > 0 && hostOf(one) === hostOf(members[index - 1]) ? "same-host" : ""}>
     <td>${hostOf(one)}</td>
-    <td>${one.pid ?? `port ${one.port}`}</td>
+    <td>${processOf(one)}</td>
     <td>${one.rank ?? "?"}</td>
     <td class="words"><i class="swatch ${stateOf(one)}"></i>${stateName(stateOf(one))}${one.role === "clone" ? ", a clone" : ""}</td>
     ${gpus ? html`<td class="words">${one.gpus?.map(gpuChip)}${one.gpusCut ? "…" : ""}</td>` : nothing}
