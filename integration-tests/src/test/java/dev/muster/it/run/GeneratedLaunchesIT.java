@@ -26,6 +26,14 @@ class GeneratedLaunchesIT {
             dist.all_reduce = lambda tensor, group: group or all_reduce(tensor)
             """;
 
+    /** Stands in for a Muster that takes a clean destroy for a crash. */
+    private static final String BLAMING_HOOK = """
+            import sys, torch.distributed as dist
+            destroy = dist.destroy_process_group
+            exits = sys.modules["_muster_hook.patches.exits"].EXITS
+            dist.destroy_process_group = lambda: (dist.barrier(), exits._report("Error: made up"), destroy())
+            """;
+
     @RegisterExtension
     final Lab lab = new Lab();
 
@@ -64,6 +72,22 @@ class GeneratedLaunchesIT {
         assertThat(found.status()).isOne();
         assertThat(replayed.status()).isOne();
         assertThat(replayed.output()).contains("a rank 1 sum of a subgroup: 3 bare, 2 wrapped");
+    }
+
+    @Test
+    void blameOfAHealthyRankIsFound() throws IOException {
+        Path folder = lab.scratch();
+        Files.writeString(folder.resolve("sitecustomize.py"), BLAMING_HOOK);
+        Path wrapper = Files.writeString(
+                folder.resolve("wrapper"),
+                "PYTHONPATH=${0%%/*} exec '%s' -jar '%s' \"$@\"".formatted(Project.JAVA, Project.JAR));
+
+        Command.Result found = compare(Torch.matrix().get(0), "sh " + wrapper)
+                .args("--workers=1", "--shrink=0", SEED_WITH_SUBGROUP)
+                .run();
+
+        assertThat(found.status()).isOne();
+        assertThat(found.output()).contains("seed-" + SEED_WITH_SUBGROUP + ": blame", "Error: made up");
     }
 
     private Command compare(Torch torch, Object muster) {
