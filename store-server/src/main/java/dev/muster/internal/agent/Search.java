@@ -55,6 +55,9 @@ final class Search {
     /** It is declared where a holder has sent it, and not merely where it is shown while it waits. */
     private boolean isReferred;
 
+    /** Another agent held the port at the last dial. */
+    private boolean hasHeardReferral;
+
     private boolean hasEnded;
 
     /** @param host null for a client */
@@ -94,17 +97,28 @@ final class Search {
         if (request.needsHost() || request.role() == Role.PLAIN) {
             return;
         }
-        Place whole = around.places().whole(request, arrival.endpoint(), arrival.process());
+        Place whole = plan.knowledge() == Places.Knowledge.WORKERS
+                ? null
+                : around.places().whole(request, arrival.endpoint(), arrival.process());
         Runnable goOn = () -> settle(whole != null ? whole : plan.place(), request.hosting());
         boolean canStandIn = around.places().isNamedAlikeEverywhere();
         if (request.role() == Role.LAUNCHER && whole != null) {
             goOn.run();
         } else if ((canStandIn && request.isPromisedAStore()) || around.node().promisesAnotherStore(request)) {
-            arrival.after(PROMISE_MILLIS, goOn);
-            arrival.insteadOfTimingOut(goOn);
+            arrival.after(PROMISE_MILLIS, () -> unlessHeld(goOn, () -> {}));
+            arrival.insteadOfTimingOut(() -> unlessHeld(goOn, arrival::timeOut));
         } else if (canStandIn && request.role() == Role.LAUNCHER) {
-            arrival.insteadOfTimingOut(goOn);
+            arrival.insteadOfTimingOut(() -> unlessHeld(goOn, arrival::timeOut));
         }
+    }
+
+    /** A holder that has answered may be waiting for its server. To go on without it would leave its keys behind. */
+    private void unlessHeld(Runnable goOn, Runnable otherwise) {
+        (hasHeardReferral || isFollowing() ? otherwise : goOn).run();
+    }
+
+    private boolean isFollowing() {
+        return following != null && !following.closed().isDone();
     }
 
     private boolean isOver() {
@@ -175,6 +189,7 @@ final class Search {
 
     private void heard(Prober.Found found) {
         PortAnswer answer = found.answer();
+        hasHeardReferral = answer instanceof Referral;
         if (answer instanceof PortAnswer.Yourself && host != null) {
             hasEnded = true;
             host.isHere();
@@ -195,7 +210,7 @@ final class Search {
     }
 
     private void nobodyAnswers() {
-        if (isOver() || isReferred || (following != null && !following.closed().isDone())) {
+        if (isOver() || isReferred || isFollowing()) {
             return;
         }
         boolean isShared = !plan.place().isIn(Home.Kind.EMBEDDED) || plan.knowledge() == Places.Knowledge.WORKERS;
