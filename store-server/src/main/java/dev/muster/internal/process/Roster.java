@@ -85,15 +85,16 @@ final class Roster {
             launches.add(member.arguments());
         }
         note(member, Fact.MEMBER);
+        // This is asked at once, as the wrapper may be gone by the time that the member is known as a rank.
+        Proc leader = Proc.of(member.group());
+        if (leader != null && !Traits.isPython(leader) && Traits.hasTorchrunsVariables(leader)) {
+            note(member, Fact.WRAPPED);
+        }
     }
 
     synchronized void addRank(Proc rank) {
         add(rank);
         note(rank, Fact.RANK);
-        Proc leader = Proc.of(rank.group());
-        if (leader != null && !Traits.isPython(leader) && Traits.hasTorchrunsVariables(leader)) {
-            note(rank, Fact.WRAPPED);
-        }
     }
 
     /** A member that runs another program by now is one no longer. One that hangs on its way out still is. */
