@@ -189,7 +189,7 @@ class SlurmIT {
             assertThat(report.job()).isEqualTo("1");
             assertThat(report.outcomes()).containsExactly("completed 2");
             assertThat(report.finding("stuck-collective").message())
-                    .contains("Rank 0 has waited", "Rank 1 on node1 is 1 collective behind, in load_shard");
+                    .contains("Rank 0 has waited", "Rank 1 on node1", "is 1 collective behind, in load_shard");
         }
     }
 

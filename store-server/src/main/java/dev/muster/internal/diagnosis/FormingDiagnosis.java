@@ -49,8 +49,8 @@ final class FormingDiagnosis {
         List<Run> lacking = atOneAddress.stream()
                 .filter(run -> !rosterOf(run).isFull() && DeclaredDiagnosis.isOfInterest(run, atOneAddress, view))
                 .toList();
+        List<Run> halves = splitLaunch(atOneAddress, view);
         if (lacking.isEmpty()) {
-            List<Run> halves = splitLaunch(atOneAddress, view);
             FormingDiagnosis diagnosis = new FormingDiagnosis(store, view, stallAfterMillis, atOneAddress, halves);
             diagnosis.contradictions();
             return diagnosis.findings;
@@ -58,6 +58,7 @@ final class FormingDiagnosis {
         Run newest = lacking.get(lacking.size() - 1);
         List<Run> partial = lacking.stream()
                 .filter(run -> run.number() == newest.number()
+                        || halves.contains(run)
                         || run.ending() == null
                         || run.ending().atMillis() > newest.openedAtMillis())
                 .toList();
@@ -67,8 +68,8 @@ final class FormingDiagnosis {
     }
 
     /**
-     * The newest two runs, if they were open together and one launch gave each a rank 0. That happens when the world size
-     * is set to a part of the launch, and on PyTorch's own store those ranks would have clashed.
+     * The newest two runs, if one launch gave each a rank 0, and the older was open when the newer came. That happens when
+     * the rank or the world size is taken from a part of the launch. On PyTorch's own store those ranks would have clashed.
      */
     private static List<Run> splitLaunch(List<Run> atOneAddress, StoreView view) {
         if (atOneAddress.size() < 2) {
@@ -85,12 +86,20 @@ final class FormingDiagnosis {
                 .distinct()
                 .count();
         boolean split = tasks == 2
-                && (older.ending() == null || older.ending().atMillis() > newer.openedAtMillis())
+                && wasOpenAt(older, newer.openedAtMillis())
                 && rosterOf(newer).address().scope().isEmpty()
                 && rosterOf(newer).worldSize() > 1
                 && both.stream().allMatch(FormingDiagnosis::isOfNewProcesses)
                 && DeclaredDiagnosis.isOfInterest(newer, atOneAddress, view);
         return split ? both : List.of();
+    }
+
+    /** A run that has not formed is closed by the very arrival of another host. */
+    private static boolean wasOpenAt(Run run, long millis) {
+        Ending ending = run.ending();
+        return ending == null
+                || ending.atMillis() > millis
+                || (ending.atMillis() == millis && ending.reason() == Ending.Reason.UNFORMED);
     }
 
     private void diagnose() {

@@ -103,6 +103,24 @@ class FormingDiagnosisTest {
     }
 
     @Test
+    void soIsOneThatHasTakenTheOthersPlaceAsHost() {
+        play("""
+                a inits 0/2 holding on n2 told 1/2
+                b inits 0/2 holding told 0/2
+                findings -> launch-mismatch rank 0; duplicate-rank rank 0
+                """);
+    }
+
+    @Test
+    void aNewAttemptsHostClashesWithNobody() {
+        play("""
+                a inits 0/2 holding told 0/2
+                b inits 0/2 holding on n2 told 0/2
+                findings -> none
+                """);
+    }
+
+    @Test
     void aLaunchThatSplitsIntoTwoWholeRunsIsAMismatch() {
         play("""
                 a inits 0/2 told 0/4
