@@ -19,6 +19,7 @@ ELASTIC = """
     class Handler:
         _bootstrap_store_info = _shared_tcp_store_server = None
         def _get_world(self): return self.rank, 2
+        def shutdown(self): return True
         def next_rendezvous(self):
             rank, _ = self._get_world()
             if self._bootstrap_store_info is None:

@@ -10,7 +10,7 @@ from __future__ import annotations
 import weakref
 from typing import Any
 
-from .. import native
+from .. import compat, connections, native
 from ..agent import AGENT
 from ..messages import InTouch, Purpose
 from ..occasion import Occasion
@@ -32,6 +32,8 @@ def patch(module: Any) -> None:
         Change(module.DynamicRendezvousHandler, "_get_world", _get_world),
         Change(module._BackendRendezvousStateHolder, "_sanitize", _drop_silent_nodes),
     )
+    if compat.threads_may_share_a_wait():
+        replace(Change(module.DynamicRendezvousHandler, "shutdown", _shut_down))
 
 
 def _next_round(meet: Function, handler: Any, /) -> Any:
@@ -79,6 +81,21 @@ def _appear(store: Any, keys: list[str]) -> bool:
             return True
         native.sleep(SECONDS_BETWEEN_LOOKS)
     return False
+
+
+def _shut_down(shut_down: Function, handler: Any, /) -> Any:
+    """A heartbeat during the exit barrier garbles an old client's connection, which then cannot close the rendezvous.
+
+    PyTorch's store would go with its host all the same. A server's stays, and would trap the job's next attempt.
+    """
+    if PROCESS.is_served_launcher and PROCESS.has_held_port:
+        with Guard("torchrun may leave its rendezvous open"):
+            backend = handler._state_holder._backend
+            route = connections.route_of(backend._store)
+            spare = route.over_spare() if route else None
+            if spare is not None:
+                backend._store = spare
+    return shut_down(handler)
 
 
 def _drop_silent_nodes(drop: Function, holder: Any, /) -> None:

@@ -68,17 +68,25 @@ class SchedulerIdsIT {
         List<Integer> ports = IntStream.range(0, requeues.size() * START_ORDERS.size())
                 .mapToObj(unused -> HOSTS.port())
                 .toList();
-        failWithAFrozenNode(node(0, torch, muster, id), node(1, torch, muster, id), ports);
+        Machine freezing = node(1, torch, muster, id);
+        try {
+            failWithAFrozenNode(node(0, torch, muster, id), freezing, ports);
 
-        List<Child> launchers = new ArrayList<>();
-        int next = 0;
-        for (List<Machine> nodes : requeues) {
-            for (boolean secondIsEarly : START_ORDERS) {
-                launchers.addAll(train(nodes, "2", ports.get(next++), secondIsEarly));
+            List<Child> launchers = new ArrayList<>();
+            int next = 0;
+            for (List<Machine> nodes : requeues) {
+                for (boolean secondIsEarly : START_ORDERS) {
+                    launchers.addAll(train(nodes, "2", ports.get(next++), secondIsEarly));
+                }
+            }
+
+            assertTrained(launchers);
+        } finally {
+            // The lab would ask the frozen zygote to end its forks, and wait for each in vain.
+            if (freezing.node() != null) {
+                freezing.agent().process().close();
             }
         }
-
-        assertTrained(launchers);
     }
 
     private void failWithAFrozenNode(Machine failing, Machine freezing, List<Integer> ports) {
