@@ -109,12 +109,12 @@ class NoServerIT {
         int port = HOSTS.port();
         List<Child> ranks = IntStream.range(0, 2)
                 .mapToObj(rank -> nodes.get(rank)
-                        .python(lab, "runs/training_worker.py")
-                        .env(Map.of("JOB", "job", "MASTER_ADDR", "node0", "MASTER_PORT", "" + port))
+                        .python(lab, "run/endless_worker.py")
+                        .env(Map.of("MASTER_ADDR", "node0", "MASTER_PORT", "" + port))
                         .rank(rank, 2)
                         .start())
                 .toList();
-        ranks.forEach(rank -> rank.awaitLine("training: size 2"));
+        ranks.forEach(rank -> rank.awaitLine("training"));
 
         nodes.get(0).agent().process().close();
 
