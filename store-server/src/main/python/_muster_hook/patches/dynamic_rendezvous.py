@@ -7,6 +7,7 @@ it in every round. Any other node may be without Muster, so nothing counts on th
 
 from __future__ import annotations
 
+import sys
 import weakref
 from typing import Any
 
@@ -86,9 +87,10 @@ def _appear(store: Any, keys: list[str]) -> bool:
 def _shut_down(shut_down: Function, handler: Any, /) -> Any:
     """A heartbeat during the exit barrier garbles an old client's connection, which then cannot close the rendezvous.
 
-    PyTorch's store would go with its host all the same. A server's stays, and would trap the job's next attempt.
+    PyTorch's store would go with its host all the same. A server's stays, and would trap a failed job's next attempt.
     """
-    if PROCESS.is_served_launcher and PROCESS.has_held_port:
+    is_failing = sys.exc_info()[1] is not None
+    if is_failing and PROCESS.is_served_launcher and PROCESS.has_held_port:
         with Guard("torchrun may leave its rendezvous open"):
             backend = handler._state_holder._backend
             route = connections.route_of(backend._store)

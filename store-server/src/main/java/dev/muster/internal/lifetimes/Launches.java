@@ -10,6 +10,7 @@ import dev.muster.internal.runs.KeyUse.Action;
 import dev.muster.internal.runs.Mistake;
 import dev.muster.internal.runs.Session;
 import dev.muster.internal.runs.Sessions;
+import dev.muster.internal.runs.Worker;
 import dev.muster.internal.state.StateReader;
 import dev.muster.internal.state.StateWriter;
 import dev.muster.internal.time.Timers;
@@ -146,11 +147,21 @@ public final class Launches {
             return;
         }
         RendezvousState state = RendezvousState.of(launch.keys().get(use.key()));
-        int others = launch.agents().size() - 1;
-        if (launch.nodes().wrote(agent, state, timers.nowMillis()) && others > 0) {
+        int others = launch.nodes().wrote(agent, state, timers.nowMillis()) ? othersThan(use.session(), launch) : 0;
+        if (others > 0) {
             later.accept(new FollowUp.Noted(new Mistake.ClosedRendezvous(
                     LauncherKeys.idOf(launch.prefix()), use.session().worker(), others, timers.nowMillis())));
         }
+    }
+
+    /** A process may have a second connection, which only its pid shows. */
+    private int othersThan(Session agent, Launch launch) {
+        Worker process = agent.worker();
+        return (int) launch.agents().stream()
+                .filter(other -> other != agent.id())
+                .filter(other -> process.pid() == null
+                        || !process.equals(sessions.get(other).worker()))
+                .count();
     }
 
     public void left(Session session) {
