@@ -55,10 +55,7 @@ final class Binding {
 
     private void share(HeldPort held) {
         held.keepFor(arrival);
-        HomeChoice open = held.choice();
-        if (open != null) {
-            open.cannotWait();
-        }
+        held.forceChoice(HomeChoice::cannotWait);
         held.place().thenAccept(place -> {
             if (place != null) {
                 hostAt(place, request.role() == Role.PLAIN ? Hosting.HOSTS : Hosting.HOLDS, null);

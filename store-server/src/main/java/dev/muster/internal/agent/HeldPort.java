@@ -12,6 +12,7 @@ import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** A port that the agent has bound in a host's place, for as long as PyTorch's server would have lived. */
@@ -28,10 +29,10 @@ final class HeldPort {
     private final long boundAtMillis = Clock.nowMillis();
     private final CompletableFuture<@Nullable Place> place = new CompletableFuture<>();
     private final CompletableFuture<Void> closed = new CompletableFuture<>();
+    private final CompletableFuture<HomeChoice> choice = new CompletableFuture<>();
     private final Set<Channel> clients = new HashSet<>();
     private final Map<InetAddress, Ticket> plainClients = new HashMap<>();
     private @Nullable Channel listener;
-    private @Nullable HomeChoice choice;
     private @Nullable Place expected;
     private boolean isReserved;
     private int stores;
@@ -71,11 +72,19 @@ final class HeldPort {
     /** Null unless it is open where its rendezvous will be kept. */
     @Nullable
     HomeChoice choice() {
-        return choice == null || choice.isMade() ? null : choice;
+        HomeChoice known = choice.getNow(null);
+        return known == null || known.isMade() ? null : known;
     }
 
     void await(HomeChoice open) {
-        choice = open;
+        choice.complete(open);
+    }
+
+    /** For someone who will wait for {@link #place}. The port is bound before its choice opens, so they may be early. */
+    void forceChoice(Consumer<HomeChoice> how) {
+        if (!place.isDone()) {
+            choice.thenAccept(how);
+        }
     }
 
     /** Where its host is being declared, or null if that is not known yet. */
@@ -133,10 +142,7 @@ final class HeldPort {
 
     /** Completes with the ticket of the plain clients at that address, or with null if the store is gone. */
     CompletableFuture<@Nullable Ticket> ticketFor(InetAddress peer) {
-        HomeChoice open = choice();
-        if (open != null) {
-            open.cannotWait();
-        }
+        forceChoice(HomeChoice::cannotWait);
         return place.thenCompose(where -> where == null
                 ? CompletableFuture.<@Nullable Ticket>completedFuture(null)
                 : tickets.linkTo(where)

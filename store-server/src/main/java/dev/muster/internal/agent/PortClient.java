@@ -120,10 +120,7 @@ final class PortClient extends ChannelInboundHandlerAdapter {
         } else if (probe.forRank() && !port.admitsOtherRanks()) {
             send(new PortAnswer.Nobody());
         } else {
-            HomeChoice open = port.choice();
-            if (open != null) {
-                open.spansCommands();
-            }
+            port.forceChoice(HomeChoice::spansCommands);
             port.place()
                     .thenAccept(place -> send(
                             place == null
