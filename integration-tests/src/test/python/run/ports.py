@@ -19,12 +19,12 @@ def first_free(port):
     return next(filter(binds, itertools.count(port)))
 
 
-def await_open(port, host="127.0.0.1"):
+def await_open(port, host="127.0.0.1", pause=0.01):
     while True:
         with socket.socket() as probe:
             if probe.connect_ex((host, port)) == 0:
                 return
-        time.sleep(0.01)
+        time.sleep(pause)
 
 
 def answer_to(request, port):

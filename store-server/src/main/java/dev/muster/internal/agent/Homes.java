@@ -5,6 +5,7 @@ import dev.muster.internal.limits.Recent;
 import dev.muster.internal.link.PortAnswer;
 import dev.muster.internal.link.PortAnswer.Keeper;
 import dev.muster.internal.link.PortAnswer.Referral;
+import dev.muster.internal.transport.LocalAddresses;
 import io.netty.channel.EventLoop;
 import io.netty.util.NetUtil;
 import java.net.InetSocketAddress;
@@ -98,6 +99,7 @@ final class Homes {
         PeerAddress parsed = PeerAddress.parse(route);
         return new Endpoint(parsed.host(), parsed.port()).isLoopback()
                         && !probed.getAddress().isLoopbackAddress()
+                        && !LocalAddresses.contains(probed.getAddress())
                 ? unresolved(probed, parsed.port())
                 : InetSocketAddress.createUnresolved(parsed.host(), parsed.port());
     }

@@ -38,6 +38,7 @@ final class HookedProcess {
     private CompletableFuture<Void> reported = CompletableFuture.completedFuture(null);
     private @Nullable Launch launch;
     private @Nullable JobId sidecar;
+    private @Nullable Endpoint unlinked;
     private boolean isOfJob;
     private boolean hasAsked;
     private boolean wasRank;
@@ -136,6 +137,15 @@ final class HookedProcess {
     @Nullable
     Place placeHosted(int port, int worldSize) {
         return hosted.get(new World(port, worldSize));
+    }
+
+    /** It uses the holder there as a plain client, since no link could be opened. */
+    void goesUnlinkedTo(Endpoint endpoint) {
+        unlinked = endpoint;
+    }
+
+    boolean wentUnlinkedTo(Endpoint endpoint) {
+        return endpoint.equals(unlinked);
     }
 
     /** The job in which to watch its group, if its last rendezvous led to a server's own store port. */

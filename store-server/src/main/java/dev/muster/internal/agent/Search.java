@@ -9,7 +9,6 @@ import dev.muster.internal.transport.Clock;
 import io.netty.util.concurrent.Future;
 import java.net.InetSocketAddress;
 import java.util.Objects;
-import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
@@ -213,7 +212,9 @@ final class Search {
         if (isOver() || isReferred || isFollowing()) {
             return;
         }
-        boolean isShared = !plan.place().isIn(Home.Kind.EMBEDDED) || plan.knowledge() == Places.Knowledge.WORKERS;
+        // The server has not seen such a process, and would seat it in the run that it has just left.
+        boolean isShared = (!plan.place().isIn(Home.Kind.EMBEDDED) || plan.knowledge() == Places.Knowledge.WORKERS)
+                && (host != null || !arrival.process().wentUnlinkedTo(arrival.endpoint()));
         if (host != null && isShared) {
             hasEnded = true;
             host.standIn();
@@ -259,8 +260,7 @@ final class Search {
                     goTo(place);
                 }
             });
-            arrival.after(
-                    CHOICE_MILLIS, () -> Optional.ofNullable(held.choice()).ifPresent(HomeChoice::cannotWait));
+            arrival.after(CHOICE_MILLIS, () -> held.forceChoice(HomeChoice::cannotWait));
         }
         if (choice != null && request.role() != Role.RANK) {
             choice.cannotWait();
@@ -307,6 +307,7 @@ final class Search {
                                     : "this `muster run` and the one that holds " + arrival.endpoint()
                                             + " do not share a server. With TLS or a link token, give every node the same --server and a credential."));
         } else {
+            arrival.process().goesUnlinkedTo(arrival.endpoint());
             arrival.end(Verdict.Direct.AS_ASKED);
         }
     }

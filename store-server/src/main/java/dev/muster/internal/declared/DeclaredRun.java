@@ -199,7 +199,14 @@ public final class DeclaredRun {
         return isOpen()
                 && worldSize == rank.declaration().worldSize()
                 && (seat == null || seat.state() == Seat.State.FREE)
-                && !processes.contains(rank.process());
+                && !processes.contains(rank.process())
+                && !hasFinishedWithPlainClients();
+    }
+
+    /** Its empty seats were those of plain clients, so a rank that comes after its host has finished means the next. */
+    private boolean hasFinishedWithPlainClients() {
+        Seat host = seats.get(0);
+        return watched && hadHost && host != null && host.state() == Seat.State.FINISHED;
     }
 
     /** Returns whether this made the run full. */

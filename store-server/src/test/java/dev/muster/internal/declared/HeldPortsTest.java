@@ -29,6 +29,19 @@ class HeldPortsTest {
     }
 
     @Test
+    void aPlainClientsSeatIsNobodysOnceItsHostHasFinished() {
+        playHealthy("""
+                a inits 0/3 holding
+                b inits 1/3
+                p dials
+                p greets
+                a destroys
+                a inits 0/3 holding -> run 2, ready
+                c inits 2/3 -> run 2, ready
+                """);
+    }
+
+    @Test
     void aRankThatLosesAPlainPeerIsNotBlamed() {
         play("""
                 a inits 0/2 holding
