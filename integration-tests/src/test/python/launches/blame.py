@@ -6,6 +6,8 @@ import urllib.request
 
 SETTLING_SECONDS = 5
 ANSWER_SECONDS = 60
+# The history's entry for a command's own exit status, which is compared apart.
+OUTSIDE_ITS_RUNS = 0
 _opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -32,7 +34,9 @@ def undeserved(runs, findings, excuses):
     blame = [
         f"run {run['number']} failed: {run.get('firstFailure')}"
         for run in runs
-        if run.get("outcome") == "failed" and (run.get("firstFailure") or {}).get("pid") not in failing_pids
+        if run.get("outcome") == "failed"
+        and run["number"] != OUTSIDE_ITS_RUNS
+        and (run.get("firstFailure") or {}).get("pid") not in failing_pids
     ]
     for finding in findings:
         excused = {rank for excuse in excuses if finding["kind"] in excuse["kinds"] for rank in excuse["ranks"]}

@@ -15,7 +15,7 @@ from .plan import COMMANDS
 POLL_SECONDS = 0.05
 # However busy its processes look, a run ends after this many times the patience.
 MOST_PATIENCES = 10
-MOST_LOG_CHARS = 2000
+MOST_LOG_CHARS = 6000
 
 
 class Execution:

@@ -42,6 +42,7 @@ class WrappedStage:
         self._muster, self._bare = muster, bare
         self._server = self._hookless = None
         self._uses_server = False
+        self._server_used = 0
         self._agents, self._zygotes, self._used = {}, {}, {}
 
     def prepare(self, layout):
@@ -66,6 +67,7 @@ class WrappedStage:
             self._hookless = Resident([WITHOUT_HOOK, *self._zygotes[HOOKLESS].argv("-I")], self._zygotes[COMMANDS[0]])
             self._hookless.await_line(READY)
         self._used = {place: len(self._agents[place].output()) for place in sorted(places)}
+        self._server_used = len(self._server.output()) if self._uses_server else 0
 
     def zygote(self, place):
         return self._bare.zygote(place) if place == OUTSIDE else self._zygotes[place]
@@ -79,5 +81,6 @@ class WrappedStage:
         return set(re.findall(r"status page at (http://[^/\s]+)", outputs) + [f"http://{SERVER}"] * self._uses_server)
 
     def output(self):
-        """What the agents have printed during this program."""
-        return "".join(self._agents[place].output()[start:] for place, start in self._used.items())
+        """What the agents and the server have printed during this program."""
+        agents = "".join(self._agents[place].output()[start:] for place, start in self._used.items())
+        return agents + (self._server.output()[self._server_used :] if self._uses_server else "")
