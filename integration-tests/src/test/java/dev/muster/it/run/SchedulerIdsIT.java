@@ -59,8 +59,12 @@ class SchedulerIdsIT {
         MusterProcess muster = server(way);
         String id = "SLURM_JOB_ID=80";
         List<List<Machine>> requeues = new ArrayList<>();
-        requeues.add(List.of(node(0, torch, muster, id), node(1, torch, muster, id)));
-        if (torch.atLeast("2.14")) {
+        // An old launcher's heartbeat garbles its exit barrier, so that it may never end. Slurm then has to kill it.
+        boolean isKilled = !torch.atLeast("2.0");
+        if (!isKilled) {
+            requeues.add(List.of(node(0, torch, muster, id), node(1, torch, muster, id)));
+        }
+        if (isKilled || torch.atLeast("2.14")) {
             String count = "SLURM_RESTART_COUNT=1";
             requeues.add(List.of(node(0, torch, muster, id, count), node(1, torch, muster, id, count)));
         }
@@ -70,7 +74,7 @@ class SchedulerIdsIT {
                 .toList();
         Machine freezing = node(1, torch, muster, id);
         try {
-            failWithAFrozenNode(node(0, torch, muster, id), freezing, ports);
+            failWithAFrozenNode(node(0, torch, muster, id), freezing, ports, isKilled);
 
             List<Child> launchers = new ArrayList<>();
             int next = 0;
@@ -89,7 +93,7 @@ class SchedulerIdsIT {
         }
     }
 
-    private void failWithAFrozenNode(Machine failing, Machine freezing, List<Integer> ports) {
+    private void failWithAFrozenNode(Machine failing, Machine freezing, List<Integer> ports, boolean isKilled) {
         List<Child> failed = new ArrayList<>();
         List<Child> frozen = new ArrayList<>();
         for (int port : ports) {
@@ -103,7 +107,14 @@ class SchedulerIdsIT {
         (freezing.node() == null ? frozen : List.of(freezing.agent().process())).forEach(SchedulerIdsIT::freeze);
         lab.command("touch", "frozen").output();
 
-        failed.forEach(launcher -> assertThat(launcher.awaitExit()).isEqualTo(1));
+        for (Child launcher : failed) {
+            if (isKilled) {
+                launcher.awaitLine("Worker group failed");
+                launcher.close();
+            } else {
+                assertThat(launcher.awaitExit()).isEqualTo(1);
+            }
+        }
         if (failing.node() != null) {
             failing.node().giveUp();
         }
