@@ -97,9 +97,7 @@ final class Homes {
     /** The holder's loopback is its own host, which may not be this one. */
     private static InetSocketAddress asSeenFromHere(String route, InetSocketAddress probed) {
         PeerAddress parsed = PeerAddress.parse(route);
-        return new Endpoint(parsed.host(), parsed.port()).isLoopback()
-                        && !probed.getAddress().isLoopbackAddress()
-                        && !LocalAddresses.contains(probed.getAddress())
+        return new Endpoint(parsed.host(), parsed.port()).isLoopback() && !LocalAddresses.contains(probed.getAddress())
                 ? unresolved(probed, parsed.port())
                 : InetSocketAddress.createUnresolved(parsed.host(), parsed.port());
     }
