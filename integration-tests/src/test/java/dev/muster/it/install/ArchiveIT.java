@@ -126,13 +126,16 @@ class ArchiveIT {
                 .isEqualTo("ran\n");
     }
 
-    @Test
-    void aKilledAgentsCommandEnds() {
-        Child agent = lab.command(launcher(), "run", "--", "sh", "-c", "echo pid $$; exec sleep 600")
+    /** The command sends the signal itself, so that it comes before the agent has done anything else. */
+    @ParameterizedTest
+    @ValueSource(strings = {"on", "off"})
+    void aKilledAgentsCommandEnds(String hook) {
+        String script = "kill -KILL $PPID; echo pid $$; exec sleep 600";
+        Child agent = lab.command(launcher(), "run", "--hook", hook, "--", "sh", "-c", script)
                 .start();
+        agent.awaitExit();
+        eventually().until(() -> agent.output().contains("pid "));
         long pid = Long.parseLong(agent.awaitLine("pid ").substring("pid ".length()));
-
-        agent.kill();
 
         eventually("the command is gone")
                 .until(() -> ProcessHandle.of(pid)

@@ -88,20 +88,18 @@ public final class NodeAgent {
     private Supervisor start(List<String> command, Path folder, Job.Terms terms) throws AgentException, StartException {
         Map<String, String> variables = new LinkedHashMap<>();
         variables.put("MUSTER_HOOK", settings.hook().name().toLowerCase(Locale.ROOT));
-        try {
-            if (settings.hook() == Hook.OFF) {
-                return Supervisor.start(command, new Supervisor.Additions(variables, Map.of()), folder, terms);
+        String name = Switchboard.socketName(node);
+        variables.put("MUSTER_AGENT", name);
+        Map<String, String> paths = Map.of();
+        if (settings.hook() != Hook.OFF) {
+            try {
+                HookFiles.unpack(folder);
+            } catch (IOException e) {
+                throw noTemporaryFolder(e);
             }
-            HookFiles.unpack(folder);
-            variables.put("MUSTER_AGENT", Switchboard.socketName(node));
-            return Supervisor.start(
-                    command,
-                    new Supervisor.Additions(variables, Map.of("PYTHONPATH", folder.toString())),
-                    folder,
-                    terms);
-        } catch (IOException e) {
-            throw noTemporaryFolder(e);
+            paths = Map.of("PYTHONPATH", folder.toString());
         }
+        return Supervisor.start(command, new Supervisor.Additions(variables, paths, name), folder, terms);
     }
 
     private static Path temporaryFolder() throws AgentException {

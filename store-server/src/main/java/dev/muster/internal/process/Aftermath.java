@@ -11,6 +11,9 @@ import java.util.List;
  * a {@link Roster}.
  */
 public final class Aftermath {
+    private static final Comparator<Proc> OLDEST_FIRST =
+            Comparator.comparingLong(Proc::startTicks).thenComparingLong(Proc::pid);
+
     private final String folder;
     private final Roster roster;
 
@@ -29,6 +32,7 @@ public final class Aftermath {
     }
 
     private void run(Duration killAfter) {
+        findStartingCommand();
         for (Proc process : census().others().stream().filter(roster::isCommand).toList()) {
             if (process.catches(Signals.TERM)) {
                 // It has something to do at the end, and may pass a signal on. So its turn comes after the ranks'.
@@ -42,14 +46,21 @@ public final class Aftermath {
                 .run(() -> census().members());
     }
 
+    /** The agent may have been killed before it could pass on the command's pid. */
+    private void findStartingCommand() {
+        String value = roster.startingCommand();
+        if (value != null) {
+            new ProcessTable()
+                    .find(process -> Proc.read(process.pid(), "environ").contains("=" + value + "\0")).stream()
+                            .min(OLDEST_FIRST)
+                            .ifPresent(command -> roster.noteCommand(command, command.arguments()));
+        }
+    }
+
     private Census census() {
         ProcessTable table = new ProcessTable();
         List<Proc> all = table.withDescendants(table.find(this::isOfCommand));
-        return new Census(
-                roster,
-                all.stream()
-                        .sorted(Comparator.comparingLong(Proc::startTicks).thenComparingLong(Proc::pid))
-                        .toList());
+        return new Census(roster, all.stream().sorted(OLDEST_FIRST).toList());
     }
 
     /** The orphans now have the same parent as everybody else's, but the hook's folder is still among their variables. */

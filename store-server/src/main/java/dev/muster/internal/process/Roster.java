@@ -9,6 +9,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What is remembered of the job's processes, as /proc forgets where an orphan came from. Each change is published as
@@ -47,6 +48,7 @@ final class Roster {
     private final Set<List<String>> launches = Recent.set(MOST_LAUNCHES);
 
     private int pruneAt = FEWEST_TO_PRUNE;
+    private @Nullable String startingCommand;
 
     Roster(Consumer<Set<String>> publish) {
         this.publish = publish;
@@ -59,6 +61,8 @@ final class Roster {
             if (parts[0].equals("ORIGIN")) {
                 roster.origins.put(
                         new Origin(Long.parseLong(parts[1]), Long.parseLong(parts[2])), Long.valueOf(parts[3]));
+            } else if (parts[0].equals("STARTING")) {
+                roster.startingCommand = parts[1];
             } else {
                 roster.byIdentity
                         .computeIfAbsent(parts[1], unused -> new Entry())
@@ -69,7 +73,24 @@ final class Roster {
         return roster;
     }
 
-    synchronized void noteCommand(Proc command, List<String> arguments) {
+    /** The command runs before its pid is known, so until then it goes by a value that only its variables have. */
+    synchronized void noteStarting(String uniqueValue) {
+        startingCommand = uniqueValue;
+        publish();
+    }
+
+    /** Null once the command's pid is known. */
+    synchronized @Nullable String startingCommand() {
+        return startingCommand;
+    }
+
+    /** @param command null if it has ended already */
+    synchronized void noteCommand(@Nullable Proc command, List<String> arguments) {
+        startingCommand = null;
+        if (command == null) {
+            publish();
+            return;
+        }
         launches.add(arguments);
         // Only its group counts. Its forks may be a shell's background work.
         origins.put(new Origin(command.group(), 0), command.startTicks());
@@ -188,6 +209,9 @@ final class Roster {
         Set<String> notes = new HashSet<>();
         byIdentity.forEach((identity, entry) -> entry.facts.forEach(fact -> notes.add(fact + "/" + identity)));
         origins.forEach((origin, since) -> notes.add("ORIGIN/" + origin.group + "/" + origin.image + "/" + since));
+        if (startingCommand != null) {
+            notes.add("STARTING/" + startingCommand);
+        }
         publish.accept(notes);
     }
 }

@@ -19,8 +19,12 @@ public final class Supervisor {
     private static final int SIG_UNBLOCK = 1;
     private static final long POLL_MILLIS = 200;
 
-    /** Variables for the command. Those of {@code prependToPath} go before the old value, with a colon. */
-    public record Additions(Map<String, String> set, Map<String, String> prependToPath) {}
+    /**
+     * Variables for the command. Those of {@code prependToPath} go before the old value, with a colon.
+     *
+     * @param uniqueValue one of the values of {@code set}: a plain word that no other command has
+     */
+    public record Additions(Map<String, String> set, Map<String, String> prependToPath, String uniqueValue) {}
 
     /**
      * How the command ended.
@@ -56,10 +60,8 @@ public final class Supervisor {
         long early;
         try (Spawn spawn = Spawn.ofCommand(inheritance, environment)) {
             early = relay.arrived();
-            Proc started = Proc.of(children.startCommand(spawn, words, searchPath));
-            if (started != null) {
-                roster.noteCommand(started, words);
-            }
+            roster.noteStarting(additions.uniqueValue());
+            roster.noteCommand(Proc.of(children.startCommand(spawn, words, searchPath)), words);
         }
         relay.start(early);
     }
