@@ -154,6 +154,8 @@ class HangsIT {
                 .contains("Ranks 1-2 have waited", "Rank 0 on", "in save_checkpoint");
         assertThat(agent.process().awaitLine("muster stacks"))
                 .contains("`muster stacks night --server " + muster.address() + ":" + muster.adminPort() + "`");
+        // The agent keeps this job itself, and may see the hang a moment before the server does.
+        muster.process().awaitLine("stuck-collective");
         assertThat(muster.metric("muster_findings{kind=\"stuck-collective\"}")).isEqualTo(1);
         assertThat(muster.cli("status", "night").stdout())
                 .containsSubsequence(" stuck, opened", "flagged: rank 0", "rank 0", "flagged", "rank 1", "connected")

@@ -35,7 +35,8 @@ class HistoryIT {
         ranks.run("dist.init_process_group('gloo') or dist.barrier() or dist.destroy_process_group()");
         ranks.run("dist.init_process_group('gloo')");
         ranks.begin("dist.barrier()", 0, 1);
-        node.agent().process().awaitLine("stuck-collective");
+        // The agent keeps this job itself, and may see the hang a moment before the server does.
+        muster.process().awaitLine("stuck-collective");
         long pid = ranks.pids().get(2);
         long killedAt = System.currentTimeMillis();
         Child.signal("KILL", pid);
