@@ -104,6 +104,34 @@ class HistoryIT {
     }
 
     @Test
+    void aPreemptedJobThatSavesAndLeavesInOrderIsRecordedAsStopped() throws IOException {
+        MusterProcess muster = lab.muster().start();
+        Path script = Files.writeString(lab.directory().resolve("preempted.py"), """
+                import signal, sys, time
+                import torch.distributed as dist
+                told = []
+                signal.signal(signal.SIGTERM, lambda *_: told.append(True))
+                dist.init_process_group("gloo", "tcp://127.0.0.1:%d", rank=0, world_size=1)
+                print("training", flush=True)
+                while not told:
+                    time.sleep(0.01)
+                dist.destroy_process_group()
+                sys.exit(75)
+                """.formatted(Ports.free()));
+        Agent agent = Agent.start(lab, lab.python(Torch.newest(), script), Agent.server(muster), "--job=spot");
+        agent.process().awaitLine("training");
+
+        agent.process().signal("TERM");
+
+        assertThat(agent.report().outcomes()).containsExactly("stopped 1");
+        eventually()
+                .untilAsserted(() -> assertThat(muster.cli("history", "--outcome=stopped")
+                                .stdout()
+                                .replaceAll("\\s+", " "))
+                        .contains("spot, outside its runs: stopped", "exited with status 75"));
+    }
+
+    @Test
     void aStatusThatOnlyTorchrunSawIsRecorded() {
         MusterProcess muster = lab.muster().start();
 

@@ -128,6 +128,35 @@ class NoServerIT {
     }
 
     @Test
+    void aRunWhoseFirstNodeVanishedIsNotCalledCompleted() {
+        List<Machine> nodes = ownNodes(Torch.matrix().get(0));
+        List<Console> ranks = ranks(nodes, HOSTS.port(), 2);
+        form(ranks, "lost");
+
+        nodes.get(0).agent().process().close();
+        nodes.get(1).agent().process().awaitLine("have lost their store");
+        ranks.get(1).fail("dist.barrier()");
+        ranks.get(1).finish();
+
+        assertThat(nodes.get(1).node().end().outcomes()).containsExactly("unknown 2");
+        assertThat(nodes.get(1).agent().process().output()).contains("1 run of 2 ranks ended with an unknown outcome");
+    }
+
+    @Test
+    void aRunWhoseFirstNodeFinishedEarlyIsCompleted() {
+        List<Machine> nodes = ownNodes(Torch.matrix().get(0));
+        List<Console> ranks = ranks(nodes, HOSTS.port(), 2);
+        form(ranks, "early");
+
+        ranks.get(0).finish();
+        nodes.get(0).node().end().assertHealthy(2);
+        nodes.get(1).agent().process().awaitLine("have lost their store");
+        ranks.get(1).finish();
+
+        nodes.get(1).node().end().assertHealthy(2);
+    }
+
+    @Test
     void aRankOfAnAttemptThatNeverFormedStaysOutOfTheNext() {
         List<Machine> nodes = ownNodes(Torch.matrix().get(0));
         int port = HOSTS.port();

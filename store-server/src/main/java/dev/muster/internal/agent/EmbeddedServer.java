@@ -2,6 +2,8 @@ package dev.muster.internal.agent;
 
 import dev.muster.internal.admin.AdminServer;
 import dev.muster.internal.admin.AdminSettings;
+import dev.muster.internal.link.Frame;
+import dev.muster.internal.server.ServedJob;
 import dev.muster.internal.server.ServedStore;
 import dev.muster.internal.server.ServerSettings;
 import dev.muster.internal.server.Stores;
@@ -75,6 +77,14 @@ final class EmbeddedServer {
     /** Whether another agent is linked. Call it on the loop. */
     boolean hasPeers() {
         return !peers.isEmpty();
+    }
+
+    /** Lets the job's other agents tell this one's end from a crash of its node. */
+    void sayGoodbye(String job) {
+        ServedJob served = stores.job(job);
+        if (served != null) {
+            served.links().forEach(link -> link.post(new Frame.Goodbye()));
+        }
     }
 
     /** Whether any rank or launcher still uses the job. It blocks. */

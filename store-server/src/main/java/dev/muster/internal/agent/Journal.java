@@ -6,9 +6,9 @@ import dev.muster.internal.declared.RunResult;
 import dev.muster.internal.declared.RunResult.Outcome;
 import dev.muster.internal.diagnosis.Phrases;
 import dev.muster.internal.limits.Recent;
+import dev.muster.internal.server.Outcomes;
 import java.io.StringWriter;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.IntSummaryStatistics;
 import java.util.List;
 import java.util.Map;
@@ -29,6 +29,7 @@ final class Journal {
     private final Map<RunId, RunResult> runs = Recent.map(MOST_RUNS);
     private final List<String> findings = new ArrayList<>();
     private final Set<RunId> interrupted = Recent.set(MOST_RUNS);
+    private final Set<RunId> lostTheirHost = Recent.set(MOST_RUNS);
     private String job;
     private String whyNoRank = "no Python of the command reached an init with the hook on its PYTHONPATH.";
 
@@ -63,6 +64,11 @@ final class Journal {
                                 ? new RunResult(run, known.worldSize(), Outcome.STOPPED, true, null)
                                 : new RunResult(
                                         run, known.worldSize(), Outcome.FAILED, true, isOwnFault ? failure : null));
+    }
+
+    /** The node that served this run has vanished, so a clean end of the ranks here says nothing about the others. */
+    synchronized void noteHostLost(JobId itsJob, long run) {
+        lostTheirHost.add(new RunId(itsJob, run));
     }
 
     /** A rank is leaving this run after the command was told to stop. It may have saved its work, and exit with 0. */
@@ -109,11 +115,13 @@ final class Journal {
         if (runs.isEmpty()) {
             return "no rank ever came: " + whyNoRank;
         }
-        String outcomes = Arrays.stream(Outcome.values())
+        String outcomes = Outcomes.LABELS.stream()
                 .map(outcome -> describe(
                         outcome,
-                        runs.values().stream()
-                                .filter(run -> run.outcome() == outcome)
+                        runs.entrySet().stream()
+                                .filter(run ->
+                                        outcomeOf(run.getKey(), run.getValue()).equals(outcome))
+                                .map(Map.Entry::getValue)
                                 .toList()))
                 .filter(part -> !part.isEmpty())
                 .collect(Collectors.joining(", "));
@@ -139,13 +147,19 @@ final class Journal {
             out.writeArrayPropertyStart("findings");
             findings.forEach(finding -> out.writeRawValue(finding.strip()));
             out.writeEndArray().writeArrayPropertyStart("runs");
-            runs.values().forEach(run -> write(run, out));
+            runs.forEach((id, run) -> write(run, outcomeOf(id, run), out));
             out.writeEndArray().writeEndObject();
         }
         return text + "\n";
     }
 
-    private static String describe(Outcome outcome, List<RunResult> those) {
+    private String outcomeOf(RunId id, RunResult run) {
+        return run.outcome() == Outcome.COMPLETED && lostTheirHost.contains(id)
+                ? Outcomes.UNKNOWN
+                : run.outcome().label();
+    }
+
+    private static String describe(String outcome, List<RunResult> those) {
         if (those.isEmpty()) {
             return "";
         }
@@ -154,14 +168,18 @@ final class Journal {
         return Phrases.count(those.size(), "run") + " of "
                 + (sizes.getMin() == sizes.getMax() ? "" : sizes.getMin() + " to ")
                 + Phrases.count(sizes.getMax(), "rank") + " "
-                + (outcome == Outcome.UNFORMED ? "never formed" : outcome.label());
+                + switch (outcome) {
+                    case "unformed" -> "never formed";
+                    case Outcomes.UNKNOWN -> "ended with an unknown outcome";
+                    default -> outcome;
+                };
     }
 
-    private static void write(RunResult run, JsonGenerator out) {
+    private static void write(RunResult run, String outcome, JsonGenerator out) {
         out.writeStartObject()
                 .writeNumberProperty("number", run.number())
                 .writeNumberProperty("worldSize", run.worldSize())
-                .writeStringProperty("outcome", run.outcome().label());
+                .writeStringProperty("outcome", outcome);
         Incident first = run.firstFailure();
         if (first == null) {
             out.writeNullProperty("firstFailure");

@@ -144,9 +144,11 @@ final class Links implements Uplink.Listener {
         List<CompletableFuture<String>> heard = new ArrayList<>();
         for (Uplink link : used().toList()) {
             List<RunResult.Outcome> runs = journal.outcomesOf(link.job().name());
-            boolean isShown = runs.contains(RunResult.Outcome.FAILED) || runs.contains(RunResult.Outcome.UNFORMED);
-            if (runs.isEmpty() || !(isShown || wasStopped)) {
-                link.send(new Frame.CommandFailed(status, !runs.isEmpty(), words.pid(), words.error()));
+            boolean isShown = runs.contains(RunResult.Outcome.FAILED)
+                    || runs.contains(RunResult.Outcome.UNFORMED)
+                    || (wasStopped && runs.contains(RunResult.Outcome.STOPPED));
+            if (!isShown) {
+                link.send(new Frame.CommandFailed(status, !runs.isEmpty(), words.pid(), words.error(), wasStopped));
                 heard.add(catchUp(link));
             }
         }
@@ -231,6 +233,11 @@ final class Links implements Uplink.Listener {
                 .filter(ticket -> ticket.link().equals(link))
                 .forEach(ticket -> recordFailure(ticket, Objects.requireNonNull(reported.remove(ticket))));
         if (link.job().home().kind() == Home.Kind.PEER) {
+            if (!link.hasHeardGoodbye()) {
+                link.tickets().stream()
+                        .filter(Ticket::isInRun)
+                        .forEach(ticket -> journal.noteHostLost(link.job(), ticket.run()));
+            }
             if (link.tickets().stream().anyMatch(Ticket::isInRun)) {
                 console.say(
                         why

@@ -154,8 +154,6 @@ final class Switchboard {
                             wasStopped,
                             Objects.requireNonNull(hooks).firstLastWords()))
                     .join();
-        }
-        if (exitStatus != 0) {
             journal.stopInterruptedRuns();
         }
         start(links::leave)
@@ -174,6 +172,7 @@ final class Switchboard {
      */
     private void awaitPeers() {
         awaitPeersWhile(PEERS_MILLIS, () -> embedded.isInUse(places.ownJob().name()));
+        embedded.sayGoodbye(places.ownJob().name());
         awaitPeersWhile(PEERS_AGENTS_MILLIS, () -> true);
     }
 

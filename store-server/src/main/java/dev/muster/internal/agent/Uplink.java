@@ -51,6 +51,7 @@ final class Uplink implements Line.Listener {
     private int lastQuestion;
     private int connections;
     private boolean isLeaving;
+    private boolean hasHeardGoodbye;
     private boolean hasServed;
     private long lostAtMillis;
     private @Nullable String loss;
@@ -144,6 +145,11 @@ final class Uplink implements Line.Listener {
     @Nullable
     String loss() {
         return loss;
+    }
+
+    /** Whether the agent that serves the job has said that its own ranks have ended. */
+    boolean hasHeardGoodbye() {
+        return hasHeardGoodbye;
     }
 
     long lostAtMillis() {
@@ -241,6 +247,8 @@ final class Uplink implements Line.Listener {
             taken.complete(this);
         } else if (frame instanceof Frame.Probe probe) {
             lookout.probed(probe.detail());
+        } else if (frame instanceof Frame.Goodbye) {
+            hasHeardGoodbye = true;
         } else {
             lost(frame instanceof Frame.Farewell farewell ? farewell.reason() : "it sent an agent's frame");
         }

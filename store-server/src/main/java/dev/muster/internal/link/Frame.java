@@ -71,11 +71,12 @@ public sealed interface Frame {
     record Gpus(Contexts contexts) implements Frame {}
 
     /**
-     * The agent's command has failed, and none of its runs shows that.
+     * The agent's command has ended without success, and none of its runs shows that.
      *
      * @param error the first that one of its processes, the one with this pid, ended with; or empty
+     * @param wasStopped whether a signal had told it to end
      */
-    record CommandFailed(int status, boolean hadRanks, int pid, String error) implements Frame {}
+    record CommandFailed(int status, boolean hadRanks, int pid, String error, boolean wasStopped) implements Frame {}
 
     /**
      * The agent's first frame on each connection of version 3, to which all that follow here belong.
@@ -120,7 +121,7 @@ public sealed interface Frame {
     /** The client sent something that is no request, and its stream is over. */
     record Reject(int stream, Refusal reason, String detail) implements Frame {}
 
-    /** The agent will not be back. */
+    /** The agent will not be back. One that serves other agents says it to them, once its own ranks have ended. */
     record Goodbye() implements Frame {}
 
     /** A key as it is now. The value is null if it is absent. */

@@ -110,6 +110,9 @@ final class FrameFormat {
         } else if (frame instanceof Frame.CommandFailed failed) {
             out.writeByte(COMMAND_FAILED).writeInt(failed.status()).writeBoolean(failed.hadRanks());
             texts(out.writeInt(failed.pid()), cutError(failed.error()));
+            if (failed.wasStopped()) {
+                out.writeBoolean(true);
+            }
         } else if (frame instanceof Frame.Farewell farewell) {
             texts(out.writeByte(FAREWELL), cutError(farewell.reason()));
         } else {
@@ -167,7 +170,9 @@ final class FrameFormat {
             case LOCATED -> new Frame.Located(PositionFormat.position(in));
             case SURVEYED -> new Frame.Surveyed();
             case GPUS -> new Frame.Gpus(PositionFormat.contexts(in));
-            case COMMAND_FAILED -> new Frame.CommandFailed(in.readInt(), in.readBoolean(), in.readInt(), error(in));
+            case COMMAND_FAILED ->
+                new Frame.CommandFailed(
+                        in.readInt(), in.readBoolean(), in.readInt(), error(in), in.isReadable() && in.readBoolean());
             case DECLARE -> new Frame.Say(new Statement.Declare(in.readInt(), declaration(in)));
             case RAISED -> new Frame.Say(new Statement.Raised(in.readInt(), error(in)));
             case LEAVE -> new Frame.Say(new Statement.Leave(in.readInt(), word(in, Exit.class), error(in)));

@@ -96,6 +96,9 @@ final class Chronicle {
         Frame.CommandFailed how = command.how();
         String exited = "the command exited with status " + how.status();
         String host = Text.printable(command.host());
+        RunResult.Outcome outcome = !how.hadRanks()
+                ? RunResult.Outcome.UNFORMED
+                : how.wasStopped() ? RunResult.Outcome.STOPPED : RunResult.Outcome.FAILED;
         return new PastRun(
                 0,
                 command.store(),
@@ -105,7 +108,7 @@ final class Chronicle {
                 null,
                 null,
                 0,
-                (how.hadRanks() ? RunResult.Outcome.FAILED : RunResult.Outcome.UNFORMED).label(),
+                outcome.label(),
                 command.linkedAtMillis(),
                 null,
                 command.endedAtMillis(),

@@ -101,7 +101,8 @@ class FrameCodecTest {
             new Frame.Surveyed(),
             new Frame.Gpus(new Contexts(new RankId(2, 1), 1, List.of(new Contexts.Gpu(0, "GPU-11")))),
             located(Position.State.IN_BACKWARD),
-            new Frame.CommandFailed(1, true, 42, "boom"),
+            new Frame.CommandFailed(1, true, 42, "boom", false),
+            new Frame.CommandFailed(143, true, 0, "", true),
             // Version 3 adds these.
             new Frame.Resume(0x0102030405060708L, true, 9, new Frame.Hello("nœud-a", -1)),
             new Frame.Resumed(
