@@ -42,7 +42,7 @@ ELASTIC = """
     c10d_rendezvous_backend.patch(backend)
     dynamic_rendezvous.patch(SimpleNamespace(DynamicRendezvousHandler=Handler, _BackendRendezvousStateHolder=Holder))
     dynamic_rendezvous.SECONDS_BETWEEN_LOOKS = 0
-    backend._create_tcp_store(SimpleNamespace(max_nodes=3, get_as_bool=lambda name: False))
+    store = backend._create_tcp_store(SimpleNamespace(max_nodes=3, get_as_bool=lambda name: False))
     handler = Handler()
 
     def meet(rank, **published):
@@ -118,3 +118,25 @@ def test_workers_get_the_agents_port_and_are_reported(agent, programs, reply, po
     assert lines == [f"a {port} True"]
     assert agent.heard("started")[0]["pids"] == [77]
     assert sorted(agent.requests()) == ["restart", "started", "workers"]
+
+
+@pytest.mark.parametrize(
+    ("is_failing", "is_host", "closed_on"), [(True, True, "spare"), (True, False, "first"), (False, True, "first")]
+)
+def test_an_old_host_that_fails_closes_its_rendezvous_on_a_fresh_connection(
+    programs, is_failing, is_host, closed_on
+):
+    code = f"""
+    if {is_host}:
+        server = dist.TCPStore('me', 29400, is_master=True)
+    state = SimpleNamespace(_store=store)
+    handler._state_holder = SimpleNamespace(_backend=state)
+    try:
+        assert not {is_failing}
+        handler.shutdown()
+    except AssertionError:
+        handler.shutdown()
+    print('first' if state._store is store else 'spare')
+    """
+
+    assert programs.run(ELASTIC + code, torch="1.9.0") == [closed_on]
