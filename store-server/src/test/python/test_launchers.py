@@ -32,6 +32,7 @@ ELASTIC = """
 
     class Holder:
         _settings = SimpleNamespace(keep_alive_interval=timedelta(seconds=5), keep_alive_max_attempt=3)
+        _state = SimpleNamespace(complete=True, participants={'node': 0}, round=4)
         def _sanitize(self): print('dropped')
 
     class Backend:
@@ -123,9 +124,7 @@ def test_workers_get_the_agents_port_and_are_reported(agent, programs, reply, po
 @pytest.mark.parametrize(
     ("is_failing", "is_host", "closed_on"), [(True, True, "spare"), (True, False, "first"), (False, True, "first")]
 )
-def test_an_old_host_that_fails_closes_its_rendezvous_on_a_fresh_connection(
-    programs, is_failing, is_host, closed_on
-):
+def test_an_old_host_that_fails_closes_its_rendezvous_on_a_fresh_connection(programs, is_failing, is_host, closed_on):
     code = f"""
     if {is_host}:
         server = dist.TCPStore('me', 29400, is_master=True)
@@ -140,3 +139,14 @@ def test_an_old_host_that_fails_closes_its_rendezvous_on_a_fresh_connection(
     """
 
     assert programs.run(ELASTIC + code, torch="1.9.0") == [closed_on]
+
+
+@pytest.mark.parametrize(("participants", "after"), [({}, "False 5"), ({"node": 0}, "True 4")])
+def test_a_round_that_every_node_has_left_gives_way_to_the_next(programs, participants, after):
+    code = f"""
+    Holder._state.participants = {participants}
+    Holder()._sanitize()
+    print(Holder._state.complete, Holder._state.round)
+    """
+
+    assert programs.run(ELASTIC + code, torch="1.9.0")[-1] == after

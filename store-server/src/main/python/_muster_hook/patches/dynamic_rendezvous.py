@@ -108,6 +108,16 @@ def _drop_silent_nodes(drop: Function, holder: Any, /) -> None:
             could_be_heard = _has_been_in_touch(holder._settings)
     if could_be_heard:
         drop(holder)
+    if PROCESS.is_served_launcher:
+        with Guard("torchrun may wait for a round that all nodes have left"):
+            _end_deserted_round(holder._state)
+
+
+def _end_deserted_round(state: Any) -> None:
+    """Later releases do this themselves. On a server the round outlives its nodes, and would block a job's next try."""
+    if state.complete and not state.participants:
+        state.complete = False
+        state.round += 1
 
 
 def _has_been_in_touch(settings: Any) -> bool:

@@ -61,10 +61,8 @@ class SchedulerIdsIT {
         List<List<Machine>> requeues = new ArrayList<>();
         // An old launcher's heartbeat garbles its exit barrier, so that it may never end. Slurm then has to kill it.
         boolean isKilled = !torch.atLeast("2.0");
-        if (!isKilled) {
-            requeues.add(List.of(node(0, torch, muster, id), node(1, torch, muster, id)));
-        }
-        if (isKilled || torch.atLeast("2.14")) {
+        requeues.add(List.of(node(0, torch, muster, id), node(1, torch, muster, id)));
+        if (torch.atLeast("2.14")) {
             String count = "SLURM_RESTART_COUNT=1";
             requeues.add(List.of(node(0, torch, muster, id, count), node(1, torch, muster, id, count)));
         }
