@@ -233,12 +233,11 @@ final class Links implements Uplink.Listener {
                 .filter(ticket -> ticket.link().equals(link))
                 .forEach(ticket -> recordFailure(ticket, Objects.requireNonNull(reported.remove(ticket))));
         if (link.job().home().kind() == Home.Kind.PEER) {
+            List<Ticket> ranks = link.tickets().stream().filter(Ticket::isInRun).toList();
             if (!link.hasHeardGoodbye()) {
-                link.tickets().stream()
-                        .filter(Ticket::isInRun)
-                        .forEach(ticket -> journal.noteHostLost(link.job(), ticket.run()));
+                ranks.forEach(rank -> journal.noteHostLost(link.job(), rank.run()));
             }
-            if (link.tickets().stream().anyMatch(Ticket::isInRun)) {
+            if (!ranks.isEmpty()) {
                 console.say(
                         why
                                 + ". The ranks here have lost their store, as they would with PyTorch's own, and are no longer watched.");

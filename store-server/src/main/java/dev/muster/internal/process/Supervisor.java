@@ -34,9 +34,6 @@ public final class Supervisor {
      */
     public record Exit(int status, int signal) {}
 
-    /** How many descendants a process has, and the file names of what the command's other processes run. */
-    public record Relatives(int descendants, List<String> otherPrograms) {}
-
     private final Children children;
     private final Job job;
     private final Relay relay;
@@ -99,21 +96,6 @@ public final class Supervisor {
     /** The pid, its parent, and so on up to this JVM's child. Empty unless it is the command or came from it. */
     public List<Long> ancestry(long pid) {
         return children.ancestry(pid).stream().map(Proc::pid).toList();
-    }
-
-    /** Live ones only. This reads all of /proc. */
-    public Relatives relativesOf(long pid) {
-        ProcessTable table = new ProcessTable();
-        List<Long> below = table.withDescendants(table.childrenOf(pid)).stream()
-                .filter(process -> !process.dead())
-                .map(Proc::pid)
-                .toList();
-        return new Relatives(
-                below.size(),
-                children.ofCommand().stream()
-                        .filter(process -> process.pid() != pid && !process.dead() && !below.contains(process.pid()))
-                        .map(Proc::program)
-                        .toList());
     }
 
     /** True once INT, TERM, HUP or QUIT has come, unless it was inherited as ignored. */
