@@ -1,7 +1,6 @@
 package dev.muster.it.run;
 
 import dev.muster.it.support.Child;
-import dev.muster.it.support.ClassArchive;
 import dev.muster.it.support.Command;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.Project;
@@ -9,6 +8,7 @@ import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 
 /** Ways to start {@code muster run} as a user's shell would, and to look at the processes. */
@@ -41,15 +41,14 @@ final class Shells {
 
     /** Its temporary files are in the lab's folder. */
     static List<String> jar(Lab lab) {
-        return List.of(
+        List<String> command = new ArrayList<>(List.of(
                 Project.JAVA.toString(),
                 "-XX:TieredStopAtLevel=1",
                 "-XX:+UseSerialGC",
-                ClassArchive.OPTION,
-                "-Djava.io.tmpdir=" + lab.directory(),
-                "-jar",
-                Project.JAR.toString(),
-                "run");
+                "-Djava.io.tmpdir=" + lab.directory()));
+        command.addAll(lab.jarOptions());
+        command.add("run");
+        return command;
     }
 
     static List<String> launcher() {

@@ -38,6 +38,7 @@ public final class Lab implements BeforeEachCallback, AfterEachCallback, TestExe
     private final AtomicInteger logs = new AtomicInteger();
     private String name;
     private Path directory;
+    private volatile Path jar = Project.JAR;
 
     private record StockStore(String address, int port, Child process) implements Store {}
 
@@ -49,6 +50,18 @@ public final class Lab implements BeforeEachCallback, AfterEachCallback, TestExe
         this.name = name;
     }
 
+    /** Every server, agent and subcommand that starts from now on is this build. */
+    public void use(Path musterJar) {
+        jar = musterJar;
+    }
+
+    /** The end of Java's options, which names the build in use. */
+    public List<String> jarOptions() {
+        return jar.equals(Project.JAR)
+                ? List.of(ClassArchive.OPTION, "-jar", jar.toString())
+                : List.of("-jar", jar.toString());
+    }
+
     /** A server with these flags, on loopback and free ports unless they say otherwise. Call {@code start()}. */
     public MusterProcess.Builder muster(Object... flags) {
         return new MusterProcess.Builder(this, flags);
@@ -56,7 +69,7 @@ public final class Lab implements BeforeEachCallback, AfterEachCallback, TestExe
 
     /** {@code java -jar muster.jar} with exactly these arguments. */
     public Command musterCommand(Object... args) {
-        return command(Project.JAVA, MusterProcess.QUICK_JVM, ClassArchive.OPTION, "-jar", Project.JAR)
+        return command(Project.JAVA, MusterProcess.QUICK_JVM, jarOptions())
                 .args(args)
                 .named("muster");
     }

@@ -93,12 +93,14 @@ public final class MusterProcess implements Store, AutoCloseable {
             if (detectsLeaks) {
                 options.add("-Dio.netty.leakDetection.level=paranoid");
                 options.addAll(launcher == null ? QUICK_JVM : List.of());
-                options.addAll(launcher == null ? List.of(ClassArchive.OPTION) : List.of());
             }
             options.addAll(jvm);
             List<String> argv = new ArrayList<>(prefix);
             Command command = launcher == null
-                    ? lab.command(append(argv, Project.JAVA), options, "-jar", Project.JAR)
+                    ? lab.command(
+                            append(argv, Project.JAVA),
+                            options,
+                            detectsLeaks ? lab.jarOptions() : List.of("-jar", Project.JAR))
                     : lab.command(append(argv, launcher))
                             .env("JAVA_HOME", System.getProperty("java.home"))
                             .env("JDK_JAVA_OPTIONS", String.join(" ", options));
