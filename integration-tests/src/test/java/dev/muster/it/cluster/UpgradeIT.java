@@ -107,6 +107,7 @@ class UpgradeIT {
 
         server.process().signal("STOP");
         job.begin("me.store.add('count', 1)");
+        node.agent().process().awaitLine("this node has no server");
         server.process().signal("CONT");
 
         assertThat(job.values()).containsExactlyInAnyOrder("3", "4");

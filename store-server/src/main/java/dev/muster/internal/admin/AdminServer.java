@@ -1,9 +1,11 @@
 package dev.muster.internal.admin;
 
 import dev.muster.internal.limits.Refusal;
+import dev.muster.internal.link.FramePipe;
 import dev.muster.internal.link.Link;
 import dev.muster.internal.monitor.Monitor;
 import dev.muster.internal.runs.Worker;
+import dev.muster.internal.server.LeaseException;
 import dev.muster.internal.server.Stores;
 import dev.muster.internal.transport.PortException;
 import dev.muster.internal.transport.Transport;
@@ -90,6 +92,11 @@ public final class AdminServer implements AutoCloseable {
         } catch (ApiException refused) {
             return false;
         }
+    }
+
+    /** A link for the agent that this server is part of. Call it on their loop. */
+    public FramePipe linkInMemory(String job) throws LeaseException {
+        return links.takeInMemory(job);
     }
 
     @Override

@@ -52,7 +52,7 @@ record Answer(HttpResponse head, Body body) {
         if (error.status().equals(HttpResponseStatus.UNAUTHORIZED)) {
             answer.head.headers().set(HttpHeaderNames.WWW_AUTHENTICATE, "Bearer");
         } else if (error.status().equals(HttpResponseStatus.UPGRADE_REQUIRED)) {
-            answer.head.headers().set(HttpHeaderNames.UPGRADE, String.join(", ", Link.PROTOCOLS));
+            answer.head.headers().set(HttpHeaderNames.UPGRADE, Link.PROTOCOL);
         }
         return answer;
     }

@@ -8,8 +8,8 @@ import dev.muster.internal.limits.Recent;
 import dev.muster.internal.link.Frame;
 import dev.muster.internal.monitor.Monitor;
 import dev.muster.internal.monitor.Report;
-import dev.muster.internal.server.AgentEnd;
-import dev.muster.internal.server.ServedJob;
+import dev.muster.internal.server.HostedJob;
+import dev.muster.internal.server.HostedLink;
 import dev.muster.internal.server.ServedStore;
 import dev.muster.internal.server.Stores;
 import dev.muster.internal.store.StoreView;
@@ -42,13 +42,13 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** Tells agents of their job's findings, each once, and explains failed inits. It works on a thread of its own. */
-final class Briefings implements AgentEnd.Questions, AutoCloseable {
+final class Briefings implements HostedLink.Questions, AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Briefings.class);
     private static final ReportJson.View LIMITS = new ReportJson.View(64, null, null);
     private static final int MOST_REMEMBERED = 1024;
     private static final int MOST_EXPLAINED = 3;
 
-    private record Question(AgentEnd link, Frame.Ask ask) {}
+    private record Question(HostedLink link, Frame.Ask ask) {}
 
     private final Stores stores;
     private final Monitor monitor;
@@ -58,7 +58,7 @@ final class Briefings implements AgentEnd.Questions, AutoCloseable {
     private final Queue<Question> questions = new ConcurrentLinkedQueue<>();
 
     private final AtomicReference<@Nullable Report> unsent = new AtomicReference<>();
-    private final Map<AgentEnd, Set<Object>> told = new WeakHashMap<>();
+    private final Map<HostedLink, Set<Object>> told = new WeakHashMap<>();
 
     Briefings(Stores stores, Monitor monitor) {
         this.stores = stores;
@@ -72,7 +72,7 @@ final class Briefings implements AgentEnd.Questions, AutoCloseable {
     }
 
     @Override
-    public void asked(AgentEnd link, Frame.Ask question) {
+    public void asked(HostedLink link, Frame.Ask question) {
         questions.add(new Question(link, question));
         submit(this::answerAll);
     }
@@ -92,19 +92,19 @@ final class Briefings implements AgentEnd.Questions, AutoCloseable {
 
     private void pass(Report report) {
         for (Report.Store store : report.stores()) {
-            ServedJob job = stores.job(store.name());
+            HostedJob job = stores.job(store.name());
             if (job != null) {
                 pass(report.findingsIn(store.name()), store.view(), job.links());
             }
         }
     }
 
-    private void pass(List<Finding> findings, StoreView view, Collection<? extends AgentEnd> links) {
+    private void pass(List<Finding> findings, StoreView view, Collection<HostedLink> links) {
         for (Finding finding : findings) {
             Object episode = finding.episode();
             long overAtMillis = overAtMillis(finding, view);
             Frame.Found frame = null;
-            for (AgentEnd link : links) {
+            for (HostedLink link : links) {
                 Set<Object> known = told.computeIfAbsent(link, unused -> Recent.set(MOST_REMEMBERED));
                 if (overAtMillis >= link.openedAtMillis() && known.add(episode)) {
                     frame = frame != null
@@ -118,9 +118,9 @@ final class Briefings implements AgentEnd.Questions, AutoCloseable {
 
     /** When a large job fails all its agents ask at once, and one look at its store serves them all. */
     private void answerAll() {
-        Map<ServedStore, List<Question>> byJob = new LinkedHashMap<>();
+        Map<HostedJob, List<Question>> byJob = new LinkedHashMap<>();
         for (Question question = questions.poll(); question != null; question = questions.poll()) {
-            byJob.computeIfAbsent(question.link.store(), unused -> new ArrayList<>())
+            byJob.computeIfAbsent(question.link.job(), unused -> new ArrayList<>())
                     .add(question);
         }
         byJob.forEach(this::answer);

@@ -5,7 +5,7 @@ import dev.muster.internal.cluster.Member;
 import dev.muster.internal.cluster.Question;
 import dev.muster.internal.diagnosis.FoldedStack;
 import dev.muster.internal.positions.Survey;
-import dev.muster.internal.server.ServedJob;
+import dev.muster.internal.server.HostedJob;
 import dev.muster.internal.server.Stores;
 import dev.muster.internal.state.StateReader;
 import dev.muster.internal.state.StateWriter;
@@ -30,7 +30,7 @@ final class StacksRoute {
     }
 
     Answer answer(String name, int limit) throws ApiException, TimeoutException {
-        ServedJob job = stores.job(name);
+        HostedJob job = stores.job(name);
         Member member = settings.member();
         if (job == null || member == null || !job.isReplicated() || member.isLeading() || !settings.stacks()) {
             return survey(name, limit);
@@ -58,7 +58,7 @@ final class StacksRoute {
     }
 
     private Answer survey(String name, int limit) throws ApiException, TimeoutException {
-        ServedJob job = stores.job(name);
+        HostedJob job = stores.job(name);
         if (job == null) {
             throw stores.find(name) == null
                     ? Routes.noStore(name)
@@ -72,7 +72,7 @@ final class StacksRoute {
                     HttpResponseStatus.CONFLICT, "no-stacks", "This server was started with --stacks off.");
         }
         Survey survey = Routes.await(job.surveys().withStacks());
-        StoreView seen = Routes.await(job.store().view());
+        StoreView seen = Routes.await(job.view());
         return Answer.json(
                 HttpResponseStatus.OK,
                 json -> new ReportJson(

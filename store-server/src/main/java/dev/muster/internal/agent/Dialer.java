@@ -1,6 +1,8 @@
 package dev.muster.internal.agent;
 
+import dev.muster.internal.link.FramePipe;
 import dev.muster.internal.link.Link;
+import dev.muster.internal.link.SocketPipe;
 import dev.muster.internal.transport.Transport;
 import io.netty.bootstrap.Bootstrap;
 import io.netty.channel.Channel;
@@ -31,15 +33,16 @@ import java.time.Duration;
 import java.util.Arrays;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
-import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** Connects to a server's admin port, and has the connection upgraded to a link. */
 final class Dialer {
+    private static final String TOO_OLD = "is too old for this `muster run`. Upgrade it first.";
     private static final int PATIENCE_SECONDS = 10;
     private static final int MOST_BODY_BYTES = 64 * 1024;
     private static final Duration DEAD_AFTER = Duration.ofMinutes(10);
@@ -47,8 +50,8 @@ final class Dialer {
     /** So that a member whose network is back is not left waiting for TCP's ever rarer retries. */
     private static final int RECONNECT_MILLIS = 2000;
 
-    /** @param channel has no handler but TLS; null if the server is a cluster, whose leader is still to be found */
-    record Dialed(String server, @Nullable Channel channel, boolean isResumable) {}
+    /** @param pipe null if the server is a cluster, whose leader is still to be found */
+    record Dialed(String server, @Nullable FramePipe pipe, boolean isResumable) {}
 
     /** @param leader the admin port that a follower pointed to, or empty */
     record Failure(Kind kind, String message, String leader) {
@@ -88,10 +91,6 @@ final class Dialer {
         }
     }
 
-    EventLoop loop() {
-        return loop;
-    }
-
     /** As the user gave them. */
     List<InetSocketAddress> servers() {
         return names;
@@ -113,9 +112,20 @@ final class Dialer {
     }
 
     /** One attempt at a resumable link. */
-    void redial(InetSocketAddress server, String job, Consumer<Channel> linked, Consumer<Failure> failed) {
-        new Upgrade(server, job, List.of(Link.RESUMABLE_PROTOCOL), (channel, version) -> linked.accept(channel), failed)
-                .start(RECONNECT_MILLIS);
+    void redial(InetSocketAddress server, String job, Consumer<Dialed> linked, Consumer<Failure> failed) {
+        Consumer<Dialed> requireResumable = dialed -> {
+            if (dialed.isResumable) {
+                linked.accept(dialed);
+            } else {
+                Objects.requireNonNull(dialed.pipe).close();
+                failed.accept(refusal(server, "has no --data-dir now, so it cannot resume a link"));
+            }
+        };
+        new Upgrade(server, job, requireResumable, failed).start(RECONNECT_MILLIS);
+    }
+
+    private static Failure refusal(InetSocketAddress server, String how) {
+        return new Failure(Failure.Kind.REFUSED, "the server at " + nameOf(server) + " " + how, "");
     }
 
     private void dial(String job, int index, Set<String> failures, CompletableFuture<Dialed> linked) {
@@ -128,39 +138,26 @@ final class Dialer {
             resumableServer = dialed.isResumable ? name : null;
             linked.complete(dialed);
         };
-        new Upgrade(
-                        servers.get(index),
-                        job,
-                        List.of(Link.RESUMABLE_PROTOCOL, Link.PROTOCOL),
-                        (channel, version) ->
-                                reached.accept(new Dialed(name, channel, version.equals(Link.RESUMABLE_PROTOCOL))),
-                        failure -> {
-                            if (failure.kind == Failure.Kind.NOT_LEADER) {
-                                reached.accept(new Dialed(name, null, true));
-                            } else {
-                                failures.add(failure.message);
-                                dial(job, index + 1, failures, linked);
-                            }
-                        })
+        new Upgrade(servers.get(index), job, reached, failure -> {
+                    if (failure.kind == Failure.Kind.NOT_LEADER) {
+                        reached.accept(new Dialed(name, null, true));
+                    } else {
+                        failures.add(failure.message);
+                        dial(job, index + 1, failures, linked);
+                    }
+                })
                 .start(0);
     }
 
     private final class Upgrade extends SimpleChannelInboundHandler<FullHttpResponse> {
         private final InetSocketAddress server;
         private final String job;
-        private final List<String> versions;
-        private final BiConsumer<Channel, String> linked;
+        private final Consumer<Dialed> linked;
         private final Consumer<Failure> failed;
         private @Nullable Channel channel;
         private boolean over;
 
-        Upgrade(
-                InetSocketAddress server,
-                String job,
-                List<String> versions,
-                BiConsumer<Channel, String> linked,
-                Consumer<Failure> failed) {
-            this.versions = versions;
+        Upgrade(InetSocketAddress server, String job, Consumer<Dialed> linked, Consumer<Failure> failed) {
             this.server = server;
             this.job = job;
             this.linked = linked;
@@ -201,7 +198,8 @@ final class Dialer {
             request.headers()
                     .set(HttpHeaderNames.HOST, nameOf(server))
                     .set(HttpHeaderNames.CONNECTION, HttpHeaderValues.UPGRADE)
-                    .set(HttpHeaderNames.UPGRADE, String.join(", ", versions));
+                    .set(HttpHeaderNames.UPGRADE, Link.PROTOCOL)
+                    .set(Link.REVISION_HEADER, Link.REVISION);
             credentials.addToken(request.headers());
             context.writeAndFlush(request);
         }
@@ -209,26 +207,24 @@ final class Dialer {
         @Override
         protected void channelRead0(ChannelHandlerContext context, FullHttpResponse response) {
             String body = response.content().toString(StandardCharsets.UTF_8);
-            String version = response.headers().get(HttpHeaderNames.UPGRADE, "");
+            boolean isUpgraded = response.status().equals(HttpResponseStatus.SWITCHING_PROTOCOLS)
+                    && response.headers().contains(HttpHeaderNames.UPGRADE, Link.PROTOCOL, false);
             if (over) {
                 return;
-            } else if (versions.contains(version)
-                    && response.status().equals(HttpResponseStatus.SWITCHING_PROTOCOLS)
-                    && !response.headers().contains(Link.HELD_PORTS_HEADER)) {
-                refused("is too old for this `muster run`. Upgrade it first.");
-            } else if (versions.contains(version) && response.status().equals(HttpResponseStatus.SWITCHING_PROTOCOLS)) {
+            } else if (isUpgraded && !Link.isCurrent(response.headers())) {
+                refused(TOO_OLD);
+            } else if (isUpgraded) {
                 over = true;
                 Transport.removeAllButTls(context.channel());
                 Transport.keepAlive(context.channel(), DEAD_AFTER);
-                linked.accept(context.channel(), version);
+                boolean isResumable = response.headers().contains(Link.RESUMABLE_HEADER, "true", false);
+                linked.accept(new Dialed(nameOf(server), new SocketPipe(context.channel()), isResumable));
             } else if (!response.headers().contains(HttpHeaderNames.SERVER, "muster", true)) {
                 String firstLine = body.lines().findFirst().orElse("");
                 unreachable(firstLine.contains("Muster") ? firstLine : "something else answers there");
-            } else if (response.status().equals(HttpResponseStatus.NOT_FOUND)) {
-                refused("is too old for `muster run`. Upgrade it.");
-            } else if (response.status().equals(HttpResponseStatus.UPGRADE_REQUIRED)
-                    && !versions.contains(Link.PROTOCOL)) {
-                refused("has no --data-dir now, so it cannot resume a link");
+            } else if (response.status().equals(HttpResponseStatus.NOT_FOUND)
+                    || response.headers().get(HttpHeaderNames.UPGRADE, "").contains("muster-link/2")) {
+                refused(TOO_OLD);
             } else {
                 Fields error = Fields.parse(body);
                 if (error.text("error").equals(Link.NOT_LEADER)) {
@@ -243,7 +239,7 @@ final class Dialer {
         }
 
         private void refused(String how) {
-            fail(new Failure(Failure.Kind.REFUSED, "the server at " + nameOf(server) + " " + how, ""));
+            fail(refusal(server, how));
         }
 
         @Override

@@ -3,7 +3,9 @@ package dev.muster.internal.agent;
 import dev.muster.internal.admin.AdminServer;
 import dev.muster.internal.admin.AdminSettings;
 import dev.muster.internal.link.Frame;
-import dev.muster.internal.server.ServedJob;
+import dev.muster.internal.link.FramePipe;
+import dev.muster.internal.server.HostedJob;
+import dev.muster.internal.server.LeaseException;
 import dev.muster.internal.server.ServedStore;
 import dev.muster.internal.server.ServerSettings;
 import dev.muster.internal.server.Stores;
@@ -16,7 +18,6 @@ import io.netty.channel.EventLoop;
 import io.netty.channel.socket.SocketChannel;
 import io.netty.handler.codec.http.FullHttpRequest;
 import io.netty.util.NetUtil;
-import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.HashSet;
 import java.util.Set;
@@ -52,8 +53,17 @@ final class EmbeddedServer {
     }
 
     /** Its admin port, which is on loopback. */
-    InetSocketAddress address() {
-        return InetSocketAddress.createUnresolved(NetUtil.LOCALHOST4.getHostAddress(), admin.port());
+    String page() {
+        return NetUtil.toSocketAddressString(NetUtil.LOCALHOST4.getHostAddress(), admin.port());
+    }
+
+    /** Call it on the loop. */
+    FramePipe link(String job) throws AgentException {
+        try {
+            return admin.linkInMemory(job);
+        } catch (LeaseException refused) {
+            throw new AgentException("the agent's own store refuses job " + job + ": " + refused.getMessage());
+        }
     }
 
     /**
@@ -81,7 +91,7 @@ final class EmbeddedServer {
 
     /** Lets the job's other agents tell this one's end from a crash of its node. */
     void sayGoodbye(String job) {
-        ServedJob served = stores.job(job);
+        HostedJob served = stores.job(job);
         if (served != null) {
             served.links().forEach(link -> link.post(new Frame.Goodbye()));
         }

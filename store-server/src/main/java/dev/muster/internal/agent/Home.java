@@ -2,6 +2,9 @@ package dev.muster.internal.agent;
 
 import dev.muster.internal.link.PortAnswer.Keeper;
 import java.util.List;
+import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
 
 /** Whoever keeps a job's keys: this agent, a server, or the agent that holds the job's port. */
 final class Home {
@@ -14,38 +17,53 @@ final class Home {
     private final Kind kind;
     private final Keeper keeper;
     private final LinkCredentials credentials;
-    private Dialer dialer;
+    private final @Nullable EmbeddedServer embedded;
+    private @Nullable Dialer dialer;
 
-    private Home(Kind kind, Keeper keeper, Dialer dialer, LinkCredentials credentials) {
+    private Home(
+            Kind kind,
+            Keeper keeper,
+            @Nullable Dialer dialer,
+            @Nullable EmbeddedServer embedded,
+            LinkCredentials credentials) {
+        this.embedded = embedded;
         this.kind = kind;
         this.keeper = keeper;
         this.dialer = dialer;
         this.credentials = credentials;
     }
 
-    static Home embedded(Node node, Dialer dialer) {
-        String page = Dialer.nameOf(dialer.servers().get(0));
-        return new Home(
-                Kind.EMBEDDED,
-                new Keeper(node.commandId(), node.host(), page, List.of()),
-                dialer,
-                LinkCredentials.NONE);
+    static Home embedded(Node node, EmbeddedServer server) {
+        Keeper keeper = new Keeper(node.commandId(), node.host(), server.page(), List.of());
+        return new Home(Kind.EMBEDDED, keeper, null, server, LinkCredentials.NONE);
     }
 
     static Home server(Dialer dialer, LinkCredentials credentials) {
-        return new Home(Kind.SERVER, new Keeper("", "", "", List.of()), dialer, credentials);
+        return new Home(Kind.SERVER, new Keeper("", "", "", List.of()), dialer, null, credentials);
     }
 
     static Home peer(Keeper keeper, Dialer dialer) {
-        return new Home(Kind.PEER, keeper, dialer, LinkCredentials.NONE);
+        return new Home(Kind.PEER, keeper, dialer, null, LinkCredentials.NONE);
     }
 
     Kind kind() {
         return kind;
     }
 
+    /** Completes on the loop, or fails with an {@link AgentException}. */
+    CompletableFuture<Dialer.Dialed> dial(String job) {
+        if (embedded == null) {
+            return dialer().dial(job);
+        }
+        try {
+            return CompletableFuture.completedFuture(new Dialer.Dialed(keeper.page(), embedded.link(job), false));
+        } catch (AgentException refused) {
+            return CompletableFuture.failedFuture(refused);
+        }
+    }
+
     Dialer dialer() {
-        return dialer;
+        return Objects.requireNonNull(dialer, "the agent's own host is not dialled");
     }
 
     /** A peer is reached by whichever port it holds at the time. */
@@ -61,7 +79,7 @@ final class Home {
                         keeper.agent(),
                         keeper.host(),
                         keeper.page(),
-                        dialer.servers().stream().map(Dialer::nameOf).toList());
+                        dialer().servers().stream().map(Dialer::nameOf).toList());
     }
 
     /** For a peer: {@code the `muster run` on node-a}. */

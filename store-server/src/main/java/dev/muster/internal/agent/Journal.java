@@ -7,6 +7,7 @@ import dev.muster.internal.declared.RunResult.Outcome;
 import dev.muster.internal.diagnosis.Phrases;
 import dev.muster.internal.limits.Recent;
 import dev.muster.internal.server.Outcomes;
+import dev.muster.internal.store.EndedRun;
 import java.io.StringWriter;
 import java.util.ArrayList;
 import java.util.IntSummaryStatistics;
@@ -155,7 +156,7 @@ final class Journal {
 
     private String outcomeOf(RunId id, RunResult run) {
         return run.outcome() == Outcome.COMPLETED && lostTheirHost.contains(id)
-                ? Outcomes.UNKNOWN
+                ? EndedRun.UNKNOWN
                 : run.outcome().label();
     }
 
@@ -170,7 +171,7 @@ final class Journal {
                 + Phrases.count(sizes.getMax(), "rank") + " "
                 + switch (outcome) {
                     case "unformed" -> "never formed";
-                    case Outcomes.UNKNOWN -> "ended with an unknown outcome";
+                    case EndedRun.UNKNOWN -> "ended with an unknown outcome";
                     default -> outcome;
                 };
     }

@@ -4,13 +4,13 @@ import dev.muster.internal.cluster.PeerAddress;
 import dev.muster.internal.limits.Recent;
 import dev.muster.internal.time.Timers;
 import dev.muster.internal.transport.Clock;
-import io.netty.channel.Channel;
 import io.netty.channel.EventLoop;
 import io.netty.util.concurrent.Future;
 import java.net.InetSocketAddress;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.concurrent.TimeUnit;
@@ -37,7 +37,7 @@ final class LeaderSearch {
     private final Set<InetSocketAddress> busy = new HashSet<>();
 
     private final Map<String, String> reasons = new TreeMap<>();
-    private @Nullable Consumer<Channel> found;
+    private @Nullable Consumer<Dialer.Dialed> found;
     private Consumer<String> refused = reason -> {};
     private @Nullable Future<?> next;
     private long beganAtMillis = Timers.NEVER;
@@ -49,7 +49,7 @@ final class LeaderSearch {
     }
 
     /** @param whenRefused told of a refusal that waiting will not cure. The search goes on unless it is stopped. */
-    void begin(Consumer<Channel> whenFound, Consumer<String> whenRefused) {
+    void begin(Consumer<Dialer.Dialed> whenFound, Consumer<String> whenRefused) {
         found = whenFound;
         refused = whenRefused;
         boolean isFresh = beganAtMillis == Timers.NEVER;
@@ -108,14 +108,14 @@ final class LeaderSearch {
         dialer.redial(
                 server,
                 job,
-                channel -> {
+                dialed -> {
                     busy.remove(server);
-                    Consumer<Channel> waiting = found;
+                    Consumer<Dialer.Dialed> waiting = found;
                     if (waiting == null) {
-                        channel.close();
+                        Objects.requireNonNull(dialed.pipe()).close();
                     } else {
                         stop();
-                        waiting.accept(channel);
+                        waiting.accept(dialed);
                     }
                 },
                 failure -> {

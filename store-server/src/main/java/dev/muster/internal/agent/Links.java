@@ -52,7 +52,7 @@ final class Links implements Uplink.Listener {
     private final AgentSettings settings;
     private final Journal journal;
     private final Console console;
-    private final OutageNotices notices;
+    private final Reconnection.Policy outages;
     private final Map<JobId, CompletableFuture<Uplink>> byJob = new HashMap<>();
     private final Set<Place> declared = Recent.set(MOST_ADDRESSES);
     private final Set<Uplink> saidToBeStuck = Collections.newSetFromMap(new WeakHashMap<>());
@@ -71,7 +71,11 @@ final class Links implements Uplink.Listener {
         this.settings = settings;
         this.journal = journal;
         this.console = console;
-        this.notices = new OutageNotices(console::say, settings.giveUpAfter());
+        this.outages = new Reconnection.Policy(
+                loop,
+                settings.giveUpAfter(),
+                () -> isStopping.getAsBoolean(),
+                new OutageNotices(console::say, settings.giveUpAfter()));
         Duration stallAfter = settings.stallAfter();
         this.stallAfterMillis = stallAfter == null ? -1 : stallAfter.toMillis();
     }
@@ -246,7 +250,7 @@ final class Links implements Uplink.Listener {
             console.say(why + ". The ranks here have lost their store; a later init links again.");
         } else if (!link.tickets().isEmpty()) {
             console.say(why + ". The job goes on without it.");
-        } else if (link.connections() > 0) {
+        } else if (link.isResumable()) {
             console.say(why + ".");
         }
     }
@@ -256,11 +260,8 @@ final class Links implements Uplink.Listener {
         // What the agent keeps itself goes by its server's setting.
         boolean insists = settings.stallAfter() != null || home.kind() == Home.Kind.EMBEDDED;
         Frame.Hello hello = new Frame.Hello(host, insists ? stallAfterMillis : -1, true);
-        return home.dialer()
-                .dial(job.name())
-                .thenCompose(dialed -> new Uplink(
-                                job, link -> lineOf(job, dialed, hello, link), hello, settings.stacks(), this)
-                        .taken())
+        return home.dial(job.name())
+                .thenCompose(dialed -> new Uplink(job, dialed, hello, outages, settings.stacks(), this).taken())
                 .thenApply(link -> {
                     stallAfterMillis = stallAfterMillis < 0 ? link.lookout().stallAfterMillis() : stallAfterMillis;
                     if (home.kind() == Home.Kind.PEER) {
@@ -269,20 +270,6 @@ final class Links implements Uplink.Listener {
                     }
                     return link;
                 });
-    }
-
-    private Line lineOf(JobId job, Dialer.Dialed dialed, Frame.Hello hello, Line.Listener link) {
-        return dialed.isResumable()
-                ? new ResumableLine(
-                        loop,
-                        dialed,
-                        new LeaderSearch(loop, job.home().dialer(), job.name()),
-                        hello,
-                        settings.giveUpAfter(),
-                        () -> isStopping.getAsBoolean(),
-                        notices,
-                        link)
-                : new PlainLine(Objects.requireNonNull(dialed.channel()), hello, link);
     }
 
     /** A sweep may use a new job for each of its groups, and a server takes only so many. */

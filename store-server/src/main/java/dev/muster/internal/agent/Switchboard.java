@@ -62,11 +62,7 @@ final class Switchboard {
         Home server = settings.servers().isEmpty()
                 ? null
                 : Home.server(new Dialer(loop, settings.servers(), credentials), credentials);
-        homes = new Homes(
-                loop,
-                Home.embedded(node, new Dialer(loop, List.of(embedded.address()), LinkCredentials.NONE)),
-                server,
-                !credentials.isEmpty());
+        homes = new Homes(loop, Home.embedded(node, embedded), server, !credentials.isEmpty());
         places = new Places(node, homes, settings.job());
         links = new Links(loop, node.host(), places.ownJob().name(), settings, journal, console);
         JobId shown = server == null

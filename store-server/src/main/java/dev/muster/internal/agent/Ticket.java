@@ -114,11 +114,11 @@ final class Ticket {
         used = true;
         streams++;
         if (mirror != null && !mirror.released) {
-            channel.pipeline().addLast(new Tap(mirror.openPort(channel.eventLoop()), whenMirrorFails));
+            channel.pipeline().addLast(new Tap(mirror.link, mirror.id, whenMirrorFails));
         }
-        channel.pipeline().addLast(link.newStream(channel, id, () -> {
+        channel.pipeline().addLast(new ClientStream(channel, link, id, () -> {
             // A rank stays declared, as it may be about to initialise again. So do the clients of a port that is held.
-            if (--streams == 0 && declaration.role() != Role.RANK && declaration.pid() != 0 && !isMirror) {
+            if (--streams == 0 && declaration.role() != Role.RANK && declaration.pid() != 0) {
                 release();
             }
             if (isFirst) {

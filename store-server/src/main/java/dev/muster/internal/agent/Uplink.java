@@ -6,16 +6,17 @@ import dev.muster.internal.declared.RunResult;
 import dev.muster.internal.declared.Statement;
 import dev.muster.internal.link.Frame;
 import dev.muster.internal.transport.Clock;
-import io.netty.channel.Channel;
+import dev.muster.protocol.RequestDecoder;
+import io.netty.channel.EventLoop;
 import io.netty.util.concurrent.Future;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
-import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
 /** The agent's end of one job's link. */
@@ -37,6 +38,7 @@ final class Uplink implements Line.Listener {
     private record Question(Frame.Ask frame, CompletableFuture<String> answer) {}
 
     private final JobId job;
+    private final EventLoop loop;
     private final Line line;
     private final CompletableFuture<Uplink> taken = new CompletableFuture<>();
     private final Listener listener;
@@ -44,8 +46,9 @@ final class Uplink implements Line.Listener {
     private final Copies copies = new Copies();
     private final long ownStallAfterMillis;
     private final Map<Integer, Ticket> tickets = new LinkedHashMap<>();
-    private final Map<Integer, Line.Stream> streams = new HashMap<>();
+    private final Map<Integer, RequestStream> streams = new HashMap<>();
     private final Map<Integer, Question> questions = new LinkedHashMap<>();
+    private RequestDecoder.@Nullable Limits limits;
     private int lastDeclaration;
     private int lastStream;
     private int lastQuestion;
@@ -56,12 +59,19 @@ final class Uplink implements Line.Listener {
     private long lostAtMillis;
     private @Nullable String loss;
 
-    Uplink(JobId job, Function<Line.Listener, Line> open, Frame.Hello hello, boolean showsCode, Listener listener) {
+    Uplink(
+            JobId job,
+            Dialer.Dialed dialed,
+            Frame.Hello hello,
+            Reconnection.Policy outages,
+            boolean showsCode,
+            Listener listener) {
         this.job = job;
         this.listener = listener;
         this.lookout = new Lookout(this::send, showsCode, () -> listener.movedOn(this));
         this.ownStallAfterMillis = hello.stallAfterMillis();
-        this.line = open.apply(this);
+        this.loop = outages.loop();
+        this.line = new Line(job, dialed, hello, outages, this);
         line.afterPatience(ANSWER_SECONDS, () -> {
             if (!taken.isDone()) {
                 lost("it does not answer");
@@ -74,15 +84,19 @@ final class Uplink implements Line.Listener {
         return taken;
     }
 
-    /** Rises each time that the link is resumed. */
+    /** Rises each time that a server takes the link. */
     int connections() {
         return connections;
     }
 
-    Line.Stream newStream(Channel client, int declaration, Runnable whenClosed) {
+    RequestStream newStream(RequestStream.Client client, int declaration, Runnable whenClosed) {
         Ticket ticket = tickets.get(declaration);
         hasServed |= ticket == null || !ticket.isMirror();
-        return line.newStream(client, this, declaration, whenClosed);
+        RequestStream stream =
+                new RequestStream(++lastStream, client, this, Objects.requireNonNull(limits), whenClosed);
+        streams.put(lastStream, stream);
+        send(new Frame.Open(lastStream, declaration));
+        return stream;
     }
 
     Future<?> afterPatience(long seconds, Runnable task) {
@@ -121,6 +135,14 @@ final class Uplink implements Line.Listener {
         return job;
     }
 
+    EventLoop loop() {
+        return loop;
+    }
+
+    Line line() {
+        return line;
+    }
+
     Lookout lookout() {
         return lookout;
     }
@@ -131,6 +153,10 @@ final class Uplink implements Line.Listener {
 
     String server() {
         return line.server();
+    }
+
+    boolean isResumable() {
+        return line.isResumable();
     }
 
     boolean isOutOfTouch() {
@@ -176,13 +202,6 @@ final class Uplink implements Line.Listener {
         send(new Frame.Say(statement));
     }
 
-    /** Returns the stream's number. */
-    int open(Line.Stream stream, int declaration) {
-        streams.put(++lastStream, stream);
-        send(new Frame.Open(lastStream, declaration));
-        return lastStream;
-    }
-
     void close(int stream) {
         if (streams.remove(stream) != null) {
             send(new Frame.Close(stream));
@@ -209,7 +228,7 @@ final class Uplink implements Line.Listener {
     /** As {@link #ask}, for a server that need not be waited for. */
     CompletableFuture<String> askWithin(long seconds) {
         CompletableFuture<String> answer = ask(0).thenApply(text -> text);
-        job.home().dialer().loop().schedule(() -> answer.complete(""), seconds, TimeUnit.SECONDS);
+        loop.schedule(() -> answer.complete(""), seconds, TimeUnit.SECONDS);
         return answer;
     }
 
@@ -222,14 +241,12 @@ final class Uplink implements Line.Listener {
     @Override
     public void heard(Frame frame) {
         // A stream or declaration that is over here may still have frames on their way.
-        if (frame instanceof Frame.Data data) {
+        if (frame instanceof Frame.Replying reply) {
             with(
-                    streams.get(data.stream()),
-                    stream -> stream.received(data.bytes().toByteArray()));
-        } else if (frame instanceof Frame.Credit credit) {
-            with(streams.get(credit.stream()), stream -> stream.credited(credit.bytes()));
+                    streams.get(reply.stream()),
+                    stream -> stream.replied(reply.bytes().toByteArray()));
         } else if (frame instanceof Frame.Close close) {
-            with(streams.remove(close.stream()), Line.Stream::closeAfterReplies);
+            with(streams.remove(close.stream()), RequestStream::closeAfterReplies);
         } else if (frame instanceof Frame.Copy copy) {
             copies.add(copy);
         } else if (frame instanceof Frame.Permit permit) {
@@ -242,9 +259,6 @@ final class Uplink implements Line.Listener {
             answered(answer.question(), answer.explanation());
         } else if (frame instanceof Frame.Found found) {
             listener.found(this, found);
-        } else if (frame instanceof Frame.Welcome welcome) {
-            lookout.stallAfter(ownStallAfterMillis < 0 ? welcome.stallAfterMillis() : ownStallAfterMillis);
-            taken.complete(this);
         } else if (frame instanceof Frame.Probe probe) {
             lookout.probed(probe.detail());
         } else if (frame instanceof Frame.Goodbye) {
@@ -256,10 +270,13 @@ final class Uplink implements Line.Listener {
 
     /** Answers and loans are not in the log, so the last server took them with it. */
     @Override
-    public void resumed() {
+    public void resumed(Frame.Resumed terms) {
         connections++;
+        limits = terms.limits();
         copies.clear();
         questions.values().forEach(question -> send(question.frame));
+        lookout.stallAfter(ownStallAfterMillis < 0 ? terms.stallAfterMillis() : ownStallAfterMillis);
+        taken.complete(this);
     }
 
     private void hear(Notice notice) {
@@ -300,7 +317,7 @@ final class Uplink implements Line.Listener {
         } else if (!isLeaving) {
             listener.lost(this, text);
         }
-        List.copyOf(streams.values()).forEach(Line.Stream::closeAfterReplies);
+        List.copyOf(streams.values()).forEach(RequestStream::closeAfterReplies);
         tickets().forEach(ticket -> ticket.turnedAway(text));
         List.copyOf(questions.keySet()).forEach(question -> answered(question, text));
     }

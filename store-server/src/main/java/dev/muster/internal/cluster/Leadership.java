@@ -2,14 +2,13 @@ package dev.muster.internal.cluster;
 
 import dev.muster.internal.link.Link;
 import dev.muster.internal.replica.Entry;
+import dev.muster.internal.replica.Log;
 import dev.muster.internal.replica.Replica;
 import dev.muster.internal.replica.Sequencer;
 import dev.muster.internal.server.Telemetry;
 import dev.muster.internal.time.Timers;
 import dev.muster.internal.transport.Clock;
-import io.netty.channel.Channel;
 import io.netty.channel.EventLoop;
-import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
@@ -21,16 +20,12 @@ import org.slf4j.LoggerFactory;
 /** Runs a {@link Sequencer} for as long as this member leads. The replica's loop owns it. */
 final class Leadership {
     private static final Logger log = LoggerFactory.getLogger(Leadership.class);
-    private static final long TICK_MILLIS = 50;
 
     /** After so long a pause the agents may have left, and its timers must not count that against them. */
     private static final long LONGEST_PAUSE_MILLIS = 2 * Link.HEARTBEAT_MILLIS;
 
     /** A leader whose disk hangs must not look alive to its agents. */
     private static final long LONGEST_APPEND_MILLIS = 10_000;
-
-    /** Beyond this, links are not read until their frames have had their turn. */
-    private static final long MOST_WAITING_BYTES = 16 << 20;
 
     private final EventLoop loop;
     private final Replica replica;
@@ -39,7 +34,6 @@ final class Leadership {
     private final Telemetry telemetry;
     private final Sequencer.Terms terms;
     private final Consumer<Throwable> whenFailed;
-    private final List<Channel> unread = new ArrayList<>();
     private volatile @Nullable Spell spell;
     private int handOvers;
     private boolean stopped;
@@ -60,7 +54,7 @@ final class Leadership {
         this.membership = membership;
         this.telemetry = telemetry;
         this.terms = terms;
-        loop.scheduleWithFixedDelay(() -> guarded(this::review), 0, TICK_MILLIS, TimeUnit.MILLISECONDS);
+        loop.scheduleWithFixedDelay(() -> guarded(this::review), 0, Sequencer.TICK_MILLIS, TimeUnit.MILLISECONDS);
     }
 
     /** Any thread may ask. */
@@ -74,17 +68,6 @@ final class Leadership {
     Sequencer sequencer() {
         Spell now = spell;
         return now == null ? null : now.sequencer;
-    }
-
-    /** Call it when the channel has been read. */
-    void throttle(Channel channel) {
-        Sequencer sequencer = sequencer();
-        if (sequencer != null
-                && sequencer.waitingBytes() > MOST_WAITING_BYTES
-                && channel.config().isAutoRead()) {
-            channel.config().setAutoRead(false);
-            unread.add(channel);
-        }
     }
 
     /** Passes the lead to another member if one is up. It blocks, so not for the loop. */
@@ -153,10 +136,6 @@ final class Leadership {
         } else if (term >= 0) {
             spell = new Spell(term);
         }
-        if (current == null || current.sequencer.waitingBytes() <= MOST_WAITING_BYTES / 2) {
-            unread.forEach(channel -> channel.config().setAutoRead(true));
-            unread.clear();
-        }
     }
 
     private void endSpell() {
@@ -166,7 +145,7 @@ final class Leadership {
         }
     }
 
-    private final class Spell implements Sequencer.Surroundings {
+    private final class Spell implements Log {
         final long term;
         final LeaderLease lease = new LeaderLease();
         final Sequencer sequencer;

@@ -2,19 +2,16 @@ package dev.muster.internal.cluster;
 
 import dev.muster.internal.history.History;
 import dev.muster.internal.history.Ledger;
-import dev.muster.internal.link.FrameCodec;
 import dev.muster.internal.replica.Replica;
 import dev.muster.internal.replica.ReplicaException;
+import dev.muster.internal.replica.Sequencer;
 import dev.muster.internal.replica.Step;
-import dev.muster.internal.server.AgentEnd;
-import dev.muster.internal.server.LeaseException;
+import dev.muster.internal.server.JobHost;
 import dev.muster.internal.server.Stores;
 import dev.muster.internal.transport.Transport;
-import io.netty.channel.Channel;
 import io.netty.channel.EventLoop;
 import io.netty.util.concurrent.DefaultThreadFactory;
 import java.io.IOException;
-import java.net.InetSocketAddress;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
@@ -46,7 +43,7 @@ public final class Member {
     private final PeerCalls calls;
     private final SharedLog shared;
     private final @Nullable Enrolment enrolment;
-    private final ReplicatedJobs jobs;
+    private final JobHost jobs;
     private final SharedHistory history;
     private final SharedLeases leases;
     private final CompletableFuture<Void> firstReady = new CompletableFuture<>();
@@ -64,21 +61,19 @@ public final class Member {
         this.stores = stores;
         this.whenFatal = whenFatal;
         folder = DataFolder.open(settings);
-        replica = new Replica(history);
+        replica = Replica.durable(history);
         PeerAddress self = settings.self();
         calls = new PeerCalls(self == null ? null : settings.tls());
         shared = new SharedLog(calls);
         enrolment = self == null ? null : new Enrolment(settings, self, calls, threads);
-        Host host = new Host();
-        jobs = new ReplicatedJobs(loop, replica, stores.forPositions(), host);
-        this.history = new SharedHistory(shared, replica.tables(), name -> jobs.find(name) != null);
+        jobs = stores.hostJobsIn(replica, loop, new Host());
+        this.history = new SharedHistory(shared, replica.tables(), name -> stores.job(name) != null);
         leases = new SharedLeases(
                 stores,
                 shared,
                 replica.tables(),
                 self == null ? null : self.host(),
                 () -> Objects.requireNonNull(folder.manifest()).id());
-        stores.share(jobs);
     }
 
     /** A lone server is ready when this returns. A member of a cluster goes on by itself, as the others may not be up. */
@@ -116,7 +111,7 @@ public final class Member {
     }
 
     public boolean hasJobs() {
-        return jobs.anyIsInUse();
+        return jobs.anyJobIsLinked();
     }
 
     public int absentLinks() {
@@ -145,26 +140,6 @@ public final class Member {
     public @Nullable String leaderElsewhere() {
         Participation now = running;
         return now == null ? null : now.leaderElsewhere();
-    }
-
-    /** Returns what takes over the connection once it has no handlers. Call it only on a member that leads. */
-    public Consumer<Channel> admitLink(String job, InetSocketAddress peer, AgentEnd.Questions questions)
-            throws LeaseException {
-        if (leases.has(job)) {
-            throw new LeaseException(
-                    LeaseException.Kind.CONFLICT,
-                    "the store named " + job + " is one with a port; choose another --job");
-        }
-        Runnable left = stores.admitSharedLink(job, peer);
-        Leadership leadership = Objects.requireNonNull(running).leadership();
-        return channel -> {
-            channel.closeFuture().addListener(closed -> left.run());
-            Transport.move(
-                    channel,
-                    loop,
-                    new FrameCodec(),
-                    new ResumableLink(job, channel, leadership, jobs, questions, stores.telemetry()));
-        };
     }
 
     /** It blocks. */
@@ -264,10 +239,10 @@ public final class Member {
         }
     }
 
-    private final class Host implements LogApplier.Host, ReplicatedJobs.Host {
+    private final class Host implements LogApplier.Host, JobHost.Leader {
         @Override
         public void applied() {
-            stores.countSharedBytes(replica.usedBytes());
+            jobs.applied();
             Participation now = running;
             if (now != null) {
                 now.upkeep().snapshotIfDue();
@@ -290,6 +265,12 @@ public final class Member {
         @Override
         public void failed(Throwable cause) {
             fail(cause);
+        }
+
+        @Override
+        public @Nullable Sequencer sequencer() {
+            Participation now = running;
+            return now == null ? null : now.leadership().sequencer();
         }
 
         @Override

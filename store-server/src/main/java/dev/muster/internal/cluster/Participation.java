@@ -2,7 +2,6 @@ package dev.muster.internal.cluster;
 
 import dev.muster.internal.replica.Replica;
 import dev.muster.internal.replica.Sequencer;
-import dev.muster.internal.replica.SharedSettings;
 import dev.muster.internal.replica.Step;
 import dev.muster.internal.replica.Tables;
 import dev.muster.internal.server.Stores;
@@ -192,7 +191,7 @@ final class Participation {
         }
         return new Sequencer.Terms(
                 new Step.Lead(
-                        SharedSettings.of(parts.stores.settings(), appliesRepeats),
+                        parts.stores.settings().forJobs(appliesRepeats),
                         UUID.randomUUID().toString()),
                 parts.settings.stallAfter().toMillis(),
                 parts.stores.deadAfter().toMillis());

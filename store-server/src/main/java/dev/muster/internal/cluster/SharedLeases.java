@@ -97,7 +97,7 @@ public final class SharedLeases {
         }
     }
 
-    boolean has(String name) {
+    public boolean has(String name) {
         return rowOf(name) != null;
     }
 

@@ -1,5 +1,7 @@
 package dev.muster.internal.history;
 
+import dev.muster.internal.state.StateReader;
+import dev.muster.internal.state.StateWriter;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
@@ -8,6 +10,7 @@ import java.util.Locale;
 import java.util.Objects;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
+import tools.jackson.databind.json.JsonMapper;
 
 /**
  * An ended run. Its components are the fields of the API and of the history file, so they may be added to, but never
@@ -83,6 +86,14 @@ public record PastRun(
                 firstFailure,
                 findings,
                 findingsCut);
+    }
+
+    public void writeTo(StateWriter out) {
+        out.bytes(JsonMapper.shared().writeValueAsBytes(this));
+    }
+
+    public static PastRun read(StateReader in) {
+        return JsonMapper.shared().readValue(in.bytes(), PastRun.class);
     }
 
     /** Whether somebody may come looking for it. */

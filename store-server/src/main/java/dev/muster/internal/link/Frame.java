@@ -14,12 +14,12 @@ import org.jspecify.annotations.Nullable;
 /** One message on a link. A stream is one TCPStore connection; the agent numbers them upwards. */
 public sealed interface Frame {
     /**
-     * The agent's first frame.
+     * What an agent says of itself when it links.
      *
      * @param stallAfterMillis negative to leave it to the server
      * @param keepsCopies whether it may be sent {@link Copy}, {@link Permit} and {@link Recall}
      */
-    record Hello(String host, long stallAfterMillis, boolean keepsCopies) implements Frame {
+    record Hello(String host, long stallAfterMillis, boolean keepsCopies) {
         public Hello(String host, long stallAfterMillis) {
             this(host, stallAfterMillis, false);
         }
@@ -30,11 +30,6 @@ public sealed interface Frame {
     record Tell(Notice notice) implements Frame {}
 
     record Open(int stream, int declaration) implements Frame {}
-
-    record Data(int stream, Blob bytes) implements Frame {}
-
-    /** The sender has passed on this many more of the stream's bytes, which makes room for as many. */
-    record Credit(int stream, int bytes) implements Frame {}
 
     record Close(int stream) implements Frame {}
 
@@ -53,9 +48,6 @@ public sealed interface Frame {
 
     /** The server's last frame, when it closes the link. */
     record Farewell(String reason) implements Frame {}
-
-    /** The server's first frame, from version 2, as are all that follow here. */
-    record Welcome(long stallAfterMillis) implements Frame {}
 
     /** Whether any rank of this agent's has stalled. It is sent when that changes. */
     record Stall(boolean stalled) implements Frame {}
@@ -79,7 +71,7 @@ public sealed interface Frame {
     record CommandFailed(int status, boolean hadRanks, int pid, String error, boolean wasStopped) implements Frame {}
 
     /**
-     * The agent's first frame on each connection of version 3, to which all that follow here belong.
+     * The agent's first frame on each connection.
      *
      * @param link chosen at random, and the same on every connection
      * @param returning whether any server has taken this link before
@@ -130,7 +122,7 @@ public sealed interface Frame {
     /**
      * The stream has had all its replies. Until it sends more to the server, the scope's copies may answer it.
      *
-     * @param position the bytes that it had sent; or on a resumable link, the number of its last request
+     * @param position the number of its last request
      */
     record Permit(int stream, long scope, long position) implements Frame {}
 

@@ -26,21 +26,17 @@ import io.netty.handler.codec.CorruptedFrameException;
 import java.util.Objects;
 
 /**
- * A frame's type and fields as bytes. A later release may append fields to any frame but data, so what follows the known
+ * A frame's type and fields as bytes. A later release may append fields to any frame that does not end in bytes, so what follows the known
  * ones is ignored. Text from a process is cut to its limit as it is written, as the reader would close
  * the link. The numbers here are part of the protocol.
  */
 final class FrameFormat {
-    private static final int HELLO = 1;
     private static final int OPEN = 2;
-    private static final int DATA = 3;
-    private static final int CREDIT = 4;
     private static final int CLOSE = 5;
     private static final int ASK = 6;
     private static final int ANSWER = 7;
     private static final int FOUND = 8;
     private static final int FAREWELL = 9;
-    private static final int WELCOME = 10;
     private static final int STALL = 11;
     private static final int PROBE = 12;
     private static final int LOCATED = 13;
@@ -65,11 +61,7 @@ final class FrameFormat {
     private FrameFormat() {}
 
     static void write(Frame frame, ByteBuf out) {
-        if (frame instanceof Frame.Data data) {
-            out.writeByte(DATA).writeInt(data.stream()).writeBytes(data.bytes().toByteArray());
-        } else if (frame instanceof Frame.Credit credit) {
-            out.writeByte(CREDIT).writeInt(credit.stream()).writeInt(credit.bytes());
-        } else if (frame instanceof Frame.Open open) {
+        if (frame instanceof Frame.Open open) {
             out.writeByte(OPEN).writeInt(open.stream()).writeInt(open.declaration());
         } else if (frame instanceof Frame.Close close) {
             out.writeByte(CLOSE).writeInt(close.stream());
@@ -77,8 +69,7 @@ final class FrameFormat {
             write(say.statement(), out);
         } else if (frame instanceof Frame.Tell tell) {
             write(tell.notice(), out);
-        } else if (frame instanceof Frame.Hello hello) {
-            write(hello, out.writeByte(HELLO));
+
         } else if (frame instanceof Frame.Permit permit) {
             out.writeByte(PERMIT)
                     .writeInt(permit.stream())
@@ -95,8 +86,7 @@ final class FrameFormat {
         } else if (frame instanceof Frame.Found found) {
             Address address = Objects.requireNonNullElse(found.address(), new Address("", ""));
             texts(out.writeByte(FOUND), address.endpoint(), address.scope(), found.json());
-        } else if (frame instanceof Frame.Welcome welcome) {
-            out.writeByte(WELCOME).writeLong(welcome.stallAfterMillis());
+
         } else if (frame instanceof Frame.Stall stall) {
             out.writeByte(STALL).writeBoolean(stall.stalled());
         } else if (frame instanceof Frame.Probe probe) {
@@ -152,10 +142,7 @@ final class FrameFormat {
 
     private static Frame readFields(int type, ByteBuf in) {
         return switch (type) {
-            case HELLO -> hello(in);
             case OPEN -> new Frame.Open(in.readInt(), in.readInt());
-            case DATA -> new Frame.Data(in.readInt(), Blob.of(ByteBufUtil.getBytes(in)));
-            case CREDIT -> new Frame.Credit(in.readInt(), in.readInt());
             case CLOSE -> new Frame.Close(in.readInt());
             case ASK -> new Frame.Ask(in.readInt(), in.readLong());
             case ANSWER -> new Frame.Answer(in.readInt(), text(in, Link.MOST_FRAME_BYTES));
@@ -164,7 +151,6 @@ final class FrameFormat {
                 yield new Frame.Found(address.endpoint().isEmpty() ? null : address, text(in, Link.MOST_FRAME_BYTES));
             }
             case FAREWELL -> new Frame.Farewell(error(in));
-            case WELCOME -> new Frame.Welcome(in.readLong());
             case STALL -> new Frame.Stall(in.readBoolean());
             case PROBE -> new Frame.Probe(word(in, Position.Detail.class));
             case LOCATED -> new Frame.Located(PositionFormat.position(in));

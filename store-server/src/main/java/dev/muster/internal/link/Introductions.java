@@ -27,11 +27,6 @@ public final class Introductions {
         lastStream = open.stream();
     }
 
-    /** The stream may have closed since. */
-    public boolean hasOpened(int stream) {
-        return stream > 0 && stream <= lastStream;
-    }
-
     public void writeTo(StateWriter out) {
         out.number(lastStream).number(lastDeclaration);
     }

@@ -6,7 +6,7 @@ import dev.muster.protocol.RequestDecoder;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.ByteBufUtil;
 
-/** The frames that version 3 added, as bytes. The numbers here are part of the protocol. */
+/** The frames that begin a link, number its other frames and carry requests, as bytes. The numbers here are part of the protocol. */
 final class ResumableFormat {
     private static final int RESUME = 50;
     private static final int RESUMED = 51;

@@ -1,6 +1,5 @@
 package dev.muster.internal.link;
 
-import dev.muster.protocol.Blob;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
@@ -9,7 +8,7 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The agent's side of a link that outlives its connections. It numbers what it sends, keeps that until it has taken
+ * The agent's side of a link, which may outlive its connections. It numbers what it sends, keeps that until it has taken
  * effect, and passes on each of the server's frames once. It has no socket or clock.
  */
 public final class Resumption {
@@ -24,7 +23,7 @@ public final class Resumption {
     private final Frame.Hello hello;
     private final Consumer<Frame> deliver;
     private final TreeMap<Long, Kept> unsettled = new TreeMap<>();
-    private final List<Blob> replyParts = new ArrayList<>();
+    private final List<Frame.Replying> replyParts = new ArrayList<>();
     private @Nullable Consumer<Frame> connection;
     private boolean isResumed;
     private boolean wasEverResumed;
@@ -35,7 +34,7 @@ public final class Resumption {
     private long received;
     private long acknowledged;
 
-    /** A reply is delivered as {@link Frame.Data}, and only once all of it is here. */
+    /** A reply's parts are delivered only once all of them are here. */
     public Resumption(long link, Frame.Hello hello, Consumer<Frame> deliver) {
         this.link = link;
         this.hello = hello;
@@ -108,14 +107,14 @@ public final class Resumption {
     }
 
     private void assemble(Frame.Replying part) {
-        replyParts.add(part.bytes());
+        replyParts.add(part);
         if (!part.last()) {
             return;
         }
-        List<Blob> whole = List.copyOf(replyParts);
+        List<Frame.Replying> whole = List.copyOf(replyParts);
         replyParts.clear();
         if (part.quiet() ? unsettled.containsKey(part.number()) : isNew(part.number())) {
-            whole.forEach(bytes -> deliver.accept(new Frame.Data(part.stream(), bytes)));
+            whole.forEach(deliver);
             if (part.quiet()) {
                 settle(part.number());
             }

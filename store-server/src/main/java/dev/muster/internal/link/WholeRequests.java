@@ -14,7 +14,7 @@ import io.netty.buffer.Unpooled;
 import java.util.ArrayList;
 import java.util.List;
 
-/** Requests as a resumable link carries them: whole, and in the newest dialect whichever release sent them. */
+/** Requests as a link carries them: whole, and in the newest dialect whichever release sent them. */
 public final class WholeRequests {
     /** For a decoder whose memory is bounded in some other way. */
     private static final RequestDecoder.Meter UNMETERED = new RequestDecoder.Meter() {

@@ -9,10 +9,12 @@ import dev.muster.internal.history.Ledger;
 import dev.muster.internal.history.PastRun;
 import dev.muster.internal.limits.Recent;
 import dev.muster.internal.link.Frame;
+import dev.muster.internal.replica.FailedCommand;
 import dev.muster.internal.runs.Ending;
 import dev.muster.internal.runs.RunSummary;
 import dev.muster.internal.runs.Worker;
 import dev.muster.internal.server.Outcomes;
+import dev.muster.internal.store.EndedRun;
 import dev.muster.internal.store.StoreView;
 import java.util.HashMap;
 import java.util.List;
@@ -91,7 +93,7 @@ final class Chronicle {
         return RunNotes.of(history.notesOf(run.store, run.number, run.openedAtMillis));
     }
 
-    private PastRun describe(Outcomes.FailedCommand command) {
+    private PastRun describe(FailedCommand command) {
         RunNotes found = takeNotesOf(RunId.betweenRuns(command.store()));
         Frame.CommandFailed how = command.how();
         String exited = "the command exited with status " + how.status();
@@ -121,7 +123,7 @@ final class Chronicle {
                 found.isCut());
     }
 
-    private PastRun describe(Outcomes.Ended ended) {
+    private PastRun describe(EndedRun ended) {
         RunSummary run = ended.run();
         Roster roster = ended.roster();
         long endedAtMillis = Objects.requireNonNull(run.goneAtMillis());

@@ -12,8 +12,8 @@ import dev.muster.internal.diagnosis.SplitLaunches;
 import dev.muster.internal.history.History;
 import dev.muster.internal.positions.GpuUse;
 import dev.muster.internal.positions.Position;
+import dev.muster.internal.server.HostedJob;
 import dev.muster.internal.server.Outcomes;
-import dev.muster.internal.server.ServedJob;
 import dev.muster.internal.server.ServedStore;
 import dev.muster.internal.server.Stores;
 import dev.muster.internal.store.StoreView;
@@ -184,7 +184,7 @@ public final class Monitor implements AutoCloseable {
         // One store at a time, so that a thread that owns many serves its clients in between.
         for (ServedStore store : ports) {
             StoreView view = await(store.view(), deadlineNanos);
-            ServedJob job = stores.job(store.name());
+            HostedJob job = stores.job(store.name());
             long itsStallAfter = job == null ? stallAfterMillis : job.stallAfterMillis(stallAfterMillis);
             boolean isCopy = follows && job != null && job.isReplicated();
             seen.add(new Report.Store(

@@ -7,14 +7,13 @@ import dev.muster.internal.limits.Recent;
 import dev.muster.internal.link.Frame;
 import dev.muster.internal.link.FrameCodec;
 import dev.muster.internal.runs.RunSummary;
-import dev.muster.internal.server.Outcomes;
 import dev.muster.internal.state.StateReader;
 import dev.muster.internal.state.StateWriter;
+import dev.muster.internal.store.EndedRun;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
-import tools.jackson.databind.json.JsonMapper;
 
 /**
  * The replicated history, and the runs that have ended but are not in it yet. Only the leader knows a run's findings, so
@@ -25,8 +24,8 @@ public final class Archive {
     private static final int MOST_RECENT = 4096;
 
     private final History history;
-    private final Map<String, Outcomes.Ended> runs = Recent.map(MOST_UNFILED);
-    private final Map<String, Outcomes.FailedCommand> commands = Recent.map(MOST_UNFILED);
+    private final Map<String, EndedRun> runs = Recent.map(MOST_UNFILED);
+    private final Map<String, FailedCommand> commands = Recent.map(MOST_UNFILED);
     private final Set<String> filed = Recent.set(MOST_RECENT);
 
     Archive(History history) {
@@ -38,18 +37,15 @@ public final class Archive {
         return store + "/" + run + "/" + openedAtMillis;
     }
 
-    public Outcomes.News unfiled() {
-        return new Outcomes.News(List.copyOf(runs.values()), List.copyOf(commands.values()));
+    void handUnfiledTo(JobEvents events) {
+        events.inherit(List.copyOf(runs.values()), List.copyOf(commands.values()));
     }
 
-    void ended(Outcomes.Ended ended) {
-        Roster roster = Objects.requireNonNull(ended.roster()).withoutEntries();
-        runs.put(
-                keyOf(ended.store(), ended.run().number(), ended.run().openedAtMillis()),
-                new Outcomes.Ended(ended.store(), ended.run(), roster, ended.cutShort()));
+    void ended(EndedRun ended) {
+        runs.put(keyOf(ended.store(), ended.run().number(), ended.run().openedAtMillis()), ended.withoutSeats());
     }
 
-    void ended(Outcomes.FailedCommand command) {
+    void ended(FailedCommand command) {
         commands.put(keyOf(command.store(), 0, command.linkedAtMillis()), command);
     }
 
@@ -65,7 +61,7 @@ public final class Archive {
     }
 
     void writeTo(StateWriter out) {
-        out.each(history.after(0), run -> write(run, out)).each(filed, out::text);
+        out.each(history.after(0), run -> run.writeTo(out)).each(filed, out::text);
         out.each(runs.values(), ended -> {
             ended.run().writeTo(out.text(ended.store()));
             Objects.requireNonNull(ended.roster()).writeTo(out);
@@ -81,22 +77,13 @@ public final class Archive {
     }
 
     void readFrom(StateReader in) {
-        history.replaceAll(in.list(() -> read(in)));
+        history.replaceAll(in.list(() -> PastRun.read(in)));
         filed.clear();
         runs.clear();
         commands.clear();
         in.each(() -> filed.add(in.text()));
-        in.each(() -> ended(new Outcomes.Ended(in.text(), RunSummary.read(in), Roster.read(in), in.flag())));
-        in.each(() -> ended(
-                new Outcomes.FailedCommand(in.text(), in.unicode(), in.number(), in.number(), (Frame.CommandFailed)
-                        FrameCodec.fromBytes(in.bytes()))));
-    }
-
-    static void write(PastRun run, StateWriter out) {
-        out.bytes(JsonMapper.shared().writeValueAsBytes(run));
-    }
-
-    static PastRun read(StateReader in) {
-        return JsonMapper.shared().readValue(in.bytes(), PastRun.class);
+        in.each(() -> ended(new EndedRun(in.text(), RunSummary.read(in), Roster.read(in), in.flag())));
+        in.each(() -> ended(new FailedCommand(in.text(), in.unicode(), in.number(), in.number(), (Frame.CommandFailed)
+                FrameCodec.fromBytes(in.bytes()))));
     }
 }

@@ -14,8 +14,11 @@ import org.jspecify.annotations.Nullable;
 
 /** The leader's side of one connection of a link: what it has taken in, and what it has yet to send. */
 public final class Attachment implements Borrowers.Borrower {
-    /** Beyond this the agent is not reading. What it is owed is kept anyway, so it can resume. */
+    /** Beyond this the agent is not reading, and its connection is closed. */
     private static final int MOST_UNSENT = 1 << 18;
+
+    /** The same for findings and explanations, which unlike replies are not the store's to count. */
+    private static final int MOST_UNSENT_CHARS = 4 << 20;
 
     /** Copies are large, and no agent needs them. */
     private static final int MOST_UNSENT_FOR_A_LOAN = 256;
@@ -26,11 +29,16 @@ public final class Attachment implements Borrowers.Borrower {
 
         void write(Frame frame);
 
+        void setReading(boolean reading);
+
         /** The link has been taken. */
         void joined(long openedAtMillis);
 
         /** Everything that the agent sent before the question has been applied. */
         void asked(Frame.Ask question);
+
+        /** The agent does not read. It is closed next. */
+        void overflowed();
 
         /** After what has been written. */
         void close();
@@ -41,6 +49,7 @@ public final class Attachment implements Borrowers.Borrower {
     private final long link;
     private final String job;
     private final boolean keepsCopies;
+    private final boolean isResumable;
     private final Wire wire;
     private final ArrayDeque<Unsent> unsent = new ArrayDeque<>();
     private final TreeSet<Long> pending = new TreeSet<>();
@@ -48,6 +57,7 @@ public final class Attachment implements Borrowers.Borrower {
     /** The rest of the first unsent reply. A large one is encoded only as the wire takes it. */
     private @Nullable ByteBuf rest;
 
+    private int unsentChars;
     private long lastNumber;
     private long acknowledged;
     private long delivered;
@@ -55,7 +65,8 @@ public final class Attachment implements Borrowers.Borrower {
     private boolean joined;
     private boolean closed;
 
-    Attachment(String job, Frame.Resume resume, Wire wire) {
+    Attachment(String job, Frame.Resume resume, boolean isResumable, Wire wire) {
+        this.isResumable = isResumable;
         this.job = job;
         this.link = resume.link();
         this.delivered = resume.received();
@@ -77,6 +88,11 @@ public final class Attachment implements Borrowers.Borrower {
 
     Wire wire() {
         return wire;
+    }
+
+    /** If not, the link ends with this connection. */
+    boolean isResumable() {
+        return isResumable;
     }
 
     boolean isJoined() {
@@ -129,6 +145,7 @@ public final class Attachment implements Borrowers.Borrower {
     /** For a frame that is not sent again if this connection is lost. */
     @Override
     public void send(Frame frame) {
+        unsentChars += charsOf(frame);
         queue(new Unsent(new Output.Message(0, frame), false));
     }
 
@@ -149,7 +166,7 @@ public final class Attachment implements Borrowers.Borrower {
     /** An acknowledgement follows the replies that it covers, or the agent could forget a read and lose its answer. */
     void flush(long nowMillis) {
         long settled = pending.isEmpty() ? lastNumber : pending.first() - 1;
-        boolean isSilent = unsent.isEmpty() && nowMillis - wroteAtMillis >= Link.HEARTBEAT_MILLIS;
+        boolean isSilent = isResumable && unsent.isEmpty() && nowMillis - wroteAtMillis >= Link.HEARTBEAT_MILLIS;
         if (joined && (settled > acknowledged || isSilent)) {
             acknowledged = settled;
             send(new Frame.Ack(settled));
@@ -163,7 +180,9 @@ public final class Attachment implements Borrowers.Borrower {
     private Frame nextFrame() {
         Unsent first = unsent.element();
         if (!(first.output instanceof Output.Answer answer)) {
-            return ((Output.Message) unsent.remove().output).frame();
+            Frame frame = ((Output.Message) unsent.remove().output).frame();
+            unsentChars -= charsOf(frame);
+            return frame;
         }
         ByteBuf bytes = rest != null ? rest : Encoder.view(answer.reply());
         byte[] piece = new byte[Math.min(bytes.readableBytes(), Link.MOST_DATA_BYTES)];
@@ -174,10 +193,20 @@ public final class Attachment implements Borrowers.Borrower {
         return new Frame.Replying(answer.stream(), answer.number(), first.quiet, rest == null, Blob.of(piece));
     }
 
+    private static int charsOf(Frame frame) {
+        if (frame instanceof Frame.Found found) {
+            return found.json().length();
+        }
+        return frame instanceof Frame.Answer answer ? answer.explanation().length() : 0;
+    }
+
     private void queue(Unsent next) {
-        if (unsent.size() >= MOST_UNSENT) {
+        if (closed) {
+            return;
+        } else if (unsent.size() >= MOST_UNSENT || unsentChars > MOST_UNSENT_CHARS) {
+            wire.overflowed();
             close();
-        } else if (!closed) {
+        } else {
             unsent.add(next);
         }
     }

@@ -1,5 +1,6 @@
 package dev.muster.internal.replica;
 
+import dev.muster.internal.history.PastRun;
 import dev.muster.internal.link.Frame;
 import dev.muster.internal.link.FrameCodec;
 import dev.muster.internal.state.StateReader;
@@ -83,7 +84,7 @@ public record Entry(long atMillis, long afterIndex, long digest, List<Step> step
             out.number(PUT).text(put.table().name()).unicode(put.key());
             out.optional(put.expected(), out::unicode).optional(put.value(), out::unicode);
         } else {
-            Archive.write(((Step.Remember) step).run(), out.number(REMEMBER));
+            ((Step.Remember) step).run().writeTo(out.number(REMEMBER));
         }
     }
 
@@ -104,7 +105,7 @@ public record Entry(long atMillis, long afterIndex, long digest, List<Step> step
                         in.unicode(),
                         in.optional(in::unicode),
                         in.optional(in::unicode));
-            case REMEMBER -> new Step.Remember(Archive.read(in));
+            case REMEMBER -> new Step.Remember(PastRun.read(in));
             default -> throw new ReplicaException("an entry has a step of an unknown kind");
         };
     }

@@ -1,8 +1,5 @@
 package dev.muster.internal.replica;
 
-import dev.muster.internal.server.Telemetry;
-import java.util.function.Consumer;
-
 /** Hears what applying the log causes. Only a leader passes it on. */
 interface Observer {
     Observer NONE = new Observer() {};
@@ -17,6 +14,7 @@ interface Observer {
     /** The link is over, or was never taken. */
     default void dismissed(long link, String reason) {}
 
-    /** For logs and metrics. */
-    default void report(Consumer<Telemetry> report) {}
+    default JobEvents events() {
+        return JobEvents.NONE;
+    }
 }

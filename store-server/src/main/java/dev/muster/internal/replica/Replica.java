@@ -25,12 +25,22 @@ public final class Replica {
     /** How long a job's page outlasts its last link. */
     public static final long KEPT_MILLIS = 10 * 60_000;
 
+    /** Told on every member which jobs there are. */
+    public interface Listing {
+        /** The job is new, or has gained its first link or lost its last. */
+        void listed(SharedJob job);
+
+        void dropped(String job);
+    }
+
     private final Tables tables = new Tables();
-    private final Archive archive;
+    private final @Nullable Archive archive;
     private final Map<String, SharedJob> jobs = new TreeMap<>();
     private final Map<Long, LinkState> links = new HashMap<>();
     private final Surroundings surroundings = new Surroundings();
     private Observer observer = Observer.NONE;
+    private @Nullable Listing listing;
+    private Usage elsewhere = Usage.NONE;
     private @Nullable SharedSettings settings;
     private volatile String cluster = "";
     private long nowMillis;
@@ -39,19 +49,33 @@ public final class Replica {
 
     // Over all jobs but the one that is being changed, so that no step must add them up.
     private long otherBytes;
-    private int otherConnections;
+    private int otherStreams;
     private @Nullable SharedJob changing;
 
-    public Replica(History history) {
-        archive = new Archive(history);
+    private Replica(@Nullable Archive archive) {
+        this.archive = archive;
+    }
+
+    /** For a log on disk, which holds the history too. */
+    public static Replica durable(History history) {
+        return new Replica(new Archive(history));
+    }
+
+    /** For a log in memory, which nobody else applies. */
+    public static Replica inMemory() {
+        return new Replica(null);
+    }
+
+    public void listTo(Listing newListing) {
+        listing = newListing;
     }
 
     public Tables tables() {
         return tables;
     }
 
-    public Archive archive() {
-        return archive;
+    public boolean isDurable() {
+        return archive != null;
     }
 
     public Collection<SharedJob> jobs() {
@@ -73,7 +97,16 @@ public final class Replica {
     }
 
     public long usedBytes() {
-        return surroundings.usedBytes();
+        return otherBytes + (changing == null ? 0 : changing.usedBytes());
+    }
+
+    public int streams() {
+        return otherStreams + (changing == null ? 0 : changing.streams());
+    }
+
+    /** What the rest of the server uses. Only for a log in memory, as every member would have its own figures. */
+    public void countElsewhere(Usage usage) {
+        elsewhere = usage;
     }
 
     /** Throws {@link ReplicaException} if this member no longer agrees with the entry's author. */
@@ -91,12 +124,16 @@ public final class Replica {
     }
 
     /** An entry that lets the other members check their state against this one's. */
-    Entry entryOf(long atMillis, List<Step> steps) {
+    public Entry entryOf(long atMillis, List<Step> steps) {
         return new Entry(atMillis, lastIndex, digest, steps);
     }
 
     void observe(Observer newObserver) {
         observer = newObserver;
+    }
+
+    Archive archive() {
+        return Objects.requireNonNull(archive, "a log in memory holds no history");
     }
 
     SharedSettings settings() {
@@ -130,7 +167,7 @@ public final class Replica {
         } else if (step instanceof Step.Put put) {
             tables.apply(put);
         } else if (step instanceof Step.Remember remember) {
-            archive.remember(remember.run(), tables);
+            archive().remember(remember.run(), tables);
         } else {
             lead((Step.Lead) step, servedUntilMillis);
         }
@@ -164,8 +201,7 @@ public final class Replica {
                     observer.joined(link);
                 });
             } catch (RefusedException why) {
-                observer.report(telemetry ->
-                        telemetry.refused(null, why.reason(), new Worker(join.address(), 0, null, null), why.detail()));
+                observer.events().refused(null, why.reason(), new Worker(join.address(), 0, null, null), why.detail());
                 observer.dismissed(
                         join.link(),
                         why.detail() + " (see the server's " + why.reason().flag() + ")");
@@ -173,11 +209,12 @@ public final class Replica {
         }
     }
 
+    /** Makes room by evicting the jobs that have been idle for longest. */
     private SharedJob create(String name) {
         List.copyOf(jobs.values()).stream()
                 .filter(job -> nowMillis - job.idleSinceMillis() >= KEPT_MILLIS)
                 .forEach(this::drop);
-        if (jobs.size() >= settings().maxJobs()) {
+        if (jobs.size() + elsewhere.jobs() >= settings().maxJobs()) {
             drop(jobs.values().stream()
                     .filter(job -> job.idleSinceMillis() != Timers.NEVER)
                     .min(Comparator.comparingLong(SharedJob::idleSinceMillis))
@@ -200,13 +237,22 @@ public final class Replica {
         }
         count(job, -1);
         changing = job;
+        long idleSinceMillis = job.idleSinceMillis();
         try {
             change.accept(job);
+        } catch (OutOfMemoryError | StackOverflowError fault) {
+            if (isDurable()) {
+                // The other members may have applied the step, so this one cannot go on.
+                throw fault;
+            }
+            job.fail(fault);
         } finally {
             changing = null;
             count(job, 1);
             if (!job.hasHeardAnAgent() && job.idleSinceMillis() != Timers.NEVER) {
                 drop(job);
+            } else if (listing != null && job.idleSinceMillis() != idleSinceMillis) {
+                listing.listed(job);
             }
         }
     }
@@ -214,17 +260,23 @@ public final class Replica {
     private SharedJob keep(SharedJob job) {
         jobs.put(job.name(), job);
         count(job, 1);
+        if (listing != null) {
+            listing.listed(job);
+        }
         return job;
     }
 
     private void drop(SharedJob job) {
         jobs.remove(job.name());
         count(job, -1);
+        if (listing != null) {
+            listing.dropped(job.name());
+        }
     }
 
     private void count(SharedJob job, int sign) {
         otherBytes += sign * job.usedBytes();
-        otherConnections += sign * job.connections();
+        otherStreams += sign * job.streams();
     }
 
     public void writeTo(StateWriter out) {
@@ -235,7 +287,7 @@ public final class Replica {
                 .number(digest);
         out.optional(settings, shared -> shared.writeTo(out)).each(jobs.values(), job -> job.writeTo(out));
         tables.writeTo(out);
-        archive.writeTo(out);
+        archive().writeTo(out);
     }
 
     /** Replaces the whole state. */
@@ -250,7 +302,7 @@ public final class Replica {
         settings = in.optional(() -> SharedSettings.read(in));
         in.each(() -> keep(new SharedJob(in, surroundings)).links().forEach(link -> links.put(link.id(), link)));
         tables.readFrom(in);
-        archive.readFrom(in);
+        archive().readFrom(in);
     }
 
     private final class Surroundings implements SharedJob.Surroundings {
@@ -266,12 +318,12 @@ public final class Replica {
 
         @Override
         public long usedBytes() {
-            return otherBytes + (changing == null ? 0 : changing.usedBytes());
+            return elsewhere.bytes() + Replica.this.usedBytes();
         }
 
         @Override
         public int connections() {
-            return otherConnections + (changing == null ? 0 : changing.connections());
+            return elsewhere.connections() + links.size() + streams();
         }
 
         @Override
@@ -280,7 +332,7 @@ public final class Replica {
         }
 
         @Override
-        public Archive archive() {
+        public @Nullable Archive archive() {
             return archive;
         }
 

@@ -5,7 +5,7 @@ import dev.muster.internal.link.Frame;
 import dev.muster.internal.link.FrameCodec;
 import dev.muster.internal.link.Link;
 import dev.muster.internal.link.WholeRequests;
-import dev.muster.internal.server.Telemetry;
+import dev.muster.internal.time.Timers;
 import dev.muster.protocol.Reply;
 import dev.muster.protocol.Request;
 import java.util.ArrayDeque;
@@ -17,11 +17,10 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
-import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One spell of leading. It takes all agents' frames in rounds: what may change the state goes into one entry, and once
+ * One term of leading. It takes all agents' frames in rounds: what may change the state goes into one entry, and once
  * that is applied, the round's reads are answered from the state. A read that would change something goes into the next
  * round's entry. So a read sees every write that came before it, and polling costs the log nothing.
  */
@@ -39,22 +38,11 @@ public final class Sequencer {
 
     private static final long DELIVERIES_WAIT_MILLIS = 1000;
 
-    /** The cluster, as a leader sees it. */
-    public interface Surroundings {
-        long nowMillis();
+    /** Beyond this, links are not read until their frames have had their turn. */
+    private static final long MOST_WAITING_BYTES = 16 << 20;
 
-        /** Calls back once the entry has been applied here. If that may never be, it stops the sequencer instead. */
-        void append(Entry entry, Runnable whenApplied);
-
-        /** Whether no other member can be leading yet. */
-        boolean holdsLease();
-
-        /** Runs the task once the frames that have arrived have been passed in. */
-        void soon(Runnable task);
-
-        /** Their admin ports. */
-        List<String> members();
-    }
+    /** How often {@link #tick} should be called. */
+    public static final long TICK_MILLIS = 50;
 
     /** What this leader brings. An agent may take the last of these to find it. */
     public record Terms(Step.Lead lead, long stallAfterMillis, long deadAfterMillis) {}
@@ -68,13 +56,14 @@ public final class Sequencer {
             int bytes) {}
 
     private final Replica replica;
-    private final Surroundings cluster;
-    private final Telemetry telemetry;
+    private final Log log;
+    private final JobEvents events;
     private final Terms terms;
     private final ArrayDeque<Input> inputs = new ArrayDeque<>();
     private final Map<Long, Attachment> attachments = new LinkedHashMap<>();
     private final Set<Attachment> toFlush = new LinkedHashSet<>();
     private final Set<Attachment> withDeliveries = new LinkedHashSet<>();
+    private final Set<Attachment> unread = new LinkedHashSet<>();
     private final Map<Long, Long> loseAtMillis = new LinkedHashMap<>();
     private final Map<String, Borrowers> borrowers = new HashMap<>();
     private final Set<String> ticking = new HashSet<>();
@@ -86,21 +75,18 @@ public final class Sequencer {
     private boolean isInRound;
     private boolean isStopped;
 
-    public Sequencer(Replica replica, Surroundings cluster, Telemetry telemetry, Terms terms) {
+    public Sequencer(Replica replica, Log log, JobEvents events, Terms terms) {
         this.replica = replica;
-        this.cluster = cluster;
-        this.telemetry = telemetry;
+        this.log = log;
+        this.events = events;
         this.terms = terms;
         add(terms.lead);
     }
 
-    /** What has been taken in, and is not in a round yet. */
-    public long waitingBytes() {
-        return waitingBytes;
-    }
-
-    public Attachment attach(String job, String address, Frame.Resume resume, Attachment.Wire wire) {
-        Attachment attachment = new Attachment(job, resume, wire);
+    /** @param isResumable whether the link may outlive this connection */
+    public Attachment attach(
+            String job, String address, Frame.Resume resume, boolean isResumable, Attachment.Wire wire) {
+        Attachment attachment = new Attachment(job, resume, isResumable, wire);
         Attachment old = attachments.put(resume.link(), attachment);
         if (old != null) {
             old.close();
@@ -128,6 +114,9 @@ public final class Sequencer {
                     mayBeQuiet
                             ? new Input(from, numbered.number(), null, inner, bytesOf(inner))
                             : toLog(from, numbered.number(), inner));
+            if (waitingBytes > MOST_WAITING_BYTES && unread.add(from)) {
+                from.wire().setReading(false);
+            }
         }
         return true;
     }
@@ -150,15 +139,26 @@ public final class Sequencer {
             its.forget(attachment);
             return its.isEmpty() ? null : its;
         });
-        if (attachments.remove(attachment.link(), attachment)) {
-            loseAtMillis.put(attachment.link(), cluster.nowMillis() + RETURN_MILLIS);
+        if (!attachments.remove(attachment.link(), attachment)) {
+            return;
+        } else if (attachment.isResumable()) {
+            loseAtMillis.put(attachment.link(), log.nowMillis() + RETURN_MILLIS);
             add(new Step.Absent(attachment.link()));
+        } else {
+            add(new Step.Lose(attachment.link()));
         }
     }
 
-    /** Call it many times a second. */
+    /** Whether {@link #tick} has anything to wait for. Only an entry can make this true. */
+    public boolean needsTicks() {
+        return !loseAtMillis.isEmpty()
+                || !withDeliveries.isEmpty()
+                || replica.jobs().stream().anyMatch(job -> job.nextDeadlineMillis() != Timers.NEVER)
+                || attachments.values().stream().anyMatch(Attachment::isResumable);
+    }
+
     public void tick() {
-        long now = cluster.nowMillis();
+        long now = log.nowMillis();
         if (!hasBegun) {
             return;
         }
@@ -173,7 +173,7 @@ public final class Sequencer {
         }
         if (now - heartbeatsAtMillis >= Link.HEARTBEAT_MILLIS / 4) {
             heartbeatsAtMillis = now;
-            attachments.values().forEach(this::flush);
+            attachments.values().stream().filter(Attachment::isResumable).forEach(this::flush);
         }
     }
 
@@ -182,6 +182,18 @@ public final class Sequencer {
         isStopped = true;
         replica.observe(Observer.NONE);
         List.copyOf(attachments.values()).forEach(Attachment::close);
+    }
+
+    /** For a log that ends here. Its agents are told why, and its open runs go into the history. */
+    public void abandon(String reason) {
+        replica.jobs().forEach(job -> job.abandon(log.nowMillis()));
+        dismissAll(reason);
+    }
+
+    /** Stops, and tells the agents not to come back. */
+    public void dismissAll(String reason) {
+        List.copyOf(attachments.values()).forEach(attachment -> attachment.dismiss(reason, log.nowMillis()));
+        stop();
     }
 
     private static boolean mayBeNumbered(Frame frame) {
@@ -219,7 +231,7 @@ public final class Sequencer {
     private void schedule() {
         if (!isScheduled) {
             isScheduled = true;
-            cluster.soon(() -> {
+            log.soon(() -> {
                 if (!isStopped) {
                     proceed();
                 }
@@ -234,7 +246,7 @@ public final class Sequencer {
         isScheduled = false;
         List<Attachment> due = List.copyOf(toFlush);
         toFlush.clear();
-        due.forEach(attachment -> attachment.flush(cluster.nowMillis()));
+        due.forEach(attachment -> attachment.flush(log.nowMillis()));
         if (!isInRound && !inputs.isEmpty()) {
             schedule();
         }
@@ -253,14 +265,18 @@ public final class Sequencer {
                 steps.add(input.step);
             }
         }
-        if (steps.isEmpty() && cluster.holdsLease()) {
+        if (waitingBytes <= MOST_WAITING_BYTES / 2) {
+            unread.forEach(attachment -> attachment.wire().setReading(true));
+            unread.clear();
+        }
+        if (steps.isEmpty() && log.holdsLease()) {
             endRound(round);
             return;
         }
         // With no lease, even an empty entry shows that this member still led after the reads had come.
         isInRound = true;
         steps.addAll(takeDeliveries());
-        cluster.append(replica.entryOf(cluster.nowMillis(), steps), () -> {
+        log.append(replica.entryOf(log.nowMillis(), steps), () -> {
             if (!isStopped) {
                 isInRound = false;
                 endRound(round);
@@ -270,7 +286,7 @@ public final class Sequencer {
     }
 
     private List<Step> takeDeliveries() {
-        deliveriesAtMillis = cluster.nowMillis();
+        deliveriesAtMillis = log.nowMillis();
         List<Attachment> some =
                 withDeliveries.stream().limit(MOST_ENTRY_BYTES / 4 / STEP_BYTES).toList();
         some.forEach(withDeliveries::remove);
@@ -300,11 +316,13 @@ public final class Sequencer {
     private void begin() {
         hasBegun = true;
         replica.observe(new Dispatch());
-        telemetry.outcomes().inherit(replica.archive().unfiled());
+        if (replica.isDurable()) {
+            replica.archive().handUnfiledTo(events);
+        }
         replica.jobs().stream()
                 .flatMap(job -> job.links().stream())
                 .filter(link -> !attachments.containsKey(link.id()))
-                .forEach(link -> loseAtMillis.put(link.id(), cluster.nowMillis() + terms.deadAfterMillis));
+                .forEach(link -> loseAtMillis.put(link.id(), log.nowMillis() + terms.deadAfterMillis));
     }
 
     /** Returns false if the frame must go through the log after all. */
@@ -322,9 +340,9 @@ public final class Sequencer {
             Request request = WholeRequests.join(
                     List.of(asking.bytes()), replica.settings().requests());
             SharedJob job = replica.jobOf(lane.link);
-            Reply reply = job.peek(lane, request, cluster.nowMillis());
+            Reply reply = job.peek(lane, request, log.nowMillis());
             if (reply != null) {
-                telemetry.requested(request.operation());
+                events.requested(request.operation(), false);
                 from.answerQuietly(number, lane.stream, reply);
                 if (from.takesALoan()) {
                     borrowers
@@ -347,8 +365,7 @@ public final class Sequencer {
                 long own = replica.jobOf(link).stallAfterMillis();
                 long stallAfterMillis = own < 0 ? terms.stallAfterMillis : own;
                 attachment.begin(
-                        new Frame.Resumed(stallAfterMillis, replica.settings().requests(), cluster.members()),
-                        link.owed());
+                        new Frame.Resumed(stallAfterMillis, replica.settings().requests(), log.members()), link.owed());
                 attachment.wire().joined(link.openedAtMillis());
                 flush(attachment);
             }
@@ -359,6 +376,11 @@ public final class Sequencer {
             Attachment attachment = attachments.get(link.id());
             if (attachment != null && attachment.isJoined()) {
                 attachment.owe(output);
+                if (!attachment.isResumable()) {
+                    // Nobody will ask for it again, so the agent need not acknowledge it.
+                    attachment.noteDelivered(output.number());
+                    withDeliveries.add(attachment);
+                }
                 flush(attachment);
             }
         }
@@ -379,13 +401,13 @@ public final class Sequencer {
             loseAtMillis.remove(link);
             Attachment attachment = attachments.remove(link);
             if (attachment != null) {
-                attachment.dismiss(reason, cluster.nowMillis());
+                attachment.dismiss(reason, log.nowMillis());
             }
         }
 
         @Override
-        public void report(Consumer<Telemetry> report) {
-            report.accept(telemetry);
+        public JobEvents events() {
+            return events;
         }
     }
 }

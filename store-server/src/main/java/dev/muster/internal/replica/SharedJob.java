@@ -11,14 +11,14 @@ import dev.muster.internal.link.Frame;
 import dev.muster.internal.link.Link;
 import dev.muster.internal.link.WholeRequests;
 import dev.muster.internal.runs.Worker;
-import dev.muster.internal.server.Outcomes;
 import dev.muster.internal.state.StateReader;
 import dev.muster.internal.state.StateWriter;
 import dev.muster.internal.store.Command;
-import dev.muster.internal.store.Effect;
+import dev.muster.internal.store.EndedRun;
 import dev.muster.internal.store.Loan;
 import dev.muster.internal.store.PartialView;
-import dev.muster.internal.store.Store;
+import dev.muster.internal.store.StoreEvents;
+import dev.muster.internal.store.StoreRunner;
 import dev.muster.internal.time.Timers;
 import dev.muster.protocol.Reply;
 import dev.muster.protocol.Request;
@@ -44,6 +44,8 @@ public final class SharedJob {
 
         Observer observer();
 
+        /** Null where the history is kept outside the log. */
+        @Nullable
         Archive archive();
 
         void digest(long value);
@@ -59,7 +61,8 @@ public final class SharedJob {
     private final Map<Long, LinkState.Lane> lanes = new HashMap<>();
     private final Presence presence = new Presence();
 
-    private Store store;
+    private final StoreRunner runner;
+
     private long lastConnection;
     private long pieceBytes;
     private long stallAfterMillis = -1;
@@ -71,7 +74,7 @@ public final class SharedJob {
     SharedJob(String name, Surroundings all) {
         this.name = name;
         this.all = all;
-        this.store = all.settings().newStore();
+        this.runner = new StoreRunner(name, () -> all.settings().newStore(), new Connections());
     }
 
     public String name() {
@@ -102,20 +105,20 @@ public final class SharedJob {
     }
 
     public PartialView beginView(long nowMillis) {
-        return store.beginViewAt(nowMillis);
+        return runner.store().beginViewAt(nowMillis);
     }
 
     /** Half a request counts twice, as decoding it will take as much again. */
     long usedBytes() {
-        return store.usedBytes() + 2 * pieceBytes + (long) LINK_BYTES * links.size();
+        return runner.store().usedBytes() + 2 * pieceBytes + (long) LINK_BYTES * links.size();
     }
 
-    int connections() {
-        return links.size() + lanes.size();
+    int streams() {
+        return lanes.size();
     }
 
     long nextDeadlineMillis() {
-        return store.nextDeadlineMillis();
+        return runner.store().nextDeadlineMillis();
     }
 
     List<LinkState> links() {
@@ -124,12 +127,12 @@ public final class SharedJob {
 
     @Nullable
     Reply peek(LinkState.Lane lane, Request request, long nowMillis) {
-        return store.peek(lane.connection, request, nowMillis);
+        return runner.store().peek(lane.connection, request, nowMillis);
     }
 
     @Nullable
     Loan lend(LinkState.Lane lane, Request answered, Loan.@Nullable Span held) {
-        return store.lend(lane.connection, answered, held);
+        return runner.store().lend(lane.connection, answered, held);
     }
 
     /** Throws if there is no room for it. */
@@ -151,7 +154,8 @@ public final class SharedJob {
 
     void leaderChanged(long servedUntilMillis, boolean hasNewSettings) {
         if (hasNewSettings) {
-            store = all.settings().readStore(new StateReader(store.toBytes()));
+            runner.replace(
+                    all.settings().readStore(new StateReader(runner.store().toBytes())));
         }
         if (!links.isEmpty()) {
             presence.leaderChanged(servedUntilMillis, all.nowMillis());
@@ -201,17 +205,16 @@ public final class SharedJob {
     }
 
     void apply(Command command) {
-        List<Effect> effects = List.of();
-        try {
-            effects = store.apply(command);
-        } catch (RuntimeException fault) {
-            // Every member meets the same fault at the same step. A store that threw may be half changed.
-            int connections = lanes.size();
-            all.observer().report(telemetry -> telemetry.storeFailed(name, connections, fault));
-            store = all.settings().newStore();
-            links().forEach(link -> end(link, "the job's store met an internal error"));
-        }
-        effects.forEach(this::carryOut);
+        runner.apply(command);
+    }
+
+    void fail(Throwable fault) {
+        runner.fail(fault);
+    }
+
+    /** Its server is stopping, and takes the keys with it. */
+    void abandon(long nowMillis) {
+        runner.abandon(nowMillis);
     }
 
     private void hearOnce(LinkState link, Frame frame) {
@@ -234,8 +237,7 @@ public final class SharedJob {
         } else if (frame instanceof Frame.Reject reject) {
             refuse(link.lane(reject.stream()), reject.reason().because(reject.detail()));
         } else if (frame instanceof Frame.CommandFailed how) {
-            commandFailed(
-                    new Outcomes.FailedCommand(name, link.agent().host(), link.openedAtMillis(), all.nowMillis(), how));
+            commandFailed(new FailedCommand(name, link.agent().host(), link.openedAtMillis(), all.nowMillis(), how));
         } else {
             end(link, "the agent said goodbye");
         }
@@ -248,11 +250,14 @@ public final class SharedJob {
     }
 
     /** Each of a thousand nodes may say so, and the first says most. */
-    private void commandFailed(Outcomes.FailedCommand command) {
+    private void commandFailed(FailedCommand command) {
         if (!hasToldOfFailure) {
             hasToldOfFailure = true;
-            all.archive().ended(command);
-            all.observer().report(telemetry -> telemetry.outcomes().ended(command));
+            Archive archive = all.archive();
+            if (archive != null) {
+                archive.ended(command);
+            }
+            all.observer().events().commandFailed(command);
         }
     }
 
@@ -283,45 +288,10 @@ public final class SharedJob {
             pieceBytes -= lane.pieceBytes();
             Request request =
                     WholeRequests.join(lane.takePieces(), all.settings().requests());
-            all.observer().report(telemetry -> telemetry.logged(request.operation()));
+            all.observer().events().requested(request.operation(), all.archive() != null);
             apply(new Command.Receive(all.nowMillis(), lane.connection, request, bytesElsewhere()));
         } catch (RefusedException why) {
             refuse(lane, why);
-        }
-    }
-
-    private void carryOut(Effect effect) {
-        if (effect instanceof Effect.Send send) {
-            LinkState.Lane lane = lanes.get(send.connection());
-            if (lane != null) {
-                owe(lane.link, number -> new Output.Answer(number, lane.stream, send.reply()));
-            }
-        } else if (effect instanceof Effect.Fence fence) {
-            close(lanes.get(fence.connection()));
-        } else if (effect instanceof Effect.Refuse refuse) {
-            note(refuse.reason().because(refuse.detail()), refuse.worker());
-            close(lanes.get(refuse.connection()));
-        } else if (effect instanceof Effect.Tell tell) {
-            tell(links.get(tell.agent()), tell.notice());
-        } else if (effect instanceof Effect.Recall) {
-            all.observer().recalled(name);
-        } else if (effect instanceof Effect.Report report) {
-            all.observer().report(telemetry -> telemetry.happened(name, report.event()));
-        } else if (effect instanceof Effect.Ended over) {
-            Outcomes.Ended ended = new Outcomes.Ended(name, over.run(), over.roster(), false);
-            all.archive().ended(ended);
-            all.observer().report(telemetry -> telemetry.outcomes().ended(ended, all.nowMillis()));
-        } else {
-            all.observer().report(telemetry -> telemetry.outcomes().restarted(name, all.nowMillis()));
-        }
-    }
-
-    private void tell(@Nullable LinkState link, Notice notice) {
-        if (link != null) {
-            if (notice instanceof Notice.Refused refused) {
-                note(Refusal.valueOf(refused.reason()).because(refused.detail()), link.worker());
-            }
-            owe(link, number -> new Output.Message(number, new Frame.Tell(notice)));
         }
     }
 
@@ -333,7 +303,7 @@ public final class SharedJob {
 
     private void refuse(LinkState.@Nullable Lane lane, RefusedException why) {
         if (lane != null) {
-            note(why, Objects.requireNonNullElse(store.workerOf(lane.connection), lane.link.worker()));
+            note(why, Objects.requireNonNullElse(runner.store().workerOf(lane.connection), lane.link.worker()));
             close(lane);
             apply(new Command.Disconnect(all.nowMillis(), lane.connection));
         }
@@ -361,7 +331,7 @@ public final class SharedJob {
     }
 
     private void note(RefusedException why, Worker worker) {
-        all.observer().report(telemetry -> telemetry.refused(name, why.reason(), worker, why.detail()));
+        all.observer().events().refused(name, why.reason(), worker, why.detail());
     }
 
     private void requireRoomForConnection() {
@@ -380,11 +350,11 @@ public final class SharedJob {
     }
 
     private long bytesElsewhere() {
-        return all.usedBytes() - store.usedBytes();
+        return all.usedBytes() - runner.store().usedBytes();
     }
 
     void writeTo(StateWriter out) {
-        store.writeTo(out.text(name));
+        runner.store().writeTo(out.text(name));
         presence.writeOutage(out);
         out.number(lastConnection)
                 .number(stallAfterMillis)
@@ -395,9 +365,8 @@ public final class SharedJob {
     }
 
     SharedJob(StateReader in, Surroundings all) {
-        this.name = in.text();
-        this.all = all;
-        store = all.settings().readStore(in);
+        this(in.text(), all);
+        runner.replace(all.settings().readStore(in));
         presence.readOutage(in);
         lastConnection = in.number();
         stallAfterMillis = in.number();
@@ -413,5 +382,60 @@ public final class SharedJob {
             }
         }
         presence.readDropped(in, links.values());
+    }
+
+    /** Turns the store's effects into what agents are owed. */
+    private final class Connections implements StoreRunner.Owner {
+        @Override
+        public void send(long connection, Reply reply) {
+            LinkState.Lane lane = lanes.get(connection);
+            if (lane != null) {
+                owe(lane.link, number -> new Output.Answer(number, lane.stream, reply));
+            }
+        }
+
+        @Override
+        public void close(long connection) {
+            SharedJob.this.close(lanes.get(connection));
+        }
+
+        @Override
+        public int connections() {
+            return lanes.size();
+        }
+
+        @Override
+        public void closeAll() {
+            links().forEach(link -> end(link, "the job's store met an internal error"));
+        }
+
+        @Override
+        public StoreEvents events() {
+            return all.observer().events();
+        }
+
+        @Override
+        public void tell(int agent, Notice notice) {
+            LinkState link = links.get(agent);
+            if (link != null) {
+                if (notice instanceof Notice.Refused refused) {
+                    note(Refusal.valueOf(refused.reason()).because(refused.detail()), link.worker());
+                }
+                owe(link, number -> new Output.Message(number, new Frame.Tell(notice)));
+            }
+        }
+
+        @Override
+        public void recallCopies() {
+            all.observer().recalled(name);
+        }
+
+        @Override
+        public void ended(EndedRun run) {
+            Archive archive = all.archive();
+            if (archive != null) {
+                archive.ended(run);
+            }
+        }
     }
 }

@@ -1,6 +1,5 @@
 package dev.muster.internal.replica;
 
-import dev.muster.internal.server.ServerSettings;
 import dev.muster.internal.state.StateReader;
 import dev.muster.internal.state.StateWriter;
 import dev.muster.internal.store.Store;
@@ -21,20 +20,9 @@ public record SharedSettings(
         long maxBytes,
         long maxStoreBytes,
         boolean appliesRepeats) {
-    public static SharedSettings of(ServerSettings server, boolean appliesRepeats) {
-        StoreSettings own = server.store();
-        return new SharedSettings(
-                forJobs(own.rejoinGraceMillis(), own.maxValueBytes(), own.maxQueueLength(), own.maxRuns()),
-                server.requestLimits(),
-                server.maxConnections(),
-                server.maxJobs(),
-                server.maxBytes(),
-                server.maxStoreBytes(),
-                appliesRepeats);
-    }
 
     /** The other settings concern inferred runs. */
-    static StoreSettings forJobs(long rejoinGraceMillis, int maxValueBytes, int maxQueueLength, int maxRuns) {
+    public static StoreSettings forJobs(long rejoinGraceMillis, int maxValueBytes, int maxQueueLength, int maxRuns) {
         return new StoreSettings(
                 true, null, rejoinGraceMillis, 0, List.of(), false, maxValueBytes, maxQueueLength, maxRuns);
     }

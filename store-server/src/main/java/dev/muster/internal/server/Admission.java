@@ -52,17 +52,13 @@ final class Admission {
         admitted.decrementAndGet();
     }
 
-    /** The same for a connection inside a link, which takes no descriptor. Call {@link #streamLeft} when it closes. */
-    void admitStream(MemoryAccount memory) {
-        memory.requireRoomForConnection();
-        if (streams.incrementAndGet() + admitted.get() > maxConnections) {
-            streamLeft();
-            throw tooMany();
-        }
+    /** Connections inside links take no descriptor. Their job's log admits them, and they are counted here. */
+    void addStreams(int count) {
+        streams.addAndGet(count);
     }
 
-    void streamLeft() {
-        streams.decrementAndGet();
+    int connections() {
+        return admitted.get() + streams.get();
     }
 
     /** Whether there is room to keep a refused connection for a moment. Call {@link #dismissed} either way. */

@@ -6,7 +6,6 @@ import dev.muster.internal.limits.RefusedException;
 import dev.muster.internal.link.PortProbe;
 import dev.muster.internal.link.WholeRequests;
 import dev.muster.internal.runs.Worker;
-import dev.muster.internal.store.Store;
 import dev.muster.internal.transport.ClientSocket;
 import dev.muster.internal.transport.Clock;
 import dev.muster.internal.transport.LogLimit;
@@ -23,7 +22,6 @@ import java.net.InetSocketAddress;
 import java.nio.charset.StandardCharsets;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
-import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -47,14 +45,10 @@ final class Connection implements RequestDecoder.Meter {
     private final Budget.Ration ration = new Budget.Ration();
     private final RequestDecoder decoder;
     private final Outbox outbox;
-    private final @Nullable Consumer<Request> whenCaughtUp;
 
     private boolean spoke;
     /** The rest of a read, if the client is not reading or has had its turn. */
     private @Nullable ByteBuf unread;
-
-    /** Its last request, if nothing has come after it and it may earn a loan. */
-    private @Nullable Request lastRead;
 
     private @Nullable Future<?> silenceTimer;
     private boolean paused;
@@ -62,9 +56,7 @@ final class Connection implements RequestDecoder.Meter {
     private boolean closing;
     private boolean ended;
 
-    /** @param whenCaughtUp told of a read that may earn a loan, once all input is served and every reply sent */
-    Connection(long id, StorePort port, ClientSocket socket, @Nullable Consumer<Request> whenCaughtUp) {
-        this.whenCaughtUp = whenCaughtUp;
+    Connection(long id, StorePort port, ClientSocket socket) {
         this.id = id;
         this.port = port;
         this.socket = socket;
@@ -107,12 +99,8 @@ final class Connection implements RequestDecoder.Meter {
     }
 
     private void refuse(RefusedException why) {
-        refuse(why, worker());
-    }
-
-    void refuse(RefusedException why, Worker worker) {
         if (!closing) {
-            port.refused(why, worker);
+            port.refused(why, worker());
             fence();
         }
     }
@@ -134,10 +122,6 @@ final class Connection implements RequestDecoder.Meter {
             outbox.flush();
             // A socket with room is ready at once, so a client that has had its turn gets its next after the others.
             pause(outbox.isBlocked() || unread != null);
-            if (whenCaughtUp != null && lastRead != null && !paused && !closing) {
-                whenCaughtUp.accept(lastRead);
-                lastRead = null;
-            }
         } catch (RuntimeException | Error fault) {
             fail(fault);
         }
@@ -168,7 +152,7 @@ final class Connection implements RequestDecoder.Meter {
         ByteBuf in = buffers.read(socket);
         if (in != null && !in.isReadable()) {
             return false;
-        } else if (!spoke && in != null && whenCaughtUp == null && PortProbe.in(in) != null) {
+        } else if (!spoke && in != null && PortProbe.in(in) != null) {
             buffers.writeIfPossible(socket, port.answerToAgents().toBytes());
             fence();
             return true;
@@ -224,7 +208,6 @@ final class Connection implements RequestDecoder.Meter {
 
     /** Stops early, leaving input unread, if the client is not reading or has had its turn. */
     private void serve(ByteBuf in, long beganMillis) {
-        lastRead = null;
         try {
             for (int served = 1; !closing && !outbox.isBlocked(); served++) {
                 Request request = decoder.decode(in);
@@ -238,7 +221,6 @@ final class Connection implements RequestDecoder.Meter {
                     outbox.flush();
                 }
                 if (!in.isReadable()) {
-                    lastRead = whenCaughtUp != null && Store.mayLendAfter(request) ? request : null;
                     return;
                 }
                 if ((full || served % REQUESTS_PER_CLOCK_READ == 0) && isTurnOver(beganMillis)) {

@@ -24,7 +24,7 @@ final class Leases {
     private static final Logger log = LoggerFactory.getLogger(Leases.class);
 
     private final ServerSettings.Leasing settings;
-    private final StorePort.Shared shared;
+    private final ServerResources shared;
     private final EventLoopGroup loops;
     private final Map<String, StorePort> byName = new ConcurrentSkipListMap<>();
     private final Map<String, Long> askedAtMillis = new HashMap<>();
@@ -33,7 +33,7 @@ final class Leases {
 
     private final LogLimit lines = new LogLimit(log, "leases", 10_000, 100);
 
-    Leases(ServerSettings.Leasing settings, StorePort.Shared shared, EventLoopGroup loops) {
+    Leases(ServerSettings.Leasing settings, ServerResources shared, EventLoopGroup loops) {
         this.settings = settings;
         this.shared = shared;
         this.loops = loops;

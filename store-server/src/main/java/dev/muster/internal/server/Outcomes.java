@@ -1,11 +1,9 @@
 package dev.muster.internal.server;
 
-import dev.muster.internal.declared.Roster;
 import dev.muster.internal.declared.RunResult;
 import dev.muster.internal.limits.Recent;
-import dev.muster.internal.link.Frame;
-import dev.muster.internal.runs.RunSummary;
-import dev.muster.internal.store.StoreView;
+import dev.muster.internal.replica.FailedCommand;
+import dev.muster.internal.store.EndedRun;
 import io.micrometer.core.instrument.Counter;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -16,13 +14,12 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
 import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
 
 /** How the runs of all stores have ended, and which jobs keep failing. Any thread may use it. */
 public final class Outcomes {
-    public static final String UNKNOWN = "unknown";
     public static final List<String> LABELS = Stream.concat(
-                    Arrays.stream(RunResult.Outcome.values()).map(RunResult.Outcome::label), Stream.of(UNKNOWN))
+                    Arrays.stream(RunResult.Outcome.values()).map(RunResult.Outcome::label),
+                    Stream.of(EndedRun.UNKNOWN))
             .toList();
 
     private static final long RECENT_MILLIS = 30 * 60_000;
@@ -30,26 +27,7 @@ public final class Outcomes {
     private static final int MOST_JOBS = 4096;
     private static final int MOST_FAILURES = 32;
 
-    /**
-     * A run that is over, as its store last saw it.
-     *
-     * @param roster null if the run is inferred
-     * @param cutShort whether its store closed while it was open
-     */
-    public record Ended(
-            String store, RunSummary run, @Nullable Roster roster, boolean cutShort) {
-        public String outcome() {
-            return roster == null || (cutShort && roster.firstFailure() == null)
-                    ? UNKNOWN
-                    : roster.outcome().label();
-        }
-    }
-
-    /** A {@code muster run} whose command has failed, though none of its runs did. */
-    public record FailedCommand(
-            String store, String host, long linkedAtMillis, long endedAtMillis, Frame.CommandFailed how) {}
-
-    public record News(List<Ended> runs, List<FailedCommand> commands) {}
+    public record News(List<EndedRun> runs, List<FailedCommand> commands) {}
 
     /** A crash under {@code muster run} and the restart that follows are one failure, so the two are counted apart. */
     private record Series(String store, boolean ofRestarts) {}
@@ -57,7 +35,7 @@ public final class Outcomes {
     private final Map<String, Counter> counts = new HashMap<>();
     private final Counter restarts;
     private final Map<Series, ArrayDeque<Long>> failures = Recent.map(MOST_JOBS);
-    private final ArrayDeque<Ended> unread = new ArrayDeque<>();
+    private final ArrayDeque<EndedRun> unread = new ArrayDeque<>();
     private final List<FailedCommand> unreadCommands = new ArrayList<>();
 
     Outcomes(Telemetry telemetry) {
@@ -84,47 +62,30 @@ public final class Outcomes {
     }
 
     /** What an earlier leader counted, but did not put in the history. */
-    public synchronized void inherit(News news) {
+    synchronized void inherit(News news) {
         news.runs.stream().limit(MOST_UNREAD - unread.size()).forEach(unread::add);
         news.commands.forEach(this::ended);
     }
 
-    public synchronized void ended(FailedCommand command) {
+    synchronized void ended(FailedCommand command) {
         if (unreadCommands.size() < MOST_UNREAD) {
             unreadCommands.add(command);
         }
     }
 
-    public synchronized void ended(Ended run, long nowMillis) {
+    synchronized void ended(EndedRun run, long nowMillis) {
         Objects.requireNonNull(counts.get(run.outcome())).increment();
         if (unread.size() == MOST_UNREAD) {
             unread.remove();
         }
-        Roster roster = run.roster;
-        unread.add(new Ended(run.store, run.run, roster == null ? null : roster.withoutEntries(), run.cutShort));
+        unread.add(run.withoutSeats());
         if (run.outcome().equals(RunResult.Outcome.FAILED.label())
                 || run.outcome().equals(RunResult.Outcome.UNFORMED.label())) {
-            failed(new Series(run.store, false), nowMillis);
+            failed(new Series(run.store(), false), nowMillis);
         }
     }
 
-    /** The store is closing under these runs. */
-    void abandoned(String store, List<StoreView.Run> runs, long nowMillis) {
-        for (StoreView.Run run : runs) {
-            RunSummary summary = new RunSummary(
-                    run.number(),
-                    run.prefix(),
-                    run.openedAtMillis(),
-                    run.formedAtMillis(),
-                    run.ending(),
-                    nowMillis,
-                    run.peakMembers(),
-                    run.fenced());
-            ended(new Ended(store, summary, run.roster(), run.ending() == null), nowMillis);
-        }
-    }
-
-    public synchronized void restarted(String store, long nowMillis) {
+    synchronized void restarted(String store, long nowMillis) {
         restarts.increment();
         failed(new Series(store, true), nowMillis);
     }

@@ -1,5 +1,6 @@
 package dev.muster.internal.server;
 
+import dev.muster.internal.replica.SharedSettings;
 import dev.muster.internal.store.StoreSettings;
 import dev.muster.protocol.RequestDecoder;
 import java.net.InetAddress;
@@ -29,6 +30,19 @@ public record ServerSettings(
 
     public boolean hasPort() {
         return port != NO_PORT;
+    }
+
+    /** @param appliesRepeats only for the test that shows the need for deduplication */
+    public SharedSettings forJobs(boolean appliesRepeats) {
+        return new SharedSettings(
+                SharedSettings.forJobs(
+                        store.rejoinGraceMillis(), store.maxValueBytes(), store.maxQueueLength(), store.maxRuns()),
+                requestLimits,
+                maxConnections,
+                maxJobs,
+                maxBytes,
+                maxStoreBytes,
+                appliesRepeats);
     }
 
     public record Leasing(int firstPort, int lastPort, Duration idle, int maxLeases) {}

@@ -1,15 +1,14 @@
 package dev.muster.internal.server;
 
-import dev.muster.internal.declared.Agent;
-import dev.muster.internal.declared.Notice;
 import dev.muster.internal.lifetimes.Launches;
 import dev.muster.internal.limits.Refusal;
 import dev.muster.internal.limits.RefusedException;
 import dev.muster.internal.link.PortAnswer;
 import dev.muster.internal.runs.Worker;
 import dev.muster.internal.store.Command;
-import dev.muster.internal.store.Effect;
 import dev.muster.internal.store.Store;
+import dev.muster.internal.store.StoreEvents;
+import dev.muster.internal.store.StoreRunner;
 import dev.muster.internal.store.StoreSettings;
 import dev.muster.internal.store.StoreView;
 import dev.muster.internal.time.Timers;
@@ -18,6 +17,7 @@ import dev.muster.internal.transport.ClientSocket;
 import dev.muster.internal.transport.Clock;
 import dev.muster.internal.transport.ListeningSocket;
 import dev.muster.internal.transport.Transport;
+import dev.muster.protocol.Reply;
 import dev.muster.protocol.Request;
 import dev.muster.protocol.RequestDecoder;
 import io.netty.channel.EventLoop;
@@ -27,24 +27,20 @@ import java.io.IOException;
 import java.net.InetAddress;
 import java.util.ArrayDeque;
 import java.util.HashMap;
-import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
-import java.util.function.IntSupplier;
-import java.util.function.LongFunction;
-import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/** One store, on its port or behind the links of a job. Any thread may call the public methods; the rest belong to the store's loop. */
+/** One store on its port, for direct clients. Any thread may call the public methods; the rest belong to the store's loop. */
 public final class StorePort implements ServedStore {
     private final String name;
     private final boolean leased;
     private final StoreSettings settings;
-    private final Shared shared;
-    private final @Nullable Agents agents;
+    private final ServerResources shared;
+    private final StoreRunner runner;
     private final IoEventLoop loop;
     private final MemoryAccount memory;
     private final LargeReplies largeReplies;
@@ -54,62 +50,22 @@ public final class StorePort implements ServedStore {
     private volatile @Nullable Acceptor acceptor;
     private volatile int port;
     private volatile long idleSinceMillis = Clock.nowMillis();
-    private Store store;
     private long lastConnectionId;
     private long eventMillis;
     private volatile boolean used;
-    private volatile boolean heardAnAgent;
-    private boolean closed;
     private int sessions;
     private @Nullable Future<?> timer;
     private long timerDueMillis = Timers.NEVER;
 
-    /** What all the stores of a server share. */
-    record Shared(
-            ServerSettings settings,
-            MemoryAccount.Totals memory,
-            Admission admission,
-            Telemetry telemetry,
-            Supplier<String> httpHint,
-            IntSupplier adminPort) {}
-
-    /** The agents of a job's store. */
-    interface Agents {
-        void tell(int agent, Notice notice);
-
-        void recallCopies();
-
-        void dismissAll(String reason);
-    }
-
-    StorePort(String name, boolean leased, StoreSettings settings, Shared shared, EventLoop loop) {
-        this(name, leased, settings, shared, loop, null);
-    }
-
-    /** A job's store, which opens no port. */
-    StorePort(String name, Shared shared, EventLoop loop, Agents agents) {
-        this(name, false, shared.settings().store().withWorldSize(null), shared, loop, agents);
-    }
-
-    private StorePort(
-            String name,
-            boolean leased,
-            StoreSettings settings,
-            Shared shared,
-            EventLoop loop,
-            @Nullable Agents agents) {
-        this.agents = agents;
+    StorePort(String name, boolean leased, StoreSettings settings, ServerResources shared, EventLoop loop) {
         this.name = name;
         this.leased = leased;
         this.settings = settings;
         this.shared = shared;
         this.loop = (IoEventLoop) loop;
-        this.memory = new MemoryAccount(
-                shared.memory(),
-                shared.settings().maxStoreBytes(),
-                shared.settings().maxBytes());
-        this.store = newStore();
+        this.memory = shared.newAccount();
         this.largeReplies = new LargeReplies(memory, loop);
+        this.runner = new StoreRunner(name, this::newStore, new Sockets());
     }
 
     @Override
@@ -133,7 +89,7 @@ public final class StorePort implements ServedStore {
 
     @Override
     public CompletableFuture<StoreView> view() {
-        return SlicedView.take(loop, this::tick, () -> store.beginView(), memory::bufferBytes);
+        return SlicedView.take(loop, this::tick, () -> runner.store().beginView(), memory::bufferBytes);
     }
 
     @Override
@@ -167,11 +123,6 @@ public final class StorePort implements ServedStore {
         return used;
     }
 
-    /** Whether any process of its job has ever declared itself. */
-    public boolean hasHeardAnAgent() {
-        return heardAnAgent;
-    }
-
     /** Frees the port, and closes every connection. */
     CompletableFuture<Void> close() {
         return CompletableFuture.supplyAsync(this::closeOnLoop, loop).thenCompose(portIsFree -> portIsFree);
@@ -180,12 +131,9 @@ public final class StorePort implements ServedStore {
     private CompletableFuture<Void> closeOnLoop() {
         CompletableFuture<Void> portIsFree =
                 acceptor == null ? CompletableFuture.completedFuture(null) : acceptor.close();
-        dismissAgents("the server is stopping");
-        closed = true;
-        shared.telemetry().outcomes().abandoned(name, store.view().runs(), Clock.nowMillis());
+        runner.abandon(Clock.nowMillis());
         asEvent(() -> connections.values().forEach(Connection::fence));
-        store = newStore();
-        memory.setState(0);
+        runner.replace(newStore());
         largeReplies.dropIdle();
         return portIsFree;
     }
@@ -212,7 +160,9 @@ public final class StorePort implements ServedStore {
     }
 
     String httpHint() {
-        return shared.httpHint().get();
+        int adminPort = shared.adminPort().getAsInt();
+        return "This port speaks PyTorch's TCPStore protocol. Muster's status page and metrics are on its admin port"
+                + (adminPort == 0 ? "." : ", " + adminPort + ".");
     }
 
     /** Returns the time that the commands of this event will carry. Pair it with {@link #endEvent}. */
@@ -227,7 +177,7 @@ public final class StorePort implements ServedStore {
         for (Connection connection = toFlush.poll(); connection != null; connection = toFlush.poll()) {
             connection.flush();
         }
-        long due = store.nextDeadlineMillis();
+        long due = runner.store().nextDeadlineMillis();
         if (due < timerDueMillis && !loop.isShuttingDown()) {
             if (timer != null) {
                 timer.cancel(false);
@@ -248,39 +198,13 @@ public final class StorePort implements ServedStore {
     }
 
     void receive(long connection, Request request) {
-        shared.telemetry().requested(request.operation());
+        shared.telemetry().requested(request.operation(), false);
         apply(new Command.Receive(eventMillis, connection, request, memory.stateInOtherStores()));
-    }
-
-    /** Applies a command of an agent's, as an event of its own. */
-    void command(LongFunction<Command> atMillis) {
-        asEvent(() -> {
-            Command command = atMillis.apply(eventMillis);
-            if (command instanceof Command.Hear) {
-                heardAnAgent = true;
-            }
-            apply(command);
-        });
-    }
-
-    /** Serves a connection that has come through a link. Throws if it is refused. */
-    void attach(LinkStream stream, Agent agent, int declaration) {
-        shared.admission().admitStream(memory);
-        long id = ++lastConnectionId;
-        Connection connection =
-                new Connection(id, this, stream, read -> stream.offer(held -> store.lend(id, read, held)));
-        connections.put(connection.id(), connection);
-        stream.register(loop, connection::ready);
-        command(at -> new Command.Attach(at, connection.id(), agent, declaration));
     }
 
     /** Call it within an event. */
     void disconnect(Connection connection) {
-        if (agents == null) {
-            shared.admission().left();
-        } else {
-            shared.admission().streamLeft();
-        }
+        shared.admission().left();
         if (connection.hasSpoken() && --sessions == 0) {
             idleSinceMillis = Clock.nowMillis();
         }
@@ -290,7 +214,7 @@ public final class StorePort implements ServedStore {
 
     @Nullable
     Worker workerOf(long connection) {
-        return store.workerOf(connection);
+        return runner.store().workerOf(connection);
     }
 
     void refused(RefusedException why, Worker worker) {
@@ -304,7 +228,7 @@ public final class StorePort implements ServedStore {
             socket.register(loop, new RefusedConnection(this, shared.admission(), socket, why)::ready);
             return;
         }
-        Connection connection = new Connection(++lastConnectionId, this, socket, null);
+        Connection connection = new Connection(++lastConnectionId, this, socket);
         connections.put(connection.id(), connection);
         String address = NetUtil.toAddressString(socket.peer().getAddress());
         Launches.Endpoint reached = settings.adoptWorkers()
@@ -331,38 +255,10 @@ public final class StorePort implements ServedStore {
     }
 
     private void apply(Command command) {
-        List<Effect> effects;
         try {
-            effects = store.apply(command);
-        } catch (RuntimeException | Error fault) {
-            startAfresh(fault);
-            return;
-        }
-        memory.setState(store.usedBytes());
-        for (int i = 0; i < effects.size(); i++) {
-            carryOut(effects.get(i));
-        }
-    }
-
-    private void carryOut(Effect effect) {
-        if (effect instanceof Effect.Send send) {
-            connection(send.connection()).send(send.reply());
-        } else if (effect instanceof Effect.Fence fence) {
-            connection(fence.connection()).fence();
-        } else if (effect instanceof Effect.Refuse refuse) {
-            connection(refuse.connection()).refuse(refuse.reason().because(refuse.detail()), refuse.worker());
-        } else if (effect instanceof Effect.Tell tell && agents != null) {
-            agents.tell(tell.agent(), tell.notice());
-        } else if (effect instanceof Effect.Recall && agents != null) {
-            agents.recallCopies();
-        } else if (effect instanceof Effect.Report report) {
-            shared.telemetry().happened(name, report.event());
-        } else if (effect instanceof Effect.Ended ended && !closed) {
-            shared.telemetry()
-                    .outcomes()
-                    .ended(new Outcomes.Ended(name, ended.run(), ended.roster(), false), eventMillis);
-        } else if (effect instanceof Effect.Restarted) {
-            shared.telemetry().outcomes().restarted(name, eventMillis);
+            runner.apply(command);
+        } catch (Error fault) {
+            runner.fail(fault);
         }
     }
 
@@ -370,27 +266,9 @@ public final class StorePort implements ServedStore {
         return Objects.requireNonNull(connections.get(id), "the store knows a connection that has closed");
     }
 
-    /** A store that threw may be half changed, and wrong answers would be worse than closed connections. */
-    private void startAfresh(Throwable fault) {
-        store = newStore();
-        memory.setState(0);
-        shared.telemetry().storeFailed(name, connections.size(), fault);
-        dismissAgents("the job's store met an internal error");
-        connections.values().forEach(Connection::fence);
-    }
-
-    private void dismissAgents(String reason) {
-        if (agents != null) {
-            agents.dismissAll(reason);
-        }
-    }
-
     private Store newStore() {
-        long storeBytes = shared.settings().maxStoreBytes();
-        long serverBytes = shared.settings().maxBytes();
-        return agents == null
-                ? new Store(settings, storeBytes, serverBytes)
-                : Store.declared(settings, storeBytes, serverBytes);
+        return new Store(
+                settings, shared.settings().maxStoreBytes(), shared.settings().maxBytes());
     }
 
     private void asEvent(Runnable action) {
@@ -399,6 +277,38 @@ public final class StorePort implements ServedStore {
             action.run();
         } finally {
             endEvent();
+        }
+    }
+
+    private final class Sockets implements StoreRunner.Owner {
+        @Override
+        public void send(long connection, Reply reply) {
+            connection(connection).send(reply);
+        }
+
+        @Override
+        public void close(long connection) {
+            connection(connection).fence();
+        }
+
+        @Override
+        public int connections() {
+            return connections.size();
+        }
+
+        @Override
+        public void closeAll() {
+            connections.values().forEach(Connection::fence);
+        }
+
+        @Override
+        public StoreEvents events() {
+            return shared.telemetry();
+        }
+
+        @Override
+        public void holds(long bytes) {
+            memory.setState(bytes);
         }
     }
 }

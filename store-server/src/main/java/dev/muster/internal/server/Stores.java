@@ -1,6 +1,6 @@
 package dev.muster.internal.server;
 
-import dev.muster.internal.limits.RefusedException;
+import dev.muster.internal.replica.Replica;
 import dev.muster.internal.server.LeaseException.Kind;
 import dev.muster.internal.time.Timers;
 import dev.muster.internal.transport.Host;
@@ -12,19 +12,16 @@ import io.netty.util.concurrent.DefaultThreadFactory;
 import io.netty.util.concurrent.EventExecutor;
 import java.io.IOException;
 import java.net.InetAddress;
-import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.Objects;
 import java.util.OptionalLong;
-import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
 import java.util.regex.Pattern;
+import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -42,18 +39,15 @@ public final class Stores implements AutoCloseable {
     private static final long FAREWELL_WITHIN_SECONDS = 1;
     private static final long CLOSE_WITHIN_SECONDS = 3;
 
-    private final StorePort.Shared shared;
+    private final ServerResources shared;
     private final EventLoopGroup loops;
     private final StorePort defaultStore;
-    private final JobStores jobs;
+    private final JobHosts jobs;
     private final boolean isInAgent;
-    private final Allowance forPositions = new Allowance(Runtime.getRuntime().maxMemory() / HEAP_PER_POSITION_BYTE);
-    private final MemoryAccount forSharedJobs;
     private final @Nullable Leases leases;
     private final @Nullable ScheduledExecutorService expiry;
     private volatile boolean draining;
-    private volatile @Nullable SharedJobs sharedJobs;
-    private volatile @Nullable Integer adminPort;
+    private volatile int adminPort;
 
     /** No port is open until {@link #open}. */
     public Stores(ServerSettings settings) {
@@ -71,20 +65,19 @@ public final class Stores implements AutoCloseable {
                 settings.allowed(),
                 settings.maxConnections(),
                 Host.descriptorLimit().orElse(Long.MAX_VALUE));
-        shared = new StorePort.Shared(
+        shared = new ServerResources(
                 settings,
                 new MemoryAccount.Totals(),
                 admission,
                 new Telemetry(),
-                this::httpHint,
-                () -> Objects.requireNonNullElse(adminPort, 0));
+                new Allowance(Runtime.getRuntime().maxMemory() / HEAP_PER_POSITION_BYTE),
+                () -> adminPort);
         ServerSettings.Leasing leasing = settings.leasing();
         int threads =
                 leasing == null ? 1 : Math.min(MOST_LOOPS, Runtime.getRuntime().availableProcessors());
         loops = Transport.newGroup("store", threads);
         defaultStore = new StorePort(DEFAULT_NAME, false, settings.store(), shared, loops.next());
-        jobs = new JobStores(shared, loops, forPositions);
-        forSharedJobs = new MemoryAccount(shared.memory(), settings.maxBytes(), settings.maxBytes());
+        jobs = new JobHosts(shared, loops);
         if (leasing == null) {
             leases = null;
             expiry = null;
@@ -120,26 +113,18 @@ public final class Stores implements AutoCloseable {
         return defaultStore;
     }
 
-    /** The default store, if its port is open; the leased ones; and the jobs that have declared anything. */
-    public List<StorePort> all() {
+    /** The default store, if its port is open, and the leased ones. */
+    private List<StorePort> ports() {
         List<StorePort> all = new ArrayList<>(defaultStore.port() == 0 ? List.of() : List.of(defaultStore));
         if (leases != null) {
             all.addAll(leases.all());
         }
-        jobs.all().stream()
-                .map(JobStore::store)
-                .filter(StorePort::hasHeardAnAgent)
-                .forEach(all::add);
         return all;
     }
 
-    /** As {@link #all}, with a cluster's jobs. It blocks. */
+    /** The open ports, and the jobs that have declared anything. It blocks. */
     public List<ServedStore> served() {
-        SharedJobs cluster = sharedJobs;
-        Stream<ServedStore> replicated =
-                cluster == null ? Stream.empty() : cluster.all().stream().map(ServedJob::store);
-        return Stream.concat(all().stream(), replicated)
-                .filter(store -> cluster == null || store.equals(find(store.name())))
+        return Stream.<ServedStore>concat(ports().stream(), jobs.shown().stream())
                 .toList();
     }
 
@@ -147,61 +132,43 @@ public final class Stores implements AutoCloseable {
         if (name.equals(DEFAULT_NAME)) {
             return shared.settings().hasPort() ? defaultStore : null;
         }
-        ServedJob job = job(name);
-        return job != null ? job.store() : findLease(name);
+        HostedJob job = job(name);
+        return job != null ? job : findLease(name);
     }
 
     public @Nullable StorePort findLease(String name) {
         return leases == null ? null : leases.find(name);
     }
 
-    /** An older agent's job is this member's own. While it runs, it hides an ended job of the cluster's. */
-    public @Nullable ServedJob job(String name) {
-        JobStore own = jobs.find(name);
-        ServedJob replicated = sharedJobs == null ? null : sharedJobs.find(name);
-        return replicated == null || (own != null && !own.links().isEmpty()) ? own : replicated;
+    public @Nullable HostedJob job(String name) {
+        return jobs.find(name);
     }
 
-    public void share(SharedJobs cluster) {
-        sharedJobs = cluster;
-    }
-
-    /** They count against the same limit. One thread may call it. */
-    public void countSharedBytes(long bytes) {
-        forSharedJobs.setState(bytes);
-    }
-
-    public Allowance forPositions() {
-        return forPositions;
+    /** Keeps all jobs in this replica, whose log is on disk. Call it before the admin port is served. */
+    public JobHost hostJobsIn(Replica replica, EventLoop loop, JobHost.Leader leader) {
+        return jobs.useDurable(loop, replica, leader);
     }
 
     public ServerSettings settings() {
         return shared.settings();
     }
 
-    /** Counts one more connection of a cluster's job. Run what it returns when that has closed. */
-    public Runnable admitSharedLink(String name, InetSocketAddress peer) throws LeaseException {
-        requireJobName(name);
-        JobStore own = jobs.find(name);
-        if (own != null && !own.links().isEmpty()) {
-            throw mixedAgents(name);
+    /**
+     * The caller must give the link its connection.
+     *
+     * @param stallAfter the server's own
+     */
+    public HostedLink admitLink(HostedLink.Request request, Duration stallAfter) throws LeaseException {
+        requireName(request.job());
+        if (request.job().equals(DEFAULT_NAME) || findLease(request.job()) != null) {
+            throw hasAPort(request.job());
         }
-        try {
-            // The log decides whether the link fits, and one that returns must not be turned away by a full store.
-            shared.admission().admit(peer.getAddress(), () -> {});
-            return shared.admission()::left;
-        } catch (RefusedException why) {
-            throw JobStores.refuse(why, peer, shared.telemetry());
-        }
+        return jobs.admit(request, stallAfter, draining);
     }
 
-    /** Counts one more link of the job, whose store this makes if need be. The job must then adopt the link's channel. */
-    public JobStore admitLink(String name, InetSocketAddress peer) throws LeaseException {
-        requireJobName(name);
-        if (sharedJobs != null && sharedJobs.isInUse(name)) {
-            throw mixedAgents(name);
-        }
-        return jobs.admit(name, peer, draining);
+    public static LeaseException hasAPort(String name) {
+        return new LeaseException(
+                Kind.CONFLICT, "the store named " + name + " is one with a port; choose another --job");
     }
 
     public Duration deadAfter() {
@@ -246,7 +213,7 @@ public final class Stores implements AutoCloseable {
     }
 
     public boolean ready() {
-        return !draining && (sharedJobs == null || sharedJobs.isReady());
+        return !draining && jobs.isReady();
     }
 
     /** Completes once every store loop has run a task, with the longest that one took to get to it. */
@@ -294,17 +261,17 @@ public final class Stores implements AutoCloseable {
     public boolean hasClients() {
         // In this order, a job that connects between the two looks is seen by one of them.
         return (leases != null && leases.anyAwaitsItsJob())
-                || jobs.anyIsLinked()
-                || all().stream().anyMatch(store -> store.idleSinceMillis() == Timers.NEVER);
+                || jobs.anyDependsOnThisServer()
+                || ports().stream().anyMatch(store -> store.idleSinceMillis() == Timers.NEVER);
     }
 
     /** When a store last had a client: {@link Timers#NEVER} while {@link #hasClients}, and empty if none ever had. */
     public OptionalLong lastClientMillis() {
         return hasClients()
                 ? OptionalLong.of(Timers.NEVER)
-                : all().stream()
-                        .filter(StorePort::wasUsed)
-                        .mapToLong(StorePort::idleSinceMillis)
+                : LongStream.concat(
+                                ports().stream().filter(StorePort::wasUsed).mapToLong(StorePort::idleSinceMillis),
+                                jobs.lastLinkedMillis())
                         .max();
     }
 
@@ -318,29 +285,14 @@ public final class Stores implements AutoCloseable {
         if (expiry != null) {
             expiry.shutdown();
         }
-        Set<StorePort> open = new LinkedHashSet<>(all());
-        jobs.all().forEach(job -> open.add(job.store()));
         // A loop that shuts down closes its channels first, and the agents would not hear why.
-        CompletableFuture.allOf(open.stream().map(StorePort::close).toArray(CompletableFuture[]::new))
+        CompletableFuture.allOf(Stream.concat(ports().stream().map(StorePort::close), jobs.close().stream())
+                        .toArray(CompletableFuture[]::new))
                 .exceptionally(failure -> null)
                 .completeOnTimeout(null, FAREWELL_WITHIN_SECONDS, TimeUnit.SECONDS)
                 .join();
         loops.shutdownGracefully(0, CLOSE_WITHIN_SECONDS, TimeUnit.SECONDS)
                 .awaitUninterruptibly(CLOSE_WITHIN_SECONDS, TimeUnit.SECONDS);
-    }
-
-    private void requireJobName(String name) throws LeaseException {
-        requireName(name);
-        if (name.equals(DEFAULT_NAME) || findLease(name) != null) {
-            throw new LeaseException(
-                    Kind.CONFLICT, "the store named " + name + " is one with a port; choose another --job");
-        }
-    }
-
-    private static LeaseException mixedAgents(String name) {
-        return new LeaseException(
-                Kind.CONFLICT,
-                "only some nodes of job " + name + " have a Muster that can resume its link. Upgrade them all");
     }
 
     private static void requireName(String name) throws LeaseException {
@@ -356,11 +308,5 @@ public final class Stores implements AutoCloseable {
             throw new LeaseException(Kind.DISABLED, "this server leases no ports; start it with --lease-ports FROM-TO");
         }
         return leases;
-    }
-
-    private String httpHint() {
-        Integer port = adminPort;
-        return "This port speaks PyTorch's TCPStore protocol. Muster's status page and metrics are on its admin port"
-                + (port == null ? "." : ", " + port + ".");
     }
 }

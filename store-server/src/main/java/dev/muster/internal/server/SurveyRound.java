@@ -16,7 +16,7 @@ final class SurveyRound {
     private final Allowance allowance;
     private final Survey before;
     private final Position.Detail detail;
-    private final Set<AgentEnd> awaited = new HashSet<>();
+    private final Set<HostedLink> awaited = new HashSet<>();
     private final Map<RankId, Survey.Sighting> ranks = new HashMap<>();
 
     /** Ten thousand ranks are in a few places, so each place is kept once. */
@@ -30,13 +30,13 @@ final class SurveyRound {
         this.detail = detail;
     }
 
-    void probe(AgentEnd link) {
+    void probe(HostedLink link) {
         awaited.add(link);
         link.post(new Frame.Probe(detail));
     }
 
     /** An answer to an earlier round is too old to use. */
-    void located(AgentEnd link, Position position) {
+    void located(HostedLink link, Position position) {
         if (awaited.contains(link)) {
             add(position);
         }
@@ -53,7 +53,7 @@ final class SurveyRound {
         }
     }
 
-    void answered(AgentEnd link) {
+    void answered(HostedLink link) {
         awaited.remove(link);
     }
 

@@ -38,9 +38,9 @@ public final class Surveys {
     private final Allowance allowance;
     private final RankNotes<Position> departures;
     private final RankNotes<Contexts> contexts;
-    private final Set<AgentEnd> links = new LinkedHashSet<>();
-    private final Set<AgentEnd> stalled = new HashSet<>();
-    private final Set<AgentEnd> owing = new HashSet<>();
+    private final Set<HostedLink> links = new LinkedHashSet<>();
+    private final Set<HostedLink> stalled = new HashSet<>();
+    private final Set<HostedLink> owing = new HashSet<>();
     private final List<CompletableFuture<Survey>> wantStacks = new ArrayList<>();
     private List<CompletableFuture<Survey>> awaitRound = List.of();
     private @Nullable SurveyRound round;
@@ -89,12 +89,12 @@ public final class Surveys {
         forget(run -> run <= newest && !live.contains(run));
     }
 
-    public void joined(AgentEnd link) {
+    public void joined(HostedLink link) {
         links.add(link);
     }
 
     /** Returns false if the frame is not about positions. */
-    public boolean hear(AgentEnd link, Frame frame) {
+    public boolean hear(HostedLink link, Frame frame) {
         if (frame instanceof Frame.Stall stall) {
             setStalled(link, stall.stalled());
         } else if (frame instanceof Frame.Gpus gpus) {
@@ -114,7 +114,7 @@ public final class Surveys {
         return true;
     }
 
-    public void left(AgentEnd link) {
+    public void left(HostedLink link) {
         links.remove(link);
         setStalled(link, false);
         answered(link);
@@ -128,7 +128,7 @@ public final class Surveys {
         contexts.forget(runs);
     }
 
-    private void setStalled(AgentEnd link, boolean isStalled) {
+    private void setStalled(HostedLink link, boolean isStalled) {
         if (isStalled) {
             stalled.add(link);
         } else if (stalled.remove(link)) {
@@ -140,7 +140,7 @@ public final class Surveys {
         }
     }
 
-    private void answered(AgentEnd link) {
+    private void answered(HostedLink link) {
         owing.remove(link);
         if (round != null) {
             round.answered(link);

@@ -4,9 +4,12 @@ import dev.muster.internal.diagnosis.RefusedClient;
 import dev.muster.internal.diagnosis.Text;
 import dev.muster.internal.limits.Recent;
 import dev.muster.internal.limits.Refusal;
+import dev.muster.internal.replica.FailedCommand;
+import dev.muster.internal.replica.JobEvents;
 import dev.muster.internal.runs.Ending;
 import dev.muster.internal.runs.RunEvent;
 import dev.muster.internal.runs.Worker;
+import dev.muster.internal.store.EndedRun;
 import dev.muster.internal.transport.Clock;
 import dev.muster.internal.transport.LogLimit;
 import dev.muster.protocol.Operation;
@@ -25,7 +28,7 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** Counts and logs what happens in every store. Any thread may use it. */
-public final class Telemetry {
+public final class Telemetry implements JobEvents {
     static final int MOST_REFUSED_CLIENTS = 256;
 
     private static final Logger log = LoggerFactory.getLogger(Telemetry.class);
@@ -94,7 +97,8 @@ public final class Telemetry {
         return List.copyOf(refused.values());
     }
 
-    /** Counts every refusal, and logs the first of each address and reason. The store is null for the admin port. */
+    /** Counts every refusal, and logs the first of each address and reason. */
+    @Override
     public synchronized void refused(@Nullable String store, Refusal reason, @Nullable Worker worker, String detail) {
         Objects.requireNonNull(refusals.get(reason)).increment();
         long now = Clock.nowMillis();
@@ -118,6 +122,7 @@ public final class Telemetry {
         }
     }
 
+    @Override
     public void storeFailed(String store, int connections, Throwable fault) {
         refused(
                 store,
@@ -138,15 +143,35 @@ public final class Telemetry {
         return loggedRequests;
     }
 
-    public void logged(Operation operation) {
-        loggedRequests().increment();
-        requested(operation);
-    }
-
-    public void requested(Operation operation) {
+    @Override
+    public void requested(Operation operation, boolean isOnDisk) {
         Objects.requireNonNull(requests.get(operation)).increment();
+        if (isOnDisk) {
+            loggedRequests().increment();
+        }
     }
 
+    @Override
+    public void ended(EndedRun run, long nowMillis) {
+        outcomes.ended(run, nowMillis);
+    }
+
+    @Override
+    public void restarted(String store, long nowMillis) {
+        outcomes.restarted(store, nowMillis);
+    }
+
+    @Override
+    public void commandFailed(FailedCommand command) {
+        outcomes.ended(command);
+    }
+
+    @Override
+    public void inherit(List<EndedRun> runs, List<FailedCommand> commands) {
+        outcomes.inherit(new Outcomes.News(runs, commands));
+    }
+
+    @Override
     public void happened(String store, RunEvent event) {
         String what;
         if (event instanceof RunEvent.Opened opened) {

@@ -32,7 +32,7 @@ final class Lending {
     }
 
     /** The key of a request that may earn a loan, or null. */
-    static @Nullable String keyOf(Request request) {
+    private static @Nullable String keyOf(Request request) {
         if (request instanceof Request.Check check && check.keys().size() == 1) {
             return check.keys().get(0);
         }

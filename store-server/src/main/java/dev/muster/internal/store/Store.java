@@ -183,11 +183,6 @@ public final class Store {
         return session == null ? null : quietReads.answer(session, request, nowMillis);
     }
 
-    /** Whether {@link #lend} may give anything after this request. */
-    public static boolean mayLendAfter(Request request) {
-        return Lending.keyOf(request) != null;
-    }
-
     /**
      * What a declared connection's agent may answer from now on, or null. Loans are no part of the state: they change no
      * reply, and only the instance that made one recalls it.

@@ -4,7 +4,6 @@ import io.netty.bootstrap.ServerBootstrap;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelConfig;
 import io.netty.channel.ChannelFuture;
-import io.netty.channel.ChannelHandler;
 import io.netty.channel.ChannelOption;
 import io.netty.channel.EventLoop;
 import io.netty.channel.EventLoopGroup;
@@ -86,13 +85,12 @@ public final class Transport {
         return EPOLL ? EpollSockets.listen(address, keepAlive) : NioSockets.listen(address, keepAlive);
     }
 
-    /** Moves a channel that is not being read to another loop, and reads it there with these handlers. */
-    public static void move(Channel channel, EventLoop loop, ChannelHandler... handlers) {
+    /** Moves a channel that is not being read to another loop. The task runs there, unless the channel has closed. */
+    public static void move(Channel channel, EventLoop loop, Runnable whenMoved) {
         channel.deregister()
                 .addListener(left -> loop.register(channel).addListener(moved -> {
                     if (moved.isSuccess() && channel.isActive()) {
-                        channel.pipeline().addLast(handlers);
-                        channel.config().setAutoRead(true);
+                        whenMoved.run();
                     } else {
                         channel.close();
                     }

@@ -10,16 +10,13 @@ import dev.muster.internal.cli.client.AdminClient;
 import dev.muster.internal.cli.client.ServerAddress;
 import dev.muster.internal.limits.Refusal;
 import dev.muster.internal.link.Frame;
-import dev.muster.internal.link.FrameCodec;
+import dev.muster.internal.link.FramePipe;
 import dev.muster.internal.link.LocalServer;
 import dev.muster.internal.transport.ServerTls;
 import dev.muster.internal.transport.TlsIdentity;
 import dev.muster.internal.transport.Transport;
-import io.netty.channel.Channel;
-import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.EventLoop;
 import io.netty.channel.EventLoopGroup;
-import io.netty.channel.SimpleChannelInboundHandler;
 import java.io.IOException;
 import java.net.InetSocketAddress;
 import java.nio.file.Files;
@@ -56,7 +53,7 @@ class TlsLinkTest {
     void framesPassWithEachKindOfCertificate(String name) throws Exception {
         serve(name, true, false);
 
-        assertThat(link("localhost", "ca", name, null)).isInstanceOf(Frame.Welcome.class);
+        assertThat(link("localhost", "ca", name, null)).isInstanceOf(Frame.Resumed.class);
     }
 
     @ParameterizedTest
@@ -73,7 +70,7 @@ class TlsLinkTest {
             String own, boolean clientCa, boolean guarded, String ca, String shown, String token) throws Exception {
         serve(own, clientCa, guarded);
 
-        assertThat(link("localhost", ca, shown, token)).isInstanceOf(Frame.Welcome.class);
+        assertThat(link("localhost", ca, shown, token)).isInstanceOf(Frame.Resumed.class);
     }
 
     @ParameterizedTest
@@ -169,21 +166,31 @@ class TlsLinkTest {
         EventLoop loop = loops.next();
         Dialer dialer =
                 new Dialer(loop, List.of(InetSocketAddress.createUnresolved(host, server.adminPort())), credentials);
-        return loop.submit(() ->
-                        dialer.dial("job").thenApply(Dialer.Dialed::channel).thenCompose(TlsLinkTest::greet))
+        return loop.submit(
+                        () -> dialer.dial("job").thenApply(Dialer.Dialed::pipe).thenCompose(TlsLinkTest::greet))
                 .get()
                 .get(60, SECONDS);
     }
 
-    private static CompletableFuture<Frame> greet(Channel link) {
+    private static CompletableFuture<Frame> greet(FramePipe link) {
         CompletableFuture<Frame> first = new CompletableFuture<>();
-        link.pipeline().addLast(new FrameCodec(), new SimpleChannelInboundHandler<Frame>() {
+        link.open(new FramePipe.Receiver() {
             @Override
-            protected void channelRead0(ChannelHandlerContext context, Frame frame) {
+            public void received(Frame frame) {
                 first.complete(frame);
             }
+
+            @Override
+            public void closed() {
+                first.cancel(false);
+            }
+
+            @Override
+            public void failed(Throwable cause) {
+                first.completeExceptionally(cause);
+            }
         });
-        link.writeAndFlush(new Frame.Hello("node", -1));
+        link.write(new Frame.Resume(1, false, 0, new Frame.Hello("node", -1)));
         return first;
     }
 

@@ -22,8 +22,7 @@ final class BlockingLink implements AutoCloseable {
         socket.setSoTimeout(60_000);
         in = new DataInputStream(socket.getInputStream());
         out = new DataOutputStream(socket.getOutputStream());
-        out.writeBytes(
-                "GET " + Link.PATH + "?job=" + job + " HTTP/1.1\r\nUpgrade: " + Link.RESUMABLE_PROTOCOL + "\r\n\r\n");
+        out.writeBytes("GET " + Link.PATH + "?job=" + job + " HTTP/1.1\r\nUpgrade: " + Link.PROTOCOL + "\r\n\r\n");
         StringBuilder head = new StringBuilder();
         while (head.indexOf("\r\n\r\n") < 0) {
             head.append((char) in.readByte());

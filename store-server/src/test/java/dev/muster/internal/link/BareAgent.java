@@ -5,13 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.muster.internal.declared.Declaration;
 import dev.muster.internal.declared.Exit;
 import dev.muster.internal.declared.Statement;
-import dev.muster.protocol.Blob;
-import dev.muster.protocol.Dialect;
-import dev.muster.protocol.Encoder;
 import dev.muster.protocol.Request;
-import io.netty.buffer.ByteBuf;
-import io.netty.buffer.ByteBufUtil;
-import io.netty.buffer.Unpooled;
 import java.io.BufferedInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.DataInputStream;
@@ -22,10 +16,7 @@ import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
-import java.util.Arrays;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.function.Predicate;
 
 /** The agent's end of a link, on a blocking socket. It reads only when a test asks for a frame. */
@@ -35,7 +26,7 @@ public final class BareAgent implements AutoCloseable {
 
     private final Socket socket;
     private final DataInputStream in;
-    private final Map<Integer, Integer> windows = new HashMap<>();
+    private long lastNumber;
     private int lastDeclaration;
     private int lastStream;
     private int lastQuestion;
@@ -66,7 +57,6 @@ public final class BareAgent implements AutoCloseable {
     /** Returns the stream's number. */
     public int open(int declaration) throws IOException {
         send(new Frame.Open(++lastStream, declaration));
-        windows.put(lastStream, Link.WINDOW_BYTES);
         request(lastStream, new Request.Validate());
         return lastStream;
     }
@@ -97,7 +87,8 @@ public final class BareAgent implements AutoCloseable {
     /** Returns the answer's head, and its body too if it is a refusal. */
     String upgrade(String job, String offer) throws IOException {
         write(("GET " + Link.PATH + "?job=" + job
-                        + " HTTP/1.1\r\nHost: localhost\r\nConnection: upgrade, close\r\nUpgrade: " + offer
+                        + " HTTP/1.1\r\nHost: localhost\r\nConnection: upgrade, close\r\nUpgrade: " + offer + "\r\n"
+                        + Link.REVISION_HEADER + ": " + Link.REVISION
                         + "\r\n\r\n")
                 .getBytes(StandardCharsets.UTF_8));
         StringBuilder head = new StringBuilder();
@@ -107,37 +98,38 @@ public final class BareAgent implements AutoCloseable {
         return head + (head.indexOf("HTTP/1.1 101") == 0 ? "" : new String(in.readAllBytes(), StandardCharsets.UTF_8));
     }
 
+    /** Returns the server's first frame. */
+    Frame hello(String host, long stallAfterMillis) throws IOException {
+        write(FrameCodecTest.encode(
+                new Frame.Resume(socket.getLocalPort(), false, 0, new Frame.Hello(host, stallAfterMillis))));
+        return next(Frame.class);
+    }
+
+    /** It numbers all but positions, as an agent does. */
     void send(Frame frame) throws IOException {
-        write(FrameCodecTest.encode(frame));
+        boolean isPosition = frame instanceof Frame.Stall
+                || frame instanceof Frame.Gpus
+                || frame instanceof Frame.Located
+                || frame instanceof Frame.Surveyed;
+        write(FrameCodecTest.encode(isPosition ? frame : new Frame.Numbered(++lastNumber, frame)));
     }
 
     void write(byte[] bytes) throws IOException {
         socket.getOutputStream().write(bytes);
     }
 
-    /** Waits for credit as needed. */
     void request(int stream, Request request) throws IOException {
-        ByteBuf encoded = Unpooled.buffer();
-        Encoder.encode(request, Dialect.V2_2, encoded);
-        byte[] bytes = ByteBufUtil.getBytes(encoded);
-        for (int at = 0; at < bytes.length; at += Link.MOST_DATA_BYTES) {
-            int length = Math.min(Link.MOST_DATA_BYTES, bytes.length - at);
-            while (windows.get(stream) < length) {
-                Frame.Credit credit = next(Frame.Credit.class);
-                windows.merge(credit.stream(), credit.bytes(), Integer::sum);
-            }
-            send(new Frame.Data(stream, Blob.of(Arrays.copyOfRange(bytes, at, at + length))));
-            windows.merge(stream, -length, Integer::sum);
+        for (Frame.Asking part : WholeRequests.split(stream, request)) {
+            send(part);
         }
     }
 
-    /** Gives credit for what it reads. */
     byte[] read(int stream, int length) throws IOException {
         ByteArrayOutputStream bytes = new ByteArrayOutputStream();
         while (bytes.size() < length) {
-            Blob more = next(Frame.Data.class, data -> data.stream() == stream).bytes();
-            bytes.write(more.toByteArray());
-            send(new Frame.Credit(stream, more.length()));
+            bytes.write(next(Frame.Replying.class, part -> part.stream() == stream)
+                    .bytes()
+                    .toByteArray());
         }
         assertThat(bytes.size()).isEqualTo(length);
         return bytes.toByteArray();
@@ -150,11 +142,8 @@ public final class BareAgent implements AutoCloseable {
     <T extends Frame> T next(Class<T> type, Predicate<T> wanted) throws IOException {
         for (int i = 0; ; i++) {
             if (i == unclaimed.size()) {
-                int length = in.readInt();
-                unclaimed.add(FrameCodecTest.decode(ByteBuffer.allocate(Integer.BYTES + length)
-                        .putInt(length)
-                        .put(in.readNBytes(length))
-                        .array()));
+                Frame frame = FrameCodec.fromBytes(in.readNBytes(in.readInt()));
+                unclaimed.add(frame instanceof Frame.Numbered numbered ? numbered.frame() : frame);
             }
             if (type.isInstance(unclaimed.get(i)) && wanted.test(type.cast(unclaimed.get(i)))) {
                 return type.cast(unclaimed.remove(i));

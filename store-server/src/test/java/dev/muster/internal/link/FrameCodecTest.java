@@ -28,7 +28,8 @@ import io.netty.channel.embedded.EmbeddedChannel;
 import io.netty.handler.codec.CorruptedFrameException;
 import java.io.IOException;
 import java.nio.ByteBuffer;
-import java.util.ArrayList;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.List;
@@ -45,10 +46,7 @@ class FrameCodecTest {
             new Incident(Exit.CRASHED, new Worker("10.0.0.7", 0, 4242, 1, "node-a"), 1_700_000_000_000L, "why");
     /** In the order of the recording. */
     private static final List<Frame> FRAMES = List.of(
-            new Frame.Hello("nœud-a", -1),
             new Frame.Open(3, 7),
-            new Frame.Data(3, Blob.of(new byte[] {0, -1, 1})),
-            new Frame.Credit(3, 131_072),
             new Frame.Close(3),
             new Frame.Ask(9, 2),
             new Frame.Answer(9, "Rank 1 never joined."),
@@ -75,9 +73,7 @@ class FrameCodecTest {
             new Frame.Tell(new Notice.Progress(new RunResult(2, 4, Outcome.STOPPED, false, null))),
             new Frame.Tell(new Notice.Progress(new RunResult(2, 4, Outcome.UNFORMED, false, null))),
             new Frame.Tell(new Notice.Progress(new RunResult(2, 4, Outcome.FAILED, true, CRASH))),
-            // Version 2 adds these.
             declare(Role.RANK, Hosting.OWN_STORE),
-            new Frame.Welcome(30_000),
             new Frame.Stall(true),
             new Frame.Probe(Position.Detail.NONE),
             new Frame.Probe(Position.Detail.SITE),
@@ -103,7 +99,6 @@ class FrameCodecTest {
             located(Position.State.IN_BACKWARD),
             new Frame.CommandFailed(1, true, 42, "boom", false),
             new Frame.CommandFailed(143, true, 0, "", true),
-            // Version 3 adds these.
             new Frame.Resume(0x0102030405060708L, true, 9, new Frame.Hello("nœud-a", -1)),
             new Frame.Resumed(
                     30_000, new RequestDecoder.Limits(65_536, 1 << 28, 262_144), List.of("a:29580", "[::1]:1")),
@@ -115,8 +110,6 @@ class FrameCodecTest {
             new Frame.Replying(3, 11, true, false, Blob.of(new byte[] {0, -1})),
             new Frame.Reject(3, Refusal.VALUE_SIZE, "why"),
             new Frame.Goodbye(),
-            // An agent of any version may ask for these.
-            new Frame.Hello("a", -1, true),
             new Frame.Resume(1, false, 0, new Frame.Hello("a", -1, true)),
             new Frame.Copy(2, "/k", Blob.of(new byte[] {0, -1})),
             new Frame.Copy(2, "/k", null),
@@ -155,8 +148,7 @@ class FrameCodecTest {
     @Test
     void fieldsThatALaterReleaseAppendsAreIgnored() {
         assertThat(FRAMES)
-                .filteredOn(frame -> !(frame instanceof Frame.Data
-                        || frame instanceof Frame.Copy
+                .filteredOn(frame -> !(frame instanceof Frame.Copy
                         || frame instanceof Frame.Asking
                         || frame instanceof Frame.Replying))
                 .allSatisfy(frame -> {
@@ -176,7 +168,9 @@ class FrameCodecTest {
 
     @Test
     void aHostsNameIsPrintableAndBounded() {
-        Frame.Hello hello = (Frame.Hello) decode(encode(new Frame.Hello("\033".repeat(300), 0)));
+        Frame.Hello hello = ((Frame.Resume) decode(
+                        encode(new Frame.Resume(1, false, 0, new Frame.Hello("\033".repeat(300), 0)))))
+                .hello();
         assertThat(hello.host()).startsWith("\\x1b").hasSize(Link.MOST_NAME_CHARS);
     }
 
@@ -235,12 +229,9 @@ class FrameCodecTest {
     }
 
     private static List<String> recording() throws IOException {
-        List<String> lines = new ArrayList<>();
-        for (int version = 1; version <= 3; version++) {
-            lines.addAll(Recordings.lines("version-" + version + "-frames.txt"));
-        }
-        lines.addAll(Recordings.lines("copies-frames.txt"));
-        return lines;
+        return Files.readAllLines(Path.of("src/test/resources/link/frames.txt")).stream()
+                .filter(line -> !line.startsWith("#"))
+                .toList();
     }
 
     private static Frame located(Position.State state) {

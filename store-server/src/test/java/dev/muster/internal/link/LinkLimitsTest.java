@@ -6,6 +6,12 @@ import dev.muster.internal.declared.Notice;
 import dev.muster.internal.limits.Refusal;
 import dev.muster.protocol.Blob;
 import dev.muster.protocol.Request;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
 import org.junit.jupiter.api.Test;
 
 /** Links, their streams and their declarations against the server's limits. */
@@ -60,9 +66,7 @@ class LinkLimitsTest {
             BareAgent first = server.agent("first", "node-a");
             first.declare(0, 1);
             first.ask(0);
-            assertThat(server.connect().upgrade("second", Link.PROTOCOL))
-                    .startsWith("HTTP/1.1 503")
-                    .contains("--max-jobs");
+            assertThat(refusal(server, "second")).contains("--max-jobs");
 
             first.close();
             LocalServer.await(() -> !server.stores.hasClients());
@@ -102,7 +106,7 @@ class LinkLimitsTest {
             for (int i = 0; i < 16; i++) {
                 server.agent("job", "node" + i).ask(0);
             }
-            assertThat(server.agent("job", "one-more").farewell()).contains("store-bytes");
+            assertThat(refusal(server, "job")).contains("--max-store-bytes");
         }
     }
 
@@ -113,19 +117,46 @@ class LinkLimitsTest {
             int rank = agent.declare(0, 1);
             int modest = agent.open(rank);
             int greedy = agent.open(rank);
-            agent.request(greedy, new Request.Set("/value", Blob.of(new byte[30_000])));
-            for (int i = 0; i < 9; i++) {
-                agent.request(greedy, new Request.Get("/value"));
-            }
-            // With no credit the last reply is stuck, so what follows has to be kept.
-            for (int read = 0; read < Link.WINDOW_BYTES; ) {
-                read += agent.next(Frame.Data.class).bytes().length();
-            }
-            agent.request(greedy, new Request.Set("/more", Blob.of(new byte[190_000])));
+
+            agent.request(greedy, new Request.Set("/more", Blob.of(new byte[300_000])));
 
             assertThat(agent.next(Frame.Close.class).stream()).isEqualTo(greedy);
             assertThat(agent.addOne(modest, "/n")).isEqualTo(1);
             assertThat(server.stores.telemetry().refusals(Refusal.STORE_BYTES)).isPositive();
         }
+    }
+
+    @Test
+    void jobsSpreadOverTheLoopsAndShareOneLimit() throws Exception {
+        try (LocalServer server = LocalServer.onManyLoops(3)) {
+            List<BareAgent> agents = new ArrayList<>();
+            Set<Thread> loops = new HashSet<>();
+            for (String job : List.of("a", "b", "c")) {
+                BareAgent agent = server.agent(job, "node");
+                agent.declare(0, 1);
+                agent.ask(0);
+                agents.add(agent);
+                CompletableFuture<Thread> loop =
+                        server.stores.job(job).surveys().withStacks().thenApply(unused -> Thread.currentThread());
+                agent.next(Frame.Probe.class);
+                agent.send(new Frame.Surveyed());
+                // Waiting on the future itself could run its last stage here.
+                LocalServer.await(loop::isDone);
+                loops.add(loop.join());
+            }
+            assertThat(loops).hasSize(Math.min(3, Runtime.getRuntime().availableProcessors()));
+            assertThat(refusal(server, "d")).contains("--max-jobs");
+
+            agents.get(1).close();
+            LocalServer.await(() -> server.call("GET", "/api/v1/history").contains("\"job\":\"b\""));
+            server.agent("e", "node");
+
+            assertThat(server.stores.find("b")).as("the one idle job").isNull();
+            assertThat(List.of("a", "c", "e")).allMatch(job -> server.stores.find(job) != null);
+        }
+    }
+
+    private static String refusal(LocalServer server, String job) throws IOException {
+        return ((Frame.Farewell) server.link(job).hello("one-more", -1)).reason();
     }
 }

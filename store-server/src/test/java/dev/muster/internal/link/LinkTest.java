@@ -8,12 +8,11 @@ import dev.muster.internal.declared.Notice;
 import dev.muster.internal.declared.RunResult;
 import dev.muster.internal.declared.Statement;
 import dev.muster.internal.limits.Refusal;
-import dev.muster.internal.server.AgentEnd;
+import dev.muster.internal.server.HostedLink;
 import dev.muster.internal.transport.Clock;
 import dev.muster.protocol.Blob;
 import dev.muster.protocol.Request;
 import java.io.IOException;
-import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.HexFormat;
 import java.util.List;
@@ -52,12 +51,12 @@ class LinkTest {
 
     @Test
     void theServerPicksTheVersionThatItSpeaks() throws IOException {
-        assertThat(server.connect().upgrade("job", "muster-link/7, muster-link/1"))
+        assertThat(server.connect().upgrade("job", "muster-link/7, muster-link/3"))
                 .startsWith("HTTP/1.1 101")
-                .contains("upgrade: muster-link/1");
-        assertThat(server.connect().upgrade("job", "muster-link/7"))
+                .contains("upgrade: muster-link/3", "muster-resumable: false");
+        assertThat(server.connect().upgrade("job", "muster-link/2"))
                 .startsWith("HTTP/1.1 426")
-                .contains("upgrade: muster-link/2, muster-link/1", "link-version", "muster-link/7");
+                .contains("upgrade: muster-link/3", "link-version", "muster-link/2");
     }
 
     @Test
@@ -78,17 +77,19 @@ class LinkTest {
                                         .replace("7778", "0002"))),
                 arguments("unknown type", HexFormat.of().parseHex("0000000163")),
                 arguments("the limit is 262144", HexFormat.of().parseHex("7fffffff")),
-                arguments("declaration twice", FrameCodecTest.encode(BareAgent.declaration(1, 0, 1))),
-                arguments("had not made", FrameCodecTest.encode(new Frame.Say(new Statement.Release(9)))),
-                arguments("had not made", FrameCodecTest.encode(new Frame.Open(2, 9))),
-                arguments("stream twice", FrameCodecTest.encode(new Frame.Open(1, 1))),
-                arguments("had not opened", FrameCodecTest.encode(new Frame.Close(9))),
-                arguments("never sent", FrameCodecTest.encode(new Frame.Credit(1, 1))),
+                arguments("declaration twice", numbered(BareAgent.declaration(1, 0, 1))),
+                arguments("had not made", numbered(new Frame.Say(new Statement.Release(9)))),
+                arguments("had not made", numbered(new Frame.Open(2, 9))),
+                arguments("stream twice", numbered(new Frame.Open(1, 1))),
+                arguments("not its to send", FrameCodecTest.encode(new Frame.Close(1))),
                 arguments(
-                        "no room",
-                        FrameCodecTest.encode(new Frame.Data(1, Blob.of(new byte[Link.MOST_DATA_BYTES + 1])))),
-                arguments("not its to send", FrameCodecTest.encode(new Frame.Hello("again", -1))),
-                arguments("not its to send", FrameCodecTest.encode(new Frame.Tell(new Notice.Ready(1)))));
+                        "not its to send",
+                        FrameCodecTest.encode(new Frame.Resume(1, false, 0, new Frame.Hello("again", -1)))),
+                arguments("not its to send", numbered(new Frame.Tell(new Notice.Ready(1)))));
+    }
+
+    private static byte[] numbered(Frame frame) {
+        return FrameCodecTest.encode(new Frame.Numbered(99, frame));
     }
 
     @ParameterizedTest(name = "{0}")
@@ -115,7 +116,7 @@ class LinkTest {
         BareAgent hasty = server.link("job");
         hasty.declare(0, 1);
 
-        assertThat(hasty.farewell()).contains("did not begin with a hello");
+        assertThat(hasty.farewell()).contains("did not begin with a resume");
         assertThat(silent.farewell()).contains("did not say hello");
         assertThat(good.addOne(good.open(good.declare(0, 1)), "/n")).isEqualTo(1);
     }
@@ -127,7 +128,7 @@ class LinkTest {
         int good = agent.open(rank);
         int bad = agent.open(rank);
 
-        agent.send(new Frame.Data(bad, Blob.of(new byte[] {99})));
+        agent.send(new Frame.Asking(bad, Frame.Part.LAST, Blob.of(new byte[] {99})));
         agent.request(bad, new Request.Add("/n", 1));
 
         assertThat(agent.next(Frame.Close.class).stream()).isEqualTo(bad);
@@ -146,30 +147,32 @@ class LinkTest {
     }
 
     @Test
-    void aLargeValuePassesBothWaysAWindowAtATime() throws IOException {
+    void aLargeValuePassesBothWays() throws IOException {
         byte[] value = new byte[6 << 20];
         new Random(1).nextBytes(value);
         BareAgent agent = server.agent("job", "node-a");
-        int rank = agent.declare(0, 1);
-        int large = agent.open(rank);
-        int small = agent.open(rank);
+        int stream = agent.open(agent.declare(0, 1));
 
-        agent.request(large, new Request.Set("/value", Blob.of(value)));
-        agent.request(large, new Request.Get("/value"));
-        ByteBuffer reply = ByteBuffer.allocate(Long.BYTES + value.length);
-        while (reply.position() < Link.WINDOW_BYTES) {
-            reply.put(agent.next(Frame.Data.class).bytes().toByteArray());
-        }
+        agent.request(stream, new Request.Set("/value", Blob.of(value)));
+        agent.request(stream, new Request.Get("/value"));
 
-        assertThat(agent.addOne(small, "/n"))
-                .as("a stalled stream holds up no other")
-                .isEqualTo(1);
-        assertThat(reply.position()).isEqualTo(Link.WINDOW_BYTES);
-        assertThat(agent.unclaimed).noneMatch(Frame.Data.class::isInstance);
-        agent.send(new Frame.Credit(large, Link.WINDOW_BYTES));
-        reply.put(agent.read(large, reply.remaining()));
-        assertThat(Arrays.mismatch(reply.array(), Long.BYTES, reply.capacity(), value, 0, value.length))
+        byte[] reply = agent.read(stream, Long.BYTES + value.length);
+        assertThat(Arrays.mismatch(reply, Long.BYTES, reply.length, value, 0, value.length))
                 .isEqualTo(-1);
+    }
+
+    @Test
+    void aLinkEndsWithItsConnection() throws IOException {
+        BareAgent survivor = server.agent("job", "node-a");
+        survivor.declare(0, 2);
+        BareAgent killed = server.agent("job", "node-b");
+        killed.declare(1, 2);
+        killed.ask(0);
+
+        killed.close();
+
+        assertThat(failure(survivor).firstFailure().worker().host()).isEqualTo("node-b");
+        assertThat(server.call("GET", "/api/v1/stores/job")).contains("\"absentNodes\":[]");
     }
 
     @Test
@@ -197,7 +200,7 @@ class LinkTest {
         BareAgent deaf = server.agent("job", "node-a");
         deaf.declare(0, 1);
         deaf.ask(0);
-        AgentEnd link = server.stores.job("job").links().iterator().next();
+        HostedLink link = server.stores.job("job").links().iterator().next();
         BareAgent other = server.agent("job", "node-b");
         int stream = other.open(other.declare(0, 1));
 
@@ -228,7 +231,7 @@ class LinkTest {
     void aLaterCommandIsNotToldOfAnEarlierOnesTrouble() throws Exception {
         BareAgent earlier = server.agent("job", "node-a");
         earlier.declare(0, 1);
-        earlier.send(new Frame.Close(9));
+        earlier.send(new Frame.Open(1, 9));
         earlier.farewell();
         LocalServer.await(() -> !server.stores.hasClients());
         long overAt = Clock.nowMillis();
@@ -245,7 +248,7 @@ class LinkTest {
     @Test
     void anAgentsStallAfterHoldsForItsCommandOnly() throws Exception {
         BareAgent impatient = server.link("job");
-        impatient.send(new Frame.Hello("node-a", 0));
+        impatient.hello("node-a", 0);
         impatient.declare(0, 2);
         assertThat(impatient.next(Frame.Found.class).json()).contains("missing-rank");
         impatient.close();

@@ -23,7 +23,7 @@ import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.function.BooleanSupplier;
+import java.util.concurrent.Callable;
 import org.slf4j.LoggerFactory;
 
 /** A real server in this process, on loopback. It closes the agents that it has handed out, and must log no exception. */
@@ -41,17 +41,29 @@ public final class LocalServer implements AutoCloseable {
         this(null, null);
     }
 
+    /** With a loop for each core, as a server that leases ports has. */
+    static LocalServer onManyLoops(int maxJobs) throws PortException {
+        return new LocalServer(
+                1000, maxJobs, 64 << 20, "127.0.0.1", null, null, new ServerSettings.Leasing(1, 1, PATIENCE, 1));
+    }
+
     /** Either may be null. */
     public LocalServer(ServerTls tls, AdminToken linkToken) throws PortException {
-        this(1000, 100, 64 << 20, "127.0.0.1", tls, linkToken);
+        this(1000, 100, 64 << 20, "127.0.0.1", tls, linkToken, null);
     }
 
     LocalServer(int maxConnections, int maxJobs, long maxStoreBytes, String allow) throws PortException {
-        this(maxConnections, maxJobs, maxStoreBytes, allow, null, null);
+        this(maxConnections, maxJobs, maxStoreBytes, allow, null, null, null);
     }
 
     private LocalServer(
-            int maxConnections, int maxJobs, long maxStoreBytes, String allow, ServerTls tls, AdminToken linkToken)
+            int maxConnections,
+            int maxJobs,
+            long maxStoreBytes,
+            String allow,
+            ServerTls tls,
+            AdminToken linkToken,
+            ServerSettings.Leasing leasing)
             throws PortException {
         InetAddress loopback = InetAddress.getLoopbackAddress();
         AllowList allowed = new AllowList(List.of(AllowList.Range.parse(allow)));
@@ -66,7 +78,7 @@ public final class LocalServer implements AutoCloseable {
                 256 << 20,
                 maxStoreBytes,
                 maxJobs,
-                null));
+                leasing));
         admin = AdminServer.bind(
                 stores,
                 new AdminSettings(
@@ -95,7 +107,7 @@ public final class LocalServer implements AutoCloseable {
     /** An agent whose link is open, and which has said hello. */
     public BareAgent agent(String job, String host) throws IOException {
         BareAgent agent = link(job);
-        agent.send(new Frame.Hello(host, -1));
+        assertThat(agent.hello(host, -1)).isInstanceOf(Frame.Resumed.class);
         return agent;
     }
 
@@ -124,9 +136,9 @@ public final class LocalServer implements AutoCloseable {
     }
 
     /** For what the server does after a close, of which no peer is told. */
-    static void await(BooleanSupplier condition) throws InterruptedException {
+    static void await(Callable<Boolean> condition) throws Exception {
         long deadline = System.nanoTime() + PATIENCE.toNanos();
-        while (!condition.getAsBoolean()) {
+        while (!condition.call()) {
             assertThat(deadline - System.nanoTime()).as("time left to wait").isPositive();
             Thread.sleep(5);
         }

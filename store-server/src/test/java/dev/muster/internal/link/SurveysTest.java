@@ -18,7 +18,8 @@ class SurveysTest {
         try (LocalServer server = new LocalServer()) {
             BareAgent a = seated(server, "node-a", 0);
             BareAgent b = seated(server, "node-b", 1);
-            assertThat(a.next(Frame.Welcome.class).stallAfterMillis()).isEqualTo(3_600_000);
+            assertThat(((Frame.Resumed) server.link("other").hello("node-c", -1)).stallAfterMillis())
+                    .isEqualTo(3_600_000);
             server.call("GET", "/api/v1/findings");
             a.ask(0);
             assertThat(a.unclaimed).noneMatch(Frame.Probe.class::isInstance);
@@ -57,23 +58,6 @@ class SurveysTest {
             assertThat(frozen.unclaimed)
                     .filteredOn(Frame.Probe.class::isInstance)
                     .hasSize(1);
-        }
-    }
-
-    @Test
-    void anAgentOfVersionOneIsNeverProbedAndMaySendNoPosition() throws Exception {
-        try (LocalServer server = new LocalServer()) {
-            BareAgent old = server.connect();
-            assertThat(old.upgrade("job", Link.FIRST_PROTOCOL)).contains("muster-link/1");
-            old.send(new Frame.Hello("node-a", -1));
-            old.declare(0, 1);
-            old.ask(0);
-
-            assertThat(server.call("GET", "/api/v1/stores/job/stacks")).contains("no word");
-            old.send(new Frame.Stall(true));
-
-            assertThat(old.farewell()).contains("not its to send");
-            assertThat(old.unclaimed).allMatch(Frame.Tell.class::isInstance);
         }
     }
 

@@ -8,7 +8,7 @@ import dev.muster.internal.declared.Statement;
 import dev.muster.internal.limits.Refusal;
 import dev.muster.internal.link.Frame;
 import dev.muster.internal.runs.Ending;
-import dev.muster.internal.server.Outcomes;
+import dev.muster.internal.store.EndedRun;
 import dev.muster.internal.store.StoreView;
 import dev.muster.protocol.Blob;
 import dev.muster.protocol.Request;
@@ -221,7 +221,7 @@ class SequencerTest {
         assertThat(cluster.telemetry.outcomes().takeEnded().runs()).hasSize(1);
         outage(1000, first, second);
         assertThat(cluster.telemetry.outcomes().takeEnded().runs())
-                .extracting(Outcomes.Ended::outcome)
+                .extracting(EndedRun::outcome)
                 .containsExactly("completed");
         assertThat(cluster.telemetry
                         .counters()

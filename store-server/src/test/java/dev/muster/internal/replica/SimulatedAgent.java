@@ -49,7 +49,7 @@ final class SimulatedAgent {
             Frame frame = FrameCodec.fromBytes(up.remove());
             if (frame instanceof Frame.Resume resume) {
                 sequencer = cluster.sequencer;
-                attachment = sequencer.attach(job, "10.0.0.1", resume, this);
+                attachment = sequencer.attach(job, "10.0.0.1", resume, true, this);
                 return true;
             }
             for (int times = repeats ? 2 : 1; times > 0; times--) {
@@ -100,6 +100,12 @@ final class SimulatedAgent {
         }
 
         @Override
+        public void setReading(boolean reading) {}
+
+        @Override
+        public void overflowed() {}
+
+        @Override
         public void joined(long openedAtMillis) {}
 
         @Override
@@ -121,7 +127,7 @@ final class SimulatedAgent {
         this.cluster = cluster;
         this.job = job;
         this.resumption = new Resumption(link, new Frame.Hello("node-" + link, -1, keepsCopies), frame -> {
-            if (frame instanceof Frame.Data data) {
+            if (frame instanceof Frame.Replying data) {
                 repliesOf(data.stream()).writeBytes(data.bytes().toByteArray());
             } else {
                 heard.add(frame);

@@ -34,7 +34,7 @@ final class SimulatedCluster {
 
     SimulatedCluster(SharedSettings settings) {
         this.settings = settings;
-        Arrays.setAll(replicas, unused -> new Replica(new History()));
+        Arrays.setAll(replicas, unused -> Replica.durable(new History()));
         elect(0, false);
     }
 
@@ -66,7 +66,7 @@ final class SimulatedCluster {
         catchUp(next);
         sequencer = new Sequencer(
                 leader(),
-                new Surroundings(),
+                new SimulatedLog(),
                 telemetry,
                 new Sequencer.Terms(new Step.Lead(settings, "cluster"), 30_000, DEAD_AFTER_MILLIS));
     }
@@ -99,7 +99,7 @@ final class SimulatedCluster {
     /** A follower goes on from its own snapshot, in a new JVM as it were. */
     void restart(int member) {
         if (member != leader) {
-            Replica fresh = new Replica(new History());
+            Replica fresh = Replica.durable(new History());
             fresh.readFrom(new StateReader(StateWriter.toBytes(replicas[member]::writeTo)));
             replicas[member] = fresh;
         }
@@ -120,7 +120,7 @@ final class SimulatedCluster {
         }
     }
 
-    private final class Surroundings implements Sequencer.Surroundings {
+    private final class SimulatedLog implements Log {
         @Override
         public long nowMillis() {
             return nowMillis;
