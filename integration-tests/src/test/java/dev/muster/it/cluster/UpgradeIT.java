@@ -123,7 +123,8 @@ class UpgradeIT {
         Lan lan = new Lan(lab);
         lab.use(release.jar());
         Members members = new Members(lab, List.of(lan.newHost(), lan.newHost(), lan.newHost())).start();
-        BusyJobs jobs = new BusyJobs(lab, List.of(lan.newHost(), lan.newHost()), members.serverFlag());
+        List<Host> nodes = List.of(lan.newHost(), lan.newHost());
+        BusyJobs jobs = new BusyJobs(lab, nodes, members.serverFlag());
         Member last = members.leader();
 
         for (Member follower : members.followers()) {
@@ -131,8 +132,14 @@ class UpgradeIT {
         }
         // So that today's build leads while the release follows, and not only the other way round.
         restart(last, release.jar(), jobs);
+        lab.use(Project.JAR);
+        Node newer = new Node(lab, Torch.newest(), nodes.get(0), members.serverFlag());
+        newer.agent().process().awaitLine(last.peerAddress() + " is older or down");
         restart(last, Project.JAR, jobs);
 
+        newer.ranksOnServer(lab, Ports.free(), 2).form("gloo", "newer").finish();
+        newer.end().assertHealthy(2);
+        jobs.awaitProgress("the end of the upgrade");
         assertThat(Linearizability.violations(jobs.finishUnharmed())).isEmpty();
         for (Member member : members.all()) {
             assertThat(historyOf(member.muster()).findValuesAsString("outcome"))

@@ -49,12 +49,13 @@ final class LinkUpgrade {
         // This throws if the peer has just gone, so it comes before the link is counted.
         Transport.keepAlive(channel, stores.deadAfter());
         String job = Objects.requireNonNullElse(call.parameter("job"), "");
+        boolean isCurrent = Link.isCurrent(call.headers());
         HostedLink link;
         try {
             if (member != null) {
-                requireLeader(member, job);
+                requireLeader(member, job, isCurrent);
             }
-            link = admit(job, call.peer(), Link.isCurrent(call.headers()));
+            link = admit(job, call.peer(), isCurrent);
         } catch (LeaseException e) {
             throw Routes.translate(e);
         }
@@ -80,7 +81,9 @@ final class LinkUpgrade {
         return stores.admitLink(new HostedLink.Request(job, peer, !isCurrent, questions), stallAfter);
     }
 
-    private static void requireLeader(Member member, String job) throws ApiException, LeaseException {
+    private static void requireLeader(Member member, String job, boolean isCurrent)
+            throws ApiException, LeaseException {
+        String awaited = isCurrent ? member.upgradeAwaited() : null;
         if (!member.isLeading()) {
             String leader = member.leaderElsewhere();
             throw ApiException.notLeader(
@@ -88,6 +91,9 @@ final class LinkUpgrade {
                             ? "the leader is at " + leader
                             : Objects.requireNonNullElse(member.whyNotReady(), "the leader is changing"),
                     leader);
+        } else if (awaited != null) {
+            // The agent then waits, as it does for a leader, and says why.
+            throw ApiException.notLeader(awaited, null);
         } else if (member.leases().has(job)) {
             throw Stores.hasAPort(job);
         }

@@ -1,6 +1,6 @@
 package dev.muster.internal.agent;
 
-import dev.muster.internal.declared.Incident;
+import dev.muster.internal.diagnosis.ErrorTexts;
 import java.util.function.BooleanSupplier;
 import java.util.function.ObjLongConsumer;
 
@@ -16,7 +16,7 @@ final class FollowOnErrors {
 
     /** @param later runs a task after so many milliseconds */
     static void report(String error, BooleanSupplier causeIsKnown, ObjLongConsumer<Runnable> later, Runnable report) {
-        await(Incident.isFollowOn(error) ? MOST_MILLIS : 0, causeIsKnown, later, report);
+        await(ErrorTexts.isFollowOn(error) ? MOST_MILLIS : 0, causeIsKnown, later, report);
     }
 
     private static void await(

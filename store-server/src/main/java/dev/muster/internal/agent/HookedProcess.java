@@ -2,7 +2,7 @@ package dev.muster.internal.agent;
 
 import dev.muster.internal.declared.Declaration;
 import dev.muster.internal.declared.Exit;
-import dev.muster.internal.declared.Incident;
+import dev.muster.internal.diagnosis.ErrorTexts;
 import dev.muster.internal.limits.Recent;
 import java.util.Collection;
 import java.util.Collections;
@@ -284,7 +284,7 @@ final class HookedProcess {
     void ended() {
         closeStores();
         boolean wasWaiting = tickets().stream().anyMatch(Ticket::wasLastSeenStalled);
-        leaveAll(Exit.CRASHED, wasWaiting ? Incident.SILENT_END_IN_A_WAIT : Incident.SILENT_END);
+        leaveAll(Exit.CRASHED, wasWaiting ? ErrorTexts.SILENT_END_IN_A_WAIT : ErrorTexts.SILENT_END);
         tickets().forEach(Ticket::release);
     }
 

@@ -4,6 +4,7 @@ import dev.muster.internal.declared.Exit;
 import dev.muster.internal.declared.Incident;
 import dev.muster.internal.declared.RunResult;
 import dev.muster.internal.declared.RunResult.Outcome;
+import dev.muster.internal.diagnosis.ErrorTexts;
 import dev.muster.internal.diagnosis.Phrases;
 import dev.muster.internal.limits.Recent;
 import dev.muster.internal.server.Outcomes;
@@ -134,7 +135,7 @@ final class Journal {
                         // A rank that only timed out is not to blame.
                         .filter(first -> first != null && first.how() == Exit.CRASHED)
                         .findFirst()
-                        .map(first -> (Incident.isFollowOn(first.error())
+                        .map(first -> (ErrorTexts.isFollowOn(first.error())
                                         ? " First to notice a lost peer: "
                                         : " First to fail: ")
                                 + first.worker().describe() + ": " + first.error())

@@ -4,6 +4,7 @@ import dev.muster.internal.declared.Declaration;
 import dev.muster.internal.declared.Exit;
 import dev.muster.internal.declared.Incident;
 import dev.muster.internal.declared.RunResult;
+import dev.muster.internal.diagnosis.ErrorTexts;
 import dev.muster.internal.diagnosis.Finding;
 import dev.muster.internal.limits.Recent;
 import dev.muster.internal.link.Frame;
@@ -181,9 +182,9 @@ final class Links implements Uplink.Listener {
         // The node that served the job had ranks of its own, and may have taken them along.
         boolean lostAPeer = ticket.link().job().home().kind() == Home.Kind.PEER
                 && (incident.atMillis() - ticket.link().lostAtMillis() < AFTERMATH_MILLIS
-                        || Incident.isFollowOn(incident.error())
-                        || incident.isCollectiveTimeout()
-                        || incident.mayBeWatchdogsAbort()
+                        || ErrorTexts.isFollowOn(incident.error())
+                        || ErrorTexts.isCollectiveTimeout(incident.error())
+                        || ErrorTexts.mayBeWatchdogsAbort(incident.error())
                         || incident.error().contains(STORE_ERROR));
         journal.recordFailure(ticket.link().job(), ticket.run(), incident, !lostAPeer);
     }

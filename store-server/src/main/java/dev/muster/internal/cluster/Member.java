@@ -136,6 +136,12 @@ public final class Member {
         return enrolment == null ? "this server is starting" : enrolment.awaited();
     }
 
+    /** What an upgrade still waits for, before the log may hold what this release's agents say; or null. */
+    public @Nullable String upgradeAwaited() {
+        Participation now = running;
+        return now == null ? whyNotReady() : now.adoption().awaited();
+    }
+
     /** The admin port of the leader, if that is another member. */
     public @Nullable String leaderElsewhere() {
         Participation now = running;

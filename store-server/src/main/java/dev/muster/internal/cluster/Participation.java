@@ -1,5 +1,6 @@
 package dev.muster.internal.cluster;
 
+import dev.muster.internal.diagnosis.ErrorTexts;
 import dev.muster.internal.replica.Replica;
 import dev.muster.internal.replica.Sequencer;
 import dev.muster.internal.replica.Step;
@@ -43,6 +44,7 @@ final class Participation {
     private final Membership membership;
     private final Leadership leadership;
     private final Upkeep upkeep;
+    private final RulesAdoption adoption;
 
     Participation(Parts parts, Manifest own, int adminPort, LogApplier.Host host) throws IOException {
         this.parts = parts;
@@ -53,6 +55,7 @@ final class Participation {
         membership = new Membership(raft, parts.replica.tables(), parts.shared, parts.calls, parts.threads);
         leadership = new Leadership(
                 parts.loop, parts.replica, raft, membership, parts.stores.telemetry(), termsOf(parts), host::failed);
+        adoption = new RulesAdoption(raft, parts.replica, parts.calls, parts.shared, parts.threads);
         upkeep = new Upkeep(raft, applier, parts.folder, parts.enrolment, parts.threads);
     }
 
@@ -77,6 +80,10 @@ final class Participation {
 
     Leadership leadership() {
         return leadership;
+    }
+
+    RulesAdoption adoption() {
+        return adoption;
     }
 
     Upkeep upkeep() {
@@ -139,6 +146,9 @@ final class Participation {
     /** Call it several times a second. It blocks. */
     void keepUp() throws IOException {
         upkeep.run(cluster());
+        if (leadership.isServing()) {
+            adoption.proceed();
+        }
         try {
             if (!raft.isMember()) {
                 askToJoin();
@@ -194,6 +204,7 @@ final class Participation {
                         parts.stores.settings().forJobs(appliesRepeats),
                         UUID.randomUUID().toString()),
                 parts.settings.stallAfter().toMillis(),
-                parts.stores.deadAfter().toMillis());
+                parts.stores.deadAfter().toMillis(),
+                ErrorTexts::isFollowOn);
     }
 }

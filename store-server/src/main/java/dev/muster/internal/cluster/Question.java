@@ -1,8 +1,10 @@
 package dev.muster.internal.cluster;
 
-/** What one member may ask another. The names are part of the protocol. All but the first are for the leader. */
+/** What one member may ask another. The names are part of the protocol. All but the first two are for the leader. */
 public enum Question {
     IDENTITY,
+    /** The newest rules that you know. A release that knows only the first does not know this question. */
+    RULES,
     STATUS,
     /** Put this entry in the log. */
     APPEND,

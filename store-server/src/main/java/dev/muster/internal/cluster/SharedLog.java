@@ -90,7 +90,11 @@ final class SharedLog {
 
     /** Returns once this member has applied them. If it throws, they may be applied all the same. */
     void append(Step... steps) throws ClusterException {
-        askLeader(Question.APPEND, Entry.of(List.of(steps)).toBytes(), true);
+        append(Entry.of(List.of(steps)));
+    }
+
+    void append(Entry entry) throws ClusterException {
+        askLeader(Question.APPEND, entry.toBytes(), true);
     }
 
     void catchUp() throws ClusterException {

@@ -50,7 +50,7 @@ public final class DeclaredPlacement {
         this.post = post;
     }
 
-    public void hear(Agent agent, Statement statement) {
+    public void hear(Agent agent, Statement statement, boolean isFollowOn) {
         Participant.Id id = new Participant.Id(agent.id(), statement.declaration());
         Participant participant = directory.find(id);
         if (statement instanceof Statement.Declare declare) {
@@ -59,9 +59,9 @@ public final class DeclaredPlacement {
             // It was declined or refused while this was on its way.
             return;
         } else if (statement instanceof Statement.Leave leave) {
-            leave(participant, leave.how(), leave.error());
+            leave(participant, leave.how(), leave.error(), isFollowOn);
         } else if (statement instanceof Statement.Raised raised) {
-            raised(participant, raised.error());
+            raised(participant, raised.error(), isFollowOn);
         } else if (statement instanceof Statement.Restart) {
             restart(participant);
         } else {
@@ -72,7 +72,7 @@ public final class DeclaredPlacement {
     /** Its ranks have lost their store, whether or not they live. */
     public void agentLost(int agent) {
         for (Participant participant : directory.ofAgent(agent)) {
-            leave(participant, Exit.CRASHED, LINK_LOST);
+            leave(participant, Exit.CRASHED, LINK_LOST, false);
             release(participant);
         }
         // A run that only goodbyes keep open must not trap the next command of this name.
@@ -86,7 +86,7 @@ public final class DeclaredPlacement {
         Participant rank = directory.find(witness);
         for (Participant participant : directory.ofAgent(agent)) {
             if (rank != null && participant.run() == rank.run()) {
-                leave(participant, Exit.CRASHED, LINK_LOST);
+                leave(participant, Exit.CRASHED, LINK_LOST, false);
             }
         }
     }
@@ -154,11 +154,11 @@ public final class DeclaredPlacement {
         }
     }
 
-    private void raised(Participant rank, String error) {
+    private void raised(Participant rank, String error, boolean isFollowOn) {
         for (DeclaredRun run : directory.rendezvousOf(rank).runs()) {
             if (run.isOrWasHeldBy(rank)) {
                 RunResult before = run.result();
-                run.raised(rank, error, timers.nowMillis());
+                run.raised(rank, error, isFollowOn, timers.nowMillis());
                 publish(run, before);
             }
         }
@@ -296,7 +296,7 @@ public final class DeclaredPlacement {
         }
     }
 
-    private void leave(Participant rank, Exit how, String error) {
+    private void leave(Participant rank, Exit how, String error, boolean isFollowOn) {
         DeclaredRun run = directory.run(rank.run());
         if (run == null) {
             return;
@@ -307,7 +307,7 @@ public final class DeclaredPlacement {
             directory.applicationKeysOf(rank);
         }
         RunResult before = run.result();
-        boolean broken = run.leave(rank, how, error, timers.nowMillis());
+        boolean broken = run.leave(rank, how, error, isFollowOn, timers.nowMillis());
         rank.leaveRun();
         if (rank.sessions().isEmpty()) {
             directory.rendezvousOf(rank).letGo(rank);
@@ -347,7 +347,7 @@ public final class DeclaredPlacement {
     }
 
     private void release(Participant participant) {
-        leave(participant, Exit.GOODBYE, "");
+        leave(participant, Exit.GOODBYE, "", false);
         participant.markReleased();
         directory.rendezvousOf(participant).plainClients().remove(participant);
         directory.rendezvousOf(participant).letGo(participant);

@@ -187,8 +187,7 @@ public final class DeclaredRun {
         if (first == null) {
             return null;
         }
-        boolean isSymptom = first.incident().how() == Exit.STOPPED
-                || Incident.isFollowOn(first.incident().error());
+        boolean isSymptom = first.incident().how() == Exit.STOPPED || first.isFollowOn();
         return isSymptom && firstRaised != null && firstRaised.order() < first.order()
                 ? firstRaised.incident()
                 : first.incident();
@@ -263,7 +262,7 @@ public final class DeclaredRun {
         return seatOf(rank).hasExchanged();
     }
 
-    /** A count cannot be taken back. */
+    /** The rank has added to a counter. A replacement would add to it again, so from now on it can have none. */
     void counted(int rank) {
         seatOf(rank).markExchanged();
     }
@@ -276,17 +275,18 @@ public final class DeclaredRun {
                 && (seat.state() == Seat.State.PRESENT || seat.state() == Seat.State.FINISHED);
     }
 
-    void raised(Participant rank, String error, long nowMillis) {
+    void raised(Participant rank, String error, boolean isFollowOn, long nowMillis) {
         Incident incident = new Incident(Exit.CRASHED, rank.worker(), nowMillis, error);
         Seat seat = seatOf(rank.declaration().rank());
         // A program may log its error, destroy its group, and only then exit with a failure.
-        Ordered raised = new Ordered(seat.state() == Seat.State.FINISHED ? seat.goodbyeOrder() : ++incidents, incident);
+        Ordered raised = new Ordered(
+                seat.state() == Seat.State.FINISHED ? seat.goodbyeOrder() : ++incidents, incident, isFollowOn);
         seat.noteRaised(raised);
         firstRaised = Ordered.earlier(firstRaised, raised);
     }
 
     /** Returns whether the run can no longer be whole. */
-    boolean leave(Participant rank, Exit how, String error, long nowMillis) {
+    boolean leave(Participant rank, Exit how, String error, boolean isFollowOn, long nowMillis) {
         Seat seat = seatOf(rank.declaration().rank());
         present--;
         if (how == Exit.GOODBYE) {
@@ -297,7 +297,7 @@ public final class DeclaredRun {
         Exit verdict = isOpen() || isFormed() ? how : Exit.STOPPED;
         Ordered incident = verdict == Exit.CRASHED && seat.raised() != null
                 ? seat.raised()
-                : new Ordered(++incidents, new Incident(verdict, rank.worker(), nowMillis, error));
+                : new Ordered(++incidents, new Incident(verdict, rank.worker(), nowMillis, error), isFollowOn);
         if (seat.hasExchanged() || seat.raised() != null || !isOpen()) {
             seat.become(Seat.State.LOST);
             firstLasting = Ordered.earlier(firstLasting, incident);

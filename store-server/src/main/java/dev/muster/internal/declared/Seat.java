@@ -1,6 +1,7 @@
 package dev.muster.internal.declared;
 
 import dev.muster.internal.runs.Worker;
+import dev.muster.internal.state.Rules;
 import dev.muster.internal.state.StateReader;
 import dev.muster.internal.state.StateWriter;
 import org.jspecify.annotations.Nullable;
@@ -17,18 +18,28 @@ final class Seat {
         FREE
     }
 
-    /** An incident, with its place among those of its run. The clock is too coarse to order them. */
-    record Ordered(long order, Incident incident) {
+    /**
+     * An incident, with its place among those of its run. The clock is too coarse to order them.
+     *
+     * @param isFollowOn whether its error was judged to come from the loss of a peer
+     */
+    record Ordered(long order, Incident incident, boolean isFollowOn) {
         static @Nullable Ordered earlier(@Nullable Ordered a, @Nullable Ordered b) {
             return a == null || (b != null && b.order < a.order) ? b : a;
         }
 
         void writeTo(StateWriter out) {
             incident.writeTo(out.number(order));
+            if (out.rules() > Rules.FIRST) {
+                out.flag(isFollowOn);
+            }
         }
 
         static Ordered read(StateReader in) {
-            return new Ordered(in.number(), Incident.read(in));
+            long order = in.number();
+            Incident incident = Incident.read(in);
+            return new Ordered(
+                    order, incident, in.rules() > Rules.FIRST ? in.flag() : FirstRules.isFollowOn(incident.error()));
         }
     }
 

@@ -4,6 +4,11 @@ package dev.muster.internal.declared;
 public sealed interface Statement {
     int declaration();
 
+    /** What the rank said as it failed, or nothing. */
+    default String error() {
+        return "";
+    }
+
     record Declare(int declaration, Declaration what) implements Statement {}
 
     /** It destroyed its group while an error was in flight, or failed after its goodbye. That alone fails no run. */

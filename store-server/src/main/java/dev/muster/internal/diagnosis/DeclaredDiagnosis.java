@@ -98,7 +98,7 @@ final class DeclaredDiagnosis {
                         List.of(first.worker()),
                         first.atMillis());
             }
-        } else if (rosterOf(run).watched() && !rosterOf(run).isFull() && Incident.isFollowOn(first.error())) {
+        } else if (rosterOf(run).watched() && !rosterOf(run).isFull() && ErrorTexts.isFollowOn(first.error())) {
             lostAnUnwatchedPeer(run, first, ago);
         } else if (first.how() == Exit.CRASHED || rosterOf(run).isFull()) {
             add(
@@ -135,9 +135,9 @@ final class DeclaredDiagnosis {
         String atPeers = "Look for a peer that was slow, stuck or in another call.";
         String atIt = "Read that rank's log on " + first.worker().where()
                 + ", and if it was killed, `dmesg` there for an out-of-memory kill.";
-        if (first.isCollectiveTimeout()) {
+        if (ErrorTexts.isCollectiveTimeout(first.error())) {
             return "It timed out in a collective, so it is probably healthy. " + atPeers;
-        } else if (first.mayBeWatchdogsAbort()) {
+        } else if (ErrorTexts.mayBeWatchdogsAbort(first.error())) {
             return "It may be healthy, as NCCL aborts a rank that waits past its timeout. " + atPeers + " " + atIt;
         }
         return "The first failure is usually the real one, and other ranks' errors follow from it. " + atIt;
@@ -148,7 +148,7 @@ final class DeclaredDiagnosis {
                 .filter(Roster.Entry::finished)
                 .map(Roster.Entry::worker)
                 .toList();
-        return finished.isEmpty() || !Incident.isFollowOn(first.error())
+        return finished.isEmpty() || !ErrorTexts.isFollowOn(first.error())
                 ? ""
                 : " That error means that a peer had gone, and " + Phrases.workers(finished)
                         + " left with no error that Muster saw.";

@@ -1,8 +1,10 @@
 package dev.muster.internal.replica;
 
+import dev.muster.internal.declared.FirstRules;
 import dev.muster.internal.history.PastRun;
 import dev.muster.internal.link.Frame;
 import dev.muster.internal.link.FrameCodec;
+import dev.muster.internal.state.Rules;
 import dev.muster.internal.state.StateReader;
 import dev.muster.internal.state.StateWriter;
 import java.util.List;
@@ -10,15 +12,11 @@ import java.util.List;
 /**
  * One entry of the log.
  *
+ * @param rules the {@link Rules} that it is written under. The first entry under newer ones moves the log to them for good.
  * @param afterIndex the entry that its author had applied last, or -1 if that does not matter
  * @param digest the author's digest at that point
  */
-public record Entry(long atMillis, long afterIndex, long digest, List<Step> steps) {
-    /**
-     * The version of the entries, the snapshots, and the rules by which an entry changes the state and what agents are
-     * sent. Two members that applied one log by different rules would diverge, so any such change must raise it.
-     */
-    public static final int RULES = 1;
+public record Entry(int rules, long atMillis, long afterIndex, long digest, List<Step> steps) {
 
     private static final int LEAD = 1;
     private static final int JOIN = 2;
@@ -30,14 +28,21 @@ public record Entry(long atMillis, long afterIndex, long digest, List<Step> step
     private static final int RESET = 8;
     private static final int PUT = 9;
     private static final int REMEMBER = 10;
+    private static final int HEAR_WITH_VERDICT = 11;
 
-    /** For any member. Only the leader's clock counts, so it has no time. */
+    /** For any member. Only the leader's clock counts, so it has no time. Every release knows such steps. */
     public static Entry of(List<Step> steps) {
-        return new Entry(0, -1, 0, steps);
+        return new Entry(Rules.FIRST, 0, -1, 0, steps);
+    }
+
+    /** Only for a log whose members all know these rules, as any other stops at it. */
+    public static Entry adopting(int rules) {
+        return new Entry(rules, 0, -1, 0, List.of());
     }
 
     public byte[] toBytes() {
-        return StateWriter.toBytes(out -> out.number(RULES)
+        return StateWriter.toBytes(out -> out.under(rules)
+                .number(rules)
                 .number(atMillis)
                 .number(afterIndex)
                 .number(digest)
@@ -46,20 +51,28 @@ public record Entry(long atMillis, long afterIndex, long digest, List<Step> step
 
     public static Entry fromBytes(byte[] bytes) {
         StateReader in = new StateReader(bytes);
-        requireKnownRules(in.number());
-        return new Entry(in.number(), in.number(), in.number(), in.list(() -> read(in)));
+        return new Entry(
+                requireKnownRules(in.number()), in.number(), in.number(), in.number(), in.list(() -> read(in)));
     }
 
-    public static void requireKnownRules(long rules) {
-        if (rules != RULES) {
+    public static int requireKnownRules(long rules) {
+        if (rules < Rules.FIRST || rules > Rules.NEWEST) {
             throw new ReplicaException("it was written by a newer Muster, with rules of version " + rules
-                    + "; this one knows " + RULES + ". Upgrade this member");
+                    + "; this one knows " + Rules.NEWEST + ". Upgrade this member");
         }
+        return (int) rules;
     }
 
     private static void write(Step step, StateWriter out) {
         if (step instanceof Step.Hear hear) {
-            out.number(HEAR).number(hear.link()).number(hear.number()).bytes(FrameCodec.toBytes(hear.frame()));
+            boolean hasVerdict = out.rules() > Rules.FIRST;
+            out.number(hasVerdict ? HEAR_WITH_VERDICT : HEAR)
+                    .number(hear.link())
+                    .number(hear.number())
+                    .bytes(FrameCodec.toBytes(hear.frame()));
+            if (hasVerdict) {
+                out.flag(hear.isFollowOn());
+            }
         } else if (step instanceof Step.Delivered delivered) {
             out.number(DELIVERED).number(delivered.link()).number(delivered.number());
         } else if (step instanceof Step.Lead lead) {
@@ -93,7 +106,10 @@ public record Entry(long atMillis, long afterIndex, long digest, List<Step> step
             case LEAD -> new Step.Lead(SharedSettings.read(in), in.text());
             case JOIN ->
                 new Step.Join(in.number(), in.text(), in.text(), in.flag(), new Frame.Hello(in.unicode(), in.number()));
-            case HEAR -> new Step.Hear(in.number(), in.number(), FrameCodec.fromBytes(in.bytes()));
+            case HEAR ->
+                Step.Hear.judged(in.number(), in.number(), FrameCodec.fromBytes(in.bytes()), FirstRules::isFollowOn);
+            case HEAR_WITH_VERDICT ->
+                new Step.Hear(in.number(), in.number(), FrameCodec.fromBytes(in.bytes()), in.flag());
             case DELIVERED -> new Step.Delivered(in.number(), in.number());
             case ABSENT -> new Step.Absent(in.number());
             case LOSE -> new Step.Lose(in.number());

@@ -4,6 +4,7 @@ import dev.muster.internal.history.History;
 import dev.muster.internal.limits.Refusal;
 import dev.muster.internal.limits.RefusedException;
 import dev.muster.internal.runs.Worker;
+import dev.muster.internal.state.Rules;
 import dev.muster.internal.state.StateReader;
 import dev.muster.internal.state.StateWriter;
 import dev.muster.internal.store.Command;
@@ -43,6 +44,7 @@ public final class Replica {
     private Usage elsewhere = Usage.NONE;
     private @Nullable SharedSettings settings;
     private volatile String cluster = "";
+    private volatile int rules = Rules.FIRST;
     private long nowMillis;
     private long lastIndex = -1;
     private long digest;
@@ -91,6 +93,11 @@ public final class Replica {
         return cluster;
     }
 
+    /** The {@link Rules} that the log has moved to. Any thread may ask. */
+    public int rules() {
+        return rules;
+    }
+
     /** The time of the last entry that had one. */
     public long nowMillis() {
         return nowMillis;
@@ -118,6 +125,9 @@ public final class Replica {
         long servedUntilMillis = nowMillis;
         nowMillis = Math.max(nowMillis, entry.atMillis());
         lastIndex = index;
+        if (entry.rules() > rules) {
+            rules = entry.rules();
+        }
         for (Step step : entry.steps()) {
             apply(step, servedUntilMillis);
         }
@@ -125,7 +135,8 @@ public final class Replica {
 
     /** An entry that lets the other members check their state against this one's. */
     public Entry entryOf(long atMillis, List<Step> steps) {
-        return new Entry(atMillis, lastIndex, digest, steps);
+        // A log that no leader has begun has no member of an older release to wait for.
+        return new Entry(cluster.isEmpty() ? Rules.NEWEST : rules, atMillis, lastIndex, digest, steps);
     }
 
     void observe(Observer newObserver) {
@@ -151,7 +162,7 @@ public final class Replica {
 
     private void apply(Step step, long servedUntilMillis) {
         if (step instanceof Step.Hear hear) {
-            change(hear.link(), (job, link) -> job.hear(link, hear.number(), hear.frame()));
+            change(hear.link(), (job, link) -> job.hear(link, hear));
         } else if (step instanceof Step.Delivered delivered) {
             change(delivered.link(), (job, link) -> link.delivered(delivered.number()));
         } else if (step instanceof Step.Join join) {
@@ -280,7 +291,8 @@ public final class Replica {
     }
 
     public void writeTo(StateWriter out) {
-        out.number(Entry.RULES)
+        out.under(rules)
+                .number(rules)
                 .text(cluster)
                 .number(nowMillis)
                 .number(lastIndex)
@@ -292,7 +304,8 @@ public final class Replica {
 
     /** Replaces the whole state. */
     public void readFrom(StateReader in) {
-        Entry.requireKnownRules(in.number());
+        rules = Entry.requireKnownRules(in.number());
+        in.under(rules);
         List.copyOf(jobs.values()).forEach(this::drop);
         links.clear();
         cluster = in.text();

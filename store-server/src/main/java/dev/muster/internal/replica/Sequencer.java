@@ -1,10 +1,12 @@
 package dev.muster.internal.replica;
 
+import dev.muster.internal.declared.FirstRules;
 import dev.muster.internal.link.Borrowers;
 import dev.muster.internal.link.Frame;
 import dev.muster.internal.link.FrameCodec;
 import dev.muster.internal.link.Link;
 import dev.muster.internal.link.WholeRequests;
+import dev.muster.internal.state.Rules;
 import dev.muster.internal.time.Timers;
 import dev.muster.protocol.Reply;
 import dev.muster.protocol.Request;
@@ -17,6 +19,7 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -44,8 +47,13 @@ public final class Sequencer {
     /** How often {@link #tick} should be called. */
     public static final long TICK_MILLIS = 50;
 
-    /** What this leader brings. An agent may take the last of these to find it. */
-    public record Terms(Step.Lead lead, long stallAfterMillis, long deadAfterMillis) {}
+    /**
+     * What this leader brings.
+     *
+     * @param deadAfterMillis how long an agent may take to find it
+     * @param isFollowOn its opinion of an error: whether that comes from the loss of a peer. Only the verdict is logged.
+     */
+    public record Terms(Step.Lead lead, long stallAfterMillis, long deadAfterMillis, Predicate<String> isFollowOn) {}
 
     /** A step, or a frame that may need none. */
     private record Input(
@@ -104,7 +112,7 @@ public final class Sequencer {
         } else if (frame instanceof Frame.Ack ack) {
             from.noteDelivered(ack.number());
             withDeliveries.add(from);
-        } else if (!(frame instanceof Frame.Numbered numbered) || !mayBeNumbered(numbered.frame())) {
+        } else if (!(frame instanceof Frame.Numbered numbered) || !mayBeLogged(numbered.frame())) {
             return false;
         } else if (from.take(numbered.number())) {
             Frame inner = numbered.frame();
@@ -196,9 +204,11 @@ public final class Sequencer {
         stop();
     }
 
-    private static boolean mayBeNumbered(Frame frame) {
+    private boolean mayBeLogged(Frame frame) {
+        if (frame instanceof Frame.Say say) {
+            return replica.rules() > Rules.FIRST || FirstRules.know(say.statement());
+        }
         return frame instanceof Frame.Asking
-                || frame instanceof Frame.Say
                 || frame instanceof Frame.Open
                 || frame instanceof Frame.Close
                 || frame instanceof Frame.Reject
@@ -207,8 +217,9 @@ public final class Sequencer {
                 || frame instanceof Frame.Goodbye;
     }
 
-    private static Input toLog(Attachment from, long number, Frame frame) {
-        return new Input(from, number, new Step.Hear(from.link(), number, frame), null, bytesOf(frame));
+    private Input toLog(Attachment from, long number, Frame frame) {
+        return new Input(
+                from, number, Step.Hear.judged(from.link(), number, frame, terms.isFollowOn), null, bytesOf(frame));
     }
 
     private static int bytesOf(Frame frame) {

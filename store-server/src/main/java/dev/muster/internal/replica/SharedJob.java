@@ -1,9 +1,7 @@
 package dev.muster.internal.replica;
 
 import dev.muster.internal.declared.Agent;
-import dev.muster.internal.declared.Incident;
 import dev.muster.internal.declared.Notice;
-import dev.muster.internal.declared.Statement;
 import dev.muster.internal.limits.Budget;
 import dev.muster.internal.limits.Refusal;
 import dev.muster.internal.limits.RefusedException;
@@ -176,12 +174,12 @@ public final class SharedJob {
         }
     }
 
-    void hear(LinkState link, long number, Frame frame) {
+    void hear(LinkState link, Step.Hear heard) {
         try {
-            if (frame instanceof Frame.Asking asking) {
-                ask(link.lane(asking.stream()), number, asking);
-            } else if (link.advanceTo(number)) {
-                hearOnce(link, frame);
+            if (heard.frame() instanceof Frame.Asking asking) {
+                ask(link.lane(asking.stream()), heard.number(), asking);
+            } else if (link.advanceTo(heard.number())) {
+                hearOnce(link, heard.frame(), heard.isFollowOn());
             }
             if (link.isOwedTooMuch()) {
                 throw Refusal.BAD_REQUEST.because("it does not acknowledge what it is sent");
@@ -217,11 +215,11 @@ public final class SharedJob {
         runner.abandon(nowMillis);
     }
 
-    private void hearOnce(LinkState link, Frame frame) {
+    private void hearOnce(LinkState link, Frame frame, boolean isFollowOn) {
         if (frame instanceof Frame.Say say) {
             link.hear(say.statement());
             hasHeardAnAgent = true;
-            if (hasLostAPeer(say.statement())) {
+            if (isFollowOn) {
                 presence.dropped()
                         .forEach(suspect -> apply(new Command.Suspect(
                                 all.nowMillis(),
@@ -229,7 +227,7 @@ public final class SharedJob {
                                 link.agent().id(),
                                 say.statement().declaration())));
             }
-            apply(new Command.Hear(all.nowMillis(), link.agent(), say.statement(), bytesElsewhere()));
+            apply(new Command.Hear(all.nowMillis(), link.agent(), say.statement(), isFollowOn, bytesElsewhere()));
         } else if (frame instanceof Frame.Open open) {
             open(link, open);
         } else if (frame instanceof Frame.Close close) {
@@ -241,12 +239,6 @@ public final class SharedJob {
         } else {
             end(link, "the agent said goodbye");
         }
-    }
-
-    private static boolean hasLostAPeer(Statement statement) {
-        return statement instanceof Statement.Leave leave
-                ? Incident.isFollowOn(leave.error())
-                : statement instanceof Statement.Raised raised && Incident.isFollowOn(raised.error());
     }
 
     /** Each of a thousand nodes may say so, and the first says most. */

@@ -2,6 +2,7 @@ package dev.muster.internal.replica;
 
 import dev.muster.internal.history.PastRun;
 import dev.muster.internal.link.Frame;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /** One change to the replicated state. Only a leader writes those that concern links. */
@@ -16,8 +17,21 @@ public sealed interface Step {
     /** A link is new, or back in touch. */
     record Join(long link, String job, String address, boolean returning, Frame.Hello hello) implements Step {}
 
-    /** It may have been applied before. */
-    record Hear(long link, long number, Frame frame) implements Step {}
+    /**
+     * A frame from an agent. It may have been applied before.
+     *
+     * @param isFollowOn the leader's verdict on the error in it: whether that comes from the loss of a peer
+     */
+    record Hear(long link, long number, Frame frame, boolean isFollowOn) implements Step {
+        static Hear judged(long link, long number, Frame frame, Predicate<String> isFollowOn) {
+            return new Hear(
+                    link,
+                    number,
+                    frame,
+                    frame instanceof Frame.Say say
+                            && isFollowOn.test(say.statement().error()));
+        }
+    }
 
     /** The agent has had everything up to this number. */
     record Delivered(long link, long number) implements Step {}

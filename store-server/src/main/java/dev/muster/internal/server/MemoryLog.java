@@ -1,5 +1,6 @@
 package dev.muster.internal.server;
 
+import dev.muster.internal.diagnosis.ErrorTexts;
 import dev.muster.internal.replica.Entry;
 import dev.muster.internal.replica.Log;
 import dev.muster.internal.replica.Replica;
@@ -58,8 +59,11 @@ final class MemoryLog implements Log, JobHost.Leader {
     public @Nullable Sequencer sequencer() {
         if (sequencer == null && !isClosed) {
             Step.Lead lead = new Step.Lead(shared.settings().forJobs(false), "");
-            sequencer =
-                    new Sequencer(replica, this, shared.telemetry(), new Sequencer.Terms(lead, stallAfterMillis, 0));
+            sequencer = new Sequencer(
+                    replica,
+                    this,
+                    shared.telemetry(),
+                    new Sequencer.Terms(lead, stallAfterMillis, 0, ErrorTexts::isFollowOn));
         }
         return isClosed ? null : sequencer;
     }

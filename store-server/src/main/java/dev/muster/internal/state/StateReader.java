@@ -15,6 +15,7 @@ import org.jspecify.annotations.Nullable;
 /** Reads what {@link StateWriter} wrote. */
 public final class StateReader {
     private final DataInputStream in;
+    private int rules = Rules.NEWEST;
 
     public StateReader(byte[] bytes) {
         this(new ByteArrayInputStream(bytes));
@@ -23,6 +24,15 @@ public final class StateReader {
     /** Lengths are trusted, so check the stream's checksum first. Its failure is an {@link UncheckedIOException}. */
     public StateReader(InputStream in) {
         this.in = new DataInputStream(in);
+    }
+
+    /** What follows was written under these {@link Rules}, and is migrated as it is read. */
+    public void under(int version) {
+        rules = version;
+    }
+
+    public int rules() {
+        return rules;
     }
 
     public long number() {

@@ -13,6 +13,7 @@ import org.jspecify.annotations.Nullable;
 /** Writes what {@link StateReader} reads, in the same order. A failure of the stream is an {@link UncheckedIOException}. */
 public final class StateWriter {
     private final OutputStream out;
+    private int rules = Rules.NEWEST;
 
     public StateWriter(OutputStream out) {
         this.out = out;
@@ -22,6 +23,16 @@ public final class StateWriter {
         ByteArrayOutputStream bytes = new ByteArrayOutputStream();
         write.accept(new StateWriter(bytes));
         return bytes.toByteArray();
+    }
+
+    /** What follows must be readable by a release that knows only these {@link Rules}. */
+    public StateWriter under(int version) {
+        rules = version;
+        return this;
+    }
+
+    public int rules() {
+        return rules;
     }
 
     public StateWriter number(long value) {

@@ -29,7 +29,9 @@ public sealed interface Command {
     /** A connection has come through an agent, on the port of one of its declarations. Its id rises as any other's. */
     record Attach(long atMillis, long connection, Agent agent, int declaration) implements Command {}
 
-    record Hear(long atMillis, Agent agent, Statement statement, long bytesInOtherStores) implements Command {}
+    /** @param isFollowOn the leader's verdict on the statement's error: whether it comes from the loss of a peer */
+    record Hear(long atMillis, Agent agent, Statement statement, boolean isFollowOn, long bytesInOtherStores)
+            implements Command {}
 
     /** The agent's link has closed. Its connections are disconnected one by one. */
     record LoseAgent(long atMillis, int agent) implements Command {}

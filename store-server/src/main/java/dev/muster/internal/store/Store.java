@@ -47,7 +47,7 @@ import org.jspecify.annotations.Nullable;
 public final class Store {
     /** A connection's socket, decoder and session. */
     public static final int CONNECTION_BYTES = 2560;
-    /** Raise it whenever any part writes something else. Data folders hold every format from 5, so go on reading those. */
+    /** It stays as it is. A part that writes more than it did does so under new {@link Rules}, which its reader is told. */
     private static final int FORMAT_VERSION = 5;
 
     private final Timers timers = new Timers();
@@ -155,7 +155,7 @@ public final class Store {
             attach(attach);
         } else if (command instanceof Command.Hear hear) {
             budget.alsoCount(0, hear.bytesInOtherStores());
-            declared.hear(hear.agent(), hear.statement());
+            declared.hear(hear.agent(), hear.statement(), hear.isFollowOn());
         } else if (command instanceof Command.LoseAgent lost) {
             declared.agentLost(lost.agent());
         } else if (command instanceof Command.Suspect suspect) {

@@ -3,6 +3,7 @@ package dev.muster.internal.declared;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.muster.internal.diagnosis.Diagnosis;
+import dev.muster.internal.diagnosis.ErrorTexts;
 import dev.muster.internal.store.Command;
 import dev.muster.internal.store.Effect;
 import dev.muster.internal.store.Store;
@@ -75,8 +76,8 @@ class RandomJobsTest {
                     false,
                     "",
                     Declaration.Expectation.NONE);
-            job.store.apply(new Command.Hear(0, agent, new Statement.Declare(id, rank), 0));
-            job.store.apply(new Command.Hear(0, agent, new Statement.Release(id), 0));
+            job.store.apply(new Command.Hear(0, agent, new Statement.Declare(id, rank), false, 0));
+            job.store.apply(new Command.Hear(0, agent, new Statement.Release(id), false, 0));
         }
         StoreView view = job.store.view();
         assertThat(view.historyCut()).isTrue();
@@ -218,7 +219,12 @@ class RandomJobsTest {
         }
 
         private void say(Statement statement) {
-            apply(new Command.Hear(now, declarations.get(statement.declaration()), statement, 0));
+            apply(new Command.Hear(
+                    now,
+                    declarations.get(statement.declaration()),
+                    statement,
+                    ErrorTexts.isFollowOn(statement.error()),
+                    0));
         }
 
         private void attach(int declaration) {

@@ -8,6 +8,7 @@ import dev.muster.internal.declared.Statement;
 import dev.muster.internal.limits.Refusal;
 import dev.muster.internal.link.Frame;
 import dev.muster.internal.runs.Ending;
+import dev.muster.internal.state.Rules;
 import dev.muster.internal.store.EndedRun;
 import dev.muster.internal.store.StoreView;
 import dev.muster.protocol.Blob;
@@ -289,7 +290,9 @@ class SequencerTest {
         ask(first, stream, new Request.Add("/n", 1));
         ask(first, stream, new Request.Add("/n", 1));
         Entry entry = Entry.fromBytes(cluster.log.get(wrong));
-        cluster.log.set(wrong, new Entry(entry.atMillis(), entry.afterIndex(), entry.digest(), List.of()).toBytes());
+        cluster.log.set(
+                wrong,
+                new Entry(entry.rules(), entry.atMillis(), entry.afterIndex(), entry.digest(), List.of()).toBytes());
         assertThatThrownBy(() -> cluster.catchUp(1))
                 .isInstanceOf(ReplicaException.class)
                 .hasMessageContaining("differs from the leader's");
@@ -298,7 +301,7 @@ class SequencerTest {
     @Test
     void anEntryOfLaterRulesIsNotApplied() {
         byte[] entry = Entry.of(List.of()).toBytes();
-        ByteBuffer.wrap(entry).putLong(Entry.RULES + 1);
+        ByteBuffer.wrap(entry).putLong(Rules.NEWEST + 1);
         assertThatThrownBy(() -> Entry.fromBytes(entry))
                 .isInstanceOf(ReplicaException.class)
                 .hasMessageContaining("newer Muster");

@@ -2,6 +2,7 @@ package dev.muster.internal.replica;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.muster.internal.diagnosis.ErrorTexts;
 import dev.muster.internal.history.History;
 import dev.muster.internal.server.Telemetry;
 import dev.muster.internal.state.StateReader;
@@ -11,6 +12,7 @@ import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.function.Predicate;
 
 /** Three replicas on one log, with a leader that changes at the simulation's whim. Raft itself is taken as right. */
 final class SimulatedCluster {
@@ -25,6 +27,8 @@ final class SimulatedCluster {
     /** Those of the next leader. */
     SharedSettings settings;
 
+    Predicate<String> isFollowOn = ErrorTexts::isFollowOn;
+
     private final Replica[] replicas = new Replica[3];
     private final int[] applied = new int[replicas.length];
     private final ArrayDeque<Runnable> tasks = new ArrayDeque<>();
@@ -33,7 +37,13 @@ final class SimulatedCluster {
     private Runnable whenApplied;
 
     SimulatedCluster(SharedSettings settings) {
+        this(settings, List.of());
+    }
+
+    /** On a log that earlier leaders have begun. */
+    SimulatedCluster(SharedSettings settings, List<Entry> earlier) {
         this.settings = settings;
+        earlier.forEach(entry -> log.add(entry.toBytes()));
         Arrays.setAll(replicas, unused -> Replica.durable(new History()));
         elect(0, false);
     }
@@ -68,7 +78,7 @@ final class SimulatedCluster {
                 leader(),
                 new SimulatedLog(),
                 telemetry,
-                new Sequencer.Terms(new Step.Lead(settings, "cluster"), 30_000, DEAD_AFTER_MILLIS));
+                new Sequencer.Terms(new Step.Lead(settings, "cluster"), 30_000, DEAD_AFTER_MILLIS, isFollowOn));
     }
 
     /** Returns whether there was anything to do. */

@@ -5,6 +5,7 @@ import dev.muster.internal.declared.Declaration;
 import dev.muster.internal.declared.Notice;
 import dev.muster.internal.declared.RunResult;
 import dev.muster.internal.declared.Statement;
+import dev.muster.internal.diagnosis.ErrorTexts;
 import dev.muster.internal.store.Command;
 import dev.muster.internal.store.Effect;
 import dev.muster.internal.store.Store;
@@ -41,7 +42,8 @@ public final class JobRig {
         }
 
         void say(Statement statement) {
-            apply(new Command.Hear(nowMillis, agents.get(node), statement, 0));
+            apply(new Command.Hear(
+                    nowMillis, agents.get(node), statement, ErrorTexts.isFollowOn(statement.error()), 0));
         }
 
         /** Returns the reply, or null if none has come. */
