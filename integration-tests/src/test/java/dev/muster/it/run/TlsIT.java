@@ -114,7 +114,7 @@ class TlsIT {
     }
 
     @Test
-    void anEmbeddedStoreIgnoresTheFlagsAndLoadsNoTlsClass() throws IOException {
+    void anEmbeddedStoreIgnoresTheFlagsAndIsReachedWithoutASocket() throws IOException {
         Path loaded = lab.directory().resolve("classes");
 
         Shells.run(lab, "--tls-ca=missing", "--tls-key=missing", "--link-token-file=missing", "--", "true")
@@ -122,7 +122,8 @@ class TlsIT {
                 .output();
 
         assertThat(Files.readAllLines(loaded))
-                .anyMatch(line -> line.contains("TlsSwitch"))
+                .anyMatch(line -> line.contains("MemoryPipe"))
+                .noneMatch(line -> line.contains("SocketPipe"))
                 .noneMatch(line -> line.contains(".ssl."));
     }
 

@@ -1,5 +1,7 @@
 package dev.muster.internal.admin;
 
+import dev.muster.internal.api.Bodies;
+import dev.muster.internal.api.Json;
 import dev.muster.internal.link.Link;
 import io.netty.handler.codec.http.DefaultHttpResponse;
 import io.netty.handler.codec.http.HttpHeaderNames;
@@ -9,7 +11,6 @@ import io.netty.handler.codec.http.HttpVersion;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.charset.StandardCharsets;
-import java.util.function.Consumer;
 
 /** An HTTP response whose body is written on demand, so that a long one is never whole in memory. */
 record Answer(HttpResponse head, Body body) {
@@ -37,18 +38,12 @@ record Answer(HttpResponse head, Body body) {
         return of(status, TEXT, out -> out.write(text.getBytes(StandardCharsets.UTF_8)));
     }
 
-    /** One JSON object, whose fields the consumer writes. */
-    static Answer json(HttpResponseStatus status, Consumer<Json> fields) {
-        return of(status, "application/json", out -> Json.writeObject(out, fields));
+    static Answer json(HttpResponseStatus status, Record body) {
+        return of(status, "application/json", out -> Json.write(body, out));
     }
 
     static Answer error(ApiException error) {
-        Answer answer = json(error.status(), json -> {
-            json.put("error", error.code()).put("message", error.explanation());
-            if (error.leader() != null) {
-                json.put("leader", error.leader());
-            }
-        });
+        Answer answer = json(error.status(), new Bodies.ApiError(error.code(), error.explanation(), error.leader()));
         if (error.status().equals(HttpResponseStatus.UNAUTHORIZED)) {
             answer.head.headers().set(HttpHeaderNames.WWW_AUTHENTICATE, "Bearer");
         } else if (error.status().equals(HttpResponseStatus.UPGRADE_REQUIRED)) {

@@ -1,5 +1,8 @@
 package dev.muster.internal.admin;
 
+import dev.muster.internal.api.FindingJson;
+import dev.muster.internal.api.Json;
+import dev.muster.internal.api.Selection;
 import dev.muster.internal.declared.Declaration;
 import dev.muster.internal.diagnosis.Diagnosis;
 import dev.muster.internal.diagnosis.Finding;
@@ -14,10 +17,6 @@ import dev.muster.internal.server.ServedStore;
 import dev.muster.internal.server.Stores;
 import dev.muster.internal.store.StoreView;
 import io.netty.util.concurrent.DefaultThreadFactory;
-import java.io.ByteArrayOutputStream;
-import java.io.IOException;
-import java.io.UncheckedIOException;
-import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Comparator;
@@ -44,7 +43,7 @@ import org.slf4j.LoggerFactory;
 /** Tells agents of their job's findings, each once, and explains failed inits. It works on a thread of its own. */
 final class Briefings implements HostedLink.Questions, AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Briefings.class);
-    private static final ReportJson.View LIMITS = new ReportJson.View(64, null, null);
+    private static final Selection LIMITS = Selection.upTo(64);
     private static final int MOST_REMEMBERED = 1024;
     private static final int MOST_EXPLAINED = 3;
 
@@ -109,7 +108,8 @@ final class Briefings implements HostedLink.Questions, AutoCloseable {
                 if (overAtMillis >= link.openedAtMillis() && known.add(episode)) {
                     frame = frame != null
                             ? frame
-                            : new Frame.Found(addressOf(finding.place().run(), view), json(finding));
+                            : new Frame.Found(
+                                    addressOf(finding.place().run(), view), Json.text(FindingJson.of(finding, LIMITS)));
                     link.post(frame);
                 }
             }
@@ -193,15 +193,5 @@ final class Briefings implements HostedLink.Questions, AutoCloseable {
                 .filter(one -> number != null && one.number() == number)
                 .findAny()
                 .orElse(null);
-    }
-
-    private static String json(Finding finding) {
-        ByteArrayOutputStream bytes = new ByteArrayOutputStream();
-        try {
-            Json.writeObject(bytes, json -> new ReportJson(json, LIMITS).finding(finding));
-        } catch (IOException e) {
-            throw new UncheckedIOException(e);
-        }
-        return bytes.toString(StandardCharsets.UTF_8);
     }
 }

@@ -1,5 +1,6 @@
 package dev.muster.internal.admin;
 
+import dev.muster.internal.api.Bodies;
 import dev.muster.internal.cluster.ClusterException;
 import dev.muster.internal.cluster.ClusterStatus;
 import dev.muster.internal.cluster.Member;
@@ -19,9 +20,7 @@ final class ClusterRoute {
     static Answer show(Call call, @Nullable Member member) throws ApiException {
         call.allowParameters();
         ClusterStatus status = member == null ? ClusterStatus.STANDALONE : member.status();
-        return Answer.json(
-                HttpResponseStatus.OK,
-                json -> json.put("atMillis", Clock.nowMillis()).fieldsOf(status));
+        return Answer.json(HttpResponseStatus.OK, new Bodies.Cluster(Clock.nowMillis(), status));
     }
 
     static Answer replace(Call call, @Nullable Member member) throws ApiException {
@@ -40,10 +39,7 @@ final class ClusterRoute {
             PeerAddress next = PeerAddress.parse(Objects.requireNonNullElse(call.parameter("new"), given));
             member.replace(old, next);
             return Answer.json(
-                    HttpResponseStatus.OK,
-                    json -> json.put("atMillis", Clock.nowMillis())
-                            .put("removed", old.toString())
-                            .put("invited", next.toString()));
+                    HttpResponseStatus.OK, new Bodies.Replaced(Clock.nowMillis(), old.toString(), next.toString()));
         } catch (IllegalArgumentException e) {
             throw ApiException.badRequest(e.getMessage() + ".");
         } catch (ClusterException e) {

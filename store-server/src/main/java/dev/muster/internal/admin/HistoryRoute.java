@@ -1,9 +1,10 @@
 package dev.muster.internal.admin;
 
+import dev.muster.internal.api.Bodies;
 import dev.muster.internal.history.History;
 import dev.muster.internal.history.PastRun;
 import dev.muster.internal.monitor.Monitor;
-import dev.muster.internal.server.Outcomes;
+import dev.muster.internal.store.EndedRun;
 import io.netty.handler.codec.http.HttpResponseStatus;
 import java.util.List;
 import java.util.Objects;
@@ -18,8 +19,8 @@ final class HistoryRoute {
     static Answer answer(Call call, History history, Monitor monitor) throws ApiException {
         call.allowParameters("job", "outcome", "search", "before", "limit");
         String outcome = call.parameter("outcome");
-        if (outcome != null && !Outcomes.LABELS.contains(outcome)) {
-            throw ApiException.badRequest("outcome must be one of " + String.join(", ", Outcomes.LABELS) + ", not "
+        if (outcome != null && !EndedRun.OUTCOMES.contains(outcome)) {
+            throw ApiException.badRequest("outcome must be one of " + String.join(", ", EndedRun.OUTCOMES) + ", not "
                     + ApiException.quote(outcome) + ".");
         }
         Integer before = call.number("before", 0, Integer.MAX_VALUE);
@@ -35,7 +36,6 @@ final class HistoryRoute {
                 limit + 1);
         return Answer.json(
                 HttpResponseStatus.OK,
-                json -> json.put("atMillis", atMillis)
-                        .records("runs", runs.subList(0, Math.min(limit, runs.size())), runs.size() > limit));
+                new Bodies.PastRuns(atMillis, runs.subList(0, Math.min(limit, runs.size())), runs.size() > limit));
     }
 }

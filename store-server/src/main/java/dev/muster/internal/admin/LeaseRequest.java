@@ -9,7 +9,7 @@ import org.jspecify.annotations.Nullable;
 import tools.jackson.core.JacksonException;
 import tools.jackson.core.JsonParser;
 import tools.jackson.core.JsonToken;
-import tools.jackson.core.ObjectReadContext;
+import tools.jackson.databind.json.JsonMapper;
 
 /** What a PUT of a store asks for, in its query or in its JSON body. */
 record LeaseRequest(@Nullable Integer worldSize) {
@@ -41,7 +41,7 @@ record LeaseRequest(@Nullable Integer worldSize) {
     }
 
     private static @Nullable Integer parse(String body) throws ApiException {
-        try (JsonParser json = Json.FACTORY.createParser(ObjectReadContext.empty(), body)) {
+        try (JsonParser json = JsonMapper.shared().createParser(body)) {
             if (json.nextToken() != JsonToken.START_OBJECT) {
                 throw badRequest("The body must be a JSON object, such as " + EXAMPLE + ".");
             }

@@ -8,7 +8,9 @@ import static io.netty.handler.codec.http.HttpResponseStatus.NOT_FOUND;
 import static io.netty.handler.codec.http.HttpResponseStatus.OK;
 import static io.netty.handler.codec.http.HttpResponseStatus.SERVICE_UNAVAILABLE;
 
-import dev.muster.internal.admin.ReportJson.View;
+import dev.muster.internal.api.Bodies;
+import dev.muster.internal.api.Json;
+import dev.muster.internal.api.Selection;
 import dev.muster.internal.cluster.ClusterException;
 import dev.muster.internal.cluster.Member;
 import dev.muster.internal.cluster.SharedLeases;
@@ -125,32 +127,19 @@ final class Routes implements AutoCloseable {
 
     private Answer allStores(Call call) throws ApiException, TimeoutException {
         call.allowParameters("limit", "rank", "pid");
-        View view = view(call);
+        Selection wanted = selection(call);
         Report report = monitor.report();
-        return Answer.json(OK, json -> {
-            json.put("version", settings.version())
-                    .put("stacks", settings.stacks())
-                    .put("ready", stores.ready())
-                    .put("clusterTrouble", clusterTrouble())
-                    .put("startedAtMillis", startedAtMillis)
-                    .put("atMillis", report.atMillis());
-            ReportJson out = new ReportJson(json, view);
-            out.findings(report.findings());
-            out.stores(report.stores());
-        });
+        Bodies.Server server = new Bodies.Server(
+                settings.version(), settings.stacks(), stores.ready(), clusterTrouble(), startedAtMillis);
+        return Answer.json(OK, Bodies.AllStores.of(server, report, wanted));
     }
 
     private Answer oneStore(Call call, String name) throws ApiException, TimeoutException {
         call.allowParameters("limit", "rank", "pid");
-        View view = view(call);
+        Selection wanted = selection(call);
         Report report = monitor.report();
         Report.Store store = storeIn(report, name);
-        return Answer.json(OK, json -> {
-            ReportJson out = new ReportJson(json, view);
-            out.store(store);
-            out.findings(report.findingsIn(name));
-            json.put("clusterTrouble", clusterTrouble());
-        });
+        return Answer.json(OK, Bodies.OneStore.of(store, report, clusterTrouble(), wanted));
     }
 
     private @Nullable String clusterTrouble() {
@@ -159,21 +148,20 @@ final class Routes implements AutoCloseable {
 
     private Answer findings(Call call) throws ApiException, TimeoutException {
         call.allowParameters("limit", "store");
-        View view = view(call);
+        Selection wanted = selection(call);
         String name = call.parameter("store");
         Report report = monitor.report();
         // A misspelt name must not read as a healthy store.
         List<Finding> findings = name == null
                 ? report.findings()
                 : report.findingsIn(storeIn(report, name).name());
-        return Answer.json(
-                OK, json -> new ReportJson(json.put("atMillis", report.atMillis()), view).findings(findings));
+        return Answer.json(OK, Bodies.Findings.of(report.atMillis(), findings, wanted));
     }
 
     private Answer stacks(Call call, String name) throws ApiException, TimeoutException {
         call.allowParameters("limit");
         catchUp();
-        return stacks.answer(name, view(call).limit());
+        return stacks.answer(name, selection(call).limit());
     }
 
     /** A report brings a follower's copies up to date. */
@@ -206,8 +194,7 @@ final class Routes implements AutoCloseable {
                         OK,
                         ShellLines.exports(host, port)
                                 + ShellLines.adminPort(call.local().getPort()))
-                : Answer.json(
-                        OK, json -> json.put("name", name).put("host", host).put("port", port));
+                : Answer.json(OK, new Bodies.Lease(name, host, port));
     }
 
     private Answer release(Call call, String name) throws ApiException, LeaseException {
@@ -216,7 +203,7 @@ final class Routes implements AutoCloseable {
             throw noStore(name);
         }
         monitor.forget();
-        return Answer.json(OK, json -> json.put("name", name).put("released", true));
+        return Answer.json(OK, new Bodies.Released(name, true));
     }
 
     private Answer reset(Call call, String name) throws ApiException, TimeoutException {
@@ -239,7 +226,7 @@ final class Routes implements AutoCloseable {
                 "Store {} was reset from {}",
                 store.name(),
                 NetUtil.toAddressString(call.peer().getAddress()));
-        return Answer.json(OK, json -> json.put("name", name).put("reset", true));
+        return Answer.json(OK, new Bodies.Reset(name, true));
     }
 
     private synchronized Metrics metrics() {
@@ -249,10 +236,10 @@ final class Routes implements AutoCloseable {
         return metrics;
     }
 
-    private static View view(Call call) throws ApiException {
-        Integer limit = call.number("limit", 0, ReportJson.MOST_LIMIT);
-        return new View(
-                limit == null ? ReportJson.DEFAULT_LIMIT : limit,
+    private static Selection selection(Call call) throws ApiException {
+        Integer limit = call.number("limit", 0, Selection.MOST_LIMIT);
+        return new Selection(
+                limit == null ? Selection.DEFAULT_LIMIT : limit,
                 call.number("rank", 0, Integer.MAX_VALUE),
                 call.number("pid", 0, Integer.MAX_VALUE));
     }

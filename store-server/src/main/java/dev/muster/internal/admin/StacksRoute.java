@@ -1,5 +1,7 @@
 package dev.muster.internal.admin;
 
+import dev.muster.internal.api.Bodies;
+import dev.muster.internal.api.Selection;
 import dev.muster.internal.cluster.ClusterException;
 import dev.muster.internal.cluster.Member;
 import dev.muster.internal.cluster.Question;
@@ -75,9 +77,6 @@ final class StacksRoute {
         StoreView seen = Routes.await(job.view());
         return Answer.json(
                 HttpResponseStatus.OK,
-                json -> new ReportJson(
-                                json.put("name", name).put("atMillis", seen.atMillis()),
-                                new ReportJson.View(limit, null, null))
-                        .stacks(FoldedStack.of(seen, survey)));
+                Bodies.Stacks.of(name, seen.atMillis(), FoldedStack.of(seen, survey), Selection.upTo(limit)));
     }
 }

@@ -6,20 +6,18 @@ import dev.muster.internal.declared.RunResult;
 import dev.muster.internal.declared.RunResult.Outcome;
 import dev.muster.internal.diagnosis.ErrorTexts;
 import dev.muster.internal.diagnosis.Phrases;
+import dev.muster.internal.history.PastRun;
 import dev.muster.internal.limits.Recent;
-import dev.muster.internal.server.Outcomes;
 import dev.muster.internal.store.EndedRun;
-import java.io.StringWriter;
 import java.util.ArrayList;
 import java.util.IntSummaryStatistics;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Set;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
-import tools.jackson.core.JsonGenerator;
-import tools.jackson.core.ObjectWriteContext;
+import tools.jackson.databind.json.JsonMapper;
+import tools.jackson.databind.util.RawValue;
 
 /** What became of this command's runs, for the summary and the report. Thread-safe. */
 final class Journal {
@@ -27,6 +25,28 @@ final class Journal {
     private static final int MOST_FINDINGS = 1000;
 
     private record RunId(JobId job, long number) {}
+
+    /** What {@code --report} writes. Its findings are as their server worded them. */
+    record ReportFile(String job, int exitStatus, List<RawValue> findings, List<ReportedRun> runs) {}
+
+    record ReportedRun(long number, int worldSize, String outcome, PastRun.@Nullable Failure firstFailure) {
+        static ReportedRun of(RunResult run, String outcome) {
+            Incident first = run.firstFailure();
+            // A file holds any text safely, so the error is not escaped as it is for a terminal.
+            return new ReportedRun(
+                    run.number(),
+                    run.worldSize(),
+                    outcome,
+                    first == null
+                            ? null
+                            : new PastRun.Failure(
+                                    first.worker().rank(),
+                                    first.worker().host(),
+                                    first.worker().pid(),
+                                    first.atMillis(),
+                                    first.error()));
+        }
+    }
 
     private final Map<RunId, RunResult> runs = Recent.map(MOST_RUNS);
     private final List<String> findings = new ArrayList<>();
@@ -117,7 +137,7 @@ final class Journal {
         if (runs.isEmpty()) {
             return "no rank ever came: " + whyNoRank;
         }
-        String outcomes = Outcomes.LABELS.stream()
+        String outcomes = EndedRun.OUTCOMES.stream()
                 .map(outcome -> describe(
                         outcome,
                         runs.entrySet().stream()
@@ -143,16 +163,12 @@ final class Journal {
     }
 
     synchronized String report(int exitStatus) {
-        StringWriter text = new StringWriter();
-        try (JsonGenerator out = Fields.JSON.createGenerator(ObjectWriteContext.empty(), text)) {
-            out.writeStartObject().writeStringProperty("job", job).writeNumberProperty("exitStatus", exitStatus);
-            out.writeArrayPropertyStart("findings");
-            findings.forEach(finding -> out.writeRawValue(finding.strip()));
-            out.writeEndArray().writeArrayPropertyStart("runs");
-            runs.forEach((id, run) -> write(run, outcomeOf(id, run), out));
-            out.writeEndArray().writeEndObject();
-        }
-        return text + "\n";
+        List<ReportedRun> reported = runs.entrySet().stream()
+                .map(run -> ReportedRun.of(run.getValue(), outcomeOf(run.getKey(), run.getValue())))
+                .toList();
+        List<RawValue> found =
+                findings.stream().map(json -> new RawValue(json.strip())).toList();
+        return JsonMapper.shared().writeValueAsString(new ReportFile(job, exitStatus, found, reported)) + "\n";
     }
 
     private String outcomeOf(RunId id, RunResult run) {
@@ -175,27 +191,5 @@ final class Journal {
                     case EndedRun.UNKNOWN -> "ended with an unknown outcome";
                     default -> outcome;
                 };
-    }
-
-    private static void write(RunResult run, String outcome, JsonGenerator out) {
-        out.writeStartObject()
-                .writeNumberProperty("number", run.number())
-                .writeNumberProperty("worldSize", run.worldSize())
-                .writeStringProperty("outcome", outcome);
-        Incident first = run.firstFailure();
-        if (first == null) {
-            out.writeNullProperty("firstFailure");
-        } else {
-            out.writeObjectPropertyStart("firstFailure")
-                    .writeNumberProperty(
-                            "rank", Objects.requireNonNull(first.worker().rank()))
-                    .writeStringProperty("host", first.worker().host())
-                    .writeNumberProperty(
-                            "pid", Objects.requireNonNull(first.worker().pid()))
-                    .writeNumberProperty("atMillis", first.atMillis())
-                    .writeStringProperty("error", first.error())
-                    .writeEndObject();
-        }
-        out.writeEndObject();
     }
 }

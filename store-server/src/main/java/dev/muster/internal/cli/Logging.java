@@ -1,7 +1,5 @@
 package dev.muster.internal.cli;
 
-import static ch.qos.logback.core.encoder.JsonEscapeUtil.jsonEscapeString;
-
 import ch.qos.logback.classic.AsyncAppender;
 import ch.qos.logback.classic.Level;
 import ch.qos.logback.classic.Logger;
@@ -13,6 +11,8 @@ import ch.qos.logback.core.ConsoleAppender;
 import ch.qos.logback.core.LayoutBase;
 import ch.qos.logback.core.encoder.LayoutWrappingEncoder;
 import ch.qos.logback.core.spi.ContextAwareBase;
+import com.fasterxml.jackson.annotation.JsonInclude;
+import dev.muster.internal.api.Json;
 import java.nio.charset.StandardCharsets;
 import java.time.Instant;
 import java.time.format.DateTimeFormatter;
@@ -37,6 +37,13 @@ public final class Logging extends ContextAwareBase implements Configurator {
         WARN,
         ERROR
     }
+
+    record JsonLine(
+            String time,
+            String level,
+            String logger,
+            String message,
+            @JsonInclude(JsonInclude.Include.NON_EMPTY) String error) {}
 
     /** Until {@link #start}, nothing is logged. */
     @Override
@@ -85,10 +92,13 @@ public final class Logging extends ContextAwareBase implements Configurator {
     }
 
     private static String json(ILoggingEvent event) {
-        String error = ThrowableProxyUtil.asString(event.getThrowableProxy());
-        return "{\"time\":\"" + time(event) + "\",\"level\":\"" + event.getLevel() + "\",\"logger\":\""
-                + event.getLoggerName() + "\",\"message\":\"" + jsonEscapeString(event.getFormattedMessage())
-                + (error.isEmpty() ? "" : "\",\"error\":\"" + jsonEscapeString(error)) + "\"}\n";
+        JsonLine line = new JsonLine(
+                time(event),
+                event.getLevel().toString(),
+                event.getLoggerName(),
+                event.getFormattedMessage(),
+                ThrowableProxyUtil.asString(event.getThrowableProxy()));
+        return Json.text(line) + "\n";
     }
 
     private static String text(ILoggingEvent event) {

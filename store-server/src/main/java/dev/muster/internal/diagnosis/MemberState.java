@@ -30,7 +30,7 @@ public enum MemberState {
         return states;
     }
 
-    private static MemberState of(Connection member) {
+    public static MemberState of(Connection member) {
         if (member.waiting() != null && member.standing() != Standing.STALE) {
             return WAITING;
         }

@@ -5,9 +5,12 @@ import dev.muster.internal.state.StateReader;
 import dev.muster.internal.state.StateWriter;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.Collections;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Objects;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /** A set of ranks, kept as ranges: a client can name any rank, so a gap may be two billion wide. */
 public final class Ranks {
@@ -55,6 +58,30 @@ public final class Ranks {
             gaps.add(new Range((int) next, last));
         }
         return new Ranks(gaps);
+    }
+
+    public Ranks plus(Ranks other) {
+        List<Range> joined = new ArrayList<>();
+        Stream.concat(ranges.stream(), other.ranges.stream())
+                .sorted(Comparator.comparingInt(Range::first))
+                .forEach(next -> {
+                    Range last = joined.isEmpty() ? null : joined.get(joined.size() - 1);
+                    if (last == null || next.first > last.last + 1L) {
+                        joined.add(next);
+                    } else {
+                        joined.set(joined.size() - 1, new Range(last.first, Math.max(last.last, next.last)));
+                    }
+                });
+        return new Ranks(joined);
+    }
+
+    public Ranks minus(Ranks other) {
+        return gapsUpTo(highest()).plus(other).gapsUpTo(highest());
+    }
+
+    public boolean contains(int rank) {
+        int place = Collections.binarySearch(ranges, new Range(rank, rank), Comparator.comparingInt(Range::first));
+        return place >= 0 || (place < -1 && ranges.get(-place - 2).last >= rank);
     }
 
     /** The highest rank, or -1 if there is none. */

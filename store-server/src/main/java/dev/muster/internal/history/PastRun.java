@@ -1,5 +1,9 @@
 package dev.muster.internal.history;
 
+import dev.muster.internal.declared.Incident;
+import dev.muster.internal.diagnosis.Text;
+import dev.muster.internal.runs.Ending;
+import dev.muster.internal.runs.Worker;
 import dev.muster.internal.state.StateReader;
 import dev.muster.internal.state.StateWriter;
 import java.util.ArrayList;
@@ -42,7 +46,17 @@ public record PastRun(
             String reason,
             String description,
             long atMillis,
-            @Nullable Cause cause) {}
+            @Nullable Cause cause) {
+        public static End of(Ending ending, @Nullable Worker cause) {
+            return new End(
+                    ending.reason().label(),
+                    ending.reason().description(),
+                    ending.atMillis(),
+                    cause == null
+                            ? null
+                            : new Cause(cause.address(), cause.port(), cause.pid(), cause.rank(), cause.host()));
+        }
+    }
 
     public record Cause(
             String address,
@@ -56,7 +70,18 @@ public record PastRun(
             @Nullable String host,
             @Nullable Integer pid,
             long atMillis,
-            String error) {}
+            String error) {
+        public static @Nullable Failure of(@Nullable Incident first) {
+            return first == null
+                    ? null
+                    : new Failure(
+                            first.worker().rank(),
+                            first.worker().host(),
+                            first.worker().pid(),
+                            first.atMillis(),
+                            Text.printable(first.error()));
+        }
+    }
 
     /** A finding, as it was first worded. */
     public record Note(String kind, String message, String advice, long sinceMillis, long lastSeenMillis) {}

@@ -1,6 +1,5 @@
 package dev.muster.internal.monitor;
 
-import dev.muster.internal.declared.Incident;
 import dev.muster.internal.declared.Roster;
 import dev.muster.internal.declared.RunResult;
 import dev.muster.internal.diagnosis.Finding;
@@ -12,7 +11,6 @@ import dev.muster.internal.link.Frame;
 import dev.muster.internal.replica.FailedCommand;
 import dev.muster.internal.runs.Ending;
 import dev.muster.internal.runs.RunSummary;
-import dev.muster.internal.runs.Worker;
 import dev.muster.internal.server.Outcomes;
 import dev.muster.internal.store.EndedRun;
 import dev.muster.internal.store.StoreView;
@@ -142,7 +140,7 @@ final class Chronicle {
                 run.formedAtMillis(),
                 endedAtMillis,
                 describe(run.ending(), endedAtMillis),
-                describe(roster == null ? null : roster.firstFailure()),
+                PastRun.Failure.of(roster == null ? null : roster.firstFailure()),
                 found.seenSince(0),
                 found.isCut());
     }
@@ -153,24 +151,6 @@ final class Chronicle {
                     "store-closed", "the server stopped, or the lease was released", endedAtMillis, null);
         }
         // Which rank was the first to be stopped means nothing.
-        Worker cause = ending.reason() == Ending.Reason.STOPPED ? null : ending.cause();
-        return new PastRun.End(
-                ending.reason().label(),
-                ending.reason().description(),
-                ending.atMillis(),
-                cause == null
-                        ? null
-                        : new PastRun.Cause(cause.address(), cause.port(), cause.pid(), cause.rank(), cause.host()));
-    }
-
-    private static PastRun.@Nullable Failure describe(@Nullable Incident first) {
-        return first == null
-                ? null
-                : new PastRun.Failure(
-                        first.worker().rank(),
-                        first.worker().host(),
-                        first.worker().pid(),
-                        first.atMillis(),
-                        Text.printable(first.error()));
+        return PastRun.End.of(ending, ending.reason() == Ending.Reason.STOPPED ? null : ending.cause());
     }
 }

@@ -7,20 +7,14 @@ import dev.muster.internal.store.EndedRun;
 import io.micrometer.core.instrument.Counter;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
-import java.util.stream.Stream;
 
 /** How the runs of all stores have ended, and which jobs keep failing. Any thread may use it. */
 public final class Outcomes {
-    public static final List<String> LABELS = Stream.concat(
-                    Arrays.stream(RunResult.Outcome.values()).map(RunResult.Outcome::label),
-                    Stream.of(EndedRun.UNKNOWN))
-            .toList();
 
     private static final long RECENT_MILLIS = 30 * 60_000;
     private static final int MOST_UNREAD = 10_000;
@@ -39,7 +33,7 @@ public final class Outcomes {
     private final List<FailedCommand> unreadCommands = new ArrayList<>();
 
     Outcomes(Telemetry telemetry) {
-        LABELS.forEach(label -> counts.put(
+        EndedRun.OUTCOMES.forEach(label -> counts.put(
                 label, telemetry.counter("muster.run.outcomes", "Runs whose last member has left", "outcome", label)));
         restarts = telemetry.counter("muster.restarts", "Times that torchrun started its workers again");
     }

@@ -1,7 +1,11 @@
 package dev.muster.internal.store;
 
 import dev.muster.internal.declared.Roster;
+import dev.muster.internal.declared.RunResult;
 import dev.muster.internal.runs.RunSummary;
+import java.util.Arrays;
+import java.util.List;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -13,6 +17,9 @@ import org.jspecify.annotations.Nullable;
 public record EndedRun(
         String store, RunSummary run, @Nullable Roster roster, boolean cutShort) {
     public static final String UNKNOWN = "unknown";
+    public static final List<String> OUTCOMES = Stream.concat(
+                    Arrays.stream(RunResult.Outcome.values()).map(RunResult.Outcome::label), Stream.of(UNKNOWN))
+            .toList();
 
     public String outcome() {
         return roster == null || (cutShort && roster.firstFailure() == null)

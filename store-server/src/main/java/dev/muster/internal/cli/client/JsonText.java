@@ -6,7 +6,7 @@ import tools.jackson.databind.json.JsonMapper;
 import tools.jackson.databind.node.JsonNodeFactory;
 import tools.jackson.databind.node.ObjectNode;
 
-/** The client subcommands' use of Jackson, kept in one class so that serving never loads it. */
+/** The client subcommands read answers as trees, so that they pass on the fields of any release's server. */
 public final class JsonText {
     private JsonText() {}
 

@@ -32,7 +32,10 @@ public final class WaitCommand extends ClientCommand {
                 long attemptMillis = Math.max(LEAST_ATTEMPT_MILLIS, Math.min(MOST_ATTEMPT_MILLIS, leftMillis));
                 AdminClient.Response response = admin.call("GET", "/readyz", null, (int) attemptMillis);
                 if (response.status() == HttpURLConnection.HTTP_OK) {
-                    out().println(json ? "{\"ready\":true}" : "Muster is ready at " + admin.server() + ".");
+                    out().println(
+                                    json
+                                            ? JsonText.object().put("ready", true)
+                                            : "Muster is ready at " + admin.server() + ".");
                     return FINE;
                 } else if (response.status() != HttpURLConnection.HTTP_UNAVAILABLE) {
                     admin.parse(response);

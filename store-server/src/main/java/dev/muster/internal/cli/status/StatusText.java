@@ -12,9 +12,6 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
-import java.util.Map;
-import java.util.Set;
-import java.util.function.Function;
 import java.util.stream.Collectors;
 import tools.jackson.databind.JsonNode;
 
@@ -53,7 +50,7 @@ final class StatusText {
                 .sorted(Comparator.comparing(store -> store.path("declared").asBoolean(false)
                         && store.path("connections").asLong() == 0
                         && store.path("runs").isEmpty()))
-                .forEach(store -> store(store, findings));
+                .forEach(this::store);
         cutNote(status, "stores", "");
         return out.toString();
     }
@@ -77,7 +74,7 @@ final class StatusText {
         }
     }
 
-    private void store(JsonNode store, JsonNode findings) {
+    private void store(JsonNode store) {
         String lease = store.path("leased").asBoolean() ? " (leased)" : "";
         String worldSize = store.hasNonNull("worldSize") ? ", world size " + text(store, "worldSize") : "";
         out.line("");
@@ -102,14 +99,7 @@ final class StatusText {
             out.line("  No run is under way.");
         }
         for (int i = store.path("runs").size() - 1; i >= 0; i--) {
-            JsonNode run = store.path("runs").get(i);
-            run(
-                    run,
-                    findings.valueStream()
-                            .filter(finding -> text(finding, "kind").equals("stuck-collective")
-                                    && finding.path("store").equals(store.path("name"))
-                                    && finding.path("run").equals(run.path("number")))
-                            .toList());
+            run(store.path("runs").get(i));
         }
         for (JsonNode launcher : store.path("launchers")) {
             out.line("  Launcher \"" + text(launcher, "id") + "\": "
@@ -130,32 +120,18 @@ final class StatusText {
         }
     }
 
-    private void run(JsonNode run, List<JsonNode> hangs) {
-        String runState = hangs.isEmpty() ? text(run, "state") : out.red("stuck");
+    private void run(JsonNode run) {
+        String condition = text(run, "condition");
+        String runState = condition.equals("stuck") ? out.red(condition) : condition;
         out.line("  " + out.bold(title(run)) + " " + runState + ", opened " + age(run, "openedAtMillis") + " ago, "
                 + workerCount(run, "memberCount"));
         if (run.path("ending").isObject()) {
             out.line(ending(run, "    closed " + age(run.path("ending"), "atMillis") + " ago: "));
         }
         firstFailure(run);
-        hangs.forEach(hang -> ranksInState("flagged", hang));
-        for (Map.Entry<String, JsonNode> state : run.path("states").properties()) {
-            if (hangs.isEmpty() || !state.getKey().equals("active")) {
-                ranksInState(state.getKey(), state.getValue());
-            }
-        }
-        workers(run.path("members"), "      ", hangs.isEmpty() ? StatusText::stateOf : statesDuring(hangs));
+        run.path("conditions").forEachEntry(this::ranksInState);
+        workers(run.path("members"), "      ");
         cutNote(run, "members", "      ");
-    }
-
-    /** To the store, a rank that hangs in a collective is active. */
-    private static Function<JsonNode, String> statesDuring(List<JsonNode> hangs) {
-        Set<JsonNode> flagged =
-                hangs.stream().flatMap(hang -> hang.path("ranks").valueStream()).collect(Collectors.toSet());
-        return member -> {
-            String state = flagged.contains(member.path("rank")) ? "flagged" : stateOf(member);
-            return state.equals("active") ? "connected" : state;
-        };
     }
 
     private void ranksInState(String state, JsonNode those) {
@@ -192,10 +168,6 @@ final class StatusText {
     }
 
     private void workers(JsonNode workers, String indent) {
-        workers(workers, indent, StatusText::stateOf);
-    }
-
-    private void workers(JsonNode workers, String indent, Function<JsonNode, String> state) {
         List<List<String>> rows = new ArrayList<>();
         List<JsonNode> sorted = new ArrayList<>(workers.values());
         sorted.sort((a, b) -> Long.compare(rankOrLast(a), rankOrLast(b)));
@@ -206,7 +178,7 @@ final class StatusText {
                     "rank " + (worker.hasNonNull("rank") ? text(worker, "rank") : "?"),
                     place(worker),
                     "pid " + (worker.hasNonNull("pid") ? text(worker, "pid") : "?"),
-                    role.equals("member") ? state.apply(worker) : role,
+                    role.equals("member") ? text(worker, "condition") : role,
                     (wait.isObject() ? describe(wait) + "  " : "") + gpus(worker.path("gpus"))));
         }
         Table.format(rows).forEach(row -> out.line(indent + row));
@@ -217,12 +189,6 @@ final class StatusText {
                 .map(gpu -> "GPU " + text(gpu, "index")
                         + (gpu.hasNonNull("ownerRank") ? " (rank " + text(gpu, "ownerRank") + "'s)" : ""))
                 .collect(Collectors.joining(", "));
-    }
-
-    /** As the API sorts members into states. */
-    private static String stateOf(JsonNode member) {
-        String standing = text(member, "standing");
-        return member.path("waiting").isObject() && !standing.equals("stale") ? "waiting" : standing;
     }
 
     private String describe(JsonNode wait) {

@@ -1,22 +1,15 @@
 // A run as one cell for each rank. The legend is counted from the cells, so that the two always agree.
-import { stateOf } from "./format.js";
 
-/** @import {Finding, Member, Run} from "./types.js" */
+/** @import {Member, Run} from "./types.js" */
 /** @typedef {{rank: number | null, state: string, member?: Member}} Cell */
 /** @typedef {{state: string, count: number, ranges: string, unranked: number}} LegendEntry */
-/** @typedef {{cells: Cell[], legend: LegendEntry[], stateOf: (member: Member) => string}} Layout */
+/** @typedef {{cells: Cell[], legend: LegendEntry[]}} Layout */
 
 const MOST_CELLS = 200_000;
 const MOST_RANGE_CHARS = 500;
 
-/** What a finding makes of the ranks that it names. Of two, the later wins. */
-const STATE_OF_FINDING = new Map([
-  ["stuck-collective", "flagged"],
-  ["missing-rank", "missing"],
-  ["lost-worker", "lost"],
-  ["duplicate-rank", "duplicate"],
-]);
-export const SINGLED_OUT = new Set(STATE_OF_FINDING.values());
+/** The conditions that findings give, which must be seen among thousands of cells. */
+export const SINGLED_OUT = new Set(["flagged", "missing", "lost", "duplicate"]);
 
 /** @param {string} ranges such as `0-5,7` */
 function* unfold(ranges) {
@@ -49,33 +42,17 @@ function legendOf(cells) {
     .sort((a, b) => b.count - a.count);
 }
 
-/** @param {Finding[]} findings those of one run */
-export function isStuck(findings) {
-  return findings.some((finding) => finding.kind === "stuck-collective");
-}
-
-/**
- * The members' states, with the ranks that findings name laid over them.
- * @param {Run} run @param {Finding[]} findings those of this run @param {number | null} worldSize
- * @returns {Layout}
- */
-export function layOut(run, findings, worldSize) {
+/** @param {Run} run @param {number | null} worldSize @returns {Layout} */
+export function layOut(run, worldSize) {
   const members = run.members.filter((member) => member.role !== "clone");
   /** @type {Map<number, string>} */
   const ranked = new Map();
   /** @type {Cell[]} */
   const unranked = [];
-  const stuck = isStuck(findings);
-  for (const [state, group] of Object.entries(run.states)) {
-    // To the store, a rank that hangs in a collective is active.
-    for (const rank of unfold(group.rankRanges)) ranked.set(rank, stuck && state === "active" ? "connected" : state);
-    const listed = members.filter((member) => member.rank === null && stateOf(member) === state);
+  for (const [state, group] of Object.entries(run.conditions)) {
+    for (const rank of unfold(group.rankRanges)) ranked.set(rank, state);
+    const listed = members.filter((member) => member.rank === null && member.condition === state);
     for (let i = 0; i < Math.min(group.unranked, MOST_CELLS); i++) unranked.push({ rank: null, state, member: listed[i] });
-  }
-  for (const [kind, state] of STATE_OF_FINDING) {
-    for (const finding of findings.filter((one) => one.kind === kind && one.group === null)) {
-      for (const rank of unfold(finding.rankRanges)) ranked.set(rank, state);
-    }
   }
   const byRank = new Map(members.map((member) => [member.rank, member]));
   /** @param {number} rank @returns {Cell} */
@@ -92,7 +69,5 @@ export function layOut(run, findings, worldSize) {
     cells = [...ranks.map(cellOf), ...unranked].slice(0, MOST_CELLS);
     while (cells.length < expected) cells.push({ rank: null, state: "absent" });
   }
-  /** @param {Member} member */
-  const shown = (member) => (stuck && member.rank !== null && member.role !== "clone" && ranked.get(member.rank)) || stateOf(member);
-  return { cells, legend: legendOf(cells), stateOf: shown };
+  return { cells, legend: legendOf(cells) };
 }

@@ -1,6 +1,6 @@
 // Numbers, times and workers as plain text.
 
-/** @import {Member, Run, RunFacts, Wait, Worker} from "./types.js" */
+/** @import {Run, RunFacts, Wait, Worker} from "./types.js" */
 
 /** @param {number} n */
 export function number(n) {
@@ -59,14 +59,9 @@ export function who(worker) {
   return `${worker.rank === null ? "a worker" : `rank ${worker.rank}`} (${place(worker)})`;
 }
 
-/** The word under which the server counts a member. @param {Member} member */
-export function stateOf(member) {
-  return member.waiting && member.standing !== "stale" ? "waiting" : member.standing;
-}
-
 /** @param {string} state */
 export function stateName(state) {
-  return state.replace("-", " ");
+  return state.replaceAll("-", " ");
 }
 
 /** @param {Wait} wait */

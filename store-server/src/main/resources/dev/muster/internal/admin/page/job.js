@@ -61,11 +61,10 @@ function setUp(store, open) {
  * @param {boolean} alone whether the page is this job's own @param {string} sought a worker's host or pid, if any
  */
 export function jobCard(store, report, alone, sought) {
-  const findings = report.findings.filter((finding) => finding.store === store.name);
   const runs = repeat(
     [...store.runs].reverse(),
     (run) => runKey(store.name, run),
-    (run) => runBlock(store, run, findings, new WorkerList(store, run, alone, sought)),
+    (run) => runBlock(store, run, new WorkerList(store, run, alone, sought)),
   );
   const canTakeStacks = store.declared && store.runs.length > 0;
   return html`<section class="card job" aria-label="Job ${store.name}">

@@ -65,14 +65,14 @@ export function unrankedIn(run) {
 /**
  * A bare number is a rank, or else a pid. A rank that nobody is known to have may be any unranked worker's, so those
  * are given, with `unknownRank`.
- * @param {Store} store @param {Run} run @param {string} text @param {(member: Member) => string} stateOf
+ * @param {Store} store @param {Run} run @param {string} text
  * @returns {Found & {unknownRank?: number}}
  */
-export function lookUp(store, run, text, stateOf) {
+export function lookUp(store, run, text) {
   if (!text) return everyone(store, run);
   const [, word = "", digits] = NUMBER.exec(text) ?? [];
   if (!digits) {
-    return only(everyone(store, run), (one) => isWorker(one, text) || stateName(stateOf(one)) === text.toLowerCase());
+    return only(everyone(store, run), (one) => isWorker(one, text) || stateName(one.condition) === text.toLowerCase());
   }
   const field = word.toLowerCase();
   for (const tried of /** @type {const} */ (["rank", "pid"])) {

@@ -1,5 +1,5 @@
 // A run that has members: its ranks, what they wait for, and its workers.
-import { isStuck, layOut } from "./cells.js";
+import { layOut } from "./cells.js";
 import { ending } from "./ending.js";
 import { awaited, duration, headCount, number, ranks, stateName } from "./format.js";
 import "./grid.js";
@@ -7,7 +7,7 @@ import { html, nothing } from "./lit.js";
 import { unknownRanks } from "./workers.js";
 
 /** @import {Cell, Layout, LegendEntry} from "./cells.js" */
-/** @import {Finding, Run, Store, WaitGroup} from "./types.js" */
+/** @import {Run, Store, WaitGroup} from "./types.js" */
 /** @import {WorkerList} from "./workers.js" */
 
 const MOST_WAITS = 3;
@@ -34,22 +34,20 @@ function legendEntry({ state, count, ranges, unranked }) {
   </li>`;
 }
 
-/** @param {Store} store @param {Run} run @param {Finding[]} findings the store's @param {WorkerList} workers */
-export function runBlock(store, run, findings, workers) {
-  const own = findings.filter((finding) => finding.run === run.number);
-  const layout = layouts.get(run) ?? layOut(run, own, store.worldSize);
+/** @param {Store} store @param {Run} run @param {WorkerList} workers */
+export function runBlock(store, run, workers) {
+  const layout = layouts.get(run) ?? layOut(run, store.worldSize);
   layouts.set(run, layout);
-  const state = run.state === "running" && isStuck(own) ? "stuck" : run.state;
   return html`<div class="run">
     <div class="line">
       <h3>Run ${run.number}</h3>
-      <span class="pill ${state}">${state}</span>
+      <span class="pill ${run.condition}">${run.condition}</span>
       ${[run.prefix, run.rendezvous].map((name) => (name ? html`<code>${name}</code>` : nothing))}
       <span class="quiet">${headCount(run, run.memberCount)}, opened ${duration(store.atMillis - run.openedAtMillis)} ago</span>
       ${workers.finder()}
     </div>
     <rank-grid .cells=${layout.cells} @pick=${(/** @type {CustomEvent<Cell>} */ event) => workers.pick(event.detail)}></rank-grid>
     <ul class="legend">${layout.legend.map(legendEntry)}</ul>
-    ${unknownRanks(run)} ${ending(run)} ${waitLines(run.waits, store.atMillis)} ${workers.list(layout)}
+    ${unknownRanks(run)} ${ending(run)} ${waitLines(run.waits, store.atMillis)} ${workers.list()}
   </div>`;
 }

@@ -5,13 +5,13 @@
  * @typedef {{key: string, held: boolean, sinceMillis: number}} Wait
  * @typedef {Wait & {waiterCount: number, distinctKeys: number}} WaitGroup
  * @typedef {{index: number, uuid: string, ownerRank: number | null}} Gpu
- * @typedef {Worker & {role: string, standing: string, waiting: Wait | null, gpus?: Gpu[], gpusCut?: boolean}} Member
+ * @typedef {Worker & {role: string, condition: string, waiting: Wait | null, gpus?: Gpu[], gpusCut?: boolean}} Member
  * @typedef {{reason: string, description: string, atMillis: number, cause: Worker | null}} Ending
  * @typedef {{rank: number | null, host: string | null, pid: number | null, atMillis: number, error: string}} Failure
  * @typedef {{number: number, prefix: string, rendezvous: string | null, worldSize: number | null, peakMembers: number,
  *   openedAtMillis: number, outcome: string | null, ending: Ending | null, firstFailure: Failure | null}} RunFacts
- * @typedef {RunFacts & {state: string, memberCount: number, members: Member[], membersCut: boolean, waits: WaitGroup[],
- *   states: Record<string, {count: number, unranked: number, rankRanges: string}>}} Run
+ * @typedef {RunFacts & {state: string, condition: string, memberCount: number, members: Member[], membersCut: boolean, waits: WaitGroup[],
+ *   conditions: Record<string, {count: number, unranked: number, rankRanges: string}>}} Run
  * @typedef {{name: string, port: number, leased: boolean, declared: boolean, worldSize: number | null, atMillis: number,
  *   connections: number, keys: number, bytes: number, runs: Run[], timeline: RunFacts[],
  *   launchers: {id: string, agentCount: number}[], otherCount: number, waits: WaitGroup[]}} Store

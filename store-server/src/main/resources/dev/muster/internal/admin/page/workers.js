@@ -7,7 +7,7 @@ import { lookUp, unrankedIn } from "./lookup.js";
 import { isWorker } from "./search.js";
 import { time } from "./text.js";
 
-/** @import {Cell, Layout} from "./cells.js" */
+/** @import {Cell} from "./cells.js" */
 /** @import {Gpu, Member, Run, Store} from "./types.js" */
 /** @typedef {{open: boolean, text: string, rows: number}} Choice */
 
@@ -44,8 +44,7 @@ export class WorkerList {
       aria-label="Find a worker of run ${this.#run.number}" .value=${this.#choice.text} @input=${typed} />`;
   }
 
-  /** @param {Layout} layout */
-  list(layout) {
+  list() {
     const { open } = this.#choice;
     /** @param {Event} event */
     const toggle = (event) => {
@@ -54,7 +53,7 @@ export class WorkerList {
     };
     return html`<details class="workers" ?open=${open}>
       <summary @click=${toggle}>Workers</summary>
-      ${open ? this.#contents(layout) : nothing}
+      ${open ? this.#contents() : nothing}
     </details>`;
   }
 
@@ -70,11 +69,10 @@ export class WorkerList {
     redraw();
   }
 
-  /** @param {Layout} layout */
-  #contents({ stateOf }) {
+  #contents() {
     const { rows } = this.#choice;
     const text = this.#choice.text.trim();
-    const { members, error, listedAtMillis, unknownRank } = lookUp(this.#store, this.#run, text, stateOf);
+    const { members, error, listedAtMillis, unknownRank } = lookUp(this.#store, this.#run, text);
     if (!members) return html`<p class="quiet" role="status">${error ?? "Looking…"}</p>`;
     const processes = members.filter((member) => member.role !== "clone");
     const total = `${count(processes.length, "worker")} on ${count(new Set(members.map(hostOf)).size, "host")}`;
@@ -91,7 +89,7 @@ export class WorkerList {
         ${members.length > rows ? `The first ${number(rows)} are shown.` : nothing}
         ${listedAtMillis ? html`Listed at ${time(listedAtMillis)}.` : nothing}
       </p>
-      ${members.length > 0 ? table(members.slice(0, rows), listedAtMillis ?? this.#store.atMillis, stateOf) : nothing}
+      ${members.length > 0 ? table(members.slice(0, rows), listedAtMillis ?? this.#store.atMillis) : nothing}
       ${members.length > rows && rows < MOST_ROWS ? html`<button type="button" @click=${more}>Show more</button>` : nothing}`;
   }
 }
@@ -112,8 +110,8 @@ function gpuChip({ index, uuid, ownerRank }) {
   return html`<span class="gpu ${foreign ? "warning" : ""}" title=${uuid}>GPU ${index}${foreign ? `, rank ${ownerRank}'s` : ""}</span> `;
 }
 
-/** @param {Member[]} members @param {number} now @param {Layout["stateOf"]} stateOf */
-function table(members, now, stateOf) {
+/** @param {Member[]} members @param {number} now */
+function table(members, now) {
   const gpus = members.some((member) => member.gpus?.length);
   const waits = members.some((member) => member.waiting);
   /** @param {Member} one @param {number} index */
@@ -121,7 +119,7 @@ function table(members, now, stateOf) {
     <td>${hostOf(one)}</td>
     <td>${processOf(one)}</td>
     <td>${one.rank ?? "?"}</td>
-    <td class="words"><i class="swatch ${stateOf(one)}"></i>${stateName(stateOf(one))}${one.role === "clone" ? ", a clone" : ""}</td>
+    <td class="words"><i class="swatch ${one.condition}"></i>${stateName(one.condition)}${one.role === "clone" ? ", a clone" : ""}</td>
     ${gpus ? html`<td class="words">${one.gpus?.map(gpuChip)}${one.gpusCut ? "…" : ""}</td>` : nothing}
     ${waits ? html`<td>${one.waiting ? html`${duration(now - one.waiting.sinceMillis)} for ${awaited(one.waiting)}` : nothing}</td>` : nothing}
   </tr>`;
