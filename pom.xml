@@ -84,6 +84,11 @@
         <version>3.3.0</version>
       </dependency>
       <dependency>
+        <groupId>org.bouncycastle</groupId>
+        <artifactId>bcprov-jdk18on</artifactId>
+        <version>1.87</version>
+      </dependency>
+      <dependency>
         <groupId>org.apache.ratis</groupId>
         <artifactId>ratis-server</artifactId>
         <version>${ratis.version}</version>

@@ -53,6 +53,10 @@
       <artifactId>jackson-databind</artifactId>
     </dependency>
     <dependency>
+      <groupId>org.bouncycastle</groupId>
+      <artifactId>bcprov-jdk18on</artifactId>
+    </dependency>
+    <dependency>
       <groupId>org.apache.ratis</groupId>
       <artifactId>ratis-server</artifactId>
     </dependency>
@@ -130,6 +134,7 @@
                   <include>net.java.dev.jna:jna</include>
                   <include>tools.jackson.core:*</include>
                   <include>com.fasterxml.jackson.core:*</include>
+                  <include>org.bouncycastle:bcprov-jdk18on</include>
                   <include>org.mvnpm:lit-html</include>
                   <include>org.apache.ratis:*</include>
                 </includes>
@@ -156,6 +161,18 @@
                     <include>com/sun/jna/**/*.class</include>
                     <include>com/sun/jna/linux-x86-64/*</include>
                     <include>com/sun/jna/linux-aarch64/*</include>
+                  </includes>
+                </filter>
+                <filter>
+                  <!-- Its readers of PEM and DER. The cryptography is the JDK's, and the rest is 7 MB. -->
+                  <artifact>org.bouncycastle:bcprov-jdk18on</artifact>
+                  <includes>
+                    <include>META-INF/LICENSE.md</include>
+                    <include>org/bouncycastle/asn1/*</include>
+                    <include>org/bouncycastle/asn1/pkcs/PrivateKeyInfo*</include>
+                    <include>org/bouncycastle/asn1/x509/AlgorithmIdentifier*</include>
+                    <include>org/bouncycastle/asn1/x509/SubjectPublicKeyInfo*</include>
+                    <include>org/bouncycastle/util/**</include>
                   </includes>
                 </filter>
                 <filter>

@@ -85,6 +85,6 @@ class DataFolderIT {
         assertThat(muster.metric("muster_ready")).isOne();
         assertThat(Files.readAllLines(loaded))
                 .anyMatch(line -> line.contains("ClusterRoute"))
-                .noneMatch(line -> line.contains("org.apache.ratis") || line.contains("internal.replica"));
+                .noneMatch(line -> line.contains("org.apache.ratis") || line.contains(".cluster.Raft"));
     }
 }

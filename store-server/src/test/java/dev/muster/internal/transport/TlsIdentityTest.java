@@ -48,6 +48,14 @@ class TlsIdentityTest {
     }
 
     @Test
+    void aKeyMayHaveLostItsLineBreaks() throws IOException {
+        Path key = Files.writeString(folder.resolve("key"), text("rsa.key").replace('\n', ' '));
+
+        assertThat(TlsIdentity.read(named("rsa.crt"), key, null).key().getAlgorithm())
+                .isEqualTo("RSA");
+    }
+
+    @Test
     void aChainMayStartAtItsRoot() throws IOException {
         Path chain = Files.writeString(folder.resolve("chain"), text("ca.crt") + text("ec.crt"));
 
@@ -81,8 +89,8 @@ class TlsIdentityTest {
         Path cut = Files.writeString(folder.resolve("cut"), key.substring(0, 100));
         Path damaged = Files.writeString(folder.resolve("damaged"), key.replaceFirst("\n", "\n?"));
 
-        assertKeyFails(cut, "--tls-key " + cut + " is cut short: its PRIVATE KEY block has no END line");
-        assertKeyFails(damaged, "--tls-key " + damaged + " has a damaged PRIVATE KEY block");
+        assertKeyFails(cut, "--tls-key " + cut + " has a block that is damaged, or cut short of its END line");
+        assertKeyFails(damaged, "--tls-key " + damaged + " has a block that is damaged, or cut short of its END line");
         assertKeyFails(Path.of(key), "--tls-key takes the name of a file, not its text");
     }
 
