@@ -3,8 +3,8 @@ package dev.muster.internal.agent;
 import java.util.Objects;
 
 /** Something that the agent could not do. The message is one line for the user. */
-final class AgentException extends Exception {
-    AgentException(String message) {
+public final class AgentException extends Exception {
+    public AgentException(String message) {
         super(message);
     }
 

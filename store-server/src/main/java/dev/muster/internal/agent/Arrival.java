@@ -118,15 +118,15 @@ final class Arrival {
         whenGoingOn = task;
     }
 
-    void limit(HookMessage.Await limits) {
-        after(limits.connectMillis(), () -> {
+    /** The times are PyTorch's own, and negative if it has none. */
+    void limit(long connectMillis, long gatherMillis, boolean goesOn) {
+        after(connectMillis, () -> {
             if (!connected.isDone()) {
                 whenConnectingEnds.run();
             }
         });
-        connected.thenRun(() -> after(
-                limits.gatherMillis(),
-                limits.goesOn() ? () -> whenGoingOn.run() : () -> end(new Verdict.TimedOut(true))));
+        connected.thenRun(
+                () -> after(gatherMillis, goesOn ? () -> whenGoingOn.run() : () -> end(new Verdict.TimedOut(true))));
     }
 
     /** Runs the task later, unless the verdict has come by then. A negative time never passes. */

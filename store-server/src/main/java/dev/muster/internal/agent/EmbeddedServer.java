@@ -4,6 +4,7 @@ import dev.muster.internal.admin.AdminServer;
 import dev.muster.internal.admin.AdminSettings;
 import dev.muster.internal.link.Frame;
 import dev.muster.internal.link.FramePipe;
+import dev.muster.internal.server.AllowList;
 import dev.muster.internal.server.HostedJob;
 import dev.muster.internal.server.LeaseException;
 import dev.muster.internal.server.ServedStore;
@@ -23,7 +24,7 @@ import java.util.HashSet;
 import java.util.Set;
 
 /** The server inside an agent. It has no store port of its own, and ends with the JVM. */
-final class EmbeddedServer {
+public final class EmbeddedServer implements EmbeddedHost {
     /** As the server's default. The link says if the flag gives another. */
     private static final Duration STALL_AFTER = Duration.ofSeconds(30);
 
@@ -40,7 +41,7 @@ final class EmbeddedServer {
         this.admin = admin;
     }
 
-    static EmbeddedServer start(ServerSettings settings, String version) throws AgentException {
+    public static EmbeddedServer start(ServerSettings settings, String version) throws AgentException {
         try {
             Stores stores = Stores.inAgent(limitedOnlyByMemory(settings));
             AdminServer admin = AdminServer.bind(
@@ -52,13 +53,18 @@ final class EmbeddedServer {
         }
     }
 
-    /** Its admin port, which is on loopback. */
-    String page() {
+    @Override
+    public String page() {
         return NetUtil.toSocketAddressString(NetUtil.LOCALHOST4.getHostAddress(), admin.port());
     }
 
-    /** Call it on the loop. */
-    FramePipe link(String job) throws AgentException {
+    @Override
+    public AllowList allowed() {
+        return stores.settings().allowed();
+    }
+
+    @Override
+    public FramePipe link(String job) throws AgentException {
         try {
             return admin.linkInMemory(job);
         } catch (LeaseException refused) {
@@ -66,16 +72,13 @@ final class EmbeddedServer {
         }
     }
 
-    /**
-     * The agent runs on its store's thread. So a plain client's write, which no reply confirms, reaches the store ahead
-     * of a read that another node sends after it.
-     */
-    EventLoop loop() {
+    @Override
+    public EventLoop loop() {
         return stores.loop();
     }
 
-    /** Returns whether another agent's request, on a port that this one holds, has become a link of that job. */
-    boolean takeLink(String job, FullHttpRequest request, SocketChannel channel) {
+    @Override
+    public boolean takeLink(String job, FullHttpRequest request, SocketChannel channel) {
         boolean isTaken = admin.takeLink(job, request, channel);
         if (isTaken) {
             peers.add(channel);
@@ -84,21 +87,21 @@ final class EmbeddedServer {
         return isTaken;
     }
 
-    /** Whether another agent is linked. Call it on the loop. */
-    boolean hasPeers() {
+    @Override
+    public boolean hasPeers() {
         return !peers.isEmpty();
     }
 
-    /** Lets the job's other agents tell this one's end from a crash of its node. */
-    void sayGoodbye(String job) {
+    @Override
+    public void sayGoodbye(String job) {
         HostedJob served = stores.job(job);
         if (served != null) {
             served.links().forEach(link -> link.post(new Frame.Goodbye()));
         }
     }
 
-    /** Whether any rank or launcher still uses the job. It blocks. */
-    boolean isInUse(String job) {
+    @Override
+    public boolean isInUse(String job) {
         ServedStore store = stores.find(job);
         StoreView view = store == null ? null : store.view().join();
         return view != null

@@ -17,14 +17,14 @@ final class Home {
     private final Kind kind;
     private final Keeper keeper;
     private final LinkCredentials credentials;
-    private final @Nullable EmbeddedServer embedded;
+    private final @Nullable EmbeddedHost embedded;
     private @Nullable Dialer dialer;
 
     private Home(
             Kind kind,
             Keeper keeper,
             @Nullable Dialer dialer,
-            @Nullable EmbeddedServer embedded,
+            @Nullable EmbeddedHost embedded,
             LinkCredentials credentials) {
         this.embedded = embedded;
         this.kind = kind;
@@ -33,8 +33,8 @@ final class Home {
         this.credentials = credentials;
     }
 
-    static Home embedded(Node node, EmbeddedServer server) {
-        Keeper keeper = new Keeper(node.commandId(), node.host(), server.page(), List.of());
+    static Home embedded(String commandId, String host, EmbeddedHost server) {
+        Keeper keeper = new Keeper(commandId, host, server.page(), List.of());
         return new Home(Kind.EMBEDDED, keeper, null, server, LinkCredentials.NONE);
     }
 

@@ -179,7 +179,7 @@ final class Hooks {
         if (arrival == null) {
             call.reply(Verdict.Direct.AS_ASKED.toReply());
         } else {
-            arrival.limit(limits);
+            arrival.limit(limits.connectMillis(), limits.gatherMillis(), limits.goesOn());
             arrival.verdict().thenAccept(verdict -> {
                 arrival.markTold();
                 call.reply(verdict.toReply());

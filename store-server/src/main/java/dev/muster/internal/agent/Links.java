@@ -144,8 +144,12 @@ final class Links implements Uplink.Listener {
         return CompletableFuture.allOf(used().map(Links::catchUp).toArray(CompletableFuture[]::new));
     }
 
-    /** Tells each server whose history would not show it, and completes once they have heard. */
-    CompletableFuture<Void> commandFailed(int status, boolean wasStopped, Hooks.LastWords words) {
+    /**
+     * Tells each server whose history would not show it, and completes once they have heard.
+     *
+     * @param error the first that one of its processes, the one with this pid, ended with; or empty
+     */
+    CompletableFuture<Void> commandFailed(int status, boolean wasStopped, int pid, String error) {
         List<CompletableFuture<String>> heard = new ArrayList<>();
         for (Uplink link : used().toList()) {
             List<RunResult.Outcome> runs = journal.outcomesOf(link.job().name());
@@ -153,7 +157,7 @@ final class Links implements Uplink.Listener {
                     || runs.contains(RunResult.Outcome.UNFORMED)
                     || (wasStopped && runs.contains(RunResult.Outcome.STOPPED));
             if (!isShown) {
-                link.send(new Frame.CommandFailed(status, !runs.isEmpty(), words.pid(), words.error(), wasStopped));
+                link.send(new Frame.CommandFailed(status, !runs.isEmpty(), pid, error, wasStopped));
                 heard.add(catchUp(link));
             }
         }

@@ -28,9 +28,9 @@ final class Lookout {
     private final Consumer<Frame> server;
     private final boolean showsCode;
     private final Runnable whenRanksMoveOn;
-    private final Map<Ticket, Watched> ranks = new LinkedHashMap<>();
+    private final Map<WatchedRank, Watched> ranks = new LinkedHashMap<>();
     private long stallAfterMillis;
-    private final Set<Ticket> stalled = new HashSet<>();
+    private final Set<WatchedRank> stalled = new HashSet<>();
 
     Lookout(Consumer<Frame> server, boolean showsCode, Runnable whenRanksMoveOn) {
         this.server = server;
@@ -51,59 +51,59 @@ final class Lookout {
         return Math.max(SHORTEST_PERIOD_MILLIS, Math.min(LONGEST_PERIOD_MILLIS, stallAfterMillis / SAMPLES_PER_STALL));
     }
 
-    void sampled(Ticket ticket, Sample sample, BooleanSupplier isWatched) {
-        Watched known = ranks.get(ticket);
-        Whereabouts whereabouts = known == null ? new Whereabouts(ticket.rankId(), sample, now()) : known.whereabouts;
+    void sampled(WatchedRank rank, Sample sample, BooleanSupplier isWatched) {
+        Watched known = ranks.get(rank);
+        Whereabouts whereabouts = known == null ? new Whereabouts(rank.rankId(), sample, now()) : known.whereabouts;
         whereabouts.sampled(sample, now());
-        ranks.put(ticket, new Watched(whereabouts, isWatched));
-        boolean wasTheLastToWait = stalled.equals(Set.of(ticket));
-        review(ticket);
+        ranks.put(rank, new Watched(whereabouts, isWatched));
+        boolean wasTheLastToWait = stalled.equals(Set.of(rank));
+        review(rank);
         if (wasTheLastToWait && stalled.isEmpty() && isWatched.getAsBoolean()) {
             whenRanksMoveOn.run();
         }
     }
 
     /** Its watcher has stopped, with these counts. */
-    void finished(Ticket ticket, Position.Counts counts) {
-        Watched known = ranks.get(ticket);
+    void finished(WatchedRank rank, Position.Counts counts) {
+        Watched known = ranks.get(rank);
         if (known != null) {
             known.whereabouts.finished(counts);
         }
     }
 
     /** It goes by the last sample, as a process is silent while it dies. */
-    boolean wasLastSeenStalled(Ticket ticket) {
-        Watched known = ranks.get(ticket);
+    boolean wasLastSeenStalled(WatchedRank rank) {
+        Watched known = ranks.get(rank);
         return known != null && known.whereabouts.lastSampled().hasStalledFor(stallAfterMillis);
     }
 
     /** Whether it has been in one call of torch.distributed for longer than a healthy collective is likely to take. */
-    boolean standsInACall(Ticket ticket) {
-        Watched known = ranks.get(ticket);
+    boolean standsInACall(WatchedRank rank) {
+        Watched known = ranks.get(rank);
         Position last = known == null ? null : known.whereabouts.lastSampled();
         return last != null && last.state() == Position.State.IN_CALL && last.hasStalledFor(STANDING_MILLIS);
     }
 
     /** The same for any wait of PyTorch's, such as an init. */
-    boolean standsInPyTorch(Ticket ticket) {
-        Watched known = ranks.get(ticket);
+    boolean standsInPyTorch(WatchedRank rank) {
+        Watched known = ranks.get(rank);
         return known != null && known.whereabouts.lastSampled().hasStalledFor(STANDING_MILLIS);
     }
 
-    void left(Ticket ticket, boolean wasOfTheRun) {
-        Watched known = ranks.remove(ticket);
+    void left(WatchedRank rank, boolean wasOfTheRun) {
+        Watched known = ranks.remove(rank);
         if (known != null) {
             if (wasOfTheRun) {
                 // Under NCCL, only its counts can show that the others wait for it.
                 server.accept(new Frame.Located(known.whereabouts.last()));
             }
-            review(ticket);
+            review(rank);
         }
     }
 
     void probed(Position.Detail detail) {
-        for (Ticket ticket : ranks.keySet()) {
-            Position position = review(ticket);
+        for (WatchedRank rank : ranks.keySet()) {
+            Position position = review(rank);
             if (position != null) {
                 server.accept(new Frame.Located(
                         position.with(position.code().in(showsCode ? detail : Position.Detail.NONE))));
@@ -113,8 +113,8 @@ final class Lookout {
     }
 
     /** Returns its position, or null if it is not watched. */
-    private @Nullable Position review(Ticket ticket) {
-        Watched known = ranks.get(ticket);
+    private @Nullable Position review(WatchedRank rank) {
+        Watched known = ranks.get(rank);
         Position position = known == null || !known.isWatched.getAsBoolean()
                 ? null
                 : known.whereabouts.position(
@@ -122,12 +122,12 @@ final class Lookout {
                         Math.max(
                                 SHORTEST_SILENCE_MILLIS,
                                 Math.min(stallAfterMillis / 2, 5 * periodMillis(stallAfterMillis))),
-                        () -> Supervisor.isFrozen(ticket.declaration().pid()));
+                        () -> Supervisor.isFrozen(rank.pid()));
         boolean hadStalled = !stalled.isEmpty();
         if (position != null && position.hasStalledFor(stallAfterMillis)) {
-            stalled.add(ticket);
+            stalled.add(rank);
         } else {
-            stalled.remove(ticket);
+            stalled.remove(rank);
         }
         if (hadStalled == stalled.isEmpty()) {
             server.accept(new Frame.Stall(!hadStalled));

@@ -4,7 +4,6 @@ import dev.muster.internal.agent.AgentSettings.Hook;
 import dev.muster.internal.process.Job;
 import dev.muster.internal.process.StartException;
 import dev.muster.internal.process.Supervisor;
-import dev.muster.internal.server.ServerSettings;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
@@ -32,15 +31,11 @@ public final class NodeAgent {
     /**
      * Returns an exit status only if the command could not be started. Otherwise the JVM ends as the command did.
      *
-     * @param embedded for the store inside the agent
+     * @param embedded used only if the hook is on
      * @param warnings lines to print first
      */
     public static int run(
-            List<String> command,
-            AgentSettings settings,
-            ServerSettings embedded,
-            String version,
-            List<String> warnings)
+            List<String> command, AgentSettings settings, EmbeddedHost.Starter embedded, List<String> warnings)
             throws InterruptedException {
         Node node;
         try {
@@ -57,7 +52,7 @@ public final class NodeAgent {
                     command,
                     settings.hook() == Hook.OFF
                             ? null
-                            : new Switchboard(node, settings, embedded, version, agent.journal, agent.console));
+                            : new Switchboard(node, settings, embedded, agent.journal, agent.console));
         } catch (AgentException e) {
             return agent.giveUp(e, StartException.OWN_FAILURE);
         } catch (StartException e) {

@@ -3,7 +3,6 @@ package dev.muster.internal.agent;
 import dev.muster.internal.link.PortAnswer;
 import dev.muster.internal.link.PortAnswer.Referral;
 import dev.muster.internal.link.PortProbe;
-import dev.muster.internal.server.AllowList;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.ChannelFutureListener;
@@ -32,14 +31,7 @@ final class PortClient extends ChannelInboundHandlerAdapter {
     private static final byte HTTP_GET = 'G';
 
     /** What the clients of all ports share. */
-    record Services(
-            Node node,
-            AllowList allowed,
-            Homes homes,
-            Places places,
-            Tickets tickets,
-            EmbeddedServer embedded,
-            Console console) {}
+    record Services(Node node, Homes homes, Places places, Tickets tickets, EmbeddedHost embedded, Console console) {}
 
     private final SocketChannel channel;
     private final HeldPort port;
@@ -56,7 +48,7 @@ final class PortClient extends ChannelInboundHandlerAdapter {
     /** It may stay silent for ever, as the second connection of PyTorch 1.9 to 2.0 does. */
     static void greet(SocketChannel channel, HeldPort port, Services services) {
         InetAddress peer = channel.remoteAddress().getAddress();
-        if (!services.allowed.allows(peer)) {
+        if (!services.embedded.allowed().allows(peer)) {
             services.console.sayOnce(NetUtil.toAddressString(peer) + " was refused on port "
                     + channel.localAddress().getPort()
                     + ". If it is a node of this job, add its address or subnet to --allow.");

@@ -2,8 +2,6 @@ package dev.muster.internal.agent;
 
 import dev.muster.internal.diagnosis.Phrases;
 import dev.muster.internal.process.Supervisor;
-import dev.muster.internal.server.AllowList;
-import dev.muster.internal.server.ServerSettings;
 import dev.muster.internal.transport.Clock;
 import io.netty.channel.Channel;
 import io.netty.channel.EventLoop;
@@ -33,9 +31,8 @@ final class Switchboard {
     private static final long POLL_MILLIS = 20;
 
     private final Node node;
-    private final EmbeddedServer embedded;
+    private final EmbeddedHost embedded;
     private final EventLoop loop;
-    private final AllowList allowed;
     private final Homes homes;
     private final Places places;
     private final Journal journal;
@@ -45,8 +42,7 @@ final class Switchboard {
     private @Nullable Hooks hooks;
 
     /** Throws unless the server takes a link of the job. */
-    Switchboard(
-            Node node, AgentSettings settings, ServerSettings store, String version, Journal journal, Console console)
+    Switchboard(Node node, AgentSettings settings, EmbeddedHost.Starter host, Journal journal, Console console)
             throws AgentException {
         if (!Epoll.isAvailable()) {
             throw new AgentException("cannot load the native code that run needs: " + Epoll.unavailabilityCause());
@@ -56,13 +52,12 @@ final class Switchboard {
         this.console = console;
         LinkCredentials credentials =
                 settings.servers().isEmpty() ? LinkCredentials.NONE : LinkCredentials.read(settings.security());
-        embedded = EmbeddedServer.start(store, version);
+        embedded = host.start();
         loop = embedded.loop();
-        allowed = store.allowed().withLoopback();
         Home server = settings.servers().isEmpty()
                 ? null
                 : Home.server(new Dialer(loop, settings.servers(), credentials), credentials);
-        homes = new Homes(loop, Home.embedded(node, embedded), server, !credentials.isEmpty());
+        homes = new Homes(loop, Home.embedded(node.commandId(), node.host(), embedded), server, !credentials.isEmpty());
         places = new Places(node, homes, settings.job());
         links = new Links(loop, node.host(), places.ownJob().name(), settings, journal, console);
         JobId shown = server == null
@@ -86,8 +81,8 @@ final class Switchboard {
     void serve(Supervisor supervisor, AgentSettings settings, Runnable beforeWorkersStart) {
         loop.execute(() -> {
             Tickets tickets = new Tickets(links, homes);
-            HeldPorts ports = new HeldPorts(
-                    loop, new PortClient.Services(node, allowed, homes, places, tickets, embedded, console));
+            HeldPorts ports =
+                    new HeldPorts(loop, new PortClient.Services(node, homes, places, tickets, embedded, console));
             Surroundings around = new Surroundings(
                     loop, node, homes, places, links, ports, new Prober(loop, node), new Calls(), supervisor, console);
             links.heed(supervisor::wasAskedToStop);
@@ -145,10 +140,10 @@ final class Switchboard {
         // The other nodes may need these ranks' last writes, so this waits for a server that is away.
         start(links::catchUp).join();
         if (exitStatus != 0) {
-            start(() -> links.commandFailed(
-                            exitStatus,
-                            wasStopped,
-                            Objects.requireNonNull(hooks).firstLastWords()))
+            start(() -> {
+                        Hooks.LastWords words = Objects.requireNonNull(hooks).firstLastWords();
+                        return links.commandFailed(exitStatus, wasStopped, words.pid(), words.error());
+                    })
                     .join();
             journal.stopInterruptedRuns();
         }

@@ -25,7 +25,7 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** One declaration on one link, with the loopback port that is that worker's alone. */
-final class Ticket {
+final class Ticket implements WatchedRank {
     private final Uplink link;
     private final Declaration declaration;
     private final boolean isMirror;
@@ -143,7 +143,13 @@ final class Ticket {
         return declaration.hosting() == Hosting.OWN_STORE;
     }
 
-    RankId rankId() {
+    @Override
+    public int pid() {
+        return declaration.pid();
+    }
+
+    @Override
+    public RankId rankId() {
         return new RankId(run, declaration.rank());
     }
 

@@ -1,10 +1,12 @@
 package dev.muster.internal.cli;
 
 import dev.muster.internal.agent.AgentSettings;
+import dev.muster.internal.agent.EmbeddedServer;
 import dev.muster.internal.agent.NodeAgent;
 import dev.muster.internal.cli.client.ServerAddress;
 import dev.muster.internal.process.Headroom;
 import dev.muster.internal.server.AllowList;
+import dev.muster.internal.server.ServerSettings;
 import dev.muster.internal.server.Stores;
 import java.net.InetSocketAddress;
 import java.net.SocketException;
@@ -155,6 +157,7 @@ final class RunCommand implements Callable<Integer> {
         Headroom.require();
         StoreOptions store = new StoreOptions();
         store.allow = allow;
+        ServerSettings hostSettings = store.toSettings(Runtime.getRuntime().maxMemory());
         return NodeAgent.run(
                 command,
                 new AgentSettings(
@@ -177,8 +180,7 @@ final class RunCommand implements Callable<Integer> {
                                 tlsCertificate,
                                 tlsKey,
                                 linkTokenFile)),
-                store.toSettings(Runtime.getRuntime().maxMemory()),
-                Main.version(),
+                () -> EmbeddedServer.start(hostSettings, Main.version()),
                 warnings);
     }
 

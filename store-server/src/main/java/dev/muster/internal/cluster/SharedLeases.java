@@ -78,7 +78,7 @@ public final class SharedLeases {
                     LeaseException.Kind.CONFLICT, "store " + name + " was released just now; ask again");
         }
         Lease lease = read(row);
-        Stores.requireSize(name, lease.worldSize, worldSize);
+        LeaseException.requireSize(name, lease.worldSize, worldSize);
         return lease;
     }
 

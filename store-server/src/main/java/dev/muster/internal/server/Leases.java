@@ -61,7 +61,7 @@ final class Leases {
         } else if (store == null) {
             store = open(name, worldSize);
         } else {
-            Stores.requireSize(name, store.worldSize(), worldSize);
+            LeaseException.requireSize(name, store.worldSize(), worldSize);
         }
         askedAtMillis.put(name, Clock.nowMillis());
         return store;

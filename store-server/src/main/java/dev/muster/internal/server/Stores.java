@@ -186,17 +186,6 @@ public final class Stores implements AutoCloseable {
         return pool.lease(name, worldSize, draining);
     }
 
-    /** Throws unless a lease that exists will do for a job that asks for this size. */
-    public static void requireSize(String name, @Nullable Integer leased, @Nullable Integer wanted)
-            throws LeaseException {
-        if (wanted != null && !wanted.equals(leased)) {
-            throw new LeaseException(
-                    Kind.CONFLICT,
-                    "store " + name + " is leased with " + (leased == null ? "no world size" : "world size " + leased)
-                            + "; release it first, or use another name");
-        }
-    }
-
     /** Opens a lease that this server had before it restarted, on the same port. */
     public void reopenLease(String name, @Nullable Integer worldSize, int port) throws LeaseException {
         leasesFor(name).reopen(name, worldSize, port);
