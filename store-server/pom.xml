@@ -92,7 +92,7 @@
       </resource>
       <resource>
         <directory>src/main/python</directory>
-        <targetPath>dev/muster/internal/agent/hook</targetPath>
+        <targetPath>dev/muster/internal/node/hook/python</targetPath>
         <includes>
           <include>**/*.py</include>
         </includes>

@@ -4,7 +4,7 @@ import static dev.muster.it.benchmark.Exchange.call;
 import static dev.muster.it.benchmark.Exchange.send;
 import static dev.muster.protocol.Reply.Status.READY;
 
-import dev.muster.internal.agent.Fleet;
+import dev.muster.internal.node.link.Fleet;
 import dev.muster.protocol.Blob;
 import dev.muster.protocol.Request;
 import java.io.IOException;

@@ -1,9 +1,9 @@
 package dev.muster.it.benchmark;
 
-import dev.muster.internal.store.Command;
-import dev.muster.internal.store.Effect;
-import dev.muster.internal.store.Store;
-import dev.muster.internal.store.StoreSettings;
+import dev.muster.internal.core.store.Command;
+import dev.muster.internal.core.store.Effect;
+import dev.muster.internal.core.store.Store;
+import dev.muster.internal.core.store.StoreSettings;
 import dev.muster.protocol.Blob;
 import dev.muster.protocol.Reply;
 import dev.muster.protocol.Request;

@@ -1,6 +1,6 @@
 package dev.muster.it.benchmark;
 
-import dev.muster.internal.agent.Fleet;
+import dev.muster.internal.node.link.Fleet;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.embedded.EmbeddedChannel;

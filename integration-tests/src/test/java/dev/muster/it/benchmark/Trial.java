@@ -1,6 +1,6 @@
 package dev.muster.it.benchmark;
 
-import dev.muster.internal.agent.Fleet;
+import dev.muster.internal.node.link.Fleet;
 import dev.muster.it.support.Ports;
 import dev.muster.it.support.Project;
 import dev.muster.it.support.Wait;

@@ -1,6 +1,6 @@
 package dev.muster.internal.cli;
 
-import dev.muster.internal.admin.ShellLines;
+import dev.muster.internal.web.http.ShellLines;
 import io.netty.util.NetUtil;
 import java.net.Inet4Address;
 import java.net.InetAddress;

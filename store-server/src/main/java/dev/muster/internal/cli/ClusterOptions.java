@@ -2,12 +2,12 @@ package dev.muster.internal.cli;
 
 import static dev.muster.internal.cli.StoreOptions.require;
 
-import dev.muster.internal.cluster.ClusterSettings;
-import dev.muster.internal.cluster.PeerAddress;
-import dev.muster.internal.transport.Clock;
-import dev.muster.internal.transport.PortException;
-import dev.muster.internal.transport.TlsIdentity;
-import dev.muster.internal.transport.Transport;
+import dev.muster.internal.host.cluster.ClusterSettings;
+import dev.muster.internal.net.tls.TlsIdentity;
+import dev.muster.internal.net.transport.Clock;
+import dev.muster.internal.net.transport.PeerAddress;
+import dev.muster.internal.net.transport.PortException;
+import dev.muster.internal.net.transport.Transport;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;

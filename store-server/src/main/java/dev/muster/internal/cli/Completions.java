@@ -1,6 +1,6 @@
 package dev.muster.internal.cli;
 
-import static dev.muster.internal.admin.ShellLines.quote;
+import static dev.muster.internal.web.http.ShellLines.quote;
 
 import java.io.IOException;
 import java.nio.file.Files;

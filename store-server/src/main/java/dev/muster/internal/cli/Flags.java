@@ -1,7 +1,7 @@
 package dev.muster.internal.cli;
 
-import dev.muster.internal.server.AllowList;
-import dev.muster.internal.server.ServerSettings;
+import dev.muster.internal.host.shared.ServerSettings;
+import dev.muster.internal.net.access.AllowList;
 import io.netty.util.NetUtil;
 import java.net.InetAddress;
 import java.time.Duration;

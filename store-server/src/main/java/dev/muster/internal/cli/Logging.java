@@ -12,7 +12,7 @@ import ch.qos.logback.core.LayoutBase;
 import ch.qos.logback.core.encoder.LayoutWrappingEncoder;
 import ch.qos.logback.core.spi.ContextAwareBase;
 import com.fasterxml.jackson.annotation.JsonInclude;
-import dev.muster.internal.api.Json;
+import dev.muster.internal.web.api.Json;
 import java.nio.charset.StandardCharsets;
 import java.time.Instant;
 import java.time.format.DateTimeFormatter;

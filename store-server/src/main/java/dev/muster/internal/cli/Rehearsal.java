@@ -1,6 +1,6 @@
 package dev.muster.internal.cli;
 
-import dev.muster.internal.agent.Fleet;
+import dev.muster.internal.node.link.Fleet;
 import dev.muster.protocol.Blob;
 import dev.muster.protocol.Dialect;
 import dev.muster.protocol.Request;

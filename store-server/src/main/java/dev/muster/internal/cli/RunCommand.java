@@ -1,13 +1,12 @@
 package dev.muster.internal.cli;
 
-import dev.muster.internal.agent.AgentSettings;
-import dev.muster.internal.agent.EmbeddedServer;
-import dev.muster.internal.agent.NodeAgent;
 import dev.muster.internal.cli.client.ServerAddress;
-import dev.muster.internal.process.Headroom;
-import dev.muster.internal.server.AllowList;
-import dev.muster.internal.server.ServerSettings;
-import dev.muster.internal.server.Stores;
+import dev.muster.internal.host.Stores;
+import dev.muster.internal.host.shared.ServerSettings;
+import dev.muster.internal.net.access.AllowList;
+import dev.muster.internal.node.NodeAgent;
+import dev.muster.internal.node.common.AgentSettings;
+import dev.muster.internal.node.process.Headroom;
 import java.net.InetSocketAddress;
 import java.net.SocketException;
 import java.nio.file.Path;

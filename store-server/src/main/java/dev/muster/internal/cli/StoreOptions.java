@@ -1,8 +1,8 @@
 package dev.muster.internal.cli;
 
-import dev.muster.internal.server.AllowList;
-import dev.muster.internal.server.ServerSettings;
-import dev.muster.internal.store.StoreSettings;
+import dev.muster.internal.core.store.StoreSettings;
+import dev.muster.internal.host.shared.ServerSettings;
+import dev.muster.internal.net.access.AllowList;
 import dev.muster.protocol.RequestDecoder;
 import java.net.InetAddress;
 import java.net.SocketException;

@@ -1,6 +1,6 @@
 package dev.muster.internal.cli;
 
-import dev.muster.internal.diagnosis.Text;
+import dev.muster.internal.core.text.Text;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;

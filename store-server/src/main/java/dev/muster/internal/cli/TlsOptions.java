@@ -1,11 +1,11 @@
 package dev.muster.internal.cli;
 
-import dev.muster.internal.admin.AdminToken;
-import dev.muster.internal.server.ServerSettings;
-import dev.muster.internal.transport.FlagFile;
-import dev.muster.internal.transport.Pem;
-import dev.muster.internal.transport.ServerTls;
-import dev.muster.internal.transport.TlsIdentity;
+import dev.muster.internal.host.shared.ServerSettings;
+import dev.muster.internal.net.access.AdminToken;
+import dev.muster.internal.net.access.FlagFile;
+import dev.muster.internal.net.tls.Pem;
+import dev.muster.internal.net.tls.ServerTls;
+import dev.muster.internal.net.tls.TlsIdentity;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.security.cert.X509Certificate;

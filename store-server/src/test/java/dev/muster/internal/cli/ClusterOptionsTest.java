@@ -3,7 +3,7 @@ package dev.muster.internal.cli;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import dev.muster.internal.cluster.ClusterSettings;
+import dev.muster.internal.host.cluster.ClusterSettings;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.time.Duration;

@@ -2,10 +2,10 @@ package dev.muster.internal.cli;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.muster.internal.admin.AdminServer;
-import dev.muster.internal.admin.AdminSettings;
-import dev.muster.internal.server.ServerSettings;
-import dev.muster.internal.server.Stores;
+import dev.muster.internal.host.Stores;
+import dev.muster.internal.host.shared.ServerSettings;
+import dev.muster.internal.web.http.AdminServer;
+import dev.muster.internal.web.http.AdminSettings;
 import java.io.IOException;
 import java.net.HttpURLConnection;
 import java.net.InetAddress;

@@ -2,7 +2,7 @@ package dev.muster.internal.testing;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.muster.internal.limits.Refusal;
+import dev.muster.internal.core.limits.Refusal;
 import dev.muster.protocol.Blob;
 import dev.muster.protocol.Reply;
 import dev.muster.protocol.Request;

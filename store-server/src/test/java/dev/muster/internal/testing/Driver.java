@@ -1,15 +1,15 @@
 package dev.muster.internal.testing;
 
-import dev.muster.internal.diagnosis.Diagnosis;
-import dev.muster.internal.diagnosis.Finding;
-import dev.muster.internal.lifetimes.Launches;
-import dev.muster.internal.limits.Refusal;
-import dev.muster.internal.runs.RunEvent;
-import dev.muster.internal.store.Command;
-import dev.muster.internal.store.Effect;
-import dev.muster.internal.store.Store;
-import dev.muster.internal.store.StoreSettings;
-import dev.muster.internal.store.StoreView;
+import dev.muster.internal.core.lifetimes.Launches;
+import dev.muster.internal.core.limits.Refusal;
+import dev.muster.internal.core.runs.RunEvent;
+import dev.muster.internal.core.store.Command;
+import dev.muster.internal.core.store.Effect;
+import dev.muster.internal.core.store.Store;
+import dev.muster.internal.core.store.StoreSettings;
+import dev.muster.internal.core.store.StoreView;
+import dev.muster.internal.explain.diagnosis.Diagnosis;
+import dev.muster.internal.explain.diagnosis.Finding;
 import dev.muster.protocol.Reply;
 import dev.muster.protocol.Request;
 import java.util.HashMap;

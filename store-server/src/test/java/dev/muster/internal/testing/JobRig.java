@@ -1,16 +1,16 @@
 package dev.muster.internal.testing;
 
-import dev.muster.internal.declared.Agent;
-import dev.muster.internal.declared.Declaration;
-import dev.muster.internal.declared.Notice;
-import dev.muster.internal.declared.RunResult;
-import dev.muster.internal.declared.Statement;
-import dev.muster.internal.diagnosis.ErrorTexts;
-import dev.muster.internal.store.Command;
-import dev.muster.internal.store.Effect;
-import dev.muster.internal.store.Store;
-import dev.muster.internal.store.StoreSettings;
-import dev.muster.internal.store.StoreView;
+import dev.muster.internal.core.declared.Agent;
+import dev.muster.internal.core.declared.Declaration;
+import dev.muster.internal.core.declared.Notice;
+import dev.muster.internal.core.declared.RunResult;
+import dev.muster.internal.core.declared.Statement;
+import dev.muster.internal.core.store.Command;
+import dev.muster.internal.core.store.Effect;
+import dev.muster.internal.core.store.Store;
+import dev.muster.internal.core.store.StoreSettings;
+import dev.muster.internal.core.store.StoreView;
+import dev.muster.internal.explain.diagnosis.ErrorTexts;
 import dev.muster.protocol.Reply;
 import dev.muster.protocol.Request;
 import java.util.ArrayDeque;

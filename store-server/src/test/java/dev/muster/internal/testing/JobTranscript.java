@@ -2,17 +2,17 @@ package dev.muster.internal.testing;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.muster.internal.declared.Declaration;
-import dev.muster.internal.declared.Declaration.Expectation;
-import dev.muster.internal.declared.Declaration.Hosting;
-import dev.muster.internal.declared.Declaration.Role;
-import dev.muster.internal.declared.Exit;
-import dev.muster.internal.declared.RunResult;
-import dev.muster.internal.declared.Statement;
-import dev.muster.internal.diagnosis.Diagnosis;
-import dev.muster.internal.diagnosis.Finding;
-import dev.muster.internal.runs.Worker;
-import dev.muster.internal.time.Timers;
+import dev.muster.internal.core.declared.Declaration;
+import dev.muster.internal.core.declared.Declaration.Expectation;
+import dev.muster.internal.core.declared.Declaration.Hosting;
+import dev.muster.internal.core.declared.Declaration.Role;
+import dev.muster.internal.core.declared.Exit;
+import dev.muster.internal.core.declared.RunResult;
+import dev.muster.internal.core.declared.Statement;
+import dev.muster.internal.core.runs.Worker;
+import dev.muster.internal.core.time.Timers;
+import dev.muster.internal.explain.diagnosis.Diagnosis;
+import dev.muster.internal.explain.diagnosis.Finding;
 import dev.muster.protocol.Blob;
 import dev.muster.protocol.Reply;
 import dev.muster.protocol.Request;

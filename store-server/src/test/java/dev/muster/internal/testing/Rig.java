@@ -1,8 +1,8 @@
 package dev.muster.internal.testing;
 
-import dev.muster.internal.runs.Ending;
-import dev.muster.internal.runs.RunEvent;
-import dev.muster.internal.store.StoreView;
+import dev.muster.internal.core.runs.Ending;
+import dev.muster.internal.core.runs.RunEvent;
+import dev.muster.internal.core.store.StoreView;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.IntStream;

@@ -2,8 +2,8 @@ package dev.muster.internal.testing;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.muster.internal.runs.Worker;
-import dev.muster.internal.store.StoreView;
+import dev.muster.internal.core.runs.Worker;
+import dev.muster.internal.core.store.StoreView;
 import dev.muster.protocol.Reply;
 import dev.muster.protocol.Request;
 import java.util.HashMap;

@@ -5,7 +5,7 @@ import dev.muster.internal.cli.client.ClientCommand;
 import dev.muster.internal.cli.client.ClientException;
 import dev.muster.internal.cli.client.JsonText;
 import dev.muster.internal.cli.client.Table;
-import dev.muster.internal.diagnosis.Text;
+import dev.muster.internal.core.text.Text;
 import java.time.Duration;
 import java.util.List;
 import java.util.Locale;

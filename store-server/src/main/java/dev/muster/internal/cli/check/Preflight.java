@@ -4,7 +4,7 @@ import dev.muster.internal.cli.client.AdminClient;
 import dev.muster.internal.cli.client.ClientException;
 import dev.muster.internal.cli.client.JsonText;
 import dev.muster.internal.cli.client.ServerAddress;
-import dev.muster.internal.transport.LocalAddresses;
+import dev.muster.internal.net.transport.LocalAddresses;
 import dev.muster.protocol.Dialect;
 import dev.muster.protocol.Request;
 import dev.muster.protocol.StoreClient;

@@ -1,7 +1,7 @@
 package dev.muster.internal.cli.client;
 
-import dev.muster.internal.admin.AdminToken;
-import dev.muster.internal.transport.ClientTls;
+import dev.muster.internal.net.access.AdminToken;
+import dev.muster.internal.net.tls.ClientTls;
 import java.io.IOException;
 import java.io.InputStream;
 import java.net.HttpURLConnection;

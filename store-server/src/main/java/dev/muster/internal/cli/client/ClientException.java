@@ -1,6 +1,6 @@
 package dev.muster.internal.cli.client;
 
-import dev.muster.internal.diagnosis.Text;
+import dev.muster.internal.core.text.Text;
 
 /** Why a client subcommand cannot go on, in words that are safe for its user's terminal. */
 public final class ClientException extends Exception {

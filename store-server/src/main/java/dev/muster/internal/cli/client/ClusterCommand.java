@@ -1,8 +1,8 @@
 package dev.muster.internal.cli.client;
 
-import dev.muster.internal.admin.AdminToken;
-import dev.muster.internal.diagnosis.Phrases;
-import dev.muster.internal.diagnosis.Text;
+import dev.muster.internal.core.text.Text;
+import dev.muster.internal.explain.diagnosis.Phrases;
+import dev.muster.internal.net.access.AdminToken;
 import java.net.HttpURLConnection;
 import java.nio.file.Path;
 import java.time.Duration;

@@ -1,6 +1,6 @@
 package dev.muster.internal.cli.client;
 
-import dev.muster.internal.diagnosis.Text;
+import dev.muster.internal.core.text.Text;
 import tools.jackson.databind.JsonNode;
 import tools.jackson.databind.json.JsonMapper;
 import tools.jackson.databind.node.JsonNodeFactory;

@@ -1,6 +1,6 @@
 package dev.muster.internal.cli.client;
 
-import dev.muster.internal.admin.AdminToken;
+import dev.muster.internal.net.access.AdminToken;
 import java.io.IOException;
 import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;

@@ -1,6 +1,6 @@
 package dev.muster.internal.cli.client;
 
-import dev.muster.internal.admin.AdminSettings;
+import dev.muster.internal.web.http.AdminSettings;
 import java.util.Map;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;

@@ -1,6 +1,6 @@
 package dev.muster.internal.cli.client;
 
-import dev.muster.internal.diagnosis.Phrases;
+import dev.muster.internal.explain.diagnosis.Phrases;
 import java.net.HttpURLConnection;
 import java.time.Duration;
 import picocli.CommandLine.Command;

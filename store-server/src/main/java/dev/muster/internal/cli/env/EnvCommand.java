@@ -1,6 +1,5 @@
 package dev.muster.internal.cli.env;
 
-import dev.muster.internal.admin.AdminSettings;
 import dev.muster.internal.cli.client.AdminClient;
 import dev.muster.internal.cli.client.ClientCommand;
 import dev.muster.internal.cli.client.ClientException;
@@ -8,7 +7,8 @@ import dev.muster.internal.cli.client.JsonText;
 import dev.muster.internal.cli.client.ServerAddress;
 import dev.muster.internal.cli.env.Recipe.Placement;
 import dev.muster.internal.cli.env.Recipe.Stack;
-import dev.muster.internal.transport.LocalAddresses;
+import dev.muster.internal.net.transport.LocalAddresses;
+import dev.muster.internal.web.http.AdminSettings;
 import java.net.InetAddress;
 import java.net.UnknownHostException;
 import java.util.List;

@@ -1,7 +1,7 @@
 package dev.muster.internal.cli.env;
 
-import dev.muster.internal.admin.ShellLines;
 import dev.muster.internal.cli.client.ServerAddress;
+import dev.muster.internal.web.http.ShellLines;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;

@@ -1,6 +1,6 @@
 package dev.muster.internal.cli.reap;
 
-import static dev.muster.internal.diagnosis.Phrases.count;
+import static dev.muster.internal.explain.diagnosis.Phrases.count;
 
 import dev.muster.internal.cli.client.AdminClient;
 import dev.muster.internal.cli.client.ClientCommand;
@@ -11,8 +11,8 @@ import dev.muster.internal.cli.reap.ProcFs.Life;
 import dev.muster.internal.cli.reap.ProcFs.LocalProcess;
 import dev.muster.internal.cli.reap.ReapPlan.Target;
 import dev.muster.internal.cli.reap.Reaper.Outcome;
-import dev.muster.internal.diagnosis.Text;
-import dev.muster.internal.transport.LocalAddresses;
+import dev.muster.internal.core.text.Text;
+import dev.muster.internal.net.transport.LocalAddresses;
 import io.netty.util.NetUtil;
 import java.io.IOException;
 import java.net.InetAddress;

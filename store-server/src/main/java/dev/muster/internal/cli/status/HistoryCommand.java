@@ -5,7 +5,7 @@ import static dev.muster.internal.cli.client.JsonText.text;
 import dev.muster.internal.cli.client.AdminClient;
 import dev.muster.internal.cli.client.ClientCommand;
 import dev.muster.internal.cli.client.ClientException;
-import dev.muster.internal.diagnosis.Phrases;
+import dev.muster.internal.explain.diagnosis.Phrases;
 import java.time.Instant;
 import java.time.ZoneId;
 import java.time.format.DateTimeFormatter;

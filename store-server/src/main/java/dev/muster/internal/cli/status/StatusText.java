@@ -1,13 +1,13 @@
 package dev.muster.internal.cli.status;
 
 import static dev.muster.internal.cli.client.JsonText.text;
-import static dev.muster.internal.diagnosis.Phrases.count;
+import static dev.muster.internal.explain.diagnosis.Phrases.count;
 
 import dev.muster.internal.cli.client.JsonText;
 import dev.muster.internal.cli.client.ServerAddress;
 import dev.muster.internal.cli.client.Table;
-import dev.muster.internal.diagnosis.Advice;
-import dev.muster.internal.diagnosis.Phrases;
+import dev.muster.internal.explain.diagnosis.Advice;
+import dev.muster.internal.explain.diagnosis.Phrases;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;

@@ -3,8 +3,8 @@ package dev.muster.internal.cli.reap;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.muster.internal.cli.client.JsonText;
-import dev.muster.internal.link.BareAgent;
-import dev.muster.internal.link.LocalServer;
+import dev.muster.internal.host.jobs.BareAgent;
+import dev.muster.internal.host.jobs.LocalServer;
 import org.junit.jupiter.api.Test;
 
 class ServerReportTest {

@@ -4,9 +4,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.muster.internal.cli.client.JsonText;
 import dev.muster.internal.cli.client.ServerAddress;
-import dev.muster.internal.declared.Exit;
-import dev.muster.internal.link.BareAgent;
-import dev.muster.internal.link.LocalServer;
+import dev.muster.internal.core.declared.Exit;
+import dev.muster.internal.host.jobs.BareAgent;
+import dev.muster.internal.host.jobs.LocalServer;
 import org.junit.jupiter.api.Test;
 
 class DeclaredStatusTest {

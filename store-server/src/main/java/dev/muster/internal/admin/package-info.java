@@ -1,5 +1,0 @@
-/** The HTTP port: health, metrics, the API and the status page. */
-@NullMarked
-package dev.muster.internal.admin;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,17 @@
+package dev.muster.internal.core.state;
+
+/**
+ * The versions of what a log's entries do, and of the bytes of entries and snapshots. A logged command never changes its
+ * meaning: new behaviour is a new command under a new version, which a cluster uses once every member knows it.
+ */
+public final class Rules {
+    /** Each member matched a rank's error against a list of phrases. */
+    public static final int FIRST = 1;
+
+    /** The leader logs its verdict on an error. Agents may declare the ports that they hold, and plain clients. */
+    public static final int SECOND = 2;
+
+    public static final int NEWEST = SECOND;
+
+    private Rules() {}
+}

@@ -1,0 +1,34 @@
+package dev.muster.internal.core.store;
+
+import dev.muster.internal.core.declared.Roster;
+import dev.muster.internal.core.declared.RunResult;
+import dev.muster.internal.core.runs.RunSummary;
+import java.util.Arrays;
+import java.util.List;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A run that is over, as its store last saw it.
+ *
+ * @param roster null if the run is inferred
+ * @param cutShort whether its store closed while it was open
+ */
+public record EndedRun(
+        String store, RunSummary run, @Nullable Roster roster, boolean cutShort) {
+    public static final String UNKNOWN = "unknown";
+    public static final List<String> OUTCOMES = Stream.concat(
+                    Arrays.stream(RunResult.Outcome.values()).map(RunResult.Outcome::label), Stream.of(UNKNOWN))
+            .toList();
+
+    public String outcome() {
+        return roster == null || (cutShort && roster.firstFailure() == null)
+                ? UNKNOWN
+                : roster.outcome().label();
+    }
+
+    /** For keeping: a large run's seats take much room, and its history does not show them. */
+    public EndedRun withoutSeats() {
+        return new EndedRun(store, run, roster == null ? null : roster.withoutEntries(), cutShort);
+    }
+}

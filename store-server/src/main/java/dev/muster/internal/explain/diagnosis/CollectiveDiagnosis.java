@@ -1,0 +1,102 @@
+package dev.muster.internal.explain.diagnosis;
+
+import dev.muster.internal.core.declared.Roster;
+import dev.muster.internal.core.store.StoreView;
+import dev.muster.internal.explain.positions.Position;
+import dev.muster.internal.explain.positions.RankId;
+import dev.muster.internal.explain.positions.Survey;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** Finds the runs of a job whose ranks are stuck in collectives, where no store can see them. */
+public final class CollectiveDiagnosis {
+    /** A rank that never came under `muster run` is named only in a world that is small enough to list. */
+    private static final int MOST_UNSEEN_RANKS = 1 << 16;
+
+    private CollectiveDiagnosis() {}
+
+    public static List<Finding> of(String store, StoreView view, Survey survey, long stallAfterMillis) {
+        return survey.ranks().isEmpty()
+                ? List.of()
+                : view.runs().stream()
+                        .filter(run -> run.state() != StoreView.Phase.STALE)
+                        .flatMap(run -> Stream.ofNullable(of(store, run, survey, stallAfterMillis)))
+                        .toList();
+    }
+
+    private static @Nullable Finding of(String store, StoreView.Run run, Survey survey, long stallAfterMillis) {
+        Roster roster = Objects.requireNonNull(run.roster());
+        if (!roster.isFull() && !roster.watched()) {
+            return null;
+        }
+        Map<Integer, Roster.Entry> seats = new TreeMap<>();
+        Map<Integer, Position> positions = new TreeMap<>();
+        for (Roster.Entry seat : roster.entries()) {
+            seats.put(seat.rank(), seat);
+            Position position = survey.position(run.number(), seat.rank());
+            // The survey is a little older than the view.
+            if (position != null && seat.present() == (position.state() != Position.State.LEFT)) {
+                positions.put(seat.rank(), position);
+            }
+        }
+        Set<Integer> everyRank = new HashSet<>(seats.keySet());
+        if (roster.worldSize() - seats.size() <= MOST_UNSEEN_RANKS) {
+            IntStream.range(0, roster.worldSize()).forEach(everyRank::add);
+        }
+        Set<Integer> onStore = run.members().stream()
+                .filter(member -> member.waiting() != null)
+                .flatMap(member -> Stream.ofNullable(member.worker().rank()))
+                .collect(Collectors.toSet());
+        CollectiveWaits waits = new CollectiveWaits(positions, everyRank, onStore, stallAfterMillis);
+        if (!waits.isStuck()) {
+            return null;
+        }
+        CollectiveSentences sentences = new CollectiveSentences(waits, seats);
+        List<Integer> waiters = waits.waiting().stream()
+                .flatMap(cluster -> cluster.ranks().stream())
+                .map(Position::rank)
+                .sorted()
+                .toList();
+        List<Integer> named = Stream.of(
+                        waits.holdouts().stream()
+                                .filter(sentences::isLate)
+                                .map(CollectiveWaits.Holdout::rank)
+                                .toList(),
+                        waits.holdouts().stream()
+                                .filter(holdout -> holdout.position() != null)
+                                .map(CollectiveWaits.Holdout::rank)
+                                .toList(),
+                        // These run without `muster run`, so the ranks that wait for them are the healthy ones.
+                        waits.holdouts().stream()
+                                .map(CollectiveWaits.Holdout::rank)
+                                .filter(rank -> !seats.containsKey(rank))
+                                .toList())
+                .filter(ranks -> !ranks.isEmpty())
+                .findFirst()
+                .orElse(waiters);
+        return new Finding(
+                Finding.Kind.STUCK_COLLECTIVE,
+                new Finding.Place(store, run.number(), null),
+                "",
+                sentences.message(),
+                sentences.advice(store),
+                Ranks.of(named.stream().mapToInt(rank -> rank)),
+                named.stream()
+                        .flatMap(rank -> Stream.ofNullable(seats.get(rank)))
+                        .map(Roster.Entry::worker)
+                        .toList(),
+                waiters.stream()
+                        .mapToLong(rank -> Objects.requireNonNull(survey.ranks().get(new RankId(run.number(), rank)))
+                                .sinceMillis())
+                        .min()
+                        .orElseThrow());
+    }
+}

@@ -1,0 +1,87 @@
+package dev.muster.internal.explain.diagnosis;
+
+import dev.muster.internal.core.runs.Worker;
+import dev.muster.internal.core.state.StateReader;
+import dev.muster.internal.core.state.StateWriter;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Locale;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Something that is wrong now. All its text is {@linkplain Text printable}.
+ *
+ * @param topic tells apart findings of one kind in one place, and stays the same while the trouble lasts
+ * @param ranks the ranks at fault, or the waiting ones for a stalled wait; counted within the place's group
+ * @param workers the connections concerned; for a missing rank, those that wait for it
+ */
+public record Finding(
+        Kind kind,
+        Place place,
+        String topic,
+        String message,
+        String advice,
+        Ranks ranks,
+        List<Worker> workers,
+        long sinceMillis) {
+
+    /** Causes come before their symptoms, and findings are shown in this order. */
+    public enum Kind {
+        LAUNCH_MISMATCH,
+        DUPLICATE_RANK,
+        LOST_WORKER,
+        MISSING_RANK,
+        STORE_BYPASSED,
+        PORT_SHARED,
+        STALE_WORKER,
+        STUCK_COLLECTIVE,
+        STALLED_WAIT,
+        REFUSED_CLIENT;
+
+        public String label() {
+            return name().toLowerCase(Locale.ROOT).replace('_', '-');
+        }
+    }
+
+    /**
+     * Where the trouble is.
+     *
+     * @param store null for the admin port
+     * @param group a subgroup's name; null for the run's own group
+     */
+    public record Place(
+            @Nullable String store,
+            @Nullable Long run,
+            @Nullable String group) {}
+
+    /** Equal for the same trouble at two moments, although the message's counts and ages move. */
+    public Object identity() {
+        return Arrays.asList(kind, place, topic);
+    }
+
+    /** A finding that lapses and returns with the same beginning is the same trouble still. */
+    public Object episode() {
+        return List.of(identity(), sinceMillis);
+    }
+
+    public void writeTo(StateWriter out) {
+        out.text(kind.name())
+                .optional(place.store, out::unicode)
+                .optional(place.run, out::number)
+                .optional(place.group, out::unicode);
+        ranks.writeTo(out.unicode(topic).unicode(message).unicode(advice));
+        out.each(workers, worker -> worker.writeTo(out)).number(sinceMillis);
+    }
+
+    public static Finding read(StateReader in) {
+        return new Finding(
+                Kind.valueOf(in.text()),
+                new Place(in.optional(in::unicode), in.optional(in::number), in.optional(in::unicode)),
+                in.unicode(),
+                in.unicode(),
+                in.unicode(),
+                Ranks.read(in),
+                in.list(() -> Worker.read(in)),
+                in.number());
+    }
+}

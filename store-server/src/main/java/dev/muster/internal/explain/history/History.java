@@ -1,0 +1,94 @@
+package dev.muster.internal.explain.history;
+
+import java.util.ArrayDeque;
+import java.util.List;
+import java.util.TreeMap;
+import java.util.function.LongFunction;
+import org.jspecify.annotations.Nullable;
+
+/** The latest ended runs. Those with trouble have room of their own, so that a re-init loop cannot push them out. Thread-safe. */
+public final class History implements Ledger {
+    public static final int MOST_RUNS = 10_000;
+    private static final long MOST_CHARS = 8 << 20;
+
+    /** What to leave out. A null lets everything through. */
+    public record Filter(
+            @Nullable String job,
+            @Nullable String outcome,
+            @Nullable String search,
+            long beforeId) {
+        boolean admits(PastRun run) {
+            return (job == null || job.equals(run.job()))
+                    && (outcome == null || outcome.equals(run.outcome()))
+                    && (search == null || run.mentions(search));
+        }
+    }
+
+    private final class Half {
+        private final ArrayDeque<PastRun> runs = new ArrayDeque<>();
+        private long chars;
+
+        void add(PastRun run) {
+            runs.add(run);
+            chars += run.chars();
+            while (runs.size() > MOST_RUNS / 2 || chars > MOST_CHARS / 2) {
+                PastRun oldest = runs.remove();
+                chars -= oldest.chars();
+                byId.remove(oldest.id());
+            }
+        }
+    }
+
+    private final TreeMap<Long, PastRun> byId = new TreeMap<>();
+    private Half troubled = new Half();
+    private Half quiet = new Half();
+    private long lastId;
+
+    @Override
+    public void file(List<PastRun> runs) {
+        runs.forEach(run -> add(run::withId));
+    }
+
+    /** The run is made with its id. */
+    public synchronized void add(LongFunction<PastRun> run) {
+        restore(run.apply(lastId + 1));
+    }
+
+    /** Newest first. */
+    public List<PastRun> find(Filter filter, int most) {
+        List<PastRun> candidates;
+        synchronized (this) {
+            candidates = List.copyOf(
+                    byId.headMap(filter.beforeId, false).descendingMap().values());
+        }
+        return candidates.stream().filter(filter::admits).limit(most).toList();
+    }
+
+    /** For a member that takes its state from a snapshot. */
+    public synchronized void replaceAll(List<PastRun> runs) {
+        byId.clear();
+        troubled = new Half();
+        quiet = new Half();
+        lastId = 0;
+        runs.forEach(this::restore);
+    }
+
+    /** Returns false if its id is taken. */
+    synchronized boolean restore(PastRun run) {
+        if (byId.putIfAbsent(run.id(), run) != null) {
+            return false;
+        }
+        lastId = Math.max(lastId, run.id());
+        (run.hadTrouble() ? troubled : quiet).add(run);
+        return true;
+    }
+
+    synchronized long lastId() {
+        return lastId;
+    }
+
+    /** Oldest first. */
+    public synchronized List<PastRun> after(long id) {
+        return List.copyOf(byId.tailMap(id, false).values());
+    }
+}

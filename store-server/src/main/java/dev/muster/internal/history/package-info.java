@@ -1,5 +1,0 @@
-/** Ended runs, in memory and in a file. */
-@NullMarked
-package dev.muster.internal.history;
-
-import org.jspecify.annotations.NullMarked;

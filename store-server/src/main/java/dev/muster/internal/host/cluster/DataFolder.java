@@ -1,0 +1,180 @@
+package dev.muster.internal.host.cluster;
+
+import dev.muster.internal.core.text.Text;
+import dev.muster.internal.net.transport.PeerAddress;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.nio.channels.FileChannel;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.AccessDeniedException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.util.List;
+import java.util.stream.Stream;
+import org.apache.ratis.thirdparty.com.google.common.base.Throwables;
+import org.apache.ratis.util.AtomicFileOutputStream;
+import org.jspecify.annotations.Nullable;
+import tools.jackson.core.JacksonException;
+import tools.jackson.databind.JsonNode;
+import tools.jackson.databind.json.JsonMapper;
+
+/** The {@code --data-dir}: private, locked by one process, and checked before anything in it is written. */
+final class DataFolder {
+    /** For a segment of the log, and the snapshot of a small state. */
+    private static final long LEAST_FREE_BYTES = 16 << 20;
+
+    private static final String MANIFEST = "member.json";
+    private static final String UNFINISHED_MANIFEST = MANIFEST + AtomicFileOutputStream.TMP_EXTENSION;
+    private static final String LOCK = "lock";
+    private static final String RAFT = "raft";
+    private static final int MOST_MANIFEST_BYTES = 64 * 1024;
+
+    private final Path root;
+
+    /** The lock lasts for as long as this is open and reachable. */
+    private final FileChannel lock;
+
+    private volatile @Nullable Manifest manifest;
+
+    private DataFolder(Path root, FileChannel lock) {
+        this.root = root;
+        this.lock = lock;
+    }
+
+    /** The exception's message is fit for the user. */
+    static DataFolder open(ClusterSettings settings) throws IOException {
+        Path root = settings.dataDir().toAbsolutePath();
+        try {
+            if (Files.exists(root) && !Files.isDirectory(root)) {
+                throw new IOException("it is a file, not a folder");
+            } else if (!Files.exists(root)) {
+                Files.createDirectories(root);
+            }
+            // First, so that not even a lock is left in a folder that is not this member's.
+            requireOwn(readManifest(root), settings.self());
+            DataFolder folder = new DataFolder(
+                    root, FileChannel.open(root.resolve(LOCK), StandardOpenOption.CREATE, StandardOpenOption.WRITE));
+            folder.take();
+            return folder;
+        } catch (AccessDeniedException e) {
+            throw unusable(root, "this user may not use " + e.getFile());
+        } catch (IOException e) {
+            throw unusable(root, String.valueOf(e.getMessage()));
+        }
+    }
+
+    /** Null while the folder is empty. */
+    @Nullable
+    Manifest manifest() {
+        return manifest;
+    }
+
+    Path raftFolder() {
+        return root.resolve(RAFT);
+    }
+
+    long freeBytes() {
+        return root.toFile().getUsableSpace();
+    }
+
+    void write(Manifest next) throws IOException {
+        try (OutputStream out =
+                new AtomicFileOutputStream(root.resolve(MANIFEST).toFile())) {
+            out.write((JsonMapper.shared().writeValueAsString(next) + "\n").getBytes(StandardCharsets.UTF_8));
+        }
+        manifest = next;
+    }
+
+    /** For a write that has failed. What was there before is whole. */
+    String explain(Throwable failure) {
+        Throwable cause = Throwables.getRootCause(failure);
+        boolean isFull = String.valueOf(cause.getMessage()).contains("No space left") || freeBytes() == 0;
+        return describe(
+                root,
+                isFull
+                        ? "its disk is full. Make room and start again; nothing that was acknowledged is lost"
+                        : cause.toString());
+    }
+
+    String describe(String trouble) {
+        return describe(root, trouble);
+    }
+
+    private void take() throws IOException {
+        try {
+            if (lock.tryLock() == null) {
+                throw new IOException("another Muster is using it");
+            }
+            Manifest found = readManifest(root);
+            if (freeBytes() < LEAST_FREE_BYTES) {
+                throw new IOException("its disk is full: " + (freeBytes() >> 20) + " MiB are free, and "
+                        + (LEAST_FREE_BYTES >> 20) + " are needed");
+            } else if (found != null) {
+                LogCheck.verify(raftFolder().resolve(found.group()), found.applied());
+            }
+            // Values rest here, and whoever can write them can run code on the workers.
+            Files.setPosixFilePermissions(root, PosixFilePermissions.fromString("rwx------"));
+            manifest = found;
+        } catch (IOException e) {
+            lock.close();
+            throw e;
+        }
+    }
+
+    private static @Nullable Manifest readManifest(Path root) throws IOException {
+        if (!Files.exists(root.resolve(MANIFEST))) {
+            requireEmpty(root);
+            return null;
+        }
+        try (InputStream in = Files.newInputStream(root.resolve(MANIFEST))) {
+            JsonNode fields = JsonMapper.shared().readTree(in.readNBytes(MOST_MANIFEST_BYTES));
+            int format = fields.path("format").asInt(0);
+            if (format > Manifest.FORMAT) {
+                throw new IOException(
+                        "it has format " + format + ", from a newer Muster; this one reads " + Manifest.FORMAT);
+            } else if (format < 1) {
+                throw LogCheck.damaged(MANIFEST + " names no format");
+            }
+            return JsonMapper.shared().treeToValue(fields, Manifest.class);
+        } catch (JacksonException e) {
+            throw LogCheck.damaged(MANIFEST + " cannot be read");
+        }
+    }
+
+    private static void requireEmpty(Path root) throws IOException {
+        try (Stream<Path> files = Files.list(root)) {
+            List<String> names = files.map(file -> file.getFileName().toString())
+                    .filter(name ->
+                            !List.of(LOCK, UNFINISHED_MANIFEST, "lost+found").contains(name))
+                    .sorted()
+                    .toList();
+            if (names.equals(List.of(RAFT))) {
+                throw LogCheck.damaged(MANIFEST + " is missing");
+            } else if (!names.isEmpty()) {
+                throw new IOException("it is not Muster's: it holds " + Text.printable(names.get(0))
+                        + ". Name an empty or a new folder");
+            }
+        }
+    }
+
+    private static void requireOwn(@Nullable Manifest found, @Nullable PeerAddress self) throws IOException {
+        if (found != null && !found.address().equals(self == null ? "" : self.toString())) {
+            throw new IOException("it belongs to "
+                    + (found.address().isEmpty()
+                            ? "a server without --peers"
+                            : "the cluster member at " + Text.printable(found.address()))
+                    + ", and this is " + (self == null ? "a server without --peers" : "the member at " + self));
+        }
+    }
+
+    private static IOException unusable(Path root, String why) {
+        return new IOException(describe(root, why));
+    }
+
+    private static String describe(Path root, String trouble) {
+        return "cannot use --data-dir " + root + ": " + trouble + ".";
+    }
+}

@@ -1,0 +1,139 @@
+package dev.muster.internal.host.cluster;
+
+import dev.muster.internal.net.tls.TlsIdentity;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Predicate;
+import org.apache.ratis.RaftConfigKeys;
+import org.apache.ratis.client.RaftClientConfigKeys;
+import org.apache.ratis.conf.Parameters;
+import org.apache.ratis.conf.RaftProperties;
+import org.apache.ratis.grpc.GrpcConfigKeys;
+import org.apache.ratis.grpc.GrpcTlsConfig;
+import org.apache.ratis.security.TlsConf;
+import org.apache.ratis.server.RaftServerConfigKeys;
+import org.apache.ratis.thirdparty.io.grpc.Grpc;
+import org.apache.ratis.thirdparty.io.grpc.Metadata;
+import org.apache.ratis.thirdparty.io.grpc.ServerCall;
+import org.apache.ratis.thirdparty.io.grpc.ServerCallHandler;
+import org.apache.ratis.thirdparty.io.grpc.ServerInterceptor;
+import org.apache.ratis.thirdparty.io.grpc.Status;
+import org.apache.ratis.thirdparty.io.netty.handler.ssl.SslProvider;
+import org.apache.ratis.util.SizeInBytes;
+import org.apache.ratis.util.TimeDuration;
+import org.jspecify.annotations.Nullable;
+
+/** How Ratis is set up. */
+final class RaftTuning {
+    /** A follower helps elect nobody for this long after it has heard from its leader. Half of it elected nobody under load. */
+    static final long SHORTEST_TIMEOUT_MILLIS = 1000;
+
+    static final long LONGEST_TIMEOUT_MILLIS = 2000;
+
+    /** The log on disk depends on it, so it may only rise. */
+    static final SizeInBytes MOST_ENTRY_SIZE = SizeInBytes.valueOf("2MB");
+
+    private RaftTuning() {}
+
+    static RaftProperties forClient() {
+        RaftProperties properties = new RaftProperties();
+        RaftClientConfigKeys.Rpc.setRequestTimeout(properties, millis(4000));
+        GrpcConfigKeys.setUseEpoll(properties, false);
+        GrpcConfigKeys.Client.setWorkerGroupSize(properties, 1);
+        return properties;
+    }
+
+    static RaftProperties forServer(Path storage, String host, int port, boolean isAlone) {
+        RaftProperties properties = forClient();
+        RaftConfigKeys.Rpc.setType(properties, new WatchedRpc());
+        RaftServerConfigKeys.setStorageDir(properties, List.of(storage.toFile()));
+        GrpcConfigKeys.Server.setHost(properties, host);
+        GrpcConfigKeys.Server.setPort(properties, port);
+        GrpcConfigKeys.Server.setBossGroupSize(properties, 1);
+        GrpcConfigKeys.Server.setWorkerGroupSize(properties, 1);
+        setElections(properties, isAlone);
+        setLog(properties);
+        // Each member takes a snapshot when it stops, and otherwise when its LogApplier asks for one.
+        RaftServerConfigKeys.Snapshot.setAutoTriggerEnabled(properties, true);
+        RaftServerConfigKeys.Snapshot.setAutoTriggerThreshold(properties, Long.MAX_VALUE);
+        RaftServerConfigKeys.Snapshot.setCreationGap(properties, 1);
+        RaftServerConfigKeys.Snapshot.setRetentionFileNum(properties, 1);
+        GrpcConfigKeys.Server.setInstallSnapshotRequestTimeout(properties, millis(5000));
+        RaftServerConfigKeys.setStagingTimeout(properties, millis(60_000));
+        // Nothing is sent to Ratis twice: the links' own numbers deduplicate.
+        RaftServerConfigKeys.RetryCache.setExpiryTime(properties, millis(5000));
+        return properties;
+    }
+
+    static Parameters parameters(@Nullable TlsIdentity tls) {
+        Parameters parameters = new Parameters();
+        if (tls != null) {
+            GrpcConfigKeys.TLS.setConf(
+                    parameters,
+                    GrpcTlsConfig.newBuilder()
+                            .setSslProvider(SslProvider.JDK)
+                            .setPrivateKey(new TlsConf.PrivateKeyConf(tls.key()))
+                            .setKeyCertificates(new TlsConf.CertificatesConf(tls.chain()))
+                            .setTrustCertificates(new TlsConf.CertificatesConf(tls.authorities()))
+                            .setMutualTls(true)
+                            .build());
+        }
+        return parameters;
+    }
+
+    /** Has the peer port refuse every call from a host that is not allowed. */
+    static void admit(Parameters parameters, Predicate<InetAddress> allowed) {
+        GrpcConfigKeys.Server.setServicesCustomizer(
+                parameters,
+                (server, services) -> server.intercept(new ServerInterceptor() {
+                    @Override
+                    public <Q, A> ServerCall.Listener<Q> interceptCall(
+                            ServerCall<Q, A> call, Metadata headers, ServerCallHandler<Q, A> next) {
+                        if (call.getAttributes().get(Grpc.TRANSPORT_ATTR_REMOTE_ADDR) instanceof InetSocketAddress peer
+                                && allowed.test(peer.getAddress())) {
+                            return next.startCall(call, headers);
+                        }
+                        call.close(
+                                Status.PERMISSION_DENIED.withDescription("this host is not in its --allow"),
+                                new Metadata());
+                        return new ServerCall.Listener<>() {};
+                    }
+                }));
+    }
+
+    private static void setElections(RaftProperties properties, boolean isAlone) {
+        RaftServerConfigKeys.Rpc.setTimeoutMin(properties, millis(SHORTEST_TIMEOUT_MILLIS));
+        RaftServerConfigKeys.Rpc.setTimeoutMax(properties, millis(LONGEST_TIMEOUT_MILLIS));
+        if (isAlone) {
+            RaftServerConfigKeys.Rpc.setFirstElectionTimeoutMin(properties, millis(10));
+            RaftServerConfigKeys.Rpc.setFirstElectionTimeoutMax(properties, millis(20));
+        }
+        // A leader that has stepped down would stand aside for 10 s, though it may be the only one that can win.
+        RaftServerConfigKeys.LeaderElection.setLeaderStepDownWaitTime(properties, millis(LONGEST_TIMEOUT_MILLIS));
+        // A member that was frozen for a minute would shut down.
+        RaftServerConfigKeys.setCloseThreshold(properties, TimeDuration.valueOf(3650, TimeUnit.DAYS));
+    }
+
+    private static void setLog(RaftProperties properties) {
+        RaftServerConfigKeys.Log.setLogMetadataEnabled(properties, false);
+        RaftServerConfigKeys.Log.setSegmentSizeMax(properties, SizeInBytes.valueOf("8MB"));
+        RaftServerConfigKeys.Log.setPreallocatedSize(properties, SizeInBytes.valueOf("1MB"));
+        RaftServerConfigKeys.Log.setSegmentCacheNumMax(properties, 2);
+        RaftServerConfigKeys.Log.setWriteBufferSize(
+                properties, SizeInBytes.valueOf(MOST_ENTRY_SIZE.getSize() + Long.BYTES));
+        RaftServerConfigKeys.Log.setPurgeUptoSnapshotIndex(properties, true);
+        RaftServerConfigKeys.Log.setPurgeGap(properties, 1);
+        RaftServerConfigKeys.Log.Appender.setBufferByteLimit(properties, MOST_ENTRY_SIZE);
+        RaftServerConfigKeys.Log.Appender.setSnapshotChunkSizeMax(properties, MOST_ENTRY_SIZE);
+        RaftServerConfigKeys.Log.Appender.setWaitTimeMin(properties, TimeDuration.ZERO);
+        // A member that is back would wait up to 5 s to be noticed.
+        RaftServerConfigKeys.Log.Appender.setRetryPolicy(properties, "10ms,3, 250ms," + Integer.MAX_VALUE / 2);
+    }
+
+    private static TimeDuration millis(long millis) {
+        return TimeDuration.valueOf(millis, TimeUnit.MILLISECONDS);
+    }
+}

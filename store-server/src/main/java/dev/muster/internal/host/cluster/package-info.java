@@ -1,0 +1,5 @@
+/** A server with a data folder, alone or in a cluster. Only this room knows Apache Ratis. */
+@NullMarked
+package dev.muster.internal.host.cluster;
+
+import org.jspecify.annotations.NullMarked;

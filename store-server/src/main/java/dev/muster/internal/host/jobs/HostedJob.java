@@ -1,0 +1,133 @@
+package dev.muster.internal.host.jobs;
+
+import dev.muster.internal.core.store.StoreView;
+import dev.muster.internal.core.time.Timers;
+import dev.muster.internal.host.replica.Outage;
+import dev.muster.internal.host.replica.Replica;
+import dev.muster.internal.host.replica.SharedJob;
+import dev.muster.internal.host.shared.Allowance;
+import dev.muster.internal.host.shared.ServedStore;
+import dev.muster.internal.host.shared.SlicedView;
+import dev.muster.internal.net.transport.Clock;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.List;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+
+/** A job under {@code muster run}, as the admin port sees it. A follower shows its own copy. Any thread may call the public methods. */
+public final class HostedJob implements ServedStore {
+    /** What other threads may know of the job's state. */
+    private record Status(boolean hasDeclared, long idleSinceMillis, long stallAfterMillis, Outage outage) {}
+
+    private final JobHost host;
+    private final SharedJob state;
+    private final Surveys surveys;
+    private final Set<HostedLink> links = ConcurrentHashMap.newKeySet();
+    private volatile Status status;
+    private volatile List<String> absentHosts = List.of();
+
+    HostedJob(JobHost host, SharedJob state, Allowance forPositions) {
+        this.host = host;
+        this.state = state;
+        this.surveys = new Surveys(host.loop(), forPositions);
+        this.status = statusOf(state);
+    }
+
+    @Override
+    public String name() {
+        return state.name();
+    }
+
+    @Override
+    public int port() {
+        return 0;
+    }
+
+    @Override
+    public boolean leased() {
+        return false;
+    }
+
+    @Override
+    public CompletableFuture<StoreView> view() {
+        return SlicedView.take(host.loop(), () -> {}, () -> state.beginView(Clock.nowMillis()), () -> 0);
+    }
+
+    @Override
+    public CompletableFuture<Void> reset() {
+        return host.leader().reset(name());
+    }
+
+    public Surveys surveys() {
+        return surveys;
+    }
+
+    /** Those that are in touch with this server. */
+    public Collection<HostedLink> links() {
+        return Collections.unmodifiableSet(links);
+    }
+
+    /** How old a wait must be to be a finding: what the newest agent has asked for, or else the server's own. */
+    public long stallAfterMillis(long ofServer) {
+        long now = Clock.nowMillis();
+        Status seen = status;
+        Outage outage = host.leader().isReady() || !isLinked()
+                ? seen.outage
+                : seen.outage.followedBy(host.lastEntryMillis(), now);
+        return outage.stretch(seen.stallAfterMillis < 0 ? ofServer : seen.stallAfterMillis, now);
+    }
+
+    /** The nodes that are out of touch, and may yet resume their links. */
+    public List<String> absentHosts() {
+        return absentHosts;
+    }
+
+    /** Whether every member of a cluster has it. */
+    public boolean isReplicated() {
+        return host.isDurable();
+    }
+
+    boolean hasDeclared() {
+        return status.hasDeclared;
+    }
+
+    /** When its last link ended, or {@link Timers#NEVER}. */
+    long idleSinceMillis() {
+        return status.idleSinceMillis;
+    }
+
+    boolean isLinked() {
+        return idleSinceMillis() == Timers.NEVER;
+    }
+
+    boolean hasExpired() {
+        return Clock.nowMillis() - idleSinceMillis() >= Replica.KEPT_MILLIS;
+    }
+
+    void joined(HostedLink link) {
+        refreshAllButAbsences();
+        links.add(link);
+        surveys.joined(link);
+    }
+
+    void left(HostedLink link) {
+        links.remove(link);
+        surveys.left(link);
+    }
+
+    void refresh() {
+        refreshAllButAbsences();
+        absentHosts = state.absentHosts();
+    }
+
+    /** After a fail-over every link comes back, and listing the absent ones for each would take quadratic time. */
+    void refreshAllButAbsences() {
+        status = statusOf(state);
+    }
+
+    private static Status statusOf(SharedJob job) {
+        return new Status(job.hasHeardAnAgent(), job.idleSinceMillis(), job.stallAfterMillis(), job.outage());
+    }
+}

@@ -1,0 +1,73 @@
+package dev.muster.internal.host.jobs;
+
+import dev.muster.internal.explain.positions.Position;
+import dev.muster.internal.explain.positions.RankId;
+import dev.muster.internal.explain.positions.Survey;
+import dev.muster.internal.host.shared.Allowance;
+import dev.muster.internal.net.link.Frame;
+import dev.muster.internal.net.transport.Clock;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.Map;
+import java.util.Set;
+
+/** The answers to one round of probes, as they come in. */
+final class SurveyRound {
+    private final Allowance allowance;
+    private final Survey before;
+    private final Position.Detail detail;
+    private final Set<HostedLink> awaited = new HashSet<>();
+    private final Map<RankId, Survey.Sighting> ranks = new HashMap<>();
+
+    /** Ten thousand ranks are in a few places, so each place is kept once. */
+    private final Map<Position.Code, Position.Code> places = new HashMap<>();
+
+    private long bytes;
+
+    SurveyRound(Allowance allowance, Survey before, Position.Detail detail) {
+        this.allowance = allowance;
+        this.before = before;
+        this.detail = detail;
+    }
+
+    void probe(HostedLink link) {
+        awaited.add(link);
+        link.post(new Frame.Probe(detail));
+    }
+
+    /** An answer to an earlier round is too old to use. */
+    void located(HostedLink link, Position position) {
+        if (awaited.contains(link)) {
+            add(position);
+        }
+    }
+
+    /** A position for which there is no room is left out. */
+    void add(Position position) {
+        Position.Code code = position.code().in(detail);
+        long cost = position.bytes() + (places.containsKey(code) ? 0 : code.bytes());
+        RankId rank = new RankId(position.run(), position.rank());
+        if (!ranks.containsKey(rank) && allowance.take(cost)) {
+            bytes += cost;
+            ranks.put(rank, before.date(position.with(places.computeIfAbsent(code, same -> same)), Clock.nowMillis()));
+        }
+    }
+
+    void answered(HostedLink link) {
+        awaited.remove(link);
+    }
+
+    boolean isComplete() {
+        return awaited.isEmpty();
+    }
+
+    Survey survey() {
+        return new Survey(Collections.unmodifiableMap(ranks));
+    }
+
+    void release() {
+        allowance.giveBack(bytes);
+        bytes = 0;
+    }
+}

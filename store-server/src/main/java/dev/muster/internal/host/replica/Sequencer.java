@@ -1,0 +1,424 @@
+package dev.muster.internal.host.replica;
+
+import dev.muster.internal.core.declared.FirstRules;
+import dev.muster.internal.core.state.Rules;
+import dev.muster.internal.core.time.Timers;
+import dev.muster.internal.net.link.Borrowers;
+import dev.muster.internal.net.link.Frame;
+import dev.muster.internal.net.link.FrameCodec;
+import dev.muster.internal.net.link.Link;
+import dev.muster.internal.net.link.WholeRequests;
+import dev.muster.protocol.Reply;
+import dev.muster.protocol.Request;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Predicate;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One term of leading. It takes all agents' frames in rounds: what may change the state goes into one entry, and once
+ * that is applied, the round's reads are answered from the state. A read that would change something goes into the next
+ * round's entry. So a read sees every write that came before it, and polling costs the log nothing.
+ */
+public final class Sequencer {
+    /** A larger entry keeps heartbeats waiting, and can cost a leader its place. */
+    private static final int MOST_ENTRY_BYTES = 768 * 1024;
+
+    /** The most that a step's numbers take, and that its names do. */
+    private static final int STEP_BYTES = 64;
+
+    private static final int TEXT_BYTES = 4096;
+
+    /** A live agent is back at once after a broken connection. One that is not has died. */
+    private static final long RETURN_MILLIS = 10_000;
+
+    private static final long DELIVERIES_WAIT_MILLIS = 1000;
+
+    /** Beyond this, links are not read until their frames have had their turn. */
+    private static final long MOST_WAITING_BYTES = 16 << 20;
+
+    /** How often {@link #tick} should be called. */
+    public static final long TICK_MILLIS = 50;
+
+    /**
+     * What this leader brings.
+     *
+     * @param deadAfterMillis how long an agent may take to find it
+     * @param isFollowOn its opinion of an error: whether that comes from the loss of a peer. Only the verdict is logged.
+     */
+    public record Terms(Step.Lead lead, long stallAfterMillis, long deadAfterMillis, Predicate<String> isFollowOn) {}
+
+    /** A step, or a frame that may need none. */
+    private record Input(
+            @Nullable Attachment from,
+            long number,
+            @Nullable Step step,
+            @Nullable Frame read,
+            int bytes) {}
+
+    private final Replica replica;
+    private final Log log;
+    private final JobEvents events;
+    private final Terms terms;
+    private final ArrayDeque<Input> inputs = new ArrayDeque<>();
+    private final Map<Long, Attachment> attachments = new LinkedHashMap<>();
+    private final Set<Attachment> toFlush = new LinkedHashSet<>();
+    private final Set<Attachment> withDeliveries = new LinkedHashSet<>();
+    private final Set<Attachment> unread = new LinkedHashSet<>();
+    private final Map<Long, Long> loseAtMillis = new LinkedHashMap<>();
+    private final Map<String, Borrowers> borrowers = new HashMap<>();
+    private final Set<String> ticking = new HashSet<>();
+    private long waitingBytes;
+    private long deliveriesAtMillis;
+    private long heartbeatsAtMillis;
+    private boolean hasBegun;
+    private boolean isScheduled;
+    private boolean isInRound;
+    private boolean isStopped;
+
+    public Sequencer(Replica replica, Log log, JobEvents events, Terms terms) {
+        this.replica = replica;
+        this.log = log;
+        this.events = events;
+        this.terms = terms;
+        add(terms.lead);
+    }
+
+    /** @param isResumable whether the link may outlive this connection */
+    public Attachment attach(
+            String job, String address, Frame.Resume resume, boolean isResumable, Attachment.Wire wire) {
+        Attachment attachment = new Attachment(job, resume, isResumable, wire);
+        Attachment old = attachments.put(resume.link(), attachment);
+        if (old != null) {
+            old.close();
+        }
+        loseAtMillis.remove(resume.link());
+        withDeliveries.add(attachment);
+        add(new Step.Join(resume.link(), job, address, resume.returning(), resume.hello()));
+        return attachment;
+    }
+
+    /** Returns false if it is not a frame for the sequencer. */
+    public boolean hear(Attachment from, Frame frame) {
+        if (from.isClosed() || !from.isJoined()) {
+            return from.isClosed();
+        } else if (frame instanceof Frame.Ack ack) {
+            from.noteDelivered(ack.number());
+            withDeliveries.add(from);
+        } else if (!(frame instanceof Frame.Numbered numbered) || !mayBeLogged(numbered.frame())) {
+            return false;
+        } else if (from.take(numbered.number())) {
+            Frame inner = numbered.frame();
+            boolean mayBeQuiet = inner instanceof Frame.Ask
+                    || (inner instanceof Frame.Asking asking && asking.part() == Frame.Part.READ);
+            add(
+                    mayBeQuiet
+                            ? new Input(from, numbered.number(), null, inner, bytesOf(inner))
+                            : toLog(from, numbered.number(), inner));
+            if (waitingBytes > MOST_WAITING_BYTES && unread.add(from)) {
+                from.wire().setReading(false);
+            }
+        }
+        return true;
+    }
+
+    /** For a frame that no later leader need send. */
+    public void post(Attachment to, Frame frame) {
+        to.send(frame);
+        flush(to);
+    }
+
+    /** Call it when the wire has room again. */
+    public void flush(Attachment attachment) {
+        toFlush.add(attachment);
+        schedule();
+    }
+
+    public void detach(Attachment attachment) {
+        attachment.close();
+        borrowers.computeIfPresent(attachment.job(), (job, its) -> {
+            its.forget(attachment);
+            return its.isEmpty() ? null : its;
+        });
+        if (!attachments.remove(attachment.link(), attachment)) {
+            return;
+        } else if (attachment.isResumable()) {
+            loseAtMillis.put(attachment.link(), log.nowMillis() + RETURN_MILLIS);
+            add(new Step.Absent(attachment.link()));
+        } else {
+            add(new Step.Lose(attachment.link()));
+        }
+    }
+
+    /** Whether {@link #tick} has anything to wait for. Only an entry can make this true. */
+    public boolean needsTicks() {
+        return !loseAtMillis.isEmpty()
+                || !withDeliveries.isEmpty()
+                || replica.jobs().stream().anyMatch(job -> job.nextDeadlineMillis() != Timers.NEVER)
+                || attachments.values().stream().anyMatch(Attachment::isResumable);
+    }
+
+    public void tick() {
+        long now = log.nowMillis();
+        if (!hasBegun) {
+            return;
+        }
+        for (SharedJob job : replica.jobs()) {
+            if (job.nextDeadlineMillis() <= now && ticking.add(job.name())) {
+                add(new Step.Tick(job.name()));
+            }
+        }
+        loseAtMillis.entrySet().removeIf(absent -> absent.getValue() <= now && add(new Step.Lose(absent.getKey())));
+        if (!isInRound && now - deliveriesAtMillis >= DELIVERIES_WAIT_MILLIS) {
+            takeDeliveries().forEach(this::add);
+        }
+        if (now - heartbeatsAtMillis >= Link.HEARTBEAT_MILLIS / 4) {
+            heartbeatsAtMillis = now;
+            attachments.values().stream().filter(Attachment::isResumable).forEach(this::flush);
+        }
+    }
+
+    /** The agents will find the next leader by themselves. */
+    public void stop() {
+        isStopped = true;
+        replica.observe(Observer.NONE);
+        List.copyOf(attachments.values()).forEach(Attachment::close);
+    }
+
+    /** For a log that ends here. Its agents are told why, and its open runs go into the history. */
+    public void abandon(String reason) {
+        replica.jobs().forEach(job -> job.abandon(log.nowMillis()));
+        dismissAll(reason);
+    }
+
+    /** Stops, and tells the agents not to come back. */
+    public void dismissAll(String reason) {
+        List.copyOf(attachments.values()).forEach(attachment -> attachment.dismiss(reason, log.nowMillis()));
+        stop();
+    }
+
+    private boolean mayBeLogged(Frame frame) {
+        if (frame instanceof Frame.Say say) {
+            return replica.rules() > Rules.FIRST || FirstRules.know(say.statement());
+        }
+        return frame instanceof Frame.Asking
+                || frame instanceof Frame.Open
+                || frame instanceof Frame.Close
+                || frame instanceof Frame.Reject
+                || frame instanceof Frame.Ask
+                || frame instanceof Frame.CommandFailed
+                || frame instanceof Frame.Goodbye;
+    }
+
+    private Input toLog(Attachment from, long number, Frame frame) {
+        return new Input(
+                from, number, Step.Hear.judged(from.link(), number, frame, terms.isFollowOn), null, bytesOf(frame));
+    }
+
+    private static int bytesOf(Frame frame) {
+        return STEP_BYTES
+                + (frame instanceof Frame.Asking asking ? asking.bytes().length() : FrameCodec.toBytes(frame).length);
+    }
+
+    private boolean add(Step step) {
+        add(new Input(
+                null, 0, step, null, STEP_BYTES + (step instanceof Step.Join ? TEXT_BYTES : Link.MOST_NAME_CHARS)));
+        return true;
+    }
+
+    private void add(Input input) {
+        inputs.add(input);
+        waitingBytes += input.bytes;
+        schedule();
+    }
+
+    private void schedule() {
+        if (!isScheduled) {
+            isScheduled = true;
+            log.soon(() -> {
+                if (!isStopped) {
+                    proceed();
+                }
+            });
+        }
+    }
+
+    private void proceed() {
+        if (!isInRound && !inputs.isEmpty()) {
+            beginRound();
+        }
+        isScheduled = false;
+        List<Attachment> due = List.copyOf(toFlush);
+        toFlush.clear();
+        due.forEach(attachment -> attachment.flush(log.nowMillis()));
+        if (!isInRound && !inputs.isEmpty()) {
+            schedule();
+        }
+    }
+
+    private void beginRound() {
+        List<Input> round = new ArrayList<>();
+        List<Step> steps = new ArrayList<>();
+        // The first round is the lead alone, so that nothing of an earlier leader's is taken for an answer to this one.
+        for (int bytes = 0; !inputs.isEmpty() && bytes < MOST_ENTRY_BYTES && (hasBegun || round.isEmpty()); ) {
+            Input input = inputs.remove();
+            round.add(input);
+            bytes += input.bytes;
+            waitingBytes -= input.bytes;
+            if (input.step != null) {
+                steps.add(input.step);
+            }
+        }
+        if (waitingBytes <= MOST_WAITING_BYTES / 2) {
+            unread.forEach(attachment -> attachment.wire().setReading(true));
+            unread.clear();
+        }
+        if (steps.isEmpty() && log.holdsLease()) {
+            endRound(round);
+            return;
+        }
+        // With no lease, even an empty entry shows that this member still led after the reads had come.
+        isInRound = true;
+        steps.addAll(takeDeliveries());
+        log.append(replica.entryOf(log.nowMillis(), steps), () -> {
+            if (!isStopped) {
+                isInRound = false;
+                endRound(round);
+                schedule();
+            }
+        });
+    }
+
+    private List<Step> takeDeliveries() {
+        deliveriesAtMillis = log.nowMillis();
+        List<Attachment> some =
+                withDeliveries.stream().limit(MOST_ENTRY_BYTES / 4 / STEP_BYTES).toList();
+        some.forEach(withDeliveries::remove);
+        return some.stream()
+                .<Step>map(one -> new Step.Delivered(one.link(), one.delivered()))
+                .toList();
+    }
+
+    private void endRound(List<Input> round) {
+        for (Input input : round) {
+            Attachment from = input.from;
+            if (input.step instanceof Step.Lead) {
+                begin();
+            } else if (input.step instanceof Step.Tick tick) {
+                ticking.remove(tick.job());
+            } else if (from != null && !from.isClosed()) {
+                if (input.read == null || answerQuietly(from, input.number, input.read)) {
+                    from.settled(input.number);
+                    toFlush.add(from);
+                } else {
+                    add(toLog(from, input.number, input.read));
+                }
+            }
+        }
+    }
+
+    private void begin() {
+        hasBegun = true;
+        replica.observe(new Dispatch());
+        if (replica.isDurable()) {
+            replica.archive().handUnfiledTo(events);
+        }
+        replica.jobs().stream()
+                .flatMap(job -> job.links().stream())
+                .filter(link -> !attachments.containsKey(link.id()))
+                .forEach(link -> loseAtMillis.put(link.id(), log.nowMillis() + terms.deadAfterMillis));
+    }
+
+    /** Returns false if the frame must go through the log after all. */
+    private boolean answerQuietly(Attachment from, long number, Frame frame) {
+        if (!(frame instanceof Frame.Asking asking)) {
+            from.wire().asked((Frame.Ask) frame);
+            return true;
+        }
+        LinkState link = replica.link(from.link());
+        LinkState.Lane lane = link == null ? null : link.lane(asking.stream());
+        if (lane == null || lane.hasApplied(number)) {
+            return true;
+        }
+        try {
+            Request request = WholeRequests.join(
+                    List.of(asking.bytes()), replica.settings().requests());
+            SharedJob job = replica.jobOf(lane.link);
+            Reply reply = job.peek(lane, request, log.nowMillis());
+            if (reply != null) {
+                events.requested(request.operation(), false);
+                from.answerQuietly(number, lane.stream, reply);
+                if (from.takesALoan()) {
+                    borrowers
+                            .computeIfAbsent(job.name(), none -> new Borrowers())
+                            .offer(from, lane.stream, number, held -> job.lend(lane, request, held));
+                }
+            }
+            return reply != null;
+        } catch (RuntimeException refusedOrFailed) {
+            // Applying it will say why, and on every member alike.
+            return false;
+        }
+    }
+
+    private final class Dispatch implements Observer {
+        @Override
+        public void joined(LinkState link) {
+            Attachment attachment = attachments.get(link.id());
+            if (attachment != null && !attachment.isJoined()) {
+                long own = replica.jobOf(link).stallAfterMillis();
+                long stallAfterMillis = own < 0 ? terms.stallAfterMillis : own;
+                attachment.begin(
+                        new Frame.Resumed(stallAfterMillis, replica.settings().requests(), log.members()), link.owed());
+                attachment.wire().joined(link.openedAtMillis());
+                flush(attachment);
+            }
+        }
+
+        @Override
+        public void owes(LinkState link, Output output) {
+            Attachment attachment = attachments.get(link.id());
+            if (attachment != null && attachment.isJoined()) {
+                attachment.owe(output);
+                if (!attachment.isResumable()) {
+                    // Nobody will ask for it again, so the agent need not acknowledge it.
+                    attachment.noteDelivered(output.number());
+                    withDeliveries.add(attachment);
+                }
+                flush(attachment);
+            }
+        }
+
+        @Override
+        public void recalled(String job) {
+            Borrowers its = borrowers.remove(job);
+            if (its != null) {
+                its.recall();
+                attachments.values().stream()
+                        .filter(one -> one.job().equals(job))
+                        .forEach(Sequencer.this::flush);
+            }
+        }
+
+        @Override
+        public void dismissed(long link, String reason) {
+            loseAtMillis.remove(link);
+            Attachment attachment = attachments.remove(link);
+            if (attachment != null) {
+                attachment.dismiss(reason, log.nowMillis());
+            }
+        }
+
+        @Override
+        public JobEvents events() {
+            return events;
+        }
+    }
+}

@@ -1,0 +1,94 @@
+package dev.muster.internal.host.telemetry;
+
+import dev.muster.internal.core.declared.RunResult;
+import dev.muster.internal.core.limits.Recent;
+import dev.muster.internal.core.store.EndedRun;
+import dev.muster.internal.host.replica.FailedCommand;
+import io.micrometer.core.instrument.Counter;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.TreeMap;
+
+/** How the runs of all stores have ended, and which jobs keep failing. Any thread may use it. */
+public final class Outcomes {
+
+    private static final long RECENT_MILLIS = 30 * 60_000;
+    private static final int MOST_UNREAD = 10_000;
+    private static final int MOST_JOBS = 4096;
+    private static final int MOST_FAILURES = 32;
+
+    public record News(List<EndedRun> runs, List<FailedCommand> commands) {}
+
+    /** A crash under {@code muster run} and the restart that follows are one failure, so the two are counted apart. */
+    private record Series(String store, boolean ofRestarts) {}
+
+    private final Map<String, Counter> counts = new HashMap<>();
+    private final Counter restarts;
+    private final Map<Series, ArrayDeque<Long>> failures = Recent.map(MOST_JOBS);
+    private final ArrayDeque<EndedRun> unread = new ArrayDeque<>();
+    private final List<FailedCommand> unreadCommands = new ArrayList<>();
+
+    Outcomes(Telemetry telemetry) {
+        EndedRun.OUTCOMES.forEach(label -> counts.put(
+                label, telemetry.counter("muster.run.outcomes", "Runs whose last member has left", "outcome", label)));
+        restarts = telemetry.counter("muster.restarts", "Times that torchrun started its workers again");
+    }
+
+    /** For each store that has had any in the last half hour, its failed runs or its restarts, whichever are more. */
+    public synchronized Map<String, Integer> recentFailures(long nowMillis) {
+        failures.values().forEach(times -> times.removeIf(at -> nowMillis - at > RECENT_MILLIS));
+        failures.values().removeIf(ArrayDeque::isEmpty);
+        Map<String, Integer> byStore = new TreeMap<>();
+        failures.forEach((series, times) -> byStore.merge(series.store, times.size(), Math::max));
+        return byStore;
+    }
+
+    /** Those that have ended since the last call, oldest first. */
+    public synchronized News takeEnded() {
+        News taken = new News(List.copyOf(unread), List.copyOf(unreadCommands));
+        unread.clear();
+        unreadCommands.clear();
+        return taken;
+    }
+
+    /** What an earlier leader counted, but did not put in the history. */
+    synchronized void inherit(News news) {
+        news.runs.stream().limit(MOST_UNREAD - unread.size()).forEach(unread::add);
+        news.commands.forEach(this::ended);
+    }
+
+    synchronized void ended(FailedCommand command) {
+        if (unreadCommands.size() < MOST_UNREAD) {
+            unreadCommands.add(command);
+        }
+    }
+
+    synchronized void ended(EndedRun run, long nowMillis) {
+        Objects.requireNonNull(counts.get(run.outcome())).increment();
+        if (unread.size() == MOST_UNREAD) {
+            unread.remove();
+        }
+        unread.add(run.withoutSeats());
+        if (run.outcome().equals(RunResult.Outcome.FAILED.label())
+                || run.outcome().equals(RunResult.Outcome.UNFORMED.label())) {
+            failed(new Series(run.store(), false), nowMillis);
+        }
+    }
+
+    synchronized void restarted(String store, long nowMillis) {
+        restarts.increment();
+        failed(new Series(store, true), nowMillis);
+    }
+
+    private void failed(Series series, long nowMillis) {
+        ArrayDeque<Long> times = failures.computeIfAbsent(series, unused -> new ArrayDeque<>());
+        if (times.size() == MOST_FAILURES) {
+            times.remove();
+        }
+        times.add(nowMillis);
+    }
+}

@@ -1,5 +1,0 @@
-/** The keys that are no run's own: a job's and a launcher's, and when each begin afresh. */
-@NullMarked
-package dev.muster.internal.lifetimes;
-
-import org.jspecify.annotations.NullMarked;

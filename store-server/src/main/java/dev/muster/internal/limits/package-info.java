@@ -1,5 +1,0 @@
-/** How many bytes clients may make the server hold, and the reasons for turning one away. */
-@NullMarked
-package dev.muster.internal.limits;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,5 +1,0 @@
-/** The protocol between an agent and a server. docs/link.md describes it. */
-@NullMarked
-package dev.muster.internal.link;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,5 +1,0 @@
-/** Watches the stores: the periodic diagnosis, its log lines, and the Prometheus meters. */
-@NullMarked
-package dev.muster.internal.monitor;
-
-import org.jspecify.annotations.NullMarked;

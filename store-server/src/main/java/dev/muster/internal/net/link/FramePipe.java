@@ -1,0 +1,33 @@
+package dev.muster.internal.net.link;
+
+/** One end of a connection that carries a link's frames: a socket, or memory inside an agent. One loop owns it. */
+public interface FramePipe {
+    interface Receiver {
+        void received(Frame frame);
+
+        /** No more frames are waiting, for now. */
+        default void caughtUp() {}
+
+        default void hasRoomAgain() {}
+
+        void closed();
+
+        /** The other end sent something that is no frame, or {@link #received} threw. The pipe is still open. */
+        void failed(Throwable cause);
+    }
+
+    /** Call it once, before anything else. */
+    void open(Receiver receiver);
+
+    /** Whether the other end keeps up. A write is taken either way. */
+    boolean hasRoom();
+
+    void write(Frame frame);
+
+    void setReading(boolean reading);
+
+    /** Closes it after what has been written. */
+    void finish();
+
+    void close();
+}

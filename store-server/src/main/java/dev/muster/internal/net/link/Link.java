@@ -1,0 +1,46 @@
+package dev.muster.internal.net.link;
+
+import io.netty.handler.codec.http.HttpHeaders;
+
+/** The link's fixed facts. It begins as an HTTP request to the admin port, and is upgraded. */
+public final class Link {
+    public static final String PATH = "/api/v1/link";
+
+    /** An agent offers each version that it speaks in its Upgrade header, and the server names the one it picks. */
+    public static final String PROTOCOL = "muster-link/3";
+
+    /** Each side names its revision of the protocol in this header. Without it, that is the first. */
+    public static final String REVISION_HEADER = "muster-revision";
+
+    /** The second has the declarations of agents that hold ports, and links that end with their connection. */
+    public static final int REVISION = 2;
+
+    /** From the server: {@code false} if the link ends with this connection. */
+    public static final String RESUMABLE_HEADER = "muster-resumable";
+
+    /** The error of a member that cannot take a link now. Another member may, or this one soon. */
+    public static final String NOT_LEADER = "not-leader";
+
+    /** A server speaks on a resumable link about this often, if only to show that it is there. */
+    public static final long HEARTBEAT_MILLIS = 1000;
+
+    public static final int MOST_DATA_BYTES = 64 * 1024;
+    public static final int MOST_FRAME_BYTES = 256 * 1024;
+
+    /** For a host, an address or any other name. */
+    public static final int MOST_NAME_CHARS = 300;
+
+    public static final int MOST_ERROR_CHARS = 1000;
+
+    private Link() {}
+
+    /** Whether the other side knows all that this one may say. */
+    public static boolean isCurrent(HttpHeaders headers) {
+        return headers.getInt(REVISION_HEADER, 1) >= REVISION;
+    }
+
+    /** Cuts text to a limit of the protocol's. */
+    public static String cut(String text, int mostChars) {
+        return text.length() <= mostChars ? text : text.substring(0, mostChars - 3) + "...";
+    }
+}

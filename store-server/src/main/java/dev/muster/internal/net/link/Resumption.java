@@ -1,0 +1,146 @@
+package dev.muster.internal.net.link;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.TreeMap;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The agent's side of a link, which may outlive its connections. It numbers what it sends, keeps that until it has taken
+ * effect, and passes on each of the server's frames once. It has no socket or clock.
+ */
+public final class Resumption {
+    /** How much may be on its way to the server. The rest waits here. */
+    private static final int WINDOW_BYTES = 1 << 20;
+
+    private static final int FRAME_BYTES = 64;
+
+    private record Kept(Frame.Numbered frame, int bytes, Runnable whenSettled) {}
+
+    private final long link;
+    private final Frame.Hello hello;
+    private final Consumer<Frame> deliver;
+    private final TreeMap<Long, Kept> unsettled = new TreeMap<>();
+    private final List<Frame.Replying> replyParts = new ArrayList<>();
+    private @Nullable Consumer<Frame> connection;
+    private boolean isResumed;
+    private boolean wasEverResumed;
+    private long lastNumber;
+    private long lastSent;
+    private long keptBytes;
+    private long sentBytes;
+    private long received;
+    private long acknowledged;
+
+    /** A reply's parts are delivered only once all of them are here. */
+    public Resumption(long link, Frame.Hello hello, Consumer<Frame> deliver) {
+        this.link = link;
+        this.hello = hello;
+        this.deliver = deliver;
+    }
+
+    /** Nothing more of an earlier connection may be passed to {@link #heard}. */
+    public void connected(Consumer<Frame> newConnection) {
+        disconnected();
+        connection = newConnection;
+        newConnection.accept(new Frame.Resume(link, wasEverResumed, received, hello));
+    }
+
+    public void disconnected() {
+        connection = null;
+        isResumed = false;
+        lastSent = 0;
+        sentBytes = 0;
+        replyParts.clear();
+    }
+
+    /** The server gets it exactly once, after all that were sent before it. Returns its number. */
+    public long send(Frame frame, Runnable whenSettled) {
+        int bytes = FRAME_BYTES
+                + (frame instanceof Frame.Asking asking ? asking.bytes().length() : 0);
+        lastNumber++;
+        unsettled.put(lastNumber, new Kept(new Frame.Numbered(lastNumber, frame), bytes, whenSettled));
+        keptBytes += bytes;
+        transmit();
+        return lastNumber;
+    }
+
+    /** For news that a new server asks for, or is told afresh. */
+    public void sendIfConnected(Frame frame) {
+        if (isResumed && connection != null) {
+            connection.accept(frame);
+        }
+    }
+
+    public boolean hasRoom() {
+        return keptBytes < WINDOW_BYTES;
+    }
+
+    public void heard(Frame frame) {
+        if (frame instanceof Frame.Replying part) {
+            assemble(part);
+        } else if (frame instanceof Frame.Ack ack) {
+            List.copyOf(unsettled
+                            .headMap(Math.min(ack.number(), lastSent), true)
+                            .keySet())
+                    .forEach(this::settle);
+        } else if (frame instanceof Frame.Numbered numbered) {
+            if (isNew(numbered.number())) {
+                deliver.accept(numbered.frame());
+            }
+        } else {
+            isResumed |= frame instanceof Frame.Resumed;
+            wasEverResumed |= isResumed;
+            deliver.accept(frame);
+        }
+        transmit();
+    }
+
+    /** Lets the server forget what has arrived. Call it after each batch of frames. */
+    public void acknowledge() {
+        if (received > acknowledged) {
+            acknowledged = received;
+            sendIfConnected(new Frame.Ack(received));
+        }
+    }
+
+    private void assemble(Frame.Replying part) {
+        replyParts.add(part);
+        if (!part.last()) {
+            return;
+        }
+        List<Frame.Replying> whole = List.copyOf(replyParts);
+        replyParts.clear();
+        if (part.quiet() ? unsettled.containsKey(part.number()) : isNew(part.number())) {
+            whole.forEach(deliver);
+            if (part.quiet()) {
+                settle(part.number());
+            }
+        }
+    }
+
+    private boolean isNew(long number) {
+        boolean isNew = number > received;
+        received = Math.max(received, number);
+        return isNew;
+    }
+
+    private void settle(long number) {
+        Kept kept = Objects.requireNonNull(unsettled.remove(number));
+        keptBytes -= kept.bytes;
+        sentBytes -= kept.bytes;
+        kept.whenSettled.run();
+    }
+
+    private void transmit() {
+        for (var next = unsettled.higherEntry(lastSent);
+                next != null && isResumed && sentBytes < WINDOW_BYTES;
+                next = unsettled.higherEntry(lastSent)) {
+            lastSent = next.getKey();
+            sentBytes += next.getValue().bytes;
+            sendIfConnected(next.getValue().frame);
+        }
+    }
+}

@@ -1,0 +1,96 @@
+package dev.muster.internal.net.link;
+
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.SimpleChannelInboundHandler;
+import io.netty.handler.codec.CorruptedFrameException;
+import io.netty.handler.codec.DecoderException;
+import java.io.IOException;
+import java.util.Objects;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
+
+/** A link's frames on a channel that has been upgraded, and has no handler but TLS. */
+public final class SocketPipe extends SimpleChannelInboundHandler<Frame> implements FramePipe {
+    /** For a peer that does not read its last frames. */
+    private static final long FINISH_SECONDS = 1;
+
+    private final Channel channel;
+    private final FrameWriter writer;
+    private @Nullable Receiver receiver;
+
+    public SocketPipe(Channel channel) {
+        this.channel = channel;
+        this.writer = new FrameWriter(channel);
+    }
+
+    @Override
+    public void open(Receiver newReceiver) {
+        receiver = newReceiver;
+        channel.pipeline().addLast(new FrameCodec(), this);
+        setReading(true);
+    }
+
+    @Override
+    public boolean hasRoom() {
+        return channel.isWritable();
+    }
+
+    @Override
+    public void write(Frame frame) {
+        writer.write(frame);
+    }
+
+    @Override
+    public void setReading(boolean reading) {
+        channel.config().setAutoRead(reading);
+    }
+
+    @Override
+    public void finish() {
+        writer.finish();
+        channel.eventLoop().schedule(this::close, FINISH_SECONDS, TimeUnit.SECONDS);
+    }
+
+    @Override
+    public void close() {
+        channel.close();
+    }
+
+    @Override
+    protected void channelRead0(ChannelHandlerContext context, Frame frame) {
+        receiver().received(frame);
+    }
+
+    @Override
+    public void channelReadComplete(ChannelHandlerContext context) {
+        receiver().caughtUp();
+    }
+
+    @Override
+    public void channelWritabilityChanged(ChannelHandlerContext context) {
+        if (channel.isWritable()) {
+            receiver().hasRoomAgain();
+        }
+    }
+
+    @Override
+    public void channelInactive(ChannelHandlerContext context) {
+        receiver().closed();
+    }
+
+    @Override
+    public void exceptionCaught(ChannelHandlerContext context, Throwable cause) {
+        // TLS reports a broken connection as a failure to decode.
+        if (cause instanceof IOException
+                || (cause instanceof DecoderException && !(cause instanceof CorruptedFrameException))) {
+            close();
+        } else {
+            receiver().failed(cause);
+        }
+    }
+
+    private Receiver receiver() {
+        return Objects.requireNonNull(receiver, "the pipe has not been opened");
+    }
+}

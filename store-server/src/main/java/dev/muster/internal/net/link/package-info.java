@@ -1,0 +1,5 @@
+/** The protocol between an agent and a server. docs/link.md describes it. */
+@NullMarked
+package dev.muster.internal.net.link;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,13 @@
+package dev.muster.internal.net.transport;
+
+/** Milliseconds since the epoch, advancing steadily from start-up: a step of the wall clock fires no timer. */
+public final class Clock {
+    private static final long START_MILLIS = System.currentTimeMillis();
+    private static final long START_NANOS = System.nanoTime();
+
+    private Clock() {}
+
+    public static long nowMillis() {
+        return START_MILLIS + (System.nanoTime() - START_NANOS) / 1_000_000;
+    }
+}

@@ -1,0 +1,53 @@
+package dev.muster.internal.node.common;
+
+import java.net.InetSocketAddress;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The flags of {@code muster run}.
+ *
+ * @param servers unresolved admin ports; empty for an embedded store
+ * @param stallAfter null to leave it to the server
+ * @param killAfter how long a rank may take to end after SIGTERM
+ * @param stacks whether files, lines and functions may leave this node
+ */
+public record AgentSettings(
+        List<InetSocketAddress> servers,
+        @Nullable String job,
+        @Nullable Path report,
+        @Nullable Duration stallAfter,
+        OnFailure onFailure,
+        Hook hook,
+        boolean keepLeftovers,
+        Duration killAfter,
+        boolean hangDetection,
+        boolean stacks,
+        Duration giveUpAfter,
+        Security security) {
+    /**
+     * The flags for TLS and the link token. An embedded store ignores them.
+     *
+     * @param https whether any server was given with that scheme
+     */
+    public record Security(
+            boolean https,
+            @Nullable Path authority,
+            @Nullable Path certificate,
+            @Nullable Path key,
+            @Nullable Path tokenFile) {}
+
+    public enum OnFailure {
+        WAIT,
+        STOP
+    }
+
+    public enum Hook {
+        ON,
+        OFF,
+        /** Even for a PyTorch release that this Muster does not know. */
+        FORCE
+    }
+}

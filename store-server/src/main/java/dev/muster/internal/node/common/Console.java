@@ -1,0 +1,48 @@
+package dev.muster.internal.node.common;
+
+import dev.muster.internal.core.limits.Recent;
+import dev.muster.internal.core.text.Text;
+import io.netty.util.concurrent.DefaultThreadFactory;
+import java.util.Set;
+import java.util.concurrent.ArrayBlockingQueue;
+import java.util.concurrent.ThreadPoolExecutor;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
+
+/** The agent's own lines. A thread of their own writes them, as a full pipe must not stall the store. Thread-safe. */
+public final class Console {
+    private static final int MOST_QUEUED = 1024;
+    private static final long FLUSH_SECONDS = 5;
+
+    private final Consumer<String> out;
+    private final Set<String> said = Recent.set(MOST_QUEUED);
+    private final ThreadPoolExecutor writer = new ThreadPoolExecutor(
+            1,
+            1,
+            0,
+            TimeUnit.SECONDS,
+            new ArrayBlockingQueue<>(MOST_QUEUED),
+            new DefaultThreadFactory("console", true),
+            new ThreadPoolExecutor.DiscardOldestPolicy());
+
+    public Console(Consumer<String> out) {
+        this.out = out;
+        // Later the job may have used up the limit on threads.
+        writer.prestartCoreThread();
+    }
+
+    public void say(String line) {
+        writer.execute(() -> out.accept("muster: " + Text.printable(line) + "\n"));
+    }
+
+    public synchronized void sayOnce(String line) {
+        if (!line.isEmpty() && said.add(line)) {
+            say(line);
+        }
+    }
+
+    public void close() throws InterruptedException {
+        writer.shutdown();
+        writer.awaitTermination(FLUSH_SECONDS, TimeUnit.SECONDS);
+    }
+}

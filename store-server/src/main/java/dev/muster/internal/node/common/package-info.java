@@ -1,0 +1,5 @@
+/** The agent's settings, console and small tools, which all its rooms use. */
+@NullMarked
+package dev.muster.internal.node.common;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,106 @@
+package dev.muster.internal.node.hook;
+
+import dev.muster.internal.explain.positions.Contexts;
+import dev.muster.internal.explain.positions.Position;
+import dev.muster.internal.net.link.Link;
+import dev.muster.internal.node.common.Endpoint;
+import dev.muster.internal.node.common.Fields;
+import dev.muster.internal.node.rendezvous.StoreRequest;
+import dev.muster.internal.node.watch.Sample;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/** What a hook says to its agent. The hook's {@code messages} module has the same types, and docs/hook.md their fields. */
+sealed interface HookMessage {
+    /** Its connection stays open for as long as the process lives. */
+    record Hold() implements HookMessage {}
+
+    record Declare(StoreRequest request) implements HookMessage {}
+
+    /** The times are PyTorch's own, and negative if it has none. */
+    record Await(int id, long connectMillis, long gatherMillis, boolean goesOn) implements HookMessage {}
+
+    /** The sample is null from a watcher that has just been stopped. */
+    record Sampled(int id, @Nullable Sample sample) implements HookMessage {}
+
+    record Gpus(int id, int localRank, List<Contexts.Gpu> gpus) implements HookMessage {}
+
+    record Failed(int id, String error, boolean timedOut) implements HookMessage {}
+
+    record Destroyed(int id, String error, LastCounts last) implements HookMessage {}
+
+    /** Its reply shows that the ports of stores which have been closed are free. */
+    record Settle() implements HookMessage {}
+
+    /** It is final if nothing of the process runs on after it. */
+    record Exiting(String error, boolean isFinal, LastCounts last) implements HookMessage {}
+
+    record Restart() implements HookMessage {}
+
+    /** The address that a launcher hands its workers is null if it only asks whether it is on Muster. */
+    record Workers(@Nullable Endpoint handed) implements HookMessage {}
+
+    record InTouch() implements HookMessage {}
+
+    record Started(List<Long> pids) implements HookMessage {}
+
+    record Stopping(List<Long> pids) implements HookMessage {}
+
+    record Dismissing(List<Long> pids) implements HookMessage {}
+
+    record CallEnded(String call, int index) implements HookMessage {}
+
+    record Say(String line) implements HookMessage {}
+
+    /** What the watcher of this declaration saw as it stopped. The id is negative if there was none. */
+    record LastCounts(int id, Position.Counts counts) {}
+
+    /** Throws a {@link RuntimeException} if the fields are not the hook's. */
+    static HookMessage of(Fields fields) {
+        int id = fields.number("id");
+        String error = fields.text("error");
+        return switch (fields.text("request")) {
+            case "hold" -> new Hold();
+            case "declare" -> new Declare(new StoreRequest(fields));
+            case "await" ->
+                new Await(
+                        id,
+                        Long.parseLong(fields.text("connect_millis")),
+                        Long.parseLong(fields.text("gather_millis")),
+                        fields.flag("goes_on"));
+            case "position" -> new Sampled(id, fields.has("busy") ? Sample.of(fields) : null);
+            case "gpus" -> new Gpus(id, fields.number("local_rank"), gpusIn(fields));
+            case "failed" -> new Failed(id, error, fields.flag("timed_out"));
+            case "destroyed" -> new Destroyed(id, error, lastCountsIn(fields));
+            case "settle" -> new Settle();
+            case "exit" -> new Exiting(error, fields.flag("final"), lastCountsIn(fields));
+            case "restart" -> new Restart();
+            case "workers" ->
+                new Workers(fields.has("host") ? new Endpoint(fields.text("host"), fields.number("port")) : null);
+            case "in_touch" -> new InTouch();
+            case "started" -> new Started(pidsIn(fields));
+            case "stopping" -> new Stopping(pidsIn(fields));
+            case "dismissing" -> new Dismissing(pidsIn(fields));
+            case "call_ended" -> new CallEnded(StoreRequest.callIn(fields), fields.number("call_index"));
+            case "say" -> new Say(Link.cut(fields.text("line"), Link.MOST_ERROR_CHARS));
+            default -> throw new IllegalArgumentException("the hook has no such message");
+        };
+    }
+
+    private static LastCounts lastCountsIn(Fields fields) {
+        return new LastCounts(fields.number("watched"), Sample.countsIn(fields));
+    }
+
+    private static List<Contexts.Gpu> gpusIn(Fields fields) {
+        List<String> indexes = fields.list("indexes");
+        return IntStream.range(0, Math.min(indexes.size(), Contexts.MOST_GPUS))
+                .mapToObj(i -> new Contexts.Gpu(
+                        Integer.parseInt(indexes.get(i)), fields.list("uuids").get(i)))
+                .toList();
+    }
+
+    private static List<Long> pidsIn(Fields fields) {
+        return fields.list("pids").stream().map(Long::valueOf).toList();
+    }
+}

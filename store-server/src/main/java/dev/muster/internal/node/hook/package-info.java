@@ -1,0 +1,5 @@
+/** Talks to the Python hook in each process. docs/hook.md has the messages. */
+@NullMarked
+package dev.muster.internal.node.hook;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,276 @@
+package dev.muster.internal.node.link;
+
+import dev.muster.internal.net.link.FramePipe;
+import dev.muster.internal.net.link.Link;
+import dev.muster.internal.net.link.SocketPipe;
+import dev.muster.internal.net.transport.Transport;
+import dev.muster.internal.node.common.AgentException;
+import dev.muster.internal.node.common.Fields;
+import io.netty.bootstrap.Bootstrap;
+import io.netty.channel.Channel;
+import io.netty.channel.ChannelFuture;
+import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.ChannelOption;
+import io.netty.channel.EventLoop;
+import io.netty.channel.SimpleChannelInboundHandler;
+import io.netty.channel.epoll.EpollSocketChannel;
+import io.netty.handler.codec.http.DefaultFullHttpRequest;
+import io.netty.handler.codec.http.FullHttpRequest;
+import io.netty.handler.codec.http.FullHttpResponse;
+import io.netty.handler.codec.http.HttpClientCodec;
+import io.netty.handler.codec.http.HttpHeaderNames;
+import io.netty.handler.codec.http.HttpHeaderValues;
+import io.netty.handler.codec.http.HttpMethod;
+import io.netty.handler.codec.http.HttpObjectAggregator;
+import io.netty.handler.codec.http.HttpResponseStatus;
+import io.netty.handler.codec.http.HttpVersion;
+import io.netty.util.NetUtil;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.net.UnknownHostException;
+import java.nio.charset.StandardCharsets;
+import java.security.Security;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Objects;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** Connects to a server's admin port, and has the connection upgraded to a link. */
+public final class Dialer {
+    private static final String TOO_OLD = "is too old for this `muster run`. Upgrade it first.";
+    private static final int PATIENCE_SECONDS = 10;
+    private static final int MOST_BODY_BYTES = 64 * 1024;
+    private static final Duration DEAD_AFTER = Duration.ofMinutes(10);
+
+    /** So that a member whose network is back is not left waiting for TCP's ever rarer retries. */
+    private static final int RECONNECT_MILLIS = 2000;
+
+    /** @param pipe null if the server is a cluster, whose leader is still to be found */
+    record Dialed(String server, @Nullable FramePipe pipe, boolean isResumable) {}
+
+    /** @param leader the admin port that a follower pointed to, or empty */
+    record Failure(Kind kind, String message, String leader) {
+        enum Kind {
+            UNREACHABLE,
+            NOT_LEADER,
+            REFUSED
+        }
+    }
+
+    private final EventLoop loop;
+    private final LinkCredentials credentials;
+    private final List<InetSocketAddress> names;
+    private final List<InetSocketAddress> servers;
+    private @Nullable String resumableServer;
+
+    /** Names are first looked up here, so that no lookup holds up the loop. */
+    public Dialer(EventLoop loop, List<InetSocketAddress> unresolved, LinkCredentials credentials) {
+        // A member that comes back may have another address under the same name.
+        Security.setProperty("networkaddress.cache.ttl", "1");
+        Security.setProperty("networkaddress.cache.negative.ttl", "1");
+        this.credentials = credentials;
+        this.loop = loop;
+        this.names = unresolved;
+        this.servers =
+                unresolved.stream().flatMap(name -> resolve(name).stream()).toList();
+    }
+
+    /** It blocks. A name that does not resolve is returned as it is. */
+    public static List<InetSocketAddress> resolve(InetSocketAddress name) {
+        try {
+            return Arrays.stream(InetAddress.getAllByName(name.getHostString()))
+                    .map(address -> new InetSocketAddress(address, name.getPort()))
+                    .toList();
+        } catch (UnknownHostException e) {
+            return List.of(name);
+        }
+    }
+
+    /** As the user gave them. */
+    List<InetSocketAddress> servers() {
+        return names;
+    }
+
+    static String nameOf(InetSocketAddress server) {
+        return NetUtil.toSocketAddressString(server.getHostString(), server.getPort());
+    }
+
+    /** Tries each server in turn. Completes on the loop, or fails with an {@link AgentException}. */
+    CompletableFuture<Dialed> dial(String job) {
+        CompletableFuture<Dialed> linked = new CompletableFuture<>();
+        if (resumableServer != null) {
+            linked.complete(new Dialed(resumableServer, null, true));
+        } else {
+            dial(job, 0, new LinkedHashSet<>(), linked);
+        }
+        return linked;
+    }
+
+    /** One attempt at a resumable link. */
+    void redial(InetSocketAddress server, String job, Consumer<Dialed> linked, Consumer<Failure> failed) {
+        Consumer<Dialed> requireResumable = dialed -> {
+            if (dialed.isResumable) {
+                linked.accept(dialed);
+            } else {
+                Objects.requireNonNull(dialed.pipe).close();
+                failed.accept(refusal(server, "has no --data-dir now, so it cannot resume a link"));
+            }
+        };
+        new Upgrade(server, job, requireResumable, failed).start(RECONNECT_MILLIS);
+    }
+
+    private static Failure refusal(InetSocketAddress server, String how) {
+        return new Failure(Failure.Kind.REFUSED, "the server at " + nameOf(server) + " " + how, "");
+    }
+
+    private void dial(String job, int index, Set<String> failures, CompletableFuture<Dialed> linked) {
+        if (index == servers.size()) {
+            linked.completeExceptionally(new AgentException(String.join("; ", failures)));
+            return;
+        }
+        String name = nameOf(servers.get(index));
+        Consumer<Dialed> reached = dialed -> {
+            resumableServer = dialed.isResumable ? name : null;
+            linked.complete(dialed);
+        };
+        new Upgrade(servers.get(index), job, reached, failure -> {
+                    if (failure.kind == Failure.Kind.NOT_LEADER) {
+                        reached.accept(new Dialed(name, null, true));
+                    } else {
+                        failures.add(failure.message);
+                        dial(job, index + 1, failures, linked);
+                    }
+                })
+                .start(0);
+    }
+
+    private final class Upgrade extends SimpleChannelInboundHandler<FullHttpResponse> {
+        private final InetSocketAddress server;
+        private final String job;
+        private final Consumer<Dialed> linked;
+        private final Consumer<Failure> failed;
+        private @Nullable Channel channel;
+        private boolean over;
+
+        Upgrade(InetSocketAddress server, String job, Consumer<Dialed> linked, Consumer<Failure> failed) {
+            this.server = server;
+            this.job = job;
+            this.linked = linked;
+            this.failed = failed;
+        }
+
+        /** @param connectMillis zero for no limit of its own */
+        void start(int connectMillis) {
+            if (server.isUnresolved()) {
+                unreachable("the name does not resolve");
+                return;
+            }
+            ChannelFuture connecting = new Bootstrap()
+                    .group(loop)
+                    .channel(EpollSocketChannel.class)
+                    .option(ChannelOption.CONNECT_TIMEOUT_MILLIS, connectMillis)
+                    .handler(this)
+                    .connect(server);
+            channel = connecting.channel();
+            loop.schedule(
+                    () -> unreachable("no answer in " + PATIENCE_SECONDS + "s"), PATIENCE_SECONDS, TimeUnit.SECONDS);
+            connecting.addListener(connected -> {
+                if (!connected.isSuccess()) {
+                    // Netty wraps the system's words in the call's name and the address.
+                    unreachable(String.valueOf(connected.cause().getMessage())
+                            .replaceFirst("^.*failed[^:]*: ", "")
+                            .replaceFirst(": .*", ""));
+                }
+            });
+        }
+
+        @Override
+        public void channelActive(ChannelHandlerContext context) {
+            context.pipeline().addFirst(new HttpClientCodec(), new HttpObjectAggregator(MOST_BODY_BYTES));
+            credentials.secure(context.channel(), server);
+            FullHttpRequest request =
+                    new DefaultFullHttpRequest(HttpVersion.HTTP_1_1, HttpMethod.GET, Link.PATH + "?job=" + job);
+            request.headers()
+                    .set(HttpHeaderNames.HOST, nameOf(server))
+                    .set(HttpHeaderNames.CONNECTION, HttpHeaderValues.UPGRADE)
+                    .set(HttpHeaderNames.UPGRADE, Link.PROTOCOL)
+                    .set(Link.REVISION_HEADER, Link.REVISION);
+            credentials.addToken(request.headers());
+            context.writeAndFlush(request);
+        }
+
+        @Override
+        protected void channelRead0(ChannelHandlerContext context, FullHttpResponse response) {
+            String body = response.content().toString(StandardCharsets.UTF_8);
+            boolean isUpgraded = response.status().equals(HttpResponseStatus.SWITCHING_PROTOCOLS)
+                    && response.headers().contains(HttpHeaderNames.UPGRADE, Link.PROTOCOL, false);
+            if (over) {
+                return;
+            } else if (isUpgraded && !Link.isCurrent(response.headers())) {
+                refused(TOO_OLD);
+            } else if (isUpgraded) {
+                over = true;
+                Transport.removeAllButTls(context.channel());
+                Transport.keepAlive(context.channel(), DEAD_AFTER);
+                boolean isResumable = response.headers().contains(Link.RESUMABLE_HEADER, "true", false);
+                linked.accept(new Dialed(nameOf(server), new SocketPipe(context.channel()), isResumable));
+            } else if (!response.headers().contains(HttpHeaderNames.SERVER, "muster", true)) {
+                String firstLine = body.lines().findFirst().orElse("");
+                unreachable(firstLine.contains("Muster") ? firstLine : "something else answers there");
+            } else if (response.status().equals(HttpResponseStatus.NOT_FOUND)
+                    || response.headers().get(HttpHeaderNames.UPGRADE, "").contains("muster-link/2")) {
+                refused(TOO_OLD);
+            } else {
+                Fields error = Fields.parse(body);
+                if (error.text("error").equals(Link.NOT_LEADER)) {
+                    fail(new Failure(
+                            Failure.Kind.NOT_LEADER,
+                            nameOf(server) + " says: " + error.text("message"),
+                            error.text("leader")));
+                } else {
+                    refused("refuses job " + job + ": " + error.text("message"));
+                }
+            }
+        }
+
+        private void refused(String how) {
+            fail(refusal(server, how));
+        }
+
+        @Override
+        public void channelInactive(ChannelHandlerContext context) {
+            unreachable("it closed the connection");
+        }
+
+        @Override
+        public void exceptionCaught(ChannelHandlerContext context, Throwable cause) {
+            unreachable(credentials.explain(
+                    cause, cause instanceof IOException ? "it closed the connection" : "something else answers there"));
+        }
+
+        private void unreachable(String why) {
+            fail(new Failure(
+                    Failure.Kind.UNREACHABLE,
+                    "cannot reach Muster's admin port at " + nameOf(server) + " (" + Link.cut(why, Link.MOST_NAME_CHARS)
+                            + ")",
+                    ""));
+        }
+
+        private void fail(Failure failure) {
+            if (!over) {
+                over = true;
+                if (channel != null) {
+                    channel.close();
+                }
+                failed.accept(failure);
+            }
+        }
+    }
+}

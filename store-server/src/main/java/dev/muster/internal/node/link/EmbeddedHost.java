@@ -1,0 +1,42 @@
+package dev.muster.internal.node.link;
+
+import dev.muster.internal.net.access.AllowList;
+import dev.muster.internal.net.link.FramePipe;
+import dev.muster.internal.node.common.AgentException;
+import io.netty.channel.EventLoop;
+import io.netty.channel.socket.SocketChannel;
+import io.netty.handler.codec.http.FullHttpRequest;
+
+/** All that an agent knows of the host inside it, which keeps the jobs that need no server. */
+public interface EmbeddedHost {
+    interface Starter {
+        EmbeddedHost start() throws AgentException;
+    }
+
+    /**
+     * The agent runs on its host's thread. So a plain client's write, which no reply confirms, reaches the store ahead
+     * of a read that another node sends after it.
+     */
+    EventLoop loop();
+
+    /** Its admin port, which is on loopback. */
+    String page();
+
+    /** Who may connect to a port that the agent holds. */
+    AllowList allowed();
+
+    /** The agent's own link. Call it on the loop. */
+    FramePipe link(String job) throws AgentException;
+
+    /** Returns whether another agent's request, on a port that this one holds, has become a link of that job. */
+    boolean takeLink(String job, FullHttpRequest request, SocketChannel channel);
+
+    /** Whether another agent is linked. Call it on the loop. */
+    boolean hasPeers();
+
+    /** Lets the job's other agents tell this one's end from a crash of its node. */
+    void sayGoodbye(String job);
+
+    /** Whether any rank or launcher still uses the job. It blocks. */
+    boolean isInUse(String job);
+}

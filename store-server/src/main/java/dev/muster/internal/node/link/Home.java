@@ -1,0 +1,103 @@
+package dev.muster.internal.node.link;
+
+import dev.muster.internal.net.link.PortAnswer.Keeper;
+import dev.muster.internal.node.common.AgentException;
+import java.util.List;
+import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
+
+/** Whoever keeps a job's keys: this agent, a server, or the agent that holds the job's port. */
+public final class Home {
+    public enum Kind {
+        EMBEDDED,
+        SERVER,
+        PEER
+    }
+
+    private final Kind kind;
+    private final Keeper keeper;
+    private final LinkCredentials credentials;
+    private final @Nullable EmbeddedHost embedded;
+    private @Nullable Dialer dialer;
+
+    private Home(
+            Kind kind,
+            Keeper keeper,
+            @Nullable Dialer dialer,
+            @Nullable EmbeddedHost embedded,
+            LinkCredentials credentials) {
+        this.embedded = embedded;
+        this.kind = kind;
+        this.keeper = keeper;
+        this.dialer = dialer;
+        this.credentials = credentials;
+    }
+
+    public static Home embedded(String commandId, String host, EmbeddedHost server) {
+        Keeper keeper = new Keeper(commandId, host, server.page(), List.of());
+        return new Home(Kind.EMBEDDED, keeper, null, server, LinkCredentials.NONE);
+    }
+
+    public static Home server(Dialer dialer, LinkCredentials credentials) {
+        return new Home(Kind.SERVER, new Keeper("", "", "", List.of()), dialer, null, credentials);
+    }
+
+    static Home peer(Keeper keeper, Dialer dialer) {
+        return new Home(Kind.PEER, keeper, dialer, null, LinkCredentials.NONE);
+    }
+
+    public Kind kind() {
+        return kind;
+    }
+
+    /** Completes on the loop, or fails with an {@link AgentException}. */
+    CompletableFuture<Dialer.Dialed> dial(String job) {
+        if (embedded == null) {
+            return dialer().dial(job);
+        }
+        try {
+            return CompletableFuture.completedFuture(new Dialer.Dialed(keeper.page(), embedded.link(job), false));
+        } catch (AgentException refused) {
+            return CompletableFuture.failedFuture(refused);
+        }
+    }
+
+    Dialer dialer() {
+        return Objects.requireNonNull(dialer, "the agent's own host is not dialled");
+    }
+
+    /** A peer is reached by whichever port it holds at the time. */
+    void reachBy(Dialer newer) {
+        dialer = newer;
+    }
+
+    /** How another agent gets here. */
+    public Keeper directions() {
+        return kind == Kind.EMBEDDED
+                ? keeper
+                : new Keeper(
+                        keeper.agent(),
+                        keeper.host(),
+                        keeper.page(),
+                        dialer().servers().stream().map(Dialer::nameOf).toList());
+    }
+
+    /** For a peer: {@code the `muster run` on node-a}. */
+    String describe() {
+        return "the `muster run` on " + keeper.host();
+    }
+
+    /** @param reached the server that the link is on */
+    public String statusPage(String reached) {
+        return credentials.statusPage(kind == Kind.PEER ? keeper.page() : reached);
+    }
+
+    /** Makes the advice's commands work as they are copied. A peer's page answers only on its own host. */
+    String advise(String advice, String reached) {
+        String usable = credentials.advise(advice, kind == Kind.PEER ? keeper.page() : reached);
+        return kind == Kind.PEER && !usable.equals(advice)
+                ? usable + " Run that command on " + keeper.host() + "."
+                : usable;
+    }
+}

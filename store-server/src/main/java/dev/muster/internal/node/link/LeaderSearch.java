@@ -1,0 +1,146 @@
+package dev.muster.internal.node.link;
+
+import dev.muster.internal.core.limits.Recent;
+import dev.muster.internal.core.time.Timers;
+import dev.muster.internal.net.transport.Clock;
+import dev.muster.internal.net.transport.PeerAddress;
+import dev.muster.internal.node.common.Lookups;
+import io.netty.channel.EventLoop;
+import io.netty.util.concurrent.Future;
+import java.net.InetSocketAddress;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** Dials every member at once, again and again, until one takes the link. So a frozen member holds nothing up. */
+final class LeaderSearch {
+    private static final long SHORTEST_PAUSE_MILLIS = 75;
+    private static final long LONGEST_PAUSE_MILLIS = 500;
+
+    /** The pause is this part of how long the search has lasted. */
+    private static final int PAUSES_PER_SEARCH = 10;
+
+    private static final int MOST_LEARNT = 16;
+
+    private final EventLoop loop;
+    private final Dialer dialer;
+    private final String job;
+    private final Set<InetSocketAddress> learnt = Recent.set(MOST_LEARNT);
+
+    /** The names that are being looked up, and the addresses that are being dialled. */
+    private final Set<InetSocketAddress> busy = new HashSet<>();
+
+    private final Map<String, String> reasons = new TreeMap<>();
+    private @Nullable Consumer<Dialer.Dialed> found;
+    private Consumer<String> refused = reason -> {};
+    private @Nullable Future<?> next;
+    private long beganAtMillis = Timers.NEVER;
+
+    LeaderSearch(EventLoop loop, Dialer dialer, String job) {
+        this.loop = loop;
+        this.dialer = dialer;
+        this.job = job;
+    }
+
+    /** @param whenRefused told of a refusal that waiting will not cure. The search goes on unless it is stopped. */
+    void begin(Consumer<Dialer.Dialed> whenFound, Consumer<String> whenRefused) {
+        found = whenFound;
+        refused = whenRefused;
+        boolean isFresh = beganAtMillis == Timers.NEVER;
+        beganAtMillis = Math.min(beganAtMillis, Clock.nowMillis());
+        // A member that takes links only to drop them must not be dialled without a pause.
+        next = loop.schedule(this::round, isFresh ? 0 : pauseMillis(), TimeUnit.MILLISECONDS);
+    }
+
+    /** A server has resumed the link, and has named the admin ports of these members. */
+    void succeeded(List<String> members) {
+        beganAtMillis = Timers.NEVER;
+        reasons.clear();
+        if (!members.isEmpty()) {
+            learnt.clear();
+            members.forEach(this::learn);
+        }
+    }
+
+    void stop() {
+        found = null;
+        if (next != null) {
+            next.cancel(false);
+        }
+    }
+
+    /** What each member last answered. */
+    String reasons() {
+        return reasons.isEmpty() ? "no member has answered yet" : String.join("; ", reasons.values());
+    }
+
+    private void round() {
+        Stream.concat(dialer.servers().stream(), learnt.stream()).toList().forEach(this::lookUp);
+        next = loop.schedule(this::round, pauseMillis(), TimeUnit.MILLISECONDS);
+    }
+
+    private long pauseMillis() {
+        return Math.max(
+                SHORTEST_PAUSE_MILLIS,
+                Math.min(LONGEST_PAUSE_MILLIS, (Clock.nowMillis() - beganAtMillis) / PAUSES_PER_SEARCH));
+    }
+
+    private void lookUp(InetSocketAddress name) {
+        if (busy.add(name)) {
+            // Names are looked up afresh, as a member that comes back may have another address.
+            Lookups.run(loop, () -> Dialer.resolve(name)).thenAccept(addresses -> {
+                busy.remove(name);
+                addresses.forEach(this::dial);
+            });
+        }
+    }
+
+    private void dial(InetSocketAddress server) {
+        if (found == null || !busy.add(server)) {
+            return;
+        }
+        dialer.redial(
+                server,
+                job,
+                dialed -> {
+                    busy.remove(server);
+                    Consumer<Dialer.Dialed> waiting = found;
+                    if (waiting == null) {
+                        Objects.requireNonNull(dialed.pipe()).close();
+                    } else {
+                        stop();
+                        waiting.accept(dialed);
+                    }
+                },
+                failure -> {
+                    busy.remove(server);
+                    if (found != null) {
+                        reasons.put(Dialer.nameOf(server), failure.message());
+                        InetSocketAddress leader = learn(failure.leader());
+                        if (leader != null) {
+                            lookUp(leader);
+                        } else if (failure.kind() == Dialer.Failure.Kind.REFUSED) {
+                            refused.accept(failure.message());
+                        }
+                    }
+                });
+    }
+
+    /** Returns the address if it is new. */
+    private @Nullable InetSocketAddress learn(String admin) {
+        try {
+            PeerAddress parsed = PeerAddress.parse(admin);
+            InetSocketAddress address = InetSocketAddress.createUnresolved(parsed.host(), parsed.port());
+            return learnt.add(address) ? address : null;
+        } catch (IllegalArgumentException none) {
+            return null;
+        }
+    }
+}

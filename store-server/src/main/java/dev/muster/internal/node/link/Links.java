@@ -1,0 +1,363 @@
+package dev.muster.internal.node.link;
+
+import dev.muster.internal.core.declared.Declaration;
+import dev.muster.internal.core.declared.Exit;
+import dev.muster.internal.core.declared.Incident;
+import dev.muster.internal.core.declared.RunResult;
+import dev.muster.internal.core.limits.Recent;
+import dev.muster.internal.core.runs.Worker;
+import dev.muster.internal.explain.diagnosis.ErrorTexts;
+import dev.muster.internal.explain.diagnosis.Finding;
+import dev.muster.internal.net.link.Frame;
+import dev.muster.internal.net.transport.Clock;
+import dev.muster.internal.node.common.AgentSettings;
+import dev.muster.internal.node.common.Console;
+import dev.muster.internal.node.common.Fields;
+import io.netty.channel.EventLoop;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.WeakHashMap;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import java.util.function.BiConsumer;
+import java.util.function.BooleanSupplier;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** The command's links, one for each job, and the news that comes over them. */
+public final class Links implements Uplink.Listener {
+    private static final int MOST_ADDRESSES = 16_384;
+    private static final int MOST_TOLD = 1024;
+    private static final long SWEEP_MILLIS = 1000;
+
+    /** How long the end of a command waits for a server that has only been shown its job. */
+    private static final long MIRROR_PATIENCE_SECONDS = 2;
+
+    /** Two leaders date a stuck collective from different samples. */
+    private static final long SAME_BEGINNING_MILLIS = 3000;
+
+    /** What PyTorch raises for a store that has gone. */
+    private static final String STORE_ERROR = "DistNetworkError";
+
+    /** A rank that fails so soon after its store has gone is taken to have failed for that. */
+    private static final long AFTERMATH_MILLIS = 5000;
+
+    private record Told(Uplink link, int connection, long sinceMillis) {}
+
+    private final EventLoop loop;
+    private final String host;
+    private final String ownJob;
+    private final AgentSettings settings;
+    private final Journal journal;
+    private final Console console;
+    private final Reconnection.Policy outages;
+    private final Map<JobId, CompletableFuture<Uplink>> byJob = new HashMap<>();
+    private final Set<Place> declared = Recent.set(MOST_ADDRESSES);
+    private final Set<Uplink> saidToBeStuck = Collections.newSetFromMap(new WeakHashMap<>());
+    private final Map<Object, Told> told = Recent.map(MOST_TOLD);
+    private final Map<Ticket, Incident> reported = Recent.map(MOST_TOLD);
+    private BooleanSupplier isStopping = () -> false;
+    private BiConsumer<Uplink, Long> whenARunFails = (link, run) -> {};
+    private long stallAfterMillis;
+    private @Nullable JobId latest;
+    private boolean isSweepDue;
+
+    public Links(EventLoop loop, String host, String ownJob, AgentSettings settings, Journal journal, Console console) {
+        this.loop = loop;
+        this.host = host;
+        this.ownJob = ownJob;
+        this.settings = settings;
+        this.journal = journal;
+        this.console = console;
+        this.outages = new Reconnection.Policy(
+                loop,
+                settings.giveUpAfter(),
+                () -> isStopping.getAsBoolean(),
+                new OutageNotices(console::say, settings.giveUpAfter()));
+        Duration stallAfter = settings.stallAfter();
+        this.stallAfterMillis = stallAfter == null ? -1 : stallAfter.toMillis();
+    }
+
+    /** A command that is told to stop does not wait long for a server that is away. */
+    public void heed(BooleanSupplier stopping) {
+        isStopping = stopping;
+    }
+
+    /** The listener is told of each run that has failed for good. */
+    public void onFailure(BiConsumer<Uplink, Long> listener) {
+        whenARunFails = listener;
+    }
+
+    /** Opens it if need be, after a loss too. It fails with an {@link AgentException}. */
+    public CompletableFuture<Uplink> of(JobId job) {
+        byJob.values().removeIf(CompletableFuture::isCompletedExceptionally);
+        CompletableFuture<Uplink> known = byJob.get(job);
+        if (known != null) {
+            return known;
+        }
+        CompletableFuture<Uplink> opening = open(job);
+        byJob.put(job, opening);
+        latest = job;
+        sweepSoon();
+        return opening;
+    }
+
+    /** From {@code --stall-after}, or else from the first server that the command linked to. */
+    public long stallAfterMillis() {
+        return stallAfterMillis;
+    }
+
+    /** From now on this rendezvous's findings concern the command. */
+    void follow(Place rendezvous) {
+        declared.add(rendezvous);
+    }
+
+    void withdrawn(Ticket ticket) {
+        if (ticket.run() != 0 && !hasTicketIn(ticket.link(), ticket.run())) {
+            journal.forget(ticket.link().job(), ticket.run());
+        }
+    }
+
+    boolean hasOthersAt(Place place, Ticket ticket) {
+        return ticketsAt(place).anyMatch(other -> !other.equals(ticket) && other.isInRun());
+    }
+
+    boolean hasFormedAt(Place place) {
+        return ticketsAt(place)
+                .map(ticket -> journal.run(place.job(), ticket.run()))
+                .anyMatch(run -> run != null && run.outcome() != RunResult.Outcome.UNFORMED);
+    }
+
+    /** How long the server has been there without a break, as far as this node can know. */
+    public long millisInTouch() {
+        return open().filter(Uplink::hasServed)
+                .mapToLong(Uplink::millisInTouch)
+                .min()
+                .orElse(Long.MAX_VALUE);
+    }
+
+    /** Completes once every server has told all that it knows. */
+    public CompletableFuture<Void> catchUp() {
+        return CompletableFuture.allOf(used().map(Links::catchUp).toArray(CompletableFuture[]::new));
+    }
+
+    /**
+     * Tells each server whose history would not show it, and completes once they have heard.
+     *
+     * @param error the first that one of its processes, the one with this pid, ended with; or empty
+     */
+    public CompletableFuture<Void> commandFailed(int status, boolean wasStopped, int pid, String error) {
+        List<CompletableFuture<String>> heard = new ArrayList<>();
+        for (Uplink link : used().toList()) {
+            List<RunResult.Outcome> runs = journal.outcomesOf(link.job().name());
+            boolean isShown = runs.contains(RunResult.Outcome.FAILED)
+                    || runs.contains(RunResult.Outcome.UNFORMED)
+                    || (wasStopped && runs.contains(RunResult.Outcome.STOPPED));
+            if (!isShown) {
+                link.send(new Frame.CommandFailed(status, !runs.isEmpty(), pid, error, wasStopped));
+                heard.add(catchUp(link));
+            }
+        }
+        return CompletableFuture.allOf(heard.toArray(CompletableFuture[]::new));
+    }
+
+    /** A server that keeps its links would otherwise wait a while for this node to return. */
+    public CompletableFuture<Void> leave() {
+        return CompletableFuture.allOf(
+                open().toList().stream().map(Uplink::leave).toArray(CompletableFuture[]::new));
+    }
+
+    /** Without a link, only the agent can note how a rank went. The link may also go before its server has answered. */
+    public void left(Ticket ticket, Exit how, String error) {
+        Declaration rank = ticket.declaration();
+        Incident incident =
+                new Incident(how, new Worker("127.0.0.1", 0, rank.pid(), rank.rank(), host), Clock.nowMillis(), error);
+        if (ticket.link().isOutOfTouch()) {
+            recordFailure(ticket, incident);
+        } else if (ticket.link().job().home().kind() == Home.Kind.PEER) {
+            reported.put(ticket, incident);
+        }
+    }
+
+    private void recordFailure(Ticket ticket, Incident incident) {
+        // The node that served the job had ranks of its own, and may have taken them along.
+        boolean lostAPeer = ticket.link().job().home().kind() == Home.Kind.PEER
+                && (incident.atMillis() - ticket.link().lostAtMillis() < AFTERMATH_MILLIS
+                        || ErrorTexts.isFollowOn(incident.error())
+                        || ErrorTexts.isCollectiveTimeout(incident.error())
+                        || ErrorTexts.mayBeWatchdogsAbort(incident.error())
+                        || incident.error().contains(STORE_ERROR));
+        journal.recordFailure(ticket.link().job(), ticket.run(), incident, !lostAPeer);
+    }
+
+    @Override
+    public void progressed(Uplink link, RunResult result) {
+        if (journal.run(link.job(), result.number()) == null && !hasTicketIn(link, result.number())) {
+            return; // It is a mirror's, or one that the ranks here have withdrawn from.
+        }
+        RunResult before = journal.record(link.job(), result);
+        if (result.firstFailure() != null && (before == null || before.firstFailure() == null)) {
+            // A restart may hide the finding before the server next looks.
+            link.ask(0);
+        }
+        if (hasFailed(result) && (before == null || !hasFailed(before))) {
+            whenARunFails.accept(link, result.number());
+        }
+    }
+
+    @Override
+    public void found(Uplink link, Frame.Found found) {
+        Fields finding = Fields.parse(found.json());
+        Declaration.Address address = found.address();
+        // An earlier command of the same job may have failed at the same address.
+        boolean isOfAnotherRun = finding.text("kind").equals(Finding.Kind.LOST_WORKER.label())
+                && address != null
+                && journal.run(link.job(), finding.number("run")) == null;
+        if (!isOfAnotherRun
+                && !isRepeated(link, finding)
+                && (address == null ? isFollowed(link.job()) : declared.contains(new Place(link.job(), address)))) {
+            journal.recordFinding(found.json());
+            console.say(finding.text("kind") + ": " + finding.text("message"));
+            console.say("  " + advise(link, finding.text("advice")));
+            if (finding.text("kind").equals(Finding.Kind.STUCK_COLLECTIVE.label())) {
+                saidToBeStuck.add(link);
+            }
+        }
+    }
+
+    @Override
+    public void movedOn(Uplink link) {
+        if (saidToBeStuck.remove(link)) {
+            console.say("the ranks here are no longer waiting.");
+        }
+    }
+
+    @Override
+    public void lost(Uplink link, String why) {
+        byJob.remove(link.job());
+        List.copyOf(reported.keySet()).stream()
+                .filter(ticket -> ticket.link().equals(link))
+                .forEach(ticket -> recordFailure(ticket, Objects.requireNonNull(reported.remove(ticket))));
+        if (link.job().home().kind() == Home.Kind.PEER) {
+            List<Ticket> ranks = link.tickets().stream().filter(Ticket::isInRun).toList();
+            if (!link.hasHeardGoodbye()) {
+                ranks.forEach(rank -> journal.noteHostLost(link.job(), rank.run()));
+            }
+            if (!ranks.isEmpty()) {
+                console.say(
+                        why
+                                + ". The ranks here have lost their store, as they would with PyTorch's own, and are no longer watched.");
+            }
+        } else if (link.isNeeded()) {
+            console.say(why + ". The ranks here have lost their store; a later init links again.");
+        } else if (!link.tickets().isEmpty()) {
+            console.say(why + ". The job goes on without it.");
+        } else if (link.isResumable()) {
+            console.say(why + ".");
+        }
+    }
+
+    private CompletableFuture<Uplink> open(JobId job) {
+        Home home = job.home();
+        // What the agent keeps itself goes by its server's setting.
+        boolean insists = settings.stallAfter() != null || home.kind() == Home.Kind.EMBEDDED;
+        Frame.Hello hello = new Frame.Hello(host, insists ? stallAfterMillis : -1, true);
+        return home.dial(job.name())
+                .thenCompose(dialed -> new Uplink(job, dialed, hello, outages, settings.stacks(), this).taken())
+                .thenApply(link -> {
+                    stallAfterMillis = stallAfterMillis < 0 ? link.lookout().stallAfterMillis() : stallAfterMillis;
+                    if (home.kind() == Home.Kind.PEER) {
+                        console.sayOnce("job " + job.name() + " is served by " + home.describe()
+                                + ". There, its status page is at " + home.statusPage(link.server()));
+                    }
+                    return link;
+                });
+    }
+
+    /** A sweep may use a new job for each of its groups, and a server takes only so many. */
+    private void sweepSoon() {
+        if (!isSweepDue && byJob.keySet().stream().anyMatch(this::mayGoWhenIdle)) {
+            isSweepDue = true;
+            loop.schedule(this::sweep, SWEEP_MILLIS, TimeUnit.MILLISECONDS);
+        }
+    }
+
+    private void sweep() {
+        isSweepDue = false;
+        for (Uplink link :
+                open().filter(one -> mayGoWhenIdle(one.job()) && one.isIdle()).toList()) {
+            link.ask(0).thenRun(() -> {
+                if (link.isIdle() && link.loss() == null) {
+                    byJob.remove(link.job());
+                    link.leave();
+                }
+            });
+        }
+        sweepSoon();
+    }
+
+    /** The latest is kept for what may yet be said of its runs, and for the command's own failure. */
+    private boolean mayGoWhenIdle(JobId job) {
+        return !job.equals(latest) && (!job.name().equals(ownJob) || job.home().kind() == Home.Kind.PEER);
+    }
+
+    private static CompletableFuture<String> catchUp(Uplink link) {
+        return link.hasServed() ? link.ask(0) : link.askWithin(MIRROR_PATIENCE_SECONDS);
+    }
+
+    /** The commands of the advice go to the server if the job shows there, as that is where people look. */
+    private String advise(Uplink link, String advice) {
+        Uplink shown = open().filter(other -> link.job().home().kind() == Home.Kind.EMBEDDED
+                        && !other.isOutOfTouch()
+                        && other.tickets().stream().anyMatch(Ticket::isMirror))
+                .findFirst()
+                .orElse(link);
+        return shown.job().home().advise(advice, shown.server());
+    }
+
+    private Stream<Ticket> ticketsAt(Place place) {
+        return open().filter(link -> link.job().equals(place.job()))
+                .flatMap(link -> link.tickets().stream())
+                .filter(ticket -> ticket.declaration().address().equals(place.address()));
+    }
+
+    private static boolean hasTicketIn(Uplink link, long run) {
+        return link.tickets().stream().anyMatch(ticket -> ticket.run() == run && !ticket.isMirror());
+    }
+
+    private boolean isFollowed(JobId job) {
+        return declared.stream().anyMatch(rendezvous -> rendezvous.job().equals(job));
+    }
+
+    /** Each leader tells a link of every finding that stands. */
+    private boolean isRepeated(Uplink link, Fields finding) {
+        Told now = new Told(link, link.connections(), Long.parseLong(finding.text("sinceMillis")));
+        Told before = told.put(
+                List.of(finding.text("kind"), finding.number("run"), finding.text("group"), finding.text("rankRanges")),
+                now);
+        return before != null
+                && before.link.equals(link)
+                && before.connection != now.connection
+                && Math.abs(before.sinceMillis - now.sinceMillis) < SAME_BEGINNING_MILLIS;
+    }
+
+    private Stream<Uplink> open() {
+        return byJob.values().stream()
+                .filter(link -> link.isDone() && !link.isCompletedExceptionally())
+                .map(CompletableFuture::join);
+    }
+
+    private Stream<Uplink> used() {
+        return open().filter(Uplink::hasDeclared);
+    }
+
+    private static boolean hasFailed(RunResult result) {
+        return result.closed() && result.outcome() == RunResult.Outcome.FAILED;
+    }
+}

@@ -1,0 +1,130 @@
+package dev.muster.internal.node.link;
+
+import dev.muster.internal.core.limits.Recent;
+import dev.muster.internal.core.time.Timers;
+import dev.muster.internal.explain.diagnosis.Phrases;
+import dev.muster.internal.explain.positions.Position;
+import dev.muster.internal.net.link.Frame;
+import dev.muster.internal.net.link.Link;
+import dev.muster.internal.net.transport.Clock;
+import io.netty.channel.EventLoop;
+import io.netty.util.concurrent.Future;
+import java.time.Duration;
+import java.util.Collection;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
+
+/** Keeps a resumable link going. When its connection breaks or falls silent, it finds whichever member leads. */
+final class Reconnection {
+    private static final long SILENCE_MILLIS = 3 * Link.HEARTBEAT_MILLIS;
+
+    /** A new leader has every agent to take in. */
+    private static final long FIRST_SILENCE_MILLIS = 10_000;
+
+    private static final long WATCH_MILLIS = 250;
+
+    /** A shorter pause is no news. */
+    private static final long QUIET_MILLIS = 2000;
+
+    /** A rank in a store call cannot heed a signal. This is long enough for an election, and for a user. */
+    private static final long STOPPING_PATIENCE_MILLIS = 10_000;
+
+    private static final int MOST_STANDING = 1024;
+
+    /** What the links of one command share. */
+    record Policy(EventLoop loop, Duration giveUpAfter, BooleanSupplier isStopping, OutageNotices notices) {}
+
+    private final Policy policy;
+    private final LeaderSearch search;
+    private final Line line;
+    private final Line.Listener listener;
+    private final Future<?> watch;
+
+    /** News of ranks that is not in the log, and so is told to each leader. */
+    private final Map<Object, Frame> standing = Recent.map(MOST_STANDING);
+
+    private long awaySinceMillis = Clock.nowMillis();
+    private long heardAtMillis = awaySinceMillis;
+    private long resumedAtMillis;
+
+    Reconnection(Policy policy, LeaderSearch search, Line line, Line.Listener listener) {
+        this.policy = policy;
+        this.search = search;
+        this.line = line;
+        this.listener = listener;
+        this.watch = policy.loop.scheduleWithFixedDelay(this::watch, WATCH_MILLIS, WATCH_MILLIS, TimeUnit.MILLISECONDS);
+    }
+
+    boolean isAway() {
+        return awaySinceMillis != Timers.NEVER;
+    }
+
+    long millisInTouch() {
+        return isAway() ? 0 : Clock.nowMillis() - resumedAtMillis;
+    }
+
+    void remember(Frame frame) {
+        if (frame instanceof Frame.Stall) {
+            standing.put(Frame.Stall.class, frame);
+        } else if (frame instanceof Frame.Gpus gpus) {
+            standing.put(gpus.contexts().holder(), frame);
+        } else if (frame instanceof Frame.Located located && located.position().state() == Position.State.LEFT) {
+            standing.put(List.of(located.position().run(), located.position().rank()), frame);
+        }
+    }
+
+    void heardSomething() {
+        heardAtMillis = Clock.nowMillis();
+    }
+
+    /** Returns what the server must be told afresh. */
+    Collection<Frame> resumed(List<String> members) {
+        resumedAtMillis = Clock.nowMillis();
+        policy.notices.resumed(this, line.server(), resumedAtMillis - awaySinceMillis);
+        awaySinceMillis = Timers.NEVER;
+        search.succeeded(members);
+        return standing.values();
+    }
+
+    void broken() {
+        line.disconnect();
+        awaySinceMillis = Math.min(awaySinceMillis, Clock.nowMillis());
+        seek();
+    }
+
+    /** Only a link that no server has taken yet gives up at a refusal. */
+    void seek() {
+        search.begin(
+                dialed -> {
+                    heardSomething();
+                    line.connect(dialed);
+                },
+                resumedAtMillis == 0 ? listener::lost : refusal -> {});
+    }
+
+    void stop() {
+        watch.cancel(false);
+        policy.notices.forget(this);
+        search.stop();
+    }
+
+    private void watch() {
+        long now = Clock.nowMillis();
+        if (line.isConnected() && now - heardAtMillis > (isAway() ? FIRST_SILENCE_MILLIS : SILENCE_MILLIS)) {
+            broken();
+        }
+        long awayMillis = now - awaySinceMillis;
+        long patienceMillis = policy.giveUpAfter.toMillis();
+        // A connection that has just been made gets its chance, however short the patience.
+        if (awayMillis >= patienceMillis + (line.isConnected() ? QUIET_MILLIS : 0)) {
+            listener.lost("this node gave up after " + Phrases.duration(patienceMillis) + " (--give-up-after): "
+                    + search.reasons());
+        } else if (awayMillis >= STOPPING_PATIENCE_MILLIS && policy.isStopping.getAsBoolean()) {
+            listener.lost("this node gave up, as it was told to stop: " + search.reasons());
+        } else if (awayMillis >= QUIET_MILLIS && listener.isNeeded()) {
+            policy.notices.waits(this, search.reasons(), now);
+        }
+    }
+}

@@ -1,0 +1,77 @@
+package dev.muster.internal.node.process;
+
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.Collectors;
+
+/**
+ * A shell in a session of its own that keeps a set of notes, and starts {@link Aftermath} with them if this process
+ * vanishes. What names Muster is in its variables, so that ending everything with that name on its command line spares
+ * it.
+ */
+final class Guard {
+    private static final String SCRIPT = """
+            trap '' $SIGNALS
+            all=' '
+            while read -r change id; do
+              case $change$all in
+                +*) all="$all$id " ;;
+                -*" $id "*) all="${all%% $id *} ${all#* $id }" ;;
+              esac
+            done
+            exec "$JAVA" -Xmx64m -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -XX:-UsePerfData \
+            "-Djava.io.tmpdir=$TMP" "-Djna.boot.library.path=$NATIVE" "$MAIN" "$FOLDER" "$GRACE" $all
+            """;
+
+    private final Helper shell;
+    private final Set<String> kept = new HashSet<>();
+
+    Guard(Children children, Path folder, Duration killAfter) throws StartException {
+        List<String> variables = List.of(
+                "SIGNALS="
+                        + Arrays.stream(Signals.in(Signals.RELAYED))
+                                .mapToObj(Integer::toString)
+                                .collect(Collectors.joining(" ")),
+                "JAVA=" + System.getProperty("java.home") + "/bin/java",
+                "CLASSPATH=" + System.getProperty("java.class.path"),
+                "MAIN=" + Aftermath.class.getName(),
+                "TMP=" + System.getProperty("jna.tmpdir"),
+                "NATIVE=" + System.getProperty("jna.boot.library.path", ""),
+                "FOLDER=" + folder.toAbsolutePath(),
+                "GRACE=" + killAfter.toMillis(),
+                // Java reads file names by the locale.
+                "LC_ALL=" + locale());
+        Environment environment =
+                new Environment(variables.stream().map(Raw::of).toList());
+        shell = Helper.start(children, List.of("/bin/sh", "-c", SCRIPT), environment, Signals.STOPPING, true);
+    }
+
+    /** Each note is one short word. One that the shell was too slow to take is offered again at the next call. */
+    synchronized void keep(Set<String> notes) {
+        for (String note : notes) {
+            if (!kept.contains(note) && shell.tell("+ ".concat(note))) {
+                kept.add(note);
+            }
+        }
+        kept.removeIf(note -> !notes.contains(note) && shell.tell("- ".concat(note)));
+    }
+
+    /** Only a sender that goes through all of a job's processes, as Slurm and systemd do, reaches this session. */
+    boolean hasReceived(int signal) {
+        return (Proc.signals(shell.pid(), "ShdPnd:") & Signals.setOf(signal)) != 0;
+    }
+
+    private static String locale() {
+        for (String name : List.of("LC_ALL", "LC_CTYPE", "LANG")) {
+            String value = System.getenv().getOrDefault(name, "");
+            if (!value.isEmpty()) {
+                return value;
+            }
+        }
+        return "C";
+    }
+}

@@ -1,0 +1,172 @@
+package dev.muster.internal.node.process;
+
+import java.io.File;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Collection;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+
+/**
+ * Runs one command in this JVM's place. It reaps every child of the JVM, so nothing else may start a process. Any
+ * thread may call any method.
+ */
+public final class Supervisor {
+    private static final int PR_SET_DUMPABLE = 4;
+    private static final int SIG_UNBLOCK = 1;
+    private static final long POLL_MILLIS = 200;
+
+    /**
+     * Variables for the command. Those of {@code prependToPath} go before the old value, with a colon.
+     *
+     * @param uniqueValue one of the values of {@code set}: a plain word that no other command has
+     */
+    public record Additions(Map<String, String> set, Map<String, String> prependToPath, String uniqueValue) {}
+
+    /**
+     * How the command ended.
+     *
+     * @param status 128 + N for signal N
+     * @param signal 0 unless the command died of one
+     */
+    public record Exit(int status, int signal) {}
+
+    private final Children children;
+    private final Job job;
+    private final Relay relay;
+    private final Path folder;
+
+    private Supervisor(Children children, List<String> command, Additions additions, Path folder, Job.Terms terms)
+            throws StartException {
+        this.children = children;
+        this.folder = folder;
+        Inheritance inheritance = Inheritance.get();
+        List<String> words = inheritance.arguments(command);
+        Environment environment = new Environment(inheritance.environment()).with(additions);
+        String searchPath = environment.get("PATH").orElse(Program.USUAL_PATH);
+        Guard guard = new Guard(children, folder, terms.killAfter());
+        Roster roster = new Roster(guard::keep);
+        Delivery delivery = new Delivery(children, roster, guard);
+        // Threads start first: once the command runs, it is too late to find that there is no room for one.
+        relay = new Relay(children, inheritance.ignoredSignals(), delivery);
+        children.startReaping();
+        job = new Job(children, roster, relay, delivery, terms);
+        long early;
+        try (Spawn spawn = Spawn.ofCommand(inheritance, environment)) {
+            early = relay.arrived();
+            roster.noteStarting(additions.uniqueValue());
+            roster.noteCommand(Proc.of(children.startCommand(spawn, words, searchPath)), words);
+        }
+        relay.start(early);
+    }
+
+    /**
+     * Starts the command.
+     *
+     * @param command the last words of this JVM's own command line
+     * @param folderToRemove removed however this ends, by a failure to start too
+     */
+    public static Supervisor start(List<String> command, Additions additions, Path folderToRemove, Job.Terms terms)
+            throws StartException {
+        Children children = null;
+        try {
+            requireLinux();
+            children = new Children();
+            return new Supervisor(children, command, additions, folderToRemove, terms);
+        } catch (StartException | OutOfMemoryError e) {
+            Folders.remove(folderToRemove);
+            if (children != null) {
+                children.endHelpers();
+            }
+            throw e;
+        } catch (LinkageError e) {
+            Folders.remove(folderToRemove);
+            throw new StartException(StartException.OWN_FAILURE, "cannot load the native code that run needs: " + e);
+        }
+    }
+
+    /** Whether a signal or a debugger has stopped the process. */
+    public static boolean isFrozen(long pid) {
+        return Proc.value(pid, "status", "State:").equalsIgnoreCase("T");
+    }
+
+    /** The pid, its parent, and so on up to this JVM's child. Empty unless it is the command or came from it. */
+    public List<Long> ancestry(long pid) {
+        return children.ancestry(pid).stream().map(Proc::pid).toList();
+    }
+
+    /** True once INT, TERM, HUP or QUIT has come, unless it was inherited as ignored. */
+    public boolean wasAskedToStop() {
+        return relay.wasAskedToStop();
+    }
+
+    /** Records that this process of the command belongs to the job. One that ends is forgotten in time. */
+    public void watch(long pid) {
+        job.add(pid);
+    }
+
+    /** It has ended, is about to, or has become another program. */
+    public void unwatch(long pid) {
+        job.review(pid);
+    }
+
+    public Job job() {
+        return job;
+    }
+
+    public Exit awaitExit() throws InterruptedException {
+        Optional<Exit> exit = Optional.empty();
+        while (exit.isEmpty()) {
+            exit = children.awaitExit(POLL_MILLIS);
+            // The guard has to know the ranks from their loaders, and cannot ask once this JVM is gone.
+            job.learnRanks();
+        }
+        return exit.get();
+    }
+
+    /** Ends these ranks, and then their loaders and the like, and waits for that. Strangers are left alone. */
+    public void end(Collection<Long> pids) {
+        job.endRanks(pids);
+    }
+
+    /** Ends this JVM as the command ended. It runs no shutdown hooks and flushes nothing, as that may block. */
+    public void exitAs(Exit exit) {
+        relay.close();
+        Folders.remove(folder);
+        children.endHelpers();
+        Attach.removeSocket();
+        // The JVM's own exit would remove this file, but also wait 300 ms for threads that are in native code.
+        String perfData = "/tmp/hsperfdata_" + System.getProperty("user.name");
+        new File(perfData, Long.toString(ProcessHandle.current().pid())).delete();
+        if (exit.signal() != 0) {
+            // A core dump would overwrite the command's.
+            Libc.prctl(PR_SET_DUMPABLE, 0, 0, 0, 0);
+            Libc.signal(exit.signal(), Libc.SIG_DFL);
+            Libc.pthread_sigmask(SIG_UNBLOCK, Signals.forC(Signals.setOf(exit.signal())), null);
+            Libc.raise(exit.signal());
+        }
+        Libc._exit(exit.status());
+    }
+
+    private static void requireLinux() throws StartException {
+        if (!System.getProperty("os.name").equals("Linux")
+                || !Set.of("amd64", "aarch64").contains(System.getProperty("os.arch"))) {
+            throw new StartException(StartException.OWN_FAILURE, "run works only on Linux, on x86-64 or AArch64");
+        } else if (!isProcOwn()) {
+            throw new StartException(StartException.OWN_FAILURE, "run needs the /proc of its own pid namespace");
+        }
+    }
+
+    /** The pids in an outer namespace's /proc would name other processes here. */
+    private static boolean isProcOwn() {
+        try {
+            String self = Files.readSymbolicLink(Path.of("/proc/self")).toString();
+            return self.equals(Long.toString(ProcessHandle.current().pid()));
+        } catch (IOException e) {
+            return false;
+        }
+    }
+}

@@ -1,0 +1,323 @@
+package dev.muster.internal.node.rendezvous;
+
+import dev.muster.internal.core.declared.Declaration;
+import dev.muster.internal.core.declared.Exit;
+import dev.muster.internal.core.limits.Recent;
+import dev.muster.internal.explain.diagnosis.ErrorTexts;
+import dev.muster.internal.node.common.Endpoint;
+import dev.muster.internal.node.link.JobId;
+import dev.muster.internal.node.link.Place;
+import dev.muster.internal.node.link.Ticket;
+import dev.muster.internal.node.link.Uplink;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.BooleanSupplier;
+import java.util.function.LongFunction;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** A process of the command that has asked for a store. It turns what the process reports into how it left its runs. */
+public final class HookedProcess {
+    /** Hears each departure that is not a goodbye. */
+    public interface Mishaps {
+        void left(Ticket ticket, Exit how, String error);
+    }
+
+    private static final int MOST_HOSTED = 64;
+
+    private record World(int port, int size) {}
+
+    private final long number;
+    private final List<Long> ancestry;
+    private final BooleanSupplier commandIsStopping;
+    private final Mishaps mishaps;
+    private final LongFunction<@Nullable HookedProcess> others;
+    private final Map<Integer, Arrival> arrivals = new LinkedHashMap<>();
+    private final Map<World, Place> hosted = Recent.map(MOST_HOSTED);
+    private CompletableFuture<Void> reported = CompletableFuture.completedFuture(null);
+    private @Nullable Launch launch;
+    private @Nullable JobId sidecar;
+    private @Nullable Endpoint unlinked;
+    private boolean isOfJob;
+    private boolean hasAsked;
+    private boolean wasRank;
+    private boolean stopped;
+    private boolean isGone;
+
+    /** @param ancestry its pid, its parent's, and so on */
+    public HookedProcess(
+            long number,
+            List<Long> ancestry,
+            LongFunction<@Nullable HookedProcess> others,
+            BooleanSupplier commandIsStopping,
+            Mishaps mishaps) {
+        this.number = number;
+        this.ancestry = ancestry;
+        this.others = others;
+        this.commandIsStopping = commandIsStopping;
+        this.mishaps = mishaps;
+    }
+
+    long number() {
+        return number;
+    }
+
+    public long pid() {
+        return ancestry.get(0);
+    }
+
+    public List<Long> ancestry() {
+        return ancestry;
+    }
+
+    boolean isTheCommand() {
+        return ancestry.size() == 1;
+    }
+
+    public boolean wasRank() {
+        return wasRank;
+    }
+
+    /** Whether it is a rank or a launcher, and not merely a store's client. */
+    public boolean isOfJob() {
+        return isOfJob;
+    }
+
+    /** Whether it has said that it is here, and its first request for a store is still on its way. */
+    public boolean isAboutToDeclare() {
+        return !hasAsked;
+    }
+
+    public void asked() {
+        hasAsked = true;
+    }
+
+    /** Returns whether that is news. */
+    public boolean joinJob() {
+        boolean isNews = !isOfJob;
+        isOfJob = true;
+        return isNews;
+    }
+
+    /** Null unless it is a launcher whose store is on Muster. */
+    @Nullable
+    public Launch launch() {
+        return launch;
+    }
+
+    public void launches(@Nullable Launch its) {
+        launch = its;
+    }
+
+    /** Its own, or that of the nearest launcher above it. */
+    @Nullable
+    Launch launchAbove() {
+        return family().map(HookedProcess::launch)
+                .filter(Objects::nonNull)
+                .findFirst()
+                .orElse(null);
+    }
+
+    /** The rendezvous that it or a process above it has at that address, whoever holds the port. */
+    @Nullable
+    public Place privatePlaceAt(Endpoint endpoint) {
+        return family().flatMap(process -> process.arrivals.values().stream())
+                .filter(arrival -> arrival.isPrivateAt(endpoint))
+                .map(Arrival::place)
+                .filter(Objects::nonNull)
+                .findFirst()
+                .orElse(null);
+    }
+
+    void hosts(int port, int worldSize, Place place) {
+        hosted.put(new World(port, worldSize), place);
+    }
+
+    @Nullable
+    Place placeHosted(int port, int worldSize) {
+        return hosted.get(new World(port, worldSize));
+    }
+
+    /** It uses the holder there as a plain client, since no link could be opened. */
+    void goesUnlinkedTo(Endpoint endpoint) {
+        unlinked = endpoint;
+    }
+
+    boolean wentUnlinkedTo(Endpoint endpoint) {
+        return endpoint.equals(unlinked);
+    }
+
+    /** The job in which to watch its group, if its last rendezvous led to a server's own store port. */
+    @Nullable
+    public JobId sidecar() {
+        return sidecar;
+    }
+
+    public void watchIn(@Nullable JobId job) {
+        sidecar = job;
+    }
+
+    @Nullable
+    public Arrival arrival(int id) {
+        return arrivals.get(id);
+    }
+
+    public Optional<Ticket> ticket(int id) {
+        return Optional.ofNullable(arrivals.get(id)).map(Arrival::ticket);
+    }
+
+    /** The id under which it is in a run on Muster's store as this rank, or null. */
+    @Nullable
+    public Integer declarationAs(int rank, int worldSize) {
+        return arrivals.keySet().stream()
+                .filter(id -> ticket(id)
+                        .filter(ticket -> ticket.isInRun() && !ticket.isSpent() && !ticket.hasOwnStore())
+                        .filter(ticket -> ticket.declaration().rank() == rank
+                                && ticket.declaration().worldSize() == worldSize)
+                        .isPresent())
+                .reduce((earlier, later) -> later)
+                .orElse(null);
+    }
+
+    public List<Ticket> ticketsInRuns() {
+        return tickets().stream().filter(Ticket::isInRun).toList();
+    }
+
+    public void add(int id, Arrival arrival) {
+        if (arrival.request().role() == Declaration.Role.RANK) {
+            wasRank = true;
+            // It has lived on, so it handled the error.
+            tickets().stream().filter(Ticket::hasRaised).forEach(earlier -> earlier.leave(Exit.GOODBYE, ""));
+        }
+        arrivals.values().removeIf(earlier -> earlier.isSpent() && earlier.ticket() == null);
+        arrivals.put(id, arrival);
+    }
+
+    /** Its earlier declarations go only now, so that their rendezvous and their link need not start again. */
+    void declared() {
+        List<Arrival> spent =
+                arrivals.values().stream().filter(Arrival::isSpent).toList();
+        arrivals.values().removeAll(spent);
+        spent.stream().map(Arrival::ticket).filter(Objects::nonNull).forEach(Ticket::release);
+    }
+
+    /** Completes once all that it has reported has been passed on. */
+    public CompletableFuture<Void> reported() {
+        return reported;
+    }
+
+    /** Reports keep their order. Returns what this one has to wait for. */
+    public CompletableFuture<Void> reporting(CompletableFuture<Void> next) {
+        CompletableFuture<Void> earlier = reported;
+        reported = next;
+        return earlier;
+    }
+
+    /** Its last report may still be on its way. */
+    public void gone() {
+        isGone = true;
+        closeStores();
+    }
+
+    public boolean isGone() {
+        return isGone;
+    }
+
+    /** Frees its ports, and ends its searches. */
+    public void closeStores() {
+        List.copyOf(arrivals.values()).forEach(Arrival::abandon);
+    }
+
+    /** Its end is no failure if it, or a process above it, is among these. */
+    public void markStopped(Collection<Long> pids) {
+        stopped |= !Collections.disjoint(ancestry, pids);
+    }
+
+    public boolean isAtWorkIn(Uplink link, long run) {
+        return tickets().stream()
+                .anyMatch(ticket -> ticket.link().equals(link)
+                        && ticket.run() == run
+                        && ticket.isInRun()
+                        // Which ranks share a store of their own is only inferred, and that is too little to end one
+                        // on.
+                        && !ticket.hasOwnStore()
+                        && !ticket.hasRaised());
+    }
+
+    public void restartWorkers() {
+        tickets().forEach(Ticket::restartWorkers);
+    }
+
+    public void initFailed(Ticket ticket, String error, boolean timedOut) {
+        leave(ticket, timedOut ? Exit.INIT_FAILED : Exit.CRASHED, error);
+        if (ticket.declaration().role() != Declaration.Role.RANK) {
+            ticket.release();
+        }
+    }
+
+    /** @param error empty unless one was in flight */
+    public void destroyed(Ticket ticket, String error) {
+        if (error.isEmpty() || isStop(error)) {
+            leave(ticket, error.isEmpty() ? Exit.GOODBYE : Exit.STOPPED, error);
+        } else if (ticket.isInRun()) {
+            ticket.raise(error);
+        }
+    }
+
+    /** @param error empty for a clean end */
+    public void exiting(String error) {
+        if (!error.isEmpty() && !isStop(error)) {
+            // The store holds this against a rank that has left only if its peers fail for lack of it.
+            tickets().stream().filter(ticket -> !ticket.isInRun()).forEach(ticket -> ticket.raise(error));
+        }
+        leaveAll(error.isEmpty() ? Exit.GOODBYE : Exit.CRASHED, error);
+    }
+
+    /** Its parent is ending it because its work is done. */
+    public void dismiss() {
+        if (!commandIsStopping.getAsBoolean()) {
+            exiting("");
+        }
+    }
+
+    public void ended() {
+        closeStores();
+        boolean wasWaiting = tickets().stream().anyMatch(Ticket::wasLastSeenStalled);
+        leaveAll(Exit.CRASHED, wasWaiting ? ErrorTexts.SILENT_END_IN_A_WAIT : ErrorTexts.SILENT_END);
+        tickets().forEach(Ticket::release);
+    }
+
+    private List<Ticket> tickets() {
+        return arrivals.values().stream()
+                .map(Arrival::ticket)
+                .filter(Objects::nonNull)
+                .toList();
+    }
+
+    /** Itself, and the hooked processes above it. */
+    private Stream<HookedProcess> family() {
+        return ancestry.stream().map(others::apply).filter(Objects::nonNull);
+    }
+
+    private void leaveAll(Exit how, String error) {
+        tickets().forEach(ticket -> leave(ticket, how, error));
+    }
+
+    private void leave(Ticket ticket, Exit how, String error) {
+        // An error that came before the stop is still the cause.
+        Exit verdict = how != Exit.GOODBYE && !ticket.hasRaised() && isStop(error) ? Exit.STOPPED : how;
+        if (ticket.leave(verdict, error) && verdict != Exit.GOODBYE) {
+            mishaps.left(ticket, verdict, error);
+        }
+    }
+
+    public boolean isStop(String error) {
+        return stopped || error.startsWith("KeyboardInterrupt") || commandIsStopping.getAsBoolean();
+    }
+}

@@ -1,4 +1,0 @@
-package dev.muster.internal.positions;
-
-/** Names a rank within its job. */
-public record RankId(long run, int rank) {}

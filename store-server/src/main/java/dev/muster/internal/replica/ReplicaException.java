@@ -1,8 +1,0 @@
-package dev.muster.internal.replica;
-
-/** This member cannot apply the log, and must stop. The message is fit for the user. */
-public final class ReplicaException extends RuntimeException {
-    ReplicaException(String message) {
-        super(message);
-    }
-}

@@ -1,4 +1,0 @@
-package dev.muster.internal.runs;
-
-/** A member that left before any exchange, and so left its seat empty. */
-public record Departure(Worker worker, long atMillis) {}

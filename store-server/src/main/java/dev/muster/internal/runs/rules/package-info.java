@@ -1,5 +1,0 @@
-/** Infers runs from the wire. Each rule only reads and decides; docs/runs.md gives each with a transcript. */
-@NullMarked
-package dev.muster.internal.runs.rules;
-
-import org.jspecify.annotations.NullMarked;

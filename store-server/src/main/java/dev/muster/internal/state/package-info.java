@@ -1,5 +1,0 @@
-/** Writes a store's state to bytes, and reads it back. Each type that owns state writes its own. */
-@NullMarked
-package dev.muster.internal.state;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,5 +1,0 @@
-/** Sockets and event loops, on epoll or NIO. It knows no store. */
-@NullMarked
-package dev.muster.internal.transport;
-
-import org.jspecify.annotations.NullMarked;

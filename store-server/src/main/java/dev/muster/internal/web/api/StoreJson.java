@@ -1,0 +1,92 @@
+package dev.muster.internal.web.api;
+
+import dev.muster.internal.core.store.StoreView;
+import dev.muster.internal.core.text.Text;
+import dev.muster.internal.explain.diagnosis.Finding;
+import dev.muster.internal.explain.diagnosis.WaitGroup;
+import dev.muster.internal.web.monitor.Report;
+import java.util.List;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+record StoreJson(
+        String name,
+        int port,
+        boolean leased,
+        boolean declared,
+        @Nullable Integer worldSize,
+        long atMillis,
+        int connections,
+        long keys,
+        long bytes,
+        List<AbsentNode> absentNodes,
+        boolean absentNodesCut,
+        List<LiveRunJson> runs,
+        boolean runsCut,
+        List<RunJson> timeline,
+        boolean timelineCut,
+        List<Launcher> launchers,
+        boolean launchersCut,
+        int otherCount,
+        List<ConnectionJson> others,
+        boolean othersCut,
+        List<WaitJson.Folded> waits,
+        boolean waitsCut) {
+
+    record AbsentNode(String host) {}
+
+    record Launcher(
+            String id,
+            boolean elastic,
+            @Nullable Long assignedAtMillis,
+            boolean workersCame,
+            int agentCount,
+            List<WorkerJson> agents,
+            boolean agentsCut) {
+        static Launcher of(StoreView.Launch launch, Selection wanted) {
+            return new Launcher(
+                    Text.key(launch.id()),
+                    launch.elastic(),
+                    launch.assignedAtMillis(),
+                    launch.workersCame(),
+                    launch.agents().size(),
+                    wanted.first(launch.agents(), WorkerJson::of),
+                    wanted.cuts(launch.agents()));
+        }
+    }
+
+    static StoreJson of(Report.Store store, Report report, Selection wanted) {
+        StoreView seen = store.view();
+        List<Finding> findings = report.findingsIn(store.name());
+        Set<String> absent = Set.copyOf(store.absentHosts());
+        List<StoreView.Connection> others = wanted.pick(seen.others());
+        List<WaitGroup> waits = WaitGroup.of(seen.others());
+        return new StoreJson(
+                store.name(),
+                store.port(),
+                store.leased(),
+                seen.declared(),
+                seen.worldSize(),
+                seen.atMillis(),
+                seen.connections(),
+                seen.keys(),
+                seen.bytes(),
+                wanted.first(store.absentHosts(), AbsentNode::new),
+                wanted.cuts(store.absentHosts()),
+                wanted.outer()
+                        .first(
+                                seen.runs(),
+                                run -> LiveRunJson.of(
+                                        run, new RunConditions(run, findings, absent), store.gpus(), wanted)),
+                wanted.outer().cuts(seen.runs()),
+                seen.history().stream().map(RunJson::of).toList(),
+                seen.historyCut(),
+                wanted.first(seen.launches(), launch -> Launcher.of(launch, wanted)),
+                wanted.cuts(seen.launches()),
+                seen.others().size(),
+                wanted.first(others, one -> ConnectionJson.of(one, Condition.of(one))),
+                wanted.cuts(others),
+                wanted.first(waits, WaitJson.Folded::of),
+                wanted.cuts(waits));
+    }
+}

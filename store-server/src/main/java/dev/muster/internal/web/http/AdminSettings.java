@@ -1,0 +1,59 @@
+package dev.muster.internal.web.http;
+
+import dev.muster.internal.explain.history.History;
+import dev.muster.internal.host.cluster.Member;
+import dev.muster.internal.net.access.AdminToken;
+import dev.muster.internal.net.access.AllowList;
+import dev.muster.internal.net.tls.ServerTls;
+import io.netty.util.NetUtil;
+import java.net.InetAddress;
+import java.time.Duration;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * How the admin port is served.
+ *
+ * @param bind null for all addresses
+ * @param token null if changes are taken from loopback only
+ * @param browserHosts names by which browsers may reach the port, besides IP addresses and localhost
+ * @param stacks whether agents may send files, lines and functions
+ * @param jobLabels how many jobs in trouble get series of their own
+ * @param tls null for plain HTTP alone
+ * @param linkToken null if no token opens a link
+ * @param member null without a data folder
+ */
+public record AdminSettings(
+        @Nullable InetAddress bind,
+        int port,
+        AllowList allow,
+        @Nullable AdminToken token,
+        List<String> browserHosts,
+        Duration stallAfter,
+        String version,
+        History history,
+        boolean stacks,
+        int jobLabels,
+        @Nullable ServerTls tls,
+        @Nullable AdminToken linkToken,
+        @Nullable Member member) {
+    public static final int USUAL_PORT = 29580;
+
+    /** With an empty history, and every default. */
+    public static AdminSettings local(AllowList allow, Duration stallAfter, String version) {
+        return new AdminSettings(
+                NetUtil.LOCALHOST4,
+                0,
+                allow,
+                null,
+                List.of(),
+                stallAfter,
+                version,
+                new History(),
+                true,
+                0,
+                null,
+                null,
+                null);
+    }
+}

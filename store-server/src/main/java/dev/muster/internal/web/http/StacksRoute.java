@@ -1,0 +1,82 @@
+package dev.muster.internal.web.http;
+
+import dev.muster.internal.core.state.StateReader;
+import dev.muster.internal.core.state.StateWriter;
+import dev.muster.internal.core.store.StoreView;
+import dev.muster.internal.explain.diagnosis.FoldedStack;
+import dev.muster.internal.explain.positions.Survey;
+import dev.muster.internal.host.Stores;
+import dev.muster.internal.host.cluster.ClusterException;
+import dev.muster.internal.host.cluster.Member;
+import dev.muster.internal.host.cluster.Question;
+import dev.muster.internal.host.jobs.HostedJob;
+import dev.muster.internal.web.api.Bodies;
+import dev.muster.internal.web.api.Selection;
+import io.netty.handler.codec.http.HttpResponseStatus;
+import java.io.ByteArrayOutputStream;
+import java.io.IOException;
+import java.util.concurrent.TimeoutException;
+
+/** Answers {@code GET /api/v1/stores/NAME/stacks}. In a cluster the agents are the leader's, so a follower asks that. */
+final class StacksRoute {
+    private final Stores stores;
+    private final AdminSettings settings;
+
+    StacksRoute(Stores stores, AdminSettings settings) {
+        this.stores = stores;
+        this.settings = settings;
+        Member member = settings.member();
+        if (member != null) {
+            member.answerAsLeader(Question.STACKS, this::answerFollower);
+        }
+    }
+
+    Answer answer(String name, int limit) throws ApiException, TimeoutException {
+        HostedJob job = stores.job(name);
+        Member member = settings.member();
+        if (job == null || member == null || !job.isReplicated() || member.isLeading() || !settings.stacks()) {
+            return survey(name, limit);
+        }
+        try {
+            byte[] json = member.askLeader(
+                    Question.STACKS, StateWriter.toBytes(out -> out.text(name).number(limit)));
+            return Answer.of(HttpResponseStatus.OK, "application/json", out -> out.write(json));
+        } catch (ClusterException e) {
+            throw ClusterRoute.translate(e);
+        }
+    }
+
+    private byte[] answerFollower(byte[] question) throws ClusterException {
+        StateReader in = new StateReader(question);
+        ByteArrayOutputStream json = new ByteArrayOutputStream();
+        try {
+            survey(in.text(), in.integer()).body().writeTo(json);
+            return json.toByteArray();
+        } catch (ApiException e) {
+            throw ClusterException.refused(e.explanation());
+        } catch (IOException | TimeoutException e) {
+            throw ClusterException.unavailable("The leader's store did not answer in time.");
+        }
+    }
+
+    private Answer survey(String name, int limit) throws ApiException, TimeoutException {
+        HostedJob job = stores.job(name);
+        if (job == null) {
+            throw stores.find(name) == null
+                    ? Routes.noStore(name)
+                    : new ApiException(
+                            HttpResponseStatus.CONFLICT,
+                            "no-stacks",
+                            "Store " + ApiException.quote(name)
+                                    + " has no stacks, as its workers are not under `muster run`.");
+        } else if (!settings.stacks()) {
+            throw new ApiException(
+                    HttpResponseStatus.CONFLICT, "no-stacks", "This server was started with --stacks off.");
+        }
+        Survey survey = Routes.await(job.surveys().withStacks());
+        StoreView seen = Routes.await(job.view());
+        return Answer.json(
+                HttpResponseStatus.OK,
+                Bodies.Stacks.of(name, seen.atMillis(), FoldedStack.of(seen, survey), Selection.upTo(limit)));
+    }
+}

@@ -1,0 +1,48 @@
+package dev.muster.internal.web.monitor;
+
+import dev.muster.internal.core.state.StateReader;
+import dev.muster.internal.core.state.StateWriter;
+import dev.muster.internal.explain.diagnosis.Finding;
+import dev.muster.internal.host.cluster.ClusterException;
+import dev.muster.internal.host.cluster.Member;
+import dev.muster.internal.host.cluster.Question;
+import java.util.List;
+import java.util.Set;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+
+/** Only the leader hears where ranks are in their code, so a follower shows the leader's findings of the jobs. */
+final class LeadersFindings {
+    private final Member member;
+
+    LeadersFindings(Member member, Supplier<Report> own) {
+        this.member = member;
+        member.answerAsLeader(Question.FINDINGS, none -> {
+            Report report = own.get();
+            Set<String> jobs = report.stores().stream()
+                    .filter(store -> store.view().declared())
+                    .map(Report.Store::name)
+                    .collect(Collectors.toSet());
+            List<Finding> findings = report.findings().stream()
+                    .filter(finding -> jobs.contains(finding.place().store()))
+                    .toList();
+            return StateWriter.toBytes(out -> out.each(findings, finding -> finding.writeTo(out)));
+        });
+    }
+
+    boolean isLeading() {
+        return member.isLeading();
+    }
+
+    /** Null if no leader answers, or one of a later release names a kind that this one lacks. It blocks. */
+    @Nullable
+    List<Finding> fetch() {
+        try {
+            StateReader in = new StateReader(member.askLeader(Question.FINDINGS, new byte[0]));
+            return in.list(() -> Finding.read(in));
+        } catch (ClusterException | IllegalArgumentException e) {
+            return null;
+        }
+    }
+}

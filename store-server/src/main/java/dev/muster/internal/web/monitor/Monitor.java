@@ -1,0 +1,241 @@
+package dev.muster.internal.web.monitor;
+
+import static java.util.concurrent.TimeUnit.MILLISECONDS;
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
+import dev.muster.internal.core.store.StoreView;
+import dev.muster.internal.explain.diagnosis.CollectiveDiagnosis;
+import dev.muster.internal.explain.diagnosis.Diagnosis;
+import dev.muster.internal.explain.diagnosis.Finding;
+import dev.muster.internal.explain.diagnosis.RefusalDiagnosis;
+import dev.muster.internal.explain.diagnosis.SplitLaunches;
+import dev.muster.internal.explain.history.History;
+import dev.muster.internal.explain.positions.GpuUse;
+import dev.muster.internal.explain.positions.Position;
+import dev.muster.internal.host.Stores;
+import dev.muster.internal.host.cluster.Member;
+import dev.muster.internal.host.jobs.HostedJob;
+import dev.muster.internal.host.shared.ServedStore;
+import dev.muster.internal.host.telemetry.Outcomes;
+import dev.muster.internal.net.transport.Clock;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Executors;
+import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.TimeoutException;
+import java.util.concurrent.atomic.AtomicLongArray;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Diagnoses every store on demand and every second, or every few if they are big, away from the stores' own threads. Thread-safe. */
+public final class Monitor implements AutoCloseable {
+    private static final Logger LOG = LoggerFactory.getLogger(Monitor.class);
+    private static final long PERIOD_MILLIS = 1000;
+    private static final Duration STORE_TIMEOUT = Duration.ofSeconds(5);
+    private static final int LAG_SAMPLES = 60;
+    /** A view costs a store's thread time for each connection, so a big one is reused: 0.8 s at 16,000. */
+    private static final long CONNECTIONS_PER_MILLI_OF_REUSE = 20;
+    /** While nobody asks, diagnosis serves only the log, and a big server has it less often: every 4 s at 16,000. */
+    private static final long CONNECTIONS_PER_MILLI_UNASKED = 4;
+
+    private static final long LONGEST_UNASKED_MILLIS = 20_000;
+
+    private final Stores stores;
+    private final long stallAfterMillis;
+    private final Position.Detail detail;
+    private final FindingLog findingLog;
+    private final Chronicle chronicle;
+    private final @Nullable LeadersFindings leader;
+    private final AtomicLongArray lagNanos = new AtomicLongArray(LAG_SAMPLES);
+    private final ScheduledExecutorService timer = Executors.newSingleThreadScheduledExecutor(task -> {
+        Thread thread = new Thread(task, "muster-monitor");
+        thread.setDaemon(true);
+        return thread;
+    });
+    private volatile Consumer<Report> listener = report -> {};
+    private volatile @Nullable Report latest;
+    private int nextLagSample;
+    private boolean failing;
+
+    private Monitor(Stores stores, Duration stallAfter, boolean showsCode, History history, @Nullable Member member) {
+        this.detail = showsCode ? Position.Detail.SITE : Position.Detail.NONE;
+        this.chronicle = new Chronicle(member == null ? history : member.history());
+        this.stores = stores;
+        this.findingLog = new FindingLog(line -> LOG.warn("{}", line), stores.telemetry());
+        this.stallAfterMillis = stallAfter.toMillis();
+        this.leader = member == null ? null : new LeadersFindings(member, this::reportOrLast);
+    }
+
+    public static Monitor start(
+            Stores stores, Duration stallAfter, boolean showsCode, History history, @Nullable Member member) {
+        Monitor monitor = new Monitor(stores, stallAfter, showsCode, history, member);
+        monitor.timer.scheduleWithFixedDelay(monitor::tick, PERIOD_MILLIS, PERIOD_MILLIS, MILLISECONDS);
+        return monitor;
+    }
+
+    /** The present state, or for a big server one at most a second old. Blocks, so not for event loops. */
+    public synchronized Report report() throws TimeoutException {
+        Report report = latest;
+        if (report == null || !isFresh(report)) {
+            // Taken first, so that the diagnosis sees how each of them ended.
+            Outcomes.News ended = stores.telemetry().outcomes().takeEnded();
+            try {
+                boolean follows = leader != null && !leader.isLeading();
+                // Asked first, as that brings this member's copies up to date.
+                List<Finding> ofLeader = leader != null && follows ? leader.fetch() : null;
+                report = diagnose(stores.served(), follows, ofLeader);
+            } finally {
+                chronicle.file(ended);
+            }
+            findingLog.update(report.withoutCopies().findings(), report.atMillis());
+            latest = report;
+            listener.accept(report);
+        }
+        return report;
+    }
+
+    /** One store as it is now, with only its own findings. Blocks, so not for event loops. */
+    public Report reportOn(ServedStore store) throws TimeoutException {
+        Report report = diagnose(List.of(store), false, null);
+        return new Report(report.atMillis(), report.stores(), report.findingsIn(store.name()));
+    }
+
+    /** The listener is given each new report, and must not block. */
+    public void onReport(Consumer<Report> newListener) {
+        listener = newListener;
+    }
+
+    /** Makes the next report a new one, so that whoever changed something sees the change. */
+    public synchronized void forget() {
+        latest = null;
+    }
+
+    /** Puts the last runs in the history. Call it once the stores have closed. */
+    public void finishHistory() {
+        chronicle.file(stores.telemetry().outcomes().takeEnded());
+    }
+
+    @Override
+    public void close() {
+        timer.shutdownNow();
+    }
+
+    /** As {@link #report}, but a stuck store gives the last good one: that is when metrics are needed most. */
+    public Report reportOrLast() {
+        try {
+            return report();
+        } catch (TimeoutException e) {
+            Report last = latest;
+            return last == null ? new Report(Clock.nowMillis(), List.of(), List.of()) : last;
+        }
+    }
+
+    /** The worst of the last minute's samples, so that a scrape misses none. */
+    double lagSeconds() {
+        long worst = 0;
+        for (int i = 0; i < LAG_SAMPLES; i++) {
+            worst = Math.max(worst, lagNanos.get(i));
+        }
+        return worst / 1e9;
+    }
+
+    private static boolean isFresh(Report report) {
+        long reuseMillis = Math.min(PERIOD_MILLIS, report.size() / CONNECTIONS_PER_MILLI_OF_REUSE);
+        return Clock.nowMillis() - report.atMillis() < reuseMillis;
+    }
+
+    private boolean isDue() {
+        Report last = latest;
+        return last == null
+                || Clock.nowMillis() - last.atMillis()
+                        >= Math.min(LONGEST_UNASKED_MILLIS, last.size() / CONNECTIONS_PER_MILLI_UNASKED);
+    }
+
+    private void tick() {
+        Duration lag = STORE_TIMEOUT;
+        try {
+            lag = await(stores.probeLoops(), System.nanoTime() + STORE_TIMEOUT.toNanos());
+            if (isDue()) {
+                report();
+            }
+            failing = false;
+        } catch (TimeoutException | RuntimeException e) {
+            if (!failing && !timer.isShutdown()) {
+                LOG.warn("Findings are not being updated", e);
+            }
+            failing = true;
+        }
+        lagNanos.set(nextLagSample, lag.toNanos());
+        nextLagSample = (nextLagSample + 1) % LAG_SAMPLES;
+    }
+
+    private Report diagnose(List<ServedStore> ports, boolean follows, @Nullable List<Finding> ofLeader)
+            throws TimeoutException {
+        long deadlineNanos = System.nanoTime() + STORE_TIMEOUT.toNanos();
+        List<Report.Store> seen = new ArrayList<>();
+        List<Finding> findings = new ArrayList<>();
+        SplitLaunches split = new SplitLaunches();
+        // One store at a time, so that a thread that owns many serves its clients in between.
+        for (ServedStore store : ports) {
+            StoreView view = await(store.view(), deadlineNanos);
+            HostedJob job = stores.job(store.name());
+            long itsStallAfter = job == null ? stallAfterMillis : job.stallAfterMillis(stallAfterMillis);
+            boolean isCopy = follows && job != null && job.isReplicated();
+            seen.add(new Report.Store(
+                    store.name(),
+                    store.port(),
+                    store.leased(),
+                    view,
+                    job == null ? GpuUse.NONE : job.surveys().gpus(),
+                    job == null ? List.of() : job.absentHosts(),
+                    isCopy));
+            if (isCopy && ofLeader != null) {
+                ofLeader.stream()
+                        .filter(finding -> store.name().equals(finding.place().store()))
+                        .forEach(findings::add);
+                continue;
+            }
+            findings.addAll(Diagnosis.of(store.name(), view, itsStallAfter));
+            if (job != null) {
+                job.surveys().forgetEnded(view);
+                findings.addAll(
+                        CollectiveDiagnosis.of(store.name(), view, job.surveys().ofStall(detail), itsStallAfter));
+            }
+            split.add(store.name(), view, itsStallAfter);
+        }
+        findings.addAll(split.acrossJobs());
+        long now = Clock.nowMillis();
+        findings.addAll(RefusalDiagnosis.of(stores.telemetry().recentRefusals(), now, stores.isInAgent()));
+        findings.sort(Comparator.comparing(Finding::kind));
+        seen.sort(Comparator.comparing(
+                        (Report.Store store) -> store.leased() || store.view().declared())
+                .thenComparing(Report.Store::name));
+        Report report = new Report(now, seen, findings);
+        for (Report.Store store : seen) {
+            if (store.isCopy()) {
+                chronicle.forget(store.name());
+            } else {
+                chronicle.note(store.name(), store.view(), report.findingsIn(store.name()));
+            }
+        }
+        return report;
+    }
+
+    /** Waits for a store to answer. */
+    public static <T> T await(CompletableFuture<T> future, long deadlineNanos) throws TimeoutException {
+        try {
+            return future.get(deadlineNanos - System.nanoTime(), NANOSECONDS);
+        } catch (InterruptedException e) {
+            Thread.currentThread().interrupt();
+            throw new TimeoutException("interrupted while waiting for a store");
+        } catch (ExecutionException e) {
+            throw new IllegalStateException("a store failed to answer", e);
+        }
+    }
+}

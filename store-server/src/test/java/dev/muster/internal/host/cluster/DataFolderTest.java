@@ -1,0 +1,173 @@
+package dev.muster.internal.host.cluster;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import dev.muster.internal.net.transport.PeerAddress;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.nio.file.attribute.PosixFilePermission;
+import java.nio.file.attribute.PosixFilePermissions;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.apache.ratis.util.MD5FileUtil;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.MethodSource;
+
+class DataFolderTest {
+    private Path folder;
+
+    private interface Harm {
+        void to(DataFolderTest test) throws IOException;
+    }
+
+    @BeforeEach
+    void copyTheRecording(@TempDir Path parent) throws IOException {
+        folder = RecordedFolder.copyInto(parent);
+    }
+
+    static Stream<Arguments> harms() {
+        return Stream.of(
+                harm(
+                        "it has format 2, from a newer Muster",
+                        test -> test.edit("member.json", "\"format\":1", "\"format\":2")),
+                harm("damaged: member.json cannot be read", test -> test.edit("member.json", "}", "")),
+                harm(
+                        "damaged: member.json cannot be read",
+                        test -> test.edit("member.json", "\"group\":\"", "\"group\":\"x")),
+                harm("damaged: member.json names no format", test -> test.cut("member.json", 0)),
+                harm("damaged: member.json is missing", test -> Files.delete(test.find("member.json"))),
+                harm(
+                        "belongs to the cluster member at b:29590",
+                        test -> test.edit("member.json", "\"address\":\"\"", "\"address\":\"b:29590\"")),
+                harm("does not match its checksum", test -> test.flip("snapshot\\.\\d+_\\d+", 100)),
+                harm("does not match its checksum", test -> Files.delete(test.find(".*md5"))),
+                harm("written by a newer Muster, with rules of version", test -> {
+                    test.flip("snapshot\\.\\d+_\\d+", 6);
+                    MD5FileUtil.computeAndSaveMd5ForFile(
+                            test.find("snapshot\\.\\d+_\\d+").toFile());
+                }),
+                harm("cannot be read after entry", test -> test.flip("log_inprogress.*", 100)),
+                harm("cannot be read after entry", test -> test.flip("log_0-.*", 2)),
+                harm("ends at entry", test -> test.cut("log_0-.*", 200)),
+                harm("and had reached", test -> test.cut("log_inprogress.*", 0)),
+                harm("and had reached", test -> Files.delete(test.find("log_inprogress.*"))),
+                harm("of its log are missing", test -> {
+                    Files.delete(test.find("log_0-.*"));
+                    Files.delete(test.find("snapshot\\.\\d+_\\d+"));
+                }),
+                harm("raft-meta cannot be read", test -> test.cut("raft-meta", 0)),
+                harm("raft-meta.conf cannot be read", test -> test.cut("raft-meta.conf", 9)));
+    }
+
+    @ParameterizedTest(name = "{0}")
+    @MethodSource("harms")
+    void aFolderThatIsNotWholeOrNotOursIsNamedAndLeftAlone(String message, Harm harm) throws IOException {
+        harm.to(this);
+        Map<Path, String> before = contents();
+        assertThatThrownBy(() -> DataFolder.open(RecordedFolder.alone(folder)))
+                .hasMessageStartingWith("cannot use --data-dir " + folder)
+                .hasMessageContaining(message);
+        assertThat(contents()).isEqualTo(before);
+    }
+
+    @Test
+    void aLoneServersFolderIsNoMembers() {
+        PeerAddress self = PeerAddress.parse("a");
+        assertThatThrownBy(() -> DataFolder.open(new ClusterSettings(folder, self, List.of(self), null, Duration.ZERO)))
+                .hasMessageContaining("belongs to a server without --peers, and this is the member at a:29590");
+    }
+
+    @Test
+    void somebodyElsesFolderIsNotTouched() throws IOException {
+        Path home = Files.createDirectory(folder.resolveSibling("home"));
+        Path thesis = Files.writeString(home.resolve("thesis.tex"), "text");
+        Set<PosixFilePermission> before = Files.getPosixFilePermissions(home);
+        assertThatThrownBy(() -> DataFolder.open(RecordedFolder.alone(home)))
+                .hasMessageContaining("not Muster's: it holds thesis.tex");
+        assertThatThrownBy(() -> DataFolder.open(RecordedFolder.alone(thesis))).hasMessageContaining("it is a file");
+        assertThat(home.toFile().list()).containsExactly("thesis.tex");
+        assertThat(Files.getPosixFilePermissions(home)).isEqualTo(before);
+    }
+
+    @Test
+    void aNewVolumeIsEmptyAndBecomesPrivate() throws IOException {
+        Path volume = folder.resolveSibling("volume");
+        Files.createDirectories(volume.resolve("lost+found"));
+        Files.setPosixFilePermissions(volume, PosixFilePermissions.fromString("rwxrwxr-x"));
+        assertThat(DataFolder.open(RecordedFolder.alone(volume)).manifest()).isNull();
+        assertThat(PosixFilePermissions.toString(Files.getPosixFilePermissions(volume)))
+                .isEqualTo("rwx------");
+    }
+
+    @Test
+    void anEntryThatACrashLeftHalfWrittenIsCutOff() throws IOException {
+        Path segment = find("log_inprogress.*");
+        byte[] whole = Files.readAllBytes(segment);
+        byte[] torn = Arrays.copyOf(whole, whole.length + 1000);
+        Arrays.fill(torn, whole.length, whole.length + 50, (byte) 100);
+        Files.write(segment, torn);
+        assertThat(DataFolder.open(RecordedFolder.alone(folder)).manifest()).isNotNull();
+        assertThat(segment).hasBinaryContent(whole);
+    }
+
+    @Test
+    void aSegmentThatACrashLeftEmptyIsRemoved() throws IOException {
+        Path last = find("log_inprogress_10");
+        Files.move(last, last.resolveSibling("log_10-14"));
+        Path begun = Files.createFile(last.resolveSibling("log_inprogress_15"));
+        assertThat(DataFolder.open(RecordedFolder.alone(folder)).manifest()).isNotNull();
+        assertThat(begun).doesNotExist();
+    }
+
+    private static Arguments harm(String message, Harm harm) {
+        return Arguments.of(message, harm);
+    }
+
+    private Path find(String name) throws IOException {
+        return files().stream()
+                .filter(file -> file.getFileName().toString().matches(name))
+                .findFirst()
+                .orElseThrow();
+    }
+
+    private void edit(String name, String from, String to) throws IOException {
+        Files.writeString(find(name), Files.readString(find(name)).replace(from, to));
+    }
+
+    private void flip(String name, int at) throws IOException {
+        byte[] bytes = Files.readAllBytes(find(name));
+        bytes[at] ^= 1;
+        Files.write(find(name), bytes);
+    }
+
+    private void cut(String name, int length) throws IOException {
+        Files.write(find(name), Arrays.copyOf(Files.readAllBytes(find(name)), length));
+    }
+
+    private List<Path> files() throws IOException {
+        try (Stream<Path> files = Files.walk(folder)) {
+            return files.filter(file -> Files.isRegularFile(file) && !file.endsWith("lock"))
+                    .toList();
+        }
+    }
+
+    private Map<Path, String> contents() throws IOException {
+        Map<Path, String> contents = new HashMap<>();
+        for (Path file : files()) {
+            contents.put(file, HexFormat.of().formatHex(Files.readAllBytes(file)));
+        }
+        return contents;
+    }
+}

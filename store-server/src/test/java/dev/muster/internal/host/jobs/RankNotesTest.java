@@ -1,0 +1,26 @@
+package dev.muster.internal.host.jobs;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.muster.internal.explain.positions.RankId;
+import dev.muster.internal.host.shared.Allowance;
+import org.junit.jupiter.api.Test;
+
+class RankNotesTest {
+    @Test
+    void notesStayWithinTheAllowanceAndGiveItBack() {
+        Allowance allowance = new Allowance(10);
+        RankNotes<String> notes = new RankNotes<>(allowance, String::length);
+
+        notes.put(new RankId(1, 0), "old");
+        notes.put(new RankId(1, 0), "four");
+        notes.put(new RankId(2, 0), "fifth");
+        notes.put(new RankId(2, 1), "no room");
+        assertThat(notes.all()).containsExactlyInAnyOrder("four", "fifth");
+
+        notes.forget(run -> run == 1);
+        assertThat(notes.all()).containsExactly("fifth");
+        assertThat(allowance.take(6)).isFalse();
+        assertThat(allowance.take(5)).isTrue();
+    }
+}
