@@ -1,6 +1,7 @@
 package dev.muster.internal.cli;
 
 import dev.muster.internal.cli.client.ServerAddress;
+import dev.muster.internal.core.text.StoreNames;
 import dev.muster.internal.host.Stores;
 import dev.muster.internal.host.shared.ServerSettings;
 import dev.muster.internal.net.access.AllowList;
@@ -198,8 +199,8 @@ final class RunCommand implements Callable<Integer> {
     static final class Job implements ITypeConverter<String> {
         @Override
         public String convert(String text) {
-            if (!Stores.NAME.matcher(text.strip()).matches()) {
-                throw new TypeConversionException("'" + text + "' cannot name a job. A name is " + Stores.NAME_RULE);
+            if (!StoreNames.PATTERN.matcher(text.strip()).matches()) {
+                throw new TypeConversionException("'" + text + "' cannot name a job. A name is " + StoreNames.RULE);
             } else if (text.strip().equals(Stores.DEFAULT_NAME)) {
                 throw new TypeConversionException("'" + text + "' cannot name a job, as the server's own store has it");
             }

@@ -1,5 +1,6 @@
 package dev.muster.internal.host;
 
+import dev.muster.internal.core.text.StoreNames;
 import dev.muster.internal.core.time.Timers;
 import dev.muster.internal.host.jobs.HostedJob;
 import dev.muster.internal.host.jobs.HostedLink;
@@ -34,7 +35,6 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
-import java.util.regex.Pattern;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -42,10 +42,6 @@ import org.jspecify.annotations.Nullable;
 /** Every store of one server. Any thread but a store's own loop may use it. */
 public final class Stores implements AutoCloseable {
     public static final String DEFAULT_NAME = "default";
-
-    public static final Pattern NAME = Pattern.compile("[A-Za-z0-9][A-Za-z0-9._-]{0,127}");
-    public static final String NAME_RULE =
-            "1 to 128 letters, digits, dots, dashes and underscores, and starts with a letter or digit";
 
     private static final int MOST_LOOPS = 8;
     private static final int HEAP_PER_POSITION_BYTE = 16;
@@ -299,8 +295,8 @@ public final class Stores implements AutoCloseable {
     }
 
     private static void requireName(String name) throws LeaseException {
-        if (!NAME.matcher(name).matches()) {
-            throw new LeaseException(Kind.BAD_NAME, "a store's name is " + NAME_RULE);
+        if (!StoreNames.PATTERN.matcher(name).matches()) {
+            throw new LeaseException(Kind.BAD_NAME, "a store's name is " + StoreNames.RULE);
         }
     }
 

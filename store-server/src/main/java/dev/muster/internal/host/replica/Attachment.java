@@ -3,10 +3,8 @@ package dev.muster.internal.host.replica;
 import dev.muster.internal.net.link.Borrowers;
 import dev.muster.internal.net.link.Frame;
 import dev.muster.internal.net.link.Link;
-import dev.muster.protocol.Blob;
-import dev.muster.protocol.Encoder;
+import dev.muster.internal.net.link.ReplyParts;
 import dev.muster.protocol.Reply;
-import io.netty.buffer.ByteBuf;
 import java.util.ArrayDeque;
 import java.util.List;
 import java.util.TreeSet;
@@ -54,8 +52,8 @@ public final class Attachment implements Borrowers.Borrower {
     private final ArrayDeque<Unsent> unsent = new ArrayDeque<>();
     private final TreeSet<Long> pending = new TreeSet<>();
 
-    /** The rest of the first unsent reply. A large one is encoded only as the wire takes it. */
-    private @Nullable ByteBuf rest;
+    /** The rest of the first unsent reply. */
+    private @Nullable ReplyParts rest;
 
     private int unsentChars;
     private long lastNumber;
@@ -184,13 +182,14 @@ public final class Attachment implements Borrowers.Borrower {
             unsentChars -= charsOf(frame);
             return frame;
         }
-        ByteBuf bytes = rest != null ? rest : Encoder.view(answer.reply());
-        byte[] piece = new byte[Math.min(bytes.readableBytes(), Link.MOST_DATA_BYTES)];
-        rest = bytes.readBytes(piece).isReadable() ? bytes : null;
-        if (rest == null) {
+        ReplyParts parts =
+                rest != null ? rest : new ReplyParts(answer.stream(), answer.number(), first.quiet, answer.reply());
+        Frame.Replying part = parts.next();
+        rest = part.last() ? null : parts;
+        if (part.last()) {
             unsent.remove();
         }
-        return new Frame.Replying(answer.stream(), answer.number(), first.quiet, rest == null, Blob.of(piece));
+        return part;
     }
 
     private static int charsOf(Frame frame) {

@@ -2,7 +2,7 @@ package dev.muster.internal.node.rendezvous;
 
 import dev.muster.internal.core.declared.Declaration.Hosting;
 import dev.muster.internal.core.declared.Declaration.Role;
-import dev.muster.internal.host.Stores;
+import dev.muster.internal.core.text.StoreNames;
 import dev.muster.internal.net.link.PortAnswer;
 import dev.muster.internal.net.link.PortAnswer.Referral;
 import dev.muster.internal.net.transport.Clock;
@@ -286,7 +286,7 @@ public final class Search {
             return;
         }
         around.homes().of(referral, probed).thenAccept(home -> {
-            if (home == null || !Stores.NAME.matcher(referral.job()).matches()) {
+            if (home == null || !StoreNames.PATTERN.matcher(referral.job()).matches()) {
                 cannotLink(referral.isGuarded(), "");
                 return;
             }
