@@ -92,6 +92,7 @@ class LayoutTest {
                         "java.lang..",
                         "java.util",
                         "java.util.function",
+                        "java.util.regex",
                         "java.util.stream",
                         "java.io",
                         "java.nio",

@@ -4,7 +4,7 @@ import static dev.muster.it.benchmark.Exchange.call;
 import static dev.muster.it.benchmark.Exchange.send;
 import static dev.muster.protocol.Reply.Status.READY;
 
-import dev.muster.internal.node.link.Fleet;
+import dev.muster.internal.node.link.SimulatedAgents;
 import dev.muster.protocol.Blob;
 import dev.muster.protocol.Request;
 import java.io.IOException;
@@ -25,9 +25,9 @@ final class AgentLoads {
         trial.startServer();
         Swarm swarm;
         if (trial.contender() instanceof Contender.Muster) {
-            Fleet fleet = trial.fleet(ranks);
-            fleet.link();
-            swarm = trial.swarm(fleet.declareWithPorts());
+            SimulatedAgents agents = trial.agents(ranks);
+            agents.link();
+            swarm = trial.swarm(agents.declareWithPorts());
         } else {
             swarm = trial.swarm(ranks);
         }
@@ -54,8 +54,8 @@ final class AgentLoads {
 
     /** The agents link. Their ranks declare themselves, greet, fetch the NCCL id and pass the init barrier. */
     private static MemoryRanks join(Trial trial, int size) throws IOException, InterruptedException {
-        Fleet fleet = trial.fleet(size);
-        MemoryRanks ranks = new MemoryRanks(fleet);
+        SimulatedAgents agents = trial.agents(size);
+        MemoryRanks ranks = new MemoryRanks(agents);
         Exchange arrive = Exchange.count(Loads.BARRIER, Swarm.distinctCounts(size));
         Exchange await = send(Loads.waitFor(Loads.BARRIER_PASSED));
         List<Exchange> readId = Loads.get(Polling.NCCL_ID, Polling.ID);
@@ -68,7 +68,7 @@ final class AgentLoads {
                 call(Loads.waitFor(Loads.BARRIER_PASSED), READY));
         List<Exchange> wakeUp = List.of(Exchange.WAKE_UP);
         trial.measure(() -> {
-            fleet.link();
+            agents.link();
             ranks.connect(arrivals::get);
             ranks.playTogether(rank -> rank == 0 ? open : wakeUp);
         });

@@ -1,6 +1,6 @@
 package dev.muster.it.benchmark;
 
-import dev.muster.internal.node.link.Fleet;
+import dev.muster.internal.node.link.SimulatedAgents;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.embedded.EmbeddedChannel;
@@ -18,9 +18,9 @@ import java.util.stream.IntStream;
 /** Ranks that reach their agents through memory, as one process cannot hold so many sockets. They run on the agents' thread. */
 final class MemoryRanks {
     /** The agents' thread looks at its links between so many ranks. */
-    private static final int RANKS_PER_TASK = 32 * Fleet.RANKS_PER_AGENT;
+    private static final int RANKS_PER_TASK = 32 * SimulatedAgents.RANKS_PER_AGENT;
 
-    private final Fleet fleet;
+    private final SimulatedAgents agents;
     private final List<Rank> ranks = new ArrayList<>();
     private CompletableFuture<Void> step = new CompletableFuture<>();
     private int busy;
@@ -54,7 +54,7 @@ final class MemoryRanks {
         @Override
         protected void handleOutboundMessage(Object message) {
             // As over a socket, the agent finishes what it is doing first.
-            fleet.loop().execute(() -> receive((ByteBuf) message));
+            agents.loop().execute(() -> receive((ByteBuf) message));
         }
 
         private void receive(ByteBuf bytes) {
@@ -72,9 +72,9 @@ final class MemoryRanks {
         }
     }
 
-    MemoryRanks(Fleet fleet) {
-        this.fleet = fleet;
-        for (int rank = 0; rank < fleet.size(); rank++) {
+    MemoryRanks(SimulatedAgents agents) {
+        this.agents = agents;
+        for (int rank = 0; rank < agents.size(); rank++) {
             ranks.add(new Rank(rank));
         }
     }
@@ -83,7 +83,7 @@ final class MemoryRanks {
     void connect(IntFunction<List<Exchange>> scripts) throws IOException, InterruptedException {
         await(0, ranks.size(), number -> {
             Rank rank = ranks.get(number);
-            fleet.declare(number, rank).whenComplete((ready, failure) -> {
+            agents.declare(number, rank).whenComplete((ready, failure) -> {
                 if (failure == null) {
                     rank.play(scripts.apply(number));
                 } else {
@@ -105,7 +105,7 @@ final class MemoryRanks {
     }
 
     private void await(int from, int to, IntConsumer start) throws IOException, InterruptedException {
-        fleet.await(() -> {
+        agents.await(() -> {
             step = new CompletableFuture<>();
             busy = to - from;
             startSome(from, to, start);
@@ -118,7 +118,7 @@ final class MemoryRanks {
         IntStream.range(from, end).forEach(start);
         if (end < to) {
             // A task that was merely queued would run before the loop next looks at its sockets.
-            fleet.loop().schedule(() -> startSome(end, to, start), 1, TimeUnit.MICROSECONDS);
+            agents.loop().schedule(() -> startSome(end, to, start), 1, TimeUnit.MICROSECONDS);
         }
     }
 }

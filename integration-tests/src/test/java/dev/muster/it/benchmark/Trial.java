@@ -1,6 +1,6 @@
 package dev.muster.it.benchmark;
 
-import dev.muster.internal.node.link.Fleet;
+import dev.muster.internal.node.link.SimulatedAgents;
 import dev.muster.it.support.Ports;
 import dev.muster.it.support.Project;
 import dev.muster.it.support.Wait;
@@ -48,7 +48,7 @@ final class Trial implements AutoCloseable {
     private final List<Process> processes = new ArrayList<>();
     private final List<Server> servers = new ArrayList<>();
     private Path dataFolders;
-    private Fleet fleet;
+    private SimulatedAgents agents;
     private StoreClient probe;
     private Swarm swarm;
 
@@ -62,7 +62,7 @@ final class Trial implements AutoCloseable {
         private final double agentsBefore;
 
         Usage() throws IOException, InterruptedException {
-            agentsBefore = fleet == null ? 0 : agentsCpuMillis();
+            agentsBefore = agents == null ? 0 : agentsCpuMillis();
             for (Server server : servers) {
                 before.add(server.cpu());
             }
@@ -140,9 +140,9 @@ final class Trial implements AutoCloseable {
     }
 
     /** Agents that have not linked yet. */
-    Fleet fleet(int ranks) {
-        fleet = new Fleet(servers.stream().map(Server::adminAddress).toList(), ranks);
-        return fleet;
+    SimulatedAgents agents(int ranks) {
+        agents = new SimulatedAgents(servers.stream().map(Server::adminAddress).toList(), ranks);
+        return agents;
     }
 
     /** Ranks that have not connected yet. */
@@ -179,7 +179,7 @@ final class Trial implements AutoCloseable {
             settle();
         });
         figures.put(Figure.CPU, usage.ofServers());
-        if (fleet != null) {
+        if (agents != null) {
             figures.put(Figure.AGENTS_CPU, usage.ofAgents());
         }
         double memory = 0;
@@ -215,8 +215,8 @@ final class Trial implements AutoCloseable {
         // Gently, so that a profiler named in MUSTER_JAVA_OPTS can write its file.
         processes.forEach(Process::destroy);
         processes.forEach(process -> process.onExit().join());
-        if (fleet != null) {
-            fleet.close();
+        if (agents != null) {
+            agents.close();
         }
         if (dataFolders != null) {
             try (Stream<Path> all = Files.walk(dataFolders)) {
@@ -234,7 +234,7 @@ final class Trial implements AutoCloseable {
     }
 
     private double agentsCpuMillis() throws IOException, InterruptedException {
-        return fleet.await(() -> CompletableFuture.completedFuture(
+        return agents.await(() -> CompletableFuture.completedFuture(
                 ManagementFactory.getThreadMXBean().getCurrentThreadCpuTime() / 1e6));
     }
 

@@ -1,6 +1,6 @@
 package dev.muster.internal.cli;
 
-import dev.muster.internal.node.link.Fleet;
+import dev.muster.internal.node.link.SimulatedAgents;
 import dev.muster.protocol.Blob;
 import dev.muster.protocol.Dialect;
 import dev.muster.protocol.Request;
@@ -41,9 +41,9 @@ final class Rehearsal {
     /** An agent needs epoll, and a server does not. */
     void jobBehindAgents() throws IOException, InterruptedException {
         if (Epoll.isAvailable()) {
-            try (Fleet fleet = new Fleet(List.of(admin), RANKS)) {
-                fleet.link();
-                job(1, fleet.declareWithPorts());
+            try (SimulatedAgents agents = new SimulatedAgents(List.of(admin), RANKS)) {
+                agents.link();
+                job(1, agents.declareWithPorts());
             }
         }
     }

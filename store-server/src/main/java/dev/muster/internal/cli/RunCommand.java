@@ -7,7 +7,7 @@ import dev.muster.internal.host.shared.ServerSettings;
 import dev.muster.internal.net.access.AllowList;
 import dev.muster.internal.node.NodeAgent;
 import dev.muster.internal.node.common.AgentSettings;
-import dev.muster.internal.node.process.Headroom;
+import dev.muster.internal.node.process.ProcessLimit;
 import java.net.InetSocketAddress;
 import java.net.SocketException;
 import java.nio.file.Path;
@@ -154,7 +154,7 @@ final class RunCommand implements Callable<Integer> {
 
     @Override
     public Integer call() throws InterruptedException, SocketException {
-        Headroom.require();
+        ProcessLimit.require();
         StoreOptions store = new StoreOptions();
         store.allow = allow;
         ServerSettings hostSettings = store.toSettings(Runtime.getRuntime().maxMemory());

@@ -6,11 +6,11 @@ import dev.muster.internal.host.Stores;
 import dev.muster.internal.host.cluster.ClusterSettings;
 import dev.muster.internal.host.cluster.Member;
 import dev.muster.internal.host.shared.ServerSettings;
-import dev.muster.internal.net.access.AdminToken;
+import dev.muster.internal.net.access.Token;
 import dev.muster.internal.net.tls.ServerTls;
 import dev.muster.internal.net.tls.TlsIdentity;
 import dev.muster.internal.net.transport.Clock;
-import dev.muster.internal.net.transport.Host;
+import dev.muster.internal.net.transport.LinuxHost;
 import dev.muster.internal.net.transport.PortException;
 import dev.muster.internal.net.transport.Transport;
 import dev.muster.internal.web.http.AdminServer;
@@ -159,10 +159,10 @@ final class ServeCommand implements Callable<Integer> {
                 .forEach(warning -> log().warn("{}", warning));
         ServerSettings settings = options.toSettings(Runtime.getRuntime().maxMemory());
         InetAddress adminAddress = adminBind != null ? adminBind : settings.bind();
-        AdminToken token = adminTokenFile == null ? null : AdminToken.read(adminTokenFile);
+        Token token = adminTokenFile == null ? null : Token.read(adminTokenFile);
         TlsIdentity identity = tls.readIdentity();
         ServerTls adminTls = tls.forAdminPort(identity);
-        AdminToken linkToken = tls.readLinkToken();
+        Token linkToken = tls.readLinkToken();
         ClusterSettings durable =
                 cluster.toSettings(settings.bind(), identity, options.stallAfter, historyFile != null);
         List<String> warnings = tls.warnings(identity, settings, !cluster.peers.isEmpty());
@@ -219,7 +219,7 @@ final class ServeCommand implements Callable<Integer> {
                 stores.descriptorsForConnections(),
                 settings.maxConnections(),
                 Math.min(settings.maxBytes(), settings.maxStoreBytes()),
-                Host.backlogLimit().orElse(Long.MAX_VALUE));
+                LinuxHost.backlogLimit().orElse(Long.MAX_VALUE));
         WorldSizeWarnings.of(worldSize, room).forEach(warning -> log().warn("{}", warning));
     }
 

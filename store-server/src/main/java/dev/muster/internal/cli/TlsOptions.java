@@ -1,8 +1,8 @@
 package dev.muster.internal.cli;
 
 import dev.muster.internal.host.shared.ServerSettings;
-import dev.muster.internal.net.access.AdminToken;
 import dev.muster.internal.net.access.FlagFile;
+import dev.muster.internal.net.access.Token;
 import dev.muster.internal.net.tls.Pem;
 import dev.muster.internal.net.tls.ServerTls;
 import dev.muster.internal.net.tls.TlsIdentity;
@@ -73,8 +73,8 @@ final class TlsOptions {
     }
 
     @Nullable
-    AdminToken readLinkToken() throws IOException {
-        return linkTokenFile == null ? null : AdminToken.read("--link-token-file", linkTokenFile);
+    Token readLinkToken() throws IOException {
+        return linkTokenFile == null ? null : Token.read("--link-token-file", linkTokenFile);
     }
 
     /** Of what protects less than it seems to. */

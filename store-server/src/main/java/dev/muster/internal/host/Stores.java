@@ -10,15 +10,15 @@ import dev.muster.internal.host.ports.Leases;
 import dev.muster.internal.host.ports.StorePort;
 import dev.muster.internal.host.replica.Replica;
 import dev.muster.internal.host.shared.Admission;
-import dev.muster.internal.host.shared.Allowance;
 import dev.muster.internal.host.shared.LeaseException;
 import dev.muster.internal.host.shared.LeaseException.Kind;
 import dev.muster.internal.host.shared.MemoryAccount;
 import dev.muster.internal.host.shared.ServedStore;
 import dev.muster.internal.host.shared.ServerResources;
 import dev.muster.internal.host.shared.ServerSettings;
+import dev.muster.internal.host.shared.SpareMemory;
 import dev.muster.internal.host.telemetry.Telemetry;
-import dev.muster.internal.net.transport.Host;
+import dev.muster.internal.net.transport.LinuxHost;
 import dev.muster.internal.net.transport.PortException;
 import dev.muster.internal.net.transport.Transport;
 import io.netty.channel.EventLoop;
@@ -74,13 +74,13 @@ public final class Stores implements AutoCloseable {
         Admission admission = new Admission(
                 settings.allowed(),
                 settings.maxConnections(),
-                Host.descriptorLimit().orElse(Long.MAX_VALUE));
+                LinuxHost.descriptorLimit().orElse(Long.MAX_VALUE));
         shared = new ServerResources(
                 settings,
                 new MemoryAccount.Totals(),
                 admission,
                 new Telemetry(),
-                new Allowance(Runtime.getRuntime().maxMemory() / HEAP_PER_POSITION_BYTE),
+                new SpareMemory(Runtime.getRuntime().maxMemory() / HEAP_PER_POSITION_BYTE),
                 () -> adminPort);
         ServerSettings.Leasing leasing = settings.leasing();
         int threads =

@@ -3,50 +3,50 @@ package dev.muster.internal.node;
 import dev.muster.internal.explain.diagnosis.Phrases;
 import dev.muster.internal.node.common.AgentSettings;
 import dev.muster.internal.node.common.Console;
-import dev.muster.internal.node.process.Job;
+import dev.muster.internal.node.process.JobProcesses;
 import dev.muster.internal.node.process.Leftover;
-import dev.muster.internal.node.process.Ranks;
+import dev.muster.internal.node.process.RankReports;
 import dev.muster.internal.node.process.Supervisor;
 import java.util.List;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Decides what becomes of the processes that outlive the command, and tells the user. */
-final class Leftovers implements Ranks {
+final class Leftovers implements RankReports {
     private static final int MOST_AWAITED_NAMED = 3;
     private static final int MOST_LEFT_NAMED = 10;
 
     private final AgentSettings settings;
-    private final @Nullable Switchboard switchboard;
+    private final @Nullable AgentLoop agentLoop;
     private final Console console;
 
-    /** @param switchboard null if the hook is off */
-    Leftovers(AgentSettings settings, @Nullable Switchboard switchboard, Console console) {
+    /** @param agentLoop null if the hook is off */
+    Leftovers(AgentSettings settings, @Nullable AgentLoop agentLoop, Console console) {
         this.settings = settings;
-        this.switchboard = switchboard;
+        this.agentLoop = agentLoop;
         this.console = console;
     }
 
-    Job.Terms terms() {
-        return new Job.Terms(settings.killAfter(), this, this::tellOfWait);
+    JobProcesses.Terms terms() {
+        return new JobProcesses.Terms(settings.killAfter(), this, this::tellOfWait);
     }
 
     @Override
     public List<Long> pids() {
-        return switchboard == null ? List.of() : switchboard.ranks();
+        return agentLoop == null ? List.of() : agentLoop.ranks();
     }
 
     @Override
     public boolean waitsForLostPeer(long pid) {
-        return switchboard != null && switchboard.waitsForLostPeer(pid);
+        return agentLoop != null && agentLoop.waitsForLostPeer(pid);
     }
 
     /** Stays with the job or ends it, and names what is left. */
-    void seeOut(Job job, Supervisor.Exit exit) {
+    void seeOut(JobProcesses job, Supervisor.Exit exit) {
         // With the hook off, the job needs nothing of the agent.
-        boolean isUndisturbed = job.mayOutlive(exit) && (switchboard == null || job.stay(this::closeIfIdle));
-        if (switchboard != null) {
-            switchboard.commandEnded();
+        boolean isUndisturbed = job.mayOutlive(exit) && (agentLoop == null || job.stay(this::closeIfIdle));
+        if (agentLoop != null) {
+            agentLoop.commandEnded();
         }
         if (!settings.keepLeftovers()) {
             tell(isUndisturbed ? job.endOrphanedLoaders() : job.end(this::closeIfIdle));
@@ -58,10 +58,10 @@ final class Leftovers implements Ranks {
     }
 
     private boolean closeIfIdle() {
-        return switchboard == null || switchboard.closeIfIdle();
+        return agentLoop == null || agentLoop.closeIfIdle();
     }
 
-    private void tellOfWait(Job.Wait wait, List<Leftover> processes) {
+    private void tellOfWait(JobProcesses.Wait wait, List<Leftover> processes) {
         String them = name(processes, MOST_AWAITED_NAMED);
         console.say(
                 switch (wait) {
@@ -69,15 +69,16 @@ final class Leftovers implements Ranks {
                         "the command has ended, but its job runs on, so Muster stays with " + them + ". Ctrl-C "
                                 + (settings.keepLeftovers() ? "leaves the job without its store." : "ends the job.");
                     case INIT ->
-                        "the command has ended. Waiting up to " + Phrases.duration(Job.LONGEST_START.toMillis())
-                                + " to see whether " + them + " will become a rank. Ctrl-C ends the wait.";
+                        "the command has ended. Waiting up to "
+                                + Phrases.duration(JobProcesses.LONGEST_START.toMillis()) + " to see whether " + them
+                                + " will become a rank. Ctrl-C ends the wait.";
                     case END ->
                         "waiting up to " + Phrases.duration(settings.killAfter().toMillis()) + " (--kill-after) for "
                                 + them + " to end. Ctrl-C kills " + (processes.size() == 1 ? "it" : "them") + " now.";
                 });
     }
 
-    private void tell(Job.Sweep sweep) {
+    private void tell(JobProcesses.Sweep sweep) {
         if (sweep.ended() > 0) {
             console.say("ended " + sweep.ended() + " leftover process" + (sweep.ended() == 1 ? "" : "es")
                     + " of the job."

@@ -5,9 +5,9 @@ import dev.muster.internal.node.common.AgentSettings;
 import dev.muster.internal.node.common.AgentSettings.Hook;
 import dev.muster.internal.node.common.Console;
 import dev.muster.internal.node.hook.HookFiles;
+import dev.muster.internal.node.link.CommandReport;
 import dev.muster.internal.node.link.EmbeddedHost;
-import dev.muster.internal.node.link.Journal;
-import dev.muster.internal.node.process.Job;
+import dev.muster.internal.node.process.JobProcesses;
 import dev.muster.internal.node.process.StartException;
 import dev.muster.internal.node.process.Supervisor;
 import dev.muster.internal.node.rendezvous.Node;
@@ -27,12 +27,12 @@ public final class NodeAgent {
     private final AgentSettings settings;
     private final Console console = new Console(System.err::print);
     private final Node node;
-    private final Journal journal;
+    private final CommandReport report;
 
     private NodeAgent(AgentSettings settings, Node node) {
         this.settings = settings;
         this.node = node;
-        this.journal = new Journal(node.nameOfJob(settings.job()));
+        this.report = new CommandReport(node.nameOfJob(settings.job()));
     }
 
     /**
@@ -59,7 +59,7 @@ public final class NodeAgent {
                     command,
                     settings.hook() == Hook.OFF
                             ? null
-                            : new Switchboard(node, settings, embedded, agent.journal, agent.console));
+                            : new AgentLoop(node, settings, embedded, agent.report, agent.console));
         } catch (AgentException e) {
             return agent.giveUp(e, StartException.OWN_FAILURE);
         } catch (StartException e) {
@@ -67,30 +67,31 @@ public final class NodeAgent {
         }
     }
 
-    private int supervise(List<String> command, @Nullable Switchboard switchboard)
+    private int supervise(List<String> command, @Nullable AgentLoop agentLoop)
             throws AgentException, StartException, InterruptedException {
-        Leftovers leftovers = new Leftovers(settings, switchboard, console);
+        Leftovers leftovers = new Leftovers(settings, agentLoop, console);
         Path folder = temporaryFolder();
         Supervisor supervisor = start(command, folder, leftovers.terms());
-        if (switchboard != null) {
-            switchboard.serve(supervisor, settings, () -> restoreHook(folder));
+        if (agentLoop != null) {
+            agentLoop.serve(supervisor, settings, () -> restoreHook(folder));
         }
         Supervisor.Exit exit = supervisor.awaitExit();
         leftovers.seeOut(supervisor.job(), exit);
-        if (switchboard != null) {
-            switchboard.finish(exit.status(), supervisor.wasAskedToStop());
+        if (agentLoop != null) {
+            agentLoop.finish(exit.status(), supervisor.wasAskedToStop());
         }
-        console.say(switchboard == null ? "no rank ever came: the hook is off." : journal.summary(exit.status()));
+        console.say(agentLoop == null ? "no rank ever came: the hook is off." : report.summary(exit.status()));
         writeReport(exit.status());
         console.close();
         supervisor.exitAs(exit);
         return exit.status();
     }
 
-    private Supervisor start(List<String> command, Path folder, Job.Terms terms) throws AgentException, StartException {
+    private Supervisor start(List<String> command, Path folder, JobProcesses.Terms terms)
+            throws AgentException, StartException {
         Map<String, String> variables = new LinkedHashMap<>();
         variables.put("MUSTER_HOOK", settings.hook().name().toLowerCase(Locale.ROOT));
-        String name = Switchboard.socketName(node);
+        String name = AgentLoop.socketName(node);
         variables.put("MUSTER_AGENT", name);
         Map<String, String> paths = Map.of();
         if (settings.hook() != Hook.OFF) {
@@ -145,7 +146,7 @@ public final class NodeAgent {
     private void writeReport(int exitStatus) {
         try {
             if (settings.report() != null) {
-                Files.write(settings.report(), journal.report(exitStatus).getBytes(StandardCharsets.UTF_8));
+                Files.write(settings.report(), report.report(exitStatus).getBytes(StandardCharsets.UTF_8));
             }
         } catch (IOException e) {
             console.say("cannot write --report " + settings.report() + ": " + e);

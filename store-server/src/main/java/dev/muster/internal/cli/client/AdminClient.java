@@ -1,6 +1,6 @@
 package dev.muster.internal.cli.client;
 
-import dev.muster.internal.net.access.AdminToken;
+import dev.muster.internal.net.access.Token;
 import dev.muster.internal.net.tls.ClientTls;
 import java.io.IOException;
 import java.io.InputStream;
@@ -70,12 +70,11 @@ public final class AdminClient {
         }
     }
 
-    public JsonNode post(String path, @Nullable AdminToken token) throws ClientException {
+    public JsonNode post(String path, @Nullable Token token) throws ClientException {
         return parse(call("POST", path, token, TIMEOUT_MILLIS));
     }
 
-    public Response call(String method, String path, @Nullable AdminToken token, int timeoutMillis)
-            throws ClientException {
+    public Response call(String method, String path, @Nullable Token token, int timeoutMillis) throws ClientException {
         try {
             HttpURLConnection http =
                     (HttpURLConnection) URI.create((tls == null ? "http://" : "https://") + server + path)

@@ -2,7 +2,7 @@ package dev.muster.internal.cli.client;
 
 import dev.muster.internal.core.text.Text;
 import dev.muster.internal.explain.diagnosis.Phrases;
-import dev.muster.internal.net.access.AdminToken;
+import dev.muster.internal.net.access.Token;
 import java.net.HttpURLConnection;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -84,7 +84,7 @@ public final class ClusterCommand extends ClientCommand {
             throws ClientException, InterruptedException {
         String path = PATH + "/replace?old=" + AdminClient.encode(going) + "&new="
                 + AdminClient.encode(next == null ? going : next);
-        AdminToken token = ResetCommand.readToken(tokenFile);
+        Token token = ResetCommand.readToken(tokenFile);
         while (true) {
             AdminClient.Response response = admin.call("POST", path, token, AdminClient.TIMEOUT_MILLIS);
             if (response.status() != HttpURLConnection.HTTP_UNAVAILABLE || System.nanoTime() - deadlineNanos > 0) {

@@ -1,6 +1,6 @@
 package dev.muster.internal.cli.client;
 
-import dev.muster.internal.net.access.AdminToken;
+import dev.muster.internal.net.access.Token;
 import java.io.IOException;
 import java.nio.file.Path;
 import org.jspecify.annotations.Nullable;
@@ -25,16 +25,16 @@ public final class ResetCommand extends ClientCommand {
 
     @Override
     protected int run(AdminClient admin) throws ClientException {
-        AdminToken token = readToken(tokenFile);
+        Token token = readToken(tokenFile);
         String answer = admin.post("/api/v1/stores/" + AdminClient.encode(store) + "/reset", token)
                 .toString();
         out().println(json ? answer : "Store " + store + " at " + admin.server() + " was reset.");
         return FINE;
     }
 
-    static @Nullable AdminToken readToken(@Nullable Path tokenFile) throws ClientException {
+    static @Nullable Token readToken(@Nullable Path tokenFile) throws ClientException {
         try {
-            return tokenFile == null ? null : AdminToken.read(tokenFile);
+            return tokenFile == null ? null : Token.read(tokenFile);
         } catch (IOException e) {
             throw new ClientException(USAGE, String.valueOf(e.getMessage()));
         }

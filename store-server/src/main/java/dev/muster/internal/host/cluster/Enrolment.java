@@ -100,7 +100,8 @@ final class Enrolment {
                     ? Optional.empty()
                     : Optional.of(JsonMapper.shared()
                             .readValue(
-                                    calls.ask(peer.toString(), group, Question.IDENTITY, new byte[0]), Identity.class));
+                                    calls.ask(peer.toString(), group, PeerQuestion.IDENTITY, new byte[0]),
+                                    Identity.class));
         } catch (ClusterException e) {
             failures.add(e.explanation());
             return Optional.empty();

@@ -34,7 +34,7 @@ final class Leadership {
     private final Telemetry telemetry;
     private final Sequencer.Terms terms;
     private final Consumer<Throwable> whenFailed;
-    private volatile @Nullable Spell spell;
+    private volatile @Nullable LeaderTerm leading;
     private int handOvers;
     private boolean stopped;
     private long reviewedAtMillis = Clock.nowMillis();
@@ -59,14 +59,14 @@ final class Leadership {
 
     /** Any thread may ask. */
     boolean isServing() {
-        Spell now = spell;
+        LeaderTerm now = leading;
         return now != null && now.hasBegun;
     }
 
     /** Null unless this member leads. */
     @Nullable
     Sequencer sequencer() {
-        Spell now = spell;
+        LeaderTerm now = leading;
         return now == null ? null : now.sequencer;
     }
 
@@ -87,7 +87,7 @@ final class Leadership {
         } finally {
             loop.execute(() -> {
                 handOvers--;
-                endSpell();
+                endTerm();
             });
         }
     }
@@ -96,7 +96,7 @@ final class Leadership {
     void stop() {
         loop.submit(() -> {
                     stopped = true;
-                    endSpell();
+                    endTerm();
                 })
                 .awaitUninterruptibly();
     }
@@ -121,7 +121,7 @@ final class Leadership {
         }
         long now = Clock.nowMillis();
         long term = stopped ? -1 : raft.leadingTerm();
-        Spell current = spell;
+        LeaderTerm current = leading;
         if (current != null
                 && (current.term != term
                         || now - reviewedAtMillis > LONGEST_PAUSE_MILLIS
@@ -134,18 +134,18 @@ final class Leadership {
             current.lease.answered(now - raft.majorityMillisAgo(), Clock.nowMillis());
             current.sequencer.tick();
         } else if (term >= 0) {
-            spell = new Spell(term);
+            leading = new LeaderTerm(term);
         }
     }
 
-    private void endSpell() {
-        Spell current = spell;
+    private void endTerm() {
+        LeaderTerm current = leading;
         if (current != null) {
             current.end();
         }
     }
 
-    private final class Spell implements Log {
+    private final class LeaderTerm implements Log {
         final long term;
         final LeaderLease lease = new LeaderLease();
         final Sequencer sequencer;
@@ -155,7 +155,7 @@ final class Leadership {
         /** The store's time never goes back, so a leader whose clock is behind the last one's runs ahead of it. */
         private final long aheadMillis = Math.max(0, replica.nowMillis() - Clock.nowMillis());
 
-        Spell(long term) {
+        LeaderTerm(long term) {
             this.term = term;
             this.sequencer = new Sequencer(replica, this, telemetry, terms);
         }
@@ -203,8 +203,8 @@ final class Leadership {
         }
 
         void end() {
-            if (equals(spell)) {
-                spell = null;
+            if (equals(leading)) {
+                leading = null;
                 sequencer.stop();
             }
         }

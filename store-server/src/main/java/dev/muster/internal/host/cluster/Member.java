@@ -1,7 +1,7 @@
 package dev.muster.internal.host.cluster;
 
 import dev.muster.internal.explain.history.History;
-import dev.muster.internal.explain.history.Ledger;
+import dev.muster.internal.explain.history.HistorySink;
 import dev.muster.internal.host.Stores;
 import dev.muster.internal.host.jobs.JobHost;
 import dev.muster.internal.host.replica.Replica;
@@ -48,7 +48,7 @@ public final class Member {
     private final SharedHistory history;
     private final SharedLeases leases;
     private final CompletableFuture<Void> firstReady = new CompletableFuture<>();
-    private volatile @Nullable Participation running;
+    private volatile @Nullable RunningMember running;
     private volatile boolean stopping;
 
     /**
@@ -81,8 +81,8 @@ public final class Member {
     public void start(int adminPort) {
         threads.execute(() -> {
             try {
-                takePart(new Participation(
-                        new Participation.Parts(
+                takePart(new RunningMember(
+                        new RunningMember.Parts(
                                 settings, stores, folder, replica, loop, threads, calls, shared, leases, enrolment),
                         enrol(),
                         adminPort,
@@ -98,7 +98,7 @@ public final class Member {
         }
     }
 
-    public Ledger history() {
+    public HistorySink history() {
         return history;
     }
 
@@ -107,7 +107,7 @@ public final class Member {
     }
 
     public boolean isLeading() {
-        Participation now = running;
+        RunningMember now = running;
         return now != null && now.leadership().isServing();
     }
 
@@ -120,7 +120,7 @@ public final class Member {
     }
 
     public long leaderChanges() {
-        Participation now = running;
+        RunningMember now = running;
         return now == null ? 0 : now.upkeep().leaderChanges();
     }
 
@@ -130,7 +130,7 @@ public final class Member {
 
     /** Null if it is ready. */
     public @Nullable String whyNotReady() {
-        Participation now = running;
+        RunningMember now = running;
         if (now != null) {
             return now.whyNotReady();
         }
@@ -139,19 +139,19 @@ public final class Member {
 
     /** What an upgrade still waits for, before the log may hold what this release's agents say; or null. */
     public @Nullable String upgradeAwaited() {
-        Participation now = running;
+        RunningMember now = running;
         return now == null ? whyNotReady() : now.adoption().awaited();
     }
 
     /** The admin port of the leader, if that is another member. */
     public @Nullable String leaderElsewhere() {
-        Participation now = running;
+        RunningMember now = running;
         return now == null ? null : now.leaderElsewhere();
     }
 
     /** It blocks. */
     public ClusterStatus status() {
-        Participation now = running;
+        RunningMember now = running;
         return now != null
                 ? now.status()
                 : new ClusterStatus("joining", null, false, whyNotReady(), 0, -1, -1, 0, List.of(), List.of());
@@ -160,23 +160,23 @@ public final class Member {
     /** Returns once the old member is out and the new one is invited. */
     public void replace(PeerAddress old, PeerAddress next) throws ClusterException {
         shared.askLeader(
-                Question.REPLACE,
+                PeerQuestion.REPLACE,
                 JsonMapper.shared().writeValueAsBytes(new Membership.Replacement(old.toString(), next.toString())),
                 false);
     }
 
     /** When it returns, this member's jobs and history are as new as the answer. */
-    public byte[] askLeader(Question question, byte[] detail) throws ClusterException {
+    public byte[] askLeader(PeerQuestion question, byte[] detail) throws ClusterException {
         return shared.askLeader(question, detail, true);
     }
 
-    public void answerAsLeader(Question question, Question.Answerer answerer) {
+    public void answerAsLeader(PeerQuestion question, PeerQuestion.Answerer answerer) {
         shared.answerAsLeader(question, answerer);
     }
 
     /** Passes the lead on, if this member has it and another can take it. */
     public void handOver() {
-        Participation now = running;
+        RunningMember now = running;
         if (now != null) {
             now.leadership().handOver();
         }
@@ -184,7 +184,7 @@ public final class Member {
 
     public void close() {
         stopping = true;
-        Participation now = running;
+        RunningMember now = running;
         if (now != null) {
             now.stop();
         }
@@ -209,7 +209,7 @@ public final class Member {
         return found;
     }
 
-    private void takePart(Participation now) throws IOException, InterruptedException {
+    private void takePart(RunningMember now) throws IOException, InterruptedException {
         now.answerQuestions();
         running = now;
         while (!now.isOut()) {
@@ -250,7 +250,7 @@ public final class Member {
         @Override
         public void applied() {
             jobs.applied();
-            Participation now = running;
+            RunningMember now = running;
             if (now != null) {
                 now.upkeep().snapshotIfDue();
             }
@@ -258,7 +258,7 @@ public final class Member {
 
         @Override
         public void leaderChanged() {
-            Participation now = running;
+            RunningMember now = running;
             if (now != null) {
                 now.leadership().reviewSoon();
             }
@@ -276,7 +276,7 @@ public final class Member {
 
         @Override
         public @Nullable Sequencer sequencer() {
-            Participation now = running;
+            RunningMember now = running;
             return now == null ? null : now.leadership().sequencer();
         }
 

@@ -70,7 +70,7 @@ final class PeerCalls {
                 .orElse(null);
     }
 
-    byte[] ask(String address, RaftGroupId group, Question question, byte[] detail) throws ClusterException {
+    byte[] ask(String address, RaftGroupId group, PeerQuestion question, byte[] detail) throws ClusterException {
         byte[] asked = StateWriter.toBytes(out -> out.text(question.name()).bytes(detail));
         RaftClientReply reply = call(
                 new Line(address, group),
@@ -87,7 +87,7 @@ final class PeerCalls {
     }
 
     /** The other end of {@link #ask}. */
-    static byte[] answer(byte[] asked, Map<Question, Question.Answerer> answerers) {
+    static byte[] answer(byte[] asked, Map<PeerQuestion, PeerQuestion.Answerer> answerers) {
         StateReader in = new StateReader(asked);
         String name = in.text();
         try {

@@ -37,7 +37,7 @@ final class RulesAdoption {
         this.calls = calls;
         this.shared = shared;
         this.threads = threads;
-        shared.answerAlways(Question.RULES, none -> StateWriter.toBytes(out -> out.number(Rules.NEWEST)));
+        shared.answerAlways(PeerQuestion.RULES, none -> StateWriter.toBytes(out -> out.number(Rules.NEWEST)));
     }
 
     /** Null once the log has moved. */
@@ -82,7 +82,7 @@ final class RulesAdoption {
 
     private boolean knowsNewest(RaftPeer member) {
         try {
-            byte[] answer = calls.ask(member.getAddress(), raft.group(), Question.RULES, new byte[0]);
+            byte[] answer = calls.ask(member.getAddress(), raft.group(), PeerQuestion.RULES, new byte[0]);
             return new StateReader(answer).number() >= Rules.NEWEST;
         } catch (ClusterException olderOrDown) {
             return false;

@@ -1,7 +1,7 @@
 package dev.muster.internal.host.cluster;
 
 import dev.muster.internal.explain.history.History;
-import dev.muster.internal.explain.history.Ledger;
+import dev.muster.internal.explain.history.HistorySink;
 import dev.muster.internal.explain.history.PastRun;
 import dev.muster.internal.host.replica.Archive;
 import dev.muster.internal.host.replica.Entry;
@@ -16,7 +16,7 @@ import java.util.function.Predicate;
 import tools.jackson.databind.json.JsonMapper;
 
 /** Puts ended runs, and the findings of those under way, into the log. What cannot go now waits here. Thread-safe. */
-final class SharedHistory implements Ledger {
+final class SharedHistory implements HistorySink {
     private static final int MOST_WAITING = History.MOST_RUNS;
 
     /** A run with the most and the longest findings stays well within an entry. */

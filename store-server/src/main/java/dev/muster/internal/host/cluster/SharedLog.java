@@ -25,12 +25,12 @@ final class SharedLog {
     private static final long POLL_MILLIS = 5;
 
     private final PeerCalls calls;
-    private final Map<Question, Question.Answerer> answerers = new ConcurrentHashMap<>();
+    private final Map<PeerQuestion, PeerQuestion.Answerer> answerers = new ConcurrentHashMap<>();
     private volatile @Nullable Raft raft;
 
     SharedLog(PeerCalls calls) {
         this.calls = calls;
-        answerAsLeader(Question.APPEND, entry -> {
+        answerAsLeader(PeerQuestion.APPEND, entry -> {
             try {
                 requireRaft()
                         .append(LogApplier.ANY_TERM, entry)
@@ -47,11 +47,11 @@ final class SharedLog {
         raft = started;
     }
 
-    void answerAlways(Question question, Question.Answerer answerer) {
+    void answerAlways(PeerQuestion question, PeerQuestion.Answerer answerer) {
         answerers.put(question, answerer);
     }
 
-    void answerAsLeader(Question question, Question.Answerer answerer) {
+    void answerAsLeader(PeerQuestion question, PeerQuestion.Answerer answerer) {
         answerers.put(question, detail -> {
             if (requireRaft().leadingTerm() < 0) {
                 throw ClusterException.unavailable("the leader is changing");
@@ -67,7 +67,7 @@ final class SharedLog {
     }
 
     /** @param catchesUp whether to return only once this member has applied all that the leader had */
-    byte[] askLeader(Question question, byte[] detail, boolean catchesUp) throws ClusterException {
+    byte[] askLeader(PeerQuestion question, byte[] detail, boolean catchesUp) throws ClusterException {
         Raft own = requireRaft();
         RaftPeer leader = own.leader();
         if (leader == null) {
@@ -94,11 +94,11 @@ final class SharedLog {
     }
 
     void append(Entry entry) throws ClusterException {
-        askLeader(Question.APPEND, entry.toBytes(), true);
+        askLeader(PeerQuestion.APPEND, entry.toBytes(), true);
     }
 
     void catchUp() throws ClusterException {
-        askLeader(Question.STATUS, new byte[0], true);
+        askLeader(PeerQuestion.STATUS, new byte[0], true);
     }
 
     private Raft requireRaft() throws ClusterException {

@@ -2,12 +2,12 @@ package dev.muster.internal.host.jobs;
 
 import dev.muster.internal.core.store.StoreView;
 import dev.muster.internal.core.time.Timers;
+import dev.muster.internal.host.replica.JobState;
 import dev.muster.internal.host.replica.Outage;
 import dev.muster.internal.host.replica.Replica;
-import dev.muster.internal.host.replica.SharedJob;
-import dev.muster.internal.host.shared.Allowance;
 import dev.muster.internal.host.shared.ServedStore;
 import dev.muster.internal.host.shared.SlicedView;
+import dev.muster.internal.host.shared.SpareMemory;
 import dev.muster.internal.net.transport.Clock;
 import java.util.Collection;
 import java.util.Collections;
@@ -22,13 +22,13 @@ public final class HostedJob implements ServedStore {
     private record Status(boolean hasDeclared, long idleSinceMillis, long stallAfterMillis, Outage outage) {}
 
     private final JobHost host;
-    private final SharedJob state;
+    private final JobState state;
     private final Surveys surveys;
     private final Set<HostedLink> links = ConcurrentHashMap.newKeySet();
     private volatile Status status;
     private volatile List<String> absentHosts = List.of();
 
-    HostedJob(JobHost host, SharedJob state, Allowance forPositions) {
+    HostedJob(JobHost host, JobState state, SpareMemory forPositions) {
         this.host = host;
         this.state = state;
         this.surveys = new Surveys(host.loop(), forPositions);
@@ -127,7 +127,7 @@ public final class HostedJob implements ServedStore {
         status = statusOf(state);
     }
 
-    private static Status statusOf(SharedJob job) {
+    private static Status statusOf(JobState job) {
         return new Status(job.hasHeardAnAgent(), job.idleSinceMillis(), job.stallAfterMillis(), job.outage());
     }
 }

@@ -2,7 +2,7 @@ package dev.muster.internal.host.jobs;
 
 import dev.muster.internal.core.limits.Refusal;
 import dev.muster.internal.core.runs.Worker;
-import dev.muster.internal.host.replica.Attachment;
+import dev.muster.internal.host.replica.LinkSession;
 import dev.muster.internal.host.replica.Sequencer;
 import dev.muster.internal.net.link.Frame;
 import dev.muster.internal.net.link.FramePipe;
@@ -27,7 +27,7 @@ public final class HostedLink {
 
     /** Answers an agent's questions, away from the job's loop. */
     public interface Questions {
-        void asked(HostedLink link, Frame.Ask question);
+        void asked(HostedLink link, Frame.Explain question);
     }
 
     /** @param mustResume whether the agent cannot be told that its link ends with this connection */
@@ -38,7 +38,7 @@ public final class HostedLink {
     private final Runnable whenClosed;
     private @Nullable FramePipe pipe;
     private @Nullable Sequencer sequencer;
-    private @Nullable Attachment attachment;
+    private @Nullable LinkSession session;
     private volatile @Nullable HostedJob job;
     private volatile long openedAtMillis;
     private int openQuestions;
@@ -79,9 +79,9 @@ public final class HostedLink {
 
     public void post(Frame frame) {
         later(() -> {
-            openQuestions -= frame instanceof Frame.Answer ? 1 : 0;
-            if (sequencer != null && attachment != null) {
-                sequencer.post(attachment, frame);
+            openQuestions -= frame instanceof Frame.Explanation ? 1 : 0;
+            if (sequencer != null && session != null) {
+                sequencer.post(session, frame);
             }
         });
     }
@@ -90,7 +90,7 @@ public final class HostedLink {
         pipe = opened;
         opened.open(new FromAgent());
         Runnable requireHello = () -> {
-            if (attachment == null) {
+            if (session == null) {
                 refuse("it opened a link and did not say hello");
             }
         };
@@ -107,8 +107,8 @@ public final class HostedLink {
         if (joined != null) {
             joined.left(this);
         }
-        if (sequencer != null && attachment != null) {
-            sequencer.detach(attachment);
+        if (sequencer != null && session != null) {
+            sequencer.detach(session);
         }
         // Behind the step that ends the link, so that a drain does not end before the job's runs have.
         later(whenClosed);
@@ -161,8 +161,8 @@ public final class HostedLink {
             HostedJob joined = job;
             if (isEnding) {
                 return;
-            } else if (sequencer != null && attachment != null) {
-                if (!sequencer.hear(attachment, frame)
+            } else if (sequencer != null && session != null) {
+                if (!sequencer.hear(session, frame)
                         && (joined == null || !joined.surveys().hear(HostedLink.this, frame))) {
                     refuse("it sent a frame that was not its to send");
                 }
@@ -171,7 +171,7 @@ public final class HostedLink {
                 if (sequencer == null) {
                     finish();
                 } else {
-                    attachment = sequencer.attach(request.job, address(), resume, isResumable(), new ToAgent());
+                    session = sequencer.attach(request.job, address(), resume, isResumable(), new ToAgent());
                 }
             } else {
                 refuse("its link did not begin with a resume");
@@ -180,8 +180,8 @@ public final class HostedLink {
 
         @Override
         public void hasRoomAgain() {
-            if (sequencer != null && attachment != null) {
-                sequencer.flush(attachment);
+            if (sequencer != null && session != null) {
+                sequencer.flush(session);
             }
         }
 
@@ -201,7 +201,7 @@ public final class HostedLink {
         }
     }
 
-    private final class ToAgent implements Attachment.Wire {
+    private final class ToAgent implements LinkSession.Wire {
         @Override
         public boolean hasRoom() {
             return pipe().hasRoom();
@@ -226,7 +226,7 @@ public final class HostedLink {
         }
 
         @Override
-        public void asked(Frame.Ask question) {
+        public void asked(Frame.Explain question) {
             if (++openQuestions <= MOST_OPEN_QUESTIONS) {
                 request.questions.asked(HostedLink.this, question);
             } else {

@@ -1,8 +1,8 @@
 package dev.muster.internal.host.jobs;
 
+import dev.muster.internal.host.replica.JobState;
 import dev.muster.internal.host.replica.Replica;
 import dev.muster.internal.host.replica.Sequencer;
-import dev.muster.internal.host.replica.SharedJob;
 import dev.muster.internal.host.replica.Usage;
 import dev.muster.internal.host.shared.MemoryAccount;
 import dev.muster.internal.host.shared.ServerResources;
@@ -54,7 +54,7 @@ public final class JobHost {
         this.memory = shared.newAccount();
         replica.listTo(new Replica.Listing() {
             @Override
-            public void listed(SharedJob job) {
+            public void listed(JobState job) {
                 byName.computeIfAbsent(job.name(), unused -> new HostedJob(JobHost.this, job, shared.forPositions()))
                         .refreshAllButAbsences();
             }

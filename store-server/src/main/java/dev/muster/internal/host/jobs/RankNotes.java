@@ -1,7 +1,7 @@
 package dev.muster.internal.host.jobs;
 
 import dev.muster.internal.explain.positions.RankId;
-import dev.muster.internal.host.shared.Allowance;
+import dev.muster.internal.host.shared.SpareMemory;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -10,19 +10,19 @@ import java.util.function.ToLongFunction;
 
 /** The latest note of one kind about each rank of a job, for as long as its run lasts. Thread-safe. */
 final class RankNotes<T> {
-    private final Allowance allowance;
+    private final SpareMemory spare;
     private final ToLongFunction<T> bytes;
     private final Map<RankId, T> notes = new HashMap<>();
 
-    RankNotes(Allowance allowance, ToLongFunction<T> bytes) {
-        this.allowance = allowance;
+    RankNotes(SpareMemory spare, ToLongFunction<T> bytes) {
+        this.spare = spare;
         this.bytes = bytes;
     }
 
     /** It is dropped if there is no room. */
     synchronized void put(RankId rank, T note) {
-        T old = allowance.take(bytes.applyAsLong(note)) ? notes.put(rank, note) : notes.remove(rank);
-        allowance.giveBack(old == null ? 0 : bytes.applyAsLong(old));
+        T old = spare.take(bytes.applyAsLong(note)) ? notes.put(rank, note) : notes.remove(rank);
+        spare.giveBack(old == null ? 0 : bytes.applyAsLong(old));
     }
 
     synchronized List<T> all() {
@@ -32,7 +32,7 @@ final class RankNotes<T> {
     synchronized void forget(LongPredicate runs) {
         notes.entrySet().removeIf(note -> {
             boolean isOver = runs.test(note.getKey().run());
-            allowance.giveBack(isOver ? bytes.applyAsLong(note.getValue()) : 0);
+            spare.giveBack(isOver ? bytes.applyAsLong(note.getValue()) : 0);
             return isOver;
         });
     }

@@ -3,7 +3,7 @@ package dev.muster.internal.host.jobs;
 import dev.muster.internal.explain.positions.Position;
 import dev.muster.internal.explain.positions.RankId;
 import dev.muster.internal.explain.positions.Survey;
-import dev.muster.internal.host.shared.Allowance;
+import dev.muster.internal.host.shared.SpareMemory;
 import dev.muster.internal.net.link.Frame;
 import dev.muster.internal.net.transport.Clock;
 import java.util.Collections;
@@ -14,7 +14,7 @@ import java.util.Set;
 
 /** The answers to one round of probes, as they come in. */
 final class SurveyRound {
-    private final Allowance allowance;
+    private final SpareMemory spare;
     private final Survey before;
     private final Position.Detail detail;
     private final Set<HostedLink> awaited = new HashSet<>();
@@ -25,8 +25,8 @@ final class SurveyRound {
 
     private long bytes;
 
-    SurveyRound(Allowance allowance, Survey before, Position.Detail detail) {
-        this.allowance = allowance;
+    SurveyRound(SpareMemory spare, Survey before, Position.Detail detail) {
+        this.spare = spare;
         this.before = before;
         this.detail = detail;
     }
@@ -48,7 +48,7 @@ final class SurveyRound {
         Position.Code code = position.code().in(detail);
         long cost = position.bytes() + (places.containsKey(code) ? 0 : code.bytes());
         RankId rank = new RankId(position.run(), position.rank());
-        if (!ranks.containsKey(rank) && allowance.take(cost)) {
+        if (!ranks.containsKey(rank) && spare.take(cost)) {
             bytes += cost;
             ranks.put(rank, before.date(position.with(places.computeIfAbsent(code, same -> same)), Clock.nowMillis()));
         }
@@ -67,7 +67,7 @@ final class SurveyRound {
     }
 
     void release() {
-        allowance.giveBack(bytes);
+        spare.giveBack(bytes);
         bytes = 0;
     }
 }

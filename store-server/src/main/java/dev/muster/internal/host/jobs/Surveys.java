@@ -6,7 +6,7 @@ import dev.muster.internal.explain.positions.GpuUse;
 import dev.muster.internal.explain.positions.Position;
 import dev.muster.internal.explain.positions.RankId;
 import dev.muster.internal.explain.positions.Survey;
-import dev.muster.internal.host.shared.Allowance;
+import dev.muster.internal.host.shared.SpareMemory;
 import dev.muster.internal.net.link.Frame;
 import dev.muster.internal.net.transport.Clock;
 import io.netty.channel.EventLoop;
@@ -36,7 +36,7 @@ public final class Surveys {
     private static final long MILLIS_OF_REST_PER_RANK = 1;
 
     private final EventLoop loop;
-    private final Allowance allowance;
+    private final SpareMemory spare;
     private final RankNotes<Position> departures;
     private final RankNotes<Contexts> contexts;
     private final Set<HostedLink> links = new LinkedHashSet<>();
@@ -50,11 +50,11 @@ public final class Surveys {
     private long restUntilMillis;
     private volatile Survey latest = Survey.NONE;
 
-    public Surveys(EventLoop loop, Allowance allowance) {
+    public Surveys(EventLoop loop, SpareMemory spare) {
         this.loop = loop;
-        this.allowance = allowance;
-        this.departures = new RankNotes<>(allowance, Position::bytes);
-        this.contexts = new RankNotes<>(allowance, Contexts::bytes);
+        this.spare = spare;
+        this.departures = new RankNotes<>(spare, Position::bytes);
+        this.contexts = new RankNotes<>(spare, Contexts::bytes);
     }
 
     /** Empty unless a rank has stalled. If one has, this also starts the next survey. */
@@ -160,7 +160,7 @@ public final class Surveys {
     }
 
     private void begin(Position.Detail detail) {
-        SurveyRound next = new SurveyRound(allowance, latest, detail);
+        SurveyRound next = new SurveyRound(spare, latest, detail);
         round = next;
         // Probes must not pile up on the link of a frozen agent.
         List.copyOf(links).stream().filter(owing::add).forEach(next::probe);

@@ -6,7 +6,7 @@ import dev.muster.internal.core.runs.Worker;
 import dev.muster.internal.core.state.StateReader;
 import dev.muster.internal.core.state.StateWriter;
 import dev.muster.internal.net.link.Frame;
-import dev.muster.internal.net.link.Introductions;
+import dev.muster.internal.net.link.LinkNumbering;
 import dev.muster.protocol.Blob;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -16,23 +16,23 @@ import java.util.Map;
 import java.util.function.LongFunction;
 import org.jspecify.annotations.Nullable;
 
-/** What every member knows of one resumable link: how far its frames have been applied, and what its agent is owed. */
+/** What every member knows of one link: how far its frames have been applied, and what its agent is owed. */
 final class LinkState {
     /** Beyond one for each stream. An agent that acknowledges nothing must not fill every member's memory. */
     private static final int MOST_OWED = 65_536;
 
     /** One connection inside the link. Reads may be logged later than other streams' frames, so each counts for itself. */
-    static final class Lane {
+    static final class OpenStream {
         final LinkState link;
-        final int stream;
+        final int id;
         final long connection;
         private final List<Blob> pieces = new ArrayList<>(0);
         private long lastNumber;
         private long pieceBytes;
 
-        private Lane(LinkState link, int stream, long connection) {
+        private OpenStream(LinkState link, int id, long connection) {
             this.link = link;
-            this.stream = stream;
+            this.id = id;
             this.connection = connection;
         }
 
@@ -63,9 +63,9 @@ final class LinkState {
     private final String job;
     private final Agent agent;
     private final long openedAtMillis;
-    private final Map<Integer, Lane> lanes = new LinkedHashMap<>();
+    private final Map<Integer, OpenStream> streams = new LinkedHashMap<>();
     private final ArrayDeque<Output> owed = new ArrayDeque<>();
-    private final Introductions introductions = new Introductions();
+    private final LinkNumbering numbering = new LinkNumbering();
     private long lastApplied;
     private long lastOutput;
     private boolean absent;
@@ -114,27 +114,27 @@ final class LinkState {
 
     /** Throws if the agent has broken the protocol. */
     void hear(Statement statement) {
-        introductions.hear(statement);
+        numbering.hear(statement);
     }
 
     /** Throws if the agent has broken the protocol. */
-    Lane open(Frame.Open open, long connection) {
-        introductions.open(open);
+    OpenStream open(Frame.Open open, long connection) {
+        numbering.open(open);
         return add(open.stream(), connection);
     }
 
     /** Null once it has closed, though its frames may still be on their way. */
     @Nullable
-    Lane lane(int stream) {
-        return lanes.get(stream);
+    OpenStream stream(int id) {
+        return streams.get(id);
     }
 
-    List<Lane> lanes() {
-        return List.copyOf(lanes.values());
+    List<OpenStream> streams() {
+        return List.copyOf(streams.values());
     }
 
-    void remove(Lane lane) {
-        lanes.remove(lane.stream);
+    void remove(OpenStream stream) {
+        streams.remove(stream.id);
     }
 
     Output owe(LongFunction<Output> numbered) {
@@ -148,7 +148,7 @@ final class LinkState {
     }
 
     boolean isOwedTooMuch() {
-        return owed.size() > MOST_OWED + lanes.size();
+        return owed.size() > MOST_OWED + streams.size();
     }
 
     void delivered(long number) {
@@ -157,10 +157,10 @@ final class LinkState {
         }
     }
 
-    private Lane add(int stream, long connection) {
-        Lane lane = new Lane(this, stream, connection);
-        lanes.put(stream, lane);
-        return lane;
+    private OpenStream add(int id, long connection) {
+        OpenStream stream = new OpenStream(this, id, connection);
+        streams.put(id, stream);
+        return stream;
     }
 
     void writeTo(StateWriter out) {
@@ -171,14 +171,14 @@ final class LinkState {
                 .unicode(agent.host())
                 .number(openedAtMillis);
         out.number(lastApplied).number(lastOutput);
-        introductions.writeTo(out);
+        numbering.writeTo(out);
         out.flag(absent);
         out.each(
-                lanes.values(),
-                lane -> out.number(lane.stream)
-                        .number(lane.connection)
-                        .each(lane.pieces, piece -> out.bytes(piece.toByteArray()))
-                        .number(lane.lastNumber));
+                streams.values(),
+                stream -> out.number(stream.id)
+                        .number(stream.connection)
+                        .each(stream.pieces, piece -> out.bytes(piece.toByteArray()))
+                        .number(stream.lastNumber));
         out.each(owed, output -> output.writeTo(out));
     }
 
@@ -186,12 +186,12 @@ final class LinkState {
         this(in.number(), in.text(), new Agent(in.integer(), in.text(), in.unicode()), in.number());
         lastApplied = in.number();
         lastOutput = in.number();
-        introductions.readFrom(in);
+        numbering.readFrom(in);
         absent = in.flag();
         in.each(() -> {
-            Lane lane = add(in.integer(), in.number());
-            in.each(() -> lane.add(0, Blob.of(in.bytes())));
-            lane.lastNumber = in.number();
+            OpenStream stream = add(in.integer(), in.number());
+            in.each(() -> stream.add(0, Blob.of(in.bytes())));
+            stream.lastNumber = in.number();
         });
         in.each(() -> owed.add(Output.read(in)));
     }

@@ -29,16 +29,16 @@ public final class Replica {
     /** Told on every member which jobs there are. */
     public interface Listing {
         /** The job is new, or has gained its first link or lost its last. */
-        void listed(SharedJob job);
+        void listed(JobState job);
 
         void dropped(String job);
     }
 
     private final Tables tables = new Tables();
     private final @Nullable Archive archive;
-    private final Map<String, SharedJob> jobs = new TreeMap<>();
+    private final Map<String, JobState> jobs = new TreeMap<>();
     private final Map<Long, LinkState> links = new HashMap<>();
-    private final Surroundings surroundings = new Surroundings();
+    private final Context context = new Context();
     private Observer observer = Observer.NONE;
     private @Nullable Listing listing;
     private Usage elsewhere = Usage.NONE;
@@ -52,7 +52,7 @@ public final class Replica {
     // Over all jobs but the one that is being changed, so that no step must add them up.
     private long otherBytes;
     private int otherStreams;
-    private @Nullable SharedJob changing;
+    private @Nullable JobState changing;
 
     private Replica(@Nullable Archive archive) {
         this.archive = archive;
@@ -80,11 +80,11 @@ public final class Replica {
         return archive != null;
     }
 
-    public Collection<SharedJob> jobs() {
+    public Collection<JobState> jobs() {
         return Collections.unmodifiableCollection(jobs.values());
     }
 
-    public @Nullable SharedJob job(String name) {
+    public @Nullable JobState job(String name) {
         return jobs.get(name);
     }
 
@@ -156,7 +156,7 @@ public final class Replica {
         return links.get(id);
     }
 
-    SharedJob jobOf(LinkState link) {
+    JobState jobOf(LinkState link) {
         return Objects.requireNonNull(jobs.get(link.job()), "a link has outlived its job");
     }
 
@@ -221,28 +221,28 @@ public final class Replica {
     }
 
     /** Makes room by evicting the jobs that have been idle for longest. */
-    private SharedJob create(String name) {
+    private JobState create(String name) {
         List.copyOf(jobs.values()).stream()
                 .filter(job -> nowMillis - job.idleSinceMillis() >= KEPT_MILLIS)
                 .forEach(this::drop);
         if (jobs.size() + elsewhere.jobs() >= settings().maxJobs()) {
             drop(jobs.values().stream()
                     .filter(job -> job.idleSinceMillis() != Timers.NEVER)
-                    .min(Comparator.comparingLong(SharedJob::idleSinceMillis))
+                    .min(Comparator.comparingLong(JobState::idleSinceMillis))
                     .orElseThrow(() -> Refusal.JOBS.because("it would have been one more job; the limit is "
                             + settings().maxJobs())));
         }
-        return keep(new SharedJob(name, surroundings));
+        return keep(new JobState(name, context));
     }
 
-    private void change(long id, BiConsumer<SharedJob, LinkState> change) {
+    private void change(long id, BiConsumer<JobState, LinkState> change) {
         LinkState link = links.get(id);
         if (link != null) {
             change(jobOf(link), job -> change.accept(job, link));
         }
     }
 
-    private void change(@Nullable SharedJob job, Consumer<SharedJob> change) {
+    private void change(@Nullable JobState job, Consumer<JobState> change) {
         if (job == null) {
             return;
         }
@@ -268,7 +268,7 @@ public final class Replica {
         }
     }
 
-    private SharedJob keep(SharedJob job) {
+    private JobState keep(JobState job) {
         jobs.put(job.name(), job);
         count(job, 1);
         if (listing != null) {
@@ -277,7 +277,7 @@ public final class Replica {
         return job;
     }
 
-    private void drop(SharedJob job) {
+    private void drop(JobState job) {
         jobs.remove(job.name());
         count(job, -1);
         if (listing != null) {
@@ -285,7 +285,7 @@ public final class Replica {
         }
     }
 
-    private void count(SharedJob job, int sign) {
+    private void count(JobState job, int sign) {
         otherBytes += sign * job.usedBytes();
         otherStreams += sign * job.streams();
     }
@@ -313,12 +313,12 @@ public final class Replica {
         lastIndex = in.number();
         digest = in.number();
         settings = in.optional(() -> SharedSettings.read(in));
-        in.each(() -> keep(new SharedJob(in, surroundings)).links().forEach(link -> links.put(link.id(), link)));
+        in.each(() -> keep(new JobState(in, context)).links().forEach(link -> links.put(link.id(), link)));
         tables.readFrom(in);
         archive().readFrom(in);
     }
 
-    private final class Surroundings implements SharedJob.Surroundings {
+    private final class Context implements JobState.Context {
         @Override
         public SharedSettings settings() {
             return Replica.this.settings();

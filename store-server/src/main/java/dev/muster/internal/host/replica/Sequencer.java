@@ -57,7 +57,7 @@ public final class Sequencer {
 
     /** A step, or a frame that may need none. */
     private record Input(
-            @Nullable Attachment from,
+            @Nullable LinkSession from,
             long number,
             @Nullable Step step,
             @Nullable Frame read,
@@ -68,10 +68,10 @@ public final class Sequencer {
     private final JobEvents events;
     private final Terms terms;
     private final ArrayDeque<Input> inputs = new ArrayDeque<>();
-    private final Map<Long, Attachment> attachments = new LinkedHashMap<>();
-    private final Set<Attachment> toFlush = new LinkedHashSet<>();
-    private final Set<Attachment> withDeliveries = new LinkedHashSet<>();
-    private final Set<Attachment> unread = new LinkedHashSet<>();
+    private final Map<Long, LinkSession> sessions = new LinkedHashMap<>();
+    private final Set<LinkSession> toFlush = new LinkedHashSet<>();
+    private final Set<LinkSession> withDeliveries = new LinkedHashSet<>();
+    private final Set<LinkSession> unread = new LinkedHashSet<>();
     private final Map<Long, Long> loseAtMillis = new LinkedHashMap<>();
     private final Map<String, Borrowers> borrowers = new HashMap<>();
     private final Set<String> ticking = new HashSet<>();
@@ -92,21 +92,21 @@ public final class Sequencer {
     }
 
     /** @param isResumable whether the link may outlive this connection */
-    public Attachment attach(
-            String job, String address, Frame.Resume resume, boolean isResumable, Attachment.Wire wire) {
-        Attachment attachment = new Attachment(job, resume, isResumable, wire);
-        Attachment old = attachments.put(resume.link(), attachment);
+    public LinkSession attach(
+            String job, String address, Frame.Resume resume, boolean isResumable, LinkSession.Wire wire) {
+        LinkSession session = new LinkSession(job, resume, isResumable, wire);
+        LinkSession old = sessions.put(resume.link(), session);
         if (old != null) {
             old.close();
         }
         loseAtMillis.remove(resume.link());
-        withDeliveries.add(attachment);
+        withDeliveries.add(session);
         add(new Step.Join(resume.link(), job, address, resume.returning(), resume.hello()));
-        return attachment;
+        return session;
     }
 
     /** Returns false if it is not a frame for the sequencer. */
-    public boolean hear(Attachment from, Frame frame) {
+    public boolean hear(LinkSession from, Frame frame) {
         if (from.isClosed() || !from.isJoined()) {
             return from.isClosed();
         } else if (frame instanceof Frame.Ack ack) {
@@ -116,8 +116,8 @@ public final class Sequencer {
             return false;
         } else if (from.take(numbered.number())) {
             Frame inner = numbered.frame();
-            boolean mayBeQuiet = inner instanceof Frame.Ask
-                    || (inner instanceof Frame.Asking asking && asking.part() == Frame.Part.READ);
+            boolean mayBeQuiet = inner instanceof Frame.Explain
+                    || (inner instanceof Frame.RequestPart part && part.part() == Frame.Part.READ);
             add(
                     mayBeQuiet
                             ? new Input(from, numbered.number(), null, inner, bytesOf(inner))
@@ -130,30 +130,30 @@ public final class Sequencer {
     }
 
     /** For a frame that no later leader need send. */
-    public void post(Attachment to, Frame frame) {
+    public void post(LinkSession to, Frame frame) {
         to.send(frame);
         flush(to);
     }
 
     /** Call it when the wire has room again. */
-    public void flush(Attachment attachment) {
-        toFlush.add(attachment);
+    public void flush(LinkSession session) {
+        toFlush.add(session);
         schedule();
     }
 
-    public void detach(Attachment attachment) {
-        attachment.close();
-        borrowers.computeIfPresent(attachment.job(), (job, its) -> {
-            its.forget(attachment);
+    public void detach(LinkSession session) {
+        session.close();
+        borrowers.computeIfPresent(session.job(), (job, its) -> {
+            its.forget(session);
             return its.isEmpty() ? null : its;
         });
-        if (!attachments.remove(attachment.link(), attachment)) {
+        if (!sessions.remove(session.link(), session)) {
             return;
-        } else if (attachment.isResumable()) {
-            loseAtMillis.put(attachment.link(), log.nowMillis() + RETURN_MILLIS);
-            add(new Step.Absent(attachment.link()));
+        } else if (session.isResumable()) {
+            loseAtMillis.put(session.link(), log.nowMillis() + RETURN_MILLIS);
+            add(new Step.Absent(session.link()));
         } else {
-            add(new Step.Lose(attachment.link()));
+            add(new Step.Lose(session.link()));
         }
     }
 
@@ -162,7 +162,7 @@ public final class Sequencer {
         return !loseAtMillis.isEmpty()
                 || !withDeliveries.isEmpty()
                 || replica.jobs().stream().anyMatch(job -> job.nextDeadlineMillis() != Timers.NEVER)
-                || attachments.values().stream().anyMatch(Attachment::isResumable);
+                || sessions.values().stream().anyMatch(LinkSession::isResumable);
     }
 
     public void tick() {
@@ -170,7 +170,7 @@ public final class Sequencer {
         if (!hasBegun) {
             return;
         }
-        for (SharedJob job : replica.jobs()) {
+        for (JobState job : replica.jobs()) {
             if (job.nextDeadlineMillis() <= now && ticking.add(job.name())) {
                 add(new Step.Tick(job.name()));
             }
@@ -181,7 +181,7 @@ public final class Sequencer {
         }
         if (now - heartbeatsAtMillis >= Link.HEARTBEAT_MILLIS / 4) {
             heartbeatsAtMillis = now;
-            attachments.values().stream().filter(Attachment::isResumable).forEach(this::flush);
+            sessions.values().stream().filter(LinkSession::isResumable).forEach(this::flush);
         }
     }
 
@@ -189,7 +189,7 @@ public final class Sequencer {
     public void stop() {
         isStopped = true;
         replica.observe(Observer.NONE);
-        List.copyOf(attachments.values()).forEach(Attachment::close);
+        List.copyOf(sessions.values()).forEach(LinkSession::close);
     }
 
     /** For a log that ends here. Its agents are told why, and its open runs go into the history. */
@@ -200,7 +200,7 @@ public final class Sequencer {
 
     /** Stops, and tells the agents not to come back. */
     public void dismissAll(String reason) {
-        List.copyOf(attachments.values()).forEach(attachment -> attachment.dismiss(reason, log.nowMillis()));
+        List.copyOf(sessions.values()).forEach(session -> session.dismiss(reason, log.nowMillis()));
         stop();
     }
 
@@ -208,23 +208,23 @@ public final class Sequencer {
         if (frame instanceof Frame.Say say) {
             return replica.rules() > Rules.FIRST || FirstRules.know(say.statement());
         }
-        return frame instanceof Frame.Asking
+        return frame instanceof Frame.RequestPart
                 || frame instanceof Frame.Open
                 || frame instanceof Frame.Close
                 || frame instanceof Frame.Reject
-                || frame instanceof Frame.Ask
+                || frame instanceof Frame.Explain
                 || frame instanceof Frame.CommandFailed
                 || frame instanceof Frame.Goodbye;
     }
 
-    private Input toLog(Attachment from, long number, Frame frame) {
+    private Input toLog(LinkSession from, long number, Frame frame) {
         return new Input(
                 from, number, Step.Hear.judged(from.link(), number, frame, terms.isFollowOn), null, bytesOf(frame));
     }
 
     private static int bytesOf(Frame frame) {
         return STEP_BYTES
-                + (frame instanceof Frame.Asking asking ? asking.bytes().length() : FrameCodec.toBytes(frame).length);
+                + (frame instanceof Frame.RequestPart part ? part.bytes().length() : FrameCodec.toBytes(frame).length);
     }
 
     private boolean add(Step step) {
@@ -255,9 +255,9 @@ public final class Sequencer {
             beginRound();
         }
         isScheduled = false;
-        List<Attachment> due = List.copyOf(toFlush);
+        List<LinkSession> due = List.copyOf(toFlush);
         toFlush.clear();
-        due.forEach(attachment -> attachment.flush(log.nowMillis()));
+        due.forEach(session -> session.flush(log.nowMillis()));
         if (!isInRound && !inputs.isEmpty()) {
             schedule();
         }
@@ -277,7 +277,7 @@ public final class Sequencer {
             }
         }
         if (waitingBytes <= MOST_WAITING_BYTES / 2) {
-            unread.forEach(attachment -> attachment.wire().setReading(true));
+            unread.forEach(session -> session.wire().setReading(true));
             unread.clear();
         }
         if (steps.isEmpty() && log.holdsLease()) {
@@ -298,7 +298,7 @@ public final class Sequencer {
 
     private List<Step> takeDeliveries() {
         deliveriesAtMillis = log.nowMillis();
-        List<Attachment> some =
+        List<LinkSession> some =
                 withDeliveries.stream().limit(MOST_ENTRY_BYTES / 4 / STEP_BYTES).toList();
         some.forEach(withDeliveries::remove);
         return some.stream()
@@ -308,7 +308,7 @@ public final class Sequencer {
 
     private void endRound(List<Input> round) {
         for (Input input : round) {
-            Attachment from = input.from;
+            LinkSession from = input.from;
             if (input.step instanceof Step.Lead) {
                 begin();
             } else if (input.step instanceof Step.Tick tick) {
@@ -332,33 +332,33 @@ public final class Sequencer {
         }
         replica.jobs().stream()
                 .flatMap(job -> job.links().stream())
-                .filter(link -> !attachments.containsKey(link.id()))
+                .filter(link -> !sessions.containsKey(link.id()))
                 .forEach(link -> loseAtMillis.put(link.id(), log.nowMillis() + terms.deadAfterMillis));
     }
 
     /** Returns false if the frame must go through the log after all. */
-    private boolean answerQuietly(Attachment from, long number, Frame frame) {
-        if (!(frame instanceof Frame.Asking asking)) {
-            from.wire().asked((Frame.Ask) frame);
+    private boolean answerQuietly(LinkSession from, long number, Frame frame) {
+        if (!(frame instanceof Frame.RequestPart part)) {
+            from.wire().asked((Frame.Explain) frame);
             return true;
         }
         LinkState link = replica.link(from.link());
-        LinkState.Lane lane = link == null ? null : link.lane(asking.stream());
-        if (lane == null || lane.hasApplied(number)) {
+        LinkState.OpenStream stream = link == null ? null : link.stream(part.stream());
+        if (stream == null || stream.hasApplied(number)) {
             return true;
         }
         try {
-            Request request = WholeRequests.join(
-                    List.of(asking.bytes()), replica.settings().requests());
-            SharedJob job = replica.jobOf(lane.link);
-            Reply reply = job.peek(lane, request, log.nowMillis());
+            Request request =
+                    WholeRequests.join(List.of(part.bytes()), replica.settings().requests());
+            JobState job = replica.jobOf(stream.link);
+            Reply reply = job.peek(stream, request, log.nowMillis());
             if (reply != null) {
                 events.requested(request.operation(), false);
-                from.answerQuietly(number, lane.stream, reply);
+                from.answerQuietly(number, stream.id, reply);
                 if (from.takesALoan()) {
                     borrowers
                             .computeIfAbsent(job.name(), none -> new Borrowers())
-                            .offer(from, lane.stream, number, held -> job.lend(lane, request, held));
+                            .offer(from, stream.id, number, held -> job.lend(stream, request, held));
                 }
             }
             return reply != null;
@@ -371,28 +371,28 @@ public final class Sequencer {
     private final class Dispatch implements Observer {
         @Override
         public void joined(LinkState link) {
-            Attachment attachment = attachments.get(link.id());
-            if (attachment != null && !attachment.isJoined()) {
+            LinkSession session = sessions.get(link.id());
+            if (session != null && !session.isJoined()) {
                 long own = replica.jobOf(link).stallAfterMillis();
                 long stallAfterMillis = own < 0 ? terms.stallAfterMillis : own;
-                attachment.begin(
+                session.begin(
                         new Frame.Resumed(stallAfterMillis, replica.settings().requests(), log.members()), link.owed());
-                attachment.wire().joined(link.openedAtMillis());
-                flush(attachment);
+                session.wire().joined(link.openedAtMillis());
+                flush(session);
             }
         }
 
         @Override
         public void owes(LinkState link, Output output) {
-            Attachment attachment = attachments.get(link.id());
-            if (attachment != null && attachment.isJoined()) {
-                attachment.owe(output);
-                if (!attachment.isResumable()) {
+            LinkSession session = sessions.get(link.id());
+            if (session != null && session.isJoined()) {
+                session.owe(output);
+                if (!session.isResumable()) {
                     // Nobody will ask for it again, so the agent need not acknowledge it.
-                    attachment.noteDelivered(output.number());
-                    withDeliveries.add(attachment);
+                    session.noteDelivered(output.number());
+                    withDeliveries.add(session);
                 }
-                flush(attachment);
+                flush(session);
             }
         }
 
@@ -401,18 +401,16 @@ public final class Sequencer {
             Borrowers its = borrowers.remove(job);
             if (its != null) {
                 its.recall();
-                attachments.values().stream()
-                        .filter(one -> one.job().equals(job))
-                        .forEach(Sequencer.this::flush);
+                sessions.values().stream().filter(one -> one.job().equals(job)).forEach(Sequencer.this::flush);
             }
         }
 
         @Override
         public void dismissed(long link, String reason) {
             loseAtMillis.remove(link);
-            Attachment attachment = attachments.remove(link);
-            if (attachment != null) {
-                attachment.dismiss(reason, log.nowMillis());
+            LinkSession session = sessions.remove(link);
+            if (session != null) {
+                session.dismiss(reason, log.nowMillis());
             }
         }
 

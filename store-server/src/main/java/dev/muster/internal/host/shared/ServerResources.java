@@ -9,7 +9,7 @@ public record ServerResources(
         MemoryAccount.Totals memory,
         Admission admission,
         Telemetry telemetry,
-        Allowance forPositions,
+        SpareMemory forPositions,
         IntSupplier adminPort) {
     public MemoryAccount newAccount() {
         return new MemoryAccount(memory, settings.maxStoreBytes(), settings.maxBytes());

@@ -33,10 +33,10 @@ public sealed interface Frame {
 
     record Close(int stream) implements Frame {}
 
-    /** Asks for the present findings, then an {@link Answer} about the rendezvous of the run, if that is not zero. */
-    record Ask(int question, long run) implements Frame {}
+    /** Asks for the present findings, then an {@link Explanation} about the rendezvous of the run, if that is not zero. */
+    record Explain(int question, long run) implements Frame {}
 
-    record Answer(int question, String explanation) implements Frame {}
+    record Explanation(int question, String explanation) implements Frame {}
 
     /**
      * A finding has arisen.
@@ -93,7 +93,7 @@ public sealed interface Frame {
     record Ack(long number) implements Frame {}
 
     /** All or part of one request, in the newest dialect. */
-    record Asking(int stream, Part part, Blob bytes) implements Frame {}
+    record RequestPart(int stream, Part part, Blob bytes) implements Frame {}
 
     enum Part {
         /** More of the request follows. */
@@ -108,7 +108,7 @@ public sealed interface Frame {
      *
      * @param number the server's own; or if it is quiet, the number of the read that it answers and so acknowledges
      */
-    record Replying(int stream, long number, boolean quiet, boolean last, Blob bytes) implements Frame {}
+    record ReplyPart(int stream, long number, boolean quiet, boolean last, Blob bytes) implements Frame {}
 
     /** The client sent something that is no request, and its stream is over. */
     record Reject(int stream, Refusal reason, String detail) implements Frame {}

@@ -33,8 +33,8 @@ import java.util.Objects;
 final class FrameFormat {
     private static final int OPEN = 2;
     private static final int CLOSE = 5;
-    private static final int ASK = 6;
-    private static final int ANSWER = 7;
+    private static final int EXPLAIN = 6;
+    private static final int EXPLANATION = 7;
     private static final int FOUND = 8;
     private static final int FAREWELL = 9;
     private static final int STALL = 11;
@@ -79,10 +79,10 @@ final class FrameFormat {
             write(copy, out.writeByte(COPY));
         } else if (frame instanceof Frame.Recall) {
             out.writeByte(RECALL);
-        } else if (frame instanceof Frame.Ask ask) {
-            out.writeByte(ASK).writeInt(ask.question()).writeLong(ask.run());
-        } else if (frame instanceof Frame.Answer answer) {
-            texts(out.writeByte(ANSWER).writeInt(answer.question()), answer.explanation());
+        } else if (frame instanceof Frame.Explain ask) {
+            out.writeByte(EXPLAIN).writeInt(ask.question()).writeLong(ask.run());
+        } else if (frame instanceof Frame.Explanation answer) {
+            texts(out.writeByte(EXPLANATION).writeInt(answer.question()), answer.explanation());
         } else if (frame instanceof Frame.Found found) {
             Address address = Objects.requireNonNullElse(found.address(), new Address("", ""));
             texts(out.writeByte(FOUND), address.endpoint(), address.scope(), found.json());
@@ -106,7 +106,7 @@ final class FrameFormat {
         } else if (frame instanceof Frame.Farewell farewell) {
             texts(out.writeByte(FAREWELL), cutError(farewell.reason()));
         } else {
-            ResumableFormat.write(frame, out);
+            EnvelopeFormat.write(frame, out);
         }
     }
 
@@ -144,8 +144,8 @@ final class FrameFormat {
         return switch (type) {
             case OPEN -> new Frame.Open(in.readInt(), in.readInt());
             case CLOSE -> new Frame.Close(in.readInt());
-            case ASK -> new Frame.Ask(in.readInt(), in.readLong());
-            case ANSWER -> new Frame.Answer(in.readInt(), text(in, Link.MOST_FRAME_BYTES));
+            case EXPLAIN -> new Frame.Explain(in.readInt(), in.readLong());
+            case EXPLANATION -> new Frame.Explanation(in.readInt(), text(in, Link.MOST_FRAME_BYTES));
             case FOUND -> {
                 Address address = new Address(name(in), name(in));
                 yield new Frame.Found(address.endpoint().isEmpty() ? null : address, text(in, Link.MOST_FRAME_BYTES));
@@ -174,7 +174,7 @@ final class FrameFormat {
                 new Frame.Copy(in.readLong(), name(in), in.readBoolean() ? Blob.of(ByteBufUtil.getBytes(in)) : null);
             case PERMIT -> new Frame.Permit(in.readInt(), in.readLong(), in.readLong());
             case RECALL -> new Frame.Recall();
-            default -> ResumableFormat.read(type, in);
+            default -> EnvelopeFormat.read(type, in);
         };
     }
 

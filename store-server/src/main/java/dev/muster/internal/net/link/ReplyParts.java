@@ -20,9 +20,9 @@ public final class ReplyParts {
     }
 
     /** Call it until a part is the last. */
-    public Frame.Replying next() {
+    public Frame.ReplyPart next() {
         byte[] piece = new byte[Math.min(rest.readableBytes(), Link.MOST_DATA_BYTES)];
         boolean isLast = !rest.readBytes(piece).isReadable();
-        return new Frame.Replying(stream, number, isQuiet, isLast, Blob.of(piece));
+        return new Frame.ReplyPart(stream, number, isQuiet, isLast, Blob.of(piece));
     }
 }

@@ -23,7 +23,7 @@ public final class Resumption {
     private final Frame.Hello hello;
     private final Consumer<Frame> deliver;
     private final TreeMap<Long, Kept> unsettled = new TreeMap<>();
-    private final List<Frame.Replying> replyParts = new ArrayList<>();
+    private final List<Frame.ReplyPart> replyParts = new ArrayList<>();
     private @Nullable Consumer<Frame> connection;
     private boolean isResumed;
     private boolean wasEverResumed;
@@ -59,7 +59,7 @@ public final class Resumption {
     /** The server gets it exactly once, after all that were sent before it. Returns its number. */
     public long send(Frame frame, Runnable whenSettled) {
         int bytes = FRAME_BYTES
-                + (frame instanceof Frame.Asking asking ? asking.bytes().length() : 0);
+                + (frame instanceof Frame.RequestPart part ? part.bytes().length() : 0);
         lastNumber++;
         unsettled.put(lastNumber, new Kept(new Frame.Numbered(lastNumber, frame), bytes, whenSettled));
         keptBytes += bytes;
@@ -79,7 +79,7 @@ public final class Resumption {
     }
 
     public void heard(Frame frame) {
-        if (frame instanceof Frame.Replying part) {
+        if (frame instanceof Frame.ReplyPart part) {
             assemble(part);
         } else if (frame instanceof Frame.Ack ack) {
             List.copyOf(unsettled
@@ -106,12 +106,12 @@ public final class Resumption {
         }
     }
 
-    private void assemble(Frame.Replying part) {
+    private void assemble(Frame.ReplyPart part) {
         replyParts.add(part);
         if (!part.last()) {
             return;
         }
-        List<Frame.Replying> whole = List.copyOf(replyParts);
+        List<Frame.ReplyPart> whole = List.copyOf(replyParts);
         replyParts.clear();
         if (part.quiet() ? unsettled.containsKey(part.number()) : isNew(part.number())) {
             whole.forEach(deliver);

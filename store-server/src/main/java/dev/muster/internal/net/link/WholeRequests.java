@@ -29,15 +29,15 @@ public final class WholeRequests {
 
     private WholeRequests() {}
 
-    public static List<Frame.Asking> split(int stream, Request request) {
+    public static List<Frame.RequestPart> split(int stream, Request request) {
         ByteBuf bytes = encode(request);
-        List<Frame.Asking> parts = new ArrayList<>(1);
+        List<Frame.RequestPart> parts = new ArrayList<>(1);
         while (bytes.isReadable()) {
             byte[] piece = new byte[Math.min(bytes.readableBytes(), Link.MOST_DATA_BYTES)];
             Frame.Part part = bytes.readBytes(piece).isReadable()
                     ? Frame.Part.MORE
                     : parts.isEmpty() && isRead(request) ? Frame.Part.READ : Frame.Part.LAST;
-            parts.add(new Frame.Asking(stream, part, Blob.of(piece)));
+            parts.add(new Frame.RequestPart(stream, part, Blob.of(piece)));
         }
         return parts;
     }

@@ -134,7 +134,7 @@ public final class Transport {
         String reason = String.valueOf(cause.getMessage());
         if (reason.contains("already in use")) {
             return "port " + port + " is already in use by "
-                    + Host.listenerOn(port)
+                    + LinuxHost.listenerOn(port)
                             .map(it -> "pid " + it.pid() + " (" + it.name() + ")")
                             .orElse("another process")
                     + ". Stop it, or choose another port with " + flag

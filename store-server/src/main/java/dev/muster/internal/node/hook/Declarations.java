@@ -5,19 +5,19 @@ import dev.muster.internal.core.declared.Declaration.Role;
 import dev.muster.internal.net.link.Link;
 import dev.muster.internal.node.common.Loops;
 import dev.muster.internal.node.hook.HookSocket.Call;
+import dev.muster.internal.node.link.CommandReport;
 import dev.muster.internal.node.link.Home;
-import dev.muster.internal.node.link.Journal;
 import dev.muster.internal.node.link.Place;
-import dev.muster.internal.node.link.Tickets;
-import dev.muster.internal.node.rendezvous.Arrival;
-import dev.muster.internal.node.rendezvous.Binding;
+import dev.muster.internal.node.link.Registrations;
 import dev.muster.internal.node.rendezvous.HeldPort;
 import dev.muster.internal.node.rendezvous.HookedProcess;
-import dev.muster.internal.node.rendezvous.Search;
+import dev.muster.internal.node.rendezvous.HostBinding;
+import dev.muster.internal.node.rendezvous.HostSearch;
+import dev.muster.internal.node.rendezvous.RendezvousContext;
+import dev.muster.internal.node.rendezvous.StoreAnswer;
+import dev.muster.internal.node.rendezvous.StoreAttempt;
 import dev.muster.internal.node.rendezvous.StoreRequest;
-import dev.muster.internal.node.rendezvous.Surroundings;
-import dev.muster.internal.node.rendezvous.Verdict;
-import dev.muster.internal.node.watch.Lookout;
+import dev.muster.internal.node.watch.StallDetector;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Objects;
@@ -27,74 +27,75 @@ public final class Declarations {
     /** A group that is only watched does not wait for a server that is away. */
     private static final long WATCHING_PATIENCE_MILLIS = 2000;
 
-    private final Surroundings around;
-    private final Tickets tickets;
-    private final Journal journal;
+    private final RendezvousContext context;
+    private final Registrations registrations;
+    private final CommandReport report;
     private final boolean watchesRanks;
     private int lastId;
 
-    public Declarations(Surroundings around, Tickets tickets, Journal journal, boolean watchesRanks) {
-        this.around = around;
-        this.tickets = tickets;
-        this.journal = journal;
+    public Declarations(
+            RendezvousContext context, Registrations registrations, CommandReport report, boolean watchesRanks) {
+        this.context = context;
+        this.registrations = registrations;
+        this.report = report;
         this.watchesRanks = watchesRanks;
     }
 
     void declare(HookedProcess process, StoreRequest request, Call call) {
         if (request.role() == Role.RANK && !request.hasValidRank()) {
-            call.reply(new Verdict.Refused("this process initialised as rank "
+            call.reply(new StoreAnswer.Refused("this process initialised as rank "
                             + Link.cut(request.fields().text("rank"), Link.MOST_NAME_CHARS) + " of " + request.size()
                             + ", and a world of that size has no such rank.")
                     .toReply());
             return;
         } else if (request.role() != Role.PLAIN && process.joinJob()) {
-            around.supervisor().watch(process.pid());
+            context.supervisor().watch(process.pid());
         }
         if (request.hosting() == Hosting.OWN_STORE) {
             watch(process, request, call);
             return;
         } else if (request.role() != Role.PLAIN) {
             process.watchIn(null);
-            journal.noteRendezvous();
+            report.noteRendezvous();
         }
         if (request.isOfWholeCall()) {
-            around.calls()
+            context.calls()
                     .declared(request.call(), request.rank(), request.endpoint().port());
         }
         if (request.isLaunchersOwn()) {
             process.launches(null);
         }
-        Arrival arrival = new Arrival(around.loop(), tickets, process, request);
+        StoreAttempt attempt = new StoreAttempt(context.loop(), registrations, process, request);
         int id = ++lastId;
-        process.add(id, arrival);
+        process.add(id, attempt);
         call.reply(seat(id, request));
         // Ports and stores that have just been closed must be known to be.
-        Loops.afterPendingInput(around.loop(), () -> start(arrival));
+        Loops.afterPendingInput(context.loop(), () -> start(attempt));
     }
 
     void callEnded(HookMessage.CallEnded ended) {
-        around.calls().ended(ended.call(), ended.index());
+        context.calls().ended(ended.call(), ended.index());
     }
 
-    private void start(Arrival arrival) {
-        StoreRequest request = arrival.request();
-        if (arrival.isOver()) {
+    private void start(StoreAttempt attempt) {
+        StoreRequest request = attempt.request();
+        if (attempt.isOver()) {
             return;
         } else if (request.isMaster()) {
-            new Binding(around, arrival).start();
+            new HostBinding(context, attempt).start();
             return;
         } else if (request.role() == Role.PLAIN) {
-            Place place = arrival.process().privatePlaceAt(request.endpoint());
-            HeldPort held = around.ports().at(request.endpoint().port());
+            Place place = attempt.process().privatePlaceAt(request.endpoint());
+            HeldPort held = context.ports().at(request.endpoint().port());
             if (place != null && (held == null || !place.equals(held.place().getNow(null)))) {
-                arrival.join(place, Hosting.NEEDS_HOST);
+                attempt.join(place, Hosting.NEEDS_HOST);
                 return;
-            } else if (around.homes().server() == null) {
-                arrival.end(Verdict.Direct.AS_ASKED);
+            } else if (context.homes().server() == null) {
+                attempt.end(StoreAnswer.Direct.AS_ASKED);
                 return;
             }
         }
-        new Search(around, arrival, null).start();
+        new HostSearch(context, attempt, null).start();
     }
 
     /** For a group that has formed on a store that is not the agent's. */
@@ -105,36 +106,36 @@ public final class Declarations {
             call.reply(seat(known, request));
             return;
         } else if (!watchesRanks) {
-            journal.noteGroupOnAnotherStore();
+            report.noteGroupOnAnotherStore();
             call.reply(Map.of());
             return;
         }
-        Arrival arrival = new Arrival(around.loop(), tickets, process, request);
+        StoreAttempt attempt = new StoreAttempt(context.loop(), registrations, process, request);
         int id = ++lastId;
-        process.add(id, arrival);
-        Place place = around.places().ofOwnStore(request, process, process.sidecar());
+        process.add(id, attempt);
+        Place place = context.places().ofOwnStore(request, process, process.sidecar());
         Runnable watchHere = () -> watchAt(
-                new Place(around.places().ownJob(), place.address()),
-                arrival,
-                () -> arrival.end(Verdict.Direct.AS_ASKED));
-        arrival.after(place.isIn(Home.Kind.EMBEDDED) ? -1 : WATCHING_PATIENCE_MILLIS, watchHere);
-        arrival.verdict().thenAccept(verdict -> {
+                new Place(context.places().ownJob(), place.address()),
+                attempt,
+                () -> attempt.end(StoreAnswer.Direct.AS_ASKED));
+        attempt.after(place.isIn(Home.Kind.EMBEDDED) ? -1 : WATCHING_PATIENCE_MILLIS, watchHere);
+        attempt.answer().thenAccept(answer -> {
             Map<String, Object> reply = new HashMap<>();
-            if (verdict instanceof Verdict.Served served) {
+            if (answer instanceof StoreAnswer.Served served) {
                 reply.putAll(seat(id, request));
                 reply.put("run", served.run());
             }
-            arrival.markTold();
+            attempt.markTold();
             call.reply(reply);
         });
-        watchAt(place, arrival, watchHere);
+        watchAt(place, attempt, watchHere);
     }
 
-    private static void watchAt(Place place, Arrival arrival, Runnable otherwise) {
-        arrival.declareAt(place, Hosting.OWN_STORE).thenAccept(result -> {
+    private static void watchAt(Place place, StoreAttempt attempt, Runnable otherwise) {
+        attempt.declareAt(place, Hosting.OWN_STORE).thenAccept(result -> {
             if (result.isTaken()) {
-                arrival.end(new Verdict.Served(
-                        0, 0, Objects.requireNonNull(arrival.ticket()).run()));
+                attempt.end(new StoreAnswer.Served(
+                        0, 0, Objects.requireNonNull(attempt.registration()).run()));
             } else {
                 otherwise.run();
             }
@@ -147,7 +148,7 @@ public final class Declarations {
                         "id",
                         id,
                         "period_millis",
-                        Lookout.periodMillis(around.links().stallAfterMillis()))
+                        StallDetector.periodMillis(context.links().stallAfterMillis()))
                 : Map.of("id", id);
     }
 }

@@ -4,7 +4,7 @@ import dev.muster.internal.explain.positions.Contexts;
 import dev.muster.internal.explain.positions.Position;
 import dev.muster.internal.net.link.Link;
 import dev.muster.internal.node.common.Endpoint;
-import dev.muster.internal.node.common.Fields;
+import dev.muster.internal.node.common.JsonFields;
 import dev.muster.internal.node.rendezvous.StoreRequest;
 import dev.muster.internal.node.watch.Sample;
 import java.util.List;
@@ -57,7 +57,7 @@ sealed interface HookMessage {
     record LastCounts(int id, Position.Counts counts) {}
 
     /** Throws a {@link RuntimeException} if the fields are not the hook's. */
-    static HookMessage of(Fields fields) {
+    static HookMessage of(JsonFields fields) {
         int id = fields.number("id");
         String error = fields.text("error");
         return switch (fields.text("request")) {
@@ -88,11 +88,11 @@ sealed interface HookMessage {
         };
     }
 
-    private static LastCounts lastCountsIn(Fields fields) {
+    private static LastCounts lastCountsIn(JsonFields fields) {
         return new LastCounts(fields.number("watched"), Sample.countsIn(fields));
     }
 
-    private static List<Contexts.Gpu> gpusIn(Fields fields) {
+    private static List<Contexts.Gpu> gpusIn(JsonFields fields) {
         List<String> indexes = fields.list("indexes");
         return IntStream.range(0, Math.min(indexes.size(), Contexts.MOST_GPUS))
                 .mapToObj(i -> new Contexts.Gpu(
@@ -100,7 +100,7 @@ sealed interface HookMessage {
                 .toList();
     }
 
-    private static List<Long> pidsIn(Fields fields) {
+    private static List<Long> pidsIn(JsonFields fields) {
         return fields.list("pids").stream().map(Long::valueOf).toList();
     }
 }

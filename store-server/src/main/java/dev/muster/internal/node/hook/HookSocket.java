@@ -1,7 +1,7 @@
 package dev.muster.internal.node.hook;
 
 import dev.muster.internal.node.common.AgentException;
-import dev.muster.internal.node.common.Fields;
+import dev.muster.internal.node.common.JsonFields;
 import io.netty.bootstrap.ServerBootstrap;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
@@ -34,7 +34,7 @@ public final class HookSocket {
         /** The values are text, numbers or booleans. */
         void reply(Map<String, ?> fields) {
             StringWriter line = new StringWriter();
-            try (JsonGenerator out = Fields.JSON.createGenerator(ObjectWriteContext.empty(), line)) {
+            try (JsonGenerator out = JsonFields.JSON.createGenerator(ObjectWriteContext.empty(), line)) {
                 out.writeStartObject();
                 fields.forEach((name, value) -> {
                     if (value instanceof String text) {
@@ -90,7 +90,7 @@ public final class HookSocket {
         @Override
         protected void channelRead0(ChannelHandlerContext context, ByteBuf line) {
             if (!hasAsked) {
-                HookMessage message = HookMessage.of(Fields.parse(line.toString(StandardCharsets.UTF_8)));
+                HookMessage message = HookMessage.of(JsonFields.parse(line.toString(StandardCharsets.UTF_8)));
                 // Only positions have no answer, and may be repeated.
                 hasAsked = !(message instanceof HookMessage.Sampled);
                 calls.accept(new Call(pid, message, context.channel()));

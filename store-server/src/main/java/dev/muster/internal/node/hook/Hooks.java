@@ -5,16 +5,16 @@ import dev.muster.internal.node.common.Console;
 import dev.muster.internal.node.common.Endpoint;
 import dev.muster.internal.node.common.Loops;
 import dev.muster.internal.node.hook.HookSocket.Call;
-import dev.muster.internal.node.link.Journal;
+import dev.muster.internal.node.link.AgentLink;
+import dev.muster.internal.node.link.CommandReport;
 import dev.muster.internal.node.link.Links;
-import dev.muster.internal.node.link.Ticket;
-import dev.muster.internal.node.link.Uplink;
+import dev.muster.internal.node.link.Registration;
 import dev.muster.internal.node.process.Supervisor;
-import dev.muster.internal.node.rendezvous.Arrival;
 import dev.muster.internal.node.rendezvous.HookedProcess;
 import dev.muster.internal.node.rendezvous.Launch;
-import dev.muster.internal.node.rendezvous.Surroundings;
-import dev.muster.internal.node.rendezvous.Verdict;
+import dev.muster.internal.node.rendezvous.RendezvousContext;
+import dev.muster.internal.node.rendezvous.StoreAnswer;
+import dev.muster.internal.node.rendezvous.StoreAttempt;
 import dev.muster.internal.node.watch.Sample;
 import io.netty.channel.EventLoop;
 import java.util.LinkedHashMap;
@@ -38,7 +38,7 @@ public final class Hooks {
     private final Supervisor supervisor;
     private final Declarations declarations;
     private final Links links;
-    private final Journal journal;
+    private final CommandReport report;
     private final Console console;
     private final Runnable beforeWorkersStart;
     private final Map<Long, HookedProcess> byPid = new LinkedHashMap<>();
@@ -46,13 +46,14 @@ public final class Hooks {
     private boolean commandEnded;
     private @Nullable LastWords firstLastWords;
 
-    public Hooks(Surroundings around, Declarations declarations, Journal journal, Runnable beforeWorkersStart) {
-        this.loop = around.loop();
-        this.supervisor = around.supervisor();
+    public Hooks(
+            RendezvousContext context, Declarations declarations, CommandReport report, Runnable beforeWorkersStart) {
+        this.loop = context.loop();
+        this.supervisor = context.supervisor();
         this.declarations = declarations;
-        this.links = around.links();
-        this.journal = journal;
-        this.console = around.console();
+        this.links = context.links();
+        this.report = report;
+        this.console = context.console();
         this.beforeWorkersStart = beforeWorkersStart;
     }
 
@@ -75,11 +76,11 @@ public final class Hooks {
             console.sayOnce(
                     "a process that a daemon started for the command is not watched. Put `muster run` inside srun, ssh or docker, next to the program.");
         }
-        call.reply(message instanceof HookMessage.Declare ? Verdict.Direct.AS_ASKED.toReply() : NOTED);
+        call.reply(message instanceof HookMessage.Declare ? StoreAnswer.Direct.AS_ASKED.toReply() : NOTED);
     }
 
     /** Returns their pids. A rank that has left the run, to initialise again or to save its work, is spared. */
-    public List<Long> markRanksStopped(Uplink link, long run) {
+    public List<Long> markRanksStopped(AgentLink link, long run) {
         List<Long> pids = byPid.values().stream()
                 .filter(process -> process.isAtWorkIn(link, run))
                 .map(HookedProcess::pid)
@@ -109,12 +110,13 @@ public final class Hooks {
     public boolean waitsForLostPeer(long pid) {
         HookedProcess process = byPid.get(pid);
         return process != null
-                && process.ticketsInRuns().stream().anyMatch(ticket -> {
-                    RunResult run = journal.run(ticket.link().job(), ticket.run());
+                && process.registrationsInRuns().stream().anyMatch(registration -> {
+                    RunResult run = report.run(registration.link().job(), registration.run());
                     return run != null
                             && (run.outcome() == RunResult.Outcome.UNFORMED
-                                    ? ticket.link().lookout().standsInPyTorch(ticket)
-                                    : run.closed() && ticket.link().lookout().standsInACall(ticket));
+                                    ? registration.link().stalls().standsInPyTorch(registration)
+                                    : run.closed()
+                                            && registration.link().stalls().standsInACall(registration));
                 });
     }
 
@@ -152,17 +154,19 @@ public final class Hooks {
         if (message instanceof HookMessage.Sampled sampled) {
             Sample sample = sampled.sample();
             if (sample != null) {
-                process.ticket(sampled.id()).ifPresent(ticket -> ticket.sampled(sample, call.channel()::isActive));
+                process.registration(sampled.id())
+                        .ifPresent(registration -> registration.sampled(sample, call.channel()::isActive));
             }
         } else if (message instanceof HookMessage.Gpus gpus) {
-            process.ticket(gpus.id()).ifPresent(ticket -> ticket.holds(gpus.localRank(), gpus.gpus()));
+            process.registration(gpus.id())
+                    .ifPresent(registration -> registration.holds(gpus.localRank(), gpus.gpus()));
             call.reply(NOTED);
         } else if (message instanceof HookMessage.Declare declare) {
             firstLastWords = null;
             process.asked();
             declarations.declare(process, declare.request(), call);
         } else if (message instanceof HookMessage.Await await) {
-            await(process.arrival(await.id()), await, call);
+            await(process.attempt(await.id()), await, call);
         } else if (message instanceof HookMessage.Workers workers) {
             call.reply(workers(process, workers.handed()));
         } else if (message instanceof HookMessage.InTouch) {
@@ -172,7 +176,8 @@ public final class Hooks {
         } else if (message instanceof HookMessage.Destroyed destroyed) {
             finished(process, destroyed.last());
             afterItsCause(process, destroyed.error(), () -> {
-                process.ticket(destroyed.id()).ifPresent(ticket -> process.destroyed(ticket, destroyed.error()));
+                process.registration(destroyed.id())
+                        .ifPresent(registration -> process.destroyed(registration, destroyed.error()));
                 call.reply(NOTED);
             });
         } else if (message instanceof HookMessage.Settle) {
@@ -188,14 +193,14 @@ public final class Hooks {
         return true;
     }
 
-    private static void await(@Nullable Arrival arrival, HookMessage.Await limits, Call call) {
-        if (arrival == null) {
-            call.reply(Verdict.Direct.AS_ASKED.toReply());
+    private static void await(@Nullable StoreAttempt attempt, HookMessage.Await limits, Call call) {
+        if (attempt == null) {
+            call.reply(StoreAnswer.Direct.AS_ASKED.toReply());
         } else {
-            arrival.limit(limits.connectMillis(), limits.gatherMillis(), limits.goesOn());
-            arrival.verdict().thenAccept(verdict -> {
-                arrival.markTold();
-                call.reply(verdict.toReply());
+            attempt.limit(limits.connectMillis(), limits.gatherMillis(), limits.goesOn());
+            attempt.answer().thenAccept(answer -> {
+                attempt.markTold();
+                call.reply(answer.toReply());
             });
         }
     }
@@ -228,51 +233,53 @@ public final class Hooks {
 
     private void finished(HookedProcess process, HookMessage.LastCounts last) {
         if (supervisor.wasAskedToStop()) {
-            process.ticketsInRuns()
-                    .forEach(ticket -> journal.noteInterrupted(ticket.link().job(), ticket.run()));
+            process.registrationsInRuns()
+                    .forEach(registration ->
+                            report.noteInterrupted(registration.link().job(), registration.run()));
         }
-        process.ticket(last.id()).ifPresent(ticket -> ticket.finished(last.counts()));
+        process.registration(last.id()).ifPresent(registration -> registration.finished(last.counts()));
     }
 
-    private void afterItsCause(HookedProcess process, String error, Runnable report) {
+    private void afterItsCause(HookedProcess process, String error, Runnable tell) {
         CompletableFuture<Void> reported = new CompletableFuture<>();
         process.reporting(reported)
                 .thenRun(() -> FollowOnErrors.report(
                         error,
-                        () -> process.ticketsInRuns().stream()
-                                .map(ticket -> journal.run(ticket.link().job(), ticket.run()))
+                        () -> process.registrationsInRuns().stream()
+                                .map(registration ->
+                                        report.run(registration.link().job(), registration.run()))
                                 .allMatch(run -> run == null || run.closed() || run.firstFailure() != null),
                         (task, millis) -> loop.schedule(task, millis, TimeUnit.MILLISECONDS),
                         () -> {
-                            report.run();
+                            tell.run();
                             reported.complete(null);
                         }));
     }
 
     private void failed(HookedProcess process, HookMessage.Failed failed, Call call) {
-        Arrival arrival = process.arrival(failed.id());
-        Ticket ticket = arrival == null ? null : arrival.ticket();
+        StoreAttempt attempt = process.attempt(failed.id());
+        Registration registration = attempt == null ? null : attempt.registration();
         boolean gaveUp =
-                failed.timedOut() || (arrival != null && arrival.verdict().getNow(null) instanceof Verdict.TimedOut);
-        if (arrival != null) {
-            arrival.abandon();
+                failed.timedOut() || (attempt != null && attempt.answer().getNow(null) instanceof StoreAnswer.TimedOut);
+        if (attempt != null) {
+            attempt.abandon();
         }
-        if (ticket == null) {
+        if (registration == null) {
             call.reply(Map.of("explanation", ""));
         } else {
-            afterItsCause(process, failed.error(), () -> explain(process, ticket, failed.error(), gaveUp, call));
+            afterItsCause(process, failed.error(), () -> explain(process, registration, failed.error(), gaveUp, call));
         }
     }
 
     /** It asks before the rank leaves, while the store still looks as it did to the rank. */
-    private void explain(HookedProcess process, Ticket ticket, String error, boolean timedOut, Call call) {
-        RunResult run = journal.run(ticket.link().job(), ticket.run());
-        boolean isCutOff = ticket.link().loss() != null
-                || !ticket.ready().getNow(true)
+    private void explain(HookedProcess process, Registration registration, String error, boolean timedOut, Call call) {
+        RunResult run = report.run(registration.link().job(), registration.run());
+        boolean isCutOff = registration.link().loss() != null
+                || !registration.ready().getNow(true)
                 || (run != null && (run.closed() || run.firstFailure() != null));
-        (timedOut || isCutOff ? ticket.link().ask(ticket.run()) : CompletableFuture.completedFuture(""))
+        (timedOut || isCutOff ? registration.link().ask(registration.run()) : CompletableFuture.completedFuture(""))
                 .thenAccept(explanation -> {
-                    process.initFailed(ticket, error, timedOut);
+                    process.initFailed(registration, error, timedOut);
                     call.reply(Map.of("explanation", explanation));
                 });
     }

@@ -5,7 +5,7 @@ import dev.muster.internal.net.link.Link;
 import dev.muster.internal.net.link.SocketPipe;
 import dev.muster.internal.net.transport.Transport;
 import dev.muster.internal.node.common.AgentException;
-import dev.muster.internal.node.common.Fields;
+import dev.muster.internal.node.common.JsonFields;
 import io.netty.bootstrap.Bootstrap;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFuture;
@@ -228,7 +228,7 @@ public final class Dialer {
                     || response.headers().get(HttpHeaderNames.UPGRADE, "").contains("muster-link/2")) {
                 refused(TOO_OLD);
             } else {
-                Fields error = Fields.parse(body);
+                JsonFields error = JsonFields.parse(body);
                 if (error.text("error").equals(Link.NOT_LEADER)) {
                     fail(new Failure(
                             Failure.Kind.NOT_LEADER,

@@ -1,7 +1,7 @@
 package dev.muster.internal.node.link;
 
 import dev.muster.internal.explain.diagnosis.Advice;
-import dev.muster.internal.net.access.AdminToken;
+import dev.muster.internal.net.access.Token;
 import dev.muster.internal.net.tls.ClientTls;
 import dev.muster.internal.net.tls.TlsIdentity;
 import dev.muster.internal.node.common.AgentException;
@@ -20,9 +20,9 @@ public final class LinkCredentials {
 
     private final @Nullable ClientTls tls;
     private final @Nullable Path authority;
-    private final @Nullable AdminToken token;
+    private final @Nullable Token token;
 
-    private LinkCredentials(@Nullable ClientTls tls, @Nullable Path authority, @Nullable AdminToken token) {
+    private LinkCredentials(@Nullable ClientTls tls, @Nullable Path authority, @Nullable Token token) {
         this.tls = tls;
         this.authority = authority;
         this.token = token;
@@ -43,7 +43,7 @@ public final class LinkCredentials {
             return new LinkCredentials(
                     usesTls ? new ClientTls(flags.authority(), identity) : null,
                     flags.authority(),
-                    tokenFile == null ? null : AdminToken.read("--link-token-file", tokenFile));
+                    tokenFile == null ? null : Token.read("--link-token-file", tokenFile));
         } catch (IOException e) {
             throw new AgentException(String.valueOf(e.getMessage()));
         }

@@ -12,7 +12,7 @@ import dev.muster.internal.net.link.Frame;
 import dev.muster.internal.net.transport.Clock;
 import dev.muster.internal.node.common.AgentSettings;
 import dev.muster.internal.node.common.Console;
-import dev.muster.internal.node.common.Fields;
+import dev.muster.internal.node.common.JsonFields;
 import io.netty.channel.EventLoop;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -31,7 +31,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** The command's links, one for each job, and the news that comes over them. */
-public final class Links implements Uplink.Listener {
+public final class Links implements AgentLink.Listener {
     private static final int MOST_ADDRESSES = 16_384;
     private static final int MOST_TOLD = 1024;
     private static final long SWEEP_MILLIS = 1000;
@@ -48,32 +48,33 @@ public final class Links implements Uplink.Listener {
     /** A rank that fails so soon after its store has gone is taken to have failed for that. */
     private static final long AFTERMATH_MILLIS = 5000;
 
-    private record Told(Uplink link, int connection, long sinceMillis) {}
+    private record Told(AgentLink link, int connection, long sinceMillis) {}
 
     private final EventLoop loop;
     private final String host;
     private final String ownJob;
     private final AgentSettings settings;
-    private final Journal journal;
+    private final CommandReport report;
     private final Console console;
     private final Reconnection.Policy outages;
-    private final Map<JobId, CompletableFuture<Uplink>> byJob = new HashMap<>();
+    private final Map<JobId, CompletableFuture<AgentLink>> byJob = new HashMap<>();
     private final Set<Place> declared = Recent.set(MOST_ADDRESSES);
-    private final Set<Uplink> saidToBeStuck = Collections.newSetFromMap(new WeakHashMap<>());
+    private final Set<AgentLink> saidToBeStuck = Collections.newSetFromMap(new WeakHashMap<>());
     private final Map<Object, Told> told = Recent.map(MOST_TOLD);
-    private final Map<Ticket, Incident> reported = Recent.map(MOST_TOLD);
+    private final Map<Registration, Incident> reported = Recent.map(MOST_TOLD);
     private BooleanSupplier isStopping = () -> false;
-    private BiConsumer<Uplink, Long> whenARunFails = (link, run) -> {};
+    private BiConsumer<AgentLink, Long> whenARunFails = (link, run) -> {};
     private long stallAfterMillis;
     private @Nullable JobId latest;
     private boolean isSweepDue;
 
-    public Links(EventLoop loop, String host, String ownJob, AgentSettings settings, Journal journal, Console console) {
+    public Links(
+            EventLoop loop, String host, String ownJob, AgentSettings settings, CommandReport report, Console console) {
         this.loop = loop;
         this.host = host;
         this.ownJob = ownJob;
         this.settings = settings;
-        this.journal = journal;
+        this.report = report;
         this.console = console;
         this.outages = new Reconnection.Policy(
                 loop,
@@ -90,18 +91,18 @@ public final class Links implements Uplink.Listener {
     }
 
     /** The listener is told of each run that has failed for good. */
-    public void onFailure(BiConsumer<Uplink, Long> listener) {
+    public void onFailure(BiConsumer<AgentLink, Long> listener) {
         whenARunFails = listener;
     }
 
     /** Opens it if need be, after a loss too. It fails with an {@link AgentException}. */
-    public CompletableFuture<Uplink> of(JobId job) {
+    public CompletableFuture<AgentLink> of(JobId job) {
         byJob.values().removeIf(CompletableFuture::isCompletedExceptionally);
-        CompletableFuture<Uplink> known = byJob.get(job);
+        CompletableFuture<AgentLink> known = byJob.get(job);
         if (known != null) {
             return known;
         }
-        CompletableFuture<Uplink> opening = open(job);
+        CompletableFuture<AgentLink> opening = open(job);
         byJob.put(job, opening);
         latest = job;
         sweepSoon();
@@ -118,26 +119,26 @@ public final class Links implements Uplink.Listener {
         declared.add(rendezvous);
     }
 
-    void withdrawn(Ticket ticket) {
-        if (ticket.run() != 0 && !hasTicketIn(ticket.link(), ticket.run())) {
-            journal.forget(ticket.link().job(), ticket.run());
+    void withdrawn(Registration registration) {
+        if (registration.run() != 0 && !hasRegistrationIn(registration.link(), registration.run())) {
+            report.forget(registration.link().job(), registration.run());
         }
     }
 
-    boolean hasOthersAt(Place place, Ticket ticket) {
-        return ticketsAt(place).anyMatch(other -> !other.equals(ticket) && other.isInRun());
+    boolean hasOthersAt(Place place, Registration registration) {
+        return registrationsAt(place).anyMatch(other -> !other.equals(registration) && other.isInRun());
     }
 
     boolean hasFormedAt(Place place) {
-        return ticketsAt(place)
-                .map(ticket -> journal.run(place.job(), ticket.run()))
+        return registrationsAt(place)
+                .map(registration -> report.run(place.job(), registration.run()))
                 .anyMatch(run -> run != null && run.outcome() != RunResult.Outcome.UNFORMED);
     }
 
     /** How long the server has been there without a break, as far as this node can know. */
     public long millisInTouch() {
-        return open().filter(Uplink::hasServed)
-                .mapToLong(Uplink::millisInTouch)
+        return open().filter(AgentLink::hasServed)
+                .mapToLong(AgentLink::millisInTouch)
                 .min()
                 .orElse(Long.MAX_VALUE);
     }
@@ -154,8 +155,8 @@ public final class Links implements Uplink.Listener {
      */
     public CompletableFuture<Void> commandFailed(int status, boolean wasStopped, int pid, String error) {
         List<CompletableFuture<String>> heard = new ArrayList<>();
-        for (Uplink link : used().toList()) {
-            List<RunResult.Outcome> runs = journal.outcomesOf(link.job().name());
+        for (AgentLink link : used().toList()) {
+            List<RunResult.Outcome> runs = report.outcomesOf(link.job().name());
             boolean isShown = runs.contains(RunResult.Outcome.FAILED)
                     || runs.contains(RunResult.Outcome.UNFORMED)
                     || (wasStopped && runs.contains(RunResult.Outcome.STOPPED));
@@ -170,38 +171,38 @@ public final class Links implements Uplink.Listener {
     /** A server that keeps its links would otherwise wait a while for this node to return. */
     public CompletableFuture<Void> leave() {
         return CompletableFuture.allOf(
-                open().toList().stream().map(Uplink::leave).toArray(CompletableFuture[]::new));
+                open().toList().stream().map(AgentLink::leave).toArray(CompletableFuture[]::new));
     }
 
     /** Without a link, only the agent can note how a rank went. The link may also go before its server has answered. */
-    public void left(Ticket ticket, Exit how, String error) {
-        Declaration rank = ticket.declaration();
+    public void left(Registration registration, Exit how, String error) {
+        Declaration rank = registration.declaration();
         Incident incident =
                 new Incident(how, new Worker("127.0.0.1", 0, rank.pid(), rank.rank(), host), Clock.nowMillis(), error);
-        if (ticket.link().isOutOfTouch()) {
-            recordFailure(ticket, incident);
-        } else if (ticket.link().job().home().kind() == Home.Kind.PEER) {
-            reported.put(ticket, incident);
+        if (registration.link().isOutOfTouch()) {
+            recordFailure(registration, incident);
+        } else if (registration.link().job().home().kind() == Home.Kind.PEER) {
+            reported.put(registration, incident);
         }
     }
 
-    private void recordFailure(Ticket ticket, Incident incident) {
+    private void recordFailure(Registration registration, Incident incident) {
         // The node that served the job had ranks of its own, and may have taken them along.
-        boolean lostAPeer = ticket.link().job().home().kind() == Home.Kind.PEER
-                && (incident.atMillis() - ticket.link().lostAtMillis() < AFTERMATH_MILLIS
+        boolean lostAPeer = registration.link().job().home().kind() == Home.Kind.PEER
+                && (incident.atMillis() - registration.link().lostAtMillis() < AFTERMATH_MILLIS
                         || ErrorTexts.isFollowOn(incident.error())
                         || ErrorTexts.isCollectiveTimeout(incident.error())
                         || ErrorTexts.mayBeWatchdogsAbort(incident.error())
                         || incident.error().contains(STORE_ERROR));
-        journal.recordFailure(ticket.link().job(), ticket.run(), incident, !lostAPeer);
+        report.recordFailure(registration.link().job(), registration.run(), incident, !lostAPeer);
     }
 
     @Override
-    public void progressed(Uplink link, RunResult result) {
-        if (journal.run(link.job(), result.number()) == null && !hasTicketIn(link, result.number())) {
+    public void progressed(AgentLink link, RunResult result) {
+        if (report.run(link.job(), result.number()) == null && !hasRegistrationIn(link, result.number())) {
             return; // It is a mirror's, or one that the ranks here have withdrawn from.
         }
-        RunResult before = journal.record(link.job(), result);
+        RunResult before = report.record(link.job(), result);
         if (result.firstFailure() != null && (before == null || before.firstFailure() == null)) {
             // A restart may hide the finding before the server next looks.
             link.ask(0);
@@ -212,17 +213,17 @@ public final class Links implements Uplink.Listener {
     }
 
     @Override
-    public void found(Uplink link, Frame.Found found) {
-        Fields finding = Fields.parse(found.json());
+    public void found(AgentLink link, Frame.Found found) {
+        JsonFields finding = JsonFields.parse(found.json());
         Declaration.Address address = found.address();
         // An earlier command of the same job may have failed at the same address.
         boolean isOfAnotherRun = finding.text("kind").equals(Finding.Kind.LOST_WORKER.label())
                 && address != null
-                && journal.run(link.job(), finding.number("run")) == null;
+                && report.run(link.job(), finding.number("run")) == null;
         if (!isOfAnotherRun
                 && !isRepeated(link, finding)
                 && (address == null ? isFollowed(link.job()) : declared.contains(new Place(link.job(), address)))) {
-            journal.recordFinding(found.json());
+            report.recordFinding(found.json());
             console.say(finding.text("kind") + ": " + finding.text("message"));
             console.say("  " + advise(link, finding.text("advice")));
             if (finding.text("kind").equals(Finding.Kind.STUCK_COLLECTIVE.label())) {
@@ -232,22 +233,24 @@ public final class Links implements Uplink.Listener {
     }
 
     @Override
-    public void movedOn(Uplink link) {
+    public void movedOn(AgentLink link) {
         if (saidToBeStuck.remove(link)) {
             console.say("the ranks here are no longer waiting.");
         }
     }
 
     @Override
-    public void lost(Uplink link, String why) {
+    public void lost(AgentLink link, String why) {
         byJob.remove(link.job());
         List.copyOf(reported.keySet()).stream()
-                .filter(ticket -> ticket.link().equals(link))
-                .forEach(ticket -> recordFailure(ticket, Objects.requireNonNull(reported.remove(ticket))));
+                .filter(registration -> registration.link().equals(link))
+                .forEach(registration ->
+                        recordFailure(registration, Objects.requireNonNull(reported.remove(registration))));
         if (link.job().home().kind() == Home.Kind.PEER) {
-            List<Ticket> ranks = link.tickets().stream().filter(Ticket::isInRun).toList();
+            List<Registration> ranks =
+                    link.registrations().stream().filter(Registration::isInRun).toList();
             if (!link.hasHeardGoodbye()) {
-                ranks.forEach(rank -> journal.noteHostLost(link.job(), rank.run()));
+                ranks.forEach(rank -> report.noteHostLost(link.job(), rank.run()));
             }
             if (!ranks.isEmpty()) {
                 console.say(
@@ -256,22 +259,22 @@ public final class Links implements Uplink.Listener {
             }
         } else if (link.isNeeded()) {
             console.say(why + ". The ranks here have lost their store; a later init links again.");
-        } else if (!link.tickets().isEmpty()) {
+        } else if (!link.registrations().isEmpty()) {
             console.say(why + ". The job goes on without it.");
         } else if (link.isResumable()) {
             console.say(why + ".");
         }
     }
 
-    private CompletableFuture<Uplink> open(JobId job) {
+    private CompletableFuture<AgentLink> open(JobId job) {
         Home home = job.home();
         // What the agent keeps itself goes by its server's setting.
         boolean insists = settings.stallAfter() != null || home.kind() == Home.Kind.EMBEDDED;
         Frame.Hello hello = new Frame.Hello(host, insists ? stallAfterMillis : -1, true);
         return home.dial(job.name())
-                .thenCompose(dialed -> new Uplink(job, dialed, hello, outages, settings.stacks(), this).taken())
+                .thenCompose(dialed -> new AgentLink(job, dialed, hello, outages, settings.stacks(), this).taken())
                 .thenApply(link -> {
-                    stallAfterMillis = stallAfterMillis < 0 ? link.lookout().stallAfterMillis() : stallAfterMillis;
+                    stallAfterMillis = stallAfterMillis < 0 ? link.stalls().stallAfterMillis() : stallAfterMillis;
                     if (home.kind() == Home.Kind.PEER) {
                         console.sayOnce("job " + job.name() + " is served by " + home.describe()
                                 + ". There, its status page is at " + home.statusPage(link.server()));
@@ -290,7 +293,7 @@ public final class Links implements Uplink.Listener {
 
     private void sweep() {
         isSweepDue = false;
-        for (Uplink link :
+        for (AgentLink link :
                 open().filter(one -> mayGoWhenIdle(one.job()) && one.isIdle()).toList()) {
             link.ask(0).thenRun(() -> {
                 if (link.isIdle() && link.loss() == null) {
@@ -307,28 +310,29 @@ public final class Links implements Uplink.Listener {
         return !job.equals(latest) && (!job.name().equals(ownJob) || job.home().kind() == Home.Kind.PEER);
     }
 
-    private static CompletableFuture<String> catchUp(Uplink link) {
+    private static CompletableFuture<String> catchUp(AgentLink link) {
         return link.hasServed() ? link.ask(0) : link.askWithin(MIRROR_PATIENCE_SECONDS);
     }
 
     /** The commands of the advice go to the server if the job shows there, as that is where people look. */
-    private String advise(Uplink link, String advice) {
-        Uplink shown = open().filter(other -> link.job().home().kind() == Home.Kind.EMBEDDED
+    private String advise(AgentLink link, String advice) {
+        AgentLink shown = open().filter(other -> link.job().home().kind() == Home.Kind.EMBEDDED
                         && !other.isOutOfTouch()
-                        && other.tickets().stream().anyMatch(Ticket::isMirror))
+                        && other.registrations().stream().anyMatch(Registration::isMirror))
                 .findFirst()
                 .orElse(link);
         return shown.job().home().advise(advice, shown.server());
     }
 
-    private Stream<Ticket> ticketsAt(Place place) {
+    private Stream<Registration> registrationsAt(Place place) {
         return open().filter(link -> link.job().equals(place.job()))
-                .flatMap(link -> link.tickets().stream())
-                .filter(ticket -> ticket.declaration().address().equals(place.address()));
+                .flatMap(link -> link.registrations().stream())
+                .filter(registration -> registration.declaration().address().equals(place.address()));
     }
 
-    private static boolean hasTicketIn(Uplink link, long run) {
-        return link.tickets().stream().anyMatch(ticket -> ticket.run() == run && !ticket.isMirror());
+    private static boolean hasRegistrationIn(AgentLink link, long run) {
+        return link.registrations().stream()
+                .anyMatch(registration -> registration.run() == run && !registration.isMirror());
     }
 
     private boolean isFollowed(JobId job) {
@@ -336,7 +340,7 @@ public final class Links implements Uplink.Listener {
     }
 
     /** Each leader tells a link of every finding that stands. */
-    private boolean isRepeated(Uplink link, Fields finding) {
+    private boolean isRepeated(AgentLink link, JsonFields finding) {
         Told now = new Told(link, link.connections(), Long.parseLong(finding.text("sinceMillis")));
         Told before = told.put(
                 List.of(finding.text("kind"), finding.number("run"), finding.text("group"), finding.text("rankRanges")),
@@ -347,14 +351,14 @@ public final class Links implements Uplink.Listener {
                 && Math.abs(before.sinceMillis - now.sinceMillis) < SAME_BEGINNING_MILLIS;
     }
 
-    private Stream<Uplink> open() {
+    private Stream<AgentLink> open() {
         return byJob.values().stream()
                 .filter(link -> link.isDone() && !link.isCompletedExceptionally())
                 .map(CompletableFuture::join);
     }
 
-    private Stream<Uplink> used() {
-        return open().filter(Uplink::hasDeclared);
+    private Stream<AgentLink> used() {
+        return open().filter(AgentLink::hasDeclared);
     }
 
     private static boolean hasFailed(RunResult result) {

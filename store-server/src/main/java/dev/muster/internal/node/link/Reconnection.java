@@ -38,8 +38,8 @@ final class Reconnection {
 
     private final Policy policy;
     private final LeaderSearch search;
-    private final Line line;
-    private final Line.Listener listener;
+    private final LinkTransport transport;
+    private final LinkTransport.Listener listener;
     private final Future<?> watch;
 
     /** News of ranks that is not in the log, and so is told to each leader. */
@@ -49,10 +49,10 @@ final class Reconnection {
     private long heardAtMillis = awaySinceMillis;
     private long resumedAtMillis;
 
-    Reconnection(Policy policy, LeaderSearch search, Line line, Line.Listener listener) {
+    Reconnection(Policy policy, LeaderSearch search, LinkTransport transport, LinkTransport.Listener listener) {
         this.policy = policy;
         this.search = search;
-        this.line = line;
+        this.transport = transport;
         this.listener = listener;
         this.watch = policy.loop.scheduleWithFixedDelay(this::watch, WATCH_MILLIS, WATCH_MILLIS, TimeUnit.MILLISECONDS);
     }
@@ -82,14 +82,14 @@ final class Reconnection {
     /** Returns what the server must be told afresh. */
     Collection<Frame> resumed(List<String> members) {
         resumedAtMillis = Clock.nowMillis();
-        policy.notices.resumed(this, line.server(), resumedAtMillis - awaySinceMillis);
+        policy.notices.resumed(this, transport.server(), resumedAtMillis - awaySinceMillis);
         awaySinceMillis = Timers.NEVER;
         search.succeeded(members);
         return standing.values();
     }
 
     void broken() {
-        line.disconnect();
+        transport.disconnect();
         awaySinceMillis = Math.min(awaySinceMillis, Clock.nowMillis());
         seek();
     }
@@ -99,7 +99,7 @@ final class Reconnection {
         search.begin(
                 dialed -> {
                     heardSomething();
-                    line.connect(dialed);
+                    transport.connect(dialed);
                 },
                 resumedAtMillis == 0 ? listener::lost : refusal -> {});
     }
@@ -112,13 +112,13 @@ final class Reconnection {
 
     private void watch() {
         long now = Clock.nowMillis();
-        if (line.isConnected() && now - heardAtMillis > (isAway() ? FIRST_SILENCE_MILLIS : SILENCE_MILLIS)) {
+        if (transport.isConnected() && now - heardAtMillis > (isAway() ? FIRST_SILENCE_MILLIS : SILENCE_MILLIS)) {
             broken();
         }
         long awayMillis = now - awaySinceMillis;
         long patienceMillis = policy.giveUpAfter.toMillis();
         // A connection that has just been made gets its chance, however short the patience.
-        if (awayMillis >= patienceMillis + (line.isConnected() ? QUIET_MILLIS : 0)) {
+        if (awayMillis >= patienceMillis + (transport.isConnected() ? QUIET_MILLIS : 0)) {
             listener.lost("this node gave up after " + Phrases.duration(patienceMillis) + " (--give-up-after): "
                     + search.reasons());
         } else if (awayMillis >= STOPPING_PATIENCE_MILLIS && policy.isStopping.getAsBoolean()) {

@@ -39,7 +39,7 @@ final class RequestStream implements RequestDecoder.Meter {
 
     private final int id;
     private final Client client;
-    private final Uplink link;
+    private final AgentLink link;
     private final Runnable whenClosed;
     private final RequestDecoder decoder;
     private final Runnable pump = this::pump;
@@ -58,7 +58,7 @@ final class RequestStream implements RequestDecoder.Meter {
     private boolean hasEnded;
     private boolean isClosed;
 
-    RequestStream(int id, Client client, Uplink link, RequestDecoder.Limits limits, Runnable whenClosed) {
+    RequestStream(int id, Client client, AgentLink link, RequestDecoder.Limits limits, Runnable whenClosed) {
         this.id = id;
         this.client = client;
         this.link = link;
@@ -139,7 +139,7 @@ final class RequestStream implements RequestDecoder.Meter {
         while (!unsent.isEmpty()
                 && !awaitsEffect
                 && (hasEnded || client.keepsUp())
-                && link.line().hasRoom(pump)) {
+                && link.transport().hasRoom(pump)) {
             position = -1;
             Request request = decoder.decode(unsent.element());
             if (!unsent.element().isReadable()) {
@@ -173,12 +173,12 @@ final class RequestStream implements RequestDecoder.Meter {
     }
 
     private void send(Request request) {
-        List<Frame.Asking> parts = WholeRequests.split(id, request);
+        List<Frame.RequestPart> parts = WholeRequests.split(id, request);
         for (int i = 0; i < parts.size() - 1; i++) {
-            link.line().send(parts.get(i));
+            link.transport().send(parts.get(i));
         }
         awaitsEffect = WholeRequests.hasReply(request);
-        position = link.line().send(parts.get(parts.size() - 1), awaitsEffect ? this::tookEffect : () -> {});
+        position = link.transport().send(parts.get(parts.size() - 1), awaitsEffect ? this::tookEffect : () -> {});
     }
 
     private void tookEffect() {

@@ -24,7 +24,7 @@ final class Children {
 
     private final long self = ProcessHandle.current().pid();
     private final Set<Long> helpers = new HashSet<>();
-    private final @Nullable Mark mark;
+    private final @Nullable OrphanMark mark;
     private int command;
     private Supervisor.@Nullable Exit exit;
 
@@ -33,7 +33,7 @@ final class Children {
         Libc.signal(Signals.CHLD, Libc.SIG_DFL);
         // A container's first process adopts the orphans of all the others.
         boolean strangers = self == 1 || awaitChild(WNOHANG);
-        mark = strangers ? new Mark(self) : null;
+        mark = strangers ? new OrphanMark(self) : null;
         if (Libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) != 0) {
             throw new StartException(
                     StartException.OWN_FAILURE, "cannot adopt the command's orphans: " + Libc.strerror(Libc.errno()));
@@ -46,7 +46,8 @@ final class Children {
     }
 
     synchronized long startHelper(Spawn spawn, List<String> words) throws StartException {
-        String searchPath = Program.USUAL_PATH + ":" + Raw.of(System.getenv().getOrDefault("PATH", "/bin"));
+        String searchPath =
+                Program.USUAL_PATH + ":" + RawText.of(System.getenv().getOrDefault("PATH", "/bin"));
         try {
             long pid = Program.start(spawn, words, searchPath);
             helpers.add(pid);

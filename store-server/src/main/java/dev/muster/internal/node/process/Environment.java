@@ -15,10 +15,10 @@ record Environment(List<String> words) {
 
     Environment with(Supervisor.Additions additions) {
         List<String> changed = new ArrayList<>(words);
-        additions.set().forEach((name, value) -> set(changed, name, Raw.of(value)));
+        additions.set().forEach((name, value) -> set(changed, name, RawText.of(value)));
         additions.prependToPath().forEach((name, value) -> {
             String old = new Environment(changed).get(name).orElse("");
-            set(changed, name, old.isEmpty() ? Raw.of(value) : Raw.of(value) + ":" + old);
+            set(changed, name, old.isEmpty() ? RawText.of(value) : RawText.of(value) + ":" + old);
         });
         return new Environment(changed);
     }

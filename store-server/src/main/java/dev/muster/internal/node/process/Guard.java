@@ -9,7 +9,7 @@ import java.util.Set;
 import java.util.stream.Collectors;
 
 /**
- * A shell in a session of its own that keeps a set of notes, and starts {@link Aftermath} with them if this process
+ * A shell in a session of its own that keeps a set of notes, and starts {@link OrphanCleanup} with them if this process
  * vanishes. What names Muster is in its variables, so that ending everything with that name on its command line spares
  * it.
  */
@@ -38,7 +38,7 @@ final class Guard {
                                 .collect(Collectors.joining(" ")),
                 "JAVA=" + System.getProperty("java.home") + "/bin/java",
                 "CLASSPATH=" + System.getProperty("java.class.path"),
-                "MAIN=" + Aftermath.class.getName(),
+                "MAIN=" + OrphanCleanup.class.getName(),
                 "TMP=" + System.getProperty("jna.tmpdir"),
                 "NATIVE=" + System.getProperty("jna.boot.library.path", ""),
                 "FOLDER=" + folder.toAbsolutePath(),
@@ -46,7 +46,7 @@ final class Guard {
                 // Java reads file names by the locale.
                 "LC_ALL=" + locale());
         Environment environment =
-                new Environment(variables.stream().map(Raw::of).toList());
+                new Environment(variables.stream().map(RawText::of).toList());
         shell = Helper.start(children, List.of("/bin/sh", "-c", SCRIPT), environment, Signals.STOPPING, true);
     }
 

@@ -27,6 +27,6 @@ record Helper(long pid, int pipe) {
 
     /** A short line is written whole. False if it was dropped, as the helper has stopped reading. */
     boolean tell(String line) {
-        return Libc.write(pipe, Raw.forC(line.concat("\n")), line.length() + 1L) > 0;
+        return Libc.write(pipe, RawText.forC(line.concat("\n")), line.length() + 1L) > 0;
     }
 }

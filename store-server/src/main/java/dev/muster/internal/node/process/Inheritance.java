@@ -71,21 +71,21 @@ public final class Inheritance {
 
     /** The raw form of the last words of this JVM's command line. */
     List<String> arguments(List<String> decoded) {
-        List<String> all = Raw.words(Proc.read(self, "cmdline"));
+        List<String> all = RawText.words(Proc.read(self, "cmdline"));
         List<String> last = all.subList(Math.max(0, all.size() - decoded.size()), all.size());
         boolean same = last.size() == decoded.size();
         for (int i = 0; same && i < last.size(); i++) {
             same = last.get(i).equals(decoded.get(i)) || !isAscii(last.get(i));
         }
         // They differ if Java read them from an argument file.
-        return same ? last : decoded.stream().map(Raw::of).toList();
+        return same ? last : decoded.stream().map(RawText::of).toList();
     }
 
     /** Raw NAME=value words. */
     List<String> environment() {
         String parts = variable("_MUSTER_ENVIRON_PARTS");
         if (!parts.matches("\\d{1,4}")) {
-            return Raw.words(Proc.read(self, "environ")).stream()
+            return RawText.words(Proc.read(self, "environ")).stream()
                     .filter(word -> !word.startsWith("_MUSTER_"))
                     .toList();
         }
@@ -93,7 +93,7 @@ public final class Inheritance {
         for (int part = 0; part < Integer.parseInt(parts); part++) {
             encoded.append(variable("_MUSTER_ENVIRON_" + part));
         }
-        return Raw.words(new String(Base64.getDecoder().decode(encoded.toString()), StandardCharsets.ISO_8859_1));
+        return RawText.words(new String(Base64.getDecoder().decode(encoded.toString()), StandardCharsets.ISO_8859_1));
     }
 
     private long readIgnoredSignals() {

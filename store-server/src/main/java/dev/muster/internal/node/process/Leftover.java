@@ -7,7 +7,7 @@ public record Leftover(long pid, String command) {
     static Leftover of(Proc process) {
         String line = String.join(" ", process.arguments()).strip();
         // The program's folder would crowd out its arguments.
-        String shown = Raw.shown(line.replaceFirst("^/\\S*/", ""));
+        String shown = RawText.shown(line.replaceFirst("^/\\S*/", ""));
         return new Leftover(
                 process.pid(), shown.length() > MOST_CHARS ? shown.substring(0, MOST_CHARS) + "..." : shown);
     }

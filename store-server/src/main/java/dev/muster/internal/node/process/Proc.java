@@ -116,7 +116,7 @@ record Proc(
     List<String> arguments() {
         String line = read(pid, "cmdline");
         // A process that has given itself a title may have left out the last zero.
-        return Raw.words(line.isEmpty() || line.endsWith("\0") ? line : line + "\0");
+        return RawText.words(line.isEmpty() || line.endsWith("\0") ? line : line + "\0");
     }
 
     /** The file name of what it runs, which a script or a new title does not change. Empty if that cannot be read. */

@@ -18,7 +18,7 @@ final class Program {
         String name = words.get(0);
         int error = 0;
         for (String file : candidates(name, searchPath)) {
-            if (Libc.access(Raw.forC(file), EXISTS) != 0) {
+            if (Libc.access(RawText.forC(file), EXISTS) != 0) {
                 error = name.contains("/") && Libc.errno() == Libc.EACCES ? Libc.EACCES : error;
                 continue;
             }
@@ -35,7 +35,7 @@ final class Program {
                 break;
             }
         }
-        String shown = Raw.shown(name);
+        String shown = RawText.shown(name);
         throw switch (error) {
             case 0 ->
                 new StartException(
@@ -63,7 +63,7 @@ final class Program {
 
     /** Another processor's binary is not a script. */
     private static boolean isText(String file) {
-        int descriptor = Libc.open(Raw.forC(file), READ_ONLY);
+        int descriptor = Libc.open(RawText.forC(file), READ_ONLY);
         if (descriptor < 0) {
             return false;
         }

@@ -65,7 +65,7 @@ final class Spawn implements AutoCloseable {
         boolean lowered = openFiles.isPresent()
                 && Libc.getrlimit(RLIMIT_NOFILE, own) == 0
                 && Libc.setrlimit(RLIMIT_NOFILE, new long[] {openFiles.getAsLong(), own[1]}) == 0;
-        int error = Libc.posix_spawn(pid, Raw.forC(path), actions, attributes, words, environment);
+        int error = Libc.posix_spawn(pid, RawText.forC(path), actions, attributes, words, environment);
         if (lowered) {
             Libc.setrlimit(RLIMIT_NOFILE, own);
         }
@@ -97,7 +97,7 @@ final class Spawn implements AutoCloseable {
     }
 
     private Pointer string(String raw) {
-        byte[] bytes = Raw.forC(raw);
+        byte[] bytes = RawText.forC(raw);
         Pointer string = allocate(bytes.length);
         string.write(0, bytes, 0, bytes.length);
         return string;

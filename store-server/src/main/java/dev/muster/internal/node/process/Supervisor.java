@@ -35,11 +35,12 @@ public final class Supervisor {
     public record Exit(int status, int signal) {}
 
     private final Children children;
-    private final Job job;
-    private final Relay relay;
+    private final JobProcesses job;
+    private final SignalRelay relay;
     private final Path folder;
 
-    private Supervisor(Children children, List<String> command, Additions additions, Path folder, Job.Terms terms)
+    private Supervisor(
+            Children children, List<String> command, Additions additions, Path folder, JobProcesses.Terms terms)
             throws StartException {
         this.children = children;
         this.folder = folder;
@@ -48,12 +49,12 @@ public final class Supervisor {
         Environment environment = new Environment(inheritance.environment()).with(additions);
         String searchPath = environment.get("PATH").orElse(Program.USUAL_PATH);
         Guard guard = new Guard(children, folder, terms.killAfter());
-        Roster roster = new Roster(guard::keep);
-        Delivery delivery = new Delivery(children, roster, guard);
+        KnownProcesses roster = new KnownProcesses(guard::keep);
+        SignalDelivery delivery = new SignalDelivery(children, roster, guard);
         // Threads start first: once the command runs, it is too late to find that there is no room for one.
-        relay = new Relay(children, inheritance.ignoredSignals(), delivery);
+        relay = new SignalRelay(children, inheritance.ignoredSignals(), delivery);
         children.startReaping();
-        job = new Job(children, roster, relay, delivery, terms);
+        job = new JobProcesses(children, roster, relay, delivery, terms);
         long early;
         try (Spawn spawn = Spawn.ofCommand(inheritance, environment)) {
             early = relay.arrived();
@@ -69,7 +70,8 @@ public final class Supervisor {
      * @param command the last words of this JVM's own command line
      * @param folderToRemove removed however this ends, by a failure to start too
      */
-    public static Supervisor start(List<String> command, Additions additions, Path folderToRemove, Job.Terms terms)
+    public static Supervisor start(
+            List<String> command, Additions additions, Path folderToRemove, JobProcesses.Terms terms)
             throws StartException {
         Children children = null;
         try {
@@ -113,7 +115,7 @@ public final class Supervisor {
         job.review(pid);
     }
 
-    public Job job() {
+    public JobProcesses job() {
         return job;
     }
 
@@ -137,7 +139,7 @@ public final class Supervisor {
         relay.close();
         Folders.remove(folder);
         children.endHelpers();
-        Attach.removeSocket();
+        JvmAttach.removeSocket();
         // The JVM's own exit would remove this file, but also wait 300 ms for threads that are in native code.
         String perfData = "/tmp/hsperfdata_" + System.getProperty("user.name");
         new File(perfData, Long.toString(ProcessHandle.current().pid())).delete();

@@ -2,8 +2,8 @@ package dev.muster.internal.node.rendezvous;
 
 import dev.muster.internal.net.transport.Clock;
 import dev.muster.internal.node.link.Place;
-import dev.muster.internal.node.link.Ticket;
-import dev.muster.internal.node.link.Tickets;
+import dev.muster.internal.node.link.Registration;
+import dev.muster.internal.node.link.Registrations;
 import io.netty.channel.Channel;
 import java.net.InetAddress;
 import java.net.InetSocketAddress;
@@ -26,7 +26,7 @@ public final class HeldPort {
     /** A host that writes its last key and goes would, on PyTorch, take a while to close its server. */
     private static final long LINGER_MILLIS = 500;
 
-    private final Tickets tickets;
+    private final Registrations registrations;
     private final HookedProcess host;
     private final StoreRequest request;
     private final long boundAtMillis = Clock.nowMillis();
@@ -34,14 +34,14 @@ public final class HeldPort {
     private final CompletableFuture<Void> closed = new CompletableFuture<>();
     private final CompletableFuture<HomeChoice> choice = new CompletableFuture<>();
     private final Set<Channel> clients = new HashSet<>();
-    private final Map<InetAddress, Ticket> plainClients = new HashMap<>();
+    private final Map<InetAddress, Registration> plainClients = new HashMap<>();
     private @Nullable Channel listener;
     private @Nullable Place expected;
     private boolean isReserved;
     private int stores;
 
-    HeldPort(Tickets tickets, Arrival first) {
-        this.tickets = tickets;
+    HeldPort(Registrations registrations, StoreAttempt first) {
+        this.registrations = registrations;
         this.host = first.process();
         this.request = first.request();
     }
@@ -116,11 +116,11 @@ public final class HeldPort {
 
     boolean hasFormed() {
         Place known = place.getNow(null);
-        return known != null && tickets.hasFormedAt(known);
+        return known != null && registrations.hasFormedAt(known);
     }
 
     /** PyTorch's server lives while any of its process's stores on that port does. */
-    void keepFor(Arrival store) {
+    void keepFor(StoreAttempt store) {
         stores++;
         store.storeClosed().thenRun(() -> {
             if (--stores == 0) {
@@ -143,17 +143,18 @@ public final class HeldPort {
         clients.remove(client);
     }
 
-    /** Completes with the ticket of the plain clients at that address, or with null if the store is gone. */
-    CompletableFuture<@Nullable Ticket> ticketFor(InetAddress peer) {
+    /** Completes with the registration of the plain clients at that address, or with null if the store is gone. */
+    CompletableFuture<@Nullable Registration> registrationFor(InetAddress peer) {
         forceChoice(HomeChoice::cannotWait);
         return place.thenCompose(where -> where == null
-                ? CompletableFuture.<@Nullable Ticket>completedFuture(null)
-                : tickets.linkTo(where)
-                        .<@Nullable Ticket>handle((link, failure) -> failure != null || closed.isDone()
+                ? CompletableFuture.<@Nullable Registration>completedFuture(null)
+                : registrations
+                        .linkTo(where)
+                        .<@Nullable Registration>handle((link, failure) -> failure != null || closed.isDone()
                                 ? null
                                 : plainClients.computeIfAbsent(
                                         peer,
-                                        unused -> tickets.issue(
+                                        unused -> registrations.issue(
                                                 link, where, request.ofPlainClients(where.address(), peer)))));
     }
 
@@ -162,7 +163,7 @@ public final class HeldPort {
         channel.close();
         closed.complete(null);
         place.complete(null);
-        plainClients.values().forEach(Ticket::release);
+        plainClients.values().forEach(Registration::release);
         if (!clients.isEmpty()) {
             channel.eventLoop()
                     .schedule(() -> List.copyOf(clients).forEach(Channel::close), LINGER_MILLIS, TimeUnit.MILLISECONDS);

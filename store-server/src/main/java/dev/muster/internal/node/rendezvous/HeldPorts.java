@@ -1,6 +1,6 @@
 package dev.muster.internal.node.rendezvous;
 
-import dev.muster.internal.node.link.Tickets;
+import dev.muster.internal.node.link.Registrations;
 import io.netty.bootstrap.ServerBootstrap;
 import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelInitializer;
@@ -22,14 +22,14 @@ public final class HeldPorts {
     private static final int BACKLOG = 65_535;
 
     private final EventLoop loop;
-    private final Tickets tickets;
+    private final Registrations registrations;
     private final PortClient.Services services;
     private final Map<Integer, HeldPort> byNumber = new HashMap<>();
     private final Set<Runnable> watchers = new LinkedHashSet<>();
 
     public HeldPorts(EventLoop loop, PortClient.Services services) {
         this.loop = loop;
-        this.tickets = services.tickets();
+        this.registrations = services.registrations();
         this.services = services;
     }
 
@@ -39,8 +39,8 @@ public final class HeldPorts {
     }
 
     /** Binds on every address, as PyTorch does. Completes with null if that fails. */
-    CompletableFuture<@Nullable HeldPort> bind(int number, Arrival host) {
-        HeldPort port = new HeldPort(tickets, host);
+    CompletableFuture<@Nullable HeldPort> bind(int number, StoreAttempt host) {
+        HeldPort port = new HeldPort(registrations, host);
         CompletableFuture<@Nullable HeldPort> bound = new CompletableFuture<>();
         ChannelFuture binding = new ServerBootstrap()
                 .group(loop)
@@ -68,9 +68,9 @@ public final class HeldPorts {
     }
 
     /** The task runs whenever a host is about to be declared, until the arrival is over. */
-    void watch(Arrival waiting, Runnable task) {
+    void watch(StoreAttempt waiting, Runnable task) {
         watchers.add(task);
-        waiting.verdict().thenRun(() -> watchers.remove(task));
+        waiting.answer().thenRun(() -> watchers.remove(task));
     }
 
     void announce() {

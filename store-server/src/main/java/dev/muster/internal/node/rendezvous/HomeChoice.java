@@ -14,7 +14,7 @@ final class HomeChoice {
     private final boolean isSafeInAgent;
     private final int worldSize;
     private final Set<Integer> ranksHere = new HashSet<>();
-    private final Set<Arrival> waiting = new HashSet<>();
+    private final Set<StoreAttempt> waiting = new HashSet<>();
     private final CompletableFuture<Boolean> staysInAgent = new CompletableFuture<>();
 
     /** @param isSafeInAgent whether ranks of other commands would still find it here, were any to come later */
@@ -38,7 +38,7 @@ final class HomeChoice {
         return staysInAgent.isDone();
     }
 
-    void rankCame(Arrival rank) {
+    void rankCame(StoreAttempt rank) {
         waiting.add(rank);
         if (rank.request().size() == worldSize) {
             ranksHere.add(rank.request().rank());
@@ -63,7 +63,7 @@ final class HomeChoice {
 
     void stayInAgent() {
         if (!isMade()) {
-            waiting.forEach(Arrival::withdraw);
+            waiting.forEach(StoreAttempt::withdraw);
             staysInAgent.complete(true);
         }
     }

@@ -5,10 +5,10 @@ import dev.muster.internal.core.declared.Exit;
 import dev.muster.internal.core.limits.Recent;
 import dev.muster.internal.explain.diagnosis.ErrorTexts;
 import dev.muster.internal.node.common.Endpoint;
+import dev.muster.internal.node.link.AgentLink;
 import dev.muster.internal.node.link.JobId;
 import dev.muster.internal.node.link.Place;
-import dev.muster.internal.node.link.Ticket;
-import dev.muster.internal.node.link.Uplink;
+import dev.muster.internal.node.link.Registration;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.LinkedHashMap;
@@ -26,7 +26,7 @@ import org.jspecify.annotations.Nullable;
 public final class HookedProcess {
     /** Hears each departure that is not a goodbye. */
     public interface Mishaps {
-        void left(Ticket ticket, Exit how, String error);
+        void left(Registration registration, Exit how, String error);
     }
 
     private static final int MOST_HOSTED = 64;
@@ -38,7 +38,7 @@ public final class HookedProcess {
     private final BooleanSupplier commandIsStopping;
     private final Mishaps mishaps;
     private final LongFunction<@Nullable HookedProcess> others;
-    private final Map<Integer, Arrival> arrivals = new LinkedHashMap<>();
+    private final Map<Integer, StoreAttempt> attempts = new LinkedHashMap<>();
     private final Map<World, Place> hosted = Recent.map(MOST_HOSTED);
     private CompletableFuture<Void> reported = CompletableFuture.completedFuture(null);
     private @Nullable Launch launch;
@@ -127,9 +127,9 @@ public final class HookedProcess {
     /** The rendezvous that it or a process above it has at that address, whoever holds the port. */
     @Nullable
     public Place privatePlaceAt(Endpoint endpoint) {
-        return family().flatMap(process -> process.arrivals.values().stream())
-                .filter(arrival -> arrival.isPrivateAt(endpoint))
-                .map(Arrival::place)
+        return family().flatMap(process -> process.attempts.values().stream())
+                .filter(attempt -> attempt.isPrivateAt(endpoint))
+                .map(StoreAttempt::place)
                 .filter(Objects::nonNull)
                 .findFirst()
                 .orElse(null);
@@ -164,47 +164,50 @@ public final class HookedProcess {
     }
 
     @Nullable
-    public Arrival arrival(int id) {
-        return arrivals.get(id);
+    public StoreAttempt attempt(int id) {
+        return attempts.get(id);
     }
 
-    public Optional<Ticket> ticket(int id) {
-        return Optional.ofNullable(arrivals.get(id)).map(Arrival::ticket);
+    public Optional<Registration> registration(int id) {
+        return Optional.ofNullable(attempts.get(id)).map(StoreAttempt::registration);
     }
 
     /** The id under which it is in a run on Muster's store as this rank, or null. */
     @Nullable
     public Integer declarationAs(int rank, int worldSize) {
-        return arrivals.keySet().stream()
-                .filter(id -> ticket(id)
-                        .filter(ticket -> ticket.isInRun() && !ticket.isSpent() && !ticket.hasOwnStore())
-                        .filter(ticket -> ticket.declaration().rank() == rank
-                                && ticket.declaration().worldSize() == worldSize)
+        return attempts.keySet().stream()
+                .filter(id -> registration(id)
+                        .filter(registration ->
+                                registration.isInRun() && !registration.isSpent() && !registration.hasOwnStore())
+                        .filter(registration -> registration.declaration().rank() == rank
+                                && registration.declaration().worldSize() == worldSize)
                         .isPresent())
                 .reduce((earlier, later) -> later)
                 .orElse(null);
     }
 
-    public List<Ticket> ticketsInRuns() {
-        return tickets().stream().filter(Ticket::isInRun).toList();
+    public List<Registration> registrationsInRuns() {
+        return registrations().stream().filter(Registration::isInRun).toList();
     }
 
-    public void add(int id, Arrival arrival) {
-        if (arrival.request().role() == Declaration.Role.RANK) {
+    public void add(int id, StoreAttempt attempt) {
+        if (attempt.request().role() == Declaration.Role.RANK) {
             wasRank = true;
             // It has lived on, so it handled the error.
-            tickets().stream().filter(Ticket::hasRaised).forEach(earlier -> earlier.leave(Exit.GOODBYE, ""));
+            registrations().stream()
+                    .filter(Registration::hasRaised)
+                    .forEach(earlier -> earlier.leave(Exit.GOODBYE, ""));
         }
-        arrivals.values().removeIf(earlier -> earlier.isSpent() && earlier.ticket() == null);
-        arrivals.put(id, arrival);
+        attempts.values().removeIf(earlier -> earlier.isSpent() && earlier.registration() == null);
+        attempts.put(id, attempt);
     }
 
     /** Its earlier declarations go only now, so that their rendezvous and their link need not start again. */
     void declared() {
-        List<Arrival> spent =
-                arrivals.values().stream().filter(Arrival::isSpent).toList();
-        arrivals.values().removeAll(spent);
-        spent.stream().map(Arrival::ticket).filter(Objects::nonNull).forEach(Ticket::release);
+        List<StoreAttempt> spent =
+                attempts.values().stream().filter(StoreAttempt::isSpent).toList();
+        attempts.values().removeAll(spent);
+        spent.stream().map(StoreAttempt::registration).filter(Objects::nonNull).forEach(Registration::release);
     }
 
     /** Completes once all that it has reported has been passed on. */
@@ -231,7 +234,7 @@ public final class HookedProcess {
 
     /** Frees its ports, and ends its searches. */
     public void closeStores() {
-        List.copyOf(arrivals.values()).forEach(Arrival::abandon);
+        List.copyOf(attempts.values()).forEach(StoreAttempt::abandon);
     }
 
     /** Its end is no failure if it, or a process above it, is among these. */
@@ -239,34 +242,34 @@ public final class HookedProcess {
         stopped |= !Collections.disjoint(ancestry, pids);
     }
 
-    public boolean isAtWorkIn(Uplink link, long run) {
-        return tickets().stream()
-                .anyMatch(ticket -> ticket.link().equals(link)
-                        && ticket.run() == run
-                        && ticket.isInRun()
+    public boolean isAtWorkIn(AgentLink link, long run) {
+        return registrations().stream()
+                .anyMatch(registration -> registration.link().equals(link)
+                        && registration.run() == run
+                        && registration.isInRun()
                         // Which ranks share a store of their own is only inferred, and that is too little to end one
                         // on.
-                        && !ticket.hasOwnStore()
-                        && !ticket.hasRaised());
+                        && !registration.hasOwnStore()
+                        && !registration.hasRaised());
     }
 
     public void restartWorkers() {
-        tickets().forEach(Ticket::restartWorkers);
+        registrations().forEach(Registration::restartWorkers);
     }
 
-    public void initFailed(Ticket ticket, String error, boolean timedOut) {
-        leave(ticket, timedOut ? Exit.INIT_FAILED : Exit.CRASHED, error);
-        if (ticket.declaration().role() != Declaration.Role.RANK) {
-            ticket.release();
+    public void initFailed(Registration registration, String error, boolean timedOut) {
+        leave(registration, timedOut ? Exit.INIT_FAILED : Exit.CRASHED, error);
+        if (registration.declaration().role() != Declaration.Role.RANK) {
+            registration.release();
         }
     }
 
     /** @param error empty unless one was in flight */
-    public void destroyed(Ticket ticket, String error) {
+    public void destroyed(Registration registration, String error) {
         if (error.isEmpty() || isStop(error)) {
-            leave(ticket, error.isEmpty() ? Exit.GOODBYE : Exit.STOPPED, error);
-        } else if (ticket.isInRun()) {
-            ticket.raise(error);
+            leave(registration, error.isEmpty() ? Exit.GOODBYE : Exit.STOPPED, error);
+        } else if (registration.isInRun()) {
+            registration.raise(error);
         }
     }
 
@@ -274,7 +277,9 @@ public final class HookedProcess {
     public void exiting(String error) {
         if (!error.isEmpty() && !isStop(error)) {
             // The store holds this against a rank that has left only if its peers fail for lack of it.
-            tickets().stream().filter(ticket -> !ticket.isInRun()).forEach(ticket -> ticket.raise(error));
+            registrations().stream()
+                    .filter(registration -> !registration.isInRun())
+                    .forEach(registration -> registration.raise(error));
         }
         leaveAll(error.isEmpty() ? Exit.GOODBYE : Exit.CRASHED, error);
     }
@@ -288,14 +293,14 @@ public final class HookedProcess {
 
     public void ended() {
         closeStores();
-        boolean wasWaiting = tickets().stream().anyMatch(Ticket::wasLastSeenStalled);
+        boolean wasWaiting = registrations().stream().anyMatch(Registration::wasLastSeenStalled);
         leaveAll(Exit.CRASHED, wasWaiting ? ErrorTexts.SILENT_END_IN_A_WAIT : ErrorTexts.SILENT_END);
-        tickets().forEach(Ticket::release);
+        registrations().forEach(Registration::release);
     }
 
-    private List<Ticket> tickets() {
-        return arrivals.values().stream()
-                .map(Arrival::ticket)
+    private List<Registration> registrations() {
+        return attempts.values().stream()
+                .map(StoreAttempt::registration)
                 .filter(Objects::nonNull)
                 .toList();
     }
@@ -306,14 +311,14 @@ public final class HookedProcess {
     }
 
     private void leaveAll(Exit how, String error) {
-        tickets().forEach(ticket -> leave(ticket, how, error));
+        registrations().forEach(registration -> leave(registration, how, error));
     }
 
-    private void leave(Ticket ticket, Exit how, String error) {
+    private void leave(Registration registration, Exit how, String error) {
         // An error that came before the stop is still the cause.
-        Exit verdict = how != Exit.GOODBYE && !ticket.hasRaised() && isStop(error) ? Exit.STOPPED : how;
-        if (ticket.leave(verdict, error) && verdict != Exit.GOODBYE) {
-            mishaps.left(ticket, verdict, error);
+        Exit answer = how != Exit.GOODBYE && !registration.hasRaised() && isStop(error) ? Exit.STOPPED : how;
+        if (registration.leave(answer, error) && answer != Exit.GOODBYE) {
+            mishaps.left(registration, answer, error);
         }
     }
 

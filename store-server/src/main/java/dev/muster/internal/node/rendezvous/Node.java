@@ -1,6 +1,6 @@
 package dev.muster.internal.node.rendezvous;
 
-import dev.muster.internal.node.common.Fields;
+import dev.muster.internal.node.common.JsonFields;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
  * @param commandId unique to this command
  * @param variables the agent's own environment
  */
-public record Node(String host, String id, String commandId, Fields variables) {
+public record Node(String host, String id, String commandId, JsonFields variables) {
     private static final int MOST_NAME_CHARS = 128;
 
     public static Node here() throws IOException {
@@ -26,7 +26,7 @@ public record Node(String host, String id, String commandId, Fields variables) {
                 shorten(UUID.nameUUIDFromBytes(network.getBytes(StandardCharsets.UTF_8))
                         .toString()),
                 shorten(read("/proc/sys/kernel/random/uuid")),
-                Fields.of(System.getenv()));
+                JsonFields.of(System.getenv()));
     }
 
     /** The name of a job that this command serves itself. */

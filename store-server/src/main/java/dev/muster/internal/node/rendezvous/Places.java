@@ -4,7 +4,7 @@ import dev.muster.internal.core.declared.Declaration.Address;
 import dev.muster.internal.core.declared.Declaration.Role;
 import dev.muster.internal.net.link.PortAnswer.Referral;
 import dev.muster.internal.node.common.Endpoint;
-import dev.muster.internal.node.common.Fields;
+import dev.muster.internal.node.common.JsonFields;
 import dev.muster.internal.node.link.Home;
 import dev.muster.internal.node.link.Homes;
 import dev.muster.internal.node.link.JobId;
@@ -115,7 +115,7 @@ public final class Places {
      * @param sidecar the server whose store port the rank has used, if it has
      */
     public Place ofOwnStore(StoreRequest request, HookedProcess process, @Nullable JobId sidecar) {
-        Fields facts = request.fields();
+        JsonFields facts = request.fields();
         Endpoint endpoint = request.endpoint();
         boolean isTcp = facts.has("port");
         // A store's host and its clients often spell the host differently.

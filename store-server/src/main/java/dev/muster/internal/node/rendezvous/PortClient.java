@@ -8,7 +8,7 @@ import dev.muster.internal.node.link.EmbeddedHost;
 import dev.muster.internal.node.link.Home;
 import dev.muster.internal.node.link.Homes;
 import dev.muster.internal.node.link.Place;
-import dev.muster.internal.node.link.Tickets;
+import dev.muster.internal.node.link.Registrations;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.ChannelFutureListener;
@@ -38,7 +38,12 @@ public final class PortClient extends ChannelInboundHandlerAdapter {
 
     /** What the clients of all ports share. */
     public record Services(
-            Node node, Homes homes, Places places, Tickets tickets, EmbeddedHost embedded, Console console) {}
+            Node node,
+            Homes homes,
+            Places places,
+            Registrations registrations,
+            EmbeddedHost embedded,
+            Console console) {}
 
     private final SocketChannel channel;
     private final HeldPort port;
@@ -89,11 +94,11 @@ public final class PortClient extends ChannelInboundHandlerAdapter {
             handOver(() ->
                     channel.pipeline().addLast(new HttpServerCodec(), new HttpObjectAggregator(0), new LinkRequest()));
         } else {
-            port.ticketFor(channel.remoteAddress().getAddress()).thenAccept(ticket -> {
-                if (ticket == null) {
+            port.registrationFor(channel.remoteAddress().getAddress()).thenAccept(registration -> {
+                if (registration == null) {
                     channel.close();
                 } else {
-                    handOver(() -> ticket.serve(channel));
+                    handOver(() -> registration.serve(channel));
                 }
             });
         }
@@ -169,7 +174,7 @@ public final class PortClient extends ChannelInboundHandlerAdapter {
                     && services.embedded.takeLink(place.job().name(), request, channel)) {
                 deadline.cancel(false);
                 port.letGo(channel);
-                services.tickets.stopMirroring(place);
+                services.registrations.stopMirroring(place);
             } else {
                 ByteBuf hint = Unpooled.copiedBuffer(
                         "This port is a PyTorch job's store, which `muster run` holds.\n", StandardCharsets.US_ASCII);

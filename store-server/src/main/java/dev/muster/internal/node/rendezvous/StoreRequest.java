@@ -7,7 +7,7 @@ import dev.muster.internal.core.declared.Declaration.Hosting;
 import dev.muster.internal.core.declared.Declaration.Role;
 import dev.muster.internal.net.link.Link;
 import dev.muster.internal.node.common.Endpoint;
-import dev.muster.internal.node.common.Fields;
+import dev.muster.internal.node.common.JsonFields;
 import dev.muster.protocol.Dialect;
 import io.netty.util.NetUtil;
 import java.net.InetAddress;
@@ -15,13 +15,13 @@ import java.util.List;
 import java.util.stream.Stream;
 
 /** What the hook says when its process is about to build a store: the arguments, and the launcher's variables. */
-public record StoreRequest(Fields fields) {
+public record StoreRequest(JsonFields fields) {
     static final String AGENT_FLAG = "TORCHELASTIC_USE_AGENT_STORE";
 
     private static final int MOST_CALL_CHARS = 64;
     private static final String OWN_STORE = "own_store";
 
-    public static String callIn(Fields fields) {
+    public static String callIn(JsonFields fields) {
         return Link.cut(fields.text("call"), MOST_CALL_CHARS);
     }
 

@@ -2,7 +2,7 @@ package dev.muster.internal.node.watch;
 
 import dev.muster.internal.explain.positions.CodeLine;
 import dev.muster.internal.explain.positions.Position;
-import dev.muster.internal.node.common.Fields;
+import dev.muster.internal.node.common.JsonFields;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -27,7 +27,7 @@ public record Sample(
         boolean mayWait,
         boolean inBackward) {
     /** Throws a {@link RuntimeException} if the fields are not the hook's. */
-    public static Sample of(Fields fields) {
+    public static Sample of(JsonFields fields) {
         List<CodeLine> lines = IntStream.range(0, Math.min(fields.list("files").size(), 1 + Position.Code.MOST_FRAMES))
                 .mapToObj(i -> new CodeLine(
                         fields.list("files").get(i),
@@ -50,7 +50,7 @@ public record Sample(
                 fields.flag("in_backward"));
     }
 
-    public static Position.Counts countsIn(Fields fields) {
+    public static Position.Counts countsIn(JsonFields fields) {
         Map<String, Long> counts = new HashMap<>();
         for (int i = 0; i < Math.min(fields.list("groups").size(), Position.Counts.MOST_GROUPS); i++) {
             counts.put(

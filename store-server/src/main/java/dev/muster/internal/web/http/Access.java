@@ -6,7 +6,7 @@ import static io.netty.handler.codec.http.HttpResponseStatus.UNAUTHORIZED;
 import static io.netty.handler.codec.http.HttpResponseStatus.UNSUPPORTED_MEDIA_TYPE;
 
 import dev.muster.internal.core.limits.Refusal;
-import dev.muster.internal.net.access.AdminToken;
+import dev.muster.internal.net.access.Token;
 import dev.muster.internal.net.link.Link;
 import io.netty.handler.codec.http.HttpHeaderNames;
 import io.netty.handler.codec.http.HttpHeaders;
@@ -40,15 +40,11 @@ final class Access {
     }
 
     private final Predicate<InetAddress> allowed;
-    private final @Nullable AdminToken token;
+    private final @Nullable Token token;
     private final List<String> browserHosts;
     private final RefusalSink refusals;
 
-    Access(
-            Predicate<InetAddress> allowed,
-            @Nullable AdminToken token,
-            List<String> browserHosts,
-            RefusalSink refusals) {
+    Access(Predicate<InetAddress> allowed, @Nullable Token token, List<String> browserHosts, RefusalSink refusals) {
         this.allowed = allowed;
         this.token = token;
         this.browserHosts = browserHosts.stream().map(Access::hostName).toList();

@@ -94,7 +94,7 @@ final class AdminConnection extends SimpleChannelInboundHandler<FullHttpRequest>
         if (cause instanceof ApiException refusal && !busy) {
             busy = true;
             keepAlive = false;
-            send(Answer.error(refusal));
+            send(HttpAnswer.error(refusal));
         } else {
             LOG.debug("An admin connection failed: {}", cause.getClass().getName());
             channel.close();
@@ -117,7 +117,7 @@ final class AdminConnection extends SimpleChannelInboundHandler<FullHttpRequest>
         try {
             call = Call.of(request, channel.remoteAddress(), channel.localAddress());
         } catch (ApiException e) {
-            send(Answer.error(e));
+            send(HttpAnswer.error(e));
             return;
         }
         try {
@@ -128,7 +128,7 @@ final class AdminConnection extends SimpleChannelInboundHandler<FullHttpRequest>
             keepAlive = mayChunk && HttpUtil.isKeepAlive(request);
             dispatch(call);
         } catch (ApiException e) {
-            send(Answer.error(call, e));
+            send(HttpAnswer.error(call, e));
         }
     }
 
@@ -164,25 +164,25 @@ final class AdminConnection extends SimpleChannelInboundHandler<FullHttpRequest>
                 services.member == null ? null : services.member.whyNotReady(), "starting or draining");
     }
 
-    private static Answer health(boolean healthy, String otherwise) {
-        return healthy ? Answer.text(OK, "ok\n") : Answer.text(SERVICE_UNAVAILABLE, otherwise);
+    private static HttpAnswer health(boolean healthy, String otherwise) {
+        return healthy ? HttpAnswer.text(OK, "ok\n") : HttpAnswer.text(SERVICE_UNAVAILABLE, otherwise);
     }
 
     private void work(Call call) {
         if (!channel.isActive()) {
             return;
         }
-        Answer answer;
+        HttpAnswer answer;
         try {
             answer = services.routes.answer(call);
         } catch (RuntimeException e) {
             LOG.error("An admin request failed", e);
-            answer = Answer.error(call, new ApiException(INTERNAL_SERVER_ERROR, "internal", "See Muster's log."));
+            answer = HttpAnswer.error(call, new ApiException(INTERNAL_SERVER_ERROR, "internal", "See Muster's log."));
         }
         send(answer);
     }
 
-    private void send(Answer answer) {
+    private void send(HttpAnswer answer) {
         HttpUtil.setKeepAlive(answer.head(), keepAlive);
         AnswerStream out = new AnswerStream(channel, answer.head(), mayChunk);
         try {

@@ -40,7 +40,7 @@ public final class AdminServer implements AutoCloseable {
     private final Stores stores;
     private final Monitor monitor;
     private final Routes routes;
-    private final Briefings briefings;
+    private final FindingsFeed findingsFeed;
     private final LinkUpgrade links;
     private @Nullable Channel listener;
     private int port;
@@ -50,9 +50,9 @@ public final class AdminServer implements AutoCloseable {
         this.monitor =
                 Monitor.start(stores, settings.stallAfter(), settings.stacks(), settings.history(), settings.member());
         this.routes = new Routes(stores, monitor, settings);
-        this.briefings = new Briefings(stores, monitor);
-        this.links = new LinkUpgrade(stores, briefings, settings.stallAfter(), settings.member());
-        monitor.onReport(briefings::reported);
+        this.findingsFeed = new FindingsFeed(stores, monitor);
+        this.links = new LinkUpgrade(stores, findingsFeed, settings.stallAfter(), settings.member());
+        monitor.onReport(findingsFeed::reported);
         workers.allowCoreThreadTimeOut(true);
     }
 
@@ -102,7 +102,7 @@ public final class AdminServer implements AutoCloseable {
     @Override
     public void close() {
         monitor.close();
-        briefings.close();
+        findingsFeed.close();
         workers.shutdownNow();
         if (listener != null) {
             // A loop that is shutting down would accept a connection, and then fail to take it.

@@ -2,8 +2,8 @@ package dev.muster.internal.web.http;
 
 import dev.muster.internal.explain.history.History;
 import dev.muster.internal.host.cluster.Member;
-import dev.muster.internal.net.access.AdminToken;
 import dev.muster.internal.net.access.AllowList;
+import dev.muster.internal.net.access.Token;
 import dev.muster.internal.net.tls.ServerTls;
 import io.netty.util.NetUtil;
 import java.net.InetAddress;
@@ -27,7 +27,7 @@ public record AdminSettings(
         @Nullable InetAddress bind,
         int port,
         AllowList allow,
-        @Nullable AdminToken token,
+        @Nullable Token token,
         List<String> browserHosts,
         Duration stallAfter,
         String version,
@@ -35,7 +35,7 @@ public record AdminSettings(
         boolean stacks,
         int jobLabels,
         @Nullable ServerTls tls,
-        @Nullable AdminToken linkToken,
+        @Nullable Token linkToken,
         @Nullable Member member) {
     public static final int USUAL_PORT = 29580;
 

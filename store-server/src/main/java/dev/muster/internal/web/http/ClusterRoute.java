@@ -17,13 +17,13 @@ final class ClusterRoute {
 
     private ClusterRoute() {}
 
-    static Answer show(Call call, @Nullable Member member) throws ApiException {
+    static HttpAnswer show(Call call, @Nullable Member member) throws ApiException {
         call.allowParameters();
         ClusterStatus status = member == null ? ClusterStatus.STANDALONE : member.status();
-        return Answer.json(HttpResponseStatus.OK, new Bodies.Cluster(Clock.nowMillis(), status));
+        return HttpAnswer.json(HttpResponseStatus.OK, new Bodies.Cluster(Clock.nowMillis(), status));
     }
 
-    static Answer replace(Call call, @Nullable Member member) throws ApiException {
+    static HttpAnswer replace(Call call, @Nullable Member member) throws ApiException {
         call.allowParameters("old", "new");
         String given = call.parameter("old");
         if (member == null) {
@@ -38,7 +38,7 @@ final class ClusterRoute {
             PeerAddress old = PeerAddress.parse(given);
             PeerAddress next = PeerAddress.parse(Objects.requireNonNullElse(call.parameter("new"), given));
             member.replace(old, next);
-            return Answer.json(
+            return HttpAnswer.json(
                     HttpResponseStatus.OK, new Bodies.Replaced(Clock.nowMillis(), old.toString(), next.toString()));
         } catch (IllegalArgumentException e) {
             throw ApiException.badRequest(e.getMessage() + ".");

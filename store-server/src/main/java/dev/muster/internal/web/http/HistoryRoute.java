@@ -16,7 +16,7 @@ final class HistoryRoute {
 
     private HistoryRoute() {}
 
-    static Answer answer(Call call, History history, Monitor monitor) throws ApiException {
+    static HttpAnswer answer(Call call, History history, Monitor monitor) throws ApiException {
         call.allowParameters("job", "outcome", "search", "before", "limit");
         String outcome = call.parameter("outcome");
         if (outcome != null && !EndedRun.OUTCOMES.contains(outcome)) {
@@ -34,7 +34,7 @@ final class HistoryRoute {
                         call.parameter("search"),
                         before == null ? Long.MAX_VALUE : before),
                 limit + 1);
-        return Answer.json(
+        return HttpAnswer.json(
                 HttpResponseStatus.OK,
                 new Bodies.PastRuns(atMillis, runs.subList(0, Math.min(limit, runs.size())), runs.size() > limit));
     }

@@ -1,7 +1,7 @@
 package dev.muster.internal.web.http;
 
 import dev.muster.internal.core.limits.Refusal;
-import dev.muster.internal.net.access.AdminToken;
+import dev.muster.internal.net.access.Token;
 import dev.muster.internal.net.tls.ServerTls;
 import io.netty.channel.Channel;
 import io.netty.handler.codec.http.HttpHeaderNames;
@@ -13,10 +13,10 @@ import org.jspecify.annotations.Nullable;
 /** Decides who may open a link: anyone, unless the server asks for a certificate or a token. Of both, one suffices. */
 final class LinkAccess {
     private final @Nullable ServerTls certificates;
-    private final @Nullable AdminToken token;
+    private final @Nullable Token token;
     private final Access.RefusalSink refusals;
 
-    LinkAccess(@Nullable ServerTls tls, @Nullable AdminToken token, Access.RefusalSink refusals) {
+    LinkAccess(@Nullable ServerTls tls, @Nullable Token token, Access.RefusalSink refusals) {
         this.certificates = tls != null && tls.asksForCertificates() ? tls : null;
         this.token = token;
         this.refusals = refusals;

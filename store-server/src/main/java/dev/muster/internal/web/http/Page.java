@@ -29,7 +29,7 @@ final class Page {
     private Page() {}
 
     /** Null if the page has no such file. */
-    static @Nullable Answer file(String path) {
+    static @Nullable HttpAnswer file(String path) {
         Matcher parts = PATH.matcher(path);
         if (!parts.matches()) {
             return null;
@@ -37,7 +37,7 @@ final class Page {
         URL file = Page.class.getResource((parts.group("library") == null ? "page" : LIBRARY) + parts.group("file"));
         return file == null
                 ? null
-                : Answer.of(HttpResponseStatus.OK, Objects.requireNonNull(TYPES.get(parts.group("type"))), out -> {
+                : HttpAnswer.of(HttpResponseStatus.OK, Objects.requireNonNull(TYPES.get(parts.group("type"))), out -> {
                     try (InputStream in = file.openStream()) {
                         in.transferTo(out);
                     }

@@ -59,15 +59,16 @@ final class Routes implements AutoCloseable {
         this.stacks = new StacksRoute(stores, settings);
     }
 
-    Answer answer(Call call) {
+    HttpAnswer answer(Call call) {
         try {
             return route(call);
         } catch (ApiException e) {
-            return Answer.error(call, e);
+            return HttpAnswer.error(call, e);
         } catch (LeaseException e) {
-            return Answer.error(call, translate(e));
+            return HttpAnswer.error(call, translate(e));
         } catch (TimeoutException e) {
-            return Answer.error(call, new ApiException(SERVICE_UNAVAILABLE, "busy", "A store did not answer in time."));
+            return HttpAnswer.error(
+                    call, new ApiException(SERVICE_UNAVAILABLE, "busy", "A store did not answer in time."));
         }
     }
 
@@ -78,7 +79,7 @@ final class Routes implements AutoCloseable {
         }
     }
 
-    private Answer route(Call call) throws ApiException, LeaseException, TimeoutException {
+    private HttpAnswer route(Call call) throws ApiException, LeaseException, TimeoutException {
         String path =
                 call.rawPath().equals("/") ? "/index.html" : call.rawPath().replaceFirst("/$", "");
         if (path.startsWith(STORES + "/")) {
@@ -90,7 +91,7 @@ final class Routes implements AutoCloseable {
                     ? ClusterRoute.replace(call, member)
                     : wrongMethod(call, "POST");
         }
-        Answer page = Page.file(path);
+        HttpAnswer page = Page.file(path);
         if (page == null
                 && !List.of(STORES, "/api/v1/findings", HistoryRoute.PATH, "/metrics")
                         .contains(path)) {
@@ -103,12 +104,13 @@ final class Routes implements AutoCloseable {
             return HistoryRoute.answer(call, settings.history(), monitor);
         } else if (path.equals("/metrics")) {
             byte[] text = metrics().scrape().getBytes(StandardCharsets.UTF_8);
-            return Answer.of(OK, Metrics.CONTENT_TYPE, out -> out.write(text));
+            return HttpAnswer.of(OK, Metrics.CONTENT_TYPE, out -> out.write(text));
         }
         return path.equals(STORES) ? allStores(call) : findings(call);
     }
 
-    private Answer routeStore(Call call, List<String> segments) throws ApiException, LeaseException, TimeoutException {
+    private HttpAnswer routeStore(Call call, List<String> segments)
+            throws ApiException, LeaseException, TimeoutException {
         String name = decode(segments.get(0));
         HttpMethod method = call.method();
         if (segments.size() == 2 && segments.get(1).equals("reset")) {
@@ -125,28 +127,28 @@ final class Routes implements AutoCloseable {
         return call.isChange() ? wrongMethod(call, "GET, HEAD, PUT, DELETE") : oneStore(call, name);
     }
 
-    private Answer allStores(Call call) throws ApiException, TimeoutException {
+    private HttpAnswer allStores(Call call) throws ApiException, TimeoutException {
         call.allowParameters("limit", "rank", "pid");
         Selection wanted = selection(call);
         Report report = monitor.report();
         Bodies.Server server = new Bodies.Server(
                 settings.version(), settings.stacks(), stores.ready(), clusterTrouble(), startedAtMillis);
-        return Answer.json(OK, Bodies.AllStores.of(server, report, wanted));
+        return HttpAnswer.json(OK, Bodies.AllStores.of(server, report, wanted));
     }
 
-    private Answer oneStore(Call call, String name) throws ApiException, TimeoutException {
+    private HttpAnswer oneStore(Call call, String name) throws ApiException, TimeoutException {
         call.allowParameters("limit", "rank", "pid");
         Selection wanted = selection(call);
         Report report = monitor.report();
         Report.Store store = storeIn(report, name);
-        return Answer.json(OK, Bodies.OneStore.of(store, report, clusterTrouble(), wanted));
+        return HttpAnswer.json(OK, Bodies.OneStore.of(store, report, clusterTrouble(), wanted));
     }
 
     private @Nullable String clusterTrouble() {
         return member == null ? null : member.whyNotReady();
     }
 
-    private Answer findings(Call call) throws ApiException, TimeoutException {
+    private HttpAnswer findings(Call call) throws ApiException, TimeoutException {
         call.allowParameters("limit", "store");
         Selection wanted = selection(call);
         String name = call.parameter("store");
@@ -155,10 +157,10 @@ final class Routes implements AutoCloseable {
         List<Finding> findings = name == null
                 ? report.findings()
                 : report.findingsIn(storeIn(report, name).name());
-        return Answer.json(OK, Bodies.Findings.of(report.atMillis(), findings, wanted));
+        return HttpAnswer.json(OK, Bodies.Findings.of(report.atMillis(), findings, wanted));
     }
 
-    private Answer stacks(Call call, String name) throws ApiException, TimeoutException {
+    private HttpAnswer stacks(Call call, String name) throws ApiException, TimeoutException {
         call.allowParameters("limit");
         catchUp();
         return stacks.answer(name, selection(call).limit());
@@ -182,7 +184,7 @@ final class Routes implements AutoCloseable {
                 .orElseThrow(() -> noStore(name));
     }
 
-    private Answer lease(Call call, String name) throws ApiException, LeaseException {
+    private HttpAnswer lease(Call call, String name) throws ApiException, LeaseException {
         Integer worldSize = LeaseRequest.of(call).worldSize();
         SharedLeases.Lease shared = member == null ? null : member.leases().lease(name, worldSize);
         int port = shared == null ? stores.lease(name, worldSize).port() : shared.port();
@@ -190,23 +192,23 @@ final class Routes implements AutoCloseable {
         String host = Objects.requireNonNullElse(
                 shared == null ? null : shared.host(), LeaseRequest.host(call, stores.bind()));
         return call.wantsShell()
-                ? Answer.text(
+                ? HttpAnswer.text(
                         OK,
                         ShellLines.exports(host, port)
                                 + ShellLines.adminPort(call.local().getPort()))
-                : Answer.json(OK, new Bodies.Lease(name, host, port));
+                : HttpAnswer.json(OK, new Bodies.Lease(name, host, port));
     }
 
-    private Answer release(Call call, String name) throws ApiException, LeaseException {
+    private HttpAnswer release(Call call, String name) throws ApiException, LeaseException {
         call.allowParameters();
         if (!(member == null ? stores.release(name) : member.leases().release(name))) {
             throw noStore(name);
         }
         monitor.forget();
-        return Answer.json(OK, new Bodies.Released(name, true));
+        return HttpAnswer.json(OK, new Bodies.Released(name, true));
     }
 
-    private Answer reset(Call call, String name) throws ApiException, TimeoutException {
+    private HttpAnswer reset(Call call, String name) throws ApiException, TimeoutException {
         call.allowParameters();
         catchUp();
         ServedStore store = stores.find(name);
@@ -226,7 +228,7 @@ final class Routes implements AutoCloseable {
                 "Store {} was reset from {}",
                 store.name(),
                 NetUtil.toAddressString(call.peer().getAddress()));
-        return Answer.json(OK, new Bodies.Reset(name, true));
+        return HttpAnswer.json(OK, new Bodies.Reset(name, true));
     }
 
     private synchronized Metrics metrics() {
@@ -261,9 +263,10 @@ final class Routes implements AutoCloseable {
         return new ApiException(status, Json.label(e.kind()), String.valueOf(e.getMessage()));
     }
 
-    private static Answer wrongMethod(Call call, String allowed) {
+    private static HttpAnswer wrongMethod(Call call, String allowed) {
         String explanation = "This route takes " + allowed + ".";
-        Answer answer = Answer.error(call, new ApiException(METHOD_NOT_ALLOWED, "method-not-allowed", explanation));
+        HttpAnswer answer =
+                HttpAnswer.error(call, new ApiException(METHOD_NOT_ALLOWED, "method-not-allowed", explanation));
         answer.head().headers().set(HttpHeaderNames.ALLOW, allowed);
         return answer;
     }

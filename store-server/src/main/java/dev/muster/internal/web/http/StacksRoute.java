@@ -8,7 +8,7 @@ import dev.muster.internal.explain.positions.Survey;
 import dev.muster.internal.host.Stores;
 import dev.muster.internal.host.cluster.ClusterException;
 import dev.muster.internal.host.cluster.Member;
-import dev.muster.internal.host.cluster.Question;
+import dev.muster.internal.host.cluster.PeerQuestion;
 import dev.muster.internal.host.jobs.HostedJob;
 import dev.muster.internal.web.api.Bodies;
 import dev.muster.internal.web.api.Selection;
@@ -27,11 +27,11 @@ final class StacksRoute {
         this.settings = settings;
         Member member = settings.member();
         if (member != null) {
-            member.answerAsLeader(Question.STACKS, this::answerFollower);
+            member.answerAsLeader(PeerQuestion.STACKS, this::answerFollower);
         }
     }
 
-    Answer answer(String name, int limit) throws ApiException, TimeoutException {
+    HttpAnswer answer(String name, int limit) throws ApiException, TimeoutException {
         HostedJob job = stores.job(name);
         Member member = settings.member();
         if (job == null || member == null || !job.isReplicated() || member.isLeading() || !settings.stacks()) {
@@ -39,8 +39,9 @@ final class StacksRoute {
         }
         try {
             byte[] json = member.askLeader(
-                    Question.STACKS, StateWriter.toBytes(out -> out.text(name).number(limit)));
-            return Answer.of(HttpResponseStatus.OK, "application/json", out -> out.write(json));
+                    PeerQuestion.STACKS,
+                    StateWriter.toBytes(out -> out.text(name).number(limit)));
+            return HttpAnswer.of(HttpResponseStatus.OK, "application/json", out -> out.write(json));
         } catch (ClusterException e) {
             throw ClusterRoute.translate(e);
         }
@@ -59,7 +60,7 @@ final class StacksRoute {
         }
     }
 
-    private Answer survey(String name, int limit) throws ApiException, TimeoutException {
+    private HttpAnswer survey(String name, int limit) throws ApiException, TimeoutException {
         HostedJob job = stores.job(name);
         if (job == null) {
             throw stores.find(name) == null
@@ -75,7 +76,7 @@ final class StacksRoute {
         }
         Survey survey = Routes.await(job.surveys().withStacks());
         StoreView seen = Routes.await(job.view());
-        return Answer.json(
+        return HttpAnswer.json(
                 HttpResponseStatus.OK,
                 Bodies.Stacks.of(name, seen.atMillis(), FoldedStack.of(seen, survey), Selection.upTo(limit)));
     }

@@ -5,7 +5,7 @@ import dev.muster.internal.core.state.StateWriter;
 import dev.muster.internal.explain.diagnosis.Finding;
 import dev.muster.internal.host.cluster.ClusterException;
 import dev.muster.internal.host.cluster.Member;
-import dev.muster.internal.host.cluster.Question;
+import dev.muster.internal.host.cluster.PeerQuestion;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Supplier;
@@ -18,7 +18,7 @@ final class LeadersFindings {
 
     LeadersFindings(Member member, Supplier<Report> own) {
         this.member = member;
-        member.answerAsLeader(Question.FINDINGS, none -> {
+        member.answerAsLeader(PeerQuestion.FINDINGS, none -> {
             Report report = own.get();
             Set<String> jobs = report.stores().stream()
                     .filter(store -> store.view().declared())
@@ -39,7 +39,7 @@ final class LeadersFindings {
     @Nullable
     List<Finding> fetch() {
         try {
-            StateReader in = new StateReader(member.askLeader(Question.FINDINGS, new byte[0]));
+            StateReader in = new StateReader(member.askLeader(PeerQuestion.FINDINGS, new byte[0]));
             return in.list(() -> Finding.read(in));
         } catch (ClusterException | IllegalArgumentException e) {
             return null;

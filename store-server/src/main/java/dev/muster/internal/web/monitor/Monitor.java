@@ -50,7 +50,7 @@ public final class Monitor implements AutoCloseable {
     private final long stallAfterMillis;
     private final Position.Detail detail;
     private final FindingLog findingLog;
-    private final Chronicle chronicle;
+    private final HistoryRecorder recorder;
     private final @Nullable LeadersFindings leader;
     private final AtomicLongArray lagNanos = new AtomicLongArray(LAG_SAMPLES);
     private final ScheduledExecutorService timer = Executors.newSingleThreadScheduledExecutor(task -> {
@@ -65,7 +65,7 @@ public final class Monitor implements AutoCloseable {
 
     private Monitor(Stores stores, Duration stallAfter, boolean showsCode, History history, @Nullable Member member) {
         this.detail = showsCode ? Position.Detail.SITE : Position.Detail.NONE;
-        this.chronicle = new Chronicle(member == null ? history : member.history());
+        this.recorder = new HistoryRecorder(member == null ? history : member.history());
         this.stores = stores;
         this.findingLog = new FindingLog(line -> LOG.warn("{}", line), stores.telemetry());
         this.stallAfterMillis = stallAfter.toMillis();
@@ -91,7 +91,7 @@ public final class Monitor implements AutoCloseable {
                 List<Finding> ofLeader = leader != null && follows ? leader.fetch() : null;
                 report = diagnose(stores.served(), follows, ofLeader);
             } finally {
-                chronicle.file(ended);
+                recorder.file(ended);
             }
             findingLog.update(report.withoutCopies().findings(), report.atMillis());
             latest = report;
@@ -118,7 +118,7 @@ public final class Monitor implements AutoCloseable {
 
     /** Puts the last runs in the history. Call it once the stores have closed. */
     public void finishHistory() {
-        chronicle.file(stores.telemetry().outcomes().takeEnded());
+        recorder.file(stores.telemetry().outcomes().takeEnded());
     }
 
     @Override
@@ -219,9 +219,9 @@ public final class Monitor implements AutoCloseable {
         Report report = new Report(now, seen, findings);
         for (Report.Store store : seen) {
             if (store.isCopy()) {
-                chronicle.forget(store.name());
+                recorder.forget(store.name());
             } else {
-                chronicle.note(store.name(), store.view(), report.findingsIn(store.name()));
+                recorder.note(store.name(), store.view(), report.findingsIn(store.name()));
             }
         }
         return report;

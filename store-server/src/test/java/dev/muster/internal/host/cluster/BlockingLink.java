@@ -47,9 +47,9 @@ final class BlockingLink implements AutoCloseable {
     }
 
     /** Skips all other frames. */
-    Frame.Replying nextReply() throws IOException {
+    Frame.ReplyPart nextReply() throws IOException {
         while (true) {
-            if (next() instanceof Frame.Replying reply) {
+            if (next() instanceof Frame.ReplyPart reply) {
                 return reply;
             }
         }

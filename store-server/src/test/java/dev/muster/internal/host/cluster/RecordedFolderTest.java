@@ -103,7 +103,7 @@ class RecordedFolderTest {
     }
 
     private static void expect(BlockingLink link, int stream, Reply expected) throws IOException {
-        Frame.Replying reply = link.nextReply();
+        Frame.ReplyPart reply = link.nextReply();
         assertThat(reply.stream()).isEqualTo(stream);
         assertThat(reply.bytes().toByteArray()).isEqualTo(ByteBufUtil.getBytes(Encoder.view(expected)));
     }

@@ -55,8 +55,8 @@ public final class BareAgent implements AutoCloseable {
 
     /** Returns the explanation. Once it has come, the server has acted on every earlier frame. */
     public String ask(long run) throws IOException {
-        send(new Frame.Ask(++lastQuestion, run));
-        return next(Frame.Answer.class).explanation();
+        send(new Frame.Explain(++lastQuestion, run));
+        return next(Frame.Explanation.class).explanation();
     }
 
     /** Returns the stream's number. */
@@ -124,7 +124,7 @@ public final class BareAgent implements AutoCloseable {
     }
 
     void request(int stream, Request request) throws IOException {
-        for (Frame.Asking part : WholeRequests.split(stream, request)) {
+        for (Frame.RequestPart part : WholeRequests.split(stream, request)) {
             send(part);
         }
     }
@@ -132,7 +132,7 @@ public final class BareAgent implements AutoCloseable {
     byte[] read(int stream, int length) throws IOException {
         ByteArrayOutputStream bytes = new ByteArrayOutputStream();
         while (bytes.size() < length) {
-            bytes.write(next(Frame.Replying.class, part -> part.stream() == stream)
+            bytes.write(next(Frame.ReplyPart.class, part -> part.stream() == stream)
                     .bytes()
                     .toByteArray());
         }

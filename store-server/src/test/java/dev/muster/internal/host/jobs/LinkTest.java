@@ -130,7 +130,7 @@ class LinkTest {
         int good = agent.open(rank);
         int bad = agent.open(rank);
 
-        agent.send(new Frame.Asking(bad, Frame.Part.LAST, Blob.of(new byte[] {99})));
+        agent.send(new Frame.RequestPart(bad, Frame.Part.LAST, Blob.of(new byte[] {99})));
         agent.request(bad, new Request.Add("/n", 1));
 
         assertThat(agent.next(Frame.Close.class).stream()).isEqualTo(bad);

@@ -9,8 +9,8 @@ import dev.muster.internal.core.store.StoreSettings;
 import dev.muster.internal.explain.history.History;
 import dev.muster.internal.host.Stores;
 import dev.muster.internal.host.shared.ServerSettings;
-import dev.muster.internal.net.access.AdminToken;
 import dev.muster.internal.net.access.AllowList;
+import dev.muster.internal.net.access.Token;
 import dev.muster.internal.net.link.Frame;
 import dev.muster.internal.net.link.Link;
 import dev.muster.internal.net.tls.ServerTls;
@@ -50,7 +50,7 @@ public final class LocalServer implements AutoCloseable {
     }
 
     /** Either may be null. */
-    public LocalServer(ServerTls tls, AdminToken linkToken) throws PortException {
+    public LocalServer(ServerTls tls, Token linkToken) throws PortException {
         this(1000, 100, 64 << 20, "127.0.0.1", tls, linkToken, null);
     }
 
@@ -64,7 +64,7 @@ public final class LocalServer implements AutoCloseable {
             long maxStoreBytes,
             String allow,
             ServerTls tls,
-            AdminToken linkToken,
+            Token linkToken,
             ServerSettings.Leasing leasing)
             throws PortException {
         InetAddress loopback = InetAddress.getLoopbackAddress();

@@ -3,14 +3,14 @@ package dev.muster.internal.host.jobs;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.muster.internal.explain.positions.RankId;
-import dev.muster.internal.host.shared.Allowance;
+import dev.muster.internal.host.shared.SpareMemory;
 import org.junit.jupiter.api.Test;
 
 class RankNotesTest {
     @Test
     void notesStayWithinTheAllowanceAndGiveItBack() {
-        Allowance allowance = new Allowance(10);
-        RankNotes<String> notes = new RankNotes<>(allowance, String::length);
+        SpareMemory spare = new SpareMemory(10);
+        RankNotes<String> notes = new RankNotes<>(spare, String::length);
 
         notes.put(new RankId(1, 0), "old");
         notes.put(new RankId(1, 0), "four");
@@ -20,7 +20,7 @@ class RankNotesTest {
 
         notes.forget(run -> run == 1);
         assertThat(notes.all()).containsExactly("fifth");
-        assertThat(allowance.take(6)).isFalse();
-        assertThat(allowance.take(5)).isTrue();
+        assertThat(spare.take(6)).isFalse();
+        assertThat(spare.take(5)).isTrue();
     }
 }

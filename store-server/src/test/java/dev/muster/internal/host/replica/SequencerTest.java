@@ -267,7 +267,7 @@ class SequencerTest {
     @Test
     void bytesThatAreNoRequestEndTheirStream() {
         int stream = first.join(0, 1);
-        first.send(new Frame.Asking(stream, Frame.Part.READ, Blob.of(new byte[] {99})));
+        first.send(new Frame.RequestPart(stream, Frame.Part.READ, Blob.of(new byte[] {99})));
         settle();
         assertThat(first.heard).contains(new Frame.Close(stream));
         cluster.requireAllAlike();

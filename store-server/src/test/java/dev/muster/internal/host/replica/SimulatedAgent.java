@@ -33,11 +33,11 @@ final class SimulatedAgent {
     private int lastDeclaration;
     private int lastStream;
 
-    final class Connection implements Attachment.Wire {
+    final class Connection implements LinkSession.Wire {
         final ArrayDeque<byte[]> up = new ArrayDeque<>();
         final ArrayDeque<byte[]> down = new ArrayDeque<>();
         private Sequencer sequencer;
-        private Attachment attachment;
+        private LinkSession session;
         private boolean closedByServer;
         private boolean closedByAgent;
 
@@ -49,11 +49,11 @@ final class SimulatedAgent {
             Frame frame = FrameCodec.fromBytes(up.remove());
             if (frame instanceof Frame.Resume resume) {
                 sequencer = cluster.sequencer;
-                attachment = sequencer.attach(job, "10.0.0.1", resume, true, this);
+                session = sequencer.attach(job, "10.0.0.1", resume, true, this);
                 return true;
             }
             for (int times = repeats ? 2 : 1; times > 0; times--) {
-                if (!sequencer.hear(attachment, frame)) {
+                if (!sequencer.hear(session, frame)) {
                     throw new AssertionError("the server refused " + frame);
                 }
             }
@@ -69,19 +69,19 @@ final class SimulatedAgent {
             if (repeats
                     && (frame instanceof Frame.Numbered
                             || frame instanceof Frame.Ack
-                            || (frame instanceof Frame.Replying part && part.last()))) {
+                            || (frame instanceof Frame.ReplyPart part && part.last()))) {
                 resumption.heard(frame);
             }
             resumption.acknowledge();
-            sequencer.flush(attachment);
+            sequencer.flush(session);
             return true;
         }
 
         /** What the server had not read is lost. */
         void endAtServer() {
             closedByServer = true;
-            if (attachment != null) {
-                sequencer.detach(attachment);
+            if (session != null) {
+                sequencer.detach(session);
             }
         }
 
@@ -109,8 +109,8 @@ final class SimulatedAgent {
         public void joined(long openedAtMillis) {}
 
         @Override
-        public void asked(Frame.Ask question) {
-            sequencer.post(attachment, new Frame.Answer(question.question(), ""));
+        public void asked(Frame.Explain question) {
+            sequencer.post(session, new Frame.Explanation(question.question(), ""));
         }
 
         @Override
@@ -127,7 +127,7 @@ final class SimulatedAgent {
         this.cluster = cluster;
         this.job = job;
         this.resumption = new Resumption(link, new Frame.Hello("node-" + link, -1, keepsCopies), frame -> {
-            if (frame instanceof Frame.Replying data) {
+            if (frame instanceof Frame.ReplyPart data) {
                 repliesOf(data.stream()).writeBytes(data.bytes().toByteArray());
             } else {
                 heard.add(frame);
@@ -188,7 +188,7 @@ final class SimulatedAgent {
         if (WholeRequests.hasReply(request) ? !held.add(stream) : isHeld(stream)) {
             throw new AssertionError("stream " + stream + " is held");
         }
-        for (Frame.Asking part : WholeRequests.split(stream, request)) {
+        for (Frame.RequestPart part : WholeRequests.split(stream, request)) {
             boolean frees = part.part() != Frame.Part.MORE && WholeRequests.hasReply(request);
             resumption.send(part, frees ? () -> held.remove(stream) : () -> {});
         }

@@ -48,8 +48,8 @@ public class FrameCodecTest {
     private static final List<Frame> FRAMES = List.of(
             new Frame.Open(3, 7),
             new Frame.Close(3),
-            new Frame.Ask(9, 2),
-            new Frame.Answer(9, "Rank 1 never joined."),
+            new Frame.Explain(9, 2),
+            new Frame.Explanation(9, "Rank 1 never joined."),
             new Frame.Found(ADDRESS, "{}"),
             new Frame.Found(null, "{}"),
             new Frame.Farewell("stopping"),
@@ -104,10 +104,10 @@ public class FrameCodecTest {
                     30_000, new RequestDecoder.Limits(65_536, 1 << 28, 262_144), List.of("a:29580", "[::1]:1")),
             new Frame.Numbered(10, new Frame.Close(3)),
             new Frame.Ack(10),
-            new Frame.Asking(3, Frame.Part.MORE, Blob.of(new byte[] {1})),
-            new Frame.Asking(3, Frame.Part.LAST, Blob.of(new byte[] {2})),
-            new Frame.Asking(3, Frame.Part.READ, Blob.of(new byte[] {7})),
-            new Frame.Replying(3, 11, true, false, Blob.of(new byte[] {0, -1})),
+            new Frame.RequestPart(3, Frame.Part.MORE, Blob.of(new byte[] {1})),
+            new Frame.RequestPart(3, Frame.Part.LAST, Blob.of(new byte[] {2})),
+            new Frame.RequestPart(3, Frame.Part.READ, Blob.of(new byte[] {7})),
+            new Frame.ReplyPart(3, 11, true, false, Blob.of(new byte[] {0, -1})),
             new Frame.Reject(3, Refusal.VALUE_SIZE, "why"),
             new Frame.Goodbye(),
             new Frame.Resume(1, false, 0, new Frame.Hello("a", -1, true)),
@@ -149,8 +149,8 @@ public class FrameCodecTest {
     void fieldsThatALaterReleaseAppendsAreIgnored() {
         assertThat(FRAMES)
                 .filteredOn(frame -> !(frame instanceof Frame.Copy
-                        || frame instanceof Frame.Asking
-                        || frame instanceof Frame.Replying))
+                        || frame instanceof Frame.RequestPart
+                        || frame instanceof Frame.ReplyPart))
                 .allSatisfy(frame -> {
                     byte[] longer = Arrays.copyOf(encode(frame), encode(frame).length + 5);
                     ByteBuffer.wrap(longer).putInt(longer.length - Integer.BYTES);

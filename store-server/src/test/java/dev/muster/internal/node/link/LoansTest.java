@@ -23,14 +23,14 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 /** Two real agents, with eight ranks each, on a real server. */
 class LoansTest {
-    private static final int RANKS = 2 * Fleet.RANKS_PER_AGENT;
+    private static final int RANKS = 2 * SimulatedAgents.RANKS_PER_AGENT;
     private static final Duration PATIENCE = Duration.ofSeconds(60);
     private static final String SIGNAL = "/exception_dump";
     private static final Request POLL = new Request.Check(List.of(SIGNAL));
 
     private final List<StoreClient> ranks = new ArrayList<>();
     private LocalServer server;
-    private Fleet fleet;
+    private SimulatedAgents agents;
     private List<InetSocketAddress> ports;
     private StoreClient reader;
     private StoreClient elsewhere;
@@ -38,9 +38,10 @@ class LoansTest {
     @BeforeEach
     void publishAddresses() throws Exception {
         server = new LocalServer();
-        fleet = new Fleet(List.of(InetSocketAddress.createUnresolved("127.0.0.1", server.adminPort())), RANKS);
-        fleet.link();
-        ports = fleet.declareWithPorts();
+        agents = new SimulatedAgents(
+                List.of(InetSocketAddress.createUnresolved("127.0.0.1", server.adminPort())), RANKS);
+        agents.link();
+        ports = agents.declareWithPorts();
         for (int rank = 0; rank < RANKS; rank++) {
             StoreClient client = connect(rank, Dialect.V2_2);
             client.set(address(rank), Blob.of("address " + rank));
@@ -55,7 +56,7 @@ class LoansTest {
         for (StoreClient rank : ranks) {
             rank.close();
         }
-        fleet.close();
+        agents.close();
         server.close();
     }
 

@@ -9,7 +9,7 @@ import dev.muster.internal.cli.client.AdminClient;
 import dev.muster.internal.cli.client.ServerAddress;
 import dev.muster.internal.core.limits.Refusal;
 import dev.muster.internal.host.jobs.LocalServer;
-import dev.muster.internal.net.access.AdminToken;
+import dev.muster.internal.net.access.Token;
 import dev.muster.internal.net.link.Frame;
 import dev.muster.internal.net.link.FramePipe;
 import dev.muster.internal.net.tls.ServerTls;
@@ -154,7 +154,7 @@ class TlsLinkTest {
             TlsIdentity identity = TlsIdentity.read(named(certificate + ".crt"), keyOf(certificate), named("ca.crt"));
             tls = new ServerTls(identity, clientCa ? identity.authorities() : List.of());
         }
-        server = new LocalServer(tls, guarded ? AdminToken.read(tokenFile(SECRET)) : null);
+        server = new LocalServer(tls, guarded ? Token.read(tokenFile(SECRET)) : null);
     }
 
     /** The server's first frame, which it sends from the job's loop. */

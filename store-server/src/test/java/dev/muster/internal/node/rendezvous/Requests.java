@@ -1,6 +1,6 @@
 package dev.muster.internal.node.rendezvous;
 
-import dev.muster.internal.node.common.Fields;
+import dev.muster.internal.node.common.JsonFields;
 import java.util.Arrays;
 import java.util.stream.Collectors;
 
@@ -12,8 +12,8 @@ public final class Requests {
         return new StoreRequest(fields("host=" + host + " port=29500 " + words));
     }
 
-    public static Fields fields(String words) {
-        return Fields.of(Arrays.stream(words.split(" "))
+    public static JsonFields fields(String words) {
+        return JsonFields.of(Arrays.stream(words.split(" "))
                 .filter(word -> !word.isEmpty())
                 .map(word -> word.split("=", 2))
                 .collect(Collectors.toMap(pair -> pair[0], pair -> pair[1])));

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.muster.internal.core.declared.Declaration.Expectation;
 import dev.muster.internal.core.declared.Declaration.Hosting;
 import dev.muster.internal.core.declared.Declaration.Role;
-import dev.muster.internal.node.common.Fields;
+import dev.muster.internal.node.common.JsonFields;
 import org.junit.jupiter.api.Test;
 
 class StoreRequestTest {
@@ -57,7 +57,8 @@ class StoreRequestTest {
 
     @Test
     void fieldsAreTheTopLevelOnes() {
-        Fields fields = Fields.parse("{\"rank\":\" 3\",\"error\":null,\"pids\":[7,8],\"workers\":[{\"rank\":9}]}");
+        JsonFields fields =
+                JsonFields.parse("{\"rank\":\" 3\",\"error\":null,\"pids\":[7,8],\"workers\":[{\"rank\":9}]}");
 
         assertThat(fields.list("rank")).hasSize(1);
         assertThat(fields.number("rank")).isEqualTo(3);

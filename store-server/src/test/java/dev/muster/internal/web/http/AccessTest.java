@@ -3,7 +3,7 @@ package dev.muster.internal.web.http;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.muster.internal.core.limits.Refusal;
-import dev.muster.internal.net.access.AdminToken;
+import dev.muster.internal.net.access.Token;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -22,7 +22,7 @@ class AccessTest {
     private static final String LOCALHOST = "Host: localhost:29580";
 
     private final List<Refusal> refusals = new ArrayList<>();
-    private AdminToken token;
+    private Token token;
 
     private Access access() {
         return new Access(
@@ -123,7 +123,7 @@ class AccessTest {
 
     @Test
     void theTokenLetsOtherHostsChange(@TempDir Path folder) throws IOException {
-        token = AdminToken.read(Files.writeString(folder.resolve("token"), "open-sesame\n"));
+        token = Token.read(Files.writeString(folder.resolve("token"), "open-sesame\n"));
         assertThat(status(WORKER, RESET, "Host: muster.ns", "Authorization: bearer open-sesame"))
                 .isEqualTo(200);
         assertThat(status(LOOPBACK, RESET, LOCALHOST)).isEqualTo(200);

@@ -19,7 +19,7 @@ class PageTest {
         "/lit-html/directives/repeat.js, text/javascript"
     })
     void servesThePageAndItsLibrary(String path, String type) {
-        Answer answer = Objects.requireNonNull(Page.file(path));
+        HttpAnswer answer = Objects.requireNonNull(Page.file(path));
 
         assertThat(answer.head().headers().get(HttpHeaderNames.CONTENT_TYPE)).startsWith(type);
     }

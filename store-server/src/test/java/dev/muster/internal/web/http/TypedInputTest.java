@@ -5,7 +5,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import dev.muster.internal.net.access.AdminToken;
+import dev.muster.internal.net.access.Token;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -20,8 +20,8 @@ class TypedInputTest {
     @TempDir
     Path folder;
 
-    private AdminToken token(byte[] content) throws IOException {
-        return AdminToken.read(Files.write(folder.resolve("token"), content));
+    private Token token(byte[] content) throws IOException {
+        return Token.read(Files.write(folder.resolve("token"), content));
     }
 
     private static Integer worldSize(String query, String body) throws ApiException {
@@ -49,11 +49,10 @@ class TypedInputTest {
 
     @Test
     void aTokenFileHasABound() throws IOException {
-        assertThat(token("x".repeat(AdminToken.MOST_FILE_BYTES).getBytes(UTF_8)).isIn("Bearer x"))
+        assertThat(token("x".repeat(Token.MOST_FILE_BYTES).getBytes(UTF_8)).isIn("Bearer x"))
                 .isFalse();
-        assertThatThrownBy(() -> token(new byte[AdminToken.MOST_FILE_BYTES + 1]))
-                .hasMessageContaining("longer than");
-        assertThatThrownBy(() -> AdminToken.read(folder.resolve("none"))).hasMessageContaining("does not exist");
+        assertThatThrownBy(() -> token(new byte[Token.MOST_FILE_BYTES + 1])).hasMessageContaining("longer than");
+        assertThatThrownBy(() -> Token.read(folder.resolve("none"))).hasMessageContaining("does not exist");
     }
 
     @Test

@@ -1,0 +1,229 @@
+package dev.muster.internal.node;
+
+import dev.muster.internal.explain.diagnosis.Phrases;
+import dev.muster.internal.net.transport.Clock;
+import dev.muster.internal.node.common.AgentException;
+import dev.muster.internal.node.common.AgentSettings;
+import dev.muster.internal.node.common.Console;
+import dev.muster.internal.node.common.Loops;
+import dev.muster.internal.node.hook.Declarations;
+import dev.muster.internal.node.hook.HookSocket;
+import dev.muster.internal.node.hook.Hooks;
+import dev.muster.internal.node.link.AgentLink;
+import dev.muster.internal.node.link.CommandReport;
+import dev.muster.internal.node.link.Dialer;
+import dev.muster.internal.node.link.EmbeddedHost;
+import dev.muster.internal.node.link.Home;
+import dev.muster.internal.node.link.Homes;
+import dev.muster.internal.node.link.JobId;
+import dev.muster.internal.node.link.LinkCredentials;
+import dev.muster.internal.node.link.Links;
+import dev.muster.internal.node.link.Registrations;
+import dev.muster.internal.node.process.Supervisor;
+import dev.muster.internal.node.rendezvous.HeldPorts;
+import dev.muster.internal.node.rendezvous.Node;
+import dev.muster.internal.node.rendezvous.Places;
+import dev.muster.internal.node.rendezvous.PortClient;
+import dev.muster.internal.node.rendezvous.Prober;
+import dev.muster.internal.node.rendezvous.RendezvousContext;
+import dev.muster.internal.node.rendezvous.SpawnCalls;
+import io.netty.channel.Channel;
+import io.netty.channel.EventLoop;
+import io.netty.channel.epoll.Epoll;
+import java.util.List;
+import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
+import java.util.concurrent.TimeUnit;
+import java.util.function.BooleanSupplier;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/** Joins the command's hooks to their servers, on a loop of its own. Its methods block, and are for the main thread. */
+final class AgentLoop {
+    /** Ranks that notice the failure by themselves get to print their own error. */
+    private static final long STOP_AFTER_SECONDS = 2;
+
+    private static final long LEAVE_MILLIS = 1000;
+
+    /** How long the other nodes' ranks may take to finish, once this node's command has ended. */
+    private static final long PEERS_MILLIS = 5000;
+
+    /** And then how long their agents may take to hear the rest. */
+    private static final long PEERS_AGENTS_MILLIS = 500;
+
+    private static final long POLL_MILLIS = 20;
+
+    private final Node node;
+    private final EmbeddedHost embedded;
+    private final EventLoop loop;
+    private final Homes homes;
+    private final Places places;
+    private final CommandReport report;
+    private final Console console;
+    private final Links links;
+    private final Channel socket;
+    private @Nullable Hooks hooks;
+
+    /** Throws unless the server takes a link of the job. */
+    AgentLoop(Node node, AgentSettings settings, EmbeddedHost.Starter host, CommandReport report, Console console)
+            throws AgentException {
+        if (!Epoll.isAvailable()) {
+            throw new AgentException("cannot load the native code that run needs: " + Epoll.unavailabilityCause());
+        }
+        this.node = node;
+        this.report = report;
+        this.console = console;
+        LinkCredentials credentials =
+                settings.servers().isEmpty() ? LinkCredentials.NONE : LinkCredentials.read(settings.security());
+        embedded = host.start();
+        loop = embedded.loop();
+        Home server = settings.servers().isEmpty()
+                ? null
+                : Home.server(new Dialer(loop, settings.servers(), credentials), credentials);
+        homes = new Homes(loop, Home.embedded(node.commandId(), node.host(), embedded), server, !credentials.isEmpty());
+        places = new Places(node, homes, settings.job());
+        links = new Links(loop, node.host(), places.ownJob().name(), settings, report, console);
+        JobId shown = server == null
+                ? places.ownJob()
+                : new JobId(server, places.ownJob().name());
+        try {
+            console.say("status page at "
+                    + shown.home()
+                            .statusPage(start(() -> links.of(shown)).join().server()));
+        } catch (CompletionException e) {
+            throw new AgentException(AgentException.messageOf(e));
+        }
+        socket = HookSocket.listen(
+                loop, socketName(node), call -> Objects.requireNonNull(hooks).handle(call));
+    }
+
+    static String socketName(Node node) {
+        return "muster-" + node.commandId();
+    }
+
+    void serve(Supervisor supervisor, AgentSettings settings, Runnable beforeWorkersStart) {
+        loop.execute(() -> {
+            Registrations registrations = new Registrations(links, homes);
+            HeldPorts ports =
+                    new HeldPorts(loop, new PortClient.Services(node, homes, places, registrations, embedded, console));
+            RendezvousContext context = new RendezvousContext(
+                    loop,
+                    node,
+                    homes,
+                    places,
+                    links,
+                    ports,
+                    new Prober(loop, node),
+                    new SpawnCalls(),
+                    supervisor,
+                    console);
+            links.heed(supervisor::wasAskedToStop);
+            hooks = new Hooks(
+                    context,
+                    new Declarations(context, registrations, report, settings.hangDetection()),
+                    report,
+                    beforeWorkersStart);
+            if (settings.onFailure() == AgentSettings.OnFailure.STOP) {
+                links.onFailure((link, run) ->
+                        loop.schedule(() -> stopRanks(supervisor, link, run), STOP_AFTER_SECONDS, TimeUnit.SECONDS));
+            }
+            socket.config().setAutoRead(true);
+        });
+    }
+
+    List<Long> ranks() {
+        afterPendingInput(() -> {});
+        return CompletableFuture.supplyAsync(() -> Objects.requireNonNull(hooks).ranks(), loop)
+                .join();
+    }
+
+    /** Whether this rank stands still in a run that has lost a rank, or never had them all. */
+    boolean waitsForLostPeer(long pid) {
+        return CompletableFuture.supplyAsync(() -> Objects.requireNonNull(hooks).waitsForLostPeer(pid), loop)
+                .join();
+    }
+
+    /** Unless a rank or launcher lives, takes no more: one that comes later uses PyTorch's own store. */
+    boolean closeIfIdle() {
+        afterPendingInput(() -> {});
+        return CompletableFuture.supplyAsync(
+                        () -> {
+                            boolean isIdle = !Objects.requireNonNull(hooks).hasRankOrLauncher();
+                            if (isIdle) {
+                                socket.close();
+                            }
+                            return isIdle;
+                        },
+                        loop)
+                .join();
+    }
+
+    /** Ranks that died before the command are judged first, as they were not stopped. */
+    void commandEnded() {
+        hearLastReports();
+        afterPendingInput(() -> Objects.requireNonNull(hooks).commandEnded());
+    }
+
+    /** Gives up every declaration, and waits for the report to be complete. */
+    void finish(int exitStatus, boolean wasStopped) {
+        hearLastReports();
+        afterPendingInput(() -> Objects.requireNonNull(hooks).forgetAll());
+        awaitPeers();
+        // The other nodes may need these ranks' last writes, so this waits for a server that is away.
+        start(links::catchUp).join();
+        if (exitStatus != 0) {
+            start(() -> {
+                        Hooks.LastWords words = Objects.requireNonNull(hooks).firstLastWords();
+                        return links.commandFailed(exitStatus, wasStopped, words.pid(), words.error());
+                    })
+                    .join();
+            report.stopInterruptedRuns();
+        }
+        start(links::leave)
+                .completeOnTimeout(null, LEAVE_MILLIS, TimeUnit.MILLISECONDS)
+                .join();
+    }
+
+    private void hearLastReports() {
+        afterPendingInput(() -> {});
+        start(() -> Objects.requireNonNull(hooks).reportsAreIn()).join();
+    }
+
+    /**
+     * The other nodes' reports need this agent's store. It does not stay for long, as PyTorch's store would have gone by
+     * now, and they may be waiting for whatever follows this command.
+     */
+    private void awaitPeers() {
+        awaitPeersWhile(PEERS_MILLIS, () -> embedded.isInUse(places.ownJob().name()));
+        embedded.sayGoodbye(places.ownJob().name());
+        awaitPeersWhile(PEERS_AGENTS_MILLIS, () -> true);
+    }
+
+    private void awaitPeersWhile(long mostMillis, BooleanSupplier isWorthIt) {
+        long deadline = Clock.nowMillis() + mostMillis;
+        while (CompletableFuture.supplyAsync(embedded::hasPeers, loop).join()
+                && isWorthIt.getAsBoolean()
+                && Clock.nowMillis() < deadline) {
+            loop.schedule(() -> {}, POLL_MILLIS, TimeUnit.MILLISECONDS).awaitUninterruptibly();
+        }
+    }
+
+    private void stopRanks(Supervisor supervisor, AgentLink link, long run) {
+        List<Long> pids = Objects.requireNonNull(hooks).markRanksStopped(link, run);
+        if (!pids.isEmpty()) {
+            console.say("run " + run + " has failed, so --on-failure stop ends its "
+                    + Phrases.count(pids.size(), "rank") + " here.");
+            new Thread(() -> supervisor.end(pids), "stop").start();
+        }
+    }
+
+    private void afterPendingInput(Runnable task) {
+        CompletableFuture.runAsync(task, later -> Loops.afterPendingInput(loop, later))
+                .join();
+    }
+
+    private <T> CompletableFuture<T> start(Supplier<CompletableFuture<T>> work) {
+        return CompletableFuture.supplyAsync(work, loop).thenCompose(result -> result);
+    }
+}

@@ -1,0 +1,195 @@
+package dev.muster.internal.node.link;
+
+import dev.muster.internal.core.declared.Exit;
+import dev.muster.internal.core.declared.Incident;
+import dev.muster.internal.core.declared.RunResult;
+import dev.muster.internal.core.declared.RunResult.Outcome;
+import dev.muster.internal.core.limits.Recent;
+import dev.muster.internal.core.store.EndedRun;
+import dev.muster.internal.explain.diagnosis.ErrorTexts;
+import dev.muster.internal.explain.diagnosis.Phrases;
+import dev.muster.internal.explain.history.PastRun;
+import java.util.ArrayList;
+import java.util.IntSummaryStatistics;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Collectors;
+import org.jspecify.annotations.Nullable;
+import tools.jackson.databind.json.JsonMapper;
+import tools.jackson.databind.util.RawValue;
+
+/** What became of this command's runs, for the summary and the report. Thread-safe. */
+public final class CommandReport {
+    private static final int MOST_RUNS = 100_000;
+    private static final int MOST_FINDINGS = 1000;
+
+    private record RunId(JobId job, long number) {}
+
+    /** What {@code --report} writes. Its findings are as their server worded them. */
+    record ReportFile(String job, int exitStatus, List<RawValue> findings, List<ReportedRun> runs) {}
+
+    record ReportedRun(long number, int worldSize, String outcome, PastRun.@Nullable Failure firstFailure) {
+        static ReportedRun of(RunResult run, String outcome) {
+            Incident first = run.firstFailure();
+            // A file holds any text safely, so the error is not escaped as it is for a terminal.
+            return new ReportedRun(
+                    run.number(),
+                    run.worldSize(),
+                    outcome,
+                    first == null
+                            ? null
+                            : new PastRun.Failure(
+                                    first.worker().rank(),
+                                    first.worker().host(),
+                                    first.worker().pid(),
+                                    first.atMillis(),
+                                    first.error()));
+        }
+    }
+
+    private final Map<RunId, RunResult> runs = Recent.map(MOST_RUNS);
+    private final List<String> findings = new ArrayList<>();
+    private final Set<RunId> interrupted = Recent.set(MOST_RUNS);
+    private final Set<RunId> lostTheirHost = Recent.set(MOST_RUNS);
+    private String job;
+    private String whyNoRank = "no Python of the command reached an init with the hook on its PYTHONPATH.";
+
+    public CommandReport(String job) {
+        this.job = job;
+    }
+
+    /** Returns what was known of the run before. */
+    synchronized @Nullable RunResult record(JobId itsJob, RunResult result) {
+        if (runs.isEmpty()) {
+            job = itsJob.name();
+        }
+        return runs.put(new RunId(itsJob, result.number()), result);
+    }
+
+    /** For a run in which ranks were only shown while they looked for their host. */
+    synchronized void forget(JobId itsJob, long run) {
+        runs.remove(new RunId(itsJob, run));
+    }
+
+    /**
+     * For a failure that the server cannot be told of.
+     *
+     * @param isOwnFault false if the rank has only lost a peer, of which nothing more is known here
+     */
+    synchronized void recordFailure(JobId itsJob, long run, Incident failure, boolean isOwnFault) {
+        runs.computeIfPresent(
+                new RunId(itsJob, run),
+                (id, known) -> known.firstFailure() != null || known.outcome() != Outcome.COMPLETED
+                        ? known
+                        : failure.how() == Exit.STOPPED
+                                ? new RunResult(run, known.worldSize(), Outcome.STOPPED, true, null)
+                                : new RunResult(
+                                        run, known.worldSize(), Outcome.FAILED, true, isOwnFault ? failure : null));
+    }
+
+    /** The node that served this run has vanished, so a clean end of the ranks here says nothing about the others. */
+    synchronized void noteHostLost(JobId itsJob, long run) {
+        lostTheirHost.add(new RunId(itsJob, run));
+    }
+
+    /** A rank is leaving this run after the command was told to stop. It may have saved its work, and exit with 0. */
+    public synchronized void noteInterrupted(JobId itsJob, long run) {
+        interrupted.add(new RunId(itsJob, run));
+    }
+
+    /** The command has ended without success, so the runs that were interrupted did not finish their work. */
+    public synchronized void stopInterruptedRuns() {
+        interrupted.forEach(id -> runs.computeIfPresent(
+                id,
+                (unused, run) -> run.outcome() == Outcome.COMPLETED
+                        ? new RunResult(run.number(), run.worldSize(), Outcome.STOPPED, true, null)
+                        : run));
+    }
+
+    public synchronized @Nullable RunResult run(JobId itsJob, long number) {
+        return runs.get(new RunId(itsJob, number));
+    }
+
+    synchronized List<Outcome> outcomesOf(String itsJob) {
+        return runs.entrySet().stream()
+                .filter(run -> run.getKey().job.name().equals(itsJob))
+                .map(run -> run.getValue().outcome())
+                .toList();
+    }
+
+    /** The first ones are kept, as they hold the cause. */
+    synchronized void recordFinding(String json) {
+        if (findings.size() < MOST_FINDINGS) {
+            findings.add(json);
+        }
+    }
+
+    public synchronized void noteGroupOnAnotherStore() {
+        whyNoRank = "the command's groups were on another store.";
+    }
+
+    public synchronized void noteRendezvous() {
+        whyNoRank = "the command asked for a store, but no process group began to form on it.";
+    }
+
+    public synchronized String summary(int exitStatus) {
+        if (runs.isEmpty()) {
+            return "no rank ever came: " + whyNoRank;
+        }
+        String outcomes = EndedRun.OUTCOMES.stream()
+                .map(outcome -> describe(
+                        outcome,
+                        runs.entrySet().stream()
+                                .filter(run ->
+                                        outcomeOf(run.getKey(), run.getValue()).equals(outcome))
+                                .map(Map.Entry::getValue)
+                                .toList()))
+                .filter(part -> !part.isEmpty())
+                .collect(Collectors.joining(", "));
+        boolean hidesFailure =
+                exitStatus != 0 && runs.values().stream().allMatch(run -> run.outcome() == Outcome.COMPLETED);
+        return "job " + job + ": " + outcomes + "."
+                + runs.values().stream()
+                        .map(RunResult::firstFailure)
+                        // A rank that only timed out is not to blame.
+                        .filter(first -> first != null && first.how() == Exit.CRASHED)
+                        .findFirst()
+                        .map(first -> (ErrorTexts.isFollowOn(first.error())
+                                        ? " First to notice a lost peer: "
+                                        : " First to fail: ")
+                                + first.worker().describe() + ": " + first.error())
+                        .orElse(hidesFailure ? " The command then exited with status " + exitStatus + "." : "");
+    }
+
+    public synchronized String report(int exitStatus) {
+        List<ReportedRun> reported = runs.entrySet().stream()
+                .map(run -> ReportedRun.of(run.getValue(), outcomeOf(run.getKey(), run.getValue())))
+                .toList();
+        List<RawValue> found =
+                findings.stream().map(json -> new RawValue(json.strip())).toList();
+        return JsonMapper.shared().writeValueAsString(new ReportFile(job, exitStatus, found, reported)) + "\n";
+    }
+
+    private String outcomeOf(RunId id, RunResult run) {
+        return run.outcome() == Outcome.COMPLETED && lostTheirHost.contains(id)
+                ? EndedRun.UNKNOWN
+                : run.outcome().label();
+    }
+
+    private static String describe(String outcome, List<RunResult> those) {
+        if (those.isEmpty()) {
+            return "";
+        }
+        IntSummaryStatistics sizes =
+                those.stream().mapToInt(RunResult::worldSize).summaryStatistics();
+        return Phrases.count(those.size(), "run") + " of "
+                + (sizes.getMin() == sizes.getMax() ? "" : sizes.getMin() + " to ")
+                + Phrases.count(sizes.getMax(), "rank") + " "
+                + switch (outcome) {
+                    case "unformed" -> "never formed";
+                    case EndedRun.UNKNOWN -> "ended with an unknown outcome";
+                    default -> outcome;
+                };
+    }
+}

@@ -1,0 +1,204 @@
+package dev.muster.internal.node.link;
+
+import dev.muster.internal.net.link.Frame;
+import dev.muster.internal.net.link.FramePipe;
+import dev.muster.internal.net.link.Resumption;
+import io.netty.channel.EventLoop;
+import io.netty.util.concurrent.Future;
+import java.security.SecureRandom;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Objects;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
+
+/** What carries an {@link AgentLink}'s frames: one connection, or for a resumable link one after another. The agent's loop owns it. */
+final class LinkTransport {
+    /** The link above it. */
+    interface Listener {
+        void heard(Frame frame);
+
+        /** A host has taken the link, and has not been asked anything yet. */
+        void resumed(Frame.Resumed terms);
+
+        void lost(String why);
+
+        /** Whether anything waits for it. A mirror's outage is no news. */
+        boolean isNeeded();
+    }
+
+    private final EventLoop loop;
+    private final Listener listener;
+    private final Resumption resumption;
+
+    /** Null if the link ends with its connection. */
+    private final @Nullable Reconnection reconnection;
+
+    private final CompletableFuture<Void> over = new CompletableFuture<>();
+    private final Set<Runnable> awaitingRoom = new LinkedHashSet<>();
+    private @Nullable FramePipe pipe;
+    private String server;
+
+    LinkTransport(JobId job, Dialer.Dialed first, Frame.Hello hello, Reconnection.Policy policy, Listener listener) {
+        this.loop = policy.loop();
+        this.listener = listener;
+        this.server = first.server();
+        this.resumption = new Resumption(new SecureRandom().nextLong(), hello, this::heard);
+        this.reconnection = first.isResumable()
+                ? new Reconnection(policy, new LeaderSearch(loop, job.home().dialer(), job.name()), this, listener)
+                : null;
+        connect(first);
+    }
+
+    /** The server that it last reached. */
+    String server() {
+        return server;
+    }
+
+    boolean isResumable() {
+        return reconnection != null;
+    }
+
+    /** Whether what is sent now must wait for a server, which may never come. */
+    boolean isAway() {
+        return reconnection != null && reconnection.isAway();
+    }
+
+    /** Since a server last took it. A line that cannot outlast an outage has had none. */
+    long millisInTouch() {
+        return reconnection == null ? Long.MAX_VALUE : reconnection.millisInTouch();
+    }
+
+    void send(Frame frame) {
+        if (frame instanceof Frame.Stall
+                || frame instanceof Frame.Gpus
+                || frame instanceof Frame.Located
+                || frame instanceof Frame.Surveyed) {
+            // Positions are not in the log, and so have no number.
+            if (reconnection != null) {
+                reconnection.remember(frame);
+            }
+            resumption.sendIfConnected(frame);
+        } else {
+            send(frame, () -> {});
+        }
+    }
+
+    /** Returns its number. */
+    long send(Frame frame, Runnable whenSettled) {
+        return resumption.send(frame, whenSettled);
+    }
+
+    /** If there is none, the task runs once there is. */
+    boolean hasRoom(Runnable otherwise) {
+        if (!resumption.hasRoom()) {
+            awaitingRoom.add(otherwise);
+        }
+        return resumption.hasRoom();
+    }
+
+    /** Runs the task if the server has been too slow. That of a resumable link is waited for until {@code --give-up-after}. */
+    Future<?> afterPatience(long seconds, Runnable task) {
+        return reconnection == null ? loop.schedule(task, seconds, TimeUnit.SECONDS) : loop.newPromise();
+    }
+
+    /** Completes once the server knows, or will know from the end of the connection, that the agent will not be back. */
+    CompletableFuture<Void> leave() {
+        if (reconnection == null) {
+            return CompletableFuture.completedFuture(null);
+        }
+        send(new Frame.Goodbye());
+        return over;
+    }
+
+    void close() {
+        over.complete(null);
+        if (reconnection != null) {
+            reconnection.stop();
+        }
+        disconnect();
+    }
+
+    /** Goes on over this connection. With none, it looks for the leader. */
+    void connect(Dialer.Dialed dialed) {
+        FramePipe next = dialed.pipe();
+        if (next == null) {
+            Objects.requireNonNull(reconnection).seek();
+            return;
+        }
+        pipe = next;
+        server = dialed.server();
+        next.open(new FromHost(next));
+        resumption.connected(next::write);
+    }
+
+    boolean isConnected() {
+        return pipe != null;
+    }
+
+    void disconnect() {
+        FramePipe old = pipe;
+        pipe = null;
+        resumption.disconnected();
+        if (old != null) {
+            old.close();
+        }
+    }
+
+    private void heard(Frame frame) {
+        if (!(frame instanceof Frame.Resumed resumed)) {
+            listener.heard(frame);
+            return;
+        } else if (reconnection != null) {
+            reconnection.resumed(resumed.members()).forEach(resumption::sendIfConnected);
+        }
+        listener.resumed(resumed);
+    }
+
+    private final class FromHost implements FramePipe.Receiver {
+        private final FramePipe from;
+
+        FromHost(FramePipe from) {
+            this.from = from;
+        }
+
+        @Override
+        public void received(Frame frame) {
+            if (from.equals(pipe)) {
+                resumption.heard(frame);
+            }
+        }
+
+        @Override
+        public void caughtUp() {
+            if (reconnection != null && from.equals(pipe)) {
+                reconnection.heardSomething();
+                resumption.acknowledge();
+            }
+            if (resumption.hasRoom() && !awaitingRoom.isEmpty()) {
+                List<Runnable> due = List.copyOf(awaitingRoom);
+                awaitingRoom.clear();
+                due.forEach(Runnable::run);
+            }
+        }
+
+        @Override
+        public void closed() {
+            if (!from.equals(pipe)) {
+                return;
+            } else if (reconnection == null) {
+                listener.lost("the connection was closed");
+            } else {
+                reconnection.broken();
+            }
+        }
+
+        /** A frame may have been half passed on, so going on could repeat or lose it. */
+        @Override
+        public void failed(Throwable cause) {
+            listener.lost(Objects.requireNonNullElse(cause.getMessage(), cause.toString()));
+        }
+    }
+}

@@ -1,0 +1,271 @@
+package dev.muster.internal.node.process;
+
+import dev.muster.internal.node.process.JobProcess.Role;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.function.BiConsumer;
+import java.util.function.BooleanSupplier;
+import java.util.function.Predicate;
+import java.util.stream.Collectors;
+
+/**
+ * Those of the command's processes that would hold a GPU or a port: ranks, launchers, and their loaders and other
+ * children of multiprocessing. No other process is ever signalled.
+ */
+public final class JobProcesses {
+    /** The longest wait for a Python that seems to be on its way to an init. */
+    public static final Duration LONGEST_START = Duration.ofMinutes(1);
+
+    /** For helpers that end just after their parent, and for a signal that goes from pid to pid to reach them all. */
+    private static final long SETTLE_MILLIS = 200;
+
+    private static final long POLL_MILLIS = 50;
+    private static final int MOST_ROUNDS = 64;
+    private static final Duration QUIET = Duration.ofSeconds(1);
+    private static final Duration SHORTEST_MEMORY = Duration.ofMinutes(5);
+
+    /** What the agent may wait for, once its command has ended. */
+    public enum Wait {
+        /** Ranks and launchers that work on. */
+        WORK,
+        /** Pythons that may be about to become ranks. */
+        INIT,
+        /** Members that have been told to end. */
+        END
+    }
+
+    /**
+     * How the job is to be ended.
+     *
+     * @param onWait told of each wait that lasts long enough to be noticed
+     */
+    public record Terms(Duration killAfter, RankReports ranks, BiConsumer<Wait, List<Leftover>> onWait) {}
+
+    /**
+     * What came of ending processes.
+     *
+     * @param cutShort how many ranks and launchers were killed because their time was up
+     * @param survivors those that may not be signalled, or that outlasted KILL
+     */
+    public record Sweep(int ended, int cutShort, List<Long> survivors) {
+        Sweep then(Sweep next) {
+            return new Sweep(ended + next.ended, cutShort + next.cutShort, next.survivors);
+        }
+    }
+
+    private final Children children;
+    private final KnownProcesses roster;
+    private final SignalRelay relay;
+    private final SignalDelivery delivery;
+    private final Terms terms;
+    private volatile Set<Long> knownRanks = Set.of();
+
+    JobProcesses(Children children, KnownProcesses roster, SignalRelay relay, SignalDelivery delivery, Terms terms) {
+        this.children = children;
+        this.roster = roster;
+        this.relay = relay;
+        this.delivery = delivery;
+        this.terms = terms;
+    }
+
+    /** Whether it should outlive a command that ended like this: by a success, or by a hang-up under nohup. */
+    public boolean mayOutlive(Supervisor.Exit exit) {
+        relay.catchUp();
+        if (relay.wasAskedToEndWithin(memory())) {
+            return false;
+        }
+        return exit.status() == 0
+                || (exit.status() == 128 + Signals.HUP
+                        && ranksAndLaunchers(census()).stream().anyMatch(process -> process.ignores(Signals.HUP)));
+    }
+
+    /**
+     * Waits until no rank or launcher lives or seems about to, and passes signals on to them meanwhile.
+     *
+     * @param close refuses further ranks and returns true, unless one has just come
+     * @return false if INT or TERM came first
+     */
+    public boolean stay(BooleanSupplier close) {
+        BooleanSupplier isInterrupted = () -> relay.wasAskedToEndWithin(memory());
+        long began = System.nanoTime();
+        boolean hasTold = false;
+        delivery.setJobRunningOn(true);
+        try {
+            while (!isInterrupted.getAsBoolean()) {
+                List<Proc> running = awaitRankOrLauncher(process -> true, isInterrupted);
+                if (running.isEmpty() && !isInterrupted.getAsBoolean() && isOver(close)) {
+                    return true;
+                }
+                // This may last for days, so it reads all of /proc only when one of them has ended.
+                do {
+                    if (!hasTold && !running.isEmpty() && System.nanoTime() - began > QUIET.toNanos()) {
+                        hasTold = true;
+                        tell(Wait.WORK, running);
+                    }
+                    Pause.millis(SETTLE_MILLIS);
+                    learnRanks();
+                } while (!running.isEmpty()
+                        && running.stream()
+                                .allMatch(process -> roster.isMember(process) && Proc.isAlive(process.identity()))
+                        && !isInterrupted.getAsBoolean());
+            }
+            return false;
+        } finally {
+            delivery.setJobRunningOn(false);
+        }
+    }
+
+    /** Ends every member, and those that were on their way to becoming one. Takes what {@link #stay} takes. */
+    public Sweep end(BooleanSupplier close) {
+        settle();
+        relay.catchUp();
+        roster.forgetAskedBefore(memory());
+        BooleanSupplier hurry = nextInterrupt();
+        ProcessCensus first = census();
+        first.members().stream()
+                .map(JobProcess::process)
+                .filter(roster::hasOutlivedItsWrapper)
+                .forEach(roster::noteAsked);
+        // Only these and their children: a loop in the background could start new ones for ever.
+        Set<Long> pythons = first.others().stream()
+                .filter(ProcessTraits::isPython)
+                .map(Proc::pid)
+                .collect(Collectors.toSet());
+        Sweep sweep = end(member -> true, hurry);
+        Predicate<Proc> isCandidate = process -> pythons.contains(process.pid()) || pythons.contains(process.parent());
+        for (int round = 0; round < MOST_ROUNDS && sweep.survivors().isEmpty(); round++) {
+            if (awaitRankOrLauncher(isCandidate, hurry).isEmpty() && isOver(close)) {
+                break;
+            }
+            sweep = sweep.then(end(member -> true, hurry));
+        }
+        return sweep;
+    }
+
+    /** They do no work, but may hold their rank's GPU. */
+    public Sweep endOrphanedLoaders() {
+        return end(member -> member.role() == Role.ORPHANED_LOADER, nextInterrupt());
+    }
+
+    /** The command's processes that still run, parents first. */
+    public List<Leftover> leftRunning() {
+        settle();
+        return children.ofCommand().stream()
+                .filter(process -> !process.dead())
+                .map(Leftover::of)
+                .toList();
+    }
+
+    void add(long pid) {
+        children.ancestry(pid).stream().limit(1).forEach(roster::add);
+    }
+
+    void review(long pid) {
+        Proc process = Proc.of(pid);
+        if (process != null) {
+            roster.review(process);
+        }
+    }
+
+    void learnRanks() {
+        Set<Long> ranks = Set.copyOf(terms.ranks().pids());
+        Set<Long> known = knownRanks;
+        ranks.stream()
+                .filter(pid -> !known.contains(pid))
+                .flatMap(pid -> children.ancestry(pid).stream().limit(1))
+                .forEach(roster::addRank);
+        knownRanks = ranks;
+    }
+
+    /** Their launcher is left alone, as it may restart them. */
+    void endRanks(Collection<Long> pids) {
+        roster.forgetAskedBefore(memory());
+        Set<String> chosen = pids.stream()
+                .flatMap(pid -> children.ancestry(pid).stream().limit(1))
+                .map(Proc::identity)
+                .collect(Collectors.toCollection(HashSet::new));
+        new Termination(roster, terms, nextInterrupt()).run(() -> {
+            List<JobProcess> found = new ArrayList<>();
+            Set<Long> parents = new HashSet<>();
+            for (JobProcess member : census().members()) {
+                Proc process = member.process();
+                if (chosen.contains(process.identity())
+                        || (!member.role().isRankOrLauncher() && parents.contains(process.parent()))) {
+                    parents.add(process.pid());
+                    Proc torchrun = member.torchrun();
+                    boolean isPassedOn = torchrun != null && roster.wasAsked(torchrun);
+                    found.add(new JobProcess(process, member.role(), isPassedOn ? torchrun : null));
+                }
+            }
+            chosen.clear();
+            found.forEach(member -> chosen.add(member.process().identity()));
+            return found;
+        });
+    }
+
+    private Sweep end(Predicate<JobProcess> chosen, BooleanSupplier hurry) {
+        return new Termination(roster, terms, hurry)
+                .run(() -> census().members().stream().filter(chosen).toList());
+    }
+
+    /** Returns those that live. If none does, it waits for as long as one of the candidates may become one. */
+    private List<Proc> awaitRankOrLauncher(Predicate<Proc> isCandidate, BooleanSupplier giveUp) {
+        LateStarters latecomers = new LateStarters(expected -> tell(Wait.INIT, expected));
+        while (true) {
+            ProcessCensus census = census();
+            List<Proc> running = ranksAndLaunchers(census);
+            if (!running.isEmpty()
+                    || giveUp.getAsBoolean()
+                    || !latecomers.mayComeFrom(
+                            census.all().stream().filter(isCandidate).toList())) {
+                return running;
+            }
+            Pause.millis(POLL_MILLIS);
+        }
+    }
+
+    /** A rank whose request was already under way gets in even after the close. */
+    private boolean isOver(BooleanSupplier close) {
+        if (!close.getAsBoolean()) {
+            return false;
+        }
+        settle();
+        return ranksAndLaunchers(census()).isEmpty();
+    }
+
+    private void tell(Wait wait, List<Proc> processes) {
+        terms.onWait().accept(wait, processes.stream().map(Leftover::of).toList());
+    }
+
+    private ProcessCensus census() {
+        learnRanks();
+        return new ProcessCensus(roster, children.ofCommand());
+    }
+
+    private static List<Proc> ranksAndLaunchers(ProcessCensus census) {
+        return census.members().stream()
+                .filter(member -> member.role().isRankOrLauncher())
+                .map(JobProcess::process)
+                .toList();
+    }
+
+    private void settle() {
+        for (long waited = 0; waited < SETTLE_MILLIS && !children.ofCommand().isEmpty(); waited += POLL_MILLIS) {
+            Pause.millis(POLL_MILLIS);
+        }
+    }
+
+    private BooleanSupplier nextInterrupt() {
+        long before = relay.interrupts();
+        return () -> relay.interrupts() > before;
+    }
+
+    /** How long after a signal a process may still be acting on it. */
+    private Duration memory() {
+        return terms.killAfter().compareTo(SHORTEST_MEMORY) > 0 ? terms.killAfter() : SHORTEST_MEMORY;
+    }
+}

@@ -1,0 +1,77 @@
+package dev.muster.internal.node.process;
+
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Comparator;
+import java.util.List;
+
+/**
+ * What the {@link Guard} runs after the agent was killed. It ends the job, which has lost its store, and the command,
+ * for which the KILL was meant. The arguments are the agent's folder, the ranks' time in milliseconds, and the notes of
+ * a {@link KnownProcesses}.
+ */
+public final class OrphanCleanup {
+    private static final Comparator<Proc> OLDEST_FIRST =
+            Comparator.comparingLong(Proc::startTicks).thenComparingLong(Proc::pid);
+
+    private final String folder;
+    private final KnownProcesses roster;
+
+    private OrphanCleanup(String folder, KnownProcesses roster) {
+        this.folder = folder;
+        this.roster = roster;
+    }
+
+    public static void main(String[] args) {
+        try {
+            Duration killAfter = Duration.ofMillis(Long.parseLong(args[1]));
+            new OrphanCleanup(args[0], KnownProcesses.of(List.of(args).subList(2, args.length))).run(killAfter);
+        } finally {
+            Folders.remove(Path.of(args[0]));
+        }
+    }
+
+    private void run(Duration killAfter) {
+        findStartingCommand();
+        for (Proc process : census().others().stream().filter(roster::isCommand).toList()) {
+            if (process.catches(Signals.TERM)) {
+                // It has something to do at the end, and may pass a signal on. So its turn comes after the ranks'.
+                roster.add(process);
+            } else {
+                // A script must not go on to its next line when the ranks end.
+                process.signal(Signals.KILL);
+            }
+        }
+        new Termination(
+                        roster,
+                        new JobProcesses.Terms(killAfter, RankReports.UNKNOWN, (wait, processes) -> {}),
+                        () -> false)
+                .run(() -> census().members());
+    }
+
+    /** The agent may have been killed before it could pass on the command's pid. */
+    private void findStartingCommand() {
+        String value = roster.startingCommand();
+        if (value != null) {
+            new ProcessTable()
+                    .find(process -> Proc.read(process.pid(), "environ").contains("=" + value + "\0")).stream()
+                            .min(OLDEST_FIRST)
+                            .ifPresent(command -> roster.noteCommand(command, command.arguments()));
+        }
+    }
+
+    private ProcessCensus census() {
+        ProcessTable table = new ProcessTable();
+        List<Proc> all = table.withDescendants(table.find(this::isOfCommand));
+        return new ProcessCensus(roster, all.stream().sorted(OLDEST_FIRST).toList());
+    }
+
+    /** The orphans now have the same parent as everybody else's, but the hook's folder is still among their variables. */
+    private boolean isOfCommand(Proc process) {
+        return roster.isCommand(process)
+                || roster.isMember(process)
+                || (roster.sharesGroup(process)
+                        && (roster.isForkOfMember(process)
+                                || Proc.read(process.pid(), "environ").contains(folder)));
+    }
+}

@@ -1,0 +1,153 @@
+package dev.muster.internal.node.process;
+
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+
+/**
+ * Hands on each signal, and says whether it came to this process alone. A witness tells that: a child in the same
+ * process group that blocks every signal, so that one sent to the group, or to every process of a job, stays pending.
+ */
+final class SignalRelay {
+    interface Recipient {
+        void receive(int signal, boolean wentToGroup);
+    }
+
+    private static final long POLL_MILLIS = 100;
+    /** For a sender that goes from pid to pid to reach the witness too. */
+    private static final long SETTLE_MILLIS = 50;
+
+    private static final long KEYBOARD = Signals.setOf(Signals.INT, Signals.QUIT);
+    private static final long ENDING = Signals.setOf(Signals.INT, Signals.TERM);
+
+    private final Children children;
+    private final Recipient recipient;
+    private final JvmAttach attach = new JvmAttach();
+    private final SignalTrap trap = new SignalTrap();
+    private final CompletableFuture<Void> started = new CompletableFuture<>();
+    private final long ignored;
+    private Helper witness;
+    /** Signals that await their turn, and that an earlier witness saw. */
+    private long witnessed;
+
+    private long everArrived;
+    private long interrupts;
+    private boolean wasAskedToEnd;
+    private long lastRequestNanos;
+    private boolean closed;
+
+    /** Leaves the inherited signals ignored, as the command can only inherit that from this process. */
+    SignalRelay(Children children, long ignored, Recipient recipient) throws StartException {
+        this.children = children;
+        this.recipient = recipient;
+        this.ignored = ignored;
+        witness = newWitness();
+        for (int signal : Signals.in(ignored & (Signals.RELAYED | Signals.setOf(Signals.PIPE, Signals.XFSZ)))) {
+            Libc.signal(signal, Libc.SIG_IGN);
+        }
+        trap.arm(Signals.RELAYED & ~ignored);
+        Thread thread = new Thread(this::run, "signals");
+        thread.setDaemon(true);
+        thread.start();
+    }
+
+    long arrived() {
+        return trap.arrived();
+    }
+
+    /** @param early signals that arrived before there was a command to get them */
+    void start(long early) {
+        // The command may have a handler even for these.
+        trap.arm(Signals.RELAYED & ignored);
+        relay(early, early);
+        started.complete(null);
+    }
+
+    synchronized boolean wasAskedToStop() {
+        return ((everArrived | withoutAttach(trap.arrived()) | pendingInWitness()) & Signals.STOPPING & ~ignored) != 0;
+    }
+
+    /** How often Ctrl-C or its like has been handed on. */
+    synchronized long interrupts() {
+        return interrupts;
+    }
+
+    /** By INT or TERM, which unlike a hang-up leave no doubt. */
+    synchronized boolean wasAskedToEndWithin(Duration time) {
+        return wasAskedToEnd && System.nanoTime() - lastRequestNanos < time.toNanos();
+    }
+
+    /** Hands on what has arrived by now. */
+    void catchUp() {
+        if (trap.arrived() != 0) {
+            Pause.millis(SETTLE_MILLIS);
+            synchronized (this) {
+                relay(trap.arrived(), 0);
+            }
+        }
+    }
+
+    /** No witness is started after this. */
+    synchronized void close() {
+        closed = true;
+    }
+
+    private void run() {
+        started.join();
+        while (true) {
+            Pause.millis(POLL_MILLIS);
+            catchUp();
+        }
+    }
+
+    private synchronized void relay(long trapped, long missedByCommand) {
+        if (closed || trapped == 0) {
+            return;
+        }
+        long arrived = withoutAttach(trapped);
+        everArrived |= arrived;
+        // In this order, a signal to the group that comes meanwhile is trapped again, and one of the witnesses sees it.
+        trap.arm(trapped);
+        long seen = witnessed | replaceWitness();
+        witnessed = seen & trap.arrived();
+        for (int signal : Signals.in(arrived)) {
+            recipient.receive(signal, (seen & ~missedByCommand & Signals.setOf(signal)) != 0);
+        }
+        interrupts += Long.bitCount(arrived & KEYBOARD & ~ignored);
+        if ((arrived & ENDING & ~ignored) != 0) {
+            wasAskedToEnd = true;
+            lastRequestNanos = System.nanoTime();
+        }
+        if (arrived != trapped) {
+            attach.accept();
+        }
+    }
+
+    private long withoutAttach(long signals) {
+        long quit = Signals.setOf(Signals.QUIT);
+        return (signals & quit) != 0 && attach.isRequested() ? signals & ~quit : signals;
+    }
+
+    /** Returns what the old one saw. Nothing else clears a pending signal. */
+    private long replaceWitness() {
+        Helper next;
+        try {
+            next = newWitness();
+        } catch (StartException outOfProcesses) {
+            return pendingInWitness();
+        }
+        long pending = pendingInWitness();
+        children.killHelper(witness.pid());
+        Libc.close(witness.pipe());
+        witness = next;
+        return pending;
+    }
+
+    private long pendingInWitness() {
+        return Proc.signals(witness.pid(), "ShdPnd:");
+    }
+
+    private Helper newWitness() throws StartException {
+        return Helper.start(children, List.of("cat"), new Environment(List.of()), Signals.ALL, false);
+    }
+}

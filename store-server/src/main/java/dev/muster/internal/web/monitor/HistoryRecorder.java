@@ -1,0 +1,156 @@
+package dev.muster.internal.web.monitor;
+
+import dev.muster.internal.core.declared.Roster;
+import dev.muster.internal.core.declared.RunResult;
+import dev.muster.internal.core.limits.Recent;
+import dev.muster.internal.core.runs.Ending;
+import dev.muster.internal.core.runs.RunSummary;
+import dev.muster.internal.core.store.EndedRun;
+import dev.muster.internal.core.store.StoreView;
+import dev.muster.internal.core.text.Text;
+import dev.muster.internal.explain.diagnosis.Finding;
+import dev.muster.internal.explain.history.HistorySink;
+import dev.muster.internal.explain.history.PastRun;
+import dev.muster.internal.host.replica.FailedCommand;
+import dev.muster.internal.host.telemetry.Outcomes;
+import dev.muster.internal.net.link.Frame;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** Remembers each run's findings, and puts the run in the history with them once it has ended. Thread-safe. */
+final class HistoryRecorder {
+    private static final int MOST_RUNS = 1024;
+
+    /** A store's name and numbers are used again once it has gone. */
+    private record RunId(String store, long number, long openedAtMillis) {
+        static RunId betweenRuns(String store) {
+            return new RunId(store, 0, 0);
+        }
+    }
+
+    private final HistorySink history;
+
+    private final Map<RunId, RunNotes> notes = Recent.map(MOST_RUNS);
+
+    HistoryRecorder(HistorySink history) {
+        this.history = history;
+    }
+
+    /** A finding that names no run goes with each that was under way, or else with the command if that fails. */
+    synchronized void note(String store, StoreView view, List<Finding> findings) {
+        Map<Long, StoreView.Run> runs = new HashMap<>();
+        if (!findings.isEmpty()) {
+            Stream.concat(view.history().stream(), view.runs().stream()).forEach(run -> runs.put(run.number(), run));
+        }
+        for (Finding finding : findings) {
+            Long number = finding.place().run();
+            if (number == null && view.declared() && view.runs().isEmpty()) {
+                saw(RunId.betweenRuns(store), finding, view.atMillis());
+            }
+            for (StoreView.Run run : number == null
+                    ? view.runs()
+                    : Stream.ofNullable(runs.get(number)).toList()) {
+                saw(new RunId(store, run.number(), run.openedAtMillis()), finding, view.atMillis());
+            }
+        }
+    }
+
+    /** Another leader may add to a run's findings from now on, so what is known of them here will be out of date. */
+    synchronized void forget(String store) {
+        notes.keySet().removeIf(run -> run.store.equals(store));
+    }
+
+    void file(Outcomes.News news) {
+        history.file(describe(news));
+    }
+
+    private synchronized List<PastRun> describe(Outcomes.News news) {
+        return Stream.concat(
+                        news.runs().stream().map(this::describe),
+                        news.commands().stream().map(this::describe))
+                .toList();
+    }
+
+    private void saw(RunId run, Finding finding, long nowMillis) {
+        RunNotes known = notes.computeIfAbsent(run, this::inherit);
+        if (known.saw(finding, nowMillis)) {
+            history.keepNotes(run.store, run.number, run.openedAtMillis, known.seenSince(0));
+        }
+    }
+
+    private RunNotes takeNotesOf(RunId run) {
+        RunNotes known = notes.remove(run);
+        return known == null ? inherit(run) : known;
+    }
+
+    private RunNotes inherit(RunId run) {
+        return RunNotes.of(history.notesOf(run.store, run.number, run.openedAtMillis));
+    }
+
+    private PastRun describe(FailedCommand command) {
+        RunNotes found = takeNotesOf(RunId.betweenRuns(command.store()));
+        Frame.CommandFailed how = command.how();
+        String exited = "the command exited with status " + how.status();
+        String host = Text.printable(command.host());
+        RunResult.Outcome outcome = !how.hadRanks()
+                ? RunResult.Outcome.UNFORMED
+                : how.wasStopped() ? RunResult.Outcome.STOPPED : RunResult.Outcome.FAILED;
+        return new PastRun(
+                0,
+                command.store(),
+                0,
+                true,
+                "",
+                null,
+                null,
+                0,
+                outcome.label(),
+                command.linkedAtMillis(),
+                null,
+                command.endedAtMillis(),
+                new PastRun.End("command-failed", exited + " on " + host, command.endedAtMillis(), null),
+                how.error().isEmpty()
+                        ? null
+                        : new PastRun.Failure(
+                                null, host, how.pid(), command.endedAtMillis(), Text.printable(how.error())),
+                found.seenSince(command.linkedAtMillis()),
+                found.isCut());
+    }
+
+    private PastRun describe(EndedRun ended) {
+        RunSummary run = ended.run();
+        Roster roster = ended.roster();
+        long endedAtMillis = Objects.requireNonNull(run.goneAtMillis());
+        RunNotes found = takeNotesOf(new RunId(ended.store(), run.number(), run.openedAtMillis()));
+        return new PastRun(
+                0,
+                ended.store(),
+                run.number(),
+                roster != null,
+                Text.key(run.prefix()),
+                roster == null ? null : Text.printable(roster.address().endpoint()),
+                roster == null ? null : roster.worldSize(),
+                run.peakMembers(),
+                ended.outcome(),
+                run.openedAtMillis(),
+                run.formedAtMillis(),
+                endedAtMillis,
+                describe(run.ending(), endedAtMillis),
+                PastRun.Failure.of(roster == null ? null : roster.firstFailure()),
+                found.seenSince(0),
+                found.isCut());
+    }
+
+    private static PastRun.End describe(@Nullable Ending ending, long endedAtMillis) {
+        if (ending == null) {
+            return new PastRun.End(
+                    "store-closed", "the server stopped, or the lease was released", endedAtMillis, null);
+        }
+        // Which rank was the first to be stopped means nothing.
+        return PastRun.End.of(ending, ending.reason() == Ending.Reason.STOPPED ? null : ending.cause());
+    }
+}

@@ -1,0 +1,77 @@
+package dev.muster.internal.node.link;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import dev.muster.internal.core.declared.Exit;
+import dev.muster.internal.core.declared.Incident;
+import dev.muster.internal.core.declared.RunResult;
+import dev.muster.internal.core.declared.RunResult.Outcome;
+import dev.muster.internal.core.runs.Worker;
+import org.junit.jupiter.api.Test;
+import tools.jackson.databind.json.JsonMapper;
+
+class CommandReportTest {
+    private static final JobId JOB = new JobId(null, "job");
+    private static final Incident CRASH =
+            new Incident(Exit.CRASHED, new Worker("127.0.0.1", 0, 42, 1, "node-b"), 1000, "ValueError: \"x\"");
+
+    private final CommandReport report = new CommandReport("unused");
+
+    @Test
+    void theReportHasEachRunsLastResultAndEveryFinding() {
+        report.record(JOB, new RunResult(1, 2, Outcome.UNFORMED, false, null));
+        report.record(JOB, new RunResult(2, 4, Outcome.COMPLETED, true, null));
+        report.record(JOB, new RunResult(1, 2, Outcome.FAILED, true, CRASH));
+        report.recordFinding("{\"kind\":\"lost-worker\"}\n");
+        report.recordFinding("{\"kind\":\"stale-worker\"}\n");
+
+        assertThat(JsonMapper.shared().readTree(report.report(3)))
+                .isEqualTo(JsonMapper.shared().readTree("""
+                {"job": "job", "exitStatus": 3, "findings": [{"kind": "lost-worker"}, {"kind": "stale-worker"}],
+                 "runs": [{"number": 1, "worldSize": 2, "outcome": "failed", "firstFailure":
+                           {"rank": 1, "host": "node-b", "pid": 42, "atMillis": 1000, "error": "ValueError: \\"x\\""}},
+                          {"number": 2, "worldSize": 4, "outcome": "completed", "firstFailure": null}]}"""));
+        assertThat(report.summary(3))
+                .isEqualTo("job job: 1 run of 4 ranks completed, 1 run of 2 ranks failed."
+                        + " First to fail: rank 1 (node-b, pid 42): ValueError: \"x\"");
+    }
+
+    @Test
+    void aCommandThatFailsAfterItsRunsIsNotJustCalledCompleted() {
+        report.record(JOB, new RunResult(1, 2, Outcome.COMPLETED, true, null));
+
+        assertThat(report.summary(0)).isEqualTo("job job: 1 run of 2 ranks completed.");
+        assertThat(report.summary(3))
+                .isEqualTo("job job: 1 run of 2 ranks completed. The command then exited with status 3.");
+    }
+
+    @Test
+    void aCrashAfterTheLinkWasLostStillFailsTheRun() {
+        report.record(JOB, new RunResult(1, 2, Outcome.COMPLETED, false, null));
+
+        report.recordFailure(JOB, 1, CRASH, true);
+        report.recordFailure(JOB, 1, new Incident(Exit.STOPPED, CRASH.worker(), 2000, ""), true);
+
+        assertThat(report.run(JOB, 1)).isEqualTo(new RunResult(1, 2, Outcome.FAILED, true, CRASH));
+    }
+
+    @Test
+    void aRunWhoseRanksSavedAndLeftAfterASignalWasStopped() {
+        report.record(JOB, new RunResult(1, 2, Outcome.COMPLETED, true, null));
+        report.record(JOB, new RunResult(2, 2, Outcome.COMPLETED, true, null));
+
+        report.noteInterrupted(JOB, 2);
+        report.stopInterruptedRuns();
+
+        assertThat(report.summary(143)).isEqualTo("job job: 1 run of 2 ranks completed, 1 run of 2 ranks stopped.");
+    }
+
+    @Test
+    void aRankThatOnlyLostItsPeersFailsTheRunAndIsNotBlamed() {
+        report.record(JOB, new RunResult(1, 2, Outcome.COMPLETED, false, null));
+
+        report.recordFailure(JOB, 1, CRASH, false);
+
+        assertThat(report.summary(1)).isEqualTo("job job: 1 run of 2 ranks failed.");
+    }
+}
