@@ -1,4 +1,7 @@
-/** The store as a state machine, with no socket, thread, clock or chance of its own. It uses no other wing. */
+/**
+ * The store as a state machine, with no sockets, threads, clock or randomness of its own. It uses no other package of
+ * the server.
+ */
 @NullMarked
 package dev.muster.internal.core;
 

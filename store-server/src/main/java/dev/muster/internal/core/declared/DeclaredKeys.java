@@ -80,7 +80,10 @@ public final class DeclaredKeys implements KeyLocator {
                 : participant.applicationKeys();
     }
 
-    /** Where a group key is, if neither this rank nor any other that has exchanged would teach the run by reading it. */
+    /**
+     * Returns the keyspace of a group key that may be lent to an agent, or null. The store never sees reads of a lent
+     * copy, so a key is lent only if reading it would record no new exchange between ranks.
+     */
     public @Nullable Keyspace lendable(KeyUse use) {
         Participant rank = participantOf(use.session());
         DeclaredRun run = directory.run(rank.run());
@@ -147,7 +150,10 @@ public final class DeclaredKeys implements KeyLocator {
         return visible;
     }
 
-    /** It has one keyspace, as on PyTorch's own store, and can also read what the newest run has published. */
+    /**
+     * Locates a key for a participant that is in no group. It has one keyspace, as on PyTorch's own store, and can
+     * also read what the newest run has published.
+     */
     private Keyspace forOutsider(Participant participant, KeyUse use) {
         Keyspace own = directory.applicationKeysOf(participant);
         Keyspace newest = use.isWrite() || own.isPresent(use.key()) ? null : newestGroupKeys(participant);

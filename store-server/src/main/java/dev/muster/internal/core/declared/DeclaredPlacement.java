@@ -56,7 +56,7 @@ public final class DeclaredPlacement {
         if (statement instanceof Statement.Declare declare) {
             declare(agent, id, declare.what());
         } else if (participant == null) {
-            // It was declined or refused while this was on its way.
+            // The declaration was declined or refused while this statement was on its way.
             return;
         } else if (statement instanceof Statement.Leave leave) {
             leave(participant, leave.how(), leave.error(), isFollowOn);
@@ -69,19 +69,23 @@ public final class DeclaredPlacement {
         }
     }
 
-    /** Its ranks have lost their store, whether or not they live. */
+    /** Counts the agent's ranks as crashed. Even if they are alive, they have lost their store with the link. */
     public void agentLost(int agent) {
         for (Participant participant : directory.ofAgent(agent)) {
             leave(participant, Exit.CRASHED, LINK_LOST, false);
             release(participant);
         }
-        // A run that only goodbyes keep open must not trap the next command of this name.
+        // A run whose ranks all said goodbye stays open for the ranks that never came. Close it, or the next command
+        // with this job's name would join it.
         if (directory.areAllReleased()) {
             closeAll(List.copyOf(directory.runs()), Reason.UNFORMED);
         }
     }
 
-    /** The agent might yet return, but the witness's run is failing now, and the witness must not be taken for the cause. */
+    /**
+     * Counts the agent's ranks in the witness's run as crashed, although the agent may yet reconnect. The witness is
+     * about to report a lost peer, and must not be recorded as the first rank to fail.
+     */
     public void suspect(int agent, Participant.Id witness) {
         Participant rank = directory.find(witness);
         for (Participant participant : directory.ofAgent(agent)) {
@@ -164,7 +168,10 @@ public final class DeclaredPlacement {
         }
     }
 
-    /** Static launchers restart one by one, so a run that this node has not been in may be the new attempt. */
+    /**
+     * Closes the unfilled runs that this launcher's node has been in. Other runs stay open: static launchers restart
+     * one by one, so a run without this node may already be the new attempt.
+     */
     private void restart(Participant launcher) {
         List<DeclaredRun> abandoned = directory.rendezvousOf(launcher).runs().stream()
                 .filter(run ->
@@ -266,7 +273,10 @@ public final class DeclaredPlacement {
                 run.number(), "", timers.nowMillis() - run.summary(null).openedAtMillis()));
     }
 
-    /** On one node, two groups may be trials that each found the same port free. */
+    /**
+     * Notes a mistake if two groups have formed at one address. A private address is skipped, because two groups on
+     * one node may be separate trials that each found the same port free.
+     */
     private void noteTwin(DeclaredRun run, Rendezvous rendezvous) {
         if (run.address().scope().isEmpty()) {
             rendezvous.runs().stream()
@@ -277,7 +287,10 @@ public final class DeclaredPlacement {
         }
     }
 
-    /** A new process takes no notice of an earlier run's host, which may be a zombie. */
+    /**
+     * Whether the rank would find a server listening if it used PyTorch's own store. A new process ignores the host of
+     * an earlier run, because that host may be left over from a dead job.
+     */
     private boolean findsAServer(Participant rank, DeclaredRun run) {
         Rendezvous rendezvous = directory.rendezvousOf(rank);
         return rank.declaration().hosting() == Hosting.HOSTED_ELSEWHERE
@@ -381,7 +394,7 @@ public final class DeclaredPlacement {
                 post.tell(waiting.id().agent(), new Notice.CutOff(waiting.id().declaration()));
             }
         }
-        // A whole run that lost nobody can still form its subgroups.
+        // A full run that lost no rank can still form subgroups, so only other runs are checked for hopeless waits.
         if (first != null || !run.isFull()) {
             timers.setIfAbsent(Timers.Purpose.RUN_REVIEW, run.number(), REVIEW_MILLIS);
         }

@@ -26,7 +26,7 @@ import org.jspecify.annotations.Nullable;
 
 /** One life of a declared process group: its seats, its keys and its outcome. */
 public final class DeclaredRun {
-    /** With room for the longest error text. */
+    /** The bytes charged for each seat, which include room for the longest error text. */
     private static final int SEAT_BYTES = 2560;
 
     private final long number;
@@ -90,7 +90,10 @@ public final class DeclaredRun {
         return seats.size() == worldSize;
     }
 
-    /** Not all its ranks need be under Muster: it may have a store of its own, or plain clients. */
+    /**
+     * Whether the group has formed. That can happen with seats still empty, if the group has a store of its own or
+     * some of its ranks are plain clients.
+     */
     public boolean isFormed() {
         return watched || isFull();
     }
@@ -173,7 +176,10 @@ public final class DeclaredRun {
         return hadHost;
     }
 
-    /** Nobody is here. Goodbyes alone keep a run waiting for its other ranks, as a lazy backend lets ranks pass singly. */
+    /**
+     * Whether no rank is present and none is still expected. An unformed run whose ranks all said goodbye keeps
+     * waiting, because under a lazy backend one rank can finish before another has started.
+     */
     boolean isOver() {
         return present == 0 && (isFormed() || !isOpen() || !vacancies.isEmpty());
     }
@@ -202,7 +208,10 @@ public final class DeclaredRun {
                 && !hasFinishedWithPlainClients();
     }
 
-    /** Its empty seats were those of plain clients, so a rank that comes after its host has finished means the next. */
+    /**
+     * Whether the host has finished a run whose empty seats stood for plain clients. A rank that comes after that
+     * belongs to the next run, and must not take one of those seats.
+     */
     private boolean hasFinishedWithPlainClients() {
         Seat host = seats.get(0);
         return watched && hadHost && host != null && host.state() == Seat.State.FINISHED;
@@ -239,7 +248,10 @@ public final class DeclaredRun {
         return true;
     }
 
-    /** Returns whether nothing is left to tell of the run. */
+    /**
+     * Removes the rank as if it had never come. Returns true if no rank is present and none was lost, so that the run
+     * can be discarded.
+     */
     boolean withdraw(Participant rank) {
         Seat seat = seatOf(rank.declaration().rank());
         earlyWrites.withdraw(seat.rank(), keys);
@@ -262,7 +274,10 @@ public final class DeclaredRun {
         return seatOf(rank).hasExchanged();
     }
 
-    /** The rank has added to a counter. A replacement would add to it again, so from now on it can have none. */
+    /**
+     * Records that the rank has added to a counter. It can no longer be replaced, because its replacement would be
+     * counted a second time.
+     */
     void counted(int rank) {
         seatOf(rank).markExchanged();
     }
@@ -338,7 +353,8 @@ public final class DeclaredRun {
     private Outcome outcome() {
         Incident first = first();
         if (!isFormed()) {
-            // An init that gave up, or ranks that were stopped while they waited, are symptoms of the absence.
+            // If a run never formed, failed inits and stopped ranks are only effects of the missing rank, so they do
+            // not make the outcome FAILED.
             return first != null && first.how() == Exit.CRASHED && firstLasting != null
                     ? Outcome.FAILED
                     : Outcome.UNFORMED;

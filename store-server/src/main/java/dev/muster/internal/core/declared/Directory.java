@@ -30,7 +30,7 @@ public final class Directory {
     private static final int RENDEZVOUS_BYTES = 2048;
     private static final int RUN_BYTES = 1024;
 
-    /** The history is outside the budget, so only its newest runs keep who came. */
+    /** The history is not charged to the budget, so only its newest runs keep their lists of ranks. */
     private static final int MOST_REMEMBERED_RANKS = 256;
 
     public record EndedRun(RunSummary summary, Roster roster) {}
@@ -103,7 +103,7 @@ public final class Directory {
         return Objects.requireNonNull(rendezvous.get(address), "the rendezvous has ended");
     }
 
-    /** A released one may linger while its last requests are served. */
+    /** Whether every participant has been released. A released one stays listed until its connections close. */
     boolean areAllReleased() {
         return byAgent.values().stream().allMatch(its -> its.values().stream().allMatch(Participant::isReleased));
     }
@@ -236,7 +236,7 @@ public final class Directory {
         return run.seat(rank, timers.nowMillis());
     }
 
-    /** The first call settles which they are. */
+    /** Returns the participant's application keys. The first call chooses the keyspace, and later calls keep it. */
     Keyspace applicationKeysOf(Participant participant) {
         Keyspace keys = participant.applicationKeys();
         if (keys == null) {
@@ -255,7 +255,7 @@ public final class Directory {
         drop(run);
     }
 
-    /** For a run that never was, as its ranks have gone elsewhere. */
+    /** Drops a run without recording it in the history, because its ranks have withdrawn to join a group elsewhere. */
     void discard(DeclaredRun run) {
         lastRun -= run.number() == lastRun ? 1 : 0;
         drop(run);

@@ -12,7 +12,10 @@ import java.util.function.IntFunction;
 final class EarlyWrites {
     private static final int WRITER_BYTES = 128;
 
-    /** A rank that has written so many keys counts as having exchanged. In a world of one, nothing else would. */
+    /**
+     * A rank that has made this many writes counts as having exchanged. In a world of size one no peer ever reads a
+     * key, so the list of writes would otherwise grow without end.
+     */
     private static final int MOST_WRITES = 64;
 
     private final Map<String, Integer> writers = new LinkedHashMap<>();

@@ -4,8 +4,9 @@ import java.util.List;
 import java.util.Locale;
 
 /**
- * Gives the entries and snapshots of {@link Rules#FIRST}, which hold no verdicts, the ones that their release came to.
- * Never change it: members would diverge. New phrases belong in the diagnosis.
+ * Decides whether an error came from a lost peer, exactly as the release with {@link Rules#FIRST} did. That release's
+ * log entries and snapshots do not record the decision. Never change this class, or the members of a cluster would
+ * diverge. New phrases belong in the diagnosis.
  */
 public final class FirstRules {
     private static final List<String> LOST_PEER = List.of(
@@ -23,7 +24,7 @@ public final class FirstRules {
         return LOST_PEER.stream().anyMatch(error.toLowerCase(Locale.ROOT)::contains);
     }
 
-    /** Whether a member that knows no later rules could apply it. */
+    /** Whether a cluster member that knows only {@link Rules#FIRST} could apply the statement. */
     public static boolean know(Statement statement) {
         if (statement instanceof Statement.Declare declare) {
             Declaration what = declare.what();

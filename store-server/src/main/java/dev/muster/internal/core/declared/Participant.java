@@ -101,7 +101,7 @@ public final class Participant {
         groupKeys = retained;
     }
 
-    /** It keeps the run's keys, as it may still hold the store. */
+    /** The participant keeps the run's keys after it leaves, because its process may still use the store object. */
     void leaveRun() {
         run = 0;
     }

@@ -17,7 +17,7 @@ final class PlainClients {
         present.add(client);
     }
 
-    /** The server that it dialled has gone. */
+    /** Called when the client is released, which stands for the end of the server that it dialled. */
     void remove(Participant client) {
         present.remove(client);
     }

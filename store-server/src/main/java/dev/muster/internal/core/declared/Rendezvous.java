@@ -69,7 +69,10 @@ public final class Rendezvous {
         return takesGuests() && !launches.anyIsClosed();
     }
 
-    /** A new host's server would know nothing of a rendezvous that was closed, though a frozen node still holds it. */
+    /**
+     * Starts afresh if a torchrun rendezvous here was closed. On PyTorch's store the new host's server would be empty,
+     * even while a frozen node is still connected to the old one.
+     */
     void retireClosedLaunches() {
         if (launches.anyIsClosed()) {
             launches.retireClosed();
@@ -108,7 +111,8 @@ public final class Rendezvous {
         boolean sameProcess = !hosts.isEmpty()
                 && new Participant.Origin(hosts.iterator().next().agent(), hostProcess).equals(newcomer.process());
         if (!sameProcess && declaration.role() == Declaration.Role.GUEST) {
-            // It would have found the port taken, or bound it on another host and been a client of this one.
+            // On PyTorch's store this guest would have found the port taken, or bound it on another machine and
+            // connected here as a client. Either way it does not become the host.
             return false;
         } else if (!sameProcess && !hosts.isEmpty()) {
             hosts.clear();

@@ -17,7 +17,7 @@ final class Counter {
             at++;
         }
         int firstDigit = at;
-        // Summed below zero, where a long reaches one further.
+        // The digits are summed as a negative number, because Long.MIN_VALUE has no positive counterpart.
         long negated = 0;
         try {
             for (; at < value.length() && value.byteAt(at) >= '0' && value.byteAt(at) <= '9'; at++) {

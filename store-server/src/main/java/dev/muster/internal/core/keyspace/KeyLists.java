@@ -12,7 +12,7 @@ final class KeyLists {
 
     private final Budget budget;
     private final Map<List<String>, Shared> byContent = new HashMap<>();
-    /** Spares hashing a long list again. */
+    /** The list that was retained last. Checking it by identity avoids hashing a long list again. */
     private @Nullable Shared latest;
 
     private static final class Shared {

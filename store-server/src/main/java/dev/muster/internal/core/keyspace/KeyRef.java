@@ -18,7 +18,8 @@ record KeyRef(long space, String key) implements Comparable<KeyRef> {
         return key.compareTo(other.key);
     }
 
-    // A record's own two go through method handles, which are slow until compiled, and each write calls them.
+    // A record's generated equals and hashCode use method handles, which are slow until the JIT compiles them, and
+    // every write calls both.
     @Override
     public boolean equals(@Nullable Object other) {
         return other instanceof KeyRef that && space == that.space && key.equals(that.key);

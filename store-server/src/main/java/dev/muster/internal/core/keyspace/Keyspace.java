@@ -25,7 +25,7 @@ public final class Keyspace {
     private static final int VALUE_OVERHEAD_BYTES = 56;
     private static final int QUEUE_OVERHEAD_BYTES = 64;
 
-    /** They are outside the budget. */
+    /** Lent absences are not charged to the budget, so their number is capped. */
     private static final int MOST_LENT_ABSENCES = 256;
 
     private final long id;
@@ -126,7 +126,7 @@ public final class Keyspace {
         Value current = values.get(key);
         long sum = (current == null ? 0 : Counter.parse(current.blob)) + amount;
         Blob text = Blob.of(Long.toString(sum));
-        // A counter that exists may always count on: it grows by a few digits at most.
+        // Adding to an existing counter is never refused, because its text grows by a few digits at most.
         if (current == null) {
             budget.require(growthFrom(key, text.length()), need);
         }
@@ -181,7 +181,10 @@ public final class Keyspace {
         enqueue(key, item);
     }
 
-    /** The key's value, a change to which will cause a recall; or null if it has none within the size. */
+    /**
+     * Lends the key's value to an agent, so that a later change to it causes a recall. Returns null if the key has no
+     * value, or one longer than {@code mostBytes}.
+     */
     public @Nullable Blob lend(String key, int mostBytes) {
         Value value = values.get(key);
         if (value == null || value.blob.length() > mostBytes) {
@@ -290,7 +293,10 @@ public final class Keyspace {
         appeared(key);
     }
 
-    /** The only item of a queue pays for the queue. */
+    /**
+     * The bytes charged for an item. The queue's own overhead is charged with its first item and refunded with its
+     * last.
+     */
     private long costInQueue(String key, Blob item) {
         return VALUE_OVERHEAD_BYTES
                 + (long) item.length()

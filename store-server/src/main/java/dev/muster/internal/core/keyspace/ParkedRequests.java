@@ -85,7 +85,8 @@ public final class ParkedRequests {
         } else if (request.hasSeen(last, removals)) {
             moveOn(request);
         } else {
-            // Keys tend to come in order. Were all to stand at the first that is missing, each key would move them all.
+            // Wait at the last key, because keys tend to be written in order. If every request waited at its first
+            // missing key, each write would move all of them to the next key.
             stand(request, last, - ++step);
         }
         return false;
@@ -149,7 +150,7 @@ public final class ParkedRequests {
         NavigableMap<Place, ParkedRequest> line = lineAt(space, key);
         for (var next = line == null ? null : line.firstEntry(); line != null && next != null; ) {
             Place at = next.getKey();
-            // Waits for one key stand last, oldest first: where one cannot go on, none behind it can.
+            // Single-key waits stand behind the other waits, oldest first. If one cannot go on, neither can the rest.
             if (at.barrierSize() > 0 || (!retry(next.getValue(), space, key) && at.order() > 0)) {
                 return;
             }
@@ -213,7 +214,8 @@ public final class ParkedRequests {
     private void moveOn(ParkedRequest request) {
         LocatedKeys keys = request.keys();
         Place left = request.place();
-        // Leaving the last key is worth displacing another list for: those who share this one are next in line.
+        // A new request, or one leaving its last key, may replace the cached key list. The requests next in line are
+        // likely to have the same list, so they reuse the count.
         boolean first = left == null || left.ref().key().equals(keys.key(keys.size() - 1));
         int missing = request.firstMissing(first ? reads.countValues(keys) : reads.countIfCached(keys), removals);
         if (missing == keys.size()) {

@@ -47,7 +47,7 @@ public final class RepeatedReads {
         return fresh;
     }
 
-    /** At least so many keys from the start of the list have values. This makes it the cached list. */
+    /** Makes this the cached list if it can be, and returns how many of its leading keys are known to have values. */
     int countValues(LocatedKeys wanted) {
         if (wanted.size() > 1 && wanted.spaces().size() == 1 && !isCached(wanted)) {
             keys = new WeakReference<>(wanted.keys());

@@ -48,7 +48,10 @@ final class Job {
         noteIfMet(run);
     }
 
-    /** A run in which nobody met may have been only the first ranks of the next. */
+    /**
+     * Records how the run began, but only once two of its members have exchanged. Until then its members may just be
+     * the first ranks of the next run.
+     */
     void noteIfMet(Run run) {
         if (run.exchanges().hasMet() && run.defaultStore() == defaultStore) {
             openings |= run.exchanges().openings();

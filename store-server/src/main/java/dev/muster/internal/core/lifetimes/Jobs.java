@@ -197,7 +197,7 @@ public final class Jobs {
         recountWorkers();
     }
 
-    /** Those who were there keep the old keys, and newcomers start clean. */
+    /** Ends the job because rank 0 has gone. Older connections keep the old keys, and newer ones start with none. */
     private void endWithRankZero() {
         Worker rankZero = hosts.rankZero();
         long lastRun = hosts.ledRun();
@@ -213,7 +213,7 @@ public final class Jobs {
         List<Session> present = sessions.all().stream()
                 .filter(session -> !survivors.containsKey(session.id()))
                 .toList();
-        // A newcomer may rely on these keys already. Stale keys do less harm than lost ones.
+        // Keep the keys if a newer connection has already used them, because stale keys do less harm than lost ones.
         if (present.stream()
                 .anyMatch(session ->
                         (session.has(Trait.USED_APPLICATION_KEY) || (!renewed && session.has(Trait.USED_DEFAULT_STORE)))

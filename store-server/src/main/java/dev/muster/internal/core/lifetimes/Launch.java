@@ -97,13 +97,16 @@ public final class Launch {
         announcedAtMillis = nowMillis;
         joinsWhenAnnounced = joins;
         agentZero = isAgentZero ? agent : agentZero;
-        // Each entry has a key in the keyspace, which the budget counts.
+        // The map is not charged to the budget, so it is bounded by the number of keys, which are.
         if (!LauncherKeys.isElastic(prefix) && unanswered.size() <= keys.valueCount()) {
             unanswered.put(key, agent);
         }
     }
 
-    /** In a c10d rendezvous any agent may be the next round's first. In a static one another would be a mistake. */
+    /**
+     * Whether agent 0's announcement means a restart. In a c10d rendezvous any agent may be agent 0 of the next round.
+     * In a static one it must be the same agent, as a different one would be a launch mistake.
+     */
     boolean hasHadAgentZero(long agent) {
         return LauncherKeys.isElastic(prefix) ? agentZero != Member.NOBODY : agentZero == agent;
     }

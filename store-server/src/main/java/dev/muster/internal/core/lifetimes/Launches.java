@@ -83,7 +83,7 @@ public final class Launches {
         return newest.values().stream().anyMatch(launch -> launch.nodes().isClosed());
     }
 
-    /** Their agents stay in them, and the next to come starts afresh. */
+    /** Makes the next agent of a closed rendezvous start a new launch. Agents already in the old launch stay there. */
     public void retireClosed() {
         newest.values().removeIf(launch -> launch.nodes().isClosed());
     }
@@ -154,7 +154,9 @@ public final class Launches {
         }
     }
 
-    /** A process may have a second connection, which only its pid shows. */
+    /**
+     * Counts the launch's other agents. A connection with the same address and pid is the same agent, and is skipped.
+     */
     private int othersThan(Session agent, Launch launch) {
         Worker process = agent.worker();
         return (int) launch.agents().stream()
@@ -173,7 +175,7 @@ public final class Launches {
         List.copyOf(ofAgent.keySet()).forEach(this::leaveAll);
     }
 
-    /** As {@link #locate} for a read, or null if the read would show anything of the launch. */
+    /** As {@link #locate} for a read, or null if the read might change what is recorded about the launch. */
     public @Nullable Keyspace peek(KeyUse use) {
         Launch launch = ofAgent.getOrDefault(use.session().id(), Map.of())
                 .get(use.shape().prefix());

@@ -26,7 +26,7 @@ final class StoreHosts {
     private final Runs runs;
     /** The connections with which rank 0 has formed. It may keep those of earlier runs. */
     private final Set<Long> ofRankZero = new LinkedHashSet<>();
-    /** Connections that may be a driver's. One is struck off when it is found not to be. */
+    /** Connections that may belong to a driver. Each is removed once it is found not to. */
     private final Set<Long> candidates = new LinkedHashSet<>();
     /** Processes whose member has left while other connections stay; without pids, the addresses of all members. */
     private final Set<ProcessId> memberProcesses = new LinkedHashSet<>();

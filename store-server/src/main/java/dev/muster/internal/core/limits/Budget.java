@@ -38,7 +38,9 @@ public final class Budget {
     /** What one client has lately taken from the reserve. A runaway loop spends it at once; a job seldom does. */
     public static final class Ration {
         private static final long PERIOD_MILLIS = 1000;
-        /** Each greedy client leaves most of the room to the next, so it takes many hundreds to use it up. */
+        /**
+         * A client's ration is the remaining room divided by this, so it takes hundreds of greedy clients to fill it.
+         */
         private static final int SHARES_OF_ROOM = 256;
 
         private long sinceMillis;
@@ -78,7 +80,7 @@ public final class Budget {
         alsoInServerBytes = inServerBytes;
     }
 
-    /** Puts what follows down to one client, until {@link #endTurn}. */
+    /** Counts all charges against this client's ration, until {@link #endTurn}. */
     public void beginTurn(Ration ofClient, long nowMillis) {
         if (nowMillis - ofClient.sinceMillis >= Ration.PERIOD_MILLIS) {
             ofClient.sinceMillis = nowMillis;
@@ -117,7 +119,8 @@ public final class Budget {
                     + Math.max(
                             alsoInStoreBytes - ceiling(storeLimitBytes, Need.BULK),
                             alsoInServerBytes - ceiling(serverLimitBytes, Need.BULK));
-            // What one client adds and its peers remove, as in a queue, takes nothing.
+            // The ration counts no more than the store's net growth. So a producer whose peers keep emptying its queue
+            // does not use its ration up.
             long most = Math.min(intoReserve, usedBytes - ration.usedAtStartBytes);
             ration.takenBytes = Math.max(0, Math.min(most, ration.takenBytes + bytes));
         }

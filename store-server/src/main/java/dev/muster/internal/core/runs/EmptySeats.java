@@ -27,7 +27,7 @@ final class EmptySeats {
         }
     }
 
-    /** A newcomer's rank is not known yet, so it can only stand in for a worker whose rank never was. */
+    /** A newcomer's rank is not known yet, so it only fills the seat of a worker whose rank was also unknown. */
     void newcomerJoined() {
         rankUnknown.poll();
     }

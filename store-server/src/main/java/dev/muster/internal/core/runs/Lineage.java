@@ -43,7 +43,10 @@ public final class Lineage {
         }
     }
 
-    /** Answers yes only once, as a restarted container may have the same address and pid. */
+    /**
+     * Returns whether the process was remembered as replaced, and forgets it. It must match only once, because a
+     * restarted container may have the same address and pid.
+     */
     public boolean forgetReplaced(ProcessId process) {
         return !replaced.isEmpty() && replaced.remove(process);
     }

@@ -11,7 +11,7 @@ public sealed interface Mistake {
 
     /** An agent closed a c10d rendezvous before its workers had finished, while so many others were in it. */
     record ClosedRendezvous(String id, Worker closer, int others, long atMillis) implements Mistake {
-        /** More than is ever shown. No budget counts mistakes. */
+        /** Mistakes are not charged to the budget, so ids are cut to this length, which is more than is ever shown. */
         private static final int LONGEST_ID = 300;
 
         public ClosedRendezvous {

@@ -24,7 +24,7 @@ public final class Mistakes {
         latest.add(mistake);
     }
 
-    /** The rendezvous id is in use afresh. */
+    /** Forgets that a rendezvous was closed, because a new launch has begun with the same id. */
     public void forgetClosing(String id) {
         latest.removeIf(mistake ->
                 mistake instanceof ClosedRendezvous closed && closed.id().equals(ClosedRendezvous.shortened(id)));

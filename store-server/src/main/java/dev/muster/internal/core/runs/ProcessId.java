@@ -5,13 +5,17 @@ import dev.muster.internal.core.state.StateWriter;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 
-/** A hint, never proof: containers share pids. Without a pid it stands for every such client of one address. */
+/**
+ * Identifies a process by address and pid. This is only a hint, because containers can share both. Without a pid it
+ * stands for all clients at that address that sent none.
+ */
 public record ProcessId(String address, @Nullable Integer pid) {
     public boolean isKnown() {
         return pid != null;
     }
 
-    // A record's own two go through method handles, which are slow until compiled, and each join calls them often.
+    // A record's generated equals and hashCode use method handles, which are slow until the JIT compiles them, and
+    // every join calls both often.
     @Override
     public boolean equals(@Nullable Object other) {
         return other instanceof ProcessId that && Objects.equals(pid, that.pid) && address.equals(that.address);

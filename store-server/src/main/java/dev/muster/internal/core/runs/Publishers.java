@@ -50,7 +50,10 @@ public final class Publishers {
         this.budget = budget;
     }
 
-    /** A group under a prefix of its own may have other ranks, and be formed many times. */
+    /**
+     * Whether the key is an address or id worth checking. Groups under a foreign prefix are skipped, because they may
+     * have different ranks and be formed many times.
+     */
     public static boolean areConcernedWith(KeyUse use) {
         Kind kind = use.shape().kind();
         return (kind == Kind.GLOO_ADDRESS || kind == Kind.GROUP_ID)
@@ -80,7 +83,8 @@ public final class Publishers {
 
     private @Nullable Mistake sharedSubgroup(Publication published) {
         String subgroup = published.use.shape().subgroup();
-        // A hashed name may be used again, and so may one that a split takes from its parent. A counted one never is.
+        // Only a subgroup named by a counter is checked. Hashed names, and names that a split derives from its parent,
+        // can rightly be used again.
         if (subgroup == null || !KeyShape.isCountedName(subgroup)) {
             return null;
         }

@@ -171,7 +171,7 @@ public final class Recorder {
             run.countFormed(-1);
             run.lostAPlace(sessions.newestId());
         }
-        // Its process may have exchanged here as another member, and is then remembered.
+        // Forget the member's process, unless it may have exchanged in this run as another member.
         Exchanges seen = run.exchanges();
         if (!member.isPresent()
                 && (!seen.hasMet()
@@ -179,7 +179,7 @@ public final class Recorder {
             seen.forget(member.process());
         }
         for (String key : member.ownKeys()) {
-            // A key of no known kind may be a program's own.
+            // A BACKEND key is kept, because the program itself may have written it.
             if (classifier.shapeOf(key, leaving).kind() != Kind.BACKEND) {
                 forgetWriter(run, key);
                 run.keys().delete(key);

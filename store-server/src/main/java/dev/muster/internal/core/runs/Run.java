@@ -169,7 +169,10 @@ public final class Run {
         emptySeats.add(departure);
     }
 
-    /** The latecomers have had a group life of their own here, which is ending: they will not move on. */
+    /**
+     * Stops treating the latecomers as early ranks of the next run. They have run as a group in this one, and that
+     * group is now ending.
+     */
     public void settleLatecomers() {
         members.values().forEach(Member::settle);
     }

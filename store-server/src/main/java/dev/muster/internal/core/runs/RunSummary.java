@@ -20,7 +20,9 @@ public record RunSummary(
         @Nullable Long goneAtMillis,
         int peakMembers,
         int fenced) {
-    /** More than is ever shown. No budget counts the history, so it must not keep long prefixes. */
+    /**
+     * The history is not charged to the budget, so prefixes are cut to this length, which is more than is ever shown.
+     */
     public static final int LONGEST_PREFIX = 300;
 
     public RunSummary {

@@ -143,7 +143,7 @@ public final class Runs {
         if (run.number() > 0) {
             report(new RunEvent.Closed(run.number(), run.prefix(), ending));
         }
-        // A wait that was held as a likely re-init has its proof now.
+        // Closing the run confirms a suspected re-init, so waits that were held for that reason can now move on.
         run.members().forEach(this::placeAgain);
         review(run);
     }

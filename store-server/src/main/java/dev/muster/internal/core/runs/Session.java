@@ -31,7 +31,9 @@ public final class Session implements KeyClassifier.Speaker {
         USED_RUN_KEY,
         USED_FORMATION_KEY,
         POLLED_FAILURE_SIGNAL,
-        /** Its wait looked like a re-init, but none came. */
+        /**
+         * Its wait was held as a likely re-init, but the run stayed open. So it is another process with the same pid.
+         */
         SHARES_ITS_PID,
         CLOSED;
 
@@ -140,7 +142,9 @@ public final class Session implements KeyClassifier.Speaker {
         return declaredDevice;
     }
 
-    /** Its agent has said whose it is. That is written with the declaration, not here. */
+    /**
+     * Records the worker that the agent declared. A snapshot saves this with the declaration, not with the session.
+     */
     public void declare(Worker worker, String device) {
         declared = worker;
         declaredDevice = device;

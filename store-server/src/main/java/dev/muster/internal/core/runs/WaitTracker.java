@@ -10,7 +10,10 @@ public final class WaitTracker {
     /** PyTorch polls every 10 ms and renews a wait at once. Anything slower has moved on. */
     private static final long LONGEST_GAP_MILLIS = 1000;
 
-    /** A poll this long after the last arrival was not answered with success, or it would have been the last. */
+    /**
+     * A client that still polls this long after the run's last progress is stuck, because it would have stopped
+     * polling if that progress had satisfied it.
+     */
     private static final long POLL_SLACK_MILLIS = 200;
 
     private @Nullable String key;
@@ -61,7 +64,10 @@ public final class WaitTracker {
         return key != null && (parked || nowMillis - lastAskedMillis <= LONGEST_GAP_MILLIS);
     }
 
-    /** How long after {@code fromMillis} it was still stuck. A poller's last answer may have been the one it wanted. */
+    /**
+     * How long the connection is known to have been stuck since {@code fromMillis}, or -1 if it is not waiting. A
+     * poller counts only up to its last poll, because that poll may have succeeded.
+     */
     public long stuckForMillis(long fromMillis, long nowMillis) {
         return isActive(nowMillis) ? (parked ? nowMillis : lastAskedMillis) - Math.max(sinceMillis, fromMillis) : -1;
     }

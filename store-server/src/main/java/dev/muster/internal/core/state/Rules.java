@@ -8,7 +8,7 @@ public final class Rules {
     /** Each member matched a rank's error against a list of phrases. */
     public static final int FIRST = 1;
 
-    /** The leader logs its verdict on an error. Agents may declare the ports that they hold, and plain clients. */
+    /** The leader logs whether an error came from a lost peer. Agents may declare held ports and plain clients. */
     public static final int SECOND = 2;
 
     public static final int NEWEST = SECOND;

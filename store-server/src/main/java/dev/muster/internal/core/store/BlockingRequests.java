@@ -93,7 +93,7 @@ final class BlockingRequests {
         }
         List<String> keys = request.keys().keys();
         boolean isWait = request.kind() == ParkedRequest.Kind.WAIT || request.kind() == ParkedRequest.Kind.HELD_WAIT;
-        // Only looking, as a second arrival at an init barrier would pass for a re-init.
+        // Locate a barrier's key as a poll, because a second arrival at an init barrier would look like a re-init.
         List<KeyUse> uses = router.uses(session, keys, isWait ? Action.WAIT : Action.POLL);
         boolean sameSpaces =
                 router.locate(keys, uses).spaces().equals(request.keys().spaces());
@@ -149,7 +149,7 @@ final class BlockingRequests {
 
     private Reply satisfied(List<KeyUse> uses) {
         KeyUse first = uses.get(0);
-        // A master's every look at the count begins with a WAIT that succeeds.
+        // Rank 0 polls the worker count with a WAIT that succeeds and then a GET, so that WAIT does not end its wait.
         if (first.shape().kind() != Kind.WORKER_COUNT && first.shape().kind() != Kind.FAILURE_SIGNAL) {
             first.session().waiting().clear();
         }

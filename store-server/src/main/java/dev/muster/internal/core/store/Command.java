@@ -29,7 +29,11 @@ public sealed interface Command {
     /** A connection has come through an agent, on the port of one of its declarations. Its id rises as any other's. */
     record Attach(long atMillis, long connection, Agent agent, int declaration) implements Command {}
 
-    /** @param isFollowOn the leader's verdict on the statement's error: whether it comes from the loss of a peer */
+    /**
+     * An agent has made a statement about one of its declarations.
+     *
+     * @param isFollowOn whether the leader judged the statement's error to come from the loss of a peer
+     */
     record Hear(long atMillis, Agent agent, Statement statement, boolean isFollowOn, long bytesInOtherStores)
             implements Command {}
 

@@ -28,7 +28,7 @@ final class ConnectionViews {
     private final ParkedRequests parked;
     private final KeyClassifier classifier;
     private final Timers timers;
-    /** It takes a look at a whole run, so it is asked once for each. */
+    /** Cached for each run, because working it out looks at all of a run's members. */
     private final Map<Run, Boolean> graceIsOver = new HashMap<>();
 
     ConnectionViews(Sessions sessions, Runs runs, ParkedRequests parked, KeyClassifier classifier, Timers timers) {

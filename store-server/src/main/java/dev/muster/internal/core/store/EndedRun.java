@@ -27,7 +27,7 @@ public record EndedRun(
                 : roster.outcome().label();
     }
 
-    /** For keeping: a large run's seats take much room, and its history does not show them. */
+    /** Returns a copy for the history, which does not show seats. A large run's seats take a lot of memory. */
     public EndedRun withoutSeats() {
         return new EndedRun(store, run, roster == null ? null : roster.withoutEntries(), cutShort);
     }

@@ -38,7 +38,10 @@ final class KeyRouter {
         return new KeyUse(session, key, classifier.shapeOf(key, session), action);
     }
 
-    /** One use for each key, or only the first's if they are all of one plain kind, to which no rule applies key by key. */
+    /**
+     * Returns one use for each key. If all keys are of one kind that belongs to no run or launch, only the first key's
+     * use is returned, because no rule looks at such keys one by one.
+     */
     List<KeyUse> uses(Session session, List<String> keys, Action action) {
         KeyUse first = use(session, keys.get(0), action);
         if (keys.size() == 1 || arePlain(session, keys, first.shape())) {
@@ -80,7 +83,7 @@ final class KeyRouter {
             return new LocatedKeys(keys, List.of(locate(uses.get(0))));
         }
         List<Keyspace> spaces = locateEach(uses);
-        // A later key may have moved the connection on, and the earlier ones with it.
+        // Locating a later key may have moved the connection to another run, so locate the earlier keys again.
         return new LocatedKeys(keys, spaces.size() == 1 ? spaces : locateEach(uses));
     }
 

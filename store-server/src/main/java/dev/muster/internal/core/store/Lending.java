@@ -17,7 +17,9 @@ import org.jspecify.annotations.Nullable;
  * gloo's addresses, which are written once, and the absence of a failure signal, which a watchdog will ask for again.
  */
 final class Lending {
-    /** A rank that reads one address goes on to the next. One that does not wastes this much at most. */
+    /**
+     * Addresses are lent ahead, because a rank that reads one usually reads the next. This bounds the waste if not.
+     */
     private static final int MOST_AHEAD_BYTES = 128 * 1024;
 
     private static final int MOST_AHEAD = 64;
@@ -42,7 +44,7 @@ final class Lending {
     @Nullable
     Loan after(Session session, Request answered, Loan.@Nullable Span held) {
         String key = keyOf(answered);
-        // An agent knows a request by its bytes, and older releases have others.
+        // An agent matches requests by their bytes, and releases before 2.2 encode them differently.
         if (key == null || key.length() > LONGEST_KEY || session.isBefore22()) {
             return null;
         }
@@ -62,7 +64,8 @@ final class Lending {
         String group = GlooAddress.groupOf(first.key());
         int from = first.shape().rank();
         if (held != null && held.covers(space.id(), group, from)) {
-            // A node's ranks keep in step, so they all miss the same address.
+            // The agent was already lent this address. A node's ranks run in step, so several ask before the loan
+            // arrives.
             return new Loan(space.id(), List.of(), held);
         }
         List<Loan.Copy> copies = new ArrayList<>();

@@ -47,7 +47,7 @@ import org.jspecify.annotations.Nullable;
 public final class Store {
     /** A connection's socket, decoder and session. */
     public static final int CONNECTION_BYTES = 2560;
-    /** It stays as it is. A part that writes more than it did does so under new {@link Rules}, which its reader is told. */
+    /** Do not raise this. To write more state, add a version to {@link Rules}, which every reader is told. */
     private static final int FORMAT_VERSION = 5;
 
     private final Timers timers = new Timers();
@@ -218,7 +218,7 @@ public final class Store {
         return beginView(timers);
     }
 
-    /** For an owner that may not apply a tick just to look. */
+    /** Begins a view as of the given time without moving the store's own clock, which only a command may do. */
     public PartialView beginViewAt(long nowMillis) {
         Timers clock = new Timers();
         clock.advanceTowards(Math.max(nowMillis, timers.nowMillis()));
@@ -324,8 +324,8 @@ public final class Store {
         } else if (request instanceof Request.Ping ping) {
             identify(session, ping.nonce());
         } else {
-            // A client that times out says nothing up to 2.0, nor in 2.5 if the server's address has no name.
-            // A late wake-up would shift all its later replies.
+            // A new request cancels the parked one. A client that times out sends no cancel up to 2.0, nor in 2.5 if
+            // the server's address has no name. A late reply would be taken for the answer to its next request.
             blocking.abandon(session);
         }
         budget.alsoCount(0, command.bytesInOtherStores());

@@ -55,7 +55,10 @@ public final class StoreRunner {
         owner.holds(store.usedBytes());
     }
 
-    /** An {@link Error} is the caller's to judge, as another member of a cluster may not meet it. */
+    /**
+     * Applies the command. An {@link Error}, such as running out of memory, is left to the caller, because other
+     * members of a cluster may apply the same command without it.
+     */
     public void apply(Command command) {
         List<Effect> effects;
         try {

@@ -53,7 +53,10 @@ public final class Timers {
         return heldSinceMillis == NEVER ? nextDeadlineMillis : NEVER;
     }
 
-    /** When timers were last released, or zero. What happened before then must not be timed from its own beginning. */
+    /**
+     * When timers were last released, or zero. Time a wait that began earlier from this moment, so that the hold does
+     * not count against it.
+     */
     public long releasedAtMillis() {
         return releasedAtMillis;
     }

@@ -150,8 +150,8 @@ record GroupKeys(String key, int start, int attempt, KeyShape.Root root) {
             } else if (isRest(key, last, "SEQ_NUM_STORE_KEY")) {
                 return speaker.declaredDevice() == null ? KeyShape.APPLICATION : shape(Kind.BACKEND, start, null, -1);
             }
-            // An NCCL id, or a program's own key. The default store's lifetime is right for both, unless it is
-            // declared: then that store outlives a restart.
+            // This is an NCCL id, or a program's own key. The default store's lifetime suits both, except under
+            // `muster run`, where that store outlives a restart, so the key goes with the run.
             return number(key, last, key.length()) >= 0 || isPair(key, last)
                     ? shape(speaker.declaredDevice() == null ? Kind.DEFAULT_STORE : Kind.BACKEND, start, null, -1)
                     : null;
@@ -164,9 +164,10 @@ record GroupKeys(String key, int start, int attempt, KeyShape.Root root) {
         }
         boolean address = isDigit(key.charAt(last));
         String host = speaker.lastGlooHostKey();
-        // Three numbers are too plain a name to trust, unless gloo has just set rank_N beside them.
+        // A program's own key could also be three numbers, so trust it only if gloo has just set rank_N beside it.
         boolean followsHost = host != null && key.regionMatches(0, host, 0, last) && host.startsWith("rank_", last);
-        // 1.8 sets no rank_N. For a declared rank a mistake cannot part a run, so the exact place will do.
+        // PyTorch 1.8 sets no rank_N. For a declared rank a wrong guess cannot split a run, so it is enough that the
+        // key is exactly where 1.8 puts an address.
         boolean isWhere18PutsIt = speaker.declaredDevice() != null && group == 1 && number(key, middle, last - 1) == 0;
         if (address && !followsHost && !isWhere18PutsIt) {
             return null;

@@ -30,7 +30,10 @@ public final class KeyClassifier {
         @Nullable
         String lastGlooHostKey();
 
-        /** What its PyTorch calls a plug-in's device. Null unless it was declared, and so is sure to be in the right run. */
+        /**
+         * The name that the connection's PyTorch gives a plug-in's device. It is null unless the connection was
+         * declared, so a value also means that its run is known and not inferred.
+         */
         default @Nullable String declaredDevice() {
             return null;
         }

@@ -132,8 +132,8 @@ public record KeyShape(Kind kind, String prefix, @Nullable String subgroup, int 
     }
 
     /**
-     * How a group begins, if this is its first key, as one bit. All ranks of a group begin alike: with gloo's addresses
-     * or without, and under one root.
+     * Returns one bit that says how a group begins, if this is its first key. There is a bit for each {@link Root},
+     * with and without gloo's addresses. All ranks of one group get the same bit.
      */
     public int opening() {
         return 1 << ((isGloo() && isWorld() ? 1 : 0) + root.firstBit);

@@ -13,7 +13,7 @@ public enum RendezvousState {
     CLOSED,
     UNKNOWN;
 
-    /** The three fields come before the nodes, whose names could be anything. */
+    /** Only this much of the value is searched. The three fields come first, and a node's name could imitate them. */
     private static final int HEAD_CHARS = 512;
 
     private static final char TRUE = 0x88;
@@ -37,7 +37,7 @@ public enum RendezvousState {
         if (closed != FALSE) {
             return closed == TRUE ? CLOSED : UNKNOWN;
         }
-        // The deadline is that of the last call, which begins once there are enough nodes.
+        // torchrun sets the deadline for its "last call" only once it has enough nodes.
         return opcodeOf("complete", pickle) == FALSE && opcodeOf("deadline", pickle) == NONE ? SHORT_OF_NODES : QUORATE;
     }
 

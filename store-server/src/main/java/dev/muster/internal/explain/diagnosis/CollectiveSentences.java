@@ -72,7 +72,7 @@ final class CollectiveSentences {
                 + stacks;
     }
 
-    /** Whether there is more against it than that it is not in the call. */
+    /** Whether a rank that is not in the call has also left, fallen behind or stopped responding. */
     boolean isLate(CollectiveWaits.Holdout holdout) {
         Position position = holdout.position();
         return hasLeft(holdout) || holdout.behind() > 0 || (position != null && position.isUnresponsive());
@@ -131,7 +131,7 @@ final class CollectiveSentences {
                 + whereabouts(alike.get(0), alike.size(), true) + ".";
     }
 
-    /** Without the time, it is the same for ranks that share a sentence. */
+    /** Says where the rank is. Without the time, the text serves as a key that groups ranks into one sentence. */
     private String whereabouts(CollectiveWaits.Holdout holdout, int ranks, boolean withTime) {
         Position position = holdout.position();
         Roster.Entry seat = seats.get(holdout.rank());

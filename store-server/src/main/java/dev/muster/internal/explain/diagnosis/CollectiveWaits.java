@@ -142,7 +142,8 @@ final class CollectiveWaits {
         Set<Integer> peers = cluster.peers();
         Set<String> ahead = cluster.ranks.stream().flatMap(this::groupsAhead).collect(Collectors.toSet());
         boolean isCollective = call != null && !call.isPointToPoint() && !call.isBareWait();
-        // A send or a receive may have raised the count, and no other rank need follow that.
+        // Sends and receives may have raised this rank's count, so a peer's lower count does not show that it is
+        // behind.
         boolean mayBePointToPoint = cluster.isPointToPoint()
                 || (call != null && !cluster.ranks.get(0).counts().exact());
         Map<Integer, Long> behind =
@@ -171,7 +172,10 @@ final class CollectiveWaits {
                 : counts.getOrDefault(group, Map.of()).keySet();
     }
 
-    /** Sends and receives can put a rank that waits behind the one that it waits for. */
+    /**
+     * Whether the rank counts as waiting even though it is not ahead. When counts include sends and receives, a
+     * waiting rank can have a lower count than the rank that it waits for.
+     */
     private static boolean waitsWhateverItsCounts(Position position) {
         return position.state() == Position.State.IN_BACKWARD
                 && !position.counts().exact();
@@ -226,7 +230,10 @@ final class CollectiveWaits {
                 .toList();
     }
 
-    /** A subgroup is preferred, as its ranks are ahead in the default group only if that counts their sends. */
+    /**
+     * Guesses the group that the rank waits in. If counts are not exact a subgroup is preferred, because sends and
+     * receives can make a rank look ahead in the default group.
+     */
     private String groupAwaitedBy(Position position) {
         Comparator<String> order = Comparator.naturalOrder();
         return groupsAhead(position)

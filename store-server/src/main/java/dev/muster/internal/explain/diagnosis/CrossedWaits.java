@@ -94,7 +94,10 @@ final class CrossedWaits {
         return capitalised(named) + (more > 0 ? "; the rest wait for " + Phrases.count(more, "other key") : "") + ".";
     }
 
-    /** Those of the waits that may be for one group under several names: each has a rank that another lacks. */
+    /**
+     * Returns the waits that may be for one subgroup under different hashed names. The sign is two waits that lack
+     * different ranks, as each may hold the ranks that the other lacks.
+     */
     static List<WaitGroup> halvesAmong(List<WaitGroup> stalled) {
         List<WaitGroup> hashed = stalled.stream()
                 .filter(waits -> waits.kind() == WaitKind.GLOO_ADDRESS && isHashed(waits))

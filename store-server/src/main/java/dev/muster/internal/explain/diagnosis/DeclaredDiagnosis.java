@@ -49,7 +49,10 @@ final class DeclaredDiagnosis {
         return MistakeDiagnosis.addTo(diagnosis.findings, store, view);
     }
 
-    /** An ended run is, for a while, unless the job has since formed its group again. */
+    /**
+     * Whether the run is worth reporting on. A live run always is. An ended run is for a few minutes, unless a newer
+     * run at its address has filled.
+     */
     static boolean isOfInterest(Run run, List<Run> atItsAddress, StoreView view) {
         Long goneAt = run.goneAtMillis();
         return goneAt == null
@@ -113,7 +116,7 @@ final class DeclaredDiagnosis {
         }
     }
 
-    /** The rank that failed first was not seen to, and those that noticed are healthy. */
+    /** Reports that a rank which Muster does not watch has failed. The ranks that saw the error are healthy. */
     private void lostAnUnwatchedPeer(Run run, Incident first, String ago) {
         Roster roster = rosterOf(run);
         List<Worker> seen = roster.entries().stream().map(Roster.Entry::worker).toList();

@@ -195,7 +195,10 @@ public final class Diagnosis {
         add(Kind.LOST_WORKER, run, "seat", message, advice, lost, first.atMillis());
     }
 
-    /** Rank 0 then waits inside NCCL, unseen. A job of one rank looks the same, so the size must be known. */
+    /**
+     * Reports an NCCL id that nobody has read. Rank 0 then waits inside NCCL, where the store cannot see it. A job of
+     * one rank looks the same, so this needs a known world size.
+     */
     private void unreadId(Run run) {
         Long since = run.idUnreadSinceMillis();
         Integer size = view.worldSize();
@@ -272,7 +275,10 @@ public final class Diagnosis {
                 + ", and `dmesg` there for an out-of-memory kill.";
     }
 
-    /** Rank 0 often outlasts all its peers by minutes to save the model. Of two ranks, that looks like a crash. */
+    /**
+     * Whether rank 0 has probably stayed on only to save the model, which can take minutes. With just two ranks that
+     * cannot be told from a crash of rank 1, so they are still reported.
+     */
     private static boolean isRankZeroFinishing(Run run, List<Connection> stayed) {
         Connection only = stayed.get(0);
         return stayed.size() == 1

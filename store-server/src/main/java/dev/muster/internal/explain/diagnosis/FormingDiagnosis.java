@@ -95,7 +95,10 @@ final class FormingDiagnosis {
         return split ? both : List.of();
     }
 
-    /** A run that has not formed is closed by the very arrival of another host. */
+    /**
+     * Whether the run was open at that time. A new host's arrival closes an unformed run in the same millisecond, so
+     * that case counts as open.
+     */
     private static boolean wasOpenAt(Run run, long millis) {
         Ending ending = run.ending();
         return ending == null

@@ -155,7 +155,10 @@ final class MistakeDiagnosis {
         }
     }
 
-    /** It does while its run lives, and for a while afterwards unless another has begun since. */
+    /**
+     * Whether a mistake in this run is still worth reporting: while the run lives, and for a few minutes afterwards
+     * unless another run has begun.
+     */
     private boolean stillMatters(long number) {
         Run run = run(number);
         Long goneAt = run == null ? null : run.goneAtMillis();

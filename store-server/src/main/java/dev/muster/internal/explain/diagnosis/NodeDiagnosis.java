@@ -157,7 +157,8 @@ final class NodeDiagnosis {
         Map<Integer, List<Worker>> byRank = new TreeMap<>();
         ranks.forEach((agent, rank) ->
                 byRank.computeIfAbsent(rank, unused -> new ArrayList<>()).add(agent));
-        // One that does not wait may have vanished with its host, and rightly have been replaced.
+        // An agent that is not waiting may have died with its host and been rightly replaced. So until the launch is
+        // overdue, a clash is reported only if every claimant is waiting.
         byRank.values()
                 .removeIf(claimants ->
                         claimants.size() < 2 || !(overdue || starting.keySet().containsAll(claimants)));
@@ -224,7 +225,10 @@ final class NodeDiagnosis {
         return finding(Kind.STALLED_WAIT, message, advice, List.copyOf(starting.keySet()), sinceMillis());
     }
 
-    /** The last to come would have let them all go, had it counted as node rank 0 did. */
+    /**
+     * Whether every node waits at the exit barrier. The last to arrive should have opened it, so the nodes must
+     * disagree on how many they are.
+     */
     private boolean haveAllFinished() {
         return !launch.elastic()
                 && launch.nodes().counted() > 0

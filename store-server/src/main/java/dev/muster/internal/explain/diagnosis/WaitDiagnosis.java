@@ -92,7 +92,10 @@ final class WaitDiagnosis {
         return findings;
     }
 
-    /** The other nodes may rightly take long, as when rank 0 saves the model. Had one failed, it would have said so. */
+    /**
+     * Whether this is a launcher that waits at torchrun's exit barrier under {@code muster run}. That is no stall:
+     * other nodes may rightly take long, as when rank 0 saves the model, and a failure would have been reported.
+     */
     private boolean hasFinishedFirst(Connection connection) {
         Wait wait = connection.waiting();
         return view.declared() && wait != null && LauncherKeys.isExitBarrier(wait.key());

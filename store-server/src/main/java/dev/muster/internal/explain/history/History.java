@@ -6,7 +6,10 @@ import java.util.TreeMap;
 import java.util.function.LongFunction;
 import org.jspecify.annotations.Nullable;
 
-/** The latest ended runs. Those with trouble have room of their own, so that a re-init loop cannot push them out. Thread-safe. */
+/**
+ * The latest ended runs. Runs that had trouble are kept under a separate limit, so that the many healthy runs of a
+ * re-init loop cannot push them out. Thread-safe.
+ */
 public final class History implements HistorySink {
     public static final int MOST_RUNS = 10_000;
     private static final long MOST_CHARS = 8 << 20;

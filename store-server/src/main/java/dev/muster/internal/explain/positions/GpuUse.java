@@ -20,7 +20,10 @@ public final class GpuUse {
     private final Map<RankId, Contexts> byRank = new HashMap<>();
     private final Map<InRun, Integer> owners = new HashMap<>();
 
-    /** A rank owns its only GPU, or else the one that its local rank names. Of two claims, the plainer wins. */
+    /**
+     * A rank owns its only GPU, or else the one that its local rank names. If two ranks claim a GPU, one that uses no
+     * other GPU wins, then one whose local rank matches, then the lower rank.
+     */
     public GpuUse(Collection<Contexts> all) {
         List<Contexts> byClaim = all.stream()
                 .sorted(Comparator.comparing((Contexts one) -> one.gpus().size() > 1)

@@ -22,7 +22,10 @@ import java.util.Objects;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** Places connections by what the wire shows. It asks the rules in turn, and where none decides it parts nobody. */
+/**
+ * Places connections in runs by their traffic. It asks each rule in turn, and if none calls for a move, the connection
+ * stays in the same run as its peers.
+ */
 public final class InferredPlacement implements Placement {
     /** The wire never says that a group is whole, so it counts as formed once it has been quiet for this long. */
     private static final long SETTLED_AFTER_MILLIS = 1000;
@@ -47,7 +50,8 @@ public final class InferredPlacement implements Placement {
     public void counted(Session session) {
         Member member = session.member(DEFAULT_PREFIX);
         if (member != null && member.founder() != session.id() && !session.hasUsedGroupKeys()) {
-            // It was taken for an idle clone, in the moment between its greeting and this.
+            // The connection was mistaken for an idle clone between its greeting and this count. Clones do not count
+            // themselves, so it gets a seat of its own.
             seating.leave(member, session);
         } else if (member != null || session.has(Trait.STEPPED_ASIDE)) {
             return;
@@ -191,7 +195,8 @@ public final class InferredPlacement implements Placement {
                 && !run.isGathered()
                 && runs.worldSize(run) != null
                 && !runs.leaderOf(member).has(Trait.COUNTED)) {
-            // It passes for a clone, but may be a rank that shares a pid. It must not wait for itself.
+            // This connection looks like a clone, but may be another rank with the same pid. Count it towards the
+            // world size, or it could be held waiting for its own arrival.
             runs.countArrivalWithoutSeat();
             seating.releaseIfGathered(run);
         }

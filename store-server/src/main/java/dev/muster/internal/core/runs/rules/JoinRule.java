@@ -36,8 +36,8 @@ final class JoinRule {
         if (leader != null) {
             return new Follow(leader);
         }
-        // A rendezvous always counts its ranks. On a store that the program made, an uncounted client may be a rank
-        // too.
+        // env:// and tcp:// make every rank add itself to init/. On a store that the program built itself, a client
+        // that has not done so may still be a rank.
         boolean mayBeRank = counted || !shape.viaRendezvous();
         boolean joins = use.isWrite()
                 ? shape.kind() != KeyShape.Kind.BACKEND || mayBeRank || !anyRun
@@ -74,7 +74,10 @@ final class JoinRule {
         return founder != null && founder.isBystander();
     }
 
-    /** The run that a visitor sees. One that waits for an id may be a rank after all, and must not get a closed run's. */
+    /**
+     * Returns the run whose keys a visitor sees, or null. Ids and failure signals are not read from a closed run,
+     * because the visitor may turn out to be a rank of the next one.
+     */
     static @Nullable Run visited(KeyUse use, @Nullable Run newest) {
         boolean needsOpenRun = use.shape().kind() == KeyShape.Kind.FAILURE_SIGNAL
                 || use.shape().isId();

@@ -13,7 +13,7 @@ import dev.muster.internal.core.torch.KeyShape;
 final class LatecomerRule {
     private LatecomerRule() {}
 
-    /** Takes the {@link KeyShape#opening} with which the next run began. */
+    /** Whether the member moves on to the next run, which began with this {@link KeyShape#opening}. */
     static boolean goesAlong(Member member, Run run, int opening) {
         if (!member.hasFormed()) {
             return member.isLatecomer() || neverBegan(run);
@@ -21,7 +21,7 @@ final class LatecomerRule {
         if (run.isReplacement(member)
                 && !member.hasExchanged()
                 && !run.exchanges().hasMet()) {
-            // It passed for a restarted rank, but the others have begun again too.
+            // The member looked like the replacement of one rank, but the other ranks have restarted too.
             return run.exchanges().hasOpening(opening);
         }
         boolean beganAlike =
@@ -32,7 +32,8 @@ final class LatecomerRule {
     /** Whether what it has done in the run may have been the start of the next one. */
     static boolean isAhead(Member member, Run run) {
         Exchanges seen = run.exchanges();
-        // Late ranks may well form a subgroup among themselves. That says little unless the whole group has met.
+        // Late ranks of this run may form a subgroup among themselves. So an exchange between latecomers suggests a
+        // new run only if the whole group has already met, or the process has formed here before.
         return member.isLatecomer()
                 && (!member.hasExchanged()
                         || seen.hasWorldMet()

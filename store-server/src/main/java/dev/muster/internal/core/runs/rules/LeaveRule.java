@@ -55,7 +55,9 @@ final class LeaveRule {
         return false;
     }
 
-    /** Second stores and monitors come and go without being missed. */
+    /**
+     * Whether the member leaves a seat that a replacement should fill. Monitors and a process's extra stores do not.
+     */
     static boolean leavesSeatEmpty(Session last, Member member, Run run, Sessions sessions) {
         if (!run.isOpen() || member.hasFormed()) {
             return run.isOpen();

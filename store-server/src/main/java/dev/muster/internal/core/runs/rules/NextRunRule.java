@@ -29,7 +29,7 @@ final class NextRunRule {
                 && next.isOpen()
                 && use.shape().isGloo()
                 && !next.keys().isPresent(use.key())) {
-            // That run lacks this very rank, whoever else is in it.
+            // The next run still lacks this rank's gloo address, so the rank belongs there whoever else has joined.
             return new Enter(next);
         } else if (stale) {
             return new Fence();
@@ -40,7 +40,10 @@ final class NextRunRule {
         return next == null ? new OpenAnother() : new Enter(next);
     }
 
-    /** Also one that was closed before anybody used it, which its peers would not enter. */
+    /**
+     * Whether a re-initialising rank must skip the run: other processes have met in it, or it closed before anybody
+     * used it, in which case the rank's peers skip it too.
+     */
     private static boolean isAnotherJobs(Run run, Run own) {
         return run.series() != own.series() && (run.exchanges().hasMet() || (run.number() == 0 && !run.isOpen()));
     }

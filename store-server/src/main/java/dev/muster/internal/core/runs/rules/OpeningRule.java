@@ -20,7 +20,8 @@ final class OpeningRule {
         if (!member.hasFormed() && shape.attempt() >= 0 && seen.attempt() >= 0 && shape.attempt() != seen.attempt()) {
             return Reason.SUPERSEDED;
         }
-        // Until a run has met, sharing it with another group harms neither, unless their members are counted together.
+        // Two groups can safely share a run until members have exchanged, unless the world size is known: then both
+        // groups' members would count towards it.
         if (seen.hasOpening(shape.opening())
                 || !(seen.hasMet() || (sizeIsKnown && run.number() > 0 && !member.hasFormed()))) {
             return null;
@@ -30,13 +31,19 @@ final class OpeningRule {
         return beginsAgain(use, member, seen) ? Reason.REINITIALISED : null;
     }
 
-    /** A rank's first formation key may come through a clone, so its own connection is not new to the run. */
+    /**
+     * Whether the connection is a new worker. It is not if its process has already formed here through a clone, and
+     * this connection was open by then.
+     */
     static boolean isNewWorker(Session session, Run run) {
         return !run.exchanges().hasFormed(session.process())
                 || run.exchanges().isReturning(session.id(), session.process());
     }
 
-    /** A member may add backends and subgroups as it goes, so few of its steps tell. */
+    /**
+     * Whether a member that has formed is initialising again. Few steps prove that, because a member may also add
+     * backends and subgroups to its present group.
+     */
     private static boolean beginsAgain(KeyUse use, Member member, Exchanges seen) {
         KeyShape shape = use.shape();
         Session session = use.session();

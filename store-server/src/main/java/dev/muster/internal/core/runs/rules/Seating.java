@@ -124,7 +124,7 @@ final class Seating {
                 run.settleLatecomers();
             }
             runs.close(run, Reason.MEMBER_LEFT, worker);
-            // A loss after another job has taken the port may be only this job's end.
+            // Once a newer run has met, a member that leaves may just be finishing normally, so the run is not broken.
             if (runs.lineage(run).successorOf(run) == null) {
                 run.markBroken();
             }

@@ -25,7 +25,7 @@ public final class StaleRule {
             // Adding to init/ does not make a worker: any client that is given a world size does.
             return run.isBroken() && (member.hasFormed() || run.exchanges().hasFormed(member.process()));
         }
-        // Its peers have re-initialised. It is only late, until another process takes its place.
+        // The member's peers have re-initialised. It counts as late, not stale, until another process takes its place.
         Run newer = runs.find(successor.runId());
         if (newer == null || !member.hasFormed() || newer.exchanges().hasFormed(member.process())) {
             return false;
@@ -47,7 +47,10 @@ public final class StaleRule {
         return newer == null || !newer.isOpen() || runs.looksWhole(newer);
     }
 
-    /** The run of other processes that has taken the port from this one, which lost nobody: it may be frozen, or healthy. */
+    /**
+     * Returns the newer run of other processes that took over the port while this run had lost nobody, or null. This
+     * run may then be either frozen or healthy.
+     */
     public static @Nullable Successor rivalOf(Run run, Runs runs) {
         Successor successor = runs.lineage(run).successorOf(run);
         return successor != null && successor.series() != run.series() && !run.isBroken() ? successor : null;
@@ -57,7 +60,10 @@ public final class StaleRule {
         return sessions.newestMemberOf(process, run.prefix(), member -> member.runId() > run.id()) != null;
     }
 
-    /** Ranks may be renumbered in a re-init, so one that came from the same run takes nobody's place. */
+    /**
+     * Whether the rank's new holder was never in the old run. A re-init may renumber ranks, so a holder from the old
+     * run has not replaced anybody.
+     */
     private static boolean isStranger(Member holder, Run run, Sessions sessions) {
         Session founder = sessions.find(holder.founder());
         return holder.process().isKnown()

@@ -21,7 +21,8 @@ final class WorldSizeRule {
     }
 
     static boolean holds(KeyUse use, Member member, Run run, @Nullable Integer size) {
-        // Ranks that do not count themselves show only by their keys, and only the default group's involve them all.
+        // Hold a wait only if every rank is sure to be seen. Ranks that do not add to init/ are seen only through
+        // their keys, and only the default group's keys are used by every rank.
         boolean allWillShow = use.shape().isWorld()
                 || (use.shape().kind() != KeyShape.Kind.FAILURE_SIGNAL
                         && use.session().has(Session.Trait.COUNTED));
@@ -33,7 +34,10 @@ final class WorldSizeRule {
         return run.members().size() + arrivalsWithoutSeat >= size;
     }
 
-    /** Whether one that leaves before any exchange is still owed to a head count: this run's, or if it came on top, the next one's. */
+    /**
+     * Whether a member that leaves before any exchange must still count towards a world size: this run's if it is
+     * still gathering, or the next run's if the member came after this one was full.
+     */
     static boolean isYetToBeCounted(Member member, Run run, int size) {
         return !run.isGathered() || member.isLatecomer() || (!member.hasFormed() && run.formedMembers() >= size);
     }
