@@ -41,7 +41,9 @@ import org.jspecify.annotations.Nullable;
 
 /** Joins the command's hooks to their servers, on a loop of its own. Its methods block, and are for the main thread. */
 final class AgentLoop {
-    /** Ranks that notice the failure by themselves get to print their own error. */
+    /**
+     * The delay before {@code --on-failure stop} acts, so that ranks which notice the failure can print their error.
+     */
     private static final long STOP_AFTER_SECONDS = 2;
 
     private static final long LEAVE_MILLIS = 1000;
@@ -144,7 +146,10 @@ final class AgentLoop {
                 .join();
     }
 
-    /** Unless a rank or launcher lives, takes no more: one that comes later uses PyTorch's own store. */
+    /**
+     * Closes the hook's socket unless a rank or launcher is alive, and returns whether it did. A process that starts
+     * later uses PyTorch's own store.
+     */
     boolean closeIfIdle() {
         afterPendingInput(() -> {});
         return CompletableFuture.supplyAsync(
@@ -159,7 +164,10 @@ final class AgentLoop {
                 .join();
     }
 
-    /** Ranks that died before the command are judged first, as they were not stopped. */
+    /**
+     * Notes that the command has ended. Pending reports are handled first, so that a rank which died earlier counts as
+     * failed and not as stopped.
+     */
     void commandEnded() {
         hearLastReports();
         afterPendingInput(() -> Objects.requireNonNull(hooks).commandEnded());

@@ -118,7 +118,7 @@ public final class NodeAgent {
                 + "). Name another with -Djava.io.tmpdir in MUSTER_JAVA_OPTS.");
     }
 
-    /** A job may run for longer than a cleaner of temporary files waits. */
+    /** Unpacks the hook again, because a cleaner of temporary files may have removed it during a long job. */
     private void restoreHook(Path folder) {
         try {
             HookFiles.restore(folder);
@@ -127,7 +127,7 @@ public final class NodeAgent {
         }
     }
 
-    /** Found out now, and not after a week's training. */
+    /** Checks {@code --report} before the command starts, so that a bad path is not found after a week's training. */
     private void requireWritableReport() throws AgentException {
         Path file = settings.report();
         if (file == null) {

@@ -1,4 +1,4 @@
-/** The agent's settings, console and small tools, which all its rooms use. */
+/** The agent's settings, console and small tools, which all its packages use. */
 @NullMarked
 package dev.muster.internal.node.common;
 

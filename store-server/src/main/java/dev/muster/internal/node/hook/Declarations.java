@@ -22,7 +22,7 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.Objects;
 
-/** Sets a process that is about to build a store on its way to one. */
+/** Handles a process's request for a store, by starting a {@link HostBinding} or a {@link HostSearch} for it. */
 public final class Declarations {
     /** A group that is only watched does not wait for a server that is away. */
     private static final long WATCHING_PATIENCE_MILLIS = 2000;
@@ -69,7 +69,7 @@ public final class Declarations {
         int id = ++lastId;
         process.add(id, attempt);
         call.reply(seat(id, request));
-        // Ports and stores that have just been closed must be known to be.
+        // Read pending input first, so that stores which the process has just closed have freed their ports.
         Loops.afterPendingInput(context.loop(), () -> start(attempt));
     }
 

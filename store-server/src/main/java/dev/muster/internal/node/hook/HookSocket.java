@@ -57,8 +57,8 @@ public final class HookSocket {
                 .group(loop)
                 .channel(EpollServerDomainSocketChannel.class)
                 .option(ChannelOption.AUTO_READ, false)
-                // All that waited for a frozen agent is taken at once, so that a process's last words come with its
-                // end.
+                // Accept all waiting callers at once. After the agent was frozen, a process's last report must be read
+                // together with the news of its exit.
                 .option(
                         ChannelOption.RECVBUF_ALLOCATOR,
                         new ServerChannelRecvByteBufAllocator().maxMessagesPerRead(MOST_CALLERS_AT_ONCE))

@@ -68,7 +68,7 @@ public final class Hooks {
         if (message instanceof HookMessage.Sampled) {
             call.channel().close();
         } else if (message instanceof HookMessage.CallEnded ended) {
-            // Its process may have gone by now, and only the call's own know its name.
+            // The sender may have exited, so its ancestry is not checked. Only the call's own processes know its name.
             declarations.callEnded(ended);
         } else if (!ancestry.isEmpty()) {
             handleAnyones(message, call, ancestry);
@@ -271,7 +271,10 @@ public final class Hooks {
         }
     }
 
-    /** It asks before the rank leaves, while the store still looks as it did to the rank. */
+    /**
+     * Asks the store why the init failed before reporting that the rank has left, so that the explanation describes
+     * what the rank saw.
+     */
     private void explain(HookedProcess process, Registration registration, String error, boolean timedOut, Call call) {
         RunResult run = report.run(registration.link().job(), registration.run());
         boolean isCutOff = registration.link().loss() != null

@@ -9,8 +9,8 @@ import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
 /**
- * This process's children: the command, its orphans, the helpers, and strangers. They are reaped under this object's
- * lock, so whoever holds it sees none vanish, and no child's pid reused.
+ * This process's children: the command, its orphans, the helpers, and any that have nothing to do with the command.
+ * They are reaped under this object's lock, so while it is held no child vanishes and no child's pid is reused.
  */
 final class Children {
     private static final int PR_SET_CHILD_SUBREAPER = 36;
@@ -29,7 +29,7 @@ final class Children {
     private Supervisor.@Nullable Exit exit;
 
     Children() throws StartException {
-        // If it was inherited as ignored, the kernel would throw the command's status away.
+        // If SIGCHLD was inherited as ignored, the kernel would discard the command's exit status.
         Libc.signal(Signals.CHLD, Libc.SIG_DFL);
         // A container's first process adopts the orphans of all the others.
         boolean strangers = self == 1 || awaitChild(WNOHANG);
@@ -88,7 +88,9 @@ final class Children {
         }
     }
 
-    /** Reaps them too, as a container's first process may not. */
+    /**
+     * Kills the helpers and reaps them, because a container's first process may never reap them once this one exits.
+     */
     synchronized void endHelpers() {
         helpers.forEach(this::killHelper);
         long deadline = System.nanoTime() + HELPER_PATIENCE_NANOS;

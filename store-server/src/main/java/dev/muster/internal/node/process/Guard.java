@@ -9,9 +9,9 @@ import java.util.Set;
 import java.util.stream.Collectors;
 
 /**
- * A shell in a session of its own that keeps a set of notes, and starts {@link OrphanCleanup} with them if this process
- * vanishes. What names Muster is in its variables, so that ending everything with that name on its command line spares
- * it.
+ * A shell in its own session that runs {@link OrphanCleanup} if this process is killed. It passes on the latest notes
+ * from {@link KnownProcesses}. Muster's name appears only in the shell's variables and not on its command line, so
+ * {@code pkill -f muster} does not kill it.
  */
 final class Guard {
     private static final String SCRIPT = """
@@ -60,7 +60,10 @@ final class Guard {
         kept.removeIf(note -> !notes.contains(note) && shell.tell("- ".concat(note)));
     }
 
-    /** Only a sender that goes through all of a job's processes, as Slurm and systemd do, reaches this session. */
+    /**
+     * Whether the guard got the signal too. It has its own session, so that means the sender signalled every process
+     * of the job, as Slurm and systemd do.
+     */
     boolean hasReceived(int signal) {
         return (Proc.signals(shell.pid(), "ShdPnd:") & Signals.setOf(signal)) != 0;
     }

@@ -102,7 +102,8 @@ public final class Inheritance {
             return Long.parseUnsignedLong(handedOver, 16);
         }
         long ignored = Proc.signals(self, "SigIgn:");
-        // The JVM has taken QUIT over. A shell has a background command ignore it along with INT.
+        // The JVM's own QUIT handler hides whether QUIT was ignored. Assume it was if INT is, because a shell makes a
+        // background command ignore both.
         return (ignored & Signals.setOf(Signals.INT)) == 0 ? ignored : ignored | Signals.setOf(Signals.QUIT);
     }
 

@@ -130,7 +130,7 @@ public final class JobProcesses {
                 .map(JobProcess::process)
                 .filter(roster::hasOutlivedItsWrapper)
                 .forEach(roster::noteAsked);
-        // Only these and their children: a loop in the background could start new ones for ever.
+        // Wait only for the Pythons alive now and their children, as a background loop could start new ones for ever.
         Set<Long> pythons = first.others().stream()
                 .filter(ProcessTraits::isPython)
                 .map(Proc::pid)
@@ -146,7 +146,7 @@ public final class JobProcesses {
         return sweep;
     }
 
-    /** They do no work, but may hold their rank's GPU. */
+    /** Ends data loaders whose rank has gone. They do no work, but may still hold that rank's GPU memory. */
     public Sweep endOrphanedLoaders() {
         return end(member -> member.role() == Role.ORPHANED_LOADER, nextInterrupt());
     }
@@ -212,7 +212,7 @@ public final class JobProcesses {
                 .run(() -> census().members().stream().filter(chosen).toList());
     }
 
-    /** Returns those that live. If none does, it waits for as long as one of the candidates may become one. */
+    /** Returns the live ranks and launchers. If there are none, it waits while a candidate process may become one. */
     private List<Proc> awaitRankOrLauncher(Predicate<Proc> isCandidate, BooleanSupplier giveUp) {
         LateStarters latecomers = new LateStarters(expected -> tell(Wait.INIT, expected));
         while (true) {
@@ -228,7 +228,10 @@ public final class JobProcesses {
         }
     }
 
-    /** A rank whose request was already under way gets in even after the close. */
+    /**
+     * Refuses new ranks, and returns whether none is left. It looks again after closing, because a rank whose request
+     * was already under way still gets in.
+     */
     private boolean isOver(BooleanSupplier close) {
         if (!close.getAsBoolean()) {
             return false;

@@ -21,7 +21,7 @@ final class JvmAttach {
         jvmHandler = Libc.sigaction(Signals.QUIT, null, action) == 0 ? action[0] : Libc.SIG_DFL;
     }
 
-    /** The JVM's own exit would do this. */
+    /** Removes the attach socket. A normal JVM exit would do this, but the agent ends with {@code _exit}. */
     static void removeSocket() {
         new File("/tmp/.java_pid" + SELF).delete();
     }

@@ -12,8 +12,8 @@ import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What is remembered of the job's processes, as /proc forgets where an orphan came from. Each change is published as
- * notes, from which {@link #of} makes the roster again. Thread-safe.
+ * What is remembered of the job's processes, because /proc does not show where an orphan came from. Each change is
+ * published as a set of notes, from which {@link #of} rebuilds this object. Thread-safe.
  */
 final class KnownProcesses {
     private static final int MOST_PROCESSES = 4096;
@@ -73,7 +73,10 @@ final class KnownProcesses {
         return roster;
     }
 
-    /** The command runs before its pid is known, so until then it goes by a value that only its variables have. */
+    /**
+     * Notes that the command is about to start. Until its pid is known, it can be found by this value in its
+     * environment.
+     */
     synchronized void noteStarting(String uniqueValue) {
         startingCommand = uniqueValue;
         publish();
@@ -92,7 +95,8 @@ final class KnownProcesses {
             return;
         }
         launches.add(arguments);
-        // Only its group counts. Its forks may be a shell's background work.
+        // Record only the command's process group, not its image. Its forks may be a shell's background work, and must
+        // not count as members.
         origins.put(new Origin(command.group(), 0), command.startTicks());
         note(command, Fact.COMMAND);
     }
@@ -120,7 +124,7 @@ final class KnownProcesses {
         note(rank, Fact.RANK);
     }
 
-    /** A member that runs another program by now is one no longer. One that hangs on its way out still is. */
+    /** Forgets that a process is a member if it has exec'd another program. One that hangs while exiting stays one. */
     synchronized void review(Proc process) {
         Entry entry = byIdentity.get(process.identity());
         if (entry != null && entry.image != process.image() && entry.facts.removeAll(Set.of(Fact.MEMBER, Fact.RANK))) {
@@ -135,7 +139,7 @@ final class KnownProcesses {
         return wasAsked;
     }
 
-    /** A process that has worked on for this long took the signal for something else. */
+    /** Forgets old requests to end. A process that has kept running this long did not take the signal as one. */
     synchronized void forgetAskedBefore(Duration age) {
         byIdentity.values().stream()
                 .filter(entry -> System.nanoTime() - entry.askedNanos > age.toNanos())

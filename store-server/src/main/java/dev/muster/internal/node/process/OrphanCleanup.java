@@ -7,8 +7,8 @@ import java.util.List;
 
 /**
  * What the {@link Guard} runs after the agent was killed. It ends the job, which has lost its store, and the command,
- * for which the KILL was meant. The arguments are the agent's folder, the ranks' time in milliseconds, and the notes of
- * a {@link KnownProcesses}.
+ * for which the KILL was meant. The arguments are the agent's folder, {@code --kill-after} in milliseconds, and the
+ * notes of a {@link KnownProcesses}.
  */
 public final class OrphanCleanup {
     private static final Comparator<Proc> OLDEST_FIRST =
@@ -35,7 +35,7 @@ public final class OrphanCleanup {
         findStartingCommand();
         for (Proc process : census().others().stream().filter(roster::isCommand).toList()) {
             if (process.catches(Signals.TERM)) {
-                // It has something to do at the end, and may pass a signal on. So its turn comes after the ranks'.
+                // A command that handles TERM may clean up or pass the signal on, so it is ended after the ranks.
                 roster.add(process);
             } else {
                 // A script must not go on to its next line when the ranks end.

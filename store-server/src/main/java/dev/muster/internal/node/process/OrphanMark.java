@@ -1,9 +1,10 @@
 package dev.muster.internal.node.process;
 
 /**
- * Tells the command's orphans from those of a stranger, such as a child that this pid had before it became a JVM: the
- * kernel hands over both, and keeps no record of where they came from. The mark is a value of the limit on file locks,
- * which every descendant inherits, even with an empty environment, and which Linux has not enforced since 2.4.
+ * Tells the command's orphans from unrelated ones, such as those of a child that this pid had before it became a JVM.
+ * The kernel makes this process the parent of both, and does not record where they came from. The mark is a value of
+ * the limit on file locks: every descendant inherits it, even with an empty environment, and Linux has not enforced
+ * that limit since 2.4.
  */
 final class OrphanMark {
     private static final int RLIMIT_LOCKS = 10;

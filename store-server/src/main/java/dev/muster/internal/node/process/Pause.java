@@ -6,7 +6,10 @@ import java.util.concurrent.locks.LockSupport;
 final class Pause {
     private Pause() {}
 
-    /** An interrupt is kept for the caller: half a job of ending processes is worse than a late one. */
+    /**
+     * Sleeps for the whole time even if interrupted, and then restores the interrupt. Ending a job's processes late is
+     * better than stopping half way.
+     */
     static void millis(long millis) {
         long deadline = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(millis);
         boolean interrupted = false;

@@ -29,7 +29,7 @@ final class ProcessCensus {
             Role role = roleOf(process);
             if (role != null) {
                 roles.put(process.pid(), role);
-                // A fork may be about to run another program, so it has to prove itself at each census.
+                // A fork may be about to exec another program, so it is judged afresh each time and not remembered.
                 if (!process.isFork()) {
                     roster.add(process);
                 }
@@ -71,7 +71,7 @@ final class ProcessCensus {
             return Role.RANK;
         } else if (ProcessTraits.isTorchrun(process)
                 || (roster.isMember(process) && !hasMemberParent && hasWorker(process))) {
-            // Up to 1.9 it has no handler.
+            // Up to PyTorch 1.9 torchrun has no TERM handler, so it would not pass the signal on to its workers.
             return process.catches(Signals.TERM) && process.state() != Proc.State.STOPPED
                     ? Role.TORCHRUN
                     : Role.LAUNCHER;
@@ -116,7 +116,10 @@ final class ProcessCensus {
                 .anyMatch(child -> child.parent() == launcher.pid() && isGivenVariablesBy(child, launcher));
     }
 
-    /** It signals each worker, and on newer releases the process group that it gave to that worker. */
+    /**
+     * Returns the torchrun that would pass a signal on to this process, or null. torchrun signals each worker, and in
+     * newer releases that worker's whole process group.
+     */
     private @Nullable Proc torchrunOf(Proc process) {
         for (Proc worker : List.of(process, live.getOrDefault(process.group(), process))) {
             if (roles.get(worker.parent()) == Role.TORCHRUN && roles.get(worker.pid()) == Role.RANK) {
@@ -143,7 +146,7 @@ final class ProcessCensus {
                 && ProcessTraits.isPython(parent);
     }
 
-    /** And not one that has adopted it. */
+    /** Whether the parent is the process that started the child, and not one that adopted it as an orphan. */
     private static boolean isFirstParent(Proc parent, Proc child) {
         return child.isFork() ? child.image() == parent.image() : ProcessTraits.isPython(parent);
     }

@@ -59,7 +59,10 @@ final class ProcessTraits {
                 && told.subList(told.size() - script.size(), told.size()).equals(script);
     }
 
-    /** A DataLoader's worker has a name on newer releases. On all it has handlers, but fewer than a crash reporter. */
+    /**
+     * Whether it is a DataLoader worker. Newer releases name the process. In every release it catches BUS, FPE, SEGV
+     * and TERM, while a crash reporter such as faulthandler also catches ILL and ABRT.
+     */
     static boolean isLoader(Proc process) {
         long caught = Proc.signals(process.pid(), "SigCgt:");
         return Proc.read(process.pid(), "comm").equals("pt_data_worker\n")

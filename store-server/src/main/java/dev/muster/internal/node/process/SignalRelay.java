@@ -5,8 +5,9 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 
 /**
- * Hands on each signal, and says whether it came to this process alone. A witness tells that: a child in the same
- * process group that blocks every signal, so that one sent to the group, or to every process of a job, stays pending.
+ * Passes on each signal, and says whether it was sent to this process alone or to its whole group. To tell them apart
+ * it keeps a witness: a child in the same process group that blocks every signal. A signal sent to the group, or to
+ * every process of a job, stays pending in the witness, where /proc shows it.
  */
 final class SignalRelay {
     interface Recipient {
@@ -14,7 +15,7 @@ final class SignalRelay {
     }
 
     private static final long POLL_MILLIS = 100;
-    /** For a sender that goes from pid to pid to reach the witness too. */
+    /** How long to wait so that a sender which signals one pid after another has reached the witness too. */
     private static final long SETTLE_MILLIS = 50;
 
     private static final long KEYBOARD = Signals.setOf(Signals.INT, Signals.QUIT);
@@ -72,7 +73,7 @@ final class SignalRelay {
         return interrupts;
     }
 
-    /** By INT or TERM, which unlike a hang-up leave no doubt. */
+    /** Whether INT or TERM came within this time. A hang-up does not count, because it need not mean "stop". */
     synchronized boolean wasAskedToEndWithin(Duration time) {
         return wasAskedToEnd && System.nanoTime() - lastRequestNanos < time.toNanos();
     }
@@ -128,7 +129,7 @@ final class SignalRelay {
         return (signals & quit) != 0 && attach.isRequested() ? signals & ~quit : signals;
     }
 
-    /** Returns what the old one saw. Nothing else clears a pending signal. */
+    /** Starts a new witness, and returns the signals pending in the old one. That is the only way to clear them. */
     private long replaceWitness() {
         Helper next;
         try {

@@ -61,7 +61,7 @@ final class Spawn implements AutoCloseable {
         Pointer words = array(arguments);
         int[] pid = new int[1];
         long[] own = new long[2];
-        // There is no attribute for a limit, so this process has the child's for a moment.
+        // posix_spawn cannot set a limit, so this process briefly takes on the child's limit for it to inherit.
         boolean lowered = openFiles.isPresent()
                 && Libc.getrlimit(RLIMIT_NOFILE, own) == 0
                 && Libc.setrlimit(RLIMIT_NOFILE, new long[] {openFiles.getAsLong(), own[1]}) == 0;

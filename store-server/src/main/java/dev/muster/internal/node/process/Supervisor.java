@@ -123,7 +123,8 @@ public final class Supervisor {
         Optional<Exit> exit = Optional.empty();
         while (exit.isEmpty()) {
             exit = children.awaitExit(POLL_MILLIS);
-            // The guard has to know the ranks from their loaders, and cannot ask once this JVM is gone.
+            // Keep the guard's list of ranks current. It must tell ranks from loaders, and cannot ask once this JVM is
+            // gone.
             job.learnRanks();
         }
         return exit.get();

@@ -126,7 +126,10 @@ final class Termination {
         its.cpuTicks = process.cpuTicks();
     }
 
-    /** A second signal would break off the save that the first began. False if it may not be signalled. */
+    /**
+     * Sends TERM, unless the process has been or will be told by someone else: a second signal could interrupt the
+     * checkpoint that the first one began. Returns false if the signal is not permitted.
+     */
     private boolean ask(JobProcess member) {
         boolean isToldByOthers = roster.noteAsked(member.process()) || member.torchrun() != null;
         return (isToldByOthers && member.role() != Role.ORPHANED_LOADER)
@@ -140,7 +143,8 @@ final class Termination {
                     case RANK -> terms.ranks().waitsForLostPeer(process.pid());
                     case TORCHRUN, LAUNCHER -> false;
                     case ORPHANED_LOADER -> true;
-                    // A fork survives TERM by its rank's handler, whether it has anything to finish or not.
+                    // A fork inherits its rank's TERM handler and may survive with nothing to do, so go by its CPU
+                    // use.
                     case HELPER -> process.state() != Proc.State.BUSY && process.cpuTicks() == its.cpuTicks;
                 };
     }

@@ -20,10 +20,13 @@ import org.jspecify.annotations.Nullable;
 
 /** A port that the agent has bound in a host's place, for as long as PyTorch's server would have lived. */
 public final class HeldPort {
-    /** How long a whole launch's own ranks have their seats to themselves. */
+    /** How long a {@linkplain #reserve reserved} port turns away ranks that its launcher call did not start. */
     private static final long RESERVED_MILLIS = 10_000;
 
-    /** A host that writes its last key and goes would, on PyTorch, take a while to close its server. */
+    /**
+     * Clients stay connected this long after the port closes, so that they can read the host's last key. PyTorch's own
+     * server also takes a while to close.
+     */
     private static final long LINGER_MILLIS = 500;
 
     private final Registrations registrations;
@@ -72,7 +75,7 @@ public final class HeldPort {
         return closed;
     }
 
-    /** Null unless it is open where its rendezvous will be kept. */
+    /** The pending choice of where to keep the rendezvous, or null if it has not begun or is already made. */
     @Nullable
     HomeChoice choice() {
         HomeChoice known = choice.getNow(null);
@@ -83,7 +86,10 @@ public final class HeldPort {
         choice.complete(open);
     }
 
-    /** For someone who will wait for {@link #place}. The port is bound before its choice opens, so they may be early. */
+    /**
+     * Forces the choice of home for a caller that is about to wait for {@link #place}. The port is bound before the
+     * choice exists, so the action may run later.
+     */
     void forceChoice(Consumer<HomeChoice> how) {
         if (!place.isDone()) {
             choice.thenAccept(how);
@@ -104,7 +110,7 @@ public final class HeldPort {
         place.complete(where);
     }
 
-    /** One launcher call starts all its ranks. */
+    /** Keeps the port for the ranks of its host's launcher call, which starts every rank of the group. */
     void reserve() {
         isReserved = true;
     }

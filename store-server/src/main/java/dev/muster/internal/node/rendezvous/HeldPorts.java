@@ -67,7 +67,7 @@ public final class HeldPorts {
         return bound;
     }
 
-    /** The task runs whenever a host is about to be declared, until the arrival is over. */
+    /** Runs the task whenever a host is about to be declared, until the attempt has its answer. */
     void watch(StoreAttempt waiting, Runnable task) {
         watchers.add(task);
         waiting.answer().thenRun(() -> watchers.remove(task));

@@ -6,8 +6,8 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 
 /**
- * With a server, a rendezvous is kept there only if it spans commands. Which it does shows as its ranks come, and until
- * then those of this command wait with their host.
+ * Chooses whether a rendezvous is kept in this agent or on the server. It goes to the server only if its ranks come
+ * from more than one command. That shows only as ranks arrive, so until then this command's ranks and their host wait.
  */
 final class HomeChoice {
     private final Place onServer;

@@ -193,7 +193,7 @@ public final class HookedProcess {
     public void add(int id, StoreAttempt attempt) {
         if (attempt.request().role() == Declaration.Role.RANK) {
             wasRank = true;
-            // It has lived on, so it handled the error.
+            // The process is initialising again, so it handled any earlier error, and left those runs cleanly.
             registrations().stream()
                     .filter(Registration::hasRaised)
                     .forEach(earlier -> earlier.leave(Exit.GOODBYE, ""));
@@ -202,7 +202,10 @@ public final class HookedProcess {
         attempts.put(id, attempt);
     }
 
-    /** Its earlier declarations go only now, so that their rendezvous and their link need not start again. */
+    /**
+     * Releases the process's spent declarations. That waits until a new one has been made, so that the rendezvous and
+     * the link stay open in between.
+     */
     void declared() {
         List<StoreAttempt> spent =
                 attempts.values().stream().filter(StoreAttempt::isSpent).toList();
@@ -232,7 +235,7 @@ public final class HookedProcess {
         return isGone;
     }
 
-    /** Frees its ports, and ends its searches. */
+    /** Abandons every {@link StoreAttempt} of the process, which frees its ports and stops any dialling. */
     public void closeStores() {
         List.copyOf(attempts.values()).forEach(StoreAttempt::abandon);
     }
@@ -247,8 +250,7 @@ public final class HookedProcess {
                 .anyMatch(registration -> registration.link().equals(link)
                         && registration.run() == run
                         && registration.isInRun()
-                        // Which ranks share a store of their own is only inferred, and that is too little to end one
-                        // on.
+                        // Which ranks share a store of their own is only inferred, and no rank is ended on a guess.
                         && !registration.hasOwnStore()
                         && !registration.hasRaised());
     }

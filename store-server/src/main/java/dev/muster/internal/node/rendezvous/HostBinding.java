@@ -214,7 +214,10 @@ public final class HostBinding {
         }
     }
 
-    /** A stranger's server is sent nothing, unless the answer matters. */
+    /**
+     * Whether to probe the port's holder. An unrelated program should not be sent a probe, so only a Java process or
+     * an unknown holder is asked, unless {@code --job} names the job on a server.
+     */
     private boolean mayBeMuster() {
         return context.places().isNamedExactly()
                 || LinuxHost.listenerOn(attempt.endpoint().port())

@@ -115,7 +115,10 @@ public final class HostSearch {
         }
     }
 
-    /** A holder that has answered may be waiting for its server. To go on without it would leave its keys behind. */
+    /**
+     * Goes on without a host only if nobody holds the port. A holder that has answered may just be waiting for its
+     * server, and going on without it would lose the keys that it has.
+     */
     private void unlessHeld(Runnable goOn, Runnable otherwise) {
         (hasHeardReferral || isFollowing() ? otherwise : goOn).run();
     }
@@ -166,7 +169,10 @@ public final class HostSearch {
         return context.ports().at(attempt.endpoint().port());
     }
 
-    /** Whoever holds the port now may be a stranger, unless it is a process above that waits for just such a rank. */
+    /**
+     * Whether this rank waits for the host that its own launcher call starts, and does not dial. Whoever holds the
+     * port now may be another job, unless it is an ancestor process that is waiting for ranks of this world size.
+     */
     private boolean waitsForItsOwnCall() {
         if (plan.knowledge() != Places.Knowledge.WHOLE || isReferred) {
             return false;
@@ -216,7 +222,8 @@ public final class HostSearch {
         if (isOver() || isReferred || isFollowing()) {
             return;
         }
-        // The server has not seen such a process, and would seat it in the run that it has just left.
+        // A process that used the holder as a plain client is not declared on the server. The server has not seen it,
+        // and would seat it in the run that it has just left.
         boolean isShared = (!plan.place().isIn(Home.Kind.EMBEDDED) || plan.knowledge() == Places.Knowledge.WORKERS)
                 && (host != null || !attempt.process().wentUnlinkedTo(attempt.endpoint()));
         if (host != null && isShared) {
@@ -252,7 +259,8 @@ public final class HostSearch {
         if (!held.place().isDone()
                 && held.expected() != null
                 && !held.expected().equals(attempt.place())) {
-            // The host's run then takes the number of the one in which this rank was shown.
+            // Withdraw first, so that the host's run can reuse the number of the run in which this rank was shown
+            // waiting.
             attempt.withdraw();
         }
         if (!held.equals(following)) {
@@ -328,7 +336,7 @@ public final class HostSearch {
         waitAt(place, request.hostingAtHolder());
     }
 
-    /** The search goes on until it is let in, as the holder may go, and another come. */
+    /** Declares the process there. Dialling goes on until it is let in, because the port's holder may change. */
     private void waitAt(Place place, Hosting hosting) {
         attempt.declareAt(place, hosting).thenAccept(result -> {
             if (result.isTaken()) {

@@ -48,7 +48,10 @@ public final class Places {
         return own;
     }
 
-    /** Whether {@code --job} names the job on a server, whoever holds its port. */
+    /**
+     * Whether there is a server and {@code --job} names the job on it, so that the name does not depend on who holds
+     * the port.
+     */
     boolean isNamedExactly() {
         return givenJob != null && homes.server() != null;
     }
@@ -109,8 +112,8 @@ public final class Places {
     }
 
     /**
-     * For a rank whose group has formed on a store of the program's own. Two groups taken for one could have a healthy
-     * rank blamed, while one taken for two only says less, so whatever tells groups apart goes into the scope.
+     * The place of a rank whose group has formed on the program's own store. Everything that tells groups apart goes
+     * into the scope: merging two groups could blame a healthy rank, while splitting one only gives fewer findings.
      *
      * @param sidecar the server whose store port the rank has used, if it has
      */

@@ -14,7 +14,7 @@ import java.net.InetSocketAddress;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 
-/** What the searches and the bindings of one command share. */
+/** What every {@link HostSearch} and {@link HostBinding} of one command shares. */
 public record RendezvousContext(
         EventLoop loop,
         Node node,
@@ -54,7 +54,10 @@ public record RendezvousContext(
         });
     }
 
-    /** Whoever writes to a job's store can run code in it, so a guarded job takes no store that merely answers. */
+    /**
+     * Whether the job may use the store that answered. Whoever can write to a job's store can run code in its ranks,
+     * so a job with credentials uses a plain store only if one of the command's own processes holds the port.
+     */
     private boolean mayFollow(PortAnswer answer, Prober.Target target, StoreRequest request) {
         if (answer instanceof Referral referral) {
             return !places.isAnotherJobs(referral);

@@ -99,7 +99,7 @@ public final class StoreAttempt {
         return isTold && (registration == null || registration.isSpent());
     }
 
-    /** The process has heard the verdict. */
+    /** Notes that the process has been given its {@link StoreAnswer}. */
     public void markTold() {
         isTold = true;
     }
@@ -135,7 +135,7 @@ public final class StoreAttempt {
                 after(gatherMillis, goesOn ? () -> whenGoingOn.run() : () -> end(new StoreAnswer.TimedOut(true))));
     }
 
-    /** Runs the task later, unless the verdict has come by then. A negative time never passes. */
+    /** Runs the task after the delay, unless the attempt has its answer by then. A negative delay means never. */
     public void after(long millis, Runnable task) {
         if (millis >= 0 && !isOver()) {
             Future<?> timer = loop.schedule(
@@ -243,7 +243,7 @@ public final class StoreAttempt {
         end(new StoreAnswer.TimedOut(false));
     }
 
-    /** The first verdict stands. */
+    /** Gives the attempt its answer. Only the first call counts. */
     public void end(StoreAnswer how) {
         if (!isOver() && (how instanceof StoreAnswer.Direct || how instanceof StoreAnswer.Refused)) {
             if (how instanceof StoreAnswer.Direct) {

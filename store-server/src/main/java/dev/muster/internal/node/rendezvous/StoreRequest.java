@@ -134,7 +134,10 @@ public record StoreRequest(JsonFields fields) {
         return fields.flag(AGENT_FLAG) || rank() == 0 ? Hosting.HOSTED_ELSEWHERE : Hosting.NEEDS_HOST;
     }
 
-    /** Once somebody else's server has answered. Only an init needs rank 0 to come too. */
+    /**
+     * The hosting to declare once another process's server has answered. Only a rank in init_process_group still needs
+     * rank 0 to arrive.
+     */
     Hosting hostingAtHolder() {
         return isMaster() || fields.text("role").equals("rank_or_client") ? Hosting.HOSTED_ELSEWHERE : hosting();
     }

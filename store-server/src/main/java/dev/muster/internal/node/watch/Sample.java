@@ -70,7 +70,10 @@ public record Sample(
         return (onGpu ? mayWait || busy : mayWait && !busy) ? Position.State.MAY_WAIT : Position.State.WORKING;
     }
 
-    /** A loop of calls that no count shows can look the same each time, and is given away by its use of the CPU. */
+    /**
+     * Whether the rank has moved. A loop of uncounted calls can look the same in every sample, so use of the CPU also
+     * counts as moving.
+     */
     boolean hasMovedSince(Sample before) {
         return !counts.equals(before.counts)
                 || !code.equals(before.code)
