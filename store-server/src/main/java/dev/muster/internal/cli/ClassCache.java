@@ -20,7 +20,7 @@ import java.util.stream.Stream;
  */
 public final class ClassCache {
     private static final boolean HAS_AOT = Runtime.version().feature() >= 25;
-    /** A cache that does not fit is no news. */
+    /** Silences the JVM's warnings about a cache that it cannot use, as it then simply starts without one. */
     private static final String QUIET = "-Xlog:aot*=off:stderr\n";
 
     private static final long LONGEST_SECONDS = 120;
@@ -38,11 +38,14 @@ public final class ClassCache {
     private static final List<String> TRAINING = List.of(
             // Cached machine code would suit only this processor, and an image runs on others.
             "-XX:-AOTAdapterCaching",
-            // A server repeats the rehearsal's compilations, and the higher tiers would cost its first job dear.
+            // A server repeats the rehearsal's compilations at start-up, and the higher tiers would slow its first
+            // job.
             "-XX:TieredStopAtLevel=2");
 
     private final boolean forAgent;
-    /** An agent is the smaller and the quicker to start without. */
+    /**
+     * Whether to build an AOT cache. An agent gets a plain class archive, with which it is smaller and starts sooner.
+     */
     private final boolean aheadOfTime;
 
     private final Path draft;
@@ -105,7 +108,7 @@ public final class ClassCache {
     private void recordServer(Path cache) throws IOException, InterruptedException {
         List<String> flags = new ArrayList<>();
         if (aheadOfTime) {
-            // A JDK that lacks the first of these is to fail here, and not at each start.
+            // Passed now so that a JDK without these flags fails while the cache is built, and not at every start.
             flags.addAll(LATE_PROFILING);
             flags.addAll(TRAINING);
         }

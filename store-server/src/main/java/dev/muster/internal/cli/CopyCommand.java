@@ -25,10 +25,13 @@ import picocli.CommandLine.Parameters;
         description = "Copy this Muster, with its Java, into a folder, such as a pod's volume.",
         footer = "It then runs as FOLDER/bin/muster. Exit status: 0 copied; 1 failed.")
 final class CopyCommand implements Callable<Integer> {
-    /** Not the whole prefix, which may be a Python environment's. The launcher is last, so that it never lacks the rest. */
+    /**
+     * Only these are copied, as the prefix may be a whole Python environment. The launcher comes last, so that it
+     * never exists without the files that it needs.
+     */
     private static final List<String> PARTS = List.of("libexec/muster", "share/doc/muster", "bin/muster");
 
-    /** The image keeps it so, at a quarter of its size. */
+    /** The image stores the agent's class cache gzipped, at a quarter of its size. */
     private static final String PACKED_CACHE = "agent/classes.gz";
 
     @Parameters(paramLabel = "FOLDER", description = "It is made if need be. Other files in it stay.")

@@ -82,7 +82,7 @@ public final class Logging extends ContextAwareBase implements Configurator {
         root.addAppender(queue);
         // Ratis warns of every lost heartbeat, with a stack trace, and below INFO it may print what entries hold.
         context.getLogger("org.apache.ratis").setLevel(threshold == Threshold.DEBUG ? Level.INFO : Level.OFF);
-        // Its gRPC logs there.
+        // Ratis's gRPC logs through java.util.logging, which this leaves without any handler.
         System.getProperties().putIfAbsent("java.util.logging.config.class", Object.class.getName());
     }
 

@@ -261,7 +261,7 @@ final class ServeCommand implements Callable<Integer> {
         Runtime.getRuntime().halt(CommandLine.ExitCode.OK);
     }
 
-    /** As after a crash, which a data folder is made to survive. An orderly stop would write to it. */
+    /** Halts at once, as in a crash, which the data folder is built to survive. An orderly stop would write to it. */
     private static synchronized void die(String why) {
         Logging.stop();
         System.err.println("muster: " + why);

@@ -29,7 +29,10 @@ final class StrayVariables {
 
     private StrayVariables() {}
 
-    /** Of every one. The other subcommands are slow to load, and are asked only about what the server does not know. */
+    /**
+     * Warns of every unknown variable. The subcommands are slow to load, so they are consulted only if the server does
+     * not know a variable.
+     */
     static List<String> forServer(Map<String, String> environment, CommandSpec server, Supplier<CommandSpec> all) {
         if (unknown(environment, namesIn(server)).isEmpty()) {
             return List.of();
@@ -40,7 +43,7 @@ final class StrayVariables {
                 .toList();
     }
 
-    /** Only of likely slips, as a job's environment may hold a site's own variables, such as MUSTER_HOME. */
+    /** Warns only of likely typos, as a job's environment may hold a site's own variables, such as MUSTER_HOME. */
     static List<String> forSubcommand(Map<String, String> environment, CommandSpec own, Supplier<CommandSpec> all) {
         if (unknown(environment, namesIn(own)).isEmpty()) {
             return List.of();

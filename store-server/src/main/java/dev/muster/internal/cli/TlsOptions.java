@@ -77,7 +77,7 @@ final class TlsOptions {
         return linkTokenFile == null ? null : Token.read("--link-token-file", linkTokenFile);
     }
 
-    /** Of what protects less than it seems to. */
+    /** Returns a warning for each setting that protects less than it seems to. */
     List<String> warnings(@Nullable TlsIdentity identity, ServerSettings stores, boolean hasPeers) throws IOException {
         List<String> warnings = new ArrayList<>();
         if (identity != null) {

@@ -163,7 +163,10 @@ final class Preflight {
         return "does not answer as a store. It is another program, or the store of a PyTorch before 2.5.";
     }
 
-    /** The store's protocol has no name in it, but only the right server can report the probe's own connection. */
+    /**
+     * Finds which of Muster's stores was probed. The store protocol does not name the server, so this looks for the
+     * probe's own connection in the admin port's report.
+     */
     private @Nullable JsonNode identify(ServerAddress store, int nonce) throws InterruptedException {
         JsonNode answer;
         try {

@@ -68,7 +68,10 @@ public abstract class ClientCommand implements Callable<Integer> {
         }
     }
 
-    /** The same list serves {@code muster run}. Failing a member that is ready, one that answers can say why. */
+    /**
+     * Picks the first ready server in {@code --server}, which is a list as for {@code muster run}. If none is ready it
+     * picks one that answers, because that one can say why.
+     */
     private AdminClient choose() throws ClientException {
         List<AdminClient> members = new ArrayList<>();
         for (String one : Objects.requireNonNullElse(server, "").split(",", -1)) {

@@ -1,4 +1,4 @@
-/** What the subcommands that call the admin port share, and the two smallest of them. */
+/** What the subcommands that call the admin port share, and {@code cluster}, {@code reset} and {@code wait}. */
 @NullMarked
 package dev.muster.internal.cli.client;
 

@@ -94,7 +94,10 @@ public final class EnvCommand extends ClientCommand {
         return FINE;
     }
 
-    /** An eval of nothing succeeds, and the job would then start without Muster. */
+    /**
+     * Prints {@code false}, so that the caller's eval fails. An eval of nothing succeeds, and the job would then start
+     * without Muster.
+     */
     public void failTheEval() {
         if (!json) {
             out().println("false");

@@ -43,7 +43,8 @@ final class Reaper {
         Map<Life, ProcessHandle> signalled = new HashMap<>();
         for (Target target : targets) {
             Life life = target.process().life();
-            // A handle refuses to signal a later process of the same pid. Taken before the proof, it is tied to it.
+            // A handle never signals a later process with the same pid. Taking it before the check below ensures that
+            // the process which is signalled is the one that was checked.
             Optional<ProcessHandle> handle = ProcessHandle.of(life.pid());
             ProcFs.LocalProcess now = proc.reread(life);
             if (handle.isEmpty() || now == null || !now.sockets().contains(target.socket())) {

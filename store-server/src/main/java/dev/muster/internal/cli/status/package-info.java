@@ -1,4 +1,4 @@
-/** {@code muster status}. */
+/** {@code muster status}, {@code muster stacks} and {@code muster history}. */
 @NullMarked
 package dev.muster.internal.cli.status;
 

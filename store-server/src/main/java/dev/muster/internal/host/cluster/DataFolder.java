@@ -53,7 +53,7 @@ final class DataFolder {
             } else if (!Files.exists(root)) {
                 Files.createDirectories(root);
             }
-            // First, so that not even a lock is left in a folder that is not this member's.
+            // Check the owner first, so that no lock file is left in a folder that is not this member's.
             requireOwn(readManifest(root), settings.self());
             DataFolder folder = new DataFolder(
                     root, FileChannel.open(root.resolve(LOCK), StandardOpenOption.CREATE, StandardOpenOption.WRITE));
@@ -115,7 +115,7 @@ final class DataFolder {
             } else if (found != null) {
                 LogCheck.verify(raftFolder().resolve(found.group()), found.applied());
             }
-            // Values rest here, and whoever can write them can run code on the workers.
+            // The folder holds the jobs' stored values, and whoever can change those can run code on the workers.
             Files.setPosixFilePermissions(root, PosixFilePermissions.fromString("rwx------"));
             manifest = found;
         } catch (IOException e) {

@@ -19,7 +19,10 @@ final class Enrolment {
     private static final Logger log = LoggerFactory.getLogger(Enrolment.class);
     private static final long PAUSE_MILLIS = 200;
 
-    /** A member that is only slower to start may know of a cluster, which a new one must not supplant. */
+    /**
+     * How long to wait for silent members before founding a cluster. One that is slow to start may belong to an
+     * existing cluster, which a new one must not replace.
+     */
     private static final long STRAGGLERS_MILLIS = 5000;
 
     /** @param blank how many answered that they know of no cluster yet */

@@ -17,7 +17,10 @@ final class Followers {
         byId.put(follower.getId(), follower);
     }
 
-    /** The age of the newest message that it has answered. An answer may have waited long in a frozen leader's socket. */
+    /**
+     * How long ago the leader sent the newest message that this follower answered. The send time is used because an
+     * answer may have sat for long in a frozen leader's socket.
+     */
     long heardMillisAgo(RaftPeerId id) {
         FollowerInfo follower = byId.get(id);
         return follower == null

@@ -5,7 +5,7 @@ package dev.muster.internal.host.cluster;
  * do: once an index has been confirmed, it passes every later read of that index, even on a leader that is cut off.
  */
 final class LeaderLease {
-    /** The rest of a follower's timeout allows for clocks that run at different speeds. */
+    /** A tenth less than a follower's election timeout, to allow for clocks that run at different speeds. */
     private static final long MILLIS = RaftTuning.SHORTEST_TIMEOUT_MILLIS * 9 / 10;
 
     private long untilMillis;
@@ -19,7 +19,10 @@ final class LeaderLease {
         untilMillis = Math.max(untilMillis, sentAtMillis + MILLIS);
     }
 
-    /** Answers only prolong a lease. Once it has lapsed they may be refusals, from the followers of a new leader. */
+    /**
+     * Extends the lease because a majority has answered, but never renews one that has lapsed. By then the answers may
+     * be refusals from members that follow a new leader.
+     */
     void answered(long sentAtMillis, long nowMillis) {
         if (isHeld(nowMillis)) {
             committed(sentAtMillis);

@@ -21,7 +21,10 @@ import org.slf4j.LoggerFactory;
 final class Leadership {
     private static final Logger log = LoggerFactory.getLogger(Leadership.class);
 
-    /** After so long a pause the agents may have left, and its timers must not count that against them. */
+    /**
+     * A leader that was paused this long starts its {@link LeaderTerm} afresh. Its agents may have disconnected
+     * meanwhile, and the pause must not count against them.
+     */
     private static final long LONGEST_PAUSE_MILLIS = 2 * Link.HEARTBEAT_MILLIS;
 
     /** A leader whose disk hangs must not look alive to its agents. */
@@ -106,7 +109,10 @@ final class Leadership {
         loop.execute(() -> guarded(this::review));
     }
 
-    /** A round that broke off would leave every link waiting, and another member can do better. */
+    /**
+     * Runs the task, and stops this member if it throws. A half-finished round would leave every link waiting, while
+     * another member can take over.
+     */
     private void guarded(Runnable task) {
         try {
             task.run();
@@ -152,7 +158,9 @@ final class Leadership {
         volatile boolean hasBegun;
         long appendingSinceMillis = Timers.NEVER;
 
-        /** The store's time never goes back, so a leader whose clock is behind the last one's runs ahead of it. */
+        /**
+         * Added to this leader's clock if it is behind the last leader's, because a store's time must never go back.
+         */
         private final long aheadMillis = Math.max(0, replica.nowMillis() - Clock.nowMillis());
 
         LeaderTerm(long term) {

@@ -42,7 +42,7 @@ import org.apache.ratis.util.MD5FileUtil;
 
 /** Ratis's state machine. It applies entries to the replica on the replica's loop, and writes and reads its snapshots. */
 final class LogApplier extends BaseStateMachine {
-    /** For an entry that holds whoever leads. */
+    /** The term of an entry that is valid whichever leader commits it. */
     static final long ANY_TERM = 0;
 
     private static final long SNAPSHOT_AFTER_BYTES = 32 << 20;
@@ -160,7 +160,7 @@ final class LogApplier extends BaseStateMachine {
             MD5FileUtil.saveMD5File(file, checksum);
             Files.move(unfinished.toPath(), file.toPath(), StandardCopyOption.ATOMIC_MOVE);
             try (FileChannel folder = FileChannel.open(file.getParentFile().toPath())) {
-                // The log is about to be purged on the strength of this name.
+                // Make the rename durable, because Ratis is about to purge the log entries that this snapshot covers.
                 folder.force(true);
             }
             storage.updateLatestSnapshot(new SingleFileSnapshotInfo(new FileInfo(file.toPath(), checksum), last));
@@ -208,7 +208,10 @@ final class LogApplier extends BaseStateMachine {
         }
     }
 
-    /** Ratis would log a failure and go on to the next entry. */
+    /**
+     * Runs a change on the replica's loop, and stops the member if it fails. Ratis would only log the failure and go
+     * on to the next entry.
+     */
     private void change(Runnable change) {
         try {
             CompletableFuture.runAsync(

@@ -166,7 +166,7 @@ final class Membership {
                 .equals(tables.get(Tables.Table.MEMBERS, raft.id().toString()));
     }
 
-    /** From now on, an empty folder at this member's address is known to have lost something. */
+    /** Records this member in the log. From then on, an empty folder at its address is known to have lost its data. */
     void register(int adminPort, String address) throws ClusterException {
         boolean isNew = tables.get(Tables.Table.MEMBERS, raft.id().toString()) == null;
         Step.Put row =
@@ -178,7 +178,10 @@ final class Membership {
         return new Step.Put(Tables.Table.INVITATIONS, address, Tables.ANY, stands ? "" : null);
     }
 
-    /** A member counts as up for a moment after its end, so it is asked. If it does not answer, the caller asks again. */
+    /**
+     * Throws unless the member at this address has an empty folder. It is asked directly, because a stopped member
+     * still counts as up for a moment. If it does not answer, the caller tries again.
+     */
     private void requireEmptied(String address) throws ClusterException {
         if (calls.groupAt(address) != null) {
             throw ClusterException.refused(
@@ -186,7 +189,10 @@ final class Membership {
         }
     }
 
-    /** So that a typing mistake costs no healthy member. */
+    /**
+     * Throws unless the successor is up with an empty folder, so that a mistyped address cannot remove a healthy
+     * member.
+     */
     private void requireWaiting(Replacement wanted) throws ClusterException {
         String trouble;
         try {

@@ -121,7 +121,7 @@ final class Raft {
         return division.getRaftConf().getPeer(id) != null;
     }
 
-    /** Only a leader knows it of the others. */
+    /** Whether the member is up. Only the leader knows this about other members. */
     boolean isUp(RaftPeer member) {
         return member.getId().equals(id) || followers.isUp(member.getId());
     }

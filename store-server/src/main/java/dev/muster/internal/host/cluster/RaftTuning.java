@@ -28,7 +28,10 @@ import org.jspecify.annotations.Nullable;
 
 /** How Ratis is set up. */
 final class RaftTuning {
-    /** A follower helps elect nobody for this long after it has heard from its leader. Half of it elected nobody under load. */
+    /**
+     * A follower votes for nobody until this long after it last heard from its leader. With half this value, elections
+     * failed under load.
+     */
     static final long SHORTEST_TIMEOUT_MILLIS = 1000;
 
     static final long LONGEST_TIMEOUT_MILLIS = 2000;
@@ -111,9 +114,10 @@ final class RaftTuning {
             RaftServerConfigKeys.Rpc.setFirstElectionTimeoutMin(properties, millis(10));
             RaftServerConfigKeys.Rpc.setFirstElectionTimeoutMax(properties, millis(20));
         }
-        // A leader that has stepped down would stand aside for 10 s, though it may be the only one that can win.
+        // By default a leader that has stepped down stays out of elections for 10 s, though it may be the only member
+        // that can win.
         RaftServerConfigKeys.LeaderElection.setLeaderStepDownWaitTime(properties, millis(LONGEST_TIMEOUT_MILLIS));
-        // A member that was frozen for a minute would shut down.
+        // By default Ratis shuts down a member that was frozen for a minute.
         RaftServerConfigKeys.setCloseThreshold(properties, TimeDuration.valueOf(3650, TimeUnit.DAYS));
     }
 
@@ -129,7 +133,7 @@ final class RaftTuning {
         RaftServerConfigKeys.Log.Appender.setBufferByteLimit(properties, MOST_ENTRY_SIZE);
         RaftServerConfigKeys.Log.Appender.setSnapshotChunkSizeMax(properties, MOST_ENTRY_SIZE);
         RaftServerConfigKeys.Log.Appender.setWaitTimeMin(properties, TimeDuration.ZERO);
-        // A member that is back would wait up to 5 s to be noticed.
+        // With the default retry policy, a member that comes back would wait up to 5 s to be noticed.
         RaftServerConfigKeys.Log.Appender.setRetryPolicy(properties, "10ms,3, 250ms," + Integer.MAX_VALUE / 2);
     }
 

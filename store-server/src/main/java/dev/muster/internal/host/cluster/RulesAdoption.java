@@ -15,8 +15,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Moves a log to this release's {@link Rules} once every member knows them. It asks them, and goes by no record, as a
- * member may be taken back to its old release until then. Thread-safe.
+ * Moves a log to this release's {@link Rules} once every member knows them. It asks the members afresh each time,
+ * because until then any of them may be rolled back to its old release. Thread-safe.
  */
 final class RulesAdoption {
     private static final Logger log = LoggerFactory.getLogger(RulesAdoption.class);

@@ -171,7 +171,7 @@ final class RunningMember {
         raft.stop();
     }
 
-    /** It does not know the leader yet, and all the others refuse. */
+    /** Asks every other member, because this one does not know the leader yet. Only the leader accepts. */
     private void askToJoin() {
         byte[] newcomer = JsonMapper.shared().writeValueAsBytes(new Membership.Newcomer(own.id(), own.address()));
         for (PeerAddress other : parts.settings.others()) {
@@ -183,7 +183,7 @@ final class RunningMember {
         }
     }
 
-    /** The log names it only once a leader has had it applied. */
+    /** The cluster's name. A new cluster has none until its first leader's entry has been applied. */
     private String cluster() {
         return own.cluster().isEmpty() ? parts.replica.cluster() : own.cluster();
     }

@@ -23,7 +23,10 @@ import tools.jackson.databind.json.JsonMapper;
 public final class SharedLeases {
     private static final Logger log = LoggerFactory.getLogger(SharedLeases.class);
 
-    /** Asking again keeps a lease alive. The thousand nodes of a job need tell its holder only once. */
+    /**
+     * Asking for a lease again renews it, but at most this often, so that a job's thousand nodes do not each write to
+     * the log.
+     */
     private static final long RENEW_MILLIS = 1000;
 
     /** A row of the table. It has no host if the server is alone. */

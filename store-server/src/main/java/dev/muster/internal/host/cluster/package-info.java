@@ -1,4 +1,4 @@
-/** A server with a data folder, alone or in a cluster. Only this room knows Apache Ratis. */
+/** A server with a data folder, alone or in a cluster. Only this package uses Apache Ratis. */
 @NullMarked
 package dev.muster.internal.host.cluster;
 

@@ -121,7 +121,8 @@ final class Connection implements RequestDecoder.Meter {
         flushPending = false;
         try {
             outbox.flush();
-            // A socket with room is ready at once, so a client that has had its turn gets its next after the others.
+            // Also pause a client that has used up its turn. Its socket is writable, so the loop comes back to it as
+            // soon as the other clients have been served.
             pause(outbox.isBlocked() || unread != null);
         } catch (RuntimeException | Error fault) {
             fail(fault);
@@ -138,7 +139,7 @@ final class Connection implements RequestDecoder.Meter {
             if (paused && !afterSilence) {
                 resume(began);
             } else if (!read(began) && afterSilence) {
-                // Had only the loop paused, the rest of the request would have been in the socket.
+                // The socket is still empty, so the client really is silent and it was not just this loop that paused.
                 handle(decoder.decodeSilence());
             }
         } catch (RuntimeException | Error fault) {

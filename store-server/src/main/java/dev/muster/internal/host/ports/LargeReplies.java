@@ -18,10 +18,12 @@ import org.jspecify.annotations.Nullable;
 
 /** Encodes a large reply once for all the connections that are being sent it, and counts it once. One loop owns it. */
 final class LargeReplies {
-    /** The next reader of a broadcast is seldom further behind than this. */
+    /**
+     * How long an encoded reply is kept after its last reader. The next reader of a broadcast usually comes sooner.
+     */
     private static final long KEEP_LAST_MILLIS = 200;
 
-    /** A copy that nobody reads must not take the room of the next request. */
+    /** An unread copy is kept only up to the budget divided by this, so that it leaves room for the next request. */
     private static final int IDLE_SHARES_OF_BUDGET = 32;
 
     private final MemoryAccount memory;
@@ -110,7 +112,8 @@ final class LargeReplies {
         try {
             bytes = ByteBufAllocator.DEFAULT.directBuffer((int) size, (int) size);
         } catch (OutOfMemoryError full) {
-            // Refused here, as the connection being served may be another one, which woke this one.
+            // Refuse the reply's receiver here. The error must not reach the connection being served, which may only
+            // have woken the receiver.
             memory.release(size);
             throw Refusal.SERVER_BYTES.because("Java had no room for its reply; raise -XX:MaxDirectMemorySize");
         }

@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** The stores on leased ports. Changes wait for a store's loop, so no store's loop may make one. */
+/** The stores on leased ports. Granting or releasing a lease blocks on a store's loop, so never do it from one. */
 public final class Leases {
     private static final Logger log = LoggerFactory.getLogger(Leases.class);
 

@@ -67,7 +67,10 @@ public final class MemoryAccount {
         buffers.endTurn();
     }
 
-    /** A large buffer must fit beside the state. A small one need not, or a full store could not be spoken to. */
+    /**
+     * Reserves buffer memory. A large buffer must fit together with the stores' state. A small one is checked only
+     * against other buffers, or clients could not talk to a full store at all.
+     */
     public void reserve(long bytes, Budget.Need need) {
         boolean large = need.forSize(bytes) != Budget.Need.ORDINARY;
         long otherBuffers = totals.bufferBytes.get() - buffers.usedBytes();

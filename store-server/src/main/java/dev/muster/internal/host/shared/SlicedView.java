@@ -13,7 +13,10 @@ import java.util.function.Supplier;
 public final class SlicedView {
     private static final int SLICE_CONNECTIONS = 500;
     private static final long PAUSE_MILLIS = 1;
-    /** A loop that is seldom free takes one more slice for each such absence, or a storm would starve the view. */
+    /**
+     * For each such period since the last slice, one more slice is taken at once. Otherwise a very busy loop would
+     * hardly ever finish the view.
+     */
     private static final long ABSENCE_MILLIS = 10;
 
     private static final long MOST_SLICES_AT_ONCE = 1000;

@@ -53,7 +53,10 @@ public final class TlsContexts {
         }
     }
 
-    /** The JDK's own would hold back a certificate of another CA, and the peer could then only say that none came. */
+    /**
+     * Always offers the one certificate. The JDK's key manager would withhold one from a CA that the peer did not
+     * name, and the peer could then report only that no certificate came.
+     */
     private static final class OneKey extends X509ExtendedKeyManager {
         private static final String ALIAS = "muster";
 

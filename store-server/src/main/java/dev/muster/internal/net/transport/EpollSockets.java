@@ -66,7 +66,7 @@ final class EpollSockets {
 
         final void registerForInput(IoEventLoop loop, Runnable whenReady) throws IOException {
             ClosedSockets closed = ClosedSockets.of(loop);
-            // One of them may have had this socket's descriptor.
+            // A closed socket that is still registered may have had this descriptor, so cancel those first.
             closed.cancelAll();
             this.closedSockets = closed;
             register(loop, whenReady, EpollIoOps.EPOLLIN);

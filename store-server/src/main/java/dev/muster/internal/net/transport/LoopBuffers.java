@@ -21,7 +21,7 @@ public final class LoopBuffers {
     };
 
     private final ClientSocket.Memory forKernel = ClientSocket.Memory.of(ByteBuffer.allocateDirect(BYTES));
-    // Arrays, as a young JVM reads and writes their bytes far sooner than a direct buffer's.
+    // Heap arrays, because until the JIT has warmed up they are much faster to access than a direct buffer.
     private final byte[] inputBytes = new byte[BYTES];
     private final ByteBuf input = Unpooled.wrappedBuffer(inputBytes);
     private final ByteBuf output = Unpooled.wrappedBuffer(new byte[BYTES]);

@@ -28,7 +28,7 @@ import org.slf4j.LoggerFactory;
 
 /** Sockets on epoll, or on NIO where epoll cannot load. */
 public final class Transport {
-    /** The TLS handler goes by its name, so that looking for it loads no class. */
+    /** The TLS handler is looked up by this name and not by its class, so that a server without TLS never loads it. */
     public static final String TLS_HANDLER = "tls";
 
     private static final Logger log = LoggerFactory.getLogger(Transport.class);

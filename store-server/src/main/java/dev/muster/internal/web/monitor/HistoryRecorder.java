@@ -40,7 +40,10 @@ final class HistoryRecorder {
         this.history = history;
     }
 
-    /** A finding that names no run goes with each that was under way, or else with the command if that fails. */
+    /**
+     * Records each finding with its run. One that names no run is recorded with every live run. If there is none, it
+     * is kept for the command's own entry, which is written if the command fails.
+     */
     synchronized void note(String store, StoreView view, List<Finding> findings) {
         Map<Long, StoreView.Run> runs = new HashMap<>();
         if (!findings.isEmpty()) {

@@ -47,11 +47,12 @@ final class RunNotes {
                 return false;
             }
         }
-        // Of a trouble that comes and goes, as at each checkpoint, the last time is the one that may have been fatal.
+        // If a trouble comes and goes, as at each checkpoint, keep only its last occurrence, which may be the fatal
+        // one.
         Object trouble = troubleOf(finding);
         entries.removeIf(known -> known.trouble.equals(trouble));
         if (entries.size() == MOST_FINDINGS) {
-            // The first ones may hold the cause, and the last ones the end.
+            // Drop from the middle, because the first findings may show the cause and the last ones how the run ended.
             entries.remove(MOST_FINDINGS / 2);
             cut = true;
         }
