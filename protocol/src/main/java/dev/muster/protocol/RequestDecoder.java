@@ -39,6 +39,12 @@ public final class RequestDecoder implements AutoCloseable {
         this.fields = new FieldReader(limits, meter);
     }
 
+    /** For bytes whose dialect is known, and need not begin with a greeting. */
+    public RequestDecoder(Limits limits, Meter meter, Dialect dialect) {
+        this(limits, meter);
+        this.dialect = dialect;
+    }
+
     /**
      * The next request, or null once all of {@code in} is consumed without completing one.
      *

@@ -9,7 +9,17 @@ public sealed interface Statement {
         return "";
     }
 
-    record Declare(int declaration, Declaration what) implements Statement {}
+    /** The length of its text. */
+    default int chars() {
+        return error().length();
+    }
+
+    record Declare(int declaration, Declaration what) implements Statement {
+        @Override
+        public int chars() {
+            return what.chars();
+        }
+    }
 
     /** It destroyed its group while an error was in flight, or failed after its goodbye. That alone fails no run. */
     record Raised(int declaration, String error) implements Statement {}

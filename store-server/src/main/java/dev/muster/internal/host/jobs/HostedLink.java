@@ -179,6 +179,11 @@ public final class HostedLink {
         }
 
         @Override
+        public void caughtUp() {
+            host.leader().caughtUp();
+        }
+
+        @Override
         public void hasRoomAgain() {
             if (sequencer != null && session != null) {
                 sequencer.flush(session);

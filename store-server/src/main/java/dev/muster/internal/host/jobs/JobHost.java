@@ -30,6 +30,9 @@ public final class JobHost {
         @Nullable
         Sequencer sequencer();
 
+        /** A link has no more frames to read, for now. */
+        default void caughtUp() {}
+
         /** Whether this server can serve the jobs, or can point to one that does. */
         boolean isReady();
 

@@ -69,6 +69,14 @@ final class MemoryLog implements Log, JobHost.Leader {
         return isClosed ? null : sequencer;
     }
 
+    /** Frames that waited for the other links to be read would outlive a collection, and the collector would copy them. */
+    @Override
+    public void caughtUp() {
+        if (sequencer != null) {
+            guarded(sequencer::drain);
+        }
+    }
+
     @Override
     public boolean isReady() {
         return true;

@@ -6,8 +6,9 @@ import dev.muster.internal.net.link.Link;
 import dev.muster.internal.net.link.ReplyParts;
 import dev.muster.protocol.Reply;
 import java.util.ArrayDeque;
+import java.util.LinkedHashSet;
 import java.util.List;
-import java.util.TreeSet;
+import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /** The leader's side of one connection of a link: what it has taken in, and what it has yet to send. */
@@ -50,7 +51,9 @@ public final class LinkSession implements Borrowers.Borrower {
     private final boolean isResumable;
     private final Wire wire;
     private final ArrayDeque<Unsent> unsent = new ArrayDeque<>();
-    private final TreeSet<Long> pending = new TreeSet<>();
+
+    /** The numbers that have not taken effect, lowest first. */
+    private final Set<Long> pending = new LinkedHashSet<>();
 
     /** The rest of the first unsent reply. */
     private @Nullable ReplyParts rest;
@@ -163,7 +166,7 @@ public final class LinkSession implements Borrowers.Borrower {
 
     /** An acknowledgement follows the replies that it covers, or the agent could forget a read and lose its answer. */
     void flush(long nowMillis) {
-        long settled = pending.isEmpty() ? lastNumber : pending.first() - 1;
+        long settled = pending.isEmpty() ? lastNumber : pending.iterator().next() - 1;
         boolean isSilent = isResumable && unsent.isEmpty() && nowMillis - wroteAtMillis >= Link.HEARTBEAT_MILLIS;
         if (joined && (settled > acknowledged || isSilent)) {
             acknowledged = settled;

@@ -5,7 +5,6 @@ import dev.muster.internal.core.state.Rules;
 import dev.muster.internal.core.time.Timers;
 import dev.muster.internal.net.link.Borrowers;
 import dev.muster.internal.net.link.Frame;
-import dev.muster.internal.net.link.FrameCodec;
 import dev.muster.internal.net.link.Link;
 import dev.muster.internal.net.link.WholeRequests;
 import dev.muster.protocol.Reply;
@@ -14,11 +13,13 @@ import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
+import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.Consumer;
 import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
@@ -35,6 +36,7 @@ public final class Sequencer {
     private static final int STEP_BYTES = 64;
 
     private static final int TEXT_BYTES = 4096;
+    private static final int MOST_BYTES_PER_CHAR = 3;
 
     /** A live agent is back at once after a broken connection. One that is not has died. */
     private static final long RETURN_MILLIS = 10_000;
@@ -157,6 +159,14 @@ public final class Sequencer {
         }
     }
 
+    /** For a log that applies entries at once: serves all that waits now, and not when {@link Log#soon} comes. */
+    public void drain() {
+        while (!isStopped && !isInRound && !inputs.isEmpty()) {
+            beginRound();
+        }
+        flushAll();
+    }
+
     /** Whether {@link #tick} has anything to wait for. Only an entry can make this true. */
     public boolean needsTicks() {
         return !loseAtMillis.isEmpty()
@@ -177,7 +187,7 @@ public final class Sequencer {
         }
         loseAtMillis.entrySet().removeIf(absent -> absent.getValue() <= now && add(new Step.Lose(absent.getKey())));
         if (!isInRound && now - deliveriesAtMillis >= DELIVERIES_WAIT_MILLIS) {
-            takeDeliveries().forEach(this::add);
+            takeDeliveries(this::add);
         }
         if (now - heartbeatsAtMillis >= Link.HEARTBEAT_MILLIS / 4) {
             heartbeatsAtMillis = now;
@@ -222,9 +232,14 @@ public final class Sequencer {
                 from, number, Step.Hear.judged(from.link(), number, frame, terms.isFollowOn), null, bytesOf(frame));
     }
 
+    /** At most. */
     private static int bytesOf(Frame frame) {
-        return STEP_BYTES
-                + (frame instanceof Frame.RequestPart part ? part.bytes().length() : FrameCodec.toBytes(frame).length);
+        if (frame instanceof Frame.RequestPart part) {
+            return STEP_BYTES + part.bytes().length();
+        } else if (frame instanceof Frame.Say say) {
+            return 3 * STEP_BYTES + MOST_BYTES_PER_CHAR * say.statement().chars();
+        }
+        return STEP_BYTES + (frame instanceof Frame.Reject || frame instanceof Frame.CommandFailed ? TEXT_BYTES : 0);
     }
 
     private boolean add(Step step) {
@@ -255,12 +270,17 @@ public final class Sequencer {
             beginRound();
         }
         isScheduled = false;
-        List<LinkSession> due = List.copyOf(toFlush);
-        toFlush.clear();
-        due.forEach(session -> session.flush(log.nowMillis()));
+        flushAll();
         if (!isInRound && !inputs.isEmpty()) {
             schedule();
         }
+    }
+
+    private void flushAll() {
+        List<LinkSession> due = List.copyOf(toFlush);
+        toFlush.clear();
+        long now = log.nowMillis();
+        due.forEach(session -> session.flush(now));
     }
 
     private void beginRound() {
@@ -286,7 +306,7 @@ public final class Sequencer {
         }
         // With no lease, even an empty entry shows that this member still led after the reads had come.
         isInRound = true;
-        steps.addAll(takeDeliveries());
+        takeDeliveries(steps::add);
         log.append(replica.entryOf(log.nowMillis(), steps), () -> {
             if (!isStopped) {
                 isInRound = false;
@@ -296,14 +316,14 @@ public final class Sequencer {
         });
     }
 
-    private List<Step> takeDeliveries() {
+    private void takeDeliveries(Consumer<Step> into) {
         deliveriesAtMillis = log.nowMillis();
-        List<LinkSession> some =
-                withDeliveries.stream().limit(MOST_ENTRY_BYTES / 4 / STEP_BYTES).toList();
-        some.forEach(withDeliveries::remove);
-        return some.stream()
-                .<Step>map(one -> new Step.Delivered(one.link(), one.delivered()))
-                .toList();
+        Iterator<LinkSession> waiting = withDeliveries.iterator();
+        for (int room = MOST_ENTRY_BYTES / 4 / STEP_BYTES; room > 0 && waiting.hasNext(); room--) {
+            LinkSession session = waiting.next();
+            waiting.remove();
+            into.accept(new Step.Delivered(session.link(), session.delivered()));
+        }
     }
 
     private void endRound(List<Input> round) {

@@ -4,6 +4,7 @@ import dev.muster.protocol.Blob;
 import dev.muster.protocol.Encoder;
 import dev.muster.protocol.Reply;
 import io.netty.buffer.ByteBuf;
+import io.netty.buffer.Unpooled;
 
 /** Cuts a reply into frames. A large one is copied only as they are taken. */
 public final class ReplyParts {
@@ -16,7 +17,13 @@ public final class ReplyParts {
         this.stream = stream;
         this.number = number;
         this.isQuiet = isQuiet;
-        this.rest = Encoder.view(reply);
+        long size = Encoder.size(reply);
+        if (size > Link.MOST_DATA_BYTES) {
+            rest = Encoder.view(reply);
+        } else {
+            rest = Unpooled.wrappedBuffer(new byte[(int) size]).clear();
+            Encoder.encode(reply, rest);
+        }
     }
 
     /** Call it until a part is the last. */

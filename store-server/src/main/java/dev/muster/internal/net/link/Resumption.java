@@ -1,9 +1,12 @@
 package dev.muster.internal.net.link;
 
+import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Collections;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
-import java.util.TreeMap;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
@@ -22,13 +25,16 @@ public final class Resumption {
     private final long link;
     private final Frame.Hello hello;
     private final Consumer<Frame> deliver;
-    private final TreeMap<Long, Kept> unsettled = new TreeMap<>();
+    private final ArrayDeque<Kept> unsent = new ArrayDeque<>();
+
+    /** What this connection has carried, and has not taken effect. By number, lowest first. */
+    private final Map<Long, Kept> sent = new LinkedHashMap<>();
+
     private final List<Frame.ReplyPart> replyParts = new ArrayList<>();
     private @Nullable Consumer<Frame> connection;
     private boolean isResumed;
     private boolean wasEverResumed;
     private long lastNumber;
-    private long lastSent;
     private long keptBytes;
     private long sentBytes;
     private long received;
@@ -51,7 +57,10 @@ public final class Resumption {
     public void disconnected() {
         connection = null;
         isResumed = false;
-        lastSent = 0;
+        List<Kept> again = new ArrayList<>(sent.values());
+        Collections.reverse(again);
+        again.forEach(unsent::addFirst);
+        sent.clear();
         sentBytes = 0;
         replyParts.clear();
     }
@@ -61,7 +70,7 @@ public final class Resumption {
         int bytes = FRAME_BYTES
                 + (frame instanceof Frame.RequestPart part ? part.bytes().length() : 0);
         lastNumber++;
-        unsettled.put(lastNumber, new Kept(new Frame.Numbered(lastNumber, frame), bytes, whenSettled));
+        unsent.add(new Kept(new Frame.Numbered(lastNumber, frame), bytes, whenSettled));
         keptBytes += bytes;
         transmit();
         return lastNumber;
@@ -82,10 +91,7 @@ public final class Resumption {
         if (frame instanceof Frame.ReplyPart part) {
             assemble(part);
         } else if (frame instanceof Frame.Ack ack) {
-            List.copyOf(unsettled
-                            .headMap(Math.min(ack.number(), lastSent), true)
-                            .keySet())
-                    .forEach(this::settle);
+            settleUpTo(ack.number());
         } else if (frame instanceof Frame.Numbered numbered) {
             if (isNew(numbered.number())) {
                 deliver.accept(numbered.frame());
@@ -113,7 +119,7 @@ public final class Resumption {
         }
         List<Frame.ReplyPart> whole = List.copyOf(replyParts);
         replyParts.clear();
-        if (part.quiet() ? unsettled.containsKey(part.number()) : isNew(part.number())) {
+        if (part.quiet() ? sent.containsKey(part.number()) : isNew(part.number())) {
             whole.forEach(deliver);
             if (part.quiet()) {
                 settle(part.number());
@@ -128,19 +134,30 @@ public final class Resumption {
     }
 
     private void settle(long number) {
-        Kept kept = Objects.requireNonNull(unsettled.remove(number));
+        Kept kept = Objects.requireNonNull(sent.remove(number));
         keptBytes -= kept.bytes;
         sentBytes -= kept.bytes;
         kept.whenSettled.run();
     }
 
+    private void settleUpTo(long number) {
+        // What is settled may send more, which this acknowledgement cannot cover.
+        long last = Math.min(number, lastNumber);
+        while (!sent.isEmpty()) {
+            long oldest = sent.keySet().iterator().next();
+            if (oldest > last) {
+                return;
+            }
+            settle(oldest);
+        }
+    }
+
     private void transmit() {
-        for (var next = unsettled.higherEntry(lastSent);
-                next != null && isResumed && sentBytes < WINDOW_BYTES;
-                next = unsettled.higherEntry(lastSent)) {
-            lastSent = next.getKey();
-            sentBytes += next.getValue().bytes;
-            sendIfConnected(next.getValue().frame);
+        while (isResumed && sentBytes < WINDOW_BYTES && !unsent.isEmpty()) {
+            Kept next = unsent.remove();
+            sent.put(next.frame.number(), next);
+            sentBytes += next.bytes;
+            sendIfConnected(next.frame);
         }
     }
 }

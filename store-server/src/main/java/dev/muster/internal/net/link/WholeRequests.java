@@ -9,7 +9,6 @@ import dev.muster.protocol.Encoder;
 import dev.muster.protocol.Request;
 import dev.muster.protocol.RequestDecoder;
 import io.netty.buffer.ByteBuf;
-import io.netty.buffer.ByteBufUtil;
 import io.netty.buffer.Unpooled;
 import java.util.ArrayList;
 import java.util.List;
@@ -24,8 +23,6 @@ public final class WholeRequests {
         @Override
         public void release(long bytes) {}
     };
-
-    private static final byte[] GREETING = ByteBufUtil.getBytes(encode(new Request.Validate()));
 
     private WholeRequests() {}
 
@@ -44,11 +41,7 @@ public final class WholeRequests {
 
     /** Throws {@link RefusedException} unless the pieces are exactly one request, within the limits. */
     public static Request join(List<Blob> pieces, RequestDecoder.Limits limits) {
-        try (RequestDecoder decoder = new RequestDecoder(limits, UNMETERED)) {
-            // The greeting settles the dialect, and may come only once.
-            if (pieces.get(0).length() == 0 || pieces.get(0).byteAt(0) != GREETING[0]) {
-                decoder.decode(Unpooled.wrappedBuffer(GREETING));
-            }
+        try (RequestDecoder decoder = new RequestDecoder(limits, UNMETERED, Dialect.V2_2)) {
             for (int i = 0; i < pieces.size(); i++) {
                 ByteBuf bytes = Unpooled.wrappedBuffer(pieces.get(i).toByteArray());
                 Request request = decoder.decode(bytes);
