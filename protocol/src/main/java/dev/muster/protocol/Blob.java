@@ -31,6 +31,13 @@ public final class Blob {
         return new Blob(bytes, bytes.length);
     }
 
+    /** Takes this many bytes from the buffer. */
+    public static Blob read(ByteBuf in, int length) {
+        byte[] bytes = new byte[length];
+        in.readBytes(bytes);
+        return new Blob(bytes, length);
+    }
+
     public int length() {
         return length;
     }
@@ -72,6 +79,11 @@ public final class Blob {
 
     private boolean fitsInSpare(int tailLength) {
         return tailLength == 0 || (!spareTaken && tailLength <= array.length - length);
+    }
+
+    /** Appends the bytes alone, without their length. */
+    public ByteBuf copyTo(ByteBuf out) {
+        return out.writeBytes(array, 0, length);
     }
 
     ByteBuf view() {

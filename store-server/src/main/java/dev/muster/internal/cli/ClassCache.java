@@ -116,7 +116,7 @@ public final class ClassCache {
         Process server = start(flags, Main.class.getName(), "--bind", "127.0.0.1", "--port", "0", "--admin-port", "0");
         Rehearsal rehearsal = new Rehearsal(awaitPort(server, ADMIN_PORT));
         rehearsal.directJobs(awaitPort(server, STORE_PORT));
-        rehearsal.jobBehindAgents();
+        rehearsal.jobsBehindAgents();
         server.destroy();
         awaitSuccess(server);
     }
@@ -132,7 +132,7 @@ public final class ClassCache {
                 "/bin/sh",
                 "-c",
                 "read -r _ || :");
-        new Rehearsal(awaitPort(agent, ADMIN_PORT)).jobBehindAgents();
+        new Rehearsal(awaitPort(agent, ADMIN_PORT)).jobsBehindAgents();
         agent.getOutputStream().close();
         awaitSuccess(agent);
         awaitSuccess(

@@ -39,11 +39,11 @@ final class Rehearsal {
     }
 
     /** An agent needs epoll, and a server does not. */
-    void jobBehindAgents() throws IOException, InterruptedException {
-        if (Epoll.isAvailable()) {
+    void jobsBehindAgents() throws IOException, InterruptedException {
+        for (int attempt = 1; attempt <= ATTEMPTS && Epoll.isAvailable(); attempt++) {
             try (SimulatedAgents agents = new SimulatedAgents(List.of(admin), RANKS)) {
                 agents.link();
-                job(1, agents.declareWithPorts());
+                job(attempt, agents.declareWithPorts());
             }
         }
     }
@@ -113,8 +113,9 @@ final class Rehearsal {
         }
     }
 
+    /** No route that answers in JSON: Jackson's classes in the cache would cost an idle server 7 MiB. */
     private void watch() throws IOException {
-        for (String route : List.of("/readyz", "/api/v1/stores")) {
+        for (String route : List.of("/readyz", "/")) {
             try (Socket socket = new Socket(admin.getAddress(), admin.getPort())) {
                 socket.setSoTimeout((int) PATIENCE.toMillis());
                 String request = "GET " + route + " HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n";

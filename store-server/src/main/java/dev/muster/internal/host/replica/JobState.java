@@ -17,7 +17,7 @@ import dev.muster.internal.core.store.StoreRunner;
 import dev.muster.internal.core.time.Timers;
 import dev.muster.internal.net.link.Frame;
 import dev.muster.internal.net.link.Link;
-import dev.muster.internal.net.link.WholeRequests;
+import dev.muster.protocol.Blob;
 import dev.muster.protocol.Reply;
 import dev.muster.protocol.Request;
 import java.util.HashMap;
@@ -33,6 +33,8 @@ public final class JobState {
     /** What the job needs of the other jobs. */
     interface Context {
         SharedSettings settings();
+
+        Request join(List<Blob> pieces);
 
         long nowMillis();
 
@@ -143,7 +145,7 @@ public final class JobState {
         hasToldOfFailure = false;
         LinkState link = new LinkState(
                 join.link(),
-                name,
+                this,
                 new Agent(++lastAgent, join.address(), join.hello().host()),
                 all.nowMillis());
         links.put(lastAgent, link);
@@ -278,8 +280,7 @@ public final class JobState {
                 return;
             }
             pieceBytes -= stream.pieceBytes();
-            Request request =
-                    WholeRequests.join(stream.takePieces(), all.settings().requests());
+            Request request = all.join(stream.takePieces());
             all.observer().events().requested(request.operation(), all.archive() != null);
             apply(new Command.Receive(all.nowMillis(), stream.connection, request, bytesElsewhere()));
         } catch (RefusedException why) {
@@ -366,7 +367,7 @@ public final class JobState {
         lastAgent = in.integer();
         hasHeardAnAgent = in.flag();
         hasToldOfFailure = in.flag();
-        for (LinkState link : in.list(() -> new LinkState(in))) {
+        for (LinkState link : in.list(() -> LinkState.read(in, this))) {
             links.put(link.agent().id(), link);
             for (LinkState.OpenStream stream : link.streams()) {
                 streams.put(stream.connection, stream);

@@ -63,6 +63,7 @@ public final class LinkSession implements Borrowers.Borrower {
     private long acknowledged;
     private long delivered;
     private long wroteAtMillis;
+    private boolean awaitsFlush;
     private boolean joined;
     private boolean closed;
 
@@ -164,8 +165,16 @@ public final class LinkSession implements Borrowers.Borrower {
         close();
     }
 
+    /** Returns false if it is waiting for one already. */
+    boolean awaitFlush() {
+        boolean isNew = !awaitsFlush;
+        awaitsFlush = true;
+        return isNew;
+    }
+
     /** An acknowledgement follows the replies that it covers, or the agent could forget a read and lose its answer. */
     void flush(long nowMillis) {
+        awaitsFlush = false;
         long settled = pending.isEmpty() ? lastNumber : pending.iterator().next() - 1;
         boolean isSilent = isResumable && unsent.isEmpty() && nowMillis - wroteAtMillis >= Link.HEARTBEAT_MILLIS;
         if (joined && (settled > acknowledged || isSilent)) {

@@ -52,7 +52,7 @@ final class LinkState {
         }
 
         List<Blob> takePieces() {
-            List<Blob> all = List.copyOf(pieces);
+            List<Blob> all = pieces.size() == 1 ? List.of(pieces.get(0)) : List.copyOf(pieces);
             pieces.clear();
             pieceBytes = 0;
             return all;
@@ -60,7 +60,7 @@ final class LinkState {
     }
 
     private final long id;
-    private final String job;
+    private final JobState job;
     private final Agent agent;
     private final long openedAtMillis;
     private final Map<Integer, OpenStream> streams = new LinkedHashMap<>();
@@ -70,7 +70,7 @@ final class LinkState {
     private long lastOutput;
     private boolean absent;
 
-    LinkState(long id, String job, Agent agent, long openedAtMillis) {
+    LinkState(long id, JobState job, Agent agent, long openedAtMillis) {
         this.id = id;
         this.job = job;
         this.agent = agent;
@@ -81,7 +81,7 @@ final class LinkState {
         return id;
     }
 
-    String job() {
+    JobState job() {
         return job;
     }
 
@@ -165,7 +165,7 @@ final class LinkState {
 
     void writeTo(StateWriter out) {
         out.number(id)
-                .text(job)
+                .text(job.name())
                 .number(agent.id())
                 .text(agent.address())
                 .unicode(agent.host())
@@ -182,8 +182,15 @@ final class LinkState {
         out.each(owed, output -> output.writeTo(out));
     }
 
-    LinkState(StateReader in) {
-        this(in.number(), in.text(), new Agent(in.integer(), in.text(), in.unicode()), in.number());
+    static LinkState read(StateReader in, JobState job) {
+        long id = in.number();
+        in.text(); // The job's name
+        LinkState link = new LinkState(id, job, new Agent(in.integer(), in.text(), in.unicode()), in.number());
+        link.readProgress(in);
+        return link;
+    }
+
+    private void readProgress(StateReader in) {
         lastApplied = in.number();
         lastOutput = in.number();
         numbering.readFrom(in);

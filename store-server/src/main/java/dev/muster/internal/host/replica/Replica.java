@@ -9,6 +9,9 @@ import dev.muster.internal.core.state.StateWriter;
 import dev.muster.internal.core.store.Command;
 import dev.muster.internal.core.time.Timers;
 import dev.muster.internal.explain.history.History;
+import dev.muster.internal.net.link.RequestJoiner;
+import dev.muster.protocol.Blob;
+import dev.muster.protocol.Request;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.Comparator;
@@ -43,6 +46,7 @@ public final class Replica {
     private @Nullable Listing listing;
     private Usage elsewhere = Usage.NONE;
     private @Nullable SharedSettings settings;
+    private @Nullable RequestJoiner joiner;
     private volatile String cluster = "";
     private volatile int rules = Rules.FIRST;
     private long nowMillis;
@@ -156,8 +160,13 @@ public final class Replica {
         return links.get(id);
     }
 
-    JobState jobOf(LinkState link) {
-        return Objects.requireNonNull(jobs.get(link.job()), "a link has outlived its job");
+    Request join(List<Blob> pieces) {
+        return Objects.requireNonNull(joiner, "no leader has begun").join(pieces);
+    }
+
+    private void use(@Nullable SharedSettings newSettings) {
+        settings = newSettings;
+        joiner = newSettings == null ? null : new RequestJoiner(newSettings.requests());
     }
 
     private void apply(Step step, long servedUntilMillis) {
@@ -186,7 +195,7 @@ public final class Replica {
 
     private void lead(Step.Lead lead, long servedUntilMillis) {
         boolean hasNewSettings = !lead.settings().equals(settings);
-        settings = lead.settings();
+        use(lead.settings());
         if (cluster.isEmpty()) {
             cluster = lead.cluster();
             digest = cluster.hashCode();
@@ -197,7 +206,7 @@ public final class Replica {
 
     private void join(Step.Join join) {
         LinkState known = links.get(join.link());
-        if (known != null && known.job().equals(join.job())) {
+        if (known != null && known.job().name().equals(join.job())) {
             observer.joined(known);
             change(join.link(), (job, link) -> job.setAbsent(link, false));
         } else if (known != null || join.returning()) {
@@ -238,7 +247,7 @@ public final class Replica {
     private void change(long id, BiConsumer<JobState, LinkState> change) {
         LinkState link = links.get(id);
         if (link != null) {
-            change(jobOf(link), job -> change.accept(job, link));
+            change(link.job(), job -> change.accept(job, link));
         }
     }
 
@@ -312,7 +321,7 @@ public final class Replica {
         nowMillis = in.number();
         lastIndex = in.number();
         digest = in.number();
-        settings = in.optional(() -> SharedSettings.read(in));
+        use(in.optional(() -> SharedSettings.read(in)));
         in.each(() -> keep(new JobState(in, context)).links().forEach(link -> links.put(link.id(), link)));
         tables.readFrom(in);
         archive().readFrom(in);
@@ -322,6 +331,11 @@ public final class Replica {
         @Override
         public SharedSettings settings() {
             return Replica.this.settings();
+        }
+
+        @Override
+        public Request join(List<Blob> pieces) {
+            return Replica.this.join(pieces);
         }
 
         @Override

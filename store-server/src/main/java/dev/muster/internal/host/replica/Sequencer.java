@@ -6,7 +6,6 @@ import dev.muster.internal.core.time.Timers;
 import dev.muster.internal.net.link.Borrowers;
 import dev.muster.internal.net.link.Frame;
 import dev.muster.internal.net.link.Link;
-import dev.muster.internal.net.link.WholeRequests;
 import dev.muster.protocol.Reply;
 import dev.muster.protocol.Request;
 import java.util.ArrayDeque;
@@ -71,7 +70,7 @@ public final class Sequencer {
     private final Terms terms;
     private final ArrayDeque<Input> inputs = new ArrayDeque<>();
     private final Map<Long, LinkSession> sessions = new LinkedHashMap<>();
-    private final Set<LinkSession> toFlush = new LinkedHashSet<>();
+    private final ArrayDeque<LinkSession> toFlush = new ArrayDeque<>();
     private final Set<LinkSession> withDeliveries = new LinkedHashSet<>();
     private final Set<LinkSession> unread = new LinkedHashSet<>();
     private final Map<Long, Long> loseAtMillis = new LinkedHashMap<>();
@@ -139,7 +138,9 @@ public final class Sequencer {
 
     /** Call it when the wire has room again. */
     public void flush(LinkSession session) {
-        toFlush.add(session);
+        if (session.awaitFlush()) {
+            toFlush.add(session);
+        }
         schedule();
     }
 
@@ -277,10 +278,10 @@ public final class Sequencer {
     }
 
     private void flushAll() {
-        List<LinkSession> due = List.copyOf(toFlush);
-        toFlush.clear();
         long now = log.nowMillis();
-        due.forEach(session -> session.flush(now));
+        for (int due = toFlush.size(); due > 0; due--) {
+            toFlush.remove().flush(now);
+        }
     }
 
     private void beginRound() {
@@ -336,7 +337,7 @@ public final class Sequencer {
             } else if (from != null && !from.isClosed()) {
                 if (input.read == null || answerQuietly(from, input.number, input.read)) {
                     from.settled(input.number);
-                    toFlush.add(from);
+                    flush(from);
                 } else {
                     add(toLog(from, input.number, input.read));
                 }
@@ -368,9 +369,8 @@ public final class Sequencer {
             return true;
         }
         try {
-            Request request =
-                    WholeRequests.join(List.of(part.bytes()), replica.settings().requests());
-            JobState job = replica.jobOf(stream.link);
+            Request request = replica.join(List.of(part.bytes()));
+            JobState job = stream.link.job();
             Reply reply = job.peek(stream, request, log.nowMillis());
             if (reply != null) {
                 events.requested(request.operation(), false);
@@ -393,7 +393,7 @@ public final class Sequencer {
         public void joined(LinkState link) {
             LinkSession session = sessions.get(link.id());
             if (session != null && !session.isJoined()) {
-                long own = replica.jobOf(link).stallAfterMillis();
+                long own = link.job().stallAfterMillis();
                 long stallAfterMillis = own < 0 ? terms.stallAfterMillis : own;
                 session.begin(
                         new Frame.Resumed(stallAfterMillis, replica.settings().requests(), log.members()), link.owed());

@@ -4,7 +4,6 @@ import dev.muster.internal.core.limits.Refusal;
 import dev.muster.protocol.Blob;
 import dev.muster.protocol.RequestDecoder;
 import io.netty.buffer.ByteBuf;
-import io.netty.buffer.ByteBufUtil;
 
 /** The frames that begin a link, number its other frames and carry requests, as bytes. The numbers here are part of the protocol. */
 final class EnvelopeFormat {
@@ -20,7 +19,8 @@ final class EnvelopeFormat {
 
     private EnvelopeFormat() {}
 
-    static void write(Frame frame, ByteBuf out) {
+    /** Returns false if the frame is not one of these. */
+    static boolean write(Frame frame, ByteBuf out) {
         if (frame instanceof Frame.Numbered numbered) {
             FrameFormat.write(numbered.frame(), out.writeByte(NUMBERED).writeLong(numbered.number()));
         } else if (frame instanceof Frame.Ack ack) {
@@ -28,12 +28,10 @@ final class EnvelopeFormat {
         } else if (frame instanceof Frame.RequestPart part) {
             out.writeByte(REQUEST_PART).writeInt(part.stream());
             out.writeBoolean(part.part() != Frame.Part.MORE).writeBoolean(part.part() == Frame.Part.READ);
-            out.writeBytes(part.bytes().toByteArray());
+            part.bytes().copyTo(out);
         } else if (frame instanceof Frame.ReplyPart reply) {
             out.writeByte(REPLY_PART).writeInt(reply.stream()).writeLong(reply.number());
-            out.writeBoolean(reply.quiet())
-                    .writeBoolean(reply.last())
-                    .writeBytes(reply.bytes().toByteArray());
+            reply.bytes().copyTo(out.writeBoolean(reply.quiet()).writeBoolean(reply.last()));
         } else if (frame instanceof Frame.Resume resume) {
             out.writeByte(RESUME).writeLong(resume.link()).writeBoolean(resume.returning());
             FrameFormat.write(resume.hello(), out.writeLong(resume.received()));
@@ -45,9 +43,12 @@ final class EnvelopeFormat {
         } else if (frame instanceof Frame.Reject reject) {
             out.writeByte(REJECT).writeInt(reject.stream());
             FieldFormat.texts(out, reject.reason().name(), FieldFormat.cutError(reject.detail()));
-        } else {
+        } else if (frame instanceof Frame.Goodbye) {
             out.writeByte(GOODBYE);
+        } else {
+            return false;
         }
+        return true;
     }
 
     static Frame read(int type, ByteBuf in) {
@@ -82,6 +83,6 @@ final class EnvelopeFormat {
     }
 
     private static Blob rest(ByteBuf in) {
-        return Blob.of(ByteBufUtil.getBytes(in));
+        return Blob.read(in, in.readableBytes());
     }
 }

@@ -61,7 +61,9 @@ final class FrameFormat {
     private FrameFormat() {}
 
     static void write(Frame frame, ByteBuf out) {
-        if (frame instanceof Frame.Open open) {
+        if (EnvelopeFormat.write(frame, out)) {
+            return;
+        } else if (frame instanceof Frame.Open open) {
             out.writeByte(OPEN).writeInt(open.stream()).writeInt(open.declaration());
         } else if (frame instanceof Frame.Close close) {
             out.writeByte(CLOSE).writeInt(close.stream());
@@ -103,10 +105,8 @@ final class FrameFormat {
             if (failed.wasStopped()) {
                 out.writeBoolean(true);
             }
-        } else if (frame instanceof Frame.Farewell farewell) {
-            texts(out.writeByte(FAREWELL), cutError(farewell.reason()));
         } else {
-            EnvelopeFormat.write(frame, out);
+            texts(out.writeByte(FAREWELL), cutError(((Frame.Farewell) frame).reason()));
         }
     }
 

@@ -28,8 +28,7 @@ public final class ReplyParts {
 
     /** Call it until a part is the last. */
     public Frame.ReplyPart next() {
-        byte[] piece = new byte[Math.min(rest.readableBytes(), Link.MOST_DATA_BYTES)];
-        boolean isLast = !rest.readBytes(piece).isReadable();
-        return new Frame.ReplyPart(stream, number, isQuiet, isLast, Blob.of(piece));
+        Blob piece = Blob.read(rest, Math.min(rest.readableBytes(), Link.MOST_DATA_BYTES));
+        return new Frame.ReplyPart(stream, number, isQuiet, !rest.isReadable(), piece);
     }
 }

@@ -7,7 +7,6 @@ import dev.muster.protocol.Blob;
 import dev.muster.protocol.Dialect;
 import dev.muster.protocol.Encoder;
 import dev.muster.protocol.Request;
-import dev.muster.protocol.RequestDecoder;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import java.util.ArrayList;
@@ -15,14 +14,6 @@ import java.util.List;
 
 /** Requests as a link carries them: whole, and in the newest dialect whichever release sent them. */
 public final class WholeRequests {
-    /** For a decoder whose memory is bounded in some other way. */
-    private static final RequestDecoder.Meter UNMETERED = new RequestDecoder.Meter() {
-        @Override
-        public void reserve(long bytes) {}
-
-        @Override
-        public void release(long bytes) {}
-    };
 
     private WholeRequests() {}
 
@@ -30,31 +21,13 @@ public final class WholeRequests {
         ByteBuf bytes = encode(request);
         List<Frame.RequestPart> parts = new ArrayList<>(1);
         while (bytes.isReadable()) {
-            byte[] piece = new byte[Math.min(bytes.readableBytes(), Link.MOST_DATA_BYTES)];
-            Frame.Part part = bytes.readBytes(piece).isReadable()
+            Blob piece = Blob.read(bytes, Math.min(bytes.readableBytes(), Link.MOST_DATA_BYTES));
+            Frame.Part part = bytes.isReadable()
                     ? Frame.Part.MORE
                     : parts.isEmpty() && isRead(request) ? Frame.Part.READ : Frame.Part.LAST;
-            parts.add(new Frame.RequestPart(stream, part, Blob.of(piece)));
+            parts.add(new Frame.RequestPart(stream, part, piece));
         }
         return parts;
-    }
-
-    /** Throws {@link RefusedException} unless the pieces are exactly one request, within the limits. */
-    public static Request join(List<Blob> pieces, RequestDecoder.Limits limits) {
-        try (RequestDecoder decoder = new RequestDecoder(limits, UNMETERED, Dialect.V2_2)) {
-            for (int i = 0; i < pieces.size(); i++) {
-                ByteBuf bytes = Unpooled.wrappedBuffer(pieces.get(i).toByteArray());
-                Request request = decoder.decode(bytes);
-                if (request != null && i == pieces.size() - 1 && !bytes.isReadable()) {
-                    return request;
-                } else if (request != null) {
-                    break;
-                }
-            }
-            throw Refusal.BAD_REQUEST.because("its agent sent more or less than one request");
-        } catch (BadRequestException bad) {
-            throw refusalFor(bad);
-        }
     }
 
     public static RefusedException refusalFor(BadRequestException bad) {
