@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.MusterProcess;
 import dev.muster.it.support.Project;
+import dev.muster.it.support.Slow;
 import dev.muster.protocol.StoreClient;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -20,6 +21,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** The launcher's class cache, in a copy of a built checkout. Whatever state it is in, a start prints nothing of it. */
+@Slow
 class ClassCacheIT {
     private static final String JAR = "store-server/target/muster.jar";
 

@@ -44,7 +44,7 @@ class ClientsIT {
      * Before 2.1 the client does not tell the server, nor does 2.5 if the server has no DNS name. PyTorch's own server
      * then shifts each later reply by a byte.
      */
-    @TorchTest(since = "1.8")
+    @TorchTest(since = "1.8", differs = true)
     void aWaitThatTimedOutDoesNotCorruptLaterReplies(Torch torch) throws IOException {
         MusterProcess muster = lab.muster().start();
         Console python = connect(torch, muster);
@@ -60,7 +60,7 @@ class ClientsIT {
         assertThat(python.run("store.get('late')")).isEqualTo("b'7'");
     }
 
-    @TorchTest(since = "1.8")
+    @TorchTest(since = "1.8", differs = true)
     void deleteKeyIsUnderstoodInEveryNumbering(Torch torch) {
         Console python = connect(torch, lab.muster().start());
         python.run("store.set('a', '1'); store.set('b', '2')");
@@ -80,7 +80,7 @@ class ClientsIT {
     }
 
     /** A reset of that connection would abort the client, and a close would make it spin. */
-    @TorchTest(before = "2.1")
+    @TorchTest(before = "2.1", differs = true)
     void theSilentSecondConnectionOutlivesAJobAndAReset(Torch torch) {
         MusterProcess muster = lab.muster().start();
         Console python = connect(torch, muster);

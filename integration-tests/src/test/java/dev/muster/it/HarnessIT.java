@@ -18,7 +18,7 @@ class HarnessIT {
     @RegisterExtension
     final Lab lab = new Lab();
 
-    @TorchTest
+    @TorchTest(differs = true)
     void aForkedProcessHasItsOwnPidAndTheReleaseAskedFor(Torch torch) {
         Console python = lab.console(torch);
 

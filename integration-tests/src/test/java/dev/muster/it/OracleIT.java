@@ -20,7 +20,7 @@ class OracleIT {
     @RegisterExtension
     final Lab lab = new Lab();
 
-    @TorchTest(since = "1.8")
+    @TorchTest(since = "1.8", differs = true)
     void musterAnswersAsPyTorchsServerDoes(Torch torch) {
         Child oracle = compare(torch, lab.stockStore(torch), lab.muster().start());
 

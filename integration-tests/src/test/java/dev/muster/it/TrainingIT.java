@@ -26,14 +26,14 @@ class TrainingIT {
     final Lab lab = new Lab();
 
     /** In 1.8 nothing keeps rank 0 from binding the port. */
-    @TorchTest
+    @TorchTest(differs = true)
     void trainsTwiceBesideTheStore(Torch torch) {
         MusterProcess muster = lab.muster().start();
 
         trainTwice(lab.python(torch, EXAMPLE).env(muster.agentEnv()));
     }
 
-    @TorchTest(since = "1.8")
+    @TorchTest(since = "1.8", differs = true)
     void trainsTwiceWithOnlyAnAddressAndPortWhenTheStoreIsOnAnotherHost(Torch torch) {
         Network network = lab.network();
         MusterProcess muster = lab.muster().on(network.storeHost()).start();
@@ -42,7 +42,9 @@ class TrainingIT {
     }
 
     /** As the README does it: the launcher, the lines that it prints, and a script that starts its own ranks. */
-    @TorchTest(only = {"1.9", "2.14"})
+    @TorchTest(
+            only = {"1.9", "2.14"},
+            differs = true)
     void theQuickStartWorksTwice(Torch torch) {
         MusterProcess muster = lab.muster().launcher(Project.LAUNCHER).start();
         Map<String, String> printed = muster.process().lines().stream()

@@ -12,6 +12,7 @@ import dev.muster.it.support.Host;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.Ports;
 import dev.muster.it.support.Project;
+import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import dev.muster.it.support.TorchTest;
 import java.io.IOException;
@@ -22,6 +23,7 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.api.parallel.Execution;
 
 /** A lone server is away for longer than elastic torchrun's own timers allow. */
+@Slow
 class ElasticOutageIT {
     private static final int ALLOWED_SILENCE_SECONDS = 8;
 

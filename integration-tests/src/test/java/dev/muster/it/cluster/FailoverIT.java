@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.muster.it.support.Host;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.Lan;
+import dev.muster.it.support.Slow;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -41,6 +42,7 @@ class FailoverIT {
     }
 
     @Test
+    @Slow
     void jobsOutliveEveryFaultOfOneMemberInThree() throws IOException {
         members = new Members(lab, List.of(lan.newHost(), lan.newHost(), lan.newHost())).start();
         jobs = new BusyJobs(

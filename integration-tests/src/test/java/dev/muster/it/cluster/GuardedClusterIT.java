@@ -8,12 +8,14 @@ import dev.muster.it.support.Certificates;
 import dev.muster.it.support.Host;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.Ports;
+import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** Five members with TLS between them and to their agents, and no store port. */
+@Slow
 class GuardedClusterIT {
     @RegisterExtension
     final Lab lab = new Lab();

@@ -43,7 +43,7 @@ class LoneServerIT {
     }
 
     @Execution(CONCURRENT)
-    @TorchTest
+    @TorchTest(differs = true)
     void everyReleaseFormsAGroupAndUsesItsKeys(Torch torch) {
         Node node = new Node(lab, torch, Host.LOCAL, members.serverFlag());
         Ranks job = node.ranksOnServer(lab, Ports.free(), 2).form("gloo", "first");

@@ -12,6 +12,7 @@ import dev.muster.it.support.Console;
 import dev.muster.it.support.Host;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.Ports;
+import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import java.time.Duration;
 import java.util.List;
@@ -19,6 +20,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** Two members of three are gone, for longer than every timer that could blame a job. */
+@Slow
 class NoQuorumIT {
     private static final String JOB = "patient";
     private static final String TIMERS = "7s";

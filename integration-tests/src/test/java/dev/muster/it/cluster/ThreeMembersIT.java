@@ -11,6 +11,7 @@ import dev.muster.it.support.Host;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.MusterProcess;
 import dev.muster.it.support.Ports;
+import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import java.io.File;
 import java.util.List;
@@ -180,6 +181,7 @@ class ThreeMembersIT {
     }
 
     @Test
+    @Slow
     void largeValuesLeaveTheFolderBoundedAndReachAnAbsentMemberByASnapshot() {
         int writes = 5;
         Console python = node.ranksOnServer(lab, port, 2).form("gloo", "large").rank(0);

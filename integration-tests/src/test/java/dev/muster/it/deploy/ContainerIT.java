@@ -11,6 +11,7 @@ import dev.muster.it.support.Dist;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.Project;
 import dev.muster.it.support.Requires;
+import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import dev.muster.it.support.Wait;
 import java.io.IOException;
@@ -37,6 +38,7 @@ import tools.jackson.databind.JsonNode;
 import tools.jackson.databind.json.JsonMapper;
 
 /** Builds docker/Dockerfile, and runs its image locked down: as a pod's sidecar, and in the Compose examples. */
+@Slow
 class ContainerIT {
     private static final long MEMORY_BYTES = 256L << 20;
     private static final Deque<AutoCloseable> shared = new ArrayDeque<>();

@@ -10,6 +10,7 @@ import dev.muster.it.support.Lab;
 import dev.muster.it.support.MusterProcess;
 import dev.muster.it.support.Project;
 import dev.muster.it.support.Requires;
+import dev.muster.it.support.Slow;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -30,6 +31,7 @@ import tools.jackson.databind.JsonNode;
 import tools.jackson.databind.json.JsonMapper;
 
 /** Helm lints the chart and installs it on a real API server. The Prometheus Operator's two kinds take any fields. */
+@Slow
 class HelmIT {
     private static final Path CHART = Project.ROOT.resolve("docker/helm/muster");
     private static final String EVERYTHING =

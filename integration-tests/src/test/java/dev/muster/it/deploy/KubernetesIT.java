@@ -14,6 +14,7 @@ import dev.muster.it.support.MusterProcess;
 import dev.muster.it.support.Network;
 import dev.muster.it.support.Project;
 import dev.muster.it.support.Requires;
+import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import dev.muster.it.support.TorchTest;
 import java.io.IOException;
@@ -35,6 +36,7 @@ import tools.jackson.databind.json.JsonMapper;
 import tools.jackson.databind.node.ObjectNode;
 
 /** A real API server judges the manifests. There is no kubelet, so their containers' commands run as processes. */
+@Slow
 class KubernetesIT {
     private static final String POD = "/spec/template/spec";
     private static final String TRAINERS_FIRST_POD = "train-node-0-0.train";

@@ -11,6 +11,7 @@ import dev.muster.it.support.MusterProcess;
 import dev.muster.it.support.Network;
 import dev.muster.it.support.Project;
 import dev.muster.it.support.Requires;
+import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import dev.muster.it.support.TorchTest;
 import java.nio.file.Files;
@@ -31,6 +32,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 import tools.jackson.databind.JsonNode;
 
 /** Runs what {@code muster env} prints, on the store's host and on another. SlurmIT does so for srun. */
+@Slow
 class RecipesIT {
     private static final Path SCRIPTS = Project.PYTHON.resolve("recipes");
     private static final String RUN = "# Run: ";

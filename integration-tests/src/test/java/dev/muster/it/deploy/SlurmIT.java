@@ -13,6 +13,7 @@ import dev.muster.it.support.MusterProcess;
 import dev.muster.it.support.Network;
 import dev.muster.it.support.Project;
 import dev.muster.it.support.Requires;
+import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -31,6 +32,7 @@ import tools.jackson.databind.JsonNode;
 import tools.jackson.databind.json.JsonMapper;
 
 /** Jobs under srun, and the batch scripts in examples/, on a real Slurm of two nodes in namespaces of the test's own. */
+@Slow
 class SlurmIT {
     private static final Path SCRIPT = Project.PYTHON.resolve("recipes/train.py");
     private static final Path LIBRARIES = Engine.PACKAGES.resolve("usr/lib/x86_64-linux-gnu");

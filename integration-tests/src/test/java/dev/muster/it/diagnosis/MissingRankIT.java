@@ -19,7 +19,7 @@ class MissingRankIT {
     @RegisterExtension
     final Lab lab = new Lab();
 
-    @TorchTest
+    @TorchTest(differs = true)
     void namesTheMissingRanksUntilTheyCome(Torch torch) {
         MusterProcess muster = lab.muster(STALL_AFTER).start();
         Findings findings = new Findings(muster);

@@ -11,6 +11,7 @@ import dev.muster.it.support.MusterProcess;
 import dev.muster.it.support.Ports;
 import dev.muster.it.support.Project;
 import dev.muster.it.support.Requires;
+import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import dev.muster.it.support.TorchTest;
 import dev.muster.it.support.Wait;
@@ -32,6 +33,7 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 import tools.jackson.databind.json.JsonMapper;
 
 /** The metrics, alert rules and dashboard, against a real Prometheus. */
+@Slow
 class PrometheusIT {
     private static final Path ALERTS = Project.ROOT.resolve("docker/prometheus/alerts.yml");
     private static final Path DASHBOARD = Project.ROOT.resolve("docker/grafana/dashboard.json");

@@ -10,6 +10,7 @@ import dev.muster.it.support.Lab;
 import dev.muster.it.support.MusterProcess;
 import dev.muster.it.support.Network;
 import dev.muster.it.support.Requires;
+import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import dev.muster.protocol.Request;
 import java.io.IOException;
@@ -27,6 +28,7 @@ import org.junit.jupiter.params.provider.ValueSource;
  * One partition, seen by two servers: it is longer than one's {@code --dead-after}, and just shorter than the other's.
  * The kernel ends it, so its length does not depend on how busy the machine is.
  */
+@Slow
 class DeadHostIT {
     private static final String PARTITION = """
             table ip partition {

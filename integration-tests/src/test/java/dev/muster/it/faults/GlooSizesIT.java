@@ -31,7 +31,8 @@ class GlooSizesIT {
 
     @TorchTest(
             only = {"1.9", "2.1", "2.4", "2.14"},
-            with = {"2", "5"})
+            with = {"2", "5"},
+            differs = true)
     void realGroupsTakeWhatTheManualSays(Torch torch, String size) {
         int worldSize = Integer.parseInt(size);
         long address = torch.atLeast("2.4") ? 154 + 8L * worldSize : 136L * (worldSize - 1);

@@ -10,6 +10,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.MusterProcess;
+import dev.muster.it.support.Slow;
 import dev.muster.protocol.Blob;
 import dev.muster.protocol.Request;
 import dev.muster.protocol.StoreClient;
@@ -34,6 +35,7 @@ import org.junit.jupiter.params.provider.ValueSource;
  */
 @ParameterizedClass
 @ValueSource(strings = {"-XX:+UseSerialGC", "-XX:+UseG1GC"})
+@Slow
 class SmallHeapIT {
     private static final int CLIENTS = 300;
     private static final int MIB = 1 << 20;

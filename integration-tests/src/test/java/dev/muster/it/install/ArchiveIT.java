@@ -10,6 +10,7 @@ import dev.muster.it.support.Lab;
 import dev.muster.it.support.MusterProcess;
 import dev.muster.it.support.Project;
 import dev.muster.it.support.Requires;
+import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -24,6 +25,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** The archive, unpacked outside the checkout. */
+@Slow
 class ArchiveIT {
     /** With this, Java refuses to start if the class cache does not fit. */
     private static final String NEEDS_CACHE = "-XX:AOTMode=on";

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.muster.it.support.Command;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.Project;
+import dev.muster.it.support.Slow;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -17,6 +18,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** The launcher builds when the sources differ from the jar's, whatever the files' times. */
+@Slow
 class CopiedCheckoutIT {
     private static final String JAR = "store-server/target/muster.jar";
 

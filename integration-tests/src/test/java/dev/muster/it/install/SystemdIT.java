@@ -10,6 +10,7 @@ import dev.muster.it.support.Lab;
 import dev.muster.it.support.Network;
 import dev.muster.it.support.Project;
 import dev.muster.it.support.Requires;
+import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -20,6 +21,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** The unit is judged by systemd-analyze, and run by a real systemd in namespaces of the test's own. */
+@Slow
 class SystemdIT {
     private static final Path UNIT = Project.ROOT.resolve("packaging/systemd/muster.service");
 

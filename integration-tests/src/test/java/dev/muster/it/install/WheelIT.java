@@ -8,6 +8,7 @@ import dev.muster.it.support.Dist;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.Project;
 import dev.muster.it.support.Requires;
+import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -18,6 +19,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** Pip installs the wheel, and a clone, into fresh environments outside the checkout. It is given no index. */
+@Slow
 class WheelIT {
     private static final List<String> INSTALL =
             List.of("-m", "pip", "--isolated", "install", "--no-index", "--no-cache-dir");

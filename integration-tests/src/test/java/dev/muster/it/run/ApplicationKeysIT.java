@@ -102,7 +102,9 @@ class ApplicationKeysIT {
     }
 
     /** The store comes from env://, as that of a library does which then passes it on. */
-    @TorchTest(only = {"2.1", "2.14"})
+    @TorchTest(
+            only = {"2.1", "2.14"},
+            differs = true)
     void thoseThatLookLikePyTorchsOutliveAnInitAndTheirWriter(Torch torch) {
         Node node = nodes.of(torch);
         Ranks job = node.ranks(lab, port, 2);

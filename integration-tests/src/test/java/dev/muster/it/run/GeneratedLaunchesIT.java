@@ -6,6 +6,7 @@ import dev.muster.it.support.Command;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.Project;
 import dev.muster.it.support.Requires;
+import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -15,6 +16,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** Generated launches give the same results bare and wrapped. {@code scripts/compare-launches} runs thousands. */
+@Slow
 class GeneratedLaunchesIT {
     /** A job with a subgroup, and a re-init that has no part in the fault. */
     private static final int SEED_WITH_SUBGROUP = 446;

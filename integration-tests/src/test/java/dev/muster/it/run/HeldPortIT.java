@@ -25,7 +25,8 @@ class HeldPortIT {
 
     @TorchTest(
             usually = {"1.9", "2.4", "2.14"},
-            with = {"BARE", "WRAPPED"})
+            with = {"BARE", "WRAPPED"},
+            differs = true)
     void aRankCanWaitForItToOpen(Torch torch, Way way) {
         List<Console> ranks = ranks(HOSTS.on(0, torch, way));
 
@@ -38,7 +39,8 @@ class HeldPortIT {
 
     @TorchTest(
             usually = {"1.9", "2.4", "2.14"},
-            with = {"BARE", "WRAPPED"})
+            with = {"BARE", "WRAPPED"},
+            differs = true)
     void itIsFreeAtOnceAfterADestroyAndAfterTheHostsExit(Torch torch, Way way) {
         List<Console> ranks = ranks(HOSTS.on(0, torch, way));
         Console outsider = HOSTS.bare(0, torch).console(lab);
@@ -58,7 +60,8 @@ class HeldPortIT {
 
     @TorchTest(
             usually = {"1.9", "2.4", "2.14"},
-            with = {"BARE", "WRAPPED"})
+            with = {"BARE", "WRAPPED"},
+            differs = true)
     void aPlainClientCountsSharesTheKeysAndGoesWithTheHost(Torch torch, Way way) {
         Console host = HOSTS.on(0, torch, way).rank(lab, "localhost", port, 0, 2);
         Console client = HOSTS.bare(1, torch).console(lab);
@@ -81,7 +84,8 @@ class HeldPortIT {
 
     @TorchTest(
             usually = {"1.9", "2.4", "2.14"},
-            with = {"BARE", "WRAPPED"})
+            with = {"BARE", "WRAPPED"},
+            differs = true)
     void workersReadWhatTheirLauncherLeftInItsOwnStoreThere(Torch torch, Way way) {
         Machine machine = HOSTS.on(0, torch, way);
         Console launcher = machine.console(lab);
@@ -101,7 +105,9 @@ class HeldPortIT {
         launcher.finish();
     }
 
-    @TorchTest(usually = {"1.9", "2.4", "2.14"})
+    @TorchTest(
+            usually = {"1.9", "2.4", "2.14"},
+            differs = true)
     void aStrangerThereGivesPyTorchsErrorAndIsNamed(Torch torch) {
         Child stranger = stranger();
         String init = "dist.init_process_group('gloo')";
@@ -116,7 +122,9 @@ class HeldPortIT {
                 .endsWith("stranger.py " + port + ")");
     }
 
-    @TorchTest(usually = {"1.9", "2.4", "2.14"})
+    @TorchTest(
+            usually = {"1.9", "2.4", "2.14"},
+            differs = true)
     void aWorldThatOneCallStartsFormsDespiteAStranger(Torch torch) {
         Machine machine = HOSTS.wrapped(0, torch);
         stranger();

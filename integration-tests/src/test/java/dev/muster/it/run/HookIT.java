@@ -24,7 +24,9 @@ class HookIT {
     @RegisterExtension
     final Lab lab = new Lab();
 
-    @TorchTest(usually = {"1.9", "2.14"})
+    @TorchTest(
+            usually = {"1.9", "2.14"},
+            differs = true)
     void storesCloseAtDestroyCarryLargeValuesAndLeavePicklingAlone(Torch torch) {
         Command command = cases(
                 torch,

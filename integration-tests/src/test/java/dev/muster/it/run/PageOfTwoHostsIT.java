@@ -8,6 +8,7 @@ import dev.muster.it.support.Console;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.MusterProcess;
 import dev.muster.it.support.Requires;
+import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -20,6 +21,7 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.api.io.TempDir;
 
 /** The status page with ranks 0-1 on node0 and 2-3 on node1. There is no GPU, so NCCL is its key pattern. */
+@Slow
 class PageOfTwoHostsIT {
     private static final String MARKUP = "<img src=x onerror=alert(1)><b id=forged>";
 

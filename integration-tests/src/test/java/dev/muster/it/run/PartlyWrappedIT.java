@@ -38,7 +38,9 @@ class PartlyWrappedIT {
     }
 
     /** Each of them imports PyTorch anew, so older releases get only the first. */
-    @TorchTest(usually = {"1.9", "2.4", "2.14"})
+    @TorchTest(
+            usually = {"1.9", "2.4", "2.14"},
+            differs = true)
     void ranksThatLostTheHookJoinOneThatHasIt(Torch torch) {
         List<String> peers = torch.atLeast("2.14") ? HOOKLESS : HOOKLESS.subList(0, 1);
         Machine machine = HOSTS.wrapped(0, torch);

@@ -23,7 +23,8 @@ class ReinitsIT {
 
     @TorchTest(
             only = {"2.4", "2.14"},
-            with = {"0", "1"})
+            with = {"0", "1"},
+            differs = true)
     void onAnotherBackendWithOneRankAhead(Torch torch, int ahead) {
         Ranks job = ranks(torch, 2).form("nccl", "first");
 
@@ -36,7 +37,9 @@ class ReinitsIT {
     }
 
     /** Rank 0 keeps PyTorch's server on the port, so both groups use that, and are only watched. */
-    @TorchTest(only = {"2.4", "2.14"})
+    @TorchTest(
+            only = {"2.4", "2.14"},
+            differs = true)
     void throughEnvAfterAStoreOfItsOwnOnThatPort(Torch torch) {
         Ranks job = ranks(torch, 2);
         job.run("me.init('gloo', own_store()); me.agree('first')");
@@ -47,7 +50,9 @@ class ReinitsIT {
         nodes.expectHealthy(2, 2);
     }
 
-    @TorchTest(only = {"2.1", "2.4", "2.14"})
+    @TorchTest(
+            only = {"2.1", "2.4", "2.14"},
+            differs = true)
     void underNcclWithTheOldGroupKeptAndRankZeroBehind(Torch torch) {
         Ranks job = ranks(torch, 2).form("nccl", "old");
 
@@ -57,7 +62,9 @@ class ReinitsIT {
         nodes.expectHealthy(2, 2);
     }
 
-    @TorchTest(only = {"2.4", "2.14"})
+    @TorchTest(
+            only = {"2.4", "2.14"},
+            differs = true)
     void beforeTheLastRankHasComeForTheFirstTime(Torch torch) {
         Ranks job = ranks(torch, 3);
 
@@ -96,7 +103,8 @@ class ReinitsIT {
     /** Up to 2.0, NCCL shares it before the init barrier. */
     @TorchTest(
             only = {"1.13", "2.0"},
-            with = {"0", "1"})
+            with = {"0", "1"},
+            differs = true)
     void withANewSequenceNumber(Torch torch, int ahead) {
         Ranks job = ranks(torch, 2).form("nccl", "old");
 
@@ -144,7 +152,9 @@ class ReinitsIT {
     }
 
     /** Before 2.5 a client sends no pid, so the rank that stays looks like a leftover of a crash. */
-    @TorchTest(only = {"2.4", "2.14"})
+    @TorchTest(
+            only = {"2.4", "2.14"},
+            differs = true)
     void bySomeRanksWhileAnotherKeepsTheOldGroup(Torch torch) {
         Ranks job = ranks(torch, 3).form("gloo", "all");
         job.run("start_persistent_loader()", 1);

@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import dev.muster.it.support.Command;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.Project;
+import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import dev.muster.it.support.TorchTest;
 import java.io.IOException;
@@ -17,6 +18,7 @@ import java.util.stream.IntStream;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** The pods of a static torchrun job are replaced one by one, and any that fails is restarted, as a kubelet would. */
+@Slow
 class ReplacedPodsIT {
     private static final int PODS = 3;
 

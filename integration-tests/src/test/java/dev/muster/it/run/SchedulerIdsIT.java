@@ -7,6 +7,7 @@ import dev.muster.it.support.Child;
 import dev.muster.it.support.Command;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.MusterProcess;
+import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import dev.muster.it.support.TorchTest;
 import java.nio.file.Path;
@@ -55,6 +56,7 @@ class SchedulerIdsIT {
     @TorchTest(
             usually = {"1.9", "2.4", "2.14"},
             with = {"BARE", "WRAPPED"})
+    @Slow
     void aRequeuedJobTrainsWhileANodeOfItsLastAttemptIsFrozen(Torch torch, Way way) {
         MusterProcess muster = server(way);
         String id = "SLURM_JOB_ID=80";

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.Ports;
+import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -12,6 +13,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Copies of one script, with one hard-coded port, at the same time. */
+@Slow
 class SweepIT {
     private static final int COPIES = 8;
 

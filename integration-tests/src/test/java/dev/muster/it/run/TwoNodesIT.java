@@ -90,7 +90,8 @@ class TwoNodesIT {
     @Execution(CONCURRENT)
     @TorchTest(
             except = "2.3",
-            usually = {"2.1", "2.14"})
+            usually = {"2.1", "2.14"},
+            differs = true)
     void elasticTorchrunOutlivesItsFirstNode(Torch torch) throws IOException {
         // 1.9 opens no new round if a dead node is the last to leave the old one, so there the survivor must not
         // notice.

@@ -6,6 +6,7 @@ import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.MusterProcess;
 import dev.muster.it.support.Ports;
+import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import dev.muster.it.support.TorchTest;
 import dev.muster.it.support.Wait;
@@ -22,6 +23,7 @@ import org.junit.jupiter.api.parallel.Execution;
  * Any program that passes on PyTorch's own store passes on Muster, reads the same values, and has nobody blamed.
  * {@code -Dprograms=N} plays the seeds from {@code -Dseed} on.
  */
+@Slow
 class GeneratedProgramsIT {
     private static final int PROGRAMS = Integer.getInteger("programs", 16);
     private static final int MOST_FAILURES_SHOWN = 5;

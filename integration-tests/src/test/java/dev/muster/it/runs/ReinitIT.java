@@ -22,20 +22,24 @@ class ReinitIT {
     private static final int CYCLES = 20;
 
     @Execution(CONCURRENT)
-    @TorchTest(with = {"plain", "old-group-kept", "one-store"})
+    @TorchTest(
+            with = {"plain", "old-group-kept", "one-store"},
+            differs = true)
     void glooFormsTwentyTimes(Torch torch, String style) {
         formsTwentyTimes(torch, "gloo", style);
     }
 
     @Execution(CONCURRENT)
-    @TorchTest(with = {"plain", "old-group-kept", "one-store"})
+    @TorchTest(
+            with = {"plain", "old-group-kept", "one-store"},
+            differs = true)
     void ncclsPatternFormsTwentyTimes(Torch torch, String style) {
         formsTwentyTimes(torch, "nccl", style);
     }
 
     /** Here each new rank 0 also binds a port of its own, and polls {@code init/} until all have come. */
     @Execution(CONCURRENT)
-    @TorchTest
+    @TorchTest(differs = true)
     void glooFormsTwentyTimesWithTheStoreOnAnotherHost(Torch torch) {
         Network network = lab.network();
         MusterProcess muster = lab.muster().on(network.storeHost()).start();

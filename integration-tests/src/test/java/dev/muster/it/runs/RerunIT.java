@@ -41,7 +41,9 @@ class RerunIT {
     }
 
     @Execution(CONCURRENT)
-    @TorchTest(with = {"gloo", "nccl"})
+    @TorchTest(
+            with = {"gloo", "nccl"},
+            differs = true)
     void aNewJobFormsBesideTheSurvivorsOfOneWhoseWorkerWasKilled(Torch torch, String backend) {
         MusterProcess muster = lab.muster().start();
         for (String barrier : Jobs.barriers(torch)) {

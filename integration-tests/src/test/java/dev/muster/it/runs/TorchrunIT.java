@@ -9,6 +9,7 @@ import dev.muster.it.support.Lab;
 import dev.muster.it.support.MusterProcess;
 import dev.muster.it.support.Network;
 import dev.muster.it.support.Project;
+import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import dev.muster.it.support.TorchTest;
 import java.io.IOException;
@@ -33,7 +34,9 @@ class TorchrunIT {
     private Command torchrun;
 
     @Execution(CONCURRENT)
-    @TorchTest(with = {"1", "2"})
+    @TorchTest(
+            with = {"1", "2"},
+            differs = true)
     void staticWorkersSurviveTwoCrashes(Torch torch, int agents) {
         serve(torch);
         Command launch = torchrun.args("--nnodes", agents, "--max_restarts", 2)
@@ -54,7 +57,7 @@ class TorchrunIT {
     }
 
     @Execution(CONCURRENT)
-    @TorchTest
+    @TorchTest(differs = true)
     void oneRendezvousIdServesTwiceAndTwoServeAtOnce(Torch torch) {
         serve(torch);
         if (torch.release().equals("2.5")) {
@@ -107,6 +110,7 @@ class TorchrunIT {
     /** Whether a stale address fails depends on which of two ports is higher, so one stock failure is asked for. */
     @Execution(CONCURRENT)
     @TorchTest(only = "2.14")
+    @Slow
     void theDemoShowsPyTorchsOwnStoreFailingAndMusterPassing(Torch torch) {
         String output = lab.command(Project.ROOT.resolve("scripts/demo")).output();
         assertThat(output).contains(torch.toString()).containsPattern("PyTorch's own store .* FAILED: ");

@@ -13,7 +13,10 @@ import org.junit.jupiter.params.provider.ArgumentsProvider;
 import org.junit.jupiter.params.provider.ArgumentsSource;
 import org.junit.jupiter.params.support.ParameterDeclarations;
 
-/** A test that takes a {@link Torch}, and runs once for each release under test that has the feature. */
+/**
+ * A test that takes a {@link Torch}, and runs once for each release under test that has the feature. A plain
+ * {@code scripts/test} runs it only on the newest of those, unless it {@link #differs}.
+ */
 @Target(ElementType.METHOD)
 @Retention(RetentionPolicy.RUNTIME)
 @ParameterizedTest(name = "{arguments}", allowZeroInvocations = true)
@@ -26,6 +29,9 @@ public @interface TorchTest {
 
     /** Narrows a costly test to these releases, such as {@code {"1.9", "2.14"}}. */
     String[] only() default {};
+
+    /** Whether releases take different paths through it, so that even a plain run tries each. */
+    boolean differs() default false;
 
     /** Narrows a slow test to these releases, unless releases were asked for. */
     String[] usually() default {};
@@ -40,7 +46,7 @@ public @interface TorchTest {
         @Override
         public Stream<Arguments> provideArguments(ParameterDeclarations parameters, ExtensionContext context) {
             TorchTest test = context.getRequiredTestMethod().getAnnotation(TorchTest.class);
-            return Torch.matrix().stream()
+            List<Torch> releases = Torch.matrix().stream()
                     .filter(torch -> torch.atLeast(test.since()) && torch.before(test.before()))
                     .filter(torch ->
                             test.only().length == 0 || List.of(test.only()).contains(torch.release()))
@@ -48,6 +54,10 @@ public @interface TorchTest {
                             || !Boolean.getBoolean("usualReleases")
                             || List.of(test.usually()).contains(torch.release()))
                     .filter(torch -> !List.of(test.except()).contains(torch.release()))
+                    .toList();
+            boolean isOneEnough = Boolean.getBoolean("oneRelease") && !test.differs();
+            return releases.stream()
+                    .skip(isOneEnough ? Math.max(0, releases.size() - 1) : 0)
                     .flatMap(torch -> test.with().length == 0
                             ? Stream.of(Arguments.of(torch))
                             : Stream.of(test.with()).map(variant -> Arguments.of(torch, variant)));
