@@ -30,7 +30,7 @@ public final class HostedLink {
         void asked(HostedLink link, Frame.Explain question);
     }
 
-    /** @param mustResume whether the agent cannot be told that its link ends with this connection */
+    /** An agent's request for a link. One of the protocol's first revision must resume, as it knows no other kind. */
     public record Request(String job, InetSocketAddress peer, boolean mustResume, Questions questions) {}
 
     private final JobHost host;

@@ -9,7 +9,7 @@ import java.util.List;
 public interface JobEvents extends StoreEvents {
     JobEvents NONE = new JobEvents() {};
 
-    /** @param isOnDisk whether the request went through a data folder's log */
+    /** A request was served. It is on disk if it went through a data folder's log. */
     default void requested(Operation operation, boolean isOnDisk) {}
 
     default void commandFailed(FailedCommand command) {}

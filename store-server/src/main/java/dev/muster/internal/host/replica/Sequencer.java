@@ -92,7 +92,7 @@ public final class Sequencer {
         add(terms.lead);
     }
 
-    /** @param isResumable whether the link may outlive this connection */
+    /** Takes a new connection of a link. A link that is not resumable ends with it. */
     public LinkSession attach(
             String job, String address, Frame.Resume resume, boolean isResumable, LinkSession.Wire wire) {
         LinkSession session = new LinkSession(job, resume, isResumable, wire);

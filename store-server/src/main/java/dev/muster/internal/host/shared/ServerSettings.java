@@ -33,7 +33,11 @@ public record ServerSettings(
         return port != NO_PORT;
     }
 
-    /** @param appliesRepeats only for the test that shows the need for deduplication */
+    /**
+     * The part that goes into a log of jobs.
+     *
+     * @param appliesRepeats only for the test that shows the need for deduplication
+     */
     public SharedSettings forJobs(boolean appliesRepeats) {
         return new SharedSettings(
                 SharedSettings.forJobs(

@@ -88,7 +88,7 @@ public final class Home {
         return "the `muster run` on " + keeper.host();
     }
 
-    /** @param reached the server that the link is on */
+    /** The address of the page, given the server that the link has reached. */
     public String statusPage(String reached) {
         return credentials.statusPage(kind == Kind.PEER ? keeper.page() : reached);
     }

@@ -50,7 +50,7 @@ public final class HookedProcess {
     private boolean stopped;
     private boolean isGone;
 
-    /** @param ancestry its pid, its parent's, and so on */
+    /** The ancestry is its pid, its parent's, and so on. */
     public HookedProcess(
             long number,
             List<Long> ancestry,
@@ -266,7 +266,7 @@ public final class HookedProcess {
         }
     }
 
-    /** @param error empty unless one was in flight */
+    /** It has destroyed its group. The error is empty unless one was in flight. */
     public void destroyed(Registration registration, String error) {
         if (error.isEmpty() || isStop(error)) {
             leave(registration, error.isEmpty() ? Exit.GOODBYE : Exit.STOPPED, error);
@@ -275,7 +275,7 @@ public final class HookedProcess {
         }
     }
 
-    /** @param error empty for a clean end */
+    /** It is about to exit. The error is empty for a clean end. */
     public void exiting(String error) {
         if (!error.isEmpty() && !isStop(error)) {
             // The store holds this against a rank that has left only if its peers fail for lack of it.

@@ -63,7 +63,7 @@ public final class HostSearch {
 
     private boolean hasEnded;
 
-    /** @param host null for a client */
+    /** The host is null for a client. */
     public HostSearch(RendezvousContext context, StoreAttempt attempt, @Nullable Host host) {
         this.context = context;
         this.attempt = attempt;

@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
 public final class StoreAttempt {
     private static final long WITHDRAWAL_SECONDS = 2;
 
-    /** @param refusal empty if it was merely declined */
+    /** Whether a store took the declaration. The refusal is empty if it was merely declined. */
     public record Result(boolean isTaken, String refusal) {}
 
     private record Stay(Place place, Hosting hosting, CompletableFuture<Result> result) {}

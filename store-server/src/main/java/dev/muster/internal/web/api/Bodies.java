@@ -87,7 +87,7 @@ public final class Bodies {
 
     public record Replaced(long atMillis, String removed, String invited) {}
 
-    /** @param leader only where a follower points to it */
+    /** It has a leader only where a follower points to one. */
     public record ApiError(
             String error,
             String message,
