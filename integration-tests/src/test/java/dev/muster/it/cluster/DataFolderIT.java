@@ -75,16 +75,21 @@ class DataFolderIT {
     }
 
     @Test
-    void withoutAFolderNothingOfRatisIsLoaded() throws IOException {
+    void withoutAFolderAJobLoadsNothingOfRatisAndWritesNothing() throws IOException {
         Path loaded = lab.directory().resolve("classes");
-        MusterProcess muster =
-                lab.muster().jvm("-Xlog:class+load:file=" + loaded).start();
-        lab.musterCommand("run", "--server=127.0.0.1:" + muster.adminPort(), "--", "true")
-                .output();
+        Path home = lab.scratch();
+        MusterProcess muster = lab.muster()
+                .prefix("env", "-C", home.toString())
+                .jvm("-Xlog:class+load:file=" + loaded, "-Djava.io.tmpdir=" + home, "-Duser.home=" + home)
+                .start();
+        Node node = new Node(lab, Torch.newest(), Host.LOCAL, "--server=127.0.0.1:" + muster.adminPort());
+        node.ranksOnServer(lab, Ports.free(), 2).form("gloo", "memory").finish();
+        node.end().assertHealthy(2);
+        assertThat(home).isEmptyDirectory();
         assertThat(muster.getJson("/api/v1/cluster").path("role").asString()).isEqualTo("standalone");
         assertThat(muster.metric("muster_ready")).isOne();
         assertThat(Files.readAllLines(loaded))
-                .anyMatch(line -> line.contains("ClusterRoute"))
+                .anyMatch(line -> line.contains("MemoryLog"))
                 .noneMatch(line -> line.contains("org.apache.ratis") || line.contains(".cluster.Raft"));
     }
 }

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.muster.it.run.Node;
 import dev.muster.it.runs.Ranks;
+import dev.muster.it.support.Command;
 import dev.muster.it.support.Console;
 import dev.muster.it.support.Host;
 import dev.muster.it.support.Lab;
@@ -19,6 +20,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
@@ -94,6 +96,25 @@ class UpgradeIT {
         members.start();
         awaitHistory(server.muster(), "completed", "failed", "completed");
         assertThat(node.end().outcomes()).containsExactly("completed 2", "failed 2", "completed 2");
+    }
+
+    /** Later releases may know today's rules, so this is about the first alone. */
+    @Test
+    void theFirstReleaseStopsAtAFolderOfNewerRulesAndLeavesItWhole() {
+        Release release = Release.all().get(0);
+        Members members = Members.onLoopback(lab, 1).start();
+        Member server = members.get(0);
+        finishOneRunAndFailAnother(nodeOf(members.serverFlag()));
+        JsonNode history = awaitHistory(server.muster(), "failed", "completed");
+        server.stop();
+
+        lab.use(release.jar());
+        Command.Result refusal = server.startAndFail();
+        lab.use(Project.JAR);
+
+        assertThat(refusal.status()).isOne();
+        assertThat(refusal.stderr()).contains("written by a newer Muster");
+        assertThat(historyOf(members.start().get(0).muster())).isEqualTo(history);
     }
 
     @ParameterizedTest

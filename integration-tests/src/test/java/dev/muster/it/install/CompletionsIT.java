@@ -6,12 +6,14 @@ import dev.muster.it.support.Dist;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.Project;
 import dev.muster.it.support.Requires;
+import dev.muster.it.support.Slow;
 import java.nio.file.Path;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** Each shell, on a terminal, completes a line with the archive's files. */
+@Slow
 class CompletionsIT {
     @RegisterExtension
     final Lab lab = new Lab();

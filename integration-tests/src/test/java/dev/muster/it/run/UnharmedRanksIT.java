@@ -3,9 +3,11 @@ package dev.muster.it.run;
 import static dev.muster.it.support.Wait.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.muster.it.runs.Ranks;
 import dev.muster.it.support.Child;
 import dev.muster.it.support.Command;
 import dev.muster.it.support.Console;
+import dev.muster.it.support.Host;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.Ports;
 import dev.muster.it.support.Project;
@@ -14,6 +16,7 @@ import dev.muster.it.support.Torch;
 import dev.muster.it.support.TorchTest;
 import java.nio.file.Path;
 import java.util.List;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** Nothing that the hook does raises into, crashes or blocks a rank. */
@@ -95,6 +98,21 @@ class UnharmedRanksIT {
         }
 
         NODES.expectHealthy(1);
+    }
+
+    @Test
+    void manyRanksEndWhileTheirAgentIsFrozenAndNoneIsBlamed() {
+        Node node = new Node(lab, Torch.newest(), Host.LOCAL);
+        Ranks job = node.ranks(lab, Ports.free(), 8).form("gloo", "frozen");
+
+        node.agent().process().signal("STOP");
+        try {
+            job.finish();
+        } finally {
+            node.agent().process().signal("CONT");
+        }
+
+        node.end().assertHealthy(8);
     }
 
     @TorchTest(usually = {"1.9", "2.1", "2.14"})

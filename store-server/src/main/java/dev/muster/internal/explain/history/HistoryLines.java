@@ -1,5 +1,7 @@
 package dev.muster.internal.explain.history;
 
+import com.fasterxml.jackson.annotation.JsonPropertyOrder;
+import com.fasterxml.jackson.annotation.JsonUnwrapped;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.util.List;
@@ -12,12 +14,13 @@ final class HistoryLines {
     private static final int VERSION = 1;
     private static final String START = "{\"version\":";
 
+    @JsonPropertyOrder("version")
+    record Line(int version, @JsonUnwrapped PastRun run) {}
+
     private HistoryLines() {}
 
     static byte[] write(PastRun run) {
-        return (START + VERSION + ","
-                        + JsonMapper.shared().writeValueAsString(run).substring(1) + "\n")
-                .getBytes(StandardCharsets.UTF_8);
+        return (JsonMapper.shared().writeValueAsString(new Line(VERSION, run)) + "\n").getBytes(StandardCharsets.UTF_8);
     }
 
     /** Adds the runs to the history, and returns how many lines were damaged. It throws if the text is not this release's to change. */

@@ -89,12 +89,16 @@ public final class HostedLink {
     private void open(FramePipe opened) {
         pipe = opened;
         opened.open(new FromAgent());
-        Runnable requireHello = () -> {
-            if (session == null) {
-                refuse("it opened a link and did not say hello");
-            }
-        };
-        host.loop().schedule(requireHello, HELLO_SECONDS, TimeUnit.SECONDS);
+        host.loop().schedule(this::requireResume, HELLO_SECONDS, TimeUnit.SECONDS);
+    }
+
+    private void requireResume() {
+        if (session == null && isResumable()) {
+            // Its agent may only have been frozen. A farewell would end its ranks' store; after this it dials again.
+            finish();
+        } else if (session == null) {
+            refuse("it opened a link and did not say hello");
+        }
     }
 
     private void closed() {

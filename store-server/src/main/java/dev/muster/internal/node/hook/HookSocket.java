@@ -2,7 +2,7 @@ package dev.muster.internal.node.hook;
 
 import dev.muster.internal.node.common.AgentException;
 import dev.muster.internal.node.common.JsonFields;
-import io.netty.bootstrap.ServerBootstrap;
+import dev.muster.internal.node.common.Loops;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
 import io.netty.channel.Channel;
@@ -11,7 +11,6 @@ import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelInitializer;
 import io.netty.channel.ChannelOption;
 import io.netty.channel.EventLoop;
-import io.netty.channel.ServerChannelRecvByteBufAllocator;
 import io.netty.channel.SimpleChannelInboundHandler;
 import io.netty.channel.epoll.EpollDomainSocketChannel;
 import io.netty.channel.epoll.EpollServerDomainSocketChannel;
@@ -27,7 +26,6 @@ import tools.jackson.core.ObjectWriteContext;
 
 /** Where hooks call: one JSON line each way on a connection, or a stream of positions. The kernel says which process is calling. */
 public final class HookSocket {
-    private static final int MOST_CALLERS_AT_ONCE = 4096;
     private static final int MOST_LINE_BYTES = 64 * 1024;
 
     public record Call(long pid, HookMessage message, Channel channel) {
@@ -53,15 +51,9 @@ public final class HookSocket {
 
     /** Callers wait in the kernel's queue until the returned channel is set to read. */
     public static Channel listen(EventLoop loop, String name, Consumer<Call> calls) throws AgentException {
-        ChannelFuture bound = new ServerBootstrap()
-                .group(loop)
+        ChannelFuture bound = Loops.listener(loop)
                 .channel(EpollServerDomainSocketChannel.class)
                 .option(ChannelOption.AUTO_READ, false)
-                // Accept all waiting callers at once. After the agent was frozen, a process's last report must be read
-                // together with the news of its exit.
-                .option(
-                        ChannelOption.RECVBUF_ALLOCATOR,
-                        new ServerChannelRecvByteBufAllocator().maxMessagesPerRead(MOST_CALLERS_AT_ONCE))
                 .childHandler(new ChannelInitializer<EpollDomainSocketChannel>() {
                     @Override
                     protected void initChannel(EpollDomainSocketChannel channel) throws IOException {

@@ -11,9 +11,9 @@ import dev.muster.internal.explain.positions.Position;
 import dev.muster.internal.explain.positions.RankId;
 import dev.muster.internal.net.link.Frame;
 import dev.muster.internal.node.common.AgentException;
+import dev.muster.internal.node.common.Loops;
 import dev.muster.internal.node.watch.Sample;
 import dev.muster.internal.node.watch.WatchedRank;
-import io.netty.bootstrap.ServerBootstrap;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelInitializer;
@@ -86,8 +86,7 @@ public final class Registration implements WatchedRank {
         }
         CompletableFuture<Integer> opened = new CompletableFuture<>();
         port = opened;
-        ChannelFuture binding = new ServerBootstrap()
-                .group(loop)
+        ChannelFuture binding = Loops.listener(loop)
                 .channel(EpollServerSocketChannel.class)
                 .childHandler(new ChannelInitializer<>() {
                     @Override

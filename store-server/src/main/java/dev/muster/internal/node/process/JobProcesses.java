@@ -58,15 +58,16 @@ public final class JobProcesses {
     }
 
     private final Children children;
-    private final KnownProcesses roster;
+    private final KnownProcesses knownProcesses;
     private final SignalRelay relay;
     private final SignalDelivery delivery;
     private final Terms terms;
     private volatile Set<Long> knownRanks = Set.of();
 
-    JobProcesses(Children children, KnownProcesses roster, SignalRelay relay, SignalDelivery delivery, Terms terms) {
+    JobProcesses(
+            Children children, KnownProcesses knownProcesses, SignalRelay relay, SignalDelivery delivery, Terms terms) {
         this.children = children;
-        this.roster = roster;
+        this.knownProcesses = knownProcesses;
         this.relay = relay;
         this.delivery = delivery;
         this.terms = terms;
@@ -110,7 +111,8 @@ public final class JobProcesses {
                     learnRanks();
                 } while (!running.isEmpty()
                         && running.stream()
-                                .allMatch(process -> roster.isMember(process) && Proc.isAlive(process.identity()))
+                                .allMatch(
+                                        process -> knownProcesses.isMember(process) && Proc.isAlive(process.identity()))
                         && !isInterrupted.getAsBoolean());
             }
             return false;
@@ -123,13 +125,13 @@ public final class JobProcesses {
     public Sweep end(BooleanSupplier close) {
         settle();
         relay.catchUp();
-        roster.forgetAskedBefore(memory());
+        knownProcesses.forgetAskedBefore(memory());
         BooleanSupplier hurry = nextInterrupt();
         ProcessCensus first = census();
         first.members().stream()
                 .map(JobProcess::process)
-                .filter(roster::hasOutlivedItsWrapper)
-                .forEach(roster::noteAsked);
+                .filter(knownProcesses::hasOutlivedItsWrapper)
+                .forEach(knownProcesses::noteAsked);
         // Wait only for the Pythons alive now and their children, as a background loop could start new ones for ever.
         Set<Long> pythons = first.others().stream()
                 .filter(ProcessTraits::isPython)
@@ -161,13 +163,13 @@ public final class JobProcesses {
     }
 
     void add(long pid) {
-        children.ancestry(pid).stream().limit(1).forEach(roster::add);
+        children.ancestry(pid).stream().limit(1).forEach(knownProcesses::add);
     }
 
     void review(long pid) {
         Proc process = Proc.of(pid);
         if (process != null) {
-            roster.review(process);
+            knownProcesses.review(process);
         }
     }
 
@@ -177,18 +179,18 @@ public final class JobProcesses {
         ranks.stream()
                 .filter(pid -> !known.contains(pid))
                 .flatMap(pid -> children.ancestry(pid).stream().limit(1))
-                .forEach(roster::addRank);
+                .forEach(knownProcesses::addRank);
         knownRanks = ranks;
     }
 
     /** Their launcher is left alone, as it may restart them. */
     void endRanks(Collection<Long> pids) {
-        roster.forgetAskedBefore(memory());
+        knownProcesses.forgetAskedBefore(memory());
         Set<String> chosen = pids.stream()
                 .flatMap(pid -> children.ancestry(pid).stream().limit(1))
                 .map(Proc::identity)
                 .collect(Collectors.toCollection(HashSet::new));
-        new Termination(roster, terms, nextInterrupt()).run(() -> {
+        new Termination(knownProcesses, terms, nextInterrupt()).run(() -> {
             List<JobProcess> found = new ArrayList<>();
             Set<Long> parents = new HashSet<>();
             for (JobProcess member : census().members()) {
@@ -197,7 +199,7 @@ public final class JobProcesses {
                         || (!member.role().isRankOrLauncher() && parents.contains(process.parent()))) {
                     parents.add(process.pid());
                     Proc torchrun = member.torchrun();
-                    boolean isPassedOn = torchrun != null && roster.wasAsked(torchrun);
+                    boolean isPassedOn = torchrun != null && knownProcesses.wasAsked(torchrun);
                     found.add(new JobProcess(process, member.role(), isPassedOn ? torchrun : null));
                 }
             }
@@ -208,7 +210,7 @@ public final class JobProcesses {
     }
 
     private Sweep end(Predicate<JobProcess> chosen, BooleanSupplier hurry) {
-        return new Termination(roster, terms, hurry)
+        return new Termination(knownProcesses, terms, hurry)
                 .run(() -> census().members().stream().filter(chosen).toList());
     }
 
@@ -246,7 +248,7 @@ public final class JobProcesses {
 
     private ProcessCensus census() {
         learnRanks();
-        return new ProcessCensus(roster, children.ofCommand());
+        return new ProcessCensus(knownProcesses, children.ofCommand());
     }
 
     private static List<Proc> ranksAndLaunchers(ProcessCensus census) {

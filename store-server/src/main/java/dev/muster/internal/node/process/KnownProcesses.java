@@ -55,22 +55,23 @@ final class KnownProcesses {
     }
 
     static KnownProcesses of(Collection<String> notes) {
-        KnownProcesses roster = new KnownProcesses(unused -> {});
+        KnownProcesses knownProcesses = new KnownProcesses(unused -> {});
         for (String note : notes) {
             String[] parts = note.split("/", -1);
             if (parts[0].equals("ORIGIN")) {
-                roster.origins.put(
+                knownProcesses.origins.put(
                         new Origin(Long.parseLong(parts[1]), Long.parseLong(parts[2])), Long.valueOf(parts[3]));
             } else if (parts[0].equals("STARTING")) {
-                roster.startingCommand = parts[1];
+                knownProcesses.startingCommand = parts[1];
             } else {
-                roster.byIdentity
+                knownProcesses
+                        .byIdentity
                         .computeIfAbsent(parts[1], unused -> new Entry())
                         .facts
                         .add(Fact.valueOf(parts[0]));
             }
         }
-        return roster;
+        return knownProcesses;
     }
 
     /**

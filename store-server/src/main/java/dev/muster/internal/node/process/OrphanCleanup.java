@@ -15,11 +15,11 @@ public final class OrphanCleanup {
             Comparator.comparingLong(Proc::startTicks).thenComparingLong(Proc::pid);
 
     private final String folder;
-    private final KnownProcesses roster;
+    private final KnownProcesses knownProcesses;
 
-    private OrphanCleanup(String folder, KnownProcesses roster) {
+    private OrphanCleanup(String folder, KnownProcesses knownProcesses) {
         this.folder = folder;
-        this.roster = roster;
+        this.knownProcesses = knownProcesses;
     }
 
     public static void main(String[] args) {
@@ -33,17 +33,18 @@ public final class OrphanCleanup {
 
     private void run(Duration killAfter) {
         findStartingCommand();
-        for (Proc process : census().others().stream().filter(roster::isCommand).toList()) {
+        for (Proc process :
+                census().others().stream().filter(knownProcesses::isCommand).toList()) {
             if (process.catches(Signals.TERM)) {
                 // A command that handles TERM may clean up or pass the signal on, so it is ended after the ranks.
-                roster.add(process);
+                knownProcesses.add(process);
             } else {
                 // A script must not go on to its next line when the ranks end.
                 process.signal(Signals.KILL);
             }
         }
         new Termination(
-                        roster,
+                        knownProcesses,
                         new JobProcesses.Terms(killAfter, RankReports.UNKNOWN, (wait, processes) -> {}),
                         () -> false)
                 .run(() -> census().members());
@@ -51,27 +52,28 @@ public final class OrphanCleanup {
 
     /** The agent may have been killed before it could pass on the command's pid. */
     private void findStartingCommand() {
-        String value = roster.startingCommand();
+        String value = knownProcesses.startingCommand();
         if (value != null) {
             new ProcessTable()
                     .find(process -> Proc.read(process.pid(), "environ").contains("=" + value + "\0")).stream()
                             .min(OLDEST_FIRST)
-                            .ifPresent(command -> roster.noteCommand(command, command.arguments()));
+                            .ifPresent(command -> knownProcesses.noteCommand(command, command.arguments()));
         }
     }
 
     private ProcessCensus census() {
         ProcessTable table = new ProcessTable();
         List<Proc> all = table.withDescendants(table.find(this::isOfCommand));
-        return new ProcessCensus(roster, all.stream().sorted(OLDEST_FIRST).toList());
+        return new ProcessCensus(
+                knownProcesses, all.stream().sorted(OLDEST_FIRST).toList());
     }
 
     /** The orphans now have the same parent as everybody else's, but the hook's folder is still among their variables. */
     private boolean isOfCommand(Proc process) {
-        return roster.isCommand(process)
-                || roster.isMember(process)
-                || (roster.sharesGroup(process)
-                        && (roster.isForkOfMember(process)
+        return knownProcesses.isCommand(process)
+                || knownProcesses.isMember(process)
+                || (knownProcesses.sharesGroup(process)
+                        && (knownProcesses.isForkOfMember(process)
                                 || Proc.read(process.pid(), "environ").contains(folder)));
     }
 }

@@ -14,24 +14,24 @@ import org.jspecify.annotations.Nullable;
  * as an upload, would not inherit.
  */
 final class ProcessCensus {
-    private final KnownProcesses roster;
+    private final KnownProcesses knownProcesses;
     /** Parents come before their children. */
     private final Map<Long, Proc> live = new LinkedHashMap<>();
 
     private final Map<Long, Role> roles = new HashMap<>();
 
     /** @param processes parents before their children */
-    ProcessCensus(KnownProcesses roster, List<Proc> processes) {
-        this.roster = roster;
+    ProcessCensus(KnownProcesses knownProcesses, List<Proc> processes) {
+        this.knownProcesses = knownProcesses;
         processes.stream().filter(process -> !process.dead()).forEach(process -> live.put(process.pid(), process));
-        live.values().stream().filter(roster::isRank).forEach(this::addSpawnersOf);
+        live.values().stream().filter(knownProcesses::isRank).forEach(this::addSpawnersOf);
         for (Proc process : live.values()) {
             Role role = roleOf(process);
             if (role != null) {
                 roles.put(process.pid(), role);
                 // A fork may be about to exec another program, so it is judged afresh each time and not remembered.
                 if (!process.isFork()) {
-                    roster.add(process);
+                    knownProcesses.add(process);
                 }
             }
         }
@@ -58,7 +58,7 @@ final class ProcessCensus {
     private void addSpawnersOf(Proc rank) {
         Proc child = rank;
         for (Proc parent = parentOf(child); parent != null && isSpawnedBy(child, parent); parent = parentOf(child)) {
-            roster.add(parent);
+            knownProcesses.add(parent);
             roles.put(parent.pid(), Role.LAUNCHER);
             child = parent;
         }
@@ -67,10 +67,10 @@ final class ProcessCensus {
     private @Nullable Role roleOf(Proc process) {
         Proc parent = parentOf(process);
         boolean hasMemberParent = parent != null && roles.containsKey(parent.pid());
-        if (roster.isRank(process)) {
+        if (knownProcesses.isRank(process)) {
             return Role.RANK;
         } else if (ProcessTraits.isTorchrun(process)
-                || (roster.isMember(process) && !hasMemberParent && hasWorker(process))) {
+                || (knownProcesses.isMember(process) && !hasMemberParent && hasWorker(process))) {
             // Up to PyTorch 1.9 torchrun has no TERM handler, so it would not pass the signal on to its workers.
             return process.catches(Signals.TERM) && process.state() != Proc.State.STOPPED
                     ? Role.TORCHRUN
@@ -79,7 +79,7 @@ final class ProcessCensus {
             return Role.LAUNCHER;
         } else if (process.isFork() || ProcessTraits.runsMultiprocessing(process)) {
             return roleOfChild(process, parent);
-        } else if (roster.isMember(process)) {
+        } else if (knownProcesses.isMember(process)) {
             return ProcessTraits.hasTorchrunsVariables(process) ? Role.RANK : Role.LAUNCHER;
         }
         return isWorker(process, parent) ? Role.RANK : null;
@@ -89,13 +89,14 @@ final class ProcessCensus {
     private @Nullable Role roleOfChild(Proc child, @Nullable Proc parent) {
         if (parent != null && isFirstParent(parent, child)) {
             // The workers of a program that is left running are left to it.
-            boolean belongs = roles.containsKey(parent.pid()) && (roster.isMember(child) || isSpawnedBy(child, parent));
+            boolean belongs =
+                    roles.containsKey(parent.pid()) && (knownProcesses.isMember(child) || isSpawnedBy(child, parent));
             return belongs ? Role.HELPER : null;
         }
-        boolean belongs = roster.isMember(child)
+        boolean belongs = knownProcesses.isMember(child)
                 || (ProcessTraits.runsMultiprocessing(child)
-                        ? roster.sharesGroup(child)
-                        : roster.isForkOfMember(child) && ProcessTraits.isPython(child));
+                        ? knownProcesses.sharesGroup(child)
+                        : knownProcesses.isForkOfMember(child) && ProcessTraits.isPython(child));
         if (!belongs) {
             return null;
         }
@@ -105,7 +106,8 @@ final class ProcessCensus {
     private boolean isWorker(Proc process, @Nullable Proc parent) {
         if (parent == null) {
             return ProcessTraits.hasTorchrunsVariables(process)
-                    && roster.launches().stream().anyMatch(launch -> ProcessTraits.runsScriptOf(process, launch));
+                    && knownProcesses.launches().stream()
+                            .anyMatch(launch -> ProcessTraits.runsScriptOf(process, launch));
         }
         Role above = roles.get(parent.pid());
         return (above == Role.TORCHRUN || above == Role.LAUNCHER) && isGivenVariablesBy(process, parent);

@@ -8,14 +8,14 @@ import java.util.stream.Stream;
 /** Takes a signal to the command, or after its end to the job, unless they have had it. Notes who was told to end. */
 final class SignalDelivery implements SignalRelay.Recipient {
     private final Children children;
-    private final KnownProcesses roster;
+    private final KnownProcesses knownProcesses;
     private final Guard guard;
     private final long group = Libc.getpgid(0);
     private volatile boolean isJobRunningOn;
 
-    SignalDelivery(Children children, KnownProcesses roster, Guard guard) {
+    SignalDelivery(Children children, KnownProcesses knownProcesses, Guard guard) {
         this.children = children;
-        this.roster = roster;
+        this.knownProcesses = knownProcesses;
         this.guard = guard;
     }
 
@@ -36,7 +36,7 @@ final class SignalDelivery implements SignalRelay.Recipient {
         if (command != null && !isStop) {
             return;
         }
-        ProcessCensus census = new ProcessCensus(roster, children.ofCommand());
+        ProcessCensus census = new ProcessCensus(knownProcesses, children.ofCommand());
         List<JobProcess> members = census.members();
         if (isStop) {
             // A Python may be about to become a rank.
@@ -44,7 +44,7 @@ final class SignalDelivery implements SignalRelay.Recipient {
                             members.stream().map(JobProcess::process),
                             census.others().stream().filter(ProcessTraits::isPython))
                     .filter(process -> hasIt.test(process) && !process.ignores(signal))
-                    .forEach(roster::noteAsked);
+                    .forEach(knownProcesses::noteAsked);
         }
         if (command == null && (isJobRunningOn || !isStop)) {
             members.stream()
@@ -53,8 +53,8 @@ final class SignalDelivery implements SignalRelay.Recipient {
         }
         for (JobProcess member : members) {
             Proc torchrun = member.torchrun();
-            if (isStop && torchrun != null && roster.wasAsked(torchrun) && torchrun.catches(signal)) {
-                roster.noteAsked(member.process());
+            if (isStop && torchrun != null && knownProcesses.wasAsked(torchrun) && torchrun.catches(signal)) {
+                knownProcesses.noteAsked(member.process());
             }
         }
     }
@@ -68,7 +68,7 @@ final class SignalDelivery implements SignalRelay.Recipient {
 
     private void send(Proc process, int signal, boolean isStop) {
         if (isStop && !process.ignores(signal)) {
-            roster.noteAsked(process);
+            knownProcesses.noteAsked(process);
         }
         process.signal(signal);
     }

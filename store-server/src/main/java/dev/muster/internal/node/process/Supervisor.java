@@ -49,17 +49,17 @@ public final class Supervisor {
         Environment environment = new Environment(inheritance.environment()).with(additions);
         String searchPath = environment.get("PATH").orElse(Program.USUAL_PATH);
         Guard guard = new Guard(children, folder, terms.killAfter());
-        KnownProcesses roster = new KnownProcesses(guard::keep);
-        SignalDelivery delivery = new SignalDelivery(children, roster, guard);
+        KnownProcesses knownProcesses = new KnownProcesses(guard::keep);
+        SignalDelivery delivery = new SignalDelivery(children, knownProcesses, guard);
         // Threads start first: once the command runs, it is too late to find that there is no room for one.
         relay = new SignalRelay(children, inheritance.ignoredSignals(), delivery);
         children.startReaping();
-        job = new JobProcesses(children, roster, relay, delivery, terms);
+        job = new JobProcesses(children, knownProcesses, relay, delivery, terms);
         long early;
         try (Spawn spawn = Spawn.ofCommand(inheritance, environment)) {
             early = relay.arrived();
-            roster.noteStarting(additions.uniqueValue());
-            roster.noteCommand(Proc.of(children.startCommand(spawn, words, searchPath)), words);
+            knownProcesses.noteStarting(additions.uniqueValue());
+            knownProcesses.noteCommand(Proc.of(children.startCommand(spawn, words, searchPath)), words);
         }
         relay.start(early);
     }

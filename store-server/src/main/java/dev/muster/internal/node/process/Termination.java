@@ -31,7 +31,7 @@ final class Termination {
         boolean isOutOfReach;
     }
 
-    private final KnownProcesses roster;
+    private final KnownProcesses knownProcesses;
     private final JobProcesses.Terms terms;
     private final BooleanSupplier hurry;
     private final Map<String, Progress> progress = new HashMap<>();
@@ -40,8 +40,8 @@ final class Termination {
     private int ended;
     private int cutShort;
 
-    Termination(KnownProcesses roster, JobProcesses.Terms terms, BooleanSupplier hurry) {
-        this.roster = roster;
+    Termination(KnownProcesses knownProcesses, JobProcesses.Terms terms, BooleanSupplier hurry) {
+        this.knownProcesses = knownProcesses;
         this.terms = terms;
         this.hurry = hurry;
     }
@@ -131,7 +131,7 @@ final class Termination {
      * checkpoint that the first one began. Returns false if the signal is not permitted.
      */
     private boolean ask(JobProcess member) {
-        boolean isToldByOthers = roster.noteAsked(member.process()) || member.torchrun() != null;
+        boolean isToldByOthers = knownProcesses.noteAsked(member.process()) || member.torchrun() != null;
         return (isToldByOthers && member.role() != Role.ORPHANED_LOADER)
                 || member.process().signal(Signals.TERM);
     }

@@ -1,7 +1,7 @@
 package dev.muster.internal.node.rendezvous;
 
+import dev.muster.internal.node.common.Loops;
 import dev.muster.internal.node.link.Registrations;
-import io.netty.bootstrap.ServerBootstrap;
 import io.netty.channel.ChannelFuture;
 import io.netty.channel.ChannelInitializer;
 import io.netty.channel.ChannelOption;
@@ -42,8 +42,7 @@ public final class HeldPorts {
     CompletableFuture<@Nullable HeldPort> bind(int number, StoreAttempt host) {
         HeldPort port = new HeldPort(registrations, host);
         CompletableFuture<@Nullable HeldPort> bound = new CompletableFuture<>();
-        ChannelFuture binding = new ServerBootstrap()
-                .group(loop)
+        ChannelFuture binding = Loops.listener(loop)
                 .channel(EpollServerSocketChannel.class)
                 .option(ChannelOption.SO_REUSEADDR, true)
                 .option(ChannelOption.SO_BACKLOG, BACKLOG)
