@@ -29,7 +29,7 @@ public final class HookSocket {
     private static final int MOST_LINE_BYTES = 64 * 1024;
 
     public record Call(long pid, HookMessage message, Channel channel) {
-        /** The values are text, numbers or booleans. */
+        /** The values are text, numbers or booleans. It streams, as loading Jackson's mapper would hold up the first rank. */
         void reply(Map<String, ?> fields) {
             StringWriter line = new StringWriter();
             try (JsonGenerator out = JsonFields.JSON.createGenerator(ObjectWriteContext.empty(), line)) {

@@ -59,7 +59,7 @@ function only(found, test) {
 
 /** @param {Run} run */
 export function unrankedIn(run) {
-  return Object.values(run.states).reduce((sum, state) => sum + state.unranked, 0);
+  return Object.values(run.conditions).reduce((sum, state) => sum + state.unranked, 0);
 }
 
 /**
