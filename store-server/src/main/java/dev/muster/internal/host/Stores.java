@@ -258,7 +258,7 @@ public final class Stores implements AutoCloseable {
 
     /** Whether a job is connected, or has just taken a lease and is still starting. */
     public boolean hasClients() {
-        // In this order, a job that connects between the two looks is seen by one of them.
+        // Leases come first: a job that connects during these checks is then seen as awaited or as connected.
         return (leases != null && leases.anyAwaitsItsJob())
                 || jobs.anyDependsOnThisServer()
                 || ports().stream().anyMatch(store -> store.idleSinceMillis() == Timers.NEVER);

@@ -114,7 +114,7 @@ public final class HostedLink {
         if (sequencer != null && session != null) {
             sequencer.detach(session);
         }
-        // Behind the step that ends the link, so that a drain does not end before the job's runs have.
+        // This runs after the step that ends the link, so that a drain does not end before the job's runs have.
         later(whenClosed);
     }
 
@@ -243,7 +243,7 @@ public final class HostedLink {
             }
         }
 
-        /** One that can resume loses nothing by it. */
+        /** A resumable link is only closed, as its agent gets everything again when it returns. */
         @Override
         public void overflowed() {
             if (!isResumable()) {

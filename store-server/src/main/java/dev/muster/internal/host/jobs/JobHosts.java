@@ -70,7 +70,7 @@ public final class JobHosts {
         return !logs.isEmpty() && !linked.isEmpty();
     }
 
-    /** When each such job last had a link. */
+    /** When each job in memory last had a link. */
     public LongStream lastLinkedMillis() {
         return logs.stream()
                 .flatMap(log -> log.host().keptJobs().values().stream())

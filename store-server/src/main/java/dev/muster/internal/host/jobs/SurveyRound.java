@@ -20,7 +20,7 @@ final class SurveyRound {
     private final Set<HostedLink> awaited = new HashSet<>();
     private final Map<RankId, Survey.Sighting> ranks = new HashMap<>();
 
-    /** Ten thousand ranks are in a few places, so each place is kept once. */
+    /** Thousands of ranks share a few stacks, so each distinct stack is kept once. */
     private final Map<Position.Code, Position.Code> places = new HashMap<>();
 
     private long bytes;

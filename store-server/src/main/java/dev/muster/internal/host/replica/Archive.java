@@ -32,7 +32,7 @@ public final class Archive {
         this.history = history;
     }
 
-    /** A store's name and numbers are used again once it has gone. */
+    /** The key has the time in it, as a later job may use the same name and run numbers. */
     public static String keyOf(String store, long run, long openedAtMillis) {
         return store + "/" + run + "/" + openedAtMillis;
     }

@@ -30,12 +30,12 @@ public record Entry(int rules, long atMillis, long afterIndex, long digest, List
     private static final int REMEMBER = 10;
     private static final int HEAR_WITH_VERDICT = 11;
 
-    /** For any member. Only the leader's clock counts, so it has no time. Every release knows such steps. */
+    /** An entry that any member may write. It has no time, as only the leader's clock counts, and every release can read it. */
     public static Entry of(List<Step> steps) {
         return new Entry(Rules.FIRST, 0, -1, 0, steps);
     }
 
-    /** Only for a log whose members all know these rules, as any other stops at it. */
+    /** An entry that moves the log to these rules. A member that does not know them stops when it reads it. */
     public static Entry adopting(int rules) {
         return new Entry(rules, 0, -1, 0, List.of());
     }

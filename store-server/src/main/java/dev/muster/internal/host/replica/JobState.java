@@ -81,7 +81,7 @@ public final class JobState {
         return name;
     }
 
-    /** Negative for the server's own. */
+    /** What the newest agent asked for, or negative to use the server's {@code --stall-after}. */
     public long stallAfterMillis() {
         return stallAfterMillis;
     }
@@ -135,10 +135,10 @@ public final class JobState {
         return runner.store().lend(stream.connection, answered, held);
     }
 
-    /** Throws if there is no room for it. */
+    /** Adds a link. Throws if that would break a limit. */
     LinkState add(Step.Join join) {
         requireRoomForConnection();
-        // The first link of a new command does not inherit the last command's.
+        // A new command of the same job must not inherit the --stall-after of the last one.
         if (join.hello().stallAfterMillis() >= 0 || links.isEmpty()) {
             stallAfterMillis = join.hello().stallAfterMillis();
         }
@@ -192,7 +192,7 @@ public final class JobState {
         }
     }
 
-    /** Its ranks have lost their store. */
+    /** Ends a link for good. Its ranks count as crashed, as they have lost their store. */
     void end(LinkState link, String reason) {
         if (links.remove(link.agent().id()) != null) {
             all.ended(link);
@@ -243,7 +243,7 @@ public final class JobState {
         }
     }
 
-    /** Each of a thousand nodes may say so, and the first says most. */
+    /** Every node of a job may report its command's failure. Only the first is kept, as it is nearest to the cause. */
     private void commandFailed(FailedCommand command) {
         if (!hasToldOfFailure) {
             hasToldOfFailure = true;

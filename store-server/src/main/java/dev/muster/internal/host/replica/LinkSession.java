@@ -19,7 +19,7 @@ public final class LinkSession implements Borrowers.Borrower {
     /** The same for findings and explanations, which unlike replies are not the store's to count. */
     private static final int MOST_UNSENT_CHARS = 4 << 20;
 
-    /** Copies are large, and no agent needs them. */
+    /** An agent that is behind with reading is lent no copies: they are large, and only save it requests. */
     private static final int MOST_UNSENT_FOR_A_LOAN = 256;
 
     /** The connection itself. */
@@ -39,7 +39,7 @@ public final class LinkSession implements Borrowers.Borrower {
         /** The agent does not read. It is closed next. */
         void overflowed();
 
-        /** After what has been written. */
+        /** Closes the connection after what has been written. */
         void close();
     }
 
@@ -165,7 +165,7 @@ public final class LinkSession implements Borrowers.Borrower {
         close();
     }
 
-    /** Returns false if it is waiting for one already. */
+    /** Marks it as queued for a flush. Returns false if it was queued already. */
     boolean awaitFlush() {
         boolean isNew = !awaitsFlush;
         awaitsFlush = true;

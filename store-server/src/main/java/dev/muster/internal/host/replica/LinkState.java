@@ -18,10 +18,10 @@ import org.jspecify.annotations.Nullable;
 
 /** What every member knows of one link: how far its frames have been applied, and what its agent is owed. */
 final class LinkState {
-    /** Beyond one for each stream. An agent that acknowledges nothing must not fill every member's memory. */
+    /** How many replies it may be owed, beyond one for each stream. An agent that acknowledges nothing must not fill every member's memory. */
     private static final int MOST_OWED = 65_536;
 
-    /** One connection inside the link. Reads may be logged later than other streams' frames, so each counts for itself. */
+    /** One connection inside the link. A read may be logged after later frames of other streams, so each stream keeps its own last number. */
     static final class OpenStream {
         final LinkState link;
         final int id;
@@ -46,7 +46,7 @@ final class LinkState {
             pieceBytes += piece.length();
         }
 
-        /** Those of a request that is not whole yet. */
+        /** The bytes of a request that is not whole yet. */
         long pieceBytes() {
             return pieceBytes;
         }
@@ -105,7 +105,7 @@ final class LinkState {
         absent = isAbsent;
     }
 
-    /** For any frame but a request. Returns false if it has been applied before. */
+    /** Notes the number of any frame but a request. Returns false if that frame has been applied before. */
     boolean advanceTo(long number) {
         boolean isNew = number > lastApplied;
         lastApplied = Math.max(lastApplied, number);

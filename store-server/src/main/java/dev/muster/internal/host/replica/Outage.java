@@ -9,7 +9,7 @@ package dev.muster.internal.host.replica;
 public record Outage(long fromMillis, long toMillis, long earlierMillis) {
     static final Outage NONE = new Outage(0, 0, 0);
 
-    /** An agent finds a new leader well within this. */
+    /** How long an outage is taken to go on after a new leader has begun. Agents find it well within this. */
     private static final long RETURN_MILLIS = 5000;
 
     /** Outages this close together may fall into one wait. */

@@ -17,7 +17,7 @@ sealed interface Output {
     /** It holds the store's own values, not copies. */
     record Answer(long number, int stream, Reply reply) implements Output {}
 
-    /** It leaves out wording, which may change between releases, and long values, which would take too long. */
+    /** What members compare. It leaves out wording, which may change between releases, and values, which are slow to hash. */
     default long digest() {
         if (this instanceof Answer answer) {
             Reply reply = answer.reply;

@@ -75,7 +75,7 @@ final class Presence {
         outage = new Outage(in.number(), in.number(), in.number());
     }
 
-    /** The links have been read, each with its own absence. */
+    /** Call it once the links have been read, as each of them says whether it is absent. */
     void readDropped(StateReader in, Collection<LinkState> links) {
         absentLinks = (int) links.stream().filter(LinkState::isAbsent).count();
         in.each(() -> dropped.add(in.integer()));

@@ -53,7 +53,7 @@ public final class Replica {
     private long lastIndex = -1;
     private long digest;
 
-    // Over all jobs but the one that is being changed, so that no step must add them up.
+    // Running totals over all jobs but the one that is being changed, so that no step has to add up every job.
     private long otherBytes;
     private int otherStreams;
     private @Nullable JobState changing;

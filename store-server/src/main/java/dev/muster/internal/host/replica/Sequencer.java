@@ -31,13 +31,13 @@ public final class Sequencer {
     /** A larger entry keeps heartbeats waiting, and can cost a leader its place. */
     private static final int MOST_ENTRY_BYTES = 768 * 1024;
 
-    /** The most that a step's numbers take, and that its names do. */
+    /** The most bytes that a step's numbers take in an entry. The next is the same for its texts. */
     private static final int STEP_BYTES = 64;
 
     private static final int TEXT_BYTES = 4096;
     private static final int MOST_BYTES_PER_CHAR = 3;
 
-    /** A live agent is back at once after a broken connection. One that is not has died. */
+    /** A live agent dials again at once when its connection breaks. One that stays away for this long is taken for dead. */
     private static final long RETURN_MILLIS = 10_000;
 
     private static final long DELIVERIES_WAIT_MILLIS = 1000;
@@ -56,7 +56,7 @@ public final class Sequencer {
      */
     public record Terms(Step.Lead lead, long stallAfterMillis, long deadAfterMillis, Predicate<String> isFollowOn) {}
 
-    /** A step, or a frame that may need none. */
+    /** What waits for a round: a step for the log, or a read that may be answered without one. */
     private record Input(
             @Nullable LinkSession from,
             long number,
@@ -196,7 +196,7 @@ public final class Sequencer {
         }
     }
 
-    /** The agents will find the next leader by themselves. */
+    /** Closes every connection. The agents will find the next leader by themselves. */
     public void stop() {
         isStopped = true;
         replica.observe(Observer.NONE);
@@ -233,7 +233,7 @@ public final class Sequencer {
                 from, number, Step.Hear.judged(from.link(), number, frame, terms.isFollowOn), null, bytesOf(frame));
     }
 
-    /** At most. */
+    /** The most that the frame's step can take in an entry. */
     private static int bytesOf(Frame frame) {
         if (frame instanceof Frame.RequestPart part) {
             return STEP_BYTES + part.bytes().length();
@@ -383,7 +383,7 @@ public final class Sequencer {
             }
             return reply != null;
         } catch (RuntimeException refusedOrFailed) {
-            // Applying it will say why, and on every member alike.
+            // It goes through the log, where every member meets the same refusal or fault.
             return false;
         }
     }

@@ -21,7 +21,7 @@ public record SharedSettings(
         long maxStoreBytes,
         boolean appliesRepeats) {
 
-    /** The other settings concern inferred runs. */
+    /** A job's store needs only these settings. The others concern inferred runs. */
     public static StoreSettings forJobs(long rejoinGraceMillis, int maxValueBytes, int maxQueueLength, int maxRuns) {
         return new StoreSettings(
                 true, null, rejoinGraceMillis, 0, List.of(), false, maxValueBytes, maxQueueLength, maxRuns);

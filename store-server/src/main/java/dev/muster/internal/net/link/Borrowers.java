@@ -7,11 +7,11 @@ import java.util.Map;
 import java.util.function.Function;
 import org.jspecify.annotations.Nullable;
 
-/** The agents that hold copies of one job's keys. It does not know which, so that it stays as small as their number. */
+/** The agents that hold copies of one job's keys. It does not record which keys, so its size depends only on the number of agents. */
 public final class Borrowers {
     /** A link whose agent keeps copies. */
     public interface Borrower {
-        /** After everything that it has been sent so far. */
+        /** Sends the frame after everything that the agent has been sent so far. */
         void send(Frame frame);
     }
 
@@ -32,7 +32,7 @@ public final class Borrowers {
         }
     }
 
-    /** Lent keys seldom change, so every copy goes. */
+    /** Voids all copies, not only the one that changed. That is cheap, as lent keys seldom change. */
     public void recall() {
         List<Borrower> holders = List.copyOf(all.keySet());
         all.clear();

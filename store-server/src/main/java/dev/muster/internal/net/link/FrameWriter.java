@@ -11,7 +11,7 @@ import org.jspecify.annotations.Nullable;
  * pipeline costs more than a small request does. Only the channel's loop may use it.
  */
 public final class FrameWriter {
-    /** The channel counts what waits, and so must see it soon. */
+    /** Frames are handed to the channel at this size, so that its count of unsent bytes can slow the writer. */
     private static final int MOST_HELD_BYTES = 16 * 1024;
 
     private static final int FIRST_BYTES = 256;

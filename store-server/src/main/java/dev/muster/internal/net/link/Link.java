@@ -6,7 +6,7 @@ import io.netty.handler.codec.http.HttpHeaders;
 public final class Link {
     public static final String PATH = "/api/v1/link";
 
-    /** An agent offers each version that it speaks in its Upgrade header, and the server names the one it picks. */
+    /** The value of the Upgrade header. A released agent offers an older protocol beside it. */
     public static final String PROTOCOL = "muster-link/3";
 
     /** Each side names its revision of the protocol in this header. Without it, that is the first. */

@@ -51,7 +51,7 @@ public record PortProbe(String asker, boolean forRank) {
         return null;
     }
 
-    /** Whether more bytes could make these a probe. No request that awaits a reply is such a beginning. */
+    /** Whether more bytes could make these a probe. No whole request of PyTorch's can, so no client is kept waiting. */
     public static boolean mayBegin(ByteBuf first) {
         return HEADS.stream()
                 .anyMatch(head -> first.readableBytes() < head.readableBytes() + TAIL_BYTES && agree(first, head));

@@ -270,7 +270,7 @@ public final class AgentLink implements LinkTransport.Listener {
         }
     }
 
-    /** Answers and loans are not in the log, so the last server took them with it. */
+    /** Open questions and copies are not in the log, so the questions are asked again and the copies are dropped. */
     @Override
     public void resumed(Frame.Resumed terms) {
         connections++;

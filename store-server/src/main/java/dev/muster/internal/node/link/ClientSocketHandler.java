@@ -45,7 +45,7 @@ final class ClientSocketHandler extends SimpleChannelInboundHandler<ByteBuf> imp
 
     @Override
     public void channelWritabilityChanged(ChannelHandlerContext context) {
-        // It may come in the middle of a reply.
+        // This may be called while a reply is being written, so the stream goes on later.
         channel.eventLoop().execute(stream::pump);
     }
 

@@ -19,7 +19,7 @@ import org.jspecify.annotations.Nullable;
 
 /** What a server has lent to one link, as the replies to the requests that PyTorch would send for it. */
 final class Copies {
-    /** One that is dropped costs only a trip to the server. */
+    /** Beyond this the oldest copies are dropped, which costs only a request to the server. */
     static final int MOST_BYTES = 4 << 20;
 
     private static final int ENTRY_BYTES = 200;

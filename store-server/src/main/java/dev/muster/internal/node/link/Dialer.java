@@ -49,7 +49,7 @@ public final class Dialer {
     private static final int MOST_BODY_BYTES = 64 * 1024;
     private static final Duration DEAD_AFTER = Duration.ofMinutes(10);
 
-    /** So that a member whose network is back is not left waiting for TCP's ever rarer retries. */
+    /** A slow attempt to connect is dropped for a new one, as TCP's own retries grow ever rarer. */
     private static final int RECONNECT_MILLIS = 2000;
 
     /** @param pipe null if the server is a cluster, whose leader is still to be found */

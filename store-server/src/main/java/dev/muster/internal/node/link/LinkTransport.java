@@ -25,7 +25,7 @@ final class LinkTransport {
 
         void lost(String why);
 
-        /** Whether anything waits for it. A mirror's outage is no news. */
+        /** Whether a rank waits for this link. If it only mirrors a job, the user is not told of an outage. */
         boolean isNeeded();
     }
 
@@ -66,7 +66,7 @@ final class LinkTransport {
         return reconnection != null && reconnection.isAway();
     }
 
-    /** Since a server last took it. A line that cannot outlast an outage has had none. */
+    /** The time since a server last took the link. One that is not resumable has never been out of touch. */
     long millisInTouch() {
         return reconnection == null ? Long.MAX_VALUE : reconnection.millisInTouch();
     }
@@ -91,7 +91,7 @@ final class LinkTransport {
         return resumption.send(frame, whenSettled);
     }
 
-    /** If there is none, the task runs once there is. */
+    /** Whether the link can take another request. If not, the task runs once it can. */
     boolean hasRoom(Runnable otherwise) {
         if (!resumption.hasRoom()) {
             awaitingRoom.add(otherwise);

@@ -39,7 +39,7 @@ public final class Links implements AgentLink.Listener {
     /** How long the end of a command waits for a server that has only been shown its job. */
     private static final long MIRROR_PATIENCE_SECONDS = 2;
 
-    /** Two leaders date a stuck collective from different samples. */
+    /** Two leaders date one stuck collective from different samples, so beginnings this close are the same finding. */
     private static final long SAME_BEGINNING_MILLIS = 3000;
 
     /** What PyTorch raises for a store that has gone. */
