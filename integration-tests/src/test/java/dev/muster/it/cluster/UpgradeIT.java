@@ -138,6 +138,19 @@ class UpgradeIT {
         assertThat(node.end().outcomes()).containsExactly("completed 2", "failed 2");
     }
 
+    @Test
+    void theFirstReleasesServerIsCalledTooOld() {
+        lab.use(Release.all().get(0).jar());
+        MusterProcess old = lab.muster().start();
+        nodeOf("--server=127.0.0.1:" + old.adminPort())
+                .ranksOnServer(lab, Ports.free(), 2)
+                .form("gloo", "old");
+        lab.use(Project.JAR);
+
+        assertThat(old.cli("status").stdout()).contains("older than this command");
+        assertThat(old.cli("run", "--", "true").stderr()).contains("too old for this `muster run`");
+    }
+
     @ParameterizedTest
     @MethodSource(RELEASES)
     void aClusterRollsToTodaysBuildUnderCountingJobs(Release release) throws IOException {
@@ -151,16 +164,18 @@ class UpgradeIT {
         for (Member follower : members.followers()) {
             restart(follower, Project.JAR, jobs);
         }
+        assertThat(members.followers().get(0).cluster()).contains("The upgrade is not complete");
+        Node newer = new Node(lab, Torch.newest(), nodes.get(0), members.serverFlag());
+        newer.agent().process().awaitLine("this node has no server");
         // So that today's build leads while the release follows, and not only the other way round.
         restart(last, release.jar(), jobs);
-        lab.use(Project.JAR);
-        Node newer = new Node(lab, Torch.newest(), nodes.get(0), members.serverFlag());
         newer.agent().process().awaitLine(last.peerAddress() + " is older or down");
         restart(last, Project.JAR, jobs);
 
         newer.ranksOnServer(lab, Ports.free(), 2).form("gloo", "newer").finish();
         newer.end().assertHealthy(2);
         jobs.awaitProgress("the end of the upgrade");
+        assertThat(members.leader().cluster()).doesNotContain("upgrade");
         assertThat(Linearizability.violations(jobs.finishUnharmed())).isEmpty();
         for (Member member : members.all()) {
             assertThat(historyOf(member.muster()).findValuesAsString("outcome"))

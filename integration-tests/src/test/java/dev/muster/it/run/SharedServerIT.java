@@ -2,6 +2,7 @@ package dev.muster.it.run;
 
 import static dev.muster.it.support.Wait.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.tuple;
 import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
 
 import dev.muster.it.runs.Ranks;
@@ -13,6 +14,7 @@ import dev.muster.it.support.Ports;
 import dev.muster.it.support.Torch;
 import dev.muster.it.support.TorchTest;
 import java.util.List;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.api.parallel.Execution;
@@ -95,6 +97,32 @@ class SharedServerIT {
         assertThat(report.runs()).extracting(Report.Run::worldSize).containsExactly(2, 3);
         assertThat(report.runs().get(1).outcome()).isEqualTo("unformed");
         assertThat(node.agent().lines()).anyMatch(line -> line.matches("(?i).*lost.*"));
+    }
+
+    @Execution(CONCURRENT)
+    @TorchTest(usually = {"1.9", "2.14"})
+    void whenItDiesTheRanksThatFailForLackOfItAreNotBlamed(Torch torch) {
+        MusterProcess muster = lab.muster().start();
+        int port = Ports.free();
+        List<Agent> agents = Stream.of(0, 1)
+                .map(rank -> lab.python(torch, "run/counts_for_ever.py")
+                        .rank(rank, 2)
+                        .env("MASTER_ADDR", "127.0.0.1")
+                        .env("MASTER_PORT", port))
+                .map(command -> Agent.start(lab, command, Agent.server(muster)))
+                .toList();
+        agents.forEach(agent -> agent.process().awaitLine("counting"));
+
+        muster.process().kill();
+
+        for (Agent agent : agents) {
+            assertThat(agent.report().runs())
+                    .extracting(Report.Run::outcome, Report.Run::firstFailure)
+                    .containsExactly(tuple("failed", null));
+            assertThat(agent.lines())
+                    .anyMatch(line -> line.contains("have lost their store"))
+                    .noneMatch(line -> line.contains("First to"));
+        }
     }
 
     @Execution(CONCURRENT)

@@ -137,6 +137,10 @@ public final class ClusterCommand extends ClientCommand {
                         ? "Term " + cell(cluster, "term") + ", entry " + cell(cluster, "appliedIndex") + ", as the "
                                 + cell(cluster, "role") + " " + cell(cluster, "id") + " sees it."
                         : "Not ready: " + reason + ".");
+        if (cluster.path("upgrading").asBoolean(false)) {
+            lines.add(
+                    "The upgrade is not complete: some member is down, or runs an older release. You can still go back to it.");
+        }
         return lines;
     }
 

@@ -41,6 +41,9 @@ final class StatusText {
                 + (findings.isEmpty() ? out.green("no findings") : out.red(count(findings.size(), "finding"))));
         findings.forEach(finding -> finding(finding, server));
         cutNote(status, "findings", "");
+        if (status.findValues("runs").stream().flatMap(JsonNode::valueStream).anyMatch(run -> !run.has("condition"))) {
+            out.line("This server is older than this command, so runs and ranks are shown without their states.");
+        }
         if (status.path("stores").isEmpty()) {
             out.line("No job is here.");
         }

@@ -8,6 +8,7 @@ import org.jspecify.annotations.Nullable;
  *
  * @param reason why it is not ready, or null if it is
  * @param lagEntries committed entries that this member has not applied
+ * @param upgrading whether the log still waits for some member to run this release
  */
 public record ClusterStatus(
         String role,
@@ -19,10 +20,11 @@ public record ClusterStatus(
         long snapshotIndex,
         long lagEntries,
         List<Peer> members,
-        List<String> invited) {
+        List<String> invited,
+        boolean upgrading) {
     /** A server without a data folder. */
     public static final ClusterStatus STANDALONE =
-            new ClusterStatus("standalone", null, true, null, 0, -1, -1, 0, List.of(), List.of());
+            new ClusterStatus("standalone", null, true, null, 0, -1, -1, 0, List.of(), List.of(), false);
 
     /**
      * One member, as the leader sees it.

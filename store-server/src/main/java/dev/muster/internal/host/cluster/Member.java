@@ -154,7 +154,7 @@ public final class Member {
         RunningMember now = running;
         return now != null
                 ? now.status()
-                : new ClusterStatus("joining", null, false, whyNotReady(), 0, -1, -1, 0, List.of(), List.of());
+                : new ClusterStatus("joining", null, false, whyNotReady(), 0, -1, -1, 0, List.of(), List.of(), false);
     }
 
     /** Returns once the old member is out and the new one is invited. */

@@ -136,7 +136,8 @@ final class RunningMember {
                 applier.snapshotIndex(),
                 lagEntries(),
                 members,
-                membership.invited());
+                membership.invited(),
+                !parts.replica.cluster().isEmpty() && adoption.awaited() != null);
     }
 
     /** Whether it has been taken out of its cluster, or Ratis has stopped for some other reason. */

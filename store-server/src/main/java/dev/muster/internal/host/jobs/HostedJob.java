@@ -2,6 +2,7 @@ package dev.muster.internal.host.jobs;
 
 import dev.muster.internal.core.store.StoreView;
 import dev.muster.internal.core.time.Timers;
+import dev.muster.internal.host.replica.Absences;
 import dev.muster.internal.host.replica.JobState;
 import dev.muster.internal.host.replica.Outage;
 import dev.muster.internal.host.replica.Replica;
@@ -11,7 +12,6 @@ import dev.muster.internal.host.shared.SpareMemory;
 import dev.muster.internal.net.transport.Clock;
 import java.util.Collection;
 import java.util.Collections;
-import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
@@ -26,7 +26,7 @@ public final class HostedJob implements ServedStore {
     private final Surveys surveys;
     private final Set<HostedLink> links = ConcurrentHashMap.newKeySet();
     private volatile Status status;
-    private volatile List<String> absentHosts = List.of();
+    private volatile Absences absences = Absences.NONE;
 
     HostedJob(JobHost host, JobState state, SpareMemory forPositions) {
         this.host = host;
@@ -79,9 +79,8 @@ public final class HostedJob implements ServedStore {
         return outage.stretch(seen.stallAfterMillis < 0 ? ofServer : seen.stallAfterMillis, now);
     }
 
-    /** The nodes that are out of touch, and may yet resume their links. */
-    public List<String> absentHosts() {
-        return absentHosts;
+    public Absences absences() {
+        return absences;
     }
 
     /** Whether every member of a cluster has it. */
@@ -119,7 +118,7 @@ public final class HostedJob implements ServedStore {
 
     void refresh() {
         refreshAllButAbsences();
-        absentHosts = state.absentHosts();
+        absences = state.absences();
     }
 
     /** After a fail-over every link comes back, and listing the absent ones for each would take quadratic time. */

@@ -84,7 +84,7 @@ public final class JobHost {
 
     public int absentLinks() {
         return byName.values().stream()
-                .mapToInt(job -> job.absentHosts().size())
+                .mapToInt(job -> job.absences().hosts().size())
                 .sum();
     }
 

@@ -99,9 +99,8 @@ public final class JobState {
         return links.isEmpty() ? idleSinceMillis : Timers.NEVER;
     }
 
-    /** The hosts of the agents that are out of touch. */
-    public List<String> absentHosts() {
-        return presence.absentHosts(links.values());
+    public Absences absences() {
+        return presence.absences(links.values());
     }
 
     public PartialView beginView(long nowMillis) {

@@ -22,13 +22,8 @@ final class Presence {
         return List.copyOf(dropped);
     }
 
-    List<String> absentHosts(Collection<LinkState> links) {
-        return absentLinks == 0
-                ? List.of()
-                : links.stream()
-                        .filter(LinkState::isAbsent)
-                        .map(link -> link.agent().host())
-                        .toList();
+    Absences absences(Collection<LinkState> links) {
+        return absentLinks == 0 ? Absences.NONE : Absences.among(links);
     }
 
     void leaderChanged(long servedUntilMillis, long nowMillis) {

@@ -75,7 +75,7 @@ public final class CommandReport {
     /**
      * For a failure that the server cannot be told of.
      *
-     * @param isOwnFault false if the rank has only lost a peer, of which nothing more is known here
+     * @param isOwnFault false if the rank has only lost its store or a peer, of which nothing more is known here
      */
     synchronized void recordFailure(JobId itsJob, long run, Incident failure, boolean isOwnFault) {
         runs.computeIfPresent(

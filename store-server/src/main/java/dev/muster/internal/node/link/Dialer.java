@@ -214,7 +214,8 @@ public final class Dialer {
             if (over) {
                 return;
             } else if (isUpgraded && !Link.isCurrent(response.headers())) {
-                refused(TOO_OLD);
+                // It has a data folder, so it may be a leader in the middle of a rolling upgrade.
+                fail(new Failure(Failure.Kind.NOT_LEADER, "the server at " + nameOf(server) + " " + TOO_OLD, ""));
             } else if (isUpgraded) {
                 over = true;
                 Transport.removeAllButTls(context.channel());

@@ -187,14 +187,17 @@ public final class Links implements AgentLink.Listener {
     }
 
     private void recordFailure(Registration registration, Incident incident) {
+        AgentLink link = registration.link();
+        String error = incident.error();
+        boolean lacksItsStore = ErrorTexts.isFollowOn(error) || error.contains(STORE_ERROR);
         // The node that served the job had ranks of its own, and may have taken them along.
-        boolean lostAPeer = registration.link().job().home().kind() == Home.Kind.PEER
-                && (incident.atMillis() - registration.link().lostAtMillis() < AFTERMATH_MILLIS
-                        || ErrorTexts.isFollowOn(incident.error())
-                        || ErrorTexts.isCollectiveTimeout(incident.error())
-                        || ErrorTexts.mayBeWatchdogsAbort(incident.error())
-                        || incident.error().contains(STORE_ERROR));
-        report.recordFailure(registration.link().job(), registration.run(), incident, !lostAPeer);
+        boolean isVictim = link.job().home().kind() == Home.Kind.PEER
+                ? lacksItsStore
+                        || incident.atMillis() - link.lostAtMillis() < AFTERMATH_MILLIS
+                        || ErrorTexts.isCollectiveTimeout(error)
+                        || ErrorTexts.mayBeWatchdogsAbort(error)
+                : lacksItsStore && link.loss() != null;
+        report.recordFailure(link.job(), registration.run(), incident, !isVictim);
     }
 
     @Override

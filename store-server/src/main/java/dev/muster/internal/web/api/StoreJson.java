@@ -58,7 +58,7 @@ record StoreJson(
     static StoreJson of(Report.Store store, Report report, Selection wanted) {
         StoreView seen = store.view();
         List<Finding> findings = report.findingsIn(store.name());
-        Set<String> absent = Set.copyOf(store.absentHosts());
+        Set<String> absent = store.absences().wholeHosts();
         List<StoreView.Connection> others = wanted.pick(seen.others());
         List<WaitGroup> waits = WaitGroup.of(seen.others());
         return new StoreJson(
@@ -71,8 +71,8 @@ record StoreJson(
                 seen.connections(),
                 seen.keys(),
                 seen.bytes(),
-                wanted.first(store.absentHosts(), AbsentNode::new),
-                wanted.cuts(store.absentHosts()),
+                wanted.first(store.absences().hosts(), AbsentNode::new),
+                wanted.cuts(store.absences().hosts()),
                 wanted.outer()
                         .first(
                                 seen.runs(),

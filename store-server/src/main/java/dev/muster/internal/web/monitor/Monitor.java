@@ -15,6 +15,7 @@ import dev.muster.internal.explain.positions.Position;
 import dev.muster.internal.host.Stores;
 import dev.muster.internal.host.cluster.Member;
 import dev.muster.internal.host.jobs.HostedJob;
+import dev.muster.internal.host.replica.Absences;
 import dev.muster.internal.host.shared.ServedStore;
 import dev.muster.internal.host.telemetry.Outcomes;
 import dev.muster.internal.net.transport.Clock;
@@ -193,7 +194,7 @@ public final class Monitor implements AutoCloseable {
                     store.leased(),
                     view,
                     job == null ? GpuUse.NONE : job.surveys().gpus(),
-                    job == null ? List.of() : job.absentHosts(),
+                    job == null ? Absences.NONE : job.absences(),
                     isCopy));
             if (isCopy && ofLeader != null) {
                 ofLeader.stream()

@@ -3,6 +3,7 @@ package dev.muster.internal.web.monitor;
 import dev.muster.internal.core.store.StoreView;
 import dev.muster.internal.explain.diagnosis.Finding;
 import dev.muster.internal.explain.positions.GpuUse;
+import dev.muster.internal.host.replica.Absences;
 import java.util.List;
 import java.util.Set;
 import java.util.stream.Collectors;
@@ -11,13 +12,7 @@ import java.util.stream.Collectors;
 public record Report(long atMillis, List<Store> stores, List<Finding> findings) {
     /** One store. A cluster's job is a copy on every member but the leader. */
     public record Store(
-            String name,
-            int port,
-            boolean leased,
-            StoreView view,
-            GpuUse gpus,
-            List<String> absentHosts,
-            boolean isCopy) {}
+            String name, int port, boolean leased, StoreView view, GpuUse gpus, Absences absences, boolean isCopy) {}
 
     /** What this server is to log and count, so that a cluster does each once. */
     Report withoutCopies() {
