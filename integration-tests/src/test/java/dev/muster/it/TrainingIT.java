@@ -8,6 +8,7 @@ import dev.muster.it.support.Lab;
 import dev.muster.it.support.MusterProcess;
 import dev.muster.it.support.Network;
 import dev.muster.it.support.Project;
+import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import dev.muster.it.support.TorchTest;
 import java.nio.file.Path;
@@ -45,6 +46,7 @@ class TrainingIT {
     @TorchTest(
             only = {"1.9", "2.14"},
             differs = true)
+    @Slow
     void theQuickStartWorksTwice(Torch torch) {
         MusterProcess muster = lab.muster().launcher(Project.LAUNCHER).start();
         Map<String, String> printed = muster.process().lines().stream()

@@ -17,6 +17,7 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 import tools.jackson.databind.JsonNode;
 
 /** Running jobs see nothing but pauses, whatever happens to one server. They are shared, as starting them is slow. */
+@Slow
 class FailoverIT {
     private static final int KILLS = Integer.getInteger("kills", 6);
 
@@ -42,7 +43,6 @@ class FailoverIT {
     }
 
     @Test
-    @Slow
     void jobsOutliveEveryFaultOfOneMemberInThree() throws IOException {
         members = new Members(lab, List.of(lan.newHost(), lan.newHost(), lan.newHost())).start();
         jobs = new BusyJobs(

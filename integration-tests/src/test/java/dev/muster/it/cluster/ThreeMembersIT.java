@@ -26,6 +26,7 @@ import tools.jackson.databind.JsonNode;
 import tools.jackson.databind.json.JsonMapper;
 
 /** What is replicated and what is not. The tests use one cluster and one agent in turn. */
+@Slow
 class ThreeMembersIT {
     private static final long LARGE = 64L << 20;
     private static final Lab shared = new Lab();
@@ -181,7 +182,6 @@ class ThreeMembersIT {
     }
 
     @Test
-    @Slow
     void largeValuesLeaveTheFolderBoundedAndReachAnAbsentMemberByASnapshot() {
         int writes = 5;
         Console python = node.ranksOnServer(lab, port, 2).form("gloo", "large").rank(0);

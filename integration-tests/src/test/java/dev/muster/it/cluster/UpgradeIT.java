@@ -14,6 +14,7 @@ import dev.muster.it.support.MusterProcess;
 import dev.muster.it.support.Ports;
 import dev.muster.it.support.Project;
 import dev.muster.it.support.Release;
+import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -153,6 +154,7 @@ class UpgradeIT {
 
     @ParameterizedTest
     @MethodSource(RELEASES)
+    @Slow
     void aClusterRollsToTodaysBuildUnderCountingJobs(Release release) throws IOException {
         Lan lan = new Lan(lab);
         lab.use(release.jar());

@@ -10,6 +10,7 @@ import dev.muster.it.support.Lab;
 import dev.muster.it.support.MusterProcess;
 import dev.muster.it.support.Ports;
 import dev.muster.it.support.Project;
+import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import java.io.IOException;
 import java.net.InetSocketAddress;
@@ -29,6 +30,7 @@ import org.junit.jupiter.api.io.TempDir;
 import org.openqa.selenium.By;
 
 /** What people come to the status page for: their job, why it ended, and a command to run. */
+@Slow
 class PageOfJobsIT {
     private static final ZoneId ZONE = ZoneId.of("Asia/Kolkata");
 

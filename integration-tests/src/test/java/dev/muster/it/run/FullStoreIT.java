@@ -6,12 +6,14 @@ import dev.muster.it.support.Command;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.Ports;
 import dev.muster.it.support.Project;
+import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import dev.muster.it.support.TorchTest;
 import java.util.List;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** The store inside {@code muster run} fills up. */
+@Slow
 class FullStoreIT {
     @RegisterExtension
     final Lab lab = new Lab();

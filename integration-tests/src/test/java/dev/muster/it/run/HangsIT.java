@@ -11,6 +11,7 @@ import dev.muster.it.support.Lab;
 import dev.muster.it.support.MusterProcess;
 import dev.muster.it.support.Ports;
 import dev.muster.it.support.Project;
+import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import dev.muster.it.support.TorchTest;
 import java.io.IOException;
@@ -111,6 +112,7 @@ class HangsIT {
     }
 
     @Test
+    @Slow
     void theReadmesHangIsWhatItsExampleGives() throws IOException {
         Agent agent = Agent.start(
                 lab,
@@ -214,6 +216,7 @@ class HangsIT {
     @TorchTest(
             only = "2.14",
             with = {"agent", "server"})
+    @Slow
     void eitherSideCanKeepTheCodeToItself(Torch torch, String side) {
         MusterProcess muster =
                 lab.muster("--stacks", side.equals("server") ? "off" : "on").start();

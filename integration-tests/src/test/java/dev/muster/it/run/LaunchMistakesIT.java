@@ -10,6 +10,7 @@ import dev.muster.it.support.Command;
 import dev.muster.it.support.Console;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.Project;
+import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import dev.muster.it.support.TorchTest;
 import java.io.IOException;
@@ -93,6 +94,7 @@ class LaunchMistakesIT {
     @TorchTest(
             only = "2.14",
             with = {"DIRECT", "DECLARED"})
+    @Slow
     void aRendezvousThatHasEnoughNodesMayWaitForMore(Torch release, Way way) {
         open(release, way);
         site.remote(0, elasticNode(0, "job", "2:3", "sleep 600")).start();
@@ -167,6 +169,7 @@ class LaunchMistakesIT {
     @TorchTest(
             only = "2.14",
             with = {"DIRECT", "DECLARED"})
+    @Slow
     void onlyRankZeroOfAnNcclJob(Torch release, Way way) {
         open(release, way, "--stall-after=500ms", "--world-size=2");
         Console zero = site.rank(0, 0, 2);

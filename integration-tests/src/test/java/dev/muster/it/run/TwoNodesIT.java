@@ -8,6 +8,7 @@ import dev.muster.it.support.Command;
 import dev.muster.it.support.Console;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.Project;
+import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import dev.muster.it.support.TorchTest;
 import java.io.IOException;
@@ -92,6 +93,7 @@ class TwoNodesIT {
             except = "2.3",
             usually = {"2.1", "2.14"},
             differs = true)
+    @Slow
     void elasticTorchrunOutlivesItsFirstNode(Torch torch) throws IOException {
         // 1.9 opens no new round if a dead node is the last to leave the old one, so there the survivor must not
         // notice.

@@ -7,6 +7,7 @@ import dev.muster.it.support.Command;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.MusterProcess;
 import dev.muster.it.support.Network;
+import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import dev.muster.it.support.TorchTest;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -33,6 +34,7 @@ class ReinitIT {
     @TorchTest(
             with = {"plain", "old-group-kept", "one-store"},
             differs = true)
+    @Slow
     void ncclsPatternFormsTwentyTimes(Torch torch, String style) {
         formsTwentyTimes(torch, "nccl", style);
     }
@@ -40,6 +42,7 @@ class ReinitIT {
     /** Here each new rank 0 also binds a port of its own, and polls {@code init/} until all have come. */
     @Execution(CONCURRENT)
     @TorchTest(differs = true)
+    @Slow
     void glooFormsTwentyTimesWithTheStoreOnAnotherHost(Torch torch) {
         Network network = lab.network();
         MusterProcess muster = lab.muster().on(network.storeHost()).start();

@@ -6,7 +6,7 @@ import java.lang.annotation.RetentionPolicy;
 import java.lang.annotation.Target;
 import org.junit.jupiter.api.Tag;
 
-/** Runs only under {@code scripts/test --full}, as in CI: it builds packages or clusters, or repeats a fault at length. */
+/** Runs only under {@code scripts/test --full}, as in CI: it builds packages or clusters, or takes long for what it adds. */
 @Target({ElementType.TYPE, ElementType.METHOD})
 @Retention(RetentionPolicy.RUNTIME)
 @Tag("slow")
