@@ -17,6 +17,8 @@ x-member: &member
   environment:
     # A plain store is one member's own, and is not replicated.
     MUSTER_PORT: "off"
+    # Lets in the workers, which are other hosts on the network that Compose makes.
+    MUSTER_ALLOW: private
     MUSTER_DATA_DIR: /var/lib/muster/data
     MUSTER_PEERS: muster-0:29590,muster-1:29590,muster-2:29590
 

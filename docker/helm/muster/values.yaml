@@ -11,6 +11,19 @@ image:
   pullPolicy: ""
 imagePullSecrets: []
 
+# The server's --allow: who may read the status page and run jobs. Pods have no fixed addresses, so this names every
+# private range, and networkPolicy chooses among them. With an empty list they need a token or a certificate instead.
+allow: [private]
+
+# A volume for the jobs of `muster run` and the history, so that those jobs only pause while the pod is replaced.
+# Only one server can have it, so a new pod starts after the old one has drained. A cluster has volumes of its own.
+data:
+  enabled: true
+  existingClaim: ""
+  storageClass: ""
+  # Enough for a memory limit of 8Gi.
+  size: 5Gi
+
 # Replicates the jobs of `muster run`, so that they outlive a server. See docs/cluster.md.
 # A cluster takes no other jobs, so leases, drainSeconds and adoptWorkers do not apply to it.
 cluster:
@@ -39,7 +52,8 @@ leases:
   lastPort: 30999
   idle: 15m
 
-# How long a pod that is being replaced goes on serving its jobs. Raise it to the length of your longest job.
+# How long a pod that is being replaced goes on serving the jobs that would end with it: those on leases and on port
+# 29500, and without data.enabled all. Raise it to the length of the longest.
 drainSeconds: 3600
 adoptWorkers: true
 logFormat: json
@@ -48,14 +62,15 @@ extraArgs: []
 # Such as {name: JDK_JAVA_OPTIONS, value: -Xmx3g}.
 extraEnv: []
 
-# Lets other hosts lease and reset. With neither value, one is made at the install and kept through upgrades.
+# Lets other hosts read, lease and reset. With neither value, one is made at the install and kept through upgrades.
 # Tools that render without a cluster, such as `helm template` and Argo CD, would make a new one each time.
 token:
   # A Secret of yours, with the key "token".
   existingSecret: ""
   value: ""
 
-# Ended runs. Without persistence they outlive the container, but not the pod.
+# A file of ended runs, for a server without data.enabled. Without persistence it outlives the container, but not the pod.
+# With both data.enabled and persistence, the file's runs are added to the data, and the file stays as a copy.
 history:
   enabled: true
   # Only one server can have the file, so a new pod then starts after the old one has drained, and new jobs fail meanwhile.
@@ -72,7 +87,8 @@ networkPolicy:
   clients:
     - podSelector:
         matchLabels: {muster: client}
-  # Who may scrape. The admin port also carries the jobs of `muster run`, so these too can run code on their workers.
+  # Who may scrape. The admin port also carries the jobs of `muster run`, so if they are in `allow`, and tls guards no
+  # links, these too can run code on the workers.
   monitoring:
     - namespaceSelector:
         matchLabels: {kubernetes.io/metadata.name: monitoring}

@@ -8,10 +8,9 @@ metadata:
 spec:
   # Two servers behind one name would split a job's ranks between them.
   replicas: 1
-  # The old pod leaves the Service before the new one starts, and then drains while the new one takes new jobs.
+  # Only one server can have the volume, so the new pod waits until the old one has drained.
   strategy:
-    type: RollingUpdate
-    rollingUpdate: {maxSurge: 0, maxUnavailable: 1}
+    type: Recreate
   selector:
     matchLabels:
       app.kubernetes.io/name: muster
@@ -28,6 +27,8 @@ spec:
       automountServiceAccountToken: false
       enableServiceLinks: false
       securityContext:
+        fsGroup: 65532
+        fsGroupChangePolicy: OnRootMismatch
         runAsGroup: 65532
         runAsNonRoot: true
         runAsUser: 65532
@@ -37,10 +38,12 @@ spec:
         - name: muster
           image: "muster:0.1.0"
           args:
+            - --data-dir=/var/lib/muster-data/data
             - --lease-ports=30000-30999
             - --lease-idle=15m
             - --drain=1h
             - --adopt-workers
+            - "--allow=private"
             - --admin-token-file=/run/secrets/muster/token
             - --log-format=json
           ports:
@@ -53,7 +56,7 @@ spec:
           readinessProbe:
             httpGet: {path: /readyz, port: muster-admin}
             timeoutSeconds: 5
-          # Patient, because a restart of the store ends its jobs.
+          # Patient, because a restart ends the jobs that do not use `muster run`.
           livenessProbe:
             httpGet: {path: /livez, port: muster-admin}
             timeoutSeconds: 10
@@ -65,6 +68,7 @@ spec:
               cpu: "1"
           volumeMounts:
             - {name: token, mountPath: /run/secrets/muster, readOnly: true}
+            - {name: data, mountPath: /var/lib/muster-data}
           securityContext:
             allowPrivilegeEscalation: false
             readOnlyRootFilesystem: true
@@ -73,3 +77,6 @@ spec:
         - name: token
           secret:
             secretName: "muster-token"
+        - name: data
+          persistentVolumeClaim:
+            claimName: "muster-data"

@@ -1,9 +1,10 @@
-# One store for many jobs, each on a leased port. First make its token:
+# One store for many jobs, under `muster run` or on leased ports. First make its token:
 #   kubectl create secret generic muster-token --from-literal=token="$(openssl rand -hex 32)"
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 resources:
   - deployment.yaml
+  - data-claim.yaml
   - service.yaml
   - network-policy.yaml
 # Set newName to where your cluster pulls from.

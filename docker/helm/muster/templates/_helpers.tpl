@@ -33,6 +33,39 @@ metadata:
 {{- .Values.token.existingSecret | default (printf "%s-token" (include "muster.name" .)) -}}
 {{- end -}}
 
+{{/* "true" for a single server with a data folder. */}}
+{{- define "muster.hasData" -}}
+{{- if and (.Values.data).enabled (not (.Values.cluster).enabled) }}true{{ end -}}
+{{- end -}}
+
+{{/* Nothing if the user has set the flag another way. After `helm upgrade --reuse-values`, allow may be absent. */}}
+{{- define "muster.allowFlag" -}}
+{{- $isSet := false -}}
+{{- range .Values.extraArgs }}{{ $isSet = or $isSet (regexMatch "^--allow(=|$)" .) }}{{ end -}}
+{{- range .Values.extraEnv }}{{ $isSet = or $isSet (eq .name "MUSTER_ALLOW") }}{{ end -}}
+{{- $allow := ternary .Values.allow (list "private") (hasKey .Values "allow") -}}
+{{- if and $allow (not $isSet) }}--allow={{ join "," $allow | nospace }}{{ end -}}
+{{- end -}}
+
+{{/* Takes the context, a suffix for the name, and values with a size and a storageClass. */}}
+{{- define "muster.claim" -}}
+{{- $volume := index . 2 -}}
+apiVersion: v1
+kind: PersistentVolumeClaim
+{{ include "muster.metadata" (list (index . 0) (index . 1) dict) }}
+  annotations:
+    # An uninstall leaves the history.
+    helm.sh/resource-policy: keep
+spec:
+  accessModes: [ReadWriteOnce]
+  {{- with $volume.storageClass }}
+  storageClassName: {{ quote . }}
+  {{- end }}
+  resources:
+    requests:
+      storage: {{ quote $volume.size }}
+{{- end -}}
+
 {{/* Agents are sent to the leader by these names, so they must resolve in other namespaces too. */}}
 {{- define "muster.peersFlag" -}}
 {{- $name := include "muster.name" . -}}
@@ -42,7 +75,7 @@ metadata:
 {{- end -}}
 {{- end -}}
 
-{{/* What the schema cannot say. After `helm upgrade --reuse-values`, cluster and tls may be absent. */}}
+{{/* What the schema cannot say. After `helm upgrade --reuse-values`, cluster, data and tls may be absent. */}}
 {{- define "muster.check" -}}
 {{- $first := int .Values.leases.firstPort -}}
 {{- $last := int .Values.leases.lastPort -}}
@@ -88,6 +121,9 @@ metadata:
 {{- end -}}
 {{- end -}}
 {{- include "muster.refuse" (list . "the chart sets up a cluster by cluster.enabled" "peers" "peer-port") -}}
+{{- if include "muster.hasData" . -}}
+{{- include "muster.refuse" (list . "data.enabled sets it" "data-dir") -}}
+{{- end -}}
 {{- if $tls.existingSecret -}}
 {{- include "muster.refuse" (list . "tls.existingSecret sets it" "tls-cert" "tls-key") -}}
 {{- end -}}

@@ -3,11 +3,15 @@
 {{- $cluster := (.Values.cluster).enabled -}}
 {{- $tls := .Values.tls | default dict -}}
 {{- $history := .Values.history -}}
+{{- $data := include "muster.hasData" . -}}
+{{- $historyFile := or $history.persistence.enabled (and $history.enabled (not $cluster) (not $data)) -}}
 {{- $security := .Values.podSecurityContext -}}
 {{- $affinity := .Values.affinity -}}
-{{- if $cluster -}}
+{{- if or $cluster $data -}}
 {{- /* Otherwise each mount would open the private data folder to the group. */ -}}
 {{- $security = mergeOverwrite (dict "fsGroupChangePolicy" "OnRootMismatch") ($security | default dict) -}}
+{{- end -}}
+{{- if $cluster -}}
 {{- $affinity = include "muster.memberAffinity" . | fromYaml -}}
 {{- end -}}
 metadata:
@@ -61,6 +65,9 @@ spec:
         - --data-dir=/var/lib/muster/data
         - {{ include "muster.peersFlag" . }}
         {{- else }}
+        {{- if $data }}
+        - --data-dir=/var/lib/muster-data/data
+        {{- end }}
         {{- if .Values.leases.enabled }}
         - --lease-ports={{ int .Values.leases.firstPort }}-{{ int .Values.leases.lastPort }}
         - --lease-idle={{ .Values.leases.idle }}
@@ -71,9 +78,12 @@ spec:
         - --adopt-workers
         {{- end }}
         {{- end }}
+        {{- with include "muster.allowFlag" . }}
+        - {{ quote . }}
+        {{- end }}
         - --admin-token-file=/run/secrets/muster/token
         - --log-format={{ .Values.logFormat }}
-        {{- if and $history.enabled (not $cluster) }}
+        {{- if $historyFile }}
         - --history-file=/var/lib/muster/history.jsonl
         {{- end }}
         {{- if $tls.existingSecret }}
@@ -112,7 +122,7 @@ spec:
         httpGet: {path: /readyz, port: muster-admin}
         timeoutSeconds: 5
       {{- if not $cluster }}
-      # Patient, because a restart of the store ends its jobs.
+      # Patient, because a restart ends the jobs that do not use `muster run`.
       {{- end }}
       livenessProbe:
         httpGet: {path: /livez, port: muster-admin}
@@ -124,8 +134,11 @@ spec:
         - {name: token, mountPath: /run/secrets/muster, readOnly: true}
         {{- if $cluster }}
         - {name: data, mountPath: /var/lib/muster}
-        {{- else if $history.enabled }}
+        {{- else if $historyFile }}
         - {name: history, mountPath: /var/lib/muster}
+        {{- end }}
+        {{- if $data }}
+        - {name: data, mountPath: /var/lib/muster-data}
         {{- end }}
         {{- if $tls.existingSecret }}
         - {name: tls, mountPath: /run/secrets/muster-tls, readOnly: true}
@@ -148,9 +161,14 @@ spec:
     - name: history
       persistentVolumeClaim:
         claimName: {{ $history.persistence.existingClaim | default (print (include "muster.name" .) "-history") | quote }}
-    {{- else if and $history.enabled (not $cluster) }}
+    {{- else if $historyFile }}
     - name: history
       emptyDir: {sizeLimit: 256Mi}
+    {{- end }}
+    {{- if $data }}
+    - name: data
+      persistentVolumeClaim:
+        claimName: {{ .Values.data.existingClaim | default (print (include "muster.name" .) "-data") | quote }}
     {{- end }}
     {{- with $tls.existingSecret }}
     {{- include "muster.secretVolume" (list "tls" . "tls.crt" "tls.key" (and $cluster "ca.crt")) | nindent 4 }}

@@ -6,8 +6,8 @@ kind: Deployment
 spec:
   # Two servers behind one name would split a job's ranks between them.
   replicas: 1
-  {{- if .Values.history.persistence.enabled }}
-  # Only one server can have the history file, so the new pod waits until the old one has drained.
+  {{- if or (include "muster.hasData" .) .Values.history.persistence.enabled }}
+  # Only one server can have the volume, so the new pod waits until the old one has drained.
   strategy:
     type: Recreate
   {{- else }}

@@ -104,7 +104,9 @@ final class FieldReader {
     private byte @Nullable [] readBody(ByteBuf in) {
         int arrived = Math.min(in.readableBytes(), announced - bodyBytesRead);
         if (bodyBytesRead + arrived > body.length) {
-            grow((int) Math.min(announced, Math.max(bodyBytesRead + arrived, 2L * body.length)));
+            long doubled = Math.max(bodyBytesRead + arrived, 2L * body.length);
+            // The last step is a long one, or the two arrays of its copy could come to twice the value.
+            grow(doubled > announced / 4 ? announced : (int) doubled);
         }
         in.readBytes(body, bodyBytesRead, arrived);
         bodyBytesRead += arrived;

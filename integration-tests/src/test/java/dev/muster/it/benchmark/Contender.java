@@ -71,7 +71,8 @@ sealed interface Contender {
 
         @Override
         public ProcessBuilder command(List<String> flags) {
-            ProcessBuilder builder = launch("--bind", "127.0.0.1", "--port", "0", "--admin-port", "0");
+            ProcessBuilder builder =
+                    launch("--bind", "127.0.0.1", "--allow", "127.0.0.0/8", "--port", "0", "--admin-port", "0");
             builder.command().addAll(flags);
             return builder;
         }

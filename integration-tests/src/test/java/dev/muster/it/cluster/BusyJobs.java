@@ -34,6 +34,7 @@ final class BusyJobs {
     private static final int PLAIN_PORT = 29_501;
     private static final int ELASTIC_PORT = 29_502;
     private static final int RECORDED_PORT = 29_503;
+    private static final int CHURNING_PORT = 29_504;
 
     private final Lab lab;
     private final Torch torch = Torch.newest();
@@ -41,6 +42,7 @@ final class BusyJobs {
     private final List<Node> nodes;
     private final List<Child> counters = new ArrayList<>();
     private final List<Child> clients = new ArrayList<>();
+    private final List<Child> churners = new ArrayList<>();
     private final List<String> clientNames = new ArrayList<>();
 
     /** Returns once all are under way. The hosts are namespaces, where every port is free. */
@@ -56,6 +58,21 @@ final class BusyJobs {
             startClients(node);
         }
         awaitProgress("the start");
+    }
+
+    /** Adds a fourth job, which writes two mebibytes a second. */
+    void churn() {
+        for (int node = 0; node < nodes.size(); node++) {
+            clientNames.add("churn-" + node);
+            churners.add(on(node, lab.python(torch, "cluster/churning_job.py"), CHURNING_PORT)
+                    .rank(node, nodes.size())
+                    .start());
+        }
+        awaitAnswers("the start of the churn");
+    }
+
+    Child agent(int node) {
+        return nodes.get(node).agent().process();
     }
 
     /** Waits until every recording client has finished a call that it began after now. */
@@ -75,14 +92,19 @@ final class BusyJobs {
         Files.createFile(lab.directory().resolve("stop"));
         Child.awaitSuccess(clients);
         Child.awaitSuccess(counters);
+        Child.awaitSuccess(churners);
 
         int rounds = COUNTING_JOBS.stream().mapToInt(this::assertCountedExactly).sum();
         List<String> outcomes = new ArrayList<>(Collections.nCopies(rounds, "completed " + RANKS));
         outcomes.add("completed " + CLIENTS);
+        if (!churners.isEmpty()) {
+            outcomes.add("completed " + churners.size());
+        }
         for (Node node : nodes) {
             Report report = node.end();
             assertThat(report.findings()).isEmpty();
-            assertThat(report.outcomes()).containsExactlyInAnyOrderElementsOf(outcomes);
+            assertThat(report.outcomes().stream().sorted().toList())
+                    .isEqualTo(outcomes.stream().sorted().toList());
         }
         return History.read(lab.directory());
     }
@@ -128,7 +150,8 @@ final class BusyJobs {
         eventually("the jobs go on after " + after)
                 .pollInterval(Duration.ofMillis(50))
                 .untilAsserted(() -> {
-                    List<Child> ended = Stream.concat(counters.stream(), clients.stream())
+                    List<Child> ended = Stream.of(counters, clients, churners)
+                            .flatMap(List::stream)
                             .filter(child -> !child.isAlive())
                             .toList();
                     if (!ended.isEmpty()) {

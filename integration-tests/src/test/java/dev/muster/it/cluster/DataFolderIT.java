@@ -1,10 +1,10 @@
 package dev.muster.it.cluster;
 
+import static dev.muster.it.support.Wait.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.muster.it.run.Node;
 import dev.muster.it.runs.Ranks;
-import dev.muster.it.support.Child;
 import dev.muster.it.support.Command;
 import dev.muster.it.support.Console;
 import dev.muster.it.support.Host;
@@ -12,13 +12,18 @@ import dev.muster.it.support.Lab;
 import dev.muster.it.support.Lan;
 import dev.muster.it.support.MusterProcess;
 import dev.muster.it.support.Ports;
+import dev.muster.it.support.Project;
 import dev.muster.it.support.Torch;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
+import java.util.Random;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** What takes a real process or disk. {@code DataFolderTest} has each kind of damage. */
 class DataFolderIT {
@@ -37,41 +42,126 @@ class DataFolderIT {
     }
 
     @Test
-    void aFullDiskStopsTheServerAndLosesNothing() throws IOException {
-        Host host = new Lan(lab).newHost();
-        Path disk = lab.scratch();
-        // The mount lasts for as long as this process, and only those that enter its namespace see it.
-        Child holder = lab.command(
-                        "unshare",
-                        "--mount",
-                        "sh",
-                        "-c",
-                        "mount -t tmpfs -o size=64m none \"$0\" && echo mounted && exec cat",
-                        disk)
-                .on(host)
-                .start();
-        holder.awaitLine("mounted");
-        Path seen = Path.of("/proc/" + holder.pid() + "/root" + disk);
-        Path ballast = Files.write(seen.resolve("ballast"), new byte[44 << 20]);
-        Command serve = lab.musterCommand("serve", "--bind=127.0.0.1", "--data-dir", disk.resolve("data"))
-                .wrappedIn(List.of("nsenter", "--mount", "--net", "--target", holder.pid()));
-        Child server = serve.start();
-        server.awaitLine("is ready");
+    void aDiskThatSomethingElseFillsPausesTheJobsUntilThereIsRoom() throws IOException {
+        Member server = startOnVolume(64);
+        Node node = new Node(lab, Torch.newest(), server.host(), "--server=" + server.adminAddress());
+        Ranks job = node.ranksOnServer(lab, 29_500, 2).form("gloo", "full");
 
-        Node node = new Node(lab, Torch.newest(), host, "--server=127.0.0.1:29580");
-        Ranks job = node.ranksOnServer(lab, Ports.free(), 2).form("gloo", "full");
-        Console rank = job.rank(0);
-        rank.begin(
-                "me.store.add('n', 1), me.store.set('big', bytes(24 << 20)), len(me.store.get('big')), me.store.add('n', 1)");
-        assertThat(server.awaitExit()).isOne();
-        assertThat(server.output()).contains("its disk is full");
-        assertThat(serve.run().stderr()).hasLineCount(1).contains("its disk is full");
+        server.volume().leaveFree(1 << 20);
+        job.begin("me.store.add('n', 1)");
+        node.agent().process().awaitLine("its disk is full");
+        assertThat(server.get("/readyz").body()).contains("its disk is full");
+        server.volume().makeRoom();
 
-        Files.delete(ballast);
-        serve.start();
-        assertThat(rank.value()).isEqualTo("(1, None, " + (24 << 20) + ", 2)");
+        assertThat(job.values()).containsExactlyInAnyOrder("1", "2");
         job.finish();
         node.end().assertHealthy(2);
+    }
+
+    @Test
+    void aWriterIsRefusedBeforeItFillsTheDiskAndItsNeighbourGoesOn() {
+        Member server = startOnVolume(128);
+        Node node = new Node(lab, Torch.newest(), server.host(), "--server=" + server.adminAddress());
+        Ranks neighbour = node.ranksOnServer(lab, 29_500, 2).form("gloo", "modest");
+        Ranks greedy = node.ranksOnServer(lab, 29_501, 2).form("gloo", "greedy");
+        assertThat(server.muster().log()).contains("The volume of --data-dir has room for 26 MiB");
+
+        greedy.rank(0).fail("put(me.store, 'large', bytes(64 << 20))");
+        greedy.rank(1).fail("for n in range(1000): put(me.store, f'key {n}', bytes(1 << 20))");
+
+        assertThat(server.get("/api/v1/findings").body()).contains("disk-bytes", "a larger volume");
+        assertThat(neighbour.run("me.store.add('n', 1)")).containsExactlyInAnyOrder("1", "2");
+        server.kill();
+        server.start();
+        assertThat(neighbour.run("me.store.add('n', 1)")).containsExactlyInAnyOrder("3", "4");
+    }
+
+    @Test
+    void afterAPowerCutThatToreAWriteTheServerServesAllThatItAcknowledged() throws IOException {
+        Members members = Members.onLoopback(lab, 1).start();
+        Node node = new Node(lab, Torch.newest(), Host.LOCAL, members.serverFlag());
+        Ranks job = node.ranksOnServer(lab, Ports.free(), 2).form("gloo", "before");
+
+        for (int cut = 1; cut <= 2; cut++) {
+            assertThat(job.rank(0).run("me.store.add('n', 1)")).isEqualTo("" + cut);
+            members.get(0).kill();
+            new FolderFiles(members.get(0).folder()).tearNextWrite(new Random(cut));
+            assertThat(members.start().get(0).muster().log()).contains("which a crash had left unfinished");
+        }
+
+        assertThat(job.rank(0).run("me.store.add('n', 0)")).isEqualTo("2");
+        job.finish();
+        node.end().assertHealthy(2);
+    }
+
+    @Test
+    void afterALeaderWithAFastClockFindingsComeOnTime() {
+        Member server = Members.onLoopback(lab, 1, "--stall-after=1s").get(0);
+        server.skewClock(Duration.ofHours(1)).start();
+        assertThat(server.view().get("atMillis").asLong()).isGreaterThan(System.currentTimeMillis() + 3_000_000);
+        server.kill();
+        server.skewClock(Duration.ZERO).start();
+        Node node = new Node(lab, Torch.newest(), Host.LOCAL, "--server=" + server.adminAddress());
+
+        node.ranksOnServer(lab, Ports.free(), 2).begin("me.init('gloo')", 0);
+        node.ranksOnServer(lab, Ports.free(), 2).form("gloo", "stuck").begin("dist.barrier()", 0);
+
+        node.agent().process().awaitLine("missing-rank");
+        node.agent().process().awaitLine("stuck-collective");
+    }
+
+    @Test
+    void aHistoryFileBesideTheFolderKeepsItsRunsAndGetsLaterOnes() throws IOException {
+        Path file = Files.copy(
+                Project.ROOT.resolve("store-server/src/test/resources/history/version-1.jsonl"),
+                lab.directory().resolve("history.jsonl"));
+        Members members = Members.onLoopback(lab, 1, "--history-file", file).start();
+        new Node(lab, Torch.newest(), Host.LOCAL, members.serverFlag())
+                .ranksOnServer(lab, Ports.free(), 2)
+                .form("gloo", "later")
+                .finish();
+        eventually().untilAsserted(() -> assertThat(Files.readAllLines(file)).hasSize(4));
+
+        members.get(0).stop();
+        assertThat(members.start()
+                        .get(0)
+                        .get("/api/v1/history")
+                        .json()
+                        .get("runs")
+                        .findValuesAsString("outcome"))
+                .containsExactly("completed", "unknown", "failed", "completed");
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"directly", "through an agent", "with a data folder"})
+    void aValueOf64MibIsOverwrittenInTheHeapThatTheManualNames(String how) {
+        MusterProcess muster = lab.muster(
+                        how.endsWith("folder") ? new Object[] {"--data-dir", lab.scratch()} : new Object[0])
+                .jvm("-Xmx512m", "-XX:+UseSerialGC", "-Xmn16m")
+                .fullSpeed()
+                .start();
+        Console python;
+        if (how.equals("directly")) {
+            python = lab.console(Torch.newest());
+            python.run("store = connect(%d)".formatted(muster.port()));
+        } else {
+            Node node = new Node(lab, Torch.newest(), Host.LOCAL, "--server=127.0.0.1:" + muster.adminPort());
+            python = node.ranksOnServer(lab, Ports.free(), 2)
+                    .form("gloo", "large")
+                    .rank(0);
+            python.run("store = me.store");
+        }
+        for (int write = 0; write < 3; write++) {
+            python.run("value = os.urandom(8) * (8 << 20); store.set('large', value)");
+            assertThat(python.run("store.get('large') == value")).isEqualTo("True");
+        }
+    }
+
+    private Member startOnVolume(int mebibytes) {
+        return new Members(lab, List.of(new Lan(lab).newHost()))
+                .get(0)
+                .onVolume(mebibytes)
+                .start();
     }
 
     @Test

@@ -9,14 +9,19 @@ import dev.muster.it.support.Host;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.MusterProcess;
 import dev.muster.it.support.Ports;
+import dev.muster.it.support.Project;
 import dev.muster.it.support.Requires;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.concurrent.Callable;
 import java.util.function.Function;
 import tools.jackson.databind.JsonNode;
 
@@ -26,20 +31,25 @@ final class Member {
     static final Duration LOOK_EVERY = Duration.ofMillis(150);
 
     private final Lab lab;
-    private final Host host;
     private final Function<Member, List<Object>> commonFlags;
-    private final Path folder;
     private final int port = Ports.free();
     private final int adminPort = Ports.free();
     private final int peerPort = Ports.free();
     private List<Object> ownFlags = List.of();
     private List<String> jvmOptions = List.of();
+    private final Map<String, Object> variables = new HashMap<>();
+    private Host host;
+    private String name;
+    private Path folder;
+    private Volume volume;
+    private boolean hasDefaultAccess;
     private MusterProcess muster;
     private boolean frozen;
 
     Member(Lab lab, Host host, Function<Member, List<Object>> commonFlags) {
         this.lab = lab;
         this.host = host;
+        this.name = host.address();
         this.commonFlags = commonFlags;
         this.folder = lab.scratch().resolve("data");
     }
@@ -55,12 +65,54 @@ final class Member {
         return this;
     }
 
+    /** Puts its folder on a disk of this size. Call it before its first start. */
+    Member onVolume(int mebibytes) {
+        volume = new Volume(lab, host, mebibytes);
+        folder = volume.mountPoint().resolve("data");
+        return this;
+    }
+
+    Volume volume() {
+        return volume;
+    }
+
+    /** From its next start on, its wall clock is this far ahead. */
+    Member skewClock(Duration ahead) {
+        Path library = lab.directory().resolve("skewed_clock.so");
+        if (!Files.exists(library)) {
+            Path source = Project.PYTHON.resolve("cluster/skewed_clock.c");
+            lab.command(Requires.program("gcc"), "-shared", "-fPIC", "-o", library, source)
+                    .output();
+        }
+        variables.putAll(Map.of("LD_PRELOAD", library, "CLOCK_AHEAD_SECONDS", ahead.toSeconds()));
+        return this;
+    }
+
+    /** How {@code --peers} names it, in place of its address. */
+    Member named(String hostName) {
+        name = hostName;
+        return this;
+    }
+
+    /** From its next start on. It keeps its name and folder. */
+    Member moveTo(Host next) {
+        host = next;
+        return this;
+    }
+
+    Member withDefaultAccess() {
+        hasDefaultAccess = true;
+        return this;
+    }
+
     /** Starts or restarts it. Returns once it listens, which is before it is ready. */
     Member start() {
-        muster = lab.muster(arguments().toArray())
+        MusterProcess.Builder server = lab.muster(arguments().toArray())
                 .jvm(jvmOptions.toArray(String[]::new))
-                .on(host)
-                .start();
+                .prefix(volume == null ? new String[0] : volume.prefix())
+                .on(host);
+        variables.forEach(server::env);
+        muster = (hasDefaultAccess ? server.withDefaultAccess() : server).start();
         frozen = false;
         return this;
     }
@@ -74,6 +126,14 @@ final class Member {
 
     void kill() {
         muster.process().kill();
+    }
+
+    /** For a moment that lasts only milliseconds. */
+    void killWhen(String condition, Callable<Boolean> holds) {
+        ProcessHandle process = ProcessHandle.of(muster.pid()).orElseThrow();
+        eventually(this + ": " + condition).pollInterval(Duration.ofMillis(1)).until(holds);
+        process.destroyForcibly();
+        muster.process().awaitExit();
     }
 
     /** Sends SIGTERM, and requires the exit status 0. */
@@ -165,8 +225,9 @@ final class Member {
         return host;
     }
 
+    /** As the test sees it. */
     Path folder() {
-        return folder;
+        return volume == null ? folder : volume.seen(folder);
     }
 
     int peerPort() {
@@ -174,7 +235,7 @@ final class Member {
     }
 
     String peerAddress() {
-        return host.address() + ":" + peerPort;
+        return name + ":" + peerPort;
     }
 
     String adminAddress() {

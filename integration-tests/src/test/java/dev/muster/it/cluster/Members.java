@@ -70,6 +70,24 @@ final class Members {
         return allBut(leader());
     }
 
+    /** Keeps it down until the others have dropped the entries that it lacks, for which some job must go on writing. */
+    void killWhileItReceivesASnapshot(Member victim) {
+        victim.kill();
+        long applied = allBut(victim).stream()
+                .mapToLong(other -> other.view().path("appliedIndex").asLong())
+                .max()
+                .orElseThrow();
+        for (Member other : allBut(victim)) {
+            eventually(other + " has purged its log")
+                    .pollInterval(Member.LOOK_EVERY)
+                    .until(() -> new FolderFiles(other.folder()).firstIndex() > applied + 1);
+        }
+        victim.start()
+                .killWhen(
+                        "it receives a snapshot",
+                        () -> !new FolderFiles(victim.folder()).arriving().isEmpty());
+    }
+
     /** Lists a new member in the place of an old one, in every later start's {@code --peers}. It is not started. */
     Member substitute(Member old, Host host) {
         Member fresh = new Member(lab, host, this::flagsOf);

@@ -182,7 +182,7 @@ class ThreeMembersIT {
     }
 
     @Test
-    void largeValuesLeaveTheFolderBoundedAndReachAnAbsentMemberByASnapshot() {
+    void largeValuesLeaveTheFolderBoundedAndReachAnAbsentMemberByASnapshotThoughItIsKilledHalfWay() {
         int writes = 5;
         Console python = node.ranksOnServer(lab, port, 2).form("gloo", "large").rank(0);
         python.run("store = me.store");
@@ -202,7 +202,14 @@ class ThreeMembersIT {
                             .as("the folder of %s", member)
                             .isLessThan(4 * LARGE));
         }
+        FolderFiles files = new FolderFiles(absent.folder());
+        absent.start()
+                .killWhen("it receives a snapshot", () -> !files.arriving().isEmpty());
         absent.start().awaitReady();
+        assertThat(absent.muster().log())
+                .as("it says that after 10 s without a leader")
+                .doesNotContain("--peers");
+        assertThat(files.arriving()).isEmpty();
         assertThat(absent.view().get("snapshotIndex").asLong()).isGreaterThan(missedFrom);
         makeLeader(absent, python);
         assertThat(python.run("store.get('large') == value")).isEqualTo("True");

@@ -120,6 +120,31 @@ class ContainerIT {
     }
 
     @Test
+    void thePageAnswersTheContainersHostButNoOtherContainer() throws Exception {
+        String network = images.muster().replace(':', '-') + "-bridge";
+        engine.docker("network", "create", network).output();
+        started.push(() -> engine.docker("network", "rm", network).output());
+        store = engine.container(images.muster()).withNetworkMode(network);
+        start(store, "# Status page");
+        Command call = engine.docker("run", "--rm", "--volume", environment() + ":" + environment() + ":ro")
+                .args("--volume", script("") + ":" + script("") + ":ro");
+        List<Object> page = List.of(
+                images.bare(),
+                python,
+                "-IS",
+                script("support/http_call.py"),
+                addressOf(store.getContainerId()),
+                29580,
+                "GET",
+                "/",
+                "");
+
+        // A published port's connections come from the same address.
+        assertThat(call.args("--network=host", page).output()).startsWith("200\n");
+        assertThat(call.args("--network=" + network, page).output()).startsWith("403\n");
+    }
+
+    @Test
     void aJobThatFillsTheStoreIsRefusedBeforeTheMemoryLimitIsReached() throws Exception {
         startStore(Map.of());
 

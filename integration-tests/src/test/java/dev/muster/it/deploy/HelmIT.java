@@ -4,13 +4,17 @@ import static dev.muster.it.deploy.ApiServer.MANIFESTS;
 import static dev.muster.it.deploy.ApiServer.ofKind;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.muster.it.run.Node;
+import dev.muster.it.runs.Ranks;
 import dev.muster.it.support.Command;
 import dev.muster.it.support.Dist;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.MusterProcess;
+import dev.muster.it.support.Network;
 import dev.muster.it.support.Project;
 import dev.muster.it.support.Requires;
 import dev.muster.it.support.Slow;
+import dev.muster.it.support.Torch;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -82,6 +86,7 @@ class HelmIT {
                         "NetworkPolicy",
                         "Secret",
                         "PersistentVolumeClaim",
+                        "PersistentVolumeClaim",
                         "PodMonitor",
                         "PrometheusRule",
                         "ConfigMap");
@@ -91,8 +96,11 @@ class HelmIT {
                         .at("/spec/template/spec/terminationGracePeriodSeconds")
                         .asLong())
                 .isEqualTo(1_209_631);
-        assertThat(deployment.at("/spec/template/spec/volumes/1/persistentVolumeClaim/claimName"))
-                .isEqualTo(ofKind(objects, "PersistentVolumeClaim").at("/metadata/name"));
+        assertThat(deployment.at(POD + "/volumes").findValues("claimName"))
+                .containsExactlyInAnyOrderElementsOf(objects.stream()
+                        .filter(object -> object.get("kind").asString().equals("PersistentVolumeClaim"))
+                        .map(claim -> claim.at("/metadata/name"))
+                        .toList());
         MusterProcess muster = new Kubelet(lab).startStore(deployment.at(CONTAINER), lab.network());
         assertThat(muster.log()).doesNotContain("WARN");
         assertThat(lab.directory().resolve("history.jsonl")).exists();
@@ -115,11 +123,48 @@ class HelmIT {
     }
 
     @Test
+    void byDefaultAJobOfAnotherPodOutlivesTheServersPod() throws IOException {
+        JsonNode deployment = ofKind(render(CHART), "Deployment");
+        assertThat(deployment.at("/spec/strategy/type").asString()).isEqualTo("Recreate");
+        assertThat(having(
+                                deployment.at(POD + "/volumes"),
+                                "name",
+                                volumeAt(deployment, Path.of("/var/lib/muster-data"))
+                                        .asString())
+                        .has("persistentVolumeClaim"))
+                .isTrue();
+        Network network = lab.network();
+        MusterProcess muster = new Kubelet(lab).startStore(deployment.at(CONTAINER), network);
+        Node node = new Node(lab, Torch.newest(), network.workerHost(), "--server=" + muster.address());
+        Ranks job = node.ranksOnServer(lab, 29_500, 2).form("gloo", "before");
+
+        muster.process().signal("TERM");
+        muster.process().awaitSuccess();
+        new Kubelet(lab).startStore(deployment.at(CONTAINER), network);
+
+        assertThat(job.run("me.store.add('n', 1)")).containsExactlyInAnyOrder("1", "2");
+        job.finish();
+        node.end().assertHealthy(2);
+    }
+
+    @Test
+    void anAllowListOfTheUsersOwnIsNotWidened() {
+        for (String own : List.of(
+                "extraArgs={--allow=10.1.0.0/16}", "extraEnv[0].name=MUSTER_ALLOW,extraEnv[0].value=10.1.0.0/16")) {
+            assertThat(helm("template", "test", CHART, "--set", own).output())
+                    .contains("10.1.0.0/16")
+                    .doesNotContain("--allow=private");
+        }
+    }
+
+    @Test
     void valuesAsUsersTypeThemReachThePod() throws IOException {
         Path values = Files.writeString(lab.directory().resolve("values.yaml"), """
                 \uFEFFimage: {repository: "registry.example:5000/muster", digest: "sha256:%s"}
                 leases: {enabled: false}
                 history: {enabled: false}
+                data: {enabled: false}
+                allow: [" 10.1.0.0/16 ", 127.0.0.1]
                 token: {existingSecret: mine}
                 networkPolicy: {clients: []}
                 podLabels: {build: 20261229}
@@ -138,7 +183,7 @@ class HelmIT {
         JsonNode deployment = ofKind(objects, "Deployment");
         assertThat(deployment.at(CONTAINER + "/image").asString()).startsWith("registry.example:5000/muster@sha256:");
         assertThat(Kubelet.words(deployment.at(CONTAINER + "/args")))
-                .contains("--keep-prefix=a: b #c")
+                .contains("--keep-prefix=a: b #c", "--allow=10.1.0.0/16,127.0.0.1")
                 .noneMatch(flag -> flag.startsWith("--lease") || flag.startsWith("--history"));
         assertThat(deployment.at("/spec/template").toString())
                 .contains(
@@ -170,6 +215,8 @@ class HelmIT {
                 "extraEnv[0].name=A,extraEnv[0].value=100 | value",
                 "history.enabled=false,history.persistence.enabled=true | needs history.enabled",
                 "token.value=short | value",
+                "allow={muster.example} | allow",
+                "extraArgs={--data-dir=/data} | data.enabled sets it",
                 "leases.firstPort=31000 | must not be above",
                 "leases.firstPort=29000 | own port 29500",
                 "token.value=long-enough,token.existingSecret=mine | not both",
@@ -206,7 +253,8 @@ class HelmIT {
     void anUpgradeKeepsTheTokenAndAnUninstallTheHistory() {
         Command token = cluster.kubectl("get", "secret", "blue-muster-token", "--output=jsonpath={.data.token}");
 
-        Command.Result installed = helm("install", "blue", CHART).run();
+        Command.Result installed =
+                helm("install", "blue", CHART, "--set=data.enabled=false").run();
         assertThat(installed.output())
                 .contains("--server blue-muster.training:29580")
                 .doesNotContain("PodSecurity");
@@ -219,7 +267,7 @@ class HelmIT {
         helm("uninstall", "blue").output();
         assertThat(cluster.kubectl("get", "deployments,secrets,persistentvolumeclaims", "--output=name")
                         .output())
-                .isEqualTo("persistentvolumeclaim/blue-muster-history\n");
+                .isEqualTo("persistentvolumeclaim/blue-muster-data\npersistentvolumeclaim/blue-muster-history\n");
     }
 
     @Test
@@ -320,7 +368,8 @@ class HelmIT {
     void theValuesForAClusterAndTlsMayBeAbsent() {
         Command template = helm("template", "test", CHART, "--set=token.existingSecret=mine");
 
-        assertThat(template.args("--set=cluster=null,tls=null").output()).isEqualTo(template.output());
+        assertThat(template.args("--set=cluster=null,tls=null,allow=null").output())
+                .isEqualTo(template.output());
     }
 
     @Test
@@ -333,7 +382,7 @@ class HelmIT {
 
         try (Stream<Path> files = Files.walk(rendered)) {
             assertThat(files.filter(Files::isRegularFile))
-                    .hasSize(4)
+                    .hasSize(5)
                     .allSatisfy(file -> assertThat(MANIFESTS.resolve(rendered.relativize(file)))
                             .as("after scripts/render-kustomize")
                             .hasSameTextualContentAs(file));

@@ -34,10 +34,12 @@ final class Kubelet {
         Path token = Files.writeString(lab.directory().resolve("token"), TOKEN);
         Stream<String> flags = words(container.get("args")).stream()
                 .map(flag -> flag.replace("/run/secrets/muster/token", token.toString())
+                        .replace("/var/lib/muster-data", lab.directory().toString())
                         .replace("/var/lib/muster", lab.directory().toString()));
         MusterProcess muster = lab.muster(Stream.concat(Stream.of("--port=29500", "--admin-port=29580"), flags)
                         .toArray())
                 .on(network.storeHost())
+                .withDefaultAccess()
                 .start();
         for (String probe : List.of("startupProbe", "readinessProbe", "livenessProbe")) {
             JsonNode call = container.get(probe).get("httpGet");

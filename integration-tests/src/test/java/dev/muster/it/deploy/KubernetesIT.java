@@ -67,7 +67,7 @@ class KubernetesIT {
     @ParameterizedTest
     @CsvSource({
         "sidecar,ConfigMap Service Job NetworkPolicy",
-        "shared,Service Deployment NetworkPolicy",
+        "shared,Service PersistentVolumeClaim Deployment NetworkPolicy",
         "leased-job,ConfigMap Job",
         "run-job,ConfigMap Service Job",
         "run-job-on-server,ConfigMap Service Job"

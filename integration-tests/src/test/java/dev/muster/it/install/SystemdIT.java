@@ -3,6 +3,8 @@ package dev.muster.it.install;
 import static dev.muster.it.support.Wait.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.muster.it.run.Node;
+import dev.muster.it.runs.Ranks;
 import dev.muster.it.support.Child;
 import dev.muster.it.support.Command;
 import dev.muster.it.support.Dist;
@@ -59,9 +61,12 @@ class SystemdIT {
     }
 
     @Test
-    void theServiceServesAJobAndKeepsItsHistoryThroughACrash() throws IOException {
+    void theServiceServesAJobAndKeepsItAndItsHistoryThroughACrashAndARestart() throws IOException {
         String settings = Files.readString(UNIT.resolveSibling("muster.env"));
-        boot(settings.replaceAll("(?m)^#(MUSTER_(LEASE|ADMIN|JAVA))", "$1"), "a-token-for-this-test\n");
+        boot(
+                settings.replaceAll("(?m)^#(MUSTER_(LEASE|ADMIN|JAVA|ALLOW))", "$1")
+                        .replace("10.20.", "10.77."),
+                "a-token-for-this-test\n");
         muster("wait").output();
         assertThat(log()).contains("with epoll").doesNotContain("WARN");
 
@@ -73,11 +78,21 @@ class SystemdIT {
         eventually("the history is saved")
                 .until(() -> Files.readString(folder.resolve("var/lib/private/muster/history.jsonl"))
                         .contains("first"));
+        Node node = new Node(
+                lab,
+                Torch.newest(),
+                network.workerHost(),
+                "--server=" + network.storeHost().address());
+        Ranks job = node.ranksOnServer(lab, 29_500, 2).form("gloo", "before");
         systemctl("kill", "--signal=KILL").output();
         eventually("it is restarted").until(() -> property("NRestarts").equals("1"));
 
         muster("wait").output();
         assertThat(muster("history").output()).contains("first", "completed");
+        systemctl("restart").output();
+        assertThat(job.run("me.store.add('n', 1)")).containsExactlyInAnyOrder("1", "2");
+        job.finish();
+        node.end().assertHealthy(2);
         assertThat(property("UID")).isNotEqualTo("0");
         systemctl("stop").output();
         assertThat(property("Result")).isEqualTo("success");

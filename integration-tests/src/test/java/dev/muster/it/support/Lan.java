@@ -1,6 +1,7 @@
 package dev.muster.it.support;
 
 import java.util.List;
+import java.util.stream.Collectors;
 
 /** Any number of hosts on one switch, all in namespaces of the test's own. Pairs of them can be cut apart. */
 public final class Lan {
@@ -34,17 +35,40 @@ public final class Lan {
     /** Packets between this host and each of the others vanish. Unlike a route or a filter, this gives no sender an error. */
     public void cut(Host one, List<Host> others) {
         for (Host other : others) {
-            ip(one, "neighbour", "replace", other.address(), "dev", one.device(), "lladdr", NOBODYS_MAC);
-            ip(other, "neighbour", "replace", one.address(), "dev", other.device(), "lladdr", NOBODYS_MAC);
+            drop(one, other);
+            drop(other, one);
         }
     }
 
-    /** Undoes {@link #cut}. */
+    /** The same in one direction. */
+    public void drop(Host from, Host to) {
+        ip(from, "neighbour", "replace", to.address(), "dev", from.device(), "lladdr", NOBODYS_MAC);
+    }
+
+    /** Undoes {@link #cut} and {@link #drop}. */
     public void mend(Host one, List<Host> others) {
         for (Host other : others) {
-            ip(one, "neighbour", "delete", other.address(), "dev", one.device());
-            ip(other, "neighbour", "delete", one.address(), "dev", other.device());
+            ip(one, "neighbour", "flush", "to", other.address(), "nud", "permanent");
+            ip(other, "neighbour", "flush", "to", one.address(), "nud", "permanent");
         }
+    }
+
+    /** Answers every TCP packet between this host and each of the others with a reset, as a firewall may, until {@link #admit}. */
+    public void reject(Host one, List<Host> others) {
+        String set = others.stream().map(Host::address).collect(Collectors.joining(", ", "{ ", " }"));
+        String rule = " %s meta l4proto tcp tcp flags & rst == 0 reject with tcp reset; }; ".formatted(set);
+        nft(
+                one,
+                "table ip firewall { chain in { type filter hook input priority 0; ip saddr" + rule
+                        + "chain out { type filter hook output priority 0; ip daddr" + rule + "}");
+    }
+
+    public void admit(Host one) {
+        nft(one, "flush ruleset");
+    }
+
+    private void nft(Host host, String script) {
+        lab.command(Requires.program("nft"), script).on(host).output();
     }
 
     private String ip(Host host, Object... args) {

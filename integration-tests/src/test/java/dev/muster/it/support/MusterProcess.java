@@ -47,6 +47,7 @@ public final class MusterProcess implements Store, AutoCloseable {
         private Host host = Host.LOCAL;
         private Path launcher;
         private boolean detectsLeaks = true;
+        private boolean namesItsNetwork = true;
 
         Builder(Lab lab, Object... flags) {
             this.lab = lab;
@@ -69,9 +70,15 @@ public final class MusterProcess implements Store, AutoCloseable {
             return this;
         }
 
-        /** Runs in a network namespace, on all its addresses. The admin calls still work; {@code client()} does not. */
+        /** Runs in a network namespace, on all its addresses, and lets in the other hosts there. The admin calls still work; {@code client()} does not. */
         public Builder on(Host where) {
             host = where;
+            return this;
+        }
+
+        /** Gives no {@code --allow}, even in a namespace. */
+        public Builder withDefaultAccess() {
+            namesItsNetwork = false;
             return this;
         }
 
@@ -107,6 +114,8 @@ public final class MusterProcess implements Store, AutoCloseable {
             command = command.args(flags, unlessSet("port", "0"), unlessSet("admin-port", "0"));
             if (host.equals(Host.LOCAL)) {
                 command = command.args(unlessSet("bind", host.address()));
+            } else if (namesItsNetwork) {
+                command = command.args(unlessSet("allow", "private"));
             }
             return lab.adopt(new MusterProcess(
                     this, command.env(env).on(host).named("muster").start()));

@@ -1,12 +1,9 @@
 package dev.muster.internal.cli;
 
+import dev.muster.internal.net.transport.LocalAddresses;
 import dev.muster.internal.web.http.ShellLines;
 import io.netty.util.NetUtil;
-import java.net.Inet4Address;
 import java.net.InetAddress;
-import java.net.NetworkInterface;
-import java.net.SocketException;
-import java.util.Collections;
 import org.jspecify.annotations.Nullable;
 
 /** What the server prints once it is ready. A shell can source it. */
@@ -28,7 +25,9 @@ final class Banner {
     }
 
     private static String exports(@Nullable InetAddress bind, int port, int adminPort) {
-        String remote = isEveryAddress(bind) ? outwardAddress() : null;
+        String remote = isEveryAddress(bind)
+                ? LocalAddresses.outward().map(InetAddress::getHostAddress).orElse(null)
+                : null;
         return "# Muster " + Main.version() + " is ready. For workers on this host:\n"
                 + "export MASTER_ADDR=" + local(bind) + "\n"
                 + "export MASTER_PORT=" + port + "\n"
@@ -46,20 +45,5 @@ final class Banner {
 
     private static String local(@Nullable InetAddress bind) {
         return bind == null || bind.isAnyLocalAddress() ? "127.0.0.1" : NetUtil.toAddressString(bind);
-    }
-
-    private static @Nullable String outwardAddress() {
-        try {
-            for (NetworkInterface card : Collections.list(NetworkInterface.getNetworkInterfaces())) {
-                for (InetAddress address : Collections.list(card.getInetAddresses())) {
-                    if (address instanceof Inet4Address && !address.isLoopbackAddress() && card.isUp()) {
-                        return address.getHostAddress();
-                    }
-                }
-            }
-            return null;
-        } catch (SocketException unknown) {
-            return null;
-        }
     }
 }

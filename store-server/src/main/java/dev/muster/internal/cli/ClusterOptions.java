@@ -5,6 +5,7 @@ import static dev.muster.internal.cli.StoreOptions.require;
 import dev.muster.internal.host.cluster.ClusterSettings;
 import dev.muster.internal.net.tls.TlsIdentity;
 import dev.muster.internal.net.transport.Clock;
+import dev.muster.internal.net.transport.HostNames;
 import dev.muster.internal.net.transport.PeerAddress;
 import dev.muster.internal.net.transport.PortException;
 import dev.muster.internal.net.transport.Transport;
@@ -17,7 +18,6 @@ import java.net.SocketException;
 import java.net.UnknownHostException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.security.Security;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -60,16 +60,15 @@ final class ClusterOptions {
 
     /** Null without a data folder. Throws {@link IllegalArgumentException} for flags that do not go together. */
     @Nullable
-    ClusterSettings toSettings(
-            @Nullable InetAddress bind, @Nullable TlsIdentity tls, Duration stallAfter, boolean hasHistoryFile)
+    ClusterSettings toSettings(@Nullable InetAddress bind, @Nullable TlsIdentity tls, Duration stallAfter)
             throws InterruptedException, PortException {
         if (dataDir == null) {
             require(peers.isEmpty(), "--peers needs --data-dir");
             return null;
         }
-        require(!hasHistoryFile, "--data-dir keeps the history itself, so leave out --history-file");
+
         if (peers.isEmpty()) {
-            return new ClusterSettings(dataDir, null, List.of(), null, stallAfter);
+            return new ClusterSettings(dataDir, bind, null, List.of(), null, stallAfter);
         }
         require(Set.copyOf(peers).size() == peers.size(), "--peers names a member twice");
         require(
@@ -78,9 +77,7 @@ final class ClusterOptions {
         require(
                 tls == null || !tls.authorities().isEmpty(),
                 "with --tls-cert, --peers needs --tls-ca, by which members know each other");
-        // A member that comes back may have another address under the same name.
-        Security.setProperty("networkaddress.cache.ttl", "1");
-        Security.setProperty("networkaddress.cache.negative.ttl", "0");
+        HostNames.forgetSoon();
         PeerAddress self = findSelf(bind);
         // Ratis would end the process with a stack trace.
         try (ServerSocket probe = new ServerSocket()) {
@@ -88,7 +85,7 @@ final class ClusterOptions {
         } catch (IOException e) {
             throw Transport.cannotOpen(e, bind, peerPort, "--peer-port");
         }
-        return new ClusterSettings(dataDir, self, List.copyOf(peers), tls, stallAfter);
+        return new ClusterSettings(dataDir, bind, self, List.copyOf(peers), tls, stallAfter);
     }
 
     private PeerAddress findSelf(@Nullable InetAddress bind) throws InterruptedException {

@@ -4,6 +4,7 @@ import dev.muster.internal.host.shared.ServerSettings;
 import dev.muster.internal.net.access.AllowList;
 import io.netty.util.NetUtil;
 import java.net.InetAddress;
+import java.net.SocketException;
 import java.time.Duration;
 import picocli.CommandLine.ITypeConverter;
 import picocli.CommandLine.TypeConversionException;
@@ -114,11 +115,11 @@ final class Flags {
         }
     }
 
-    static final class Range implements ITypeConverter<AllowList.Range> {
+    static final class Range implements ITypeConverter<AllowList> {
         @Override
-        public AllowList.Range convert(String text) {
+        public AllowList convert(String text) throws SocketException {
             try {
-                return AllowList.Range.parse(text);
+                return AllowList.parse(text);
             } catch (IllegalArgumentException e) {
                 throw expected(text, "an address or CIDR range such as 10.0.0.0/8 or fd00::/8");
             }

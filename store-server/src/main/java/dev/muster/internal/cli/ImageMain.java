@@ -7,6 +7,7 @@ public final class ImageMain {
     private ImageMain() {}
 
     public static void main(String[] args) {
+        System.setProperty(DockerHost.IN_IMAGE, "true");
         Main.main(Arrays.copyOfRange(args, 1, args.length));
     }
 }

@@ -93,7 +93,7 @@ final class RunCommand implements Callable<Integer> {
             converter = Flags.Range.class,
             description =
                     "Who may connect to a port that this command holds. Default: loopback, private and link-local ranges, 100.64.0.0/10 and this host's subnets.")
-    List<AllowList.Range> allow = new ArrayList<>();
+    List<AllowList> allow = new ArrayList<>();
 
     @Option(
             names = "--hook",

@@ -21,6 +21,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CountDownLatch;
@@ -78,7 +79,7 @@ final class ServeCommand implements Callable<Integer> {
     @Option(
             names = "--admin-token-file",
             paramLabel = "FILE",
-            description = "Holds the token that lets other hosts reset and lease. Default: only loopback may.")
+            description = "Holds the token that lets other hosts and users read, reset and lease. Default: none.")
     @Nullable
     Path adminTokenFile;
 
@@ -163,11 +164,12 @@ final class ServeCommand implements Callable<Integer> {
         TlsIdentity identity = tls.readIdentity();
         ServerTls adminTls = tls.forAdminPort(identity);
         Token linkToken = tls.readLinkToken();
-        ClusterSettings durable =
-                cluster.toSettings(settings.bind(), identity, options.stallAfter, historyFile != null);
+        ClusterSettings durable = cluster.toSettings(settings.bind(), identity, options.stallAfter);
         List<String> warnings = tls.warnings(identity, settings, !cluster.peers.isEmpty());
         History history = new History();
-        HistoryFile saved = historyFile == null ? null : HistoryFile.open(historyFile, history);
+        // A data folder has a history of its own, into which the file's is merged later.
+        HistoryFile saved =
+                historyFile == null ? null : HistoryFile.open(historyFile, durable == null ? history : new History());
         Stores stores = new Stores(settings);
         Member member = durable == null ? null : new Member(durable, stores, history, ServeCommand::die);
         AdminServer admin = AdminServer.bind(
@@ -175,7 +177,7 @@ final class ServeCommand implements Callable<Integer> {
                 new AdminSettings(
                         adminAddress,
                         adminPort,
-                        settings.allowed(),
+                        DockerHost.find().map(settings.allowed()::naming).orElse(settings.allowed()),
                         token,
                         adminHosts,
                         options.stallAfter,
@@ -192,7 +194,8 @@ final class ServeCommand implements Callable<Integer> {
         stores.open();
         Runtime.getRuntime().addShutdownHook(new Thread(() -> stop(stores, admin, saved, member), "shutdown"));
         if (member != null) {
-            member.start(boundAdminPort);
+            Optional.ofNullable(member.volumeWarning()).ifPresent(warnings::add);
+            member.start(boundAdminPort, saved);
         }
         // Only now, so that nobody is told "ready", or given a lease, by a server that then fails to start.
         admin.serve();

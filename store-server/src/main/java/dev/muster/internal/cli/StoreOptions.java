@@ -47,8 +47,8 @@ final class StoreOptions {
             split = ",",
             converter = Flags.Range.class,
             description =
-                    "Who may connect, to any port. Default: loopback, private and link-local ranges, 100.64.0.0/10 and this host's subnets.")
-    List<AllowList.Range> allow = new ArrayList<>();
+                    "Who may connect, read the status page and run jobs; private stands for all private networks. Default: those for the store and metrics, and only this user and root for the rest.")
+    List<AllowList> allow = new ArrayList<>();
 
     @Option(
             names = "--world-size",
@@ -214,7 +214,7 @@ final class StoreOptions {
         return new ServerSettings(
                 bind,
                 port,
-                allow.isEmpty() ? AllowList.ofLocalNetworks() : new AllowList(allow),
+                AllowList.of(allow),
                 deadAfter,
                 store,
                 new RequestDecoder.Limits((int) maxKeyLength, (int) maxValueSize, maxKeysPerRequest),

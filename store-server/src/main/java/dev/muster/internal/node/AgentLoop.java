@@ -188,9 +188,10 @@ final class AgentLoop {
                     .join();
             report.stopInterruptedRuns();
         }
-        start(links::leave)
-                .completeOnTimeout(null, LEAVE_MILLIS, TimeUnit.MILLISECONDS)
-                .join();
+        CompletableFuture<Void> left = start(links::leave);
+        // Not Java's own timer, which would have to start a thread now.
+        loop.schedule(() -> left.complete(null), LEAVE_MILLIS, TimeUnit.MILLISECONDS);
+        left.join();
     }
 
     private void hearLastReports() {

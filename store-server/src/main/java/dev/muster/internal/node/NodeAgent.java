@@ -1,5 +1,6 @@
 package dev.muster.internal.node;
 
+import dev.muster.internal.explain.history.PrivateFiles;
 import dev.muster.internal.node.common.AgentException;
 import dev.muster.internal.node.common.AgentSettings;
 import dev.muster.internal.node.common.AgentSettings.Hook;
@@ -12,9 +13,12 @@ import dev.muster.internal.node.process.StartException;
 import dev.muster.internal.node.process.Supervisor;
 import dev.muster.internal.node.rendezvous.Node;
 import java.io.IOException;
+import java.io.OutputStream;
+import java.nio.channels.Channels;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
@@ -144,10 +148,13 @@ public final class NodeAgent {
     }
 
     private void writeReport(int exitStatus) {
-        try {
-            if (settings.report() != null) {
-                Files.write(settings.report(), report.report(exitStatus).getBytes(StandardCharsets.UTF_8));
-            }
+        Path file = settings.report();
+        if (file == null) {
+            return;
+        }
+        try (OutputStream out = Channels.newOutputStream(PrivateFiles.open(
+                file, StandardOpenOption.CREATE, StandardOpenOption.TRUNCATE_EXISTING, StandardOpenOption.WRITE))) {
+            out.write(report.report(exitStatus).getBytes(StandardCharsets.UTF_8));
         } catch (IOException e) {
             console.say("cannot write --report " + settings.report() + ": " + e);
         }

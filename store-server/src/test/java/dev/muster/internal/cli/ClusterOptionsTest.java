@@ -44,6 +44,6 @@ class ClusterOptionsTest {
 
     private static ClusterSettings settings(String... flags) throws Exception {
         return CommandLine.populateCommand(new ClusterOptions(), flags)
-                .toSettings(InetAddress.getLoopbackAddress(), null, Duration.ZERO, false);
+                .toSettings(InetAddress.getLoopbackAddress(), null, Duration.ZERO);
     }
 }

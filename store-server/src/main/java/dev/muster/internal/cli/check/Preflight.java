@@ -84,7 +84,7 @@ final class Preflight {
     }
 
     private int portOfServer(int timeoutMillis) throws ClientException {
-        AdminClient.Response answer = admin.call("GET", DEFAULT_STORE, null, timeoutMillis);
+        AdminClient.Response answer = admin.call("GET", DEFAULT_STORE, timeoutMillis);
         return answer.status() == HttpURLConnection.HTTP_NOT_FOUND
                 ? 0
                 : admin.parse(answer).path("port").asInt();
@@ -170,6 +170,15 @@ final class Preflight {
     private @Nullable JsonNode identify(ServerAddress store, int nonce) throws InterruptedException {
         JsonNode answer;
         try {
+            AdminClient.Response first = admin.call("GET", DEFAULT_STORE, AdminClient.TIMEOUT_MILLIS);
+            if (first.isRefusal()) {
+                // A job needs only the store, which has served this host.
+                checks.add(Check.warn(
+                        "muster",
+                        "A Muster answers at " + admin.server() + ", but does not say whether " + store
+                                + " is its store. " + JsonText.text(JsonText.parse(first.body()), "message")));
+                return null;
+            }
             answer = reportOn(nonce);
         } catch (ClientException e) {
             checks.add(Check.fail(

@@ -10,7 +10,6 @@ import java.net.URI;
 import java.net.URLEncoder;
 import java.net.UnknownHostException;
 import java.nio.charset.StandardCharsets;
-import java.nio.file.Path;
 import java.util.List;
 import java.util.Objects;
 import org.jspecify.annotations.Nullable;
@@ -23,19 +22,22 @@ public final class AdminClient {
 
     private static final int MOST_BODY_BYTES = 128 * 1024 * 1024;
 
-    public record Response(int status, String body) {}
+    public record Response(int status, String body) {
+        /** Whether the server answers only others. */
+        public boolean isRefusal() {
+            return status == HttpURLConnection.HTTP_UNAUTHORIZED || status == HttpURLConnection.HTTP_FORBIDDEN;
+        }
+    }
 
     private final ServerAddress server;
     private final @Nullable ClientTls tls;
+    private final @Nullable Token token;
 
-    /** An authority turns TLS on. Without one, an https server's CA must be one that the JDK trusts. */
-    public AdminClient(ServerAddress server, @Nullable Path authority) throws ClientException {
-        this.server = authority == null ? server : server.overTls();
-        try {
-            this.tls = this.server.https() ? new ClientTls(authority, null) : null;
-        } catch (IOException e) {
-            throw new ClientException(ClientCommand.USAGE, String.valueOf(e.getMessage()));
-        }
+    /** Without TLS it speaks plain HTTP. Every call carries the token, if there is one. */
+    public AdminClient(ServerAddress server, @Nullable ClientTls tls, @Nullable Token token) {
+        this.server = server;
+        this.tls = tls;
+        this.token = token;
     }
 
     /** Text as one segment of a path, or as a query's value. */
@@ -48,12 +50,12 @@ public final class AdminClient {
     }
 
     public JsonNode get(String path) throws ClientException {
-        return parse(call("GET", path, null, TIMEOUT_MILLIS));
+        return parse(call("GET", path, TIMEOUT_MILLIS));
     }
 
     /** As {@link #get}, but no failure has the status 1, which a script reads as findings. */
     public JsonNode query(String path) throws ClientException {
-        Response response = call("GET", path, null, TIMEOUT_MILLIS);
+        Response response = call("GET", path, TIMEOUT_MILLIS);
         try {
             return parse(response);
         } catch (ClientException e) {
@@ -70,11 +72,11 @@ public final class AdminClient {
         }
     }
 
-    public JsonNode post(String path, @Nullable Token token) throws ClientException {
-        return parse(call("POST", path, token, TIMEOUT_MILLIS));
+    public JsonNode post(String path) throws ClientException {
+        return parse(call("POST", path, TIMEOUT_MILLIS));
     }
 
-    public Response call(String method, String path, @Nullable Token token, int timeoutMillis) throws ClientException {
+    public Response call(String method, String path, int timeoutMillis) throws ClientException {
         try {
             HttpURLConnection http =
                     (HttpURLConnection) URI.create((tls == null ? "http://" : "https://") + server + path)

@@ -2,12 +2,12 @@ package dev.muster.internal.cli.client;
 
 import java.io.PrintWriter;
 import java.net.HttpURLConnection;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Spec;
@@ -33,13 +33,8 @@ public abstract class ClientCommand implements Callable<Integer> {
     @Nullable
     String server;
 
-    @Option(
-            names = "--tls-ca",
-            paramLabel = "FILE",
-            description =
-                    "Call over TLS, and trust this CA. Default: no TLS, or for an https:// server the CAs that Java trusts.")
-    @Nullable
-    Path tlsAuthority;
+    @Mixin
+    ClientCredentials credentials = new ClientCredentials();
 
     @Option(
             names = {"-h", "--help"},
@@ -51,6 +46,10 @@ public abstract class ClientCommand implements Callable<Integer> {
     protected boolean json;
 
     protected abstract int run(AdminClient admin) throws ClientException, InterruptedException;
+
+    protected boolean needsCredentials() {
+        return true;
+    }
 
     @Override
     public final Integer call() throws InterruptedException {
@@ -75,12 +74,12 @@ public abstract class ClientCommand implements Callable<Integer> {
     private AdminClient choose() throws ClientException {
         List<AdminClient> members = new ArrayList<>();
         for (String one : Objects.requireNonNullElse(server, "").split(",", -1)) {
-            members.add(new AdminClient(ServerAddress.choose(one, System.getenv()), tlsAuthority));
+            members.add(credentials.clientOf(ServerAddress.choose(one, System.getenv()), needsCredentials()));
         }
         AdminClient chosen = members.get(0);
         for (AdminClient member : members.size() > 1 ? members : List.<AdminClient>of()) {
             try {
-                if (member.call("GET", "/readyz", null, PROBE_MILLIS).status() == HttpURLConnection.HTTP_OK) {
+                if (member.call("GET", "/readyz", PROBE_MILLIS).status() == HttpURLConnection.HTTP_OK) {
                     return member;
                 }
                 chosen = member;
@@ -97,7 +96,7 @@ public abstract class ClientCommand implements Callable<Integer> {
     }
 
     protected final String authorityFlag() {
-        return tlsAuthority == null ? "" : " --tls-ca " + tlsAuthority;
+        return credentials.asFlags();
     }
 
     protected final PrintWriter out() {

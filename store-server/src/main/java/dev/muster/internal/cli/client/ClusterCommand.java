@@ -2,9 +2,7 @@ package dev.muster.internal.cli.client;
 
 import dev.muster.internal.core.text.Text;
 import dev.muster.internal.explain.diagnosis.Phrases;
-import dev.muster.internal.net.access.Token;
 import java.net.HttpURLConnection;
-import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -46,13 +44,6 @@ public final class ClusterCommand extends ClientCommand {
     @Option(names = "--timeout", paramLabel = "DURATION", description = "How long replace waits. Default: 60s.")
     Duration timeout = Duration.ofSeconds(60);
 
-    @Option(
-            names = "--admin-token-file",
-            paramLabel = "FILE",
-            description = "The server's token. Needed to replace from any host but the server's own.")
-    @Nullable
-    Path tokenFile;
-
     @Override
     protected int run(AdminClient admin) throws ClientException, InterruptedException {
         if (action == null) {
@@ -84,9 +75,8 @@ public final class ClusterCommand extends ClientCommand {
             throws ClientException, InterruptedException {
         String path = PATH + "/replace?old=" + AdminClient.encode(going) + "&new="
                 + AdminClient.encode(next == null ? going : next);
-        Token token = ResetCommand.readToken(tokenFile);
         while (true) {
-            AdminClient.Response response = admin.call("POST", path, token, AdminClient.TIMEOUT_MILLIS);
+            AdminClient.Response response = admin.call("POST", path, AdminClient.TIMEOUT_MILLIS);
             if (response.status() != HttpURLConnection.HTTP_UNAVAILABLE || System.nanoTime() - deadlineNanos > 0) {
                 return admin.parse(response);
             }

@@ -23,6 +23,11 @@ public final class WaitCommand extends ClientCommand {
     Duration timeout = Duration.ofSeconds(60);
 
     @Override
+    protected boolean needsCredentials() {
+        return false;
+    }
+
+    @Override
     protected int run(AdminClient admin) throws ClientException, InterruptedException {
         long startNanos = System.nanoTime();
         long leftMillis = timeout.toMillis();
@@ -30,7 +35,7 @@ public final class WaitCommand extends ClientCommand {
             ClientException failure;
             try {
                 long attemptMillis = Math.max(LEAST_ATTEMPT_MILLIS, Math.min(MOST_ATTEMPT_MILLIS, leftMillis));
-                AdminClient.Response response = admin.call("GET", "/readyz", null, (int) attemptMillis);
+                AdminClient.Response response = admin.call("GET", "/readyz", (int) attemptMillis);
                 if (response.status() == HttpURLConnection.HTTP_OK) {
                     out().println(
                                     json

@@ -95,6 +95,20 @@ public final class Directory {
         return runs.get(number);
     }
 
+    /** Zero if it is in none. */
+    public long runOf(Participant.Id id) {
+        Participant participant = find(id);
+        return participant == null ? 0 : participant.run();
+    }
+
+    public List<Long> runsOf(int agent) {
+        return ofAgent(agent).stream()
+                .map(Participant::run)
+                .filter(run -> run != 0)
+                .distinct()
+                .toList();
+    }
+
     public Rendezvous rendezvousOf(Participant participant) {
         return rendezvousAt(participant.declaration().address());
     }

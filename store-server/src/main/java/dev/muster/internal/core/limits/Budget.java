@@ -59,7 +59,8 @@ public final class Budget {
     }
 
     private final long storeLimitBytes;
-    private final long serverLimitBytes;
+    private final long memoryLimitBytes;
+    private long serverLimitBytes;
     private long usedBytes;
     private long alsoInStoreBytes;
     private long alsoInServerBytes;
@@ -67,11 +68,22 @@ public final class Budget {
 
     public Budget(long storeLimitBytes, long serverLimitBytes) {
         this.storeLimitBytes = storeLimitBytes;
+        this.memoryLimitBytes = serverLimitBytes;
         this.serverLimitBytes = serverLimitBytes;
     }
 
     public long usedBytes() {
         return usedBytes;
+    }
+
+    /** The least limit under which this many bytes stay out of the reserve. */
+    public static long limitThatHolds(long bytes) {
+        return (bytes / Need.BULK.sixteenths + 1) * 16;
+    }
+
+    /** Lowers the server's limit to what its disk has room for, until the next call. */
+    public void limitToDisk(long bytes) {
+        serverLimitBytes = Math.min(memoryLimitBytes, bytes);
     }
 
     /** What counts against each limit besides this budget's own bytes. */
@@ -97,8 +109,18 @@ public final class Budget {
     /** Throws unless this many more bytes fit. It counts nothing, so a refused request leaves no trace. */
     public void require(long bytes, Need need) {
         if (bytes > 0) {
-            check(bytes, need.forSize(bytes), usedBytes + alsoInServerBytes, serverLimitBytes, Refusal.SERVER_BYTES);
+            Refusal ofServer = serverLimitBytes < memoryLimitBytes ? Refusal.DISK_BYTES : Refusal.SERVER_BYTES;
+            check(bytes, need.forSize(bytes), usedBytes + alsoInServerBytes, serverLimitBytes, ofServer);
             check(bytes, need.forSize(bytes), usedBytes + alsoInStoreBytes, storeLimitBytes, Refusal.STORE_BYTES);
+        }
+    }
+
+    /** Throws unless memory has room for a copy that lasts only for one step. That may use the reserve. */
+    public void requireScratch(long bytes) {
+        long inServer = usedBytes + alsoInServerBytes;
+        if (inServer + bytes > memoryLimitBytes) {
+            throw Refusal.SERVER_BYTES.because("it needed " + bytes + " more bytes while the server held " + inServer
+                    + "; the limit is " + memoryLimitBytes);
         }
     }
 
@@ -135,8 +157,9 @@ public final class Budget {
                 && ration.takenBytes + bytes > Math.max(need.leastRationBytes, room / Ration.SHARES_OF_ROOM);
         if (bytes > room || greedy) {
             throw refusal.because("it needed " + bytes + " more bytes while the "
-                    + (refusal == Refusal.SERVER_BYTES ? "server" : "store") + " held " + used + "; the limit is "
-                    + limit + ", and its last part is a reserve");
+                    + (refusal == Refusal.STORE_BYTES ? "store" : "server") + " held " + used
+                    + (refusal == Refusal.DISK_BYTES ? "; its disk has room for " : "; the limit is ") + limit
+                    + ", and its last part is a reserve");
         }
     }
 

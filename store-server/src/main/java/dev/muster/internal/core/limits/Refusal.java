@@ -19,6 +19,8 @@ public enum Refusal {
     JOBS("--max-jobs"),
     STORE_BYTES("--max-store-bytes"),
     SERVER_BYTES("--max-bytes"),
+    /** The data folder's volume has room for less than {@code --max-bytes}. */
+    DISK_BYTES("--data-dir"),
     FILE_DESCRIPTORS(null),
     /** A bug, or a heap that ran out in the middle of a command. */
     STORE_FAILED(null),

@@ -11,7 +11,13 @@ public final class Rules {
     /** The leader logs whether an error came from a lost peer. Agents may declare held ports and plain clients. */
     public static final int SECOND = 2;
 
-    public static final int NEWEST = SECOND;
+    /**
+     * The log holds how long each agent waits for a server, and how much the leader's disk has room for. A request that
+     * is still arriving counts once against the limits, where it counted twice.
+     */
+    public static final int THIRD = 3;
+
+    public static final int NEWEST = THIRD;
 
     private Rules() {}
 }

@@ -200,6 +200,21 @@ public final class Store {
         return timers.nextDeadlineMillis();
     }
 
+    /** What all the server's stores may hold together, if its disk allows less than its memory. It is not saved. */
+    public void limitToDisk(long bytes) {
+        budget.limitToDisk(bytes);
+    }
+
+    /** The run that this declaration is in, or zero. */
+    public long runOf(int agent, int declaration) {
+        return directory.runOf(new Participant.Id(agent, declaration));
+    }
+
+    /** The runs that this agent's ranks are in. */
+    public List<Long> runsOf(int agent) {
+        return directory.runsOf(agent);
+    }
+
     /** The bytes of its state. What waits in socket buffers is not the store's to count. */
     public long usedBytes() {
         return budget.usedBytes();

@@ -31,4 +31,9 @@ public final class Text {
         });
         return out.toString();
     }
+
+    /** Cuts text to a limit, and marks the cut. */
+    public static String cut(String text, int mostChars) {
+        return text.length() <= mostChars ? text : text.substring(0, mostChars - 3) + "...";
+    }
 }

@@ -36,7 +36,7 @@ public final class Phrases {
         return count == 1 ? forOne : forMany;
     }
 
-    static String capitalised(String text) {
+    public static String capitalised(String text) {
         return Character.toUpperCase(text.charAt(0)) + text.substring(1);
     }
 

@@ -97,12 +97,15 @@ public final class RefusalDiagnosis {
                 "Each worker needs a descriptor or two. Raise the server's limit (ulimit -n, or LimitNOFILE) and"
                         + " restart it between jobs.";
             case UNAUTHORIZED ->
-                "A change needs loopback or the token of --admin-token-file. A browser needs an IP address, localhost"
-                        + " or a name in --admin-hosts. A link needs what the server's --tls-cert, --tls-client-ca and"
-                        + " --link-token-file ask for. If nobody you know did this, find out who did.";
+                "The admin port answers the server's own user and root on its host. Name other hosts in --allow, or give them a"
+                        + " token or a certificate. A change from elsewhere needs the token of --admin-token-file, and a"
+                        + " browser needs an IP address, localhost or a name in --admin-hosts. If nobody you know did this,"
+                        + " find out who did.";
             case STORE_FAILED ->
                 "Restart the jobs that used this store. The server's log has the error: raise -Xmx if it ran out of memory, and otherwise report it as a bug.";
             case LEASES -> "Release the leases that jobs no longer use, or raise --max-leases and widen --lease-ports.";
+            case DISK_BYTES ->
+                SHOWN_AS_CLOSED + " If the job really needs that much, give the server's --data-dir a larger volume.";
             case JOBS -> "Wait for a job to end, or raise --max-jobs.";
             case STORE_BYTES, SERVER_BYTES ->
                 SHOWN_AS_CLOSED

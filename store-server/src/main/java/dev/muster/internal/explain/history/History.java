@@ -2,8 +2,11 @@ package dev.muster.internal.explain.history;
 
 import java.util.ArrayDeque;
 import java.util.List;
+import java.util.Set;
 import java.util.TreeMap;
 import java.util.function.LongFunction;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -74,6 +77,31 @@ public final class History implements HistorySink {
         quiet = new Half();
         lastId = 0;
         runs.forEach(this::restore);
+    }
+
+    /** For a file that somebody has edited. Its runs take the place of those up to this id, and later ones stay. */
+    synchronized void replaceUpTo(long id, List<PastRun> edited) {
+        long highest = lastId;
+        replaceAll(Stream.concat(edited.stream().filter(run -> run.id() <= id), after(id).stream())
+                .toList());
+        lastId = highest;
+    }
+
+    /** The runs of the other history that come after the last one that both have. */
+    List<PastRun> lacksOf(History other) {
+        Set<Object> own =
+                after(Long.MIN_VALUE).stream().map(History::identityOf).collect(Collectors.toSet());
+        List<PastRun> others = other.after(Long.MIN_VALUE);
+        int shared = others.size();
+        while (shared > 0 && !own.contains(identityOf(others.get(shared - 1)))) {
+            shared--;
+        }
+        return others.subList(shared, others.size());
+    }
+
+    /** Each history gives ids of its own. */
+    private static Object identityOf(PastRun run) {
+        return List.of(run.job(), run.number(), run.openedAtMillis(), run.endedAtMillis());
     }
 
     /** Returns false if its id is taken. */

@@ -13,11 +13,16 @@ import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.nio.file.StandardOpenOption;
+import java.nio.file.attribute.BasicFileAttributes;
+import java.nio.file.attribute.FileTime;
+import java.nio.file.attribute.PosixFilePermission;
 import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -32,33 +37,32 @@ public final class HistoryFile implements AutoCloseable {
     private static final long MOST_BYTES = 64 << 20;
 
     private final Path path;
-    private final History history;
     private final ScheduledExecutorService thread =
             Executors.newSingleThreadScheduledExecutor(new DefaultThreadFactory("muster-history", true));
 
+    /** Enough to tell whether somebody else has changed the file. */
+    private record Stamp(@Nullable Object inode, long length, FileTime modified) {
+        static Stamp of(Path path) throws IOException {
+            BasicFileAttributes file = Files.readAttributes(path, BasicFileAttributes.class);
+            return new Stamp(file.fileKey(), file.size(), file.lastModifiedTime());
+        }
+    }
+
+    private volatile History history;
     private FileChannel channel;
+    private @Nullable Stamp stamp;
     private long length;
     private long compactAtBytes = LEAST_BYTES_TO_COMPACT;
     private long savedId;
     private boolean endsMidLine;
     private boolean failing;
+    private boolean isMerging;
+    private boolean isClosed;
 
-    private HistoryFile(Path path, FileChannel channel, History history) throws IOException {
+    private HistoryFile(Path path, History history) throws IOException {
         this.path = path;
-        this.channel = channel;
         this.history = history;
-        lock(channel);
-        if (channel.size() > MOST_BYTES) {
-            throw new IOException("it is too large to be Muster's history");
-        }
-        // Through this channel, as closing any other descriptor of the file would drop the lock.
-        byte[] bytes = Channels.newInputStream(channel).readAllBytes();
-        int damaged = HistoryLines.read(new String(bytes, StandardCharsets.UTF_8), history);
-        if (damaged > 0) {
-            LOG.warn("--history-file {}: skipped {}", path, Phrases.count(damaged, "damaged line"));
-        }
-        length = bytes.length;
-        endsMidLine = length > 0 && bytes[bytes.length - 1] != '\n';
+        channel = load(history);
         savedId = history.lastId();
     }
 
@@ -71,20 +75,39 @@ public final class HistoryFile implements AutoCloseable {
 
     /** As {@link #open}, but only {@link #save} and {@link #close} write. */
     static HistoryFile read(Path path, History history) throws IOException {
-        FileChannel channel = null;
         try {
             if (Files.exists(path) && !Files.isRegularFile(path)) {
                 throw new IOException("it is not a regular file");
+            } else if (!Files.exists(path)) {
+                // Only a file that exists has a real path, and a rewrite must not replace a link to it.
+                PrivateFiles.open(path, StandardOpenOption.CREATE, StandardOpenOption.WRITE)
+                        .close();
             }
-            channel = FileChannel.open(
-                    path, StandardOpenOption.CREATE, StandardOpenOption.READ, StandardOpenOption.WRITE);
-            return new HistoryFile(path.toRealPath(), channel, history);
+            return new HistoryFile(path.toRealPath(), history);
         } catch (IOException e) {
-            if (channel != null) {
-                channel.close();
-            }
             throw new IOException("cannot use --history-file " + Text.printable(path.toString()) + ": " + why(e), e);
         }
+    }
+
+    /**
+     * For a server whose history is in its data folder. It adds the runs that only the file has, and from then on the file
+     * is a copy of that history. Call it until it returns true.
+     *
+     * @param sink adds runs to that history, though perhaps not at once
+     */
+    public boolean mergeInto(History kept, HistorySink sink) {
+        sink.file(isMerging ? List.of() : kept.lacksOf(history));
+        isMerging = true;
+        if (!sink.hasFiledAll()) {
+            return false;
+        }
+        thread.execute(() -> {
+            history = kept;
+            // The runs have other ids there.
+            savedId = Long.MIN_VALUE;
+            compactAtBytes = 0;
+        });
+        return true;
     }
 
     @Override
@@ -92,6 +115,7 @@ public final class HistoryFile implements AutoCloseable {
         CompletableFuture.runAsync(
                         () -> {
                             save();
+                            isClosed = true;
                             closeQuietly(channel);
                         },
                         thread)
@@ -103,12 +127,17 @@ public final class HistoryFile implements AutoCloseable {
     /** What cannot be written now stays in memory, and is tried again. */
     void save() {
         List<PastRun> unsaved = history.after(savedId);
-        if (unsaved.isEmpty() || !channel.isOpen()) {
+        if (unsaved.isEmpty() || isClosed) {
             return;
         }
         try {
-            // Somebody may have removed or emptied it, as log rotation does.
-            if (length >= compactAtBytes || !Files.exists(path) || Files.size(path) < length) {
+            Stamp found = Files.exists(path) ? Stamp.of(path) : null;
+            // Log rotation removes or empties it.
+            boolean isRotated = found == null || (found.length == 0 && !found.equals(stamp));
+            if (!isRotated && !Objects.equals(found, stamp) && compactAtBytes > 0) {
+                takeEdits();
+            }
+            if (isRotated || length >= compactAtBytes) {
                 rewrite();
             } else {
                 append(unsaved);
@@ -128,20 +157,60 @@ public final class HistoryFile implements AutoCloseable {
         }
     }
 
-    private void append(List<PastRun> runs) throws IOException {
-        // A write that failed may have left part of a line.
-        channel.truncate(length).position(length);
-        if (endsMidLine) {
-            length += write(channel, new byte[] {'\n'});
-            endsMidLine = false;
-        }
-        for (PastRun run : runs) {
-            if (length < compactAtBytes) {
-                length += write(channel, HistoryLines.write(run));
-                savedId = run.id();
+    /** Opens and locks whichever file has the name now, and reads its runs. */
+    private FileChannel load(History into) throws IOException {
+        FileChannel opened = PrivateFiles.open(path, StandardOpenOption.READ, StandardOpenOption.WRITE);
+        try {
+            lock(opened);
+            if (opened.size() > MOST_BYTES) {
+                throw new IOException("it is too large to be Muster's history");
             }
+            Stamp before = Stamp.of(path);
+            // Through this channel, as closing any other descriptor of the file would drop the lock.
+            byte[] bytes = Channels.newInputStream(opened).readAllBytes();
+            int damaged = HistoryLines.read(new String(bytes, StandardCharsets.UTF_8), into);
+            if (damaged > 0) {
+                LOG.warn("--history-file {}: skipped {}", path, Phrases.count(damaged, "damaged line"));
+            }
+            stamp = before;
+            length = bytes.length;
+            endsMidLine = length > 0 && bytes[bytes.length - 1] != '\n';
+            return opened;
+        } catch (IOException e) {
+            closeQuietly(opened);
+            throw e;
         }
-        channel.force(false);
+    }
+
+    /** The history takes the edits too, or the next rewrite would bring back what somebody has scrubbed. */
+    private void takeEdits() throws IOException {
+        closeQuietly(channel);
+        stamp = null;
+        History edited = new History();
+        channel = load(edited);
+        history.replaceUpTo(savedId, edited.after(Long.MIN_VALUE));
+    }
+
+    private void append(List<PastRun> runs) throws IOException {
+        try {
+            // A write that failed may have left part of a line.
+            channel.truncate(length).position(length);
+            if (endsMidLine) {
+                length += write(channel, new byte[] {'\n'});
+                endsMidLine = false;
+            }
+            for (PastRun run : runs) {
+                if (length < compactAtBytes) {
+                    length += write(channel, HistoryLines.write(run));
+                    savedId = run.id();
+                }
+            }
+            channel.force(false);
+        } finally {
+            // With the old inode, so that a file which took the name meanwhile is noticed.
+            Stamp now = Stamp.of(path);
+            stamp = new Stamp(Objects.requireNonNull(stamp).inode, now.length, now.modified);
+        }
     }
 
     /** The old file stays whole until the new one is. */
@@ -149,11 +218,11 @@ public final class HistoryFile implements AutoCloseable {
         List<PastRun> runs = history.after(Long.MIN_VALUE);
         Path next = path.resolveSibling(path.getFileName() + ".new");
         Files.deleteIfExists(next);
-        FileChannel fresh = FileChannel.open(next, StandardOpenOption.CREATE_NEW, StandardOpenOption.WRITE);
+        FileChannel fresh = PrivateFiles.open(next, StandardOpenOption.CREATE_NEW, StandardOpenOption.WRITE);
         long bytes = 0;
         try {
             lock(fresh);
-            if (Files.exists(path)) {
+            if (Files.exists(path) && !Files.getPosixFilePermissions(path).contains(PosixFilePermission.OTHERS_READ)) {
                 Files.setPosixFilePermissions(next, Files.getPosixFilePermissions(path));
             }
             for (PastRun run : runs) {
@@ -168,6 +237,7 @@ public final class HistoryFile implements AutoCloseable {
         }
         closeQuietly(channel);
         channel = fresh;
+        stamp = Stamp.of(path);
         length = bytes;
         endsMidLine = false;
         compactAtBytes = Math.max(LEAST_BYTES_TO_COMPACT, bytes + LEAST_BYTES_TO_COMPACT / 2);

@@ -7,6 +7,11 @@ public interface HistorySink {
     /** It gives them their ids. */
     void file(List<PastRun> runs);
 
+    /** False while some wait for a leader. */
+    default boolean hasFiledAll() {
+        return true;
+    }
+
     /** The findings that an earlier leader had seen in a run that is not filed yet. */
     default List<PastRun.Note> notesOf(String store, long run, long openedAtMillis) {
         return List.of();

@@ -13,6 +13,7 @@ import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.util.List;
+import java.util.Objects;
 import java.util.stream.Stream;
 import org.apache.ratis.thirdparty.com.google.common.base.Throwables;
 import org.apache.ratis.util.AtomicFileOutputStream;
@@ -23,8 +24,8 @@ import tools.jackson.databind.json.JsonMapper;
 
 /** The {@code --data-dir}: private, locked by one process, and checked before anything in it is written. */
 final class DataFolder {
-    /** For a segment of the log, and the snapshot of a small state. */
-    private static final long LEAST_FREE_BYTES = 16 << 20;
+    static final String FULL = "its disk is full, with under " + (DiskRoom.SPARE_BYTES >> 20)
+            + " MiB free, so this server waits until there is room";
 
     private static final String MANIFEST = "member.json";
     private static final String UNFINISHED_MANIFEST = MANIFEST + AtomicFileOutputStream.TMP_EXTENSION;
@@ -38,6 +39,7 @@ final class DataFolder {
     private final FileChannel lock;
 
     private volatile @Nullable Manifest manifest;
+    private volatile DiskRoom room = new DiskRoom(0);
 
     private DataFolder(Path root, FileChannel lock) {
         this.root = root;
@@ -80,10 +82,55 @@ final class DataFolder {
         return root.toFile().getUsableSpace();
     }
 
+    boolean isFull() {
+        return freeBytes() < DiskRoom.SPARE_BYTES;
+    }
+
+    /** As it was last measured. */
+    DiskRoom room() {
+        return room;
+    }
+
+    void measure() {
+        room = new DiskRoom(Disk.sizeOf(root) + freeBytes());
+    }
+
+    /** Null unless the volume is too small for a server that may hold this much. */
+    @Nullable
+    String warningFor(long maxBytes) {
+        return room.dataBytes() >= maxBytes
+                ? null
+                : "The volume of --data-dir has room for " + (room.dataBytes() >> 20)
+                        + " MiB of the jobs' data, and --max-bytes is "
+                        + (maxBytes >> 20) + " MiB. A job that writes more than fits is refused. Give the folder "
+                        + (DiskRoom.volumeFor(maxBytes) >> 20) + " MiB, or lower --max-bytes.";
+    }
+
+    /** Call it once there is a manifest. */
+    SnapshotFiles snapshots() {
+        return new SnapshotFiles(groupFolder());
+    }
+
+    /** Ratis records a vote, and takes in a snapshot, by renaming, and does not make the new names last. */
+    void forceNames() throws IOException {
+        if (manifest != null) {
+            Disk.force(groupFolder());
+            Disk.force(groupFolder().resolve("current"));
+        }
+    }
+
+    private Path groupFolder() {
+        return raftFolder().resolve(Objects.requireNonNull(manifest).group());
+    }
+
     void write(Manifest next) throws IOException {
         try (OutputStream out =
                 new AtomicFileOutputStream(root.resolve(MANIFEST).toFile())) {
             out.write((JsonMapper.shared().writeValueAsString(next) + "\n").getBytes(StandardCharsets.UTF_8));
+        }
+        if (manifest == null) {
+            // Without it, the log that follows would be nobody's.
+            Disk.force(root);
         }
         manifest = next;
     }
@@ -91,7 +138,7 @@ final class DataFolder {
     /** For a write that has failed. What was there before is whole. */
     String explain(Throwable failure) {
         Throwable cause = Throwables.getRootCause(failure);
-        boolean isFull = String.valueOf(cause.getMessage()).contains("No space left") || freeBytes() == 0;
+        boolean isFull = String.valueOf(cause.getMessage()).contains("No space left") || isFull();
         return describe(
                 root,
                 isFull
@@ -109,12 +156,14 @@ final class DataFolder {
                 throw new IOException("another Muster is using it");
             }
             Manifest found = readManifest(root);
-            if (freeBytes() < LEAST_FREE_BYTES) {
-                throw new IOException("its disk is full: " + (freeBytes() >> 20) + " MiB are free, and "
-                        + (LEAST_FREE_BYTES >> 20) + " are needed");
-            } else if (found != null) {
+            if (found != null) {
                 LogCheck.verify(raftFolder().resolve(found.group()), found.applied());
             }
+            if (isFull()) {
+                throw new IOException("its disk is full: " + (freeBytes() >> 20) + " MiB are free, and "
+                        + (DiskRoom.SPARE_BYTES >> 20) + " are needed");
+            }
+            measure();
             // The folder holds the jobs' stored values, and whoever can change those can run code on the workers.
             Files.setPosixFilePermissions(root, PosixFilePermissions.fromString("rwx------"));
             manifest = found;

@@ -31,10 +31,12 @@ final class Enrolment {
     private final ClusterSettings settings;
     private final PeerAddress self;
     private final PeerCalls calls;
+    private final MemberHosts hosts;
     private final Executor threads;
     private volatile String awaited = "this member is starting";
 
-    Enrolment(ClusterSettings settings, PeerAddress self, PeerCalls calls, Executor threads) {
+    Enrolment(ClusterSettings settings, PeerAddress self, PeerCalls calls, MemberHosts hosts, Executor threads) {
+        this.hosts = hosts;
         this.settings = settings;
         this.self = self;
         this.calls = calls;
@@ -90,6 +92,7 @@ final class Enrolment {
                 .flatMap(answer -> answer.join().stream())
                 .filter(other -> !other.cluster().isEmpty())
                 .toList();
+        formed.forEach(other -> hosts.add(other.members().keySet()));
         return new Poll(
                 formed,
                 asked.size() - formed.size() - failures.size(),

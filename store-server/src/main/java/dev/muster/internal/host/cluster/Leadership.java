@@ -12,6 +12,7 @@ import io.netty.channel.EventLoop;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
+import java.util.function.LongSupplier;
 import org.apache.ratis.protocol.RaftPeerId;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -32,6 +33,8 @@ final class Leadership {
 
     private final EventLoop loop;
     private final Replica replica;
+    private final DataFolder folder;
+    private final LongSupplier jobsClock;
     private final Raft raft;
     private final Membership membership;
     private final Telemetry telemetry;
@@ -43,19 +46,19 @@ final class Leadership {
     private long reviewedAtMillis = Clock.nowMillis();
 
     Leadership(
-            EventLoop loop,
-            Replica replica,
+            RunningMember.Parts parts,
             Raft raft,
             Membership membership,
-            Telemetry telemetry,
             Sequencer.Terms terms,
             Consumer<Throwable> whenFailed) {
         this.whenFailed = whenFailed;
-        this.loop = loop;
-        this.replica = replica;
+        this.loop = parts.loop();
+        this.replica = parts.replica();
+        this.folder = parts.folder();
+        this.jobsClock = parts.jobs()::nowMillis;
         this.raft = raft;
         this.membership = membership;
-        this.telemetry = telemetry;
+        this.telemetry = parts.stores().telemetry();
         this.terms = terms;
         loop.scheduleWithFixedDelay(() -> guarded(this::review), 0, Sequencer.TICK_MILLIS, TimeUnit.MILLISECONDS);
     }
@@ -126,7 +129,7 @@ final class Leadership {
             return;
         }
         long now = Clock.nowMillis();
-        long term = stopped ? -1 : raft.leadingTerm();
+        long term = stopped || folder.isFull() ? -1 : raft.leadingTerm();
         LeaderTerm current = leading;
         if (current != null
                 && (current.term != term
@@ -158,11 +161,6 @@ final class Leadership {
         volatile boolean hasBegun;
         long appendingSinceMillis = Timers.NEVER;
 
-        /**
-         * Added to this leader's clock if it is behind the last leader's, because a store's time must never go back.
-         */
-        private final long aheadMillis = Math.max(0, replica.nowMillis() - Clock.nowMillis());
-
         LeaderTerm(long term) {
             this.term = term;
             this.sequencer = new Sequencer(replica, this, telemetry, terms);
@@ -170,12 +168,15 @@ final class Leadership {
 
         @Override
         public long nowMillis() {
-            return Clock.nowMillis() + aheadMillis;
+            return jobsClock.getAsLong();
         }
 
         @Override
         public void append(Entry entry, Runnable whenApplied) {
             if (handOvers > 0) {
+                return;
+            } else if (folder.isFull()) {
+                loop.execute(this::end);
                 return;
             }
             long sentAtMillis = Clock.nowMillis();

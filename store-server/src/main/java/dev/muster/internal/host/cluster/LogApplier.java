@@ -4,15 +4,16 @@ import dev.muster.internal.core.state.StateReader;
 import dev.muster.internal.core.state.StateWriter;
 import dev.muster.internal.host.replica.Entry;
 import dev.muster.internal.host.replica.Replica;
+import dev.muster.internal.net.transport.Clock;
 import java.io.BufferedInputStream;
 import java.io.BufferedOutputStream;
 import java.io.File;
 import java.io.FileOutputStream;
+import java.io.FilterOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
 import java.nio.ByteBuffer;
-import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.StandardCopyOption;
 import java.util.Collection;
@@ -35,17 +36,26 @@ import org.apache.ratis.statemachine.TransactionContext;
 import org.apache.ratis.statemachine.impl.BaseStateMachine;
 import org.apache.ratis.statemachine.impl.SimpleStateMachineStorage;
 import org.apache.ratis.statemachine.impl.SingleFileSnapshotInfo;
+import org.apache.ratis.thirdparty.com.google.common.base.Throwables;
 import org.apache.ratis.thirdparty.com.google.protobuf.ByteString;
 import org.apache.ratis.thirdparty.com.google.protobuf.UnsafeByteOperations;
 import org.apache.ratis.util.LifeCycle;
 import org.apache.ratis.util.MD5FileUtil;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** Ratis's state machine. It applies entries to the replica on the replica's loop, and writes and reads its snapshots. */
 final class LogApplier extends BaseStateMachine {
+    private static final Logger log = LoggerFactory.getLogger(LogApplier.class);
+
     /** The term of an entry that is valid whichever leader commits it. */
     static final long ANY_TERM = 0;
 
-    private static final long SNAPSHOT_AFTER_BYTES = 32 << 20;
+    /** A snapshot that would leave less than this free is given up, as the log must not meet a full disk. */
+    private static final long LEAST_FREE_BYTES = DiskRoom.SPARE_BYTES / 2;
+
+    private static final long RETRY_MILLIS = 10_000;
+    private static final int BUFFER_BYTES = 256 * 1024;
 
     /** What an entry counts for at least, as each takes time to replay and memory in Ratis's index. */
     private static final int LEAST_ENTRY_BYTES = 1024;
@@ -66,11 +76,14 @@ final class LogApplier extends BaseStateMachine {
     private final SimpleStateMachineStorage storage = new SimpleStateMachineStorage();
     private final Replica replica;
     private final Executor loop;
+    private final DataFolder folder;
     private final Host host;
     private final AtomicLong bytesSinceSnapshot = new AtomicLong();
     private volatile long snapshotBytes;
+    private volatile long retryAtMillis;
 
-    LogApplier(Replica replica, Executor loop, Host host) {
+    LogApplier(Replica replica, Executor loop, DataFolder folder, Host host) {
+        this.folder = folder;
         this.replica = replica;
         this.loop = loop;
         this.host = host;
@@ -93,7 +106,8 @@ final class LogApplier extends BaseStateMachine {
 
     /** A large state is written less often, so that snapshots never cost more than the log itself. */
     boolean wantsSnapshot() {
-        return bytesSinceSnapshot.get() >= Math.max(SNAPSHOT_AFTER_BYTES, snapshotBytes);
+        return bytesSinceSnapshot.get() >= Math.max(folder.room().logBytes(), snapshotBytes)
+                && Clock.nowMillis() >= retryAtMillis;
     }
 
     long snapshotIndex() {
@@ -108,8 +122,14 @@ final class LogApplier extends BaseStateMachine {
         getLifeCycle().startAndTransition(this::load, IOException.class);
     }
 
+    /** A snapshot has arrived whole, and is about to take the old one's place. */
     @Override
     public synchronized void pause() {
+        try {
+            folder.snapshots().forceArrived();
+        } catch (IOException e) {
+            host.failed(e);
+        }
         if (getLifeCycle().compareAndTransition(LifeCycle.State.RUNNING, LifeCycle.State.PAUSING)) {
             getLifeCycle().transition(LifeCycle.State.PAUSED);
         }
@@ -148,9 +168,9 @@ final class LogApplier extends BaseStateMachine {
             return snapshotIndex();
         }
         File file = storage.getSnapshotFile(last.getTerm(), last.getIndex());
-        File unfinished = new File(file.getParentFile(), "unfinished");
+        File unfinished = new File(file.getParentFile(), SnapshotFiles.UNFINISHED);
         try (FileOutputStream raw = new FileOutputStream(unfinished)) {
-            OutputStream out = new BufferedOutputStream(raw);
+            OutputStream out = new BufferedOutputStream(new WhileThereIsRoom(raw), BUFFER_BYTES);
             CompletableFuture.runAsync(() -> replica.writeTo(new StateWriter(out)), loop)
                     .join();
             out.flush();
@@ -159,13 +179,17 @@ final class LogApplier extends BaseStateMachine {
             MD5Hash checksum = MD5FileUtil.computeMd5ForFile(unfinished);
             MD5FileUtil.saveMD5File(file, checksum);
             Files.move(unfinished.toPath(), file.toPath(), StandardCopyOption.ATOMIC_MOVE);
-            try (FileChannel folder = FileChannel.open(file.getParentFile().toPath())) {
-                // Make the rename durable, because Ratis is about to purge the log entries that this snapshot covers.
-                folder.force(true);
-            }
+            // Ratis is about to purge the log entries that this snapshot covers.
+            Disk.force(file.getParentFile().toPath());
             storage.updateLatestSnapshot(new SingleFileSnapshotInfo(new FileInfo(file.toPath(), checksum), last));
         } catch (IOException | CompletionException e) {
+            boolean lacksRoom = folder.isFull() || Throwables.getRootCause(e) instanceof NoRoomException;
             Files.deleteIfExists(unfinished.toPath());
+            if (lacksRoom) {
+                retryAtMillis = Clock.nowMillis() + RETRY_MILLIS;
+                log.warn("--data-dir: there is no room for a snapshot, so the log is kept for now");
+                return snapshotIndex();
+            }
             host.failed(e);
             throw e;
         }
@@ -224,6 +248,22 @@ final class LogApplier extends BaseStateMachine {
         } catch (CompletionException e) {
             host.failed(Objects.requireNonNullElse(e.getCause(), e));
             throw e;
+        }
+    }
+
+    private static final class NoRoomException extends IOException {}
+
+    private final class WhileThereIsRoom extends FilterOutputStream {
+        WhileThereIsRoom(OutputStream file) {
+            super(file);
+        }
+
+        @Override
+        public void write(byte[] bytes, int offset, int length) throws IOException {
+            if (folder.freeBytes() - length < LEAST_FREE_BYTES) {
+                throw new NoRoomException();
+            }
+            out.write(bytes, offset, length);
         }
     }
 

@@ -6,6 +6,7 @@ import dev.muster.internal.host.replica.ReplicaException;
 import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
+import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
@@ -17,58 +18,61 @@ import java.util.List;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import java.util.stream.IntStream;
-import java.util.stream.Stream;
 import org.apache.ratis.proto.RaftProtos;
-import org.apache.ratis.protocol.exceptions.ChecksumException;
 import org.apache.ratis.server.RaftServerConfigKeys;
 import org.apache.ratis.server.raftlog.segmented.LogSegment;
 import org.apache.ratis.server.raftlog.segmented.LogSegmentPath;
+import org.apache.ratis.server.raftlog.segmented.SegmentedRaftLogFormat;
 import org.apache.ratis.statemachine.impl.SimpleStateMachineStorage;
-import org.apache.ratis.thirdparty.com.google.protobuf.CodedInputStream;
+import org.apache.ratis.util.FileUtils;
 import org.apache.ratis.util.MD5FileUtil;
-import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** Reads all of Ratis's files before Ratis does, as it would drop a segment that it finds empty, or start without a lost one. */
 final class LogCheck {
+    private static final Logger log = LoggerFactory.getLogger(LogCheck.class);
+    private static final String VOTE = "current/raft-meta";
     private static final Pattern SEGMENT = Pattern.compile("log_(?:inprogress_(\\d{1,18})|(\\d{1,18})-(\\d{1,18}))");
 
     /** @param last negative for the segment that was being written */
     private record Segment(Path file, long first, long last) {}
 
+    private interface Repair {
+        void make() throws IOException;
+    }
+
     private final Path group;
+    private final List<Repair> repairs = new ArrayList<>();
+    private long snapshotIndex = -1;
     private long lastIndex = -1;
-    private @Nullable Path tornFile;
-    private long tornAt;
 
     private LogCheck(Path group) {
         this.group = group;
     }
 
     /**
-     * If all is well, it cuts off an entry that a crash left half written. No such entry was ever acknowledged.
+     * If all is well, it undoes what a crash or a power cut left half done. None of that was ever acknowledged.
      *
      * @param applied an entry that the folder is known to have had, or -1
      */
     static void verify(Path group, long applied) throws IOException {
         LogCheck check = new LogCheck(group);
-        check.readSnapshot();
-        boolean hasSnapshot = check.lastIndex >= 0;
-        for (Segment segment : check.segments()) {
-            check.read(segment);
-        }
+        SnapshotFiles snapshots = new SnapshotFiles(group);
+        check.readSnapshot(snapshots.lastWhole());
+        check.readSegments();
         if (check.lastIndex < applied) {
             throw damaged("its log ends at entry " + check.lastIndex + ", and had reached " + applied);
         } else if (check.lastIndex >= 0) {
-            check.readMetadata(hasSnapshot);
+            // A new member's first snapshot comes just before its first list of members.
+            check.readMetadata(check.snapshotIndex >= 0 && applied >= 0);
+        } else if (!Files.exists(group.resolve(VOTE))) {
+            // Ratis was making the folder, and would refuse it if it is not empty.
+            check.repairs.add(() -> FileUtils.deleteFully(group));
         }
-        if (check.tornFile != null && check.tornAt == 0) {
-            // It had only just been made, and Ratis cannot read an empty file.
-            Files.delete(check.tornFile);
-        } else if (check.tornFile != null) {
-            try (FileChannel file = FileChannel.open(check.tornFile, StandardOpenOption.WRITE)) {
-                file.truncate(check.tornAt);
-            }
+        snapshots.tidy();
+        for (Repair repair : check.repairs) {
+            repair.make();
         }
     }
 
@@ -77,14 +81,15 @@ final class LogCheck {
                 + " in a cluster, follow that with `muster cluster replace`");
     }
 
-    private void readSnapshot() throws IOException {
+    private void readSnapshot(Path folder) throws IOException {
         Path newest = null;
-        for (Path file : filesIn("sm")) {
+        for (Path file : Disk.list(folder)) {
             Matcher name = SimpleStateMachineStorage.SNAPSHOT_REGEX.matcher(
                     file.getFileName().toString());
             if (name.matches() && Long.parseLong(name.group(2)) > lastIndex) {
                 newest = file;
-                lastIndex = Long.parseLong(name.group(2));
+                snapshotIndex = Long.parseLong(name.group(2));
+                lastIndex = snapshotIndex;
             }
         }
         if (newest != null) {
@@ -107,9 +112,9 @@ final class LogCheck {
         }
     }
 
-    private List<Segment> segments() throws IOException {
+    private List<Segment> segments() {
         List<Segment> segments = new ArrayList<>();
-        for (Path file : filesIn("current")) {
+        for (Path file : Disk.list(group.resolve("current"))) {
             Matcher name = SEGMENT.matcher(file.getFileName().toString());
             if (name.matches()) {
                 segments.add(
@@ -122,52 +127,86 @@ final class LogCheck {
         return segments;
     }
 
-    private void read(Segment segment) throws IOException {
+    private void readSegments() throws IOException {
+        List<Segment> segments = segments();
+        int needed = 0;
+        for (int i = 1; i < segments.size(); i++) {
+            Segment before = segments.get(i - 1);
+            if (segments.get(i).first <= snapshotIndex + 1
+                    && (before.last < 0 || before.last + 1 != segments.get(i).first)) {
+                needed = i;
+            }
+        }
+        // A purge that broke off may leave a gap among the segments that the snapshot replaces, which Ratis cannot
+        // load.
+        segments.subList(0, needed).forEach(purged -> repairs.add(() -> Files.delete(purged.file)));
+        for (int i = needed; i < segments.size(); i++) {
+            read(segments.get(i), i == segments.size() - 1);
+        }
+    }
+
+    private void read(Segment segment, boolean isLast) throws IOException {
         if (segment.first > lastIndex + 1) {
             throw damaged("entries " + (lastIndex + 1) + " to " + (segment.first - 1) + " of its log are missing");
         }
-        if (segment.last < 0 && Files.size(segment.file) == 0) {
-            tornFile = segment.file;
-            return;
-        }
         AtomicLong reached = new AtomicLong(segment.first - 1);
+        AtomicLong readBytes = new AtomicLong(SegmentedRaftLogFormat.getHeaderLength());
+        // Ratis's reader would delete a file that has no header yet.
+        boolean isReadable = hasHeader(segment.file);
         try {
-            LogSegment.readSegmentFile(
-                    segment.file.toFile(),
-                    LogSegmentPath.matchLogSegment(segment.file).getStartEnd(),
-                    RaftTuning.MOST_ENTRY_SIZE,
-                    RaftServerConfigKeys.Log.CorruptionPolicy.EXCEPTION,
-                    null,
-                    entry -> {
-                        LogApplier.requireKnownRules(entry);
-                        reached.set(entry.getIndex());
-                    });
+            if (isReadable) {
+                LogSegment.readSegmentFile(
+                        segment.file.toFile(),
+                        LogSegmentPath.matchLogSegment(segment.file).getStartEnd(),
+                        RaftTuning.MOST_ENTRY_SIZE,
+                        RaftServerConfigKeys.Log.CorruptionPolicy.EXCEPTION,
+                        null,
+                        entry -> {
+                            LogApplier.requireKnownRules(entry);
+                            reached.set(entry.getIndex());
+                            readBytes.addAndGet(SegmentTail.sizeOf(entry));
+                        });
+            }
         } catch (ReplicaException e) {
             throw new IOException(e.getMessage(), e);
         } catch (IOException | RuntimeException e) {
-            if (segment.last >= 0 || !(e instanceof ChecksumException bad) || !isTorn(segment.file, bad.getPos())) {
-                throw damaged(segment.file.getFileName() + " cannot be read after entry " + reached.get());
-            }
-            tornFile = segment.file;
-            tornAt = bad.getPos();
+            isReadable = false;
         }
-        if (reached.get() < segment.last) {
-            throw damaged(segment.file.getFileName() + " ends at entry " + reached.get());
+        String name = segment.file.getFileName().toString();
+        SegmentTail tail = isLast ? new SegmentTail(segment.file, readBytes.get()) : null;
+        if (!isReadable && (tail == null || segment.last >= 0 || !tail.isTorn())) {
+            throw damaged(name + " cannot be read after entry " + reached.get());
+        } else if (reached.get() < segment.last && (tail == null || Files.size(segment.file) != readBytes.get())) {
+            throw damaged(name + " ends at entry " + reached.get());
+        } else if (reached.get() < segment.first) {
+            repairs.add(() -> Files.delete(segment.file));
+        } else if (reached.get() < segment.last) {
+            // A follower was cutting off entries that its new leader lacks, and had yet to rename the file.
+            repairs.add(() -> Files.move(
+                    segment.file, segment.file.resolveSibling("log_" + segment.first + "-" + reached.get())));
+        } else if (tail != null && !tail.isBlank()) {
+            repairs.add(() -> cut(segment.file, readBytes.get(), reached.get()));
         }
         lastIndex = Math.max(lastIndex, reached.get());
     }
 
-    /** Ratis fills a segment with zeros ahead of its writes. So a torn entry ends in zeros, and only zeros follow. */
-    private static boolean isTorn(Path file, long position) throws IOException {
-        byte[] bytes = Files.readAllBytes(file);
-        CodedInputStream entry = CodedInputStream.newInstance(bytes, (int) position, bytes.length - (int) position);
-        int lastByte = entry.readRawVarint32() + (int) position + entry.getTotalBytesRead() + Integer.BYTES - 1;
-        return IntStream.range(lastByte, bytes.length).allMatch(at -> bytes[at] == 0);
+    private static boolean hasHeader(Path segment) throws IOException {
+        try (InputStream in = Files.newInputStream(segment)) {
+            return ByteBuffer.wrap(in.readNBytes(SegmentedRaftLogFormat.getHeaderLength()))
+                    .equals(SegmentedRaftLogFormat.getHeaderBytebuffer());
+        }
+    }
+
+    private static void cut(Path segment, long length, long lastWhole) throws IOException {
+        try (FileChannel file = FileChannel.open(segment, StandardOpenOption.WRITE)) {
+            file.truncate(length).force(true);
+        }
+        log.info("--data-dir: dropped a write after entry {}, which a crash had left unfinished", lastWhole);
     }
 
     /** With no vote on record a member could vote twice, and with no members it could lead alone. */
-    private void readMetadata(boolean hasSnapshot) throws IOException {
-        Path vote = group.resolve("current/raft-meta");
+    private void readMetadata(boolean needsMembers) throws IOException {
+        Path vote = group.resolve(VOTE);
         Path members = group.resolve("current/raft-meta.conf");
         if (!Files.exists(vote)
                 || !Pattern.compile("(?m)^term=\\d+$")
@@ -176,22 +215,13 @@ final class LogCheck {
             throw damaged("raft-meta cannot be read");
         }
         try {
-            if ((hasSnapshot || Files.exists(members))
+            if ((needsMembers || Files.exists(members))
                     && !RaftProtos.LogEntryProto.parseFrom(Files.readAllBytes(members))
                             .hasConfigurationEntry()) {
                 throw new IOException();
             }
         } catch (IOException e) {
             throw damaged("raft-meta.conf cannot be read");
-        }
-    }
-
-    private List<Path> filesIn(String folder) throws IOException {
-        if (!Files.isDirectory(group.resolve(folder))) {
-            return List.of();
-        }
-        try (Stream<Path> files = Files.list(group.resolve(folder))) {
-            return files.toList();
         }
     }
 }

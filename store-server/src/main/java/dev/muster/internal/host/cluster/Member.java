@@ -1,6 +1,7 @@
 package dev.muster.internal.host.cluster;
 
 import dev.muster.internal.explain.history.History;
+import dev.muster.internal.explain.history.HistoryFile;
 import dev.muster.internal.explain.history.HistorySink;
 import dev.muster.internal.host.Stores;
 import dev.muster.internal.host.jobs.JobHost;
@@ -42,9 +43,12 @@ public final class Member {
             Executors.newCachedThreadPool(new DefaultThreadFactory("muster-cluster", true));
     private final Replica replica;
     private final PeerCalls calls;
+    private final MemberHosts hosts;
+    private final PeerGate gate;
     private final SharedLog shared;
     private final @Nullable Enrolment enrolment;
     private final JobHost jobs;
+    private final History kept;
     private final SharedHistory history;
     private final SharedLeases leases;
     private final CompletableFuture<Void> firstReady = new CompletableFuture<>();
@@ -62,11 +66,14 @@ public final class Member {
         this.stores = stores;
         this.whenFatal = whenFatal;
         folder = DataFolder.open(settings);
+        kept = history;
         replica = Replica.durable(history);
         PeerAddress self = settings.self();
         calls = new PeerCalls(self == null ? null : settings.tls());
-        shared = new SharedLog(calls);
-        enrolment = self == null ? null : new Enrolment(settings, self, calls, threads);
+        hosts = new MemberHosts(settings.peers());
+        gate = new PeerGate(settings, stores.settings().allowed(), hosts, folder);
+        shared = new SharedLog(calls, folder);
+        enrolment = self == null ? null : new Enrolment(settings, self, calls, hosts, threads);
         jobs = stores.hostJobsIn(replica, loop, new Host());
         this.history = new SharedHistory(shared, replica.tables(), name -> stores.job(name) != null);
         leases = new SharedLeases(
@@ -77,16 +84,28 @@ public final class Member {
                 () -> Objects.requireNonNull(folder.manifest()).id());
     }
 
-    /** A lone server is ready when this returns. A member of a cluster goes on by itself, as the others may not be up. */
-    public void start(int adminPort) {
+    /** Null unless the folder's volume is too small for {@code --max-bytes}. */
+    public @Nullable String volumeWarning() {
+        return folder.warningFor(stores.maxBytes());
+    }
+
+    /**
+     * A lone server is ready when this returns. A member of a cluster goes on by itself, as the others may not be up.
+     *
+     * @param historyFile its runs are put in the log's history, which it then follows
+     */
+    public void start(int adminPort, @Nullable HistoryFile historyFile) {
         threads.execute(() -> {
             try {
-                takePart(new RunningMember(
-                        new RunningMember.Parts(
-                                settings, stores, folder, replica, loop, threads, calls, shared, leases, enrolment),
-                        enrol(),
-                        adminPort,
-                        new Host()));
+                takePart(
+                        new RunningMember(
+                                new RunningMember.Parts(
+                                        settings, stores, folder, replica, jobs, loop, threads, calls, gate, hosts,
+                                        shared, leases, enrolment),
+                                enrol(),
+                                adminPort,
+                                new Host()),
+                        historyFile);
             } catch (ClusterException e) {
                 fail(folder.describe(e.explanation()));
             } catch (IOException | InterruptedException | RuntimeException | Error e) {
@@ -200,7 +219,7 @@ public final class Member {
         } else if (enrolment == null) {
             found = Manifest.alone();
         } else {
-            RaftServer blank = Raft.blank(folder.raftFolder(), settings, stores.settings());
+            RaftServer blank = Raft.blank(folder.raftFolder(), settings, gate);
             try (blank) {
                 found = enrolment.enrol();
             }
@@ -209,19 +228,20 @@ public final class Member {
         return found;
     }
 
-    private void takePart(RunningMember now) throws IOException, InterruptedException {
+    private void takePart(RunningMember now, @Nullable HistoryFile historyFile)
+            throws IOException, InterruptedException {
         now.answerQuestions();
         running = now;
         while (!now.isOut()) {
             boolean wasReady = now.whyNotReady() == null;
             now.keepUp();
-            if (wasReady) {
+            if (wasReady && !firstReady.isDone() && (historyFile == null || historyFile.mergeInto(kept, history))) {
                 firstReady.complete(null);
             }
             Thread.sleep(firstReady.isDone() || enrolment != null ? UPKEEP_MILLIS : STARTING_MILLIS);
         }
         fail(
-                folder.freeBytes() == 0
+                folder.isFull()
                         ? folder.explain(new IOException())
                         : "this member is out of its cluster, so it stops. If it was not replaced, --log-level debug shows why.");
     }

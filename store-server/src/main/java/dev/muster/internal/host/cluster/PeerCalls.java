@@ -56,7 +56,7 @@ final class PeerCalls {
         } else if (reason.contains("Received fatal alert")) {
             return "it refuses this member's certificate, which its --tls-ca must have signed for use by a client too";
         }
-        return Link.cut(Text.printable(reason), Link.MOST_NAME_CHARS);
+        return Text.cut(Text.printable(reason), Link.MOST_NAME_CHARS);
     }
 
     /** Null if its folder is empty. */

@@ -1,6 +1,5 @@
 package dev.muster.internal.host.cluster;
 
-import dev.muster.internal.host.shared.ServerSettings;
 import dev.muster.internal.net.transport.PeerAddress;
 import io.netty.util.NetUtil;
 import io.netty.util.concurrent.DefaultThreadFactory;
@@ -15,8 +14,10 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.atomic.AtomicLong;
 import org.apache.ratis.conf.Parameters;
+import org.apache.ratis.grpc.GrpcConfigKeys;
 import org.apache.ratis.proto.RaftProtos;
 import org.apache.ratis.protocol.ClientId;
+import org.apache.ratis.protocol.LeaderElectionManagementRequest;
 import org.apache.ratis.protocol.Message;
 import org.apache.ratis.protocol.RaftClientReply;
 import org.apache.ratis.protocol.RaftClientRequest;
@@ -55,12 +56,12 @@ final class Raft {
     private final RaftPeerId id;
     private final LogApplier applier;
 
-    Raft(Manifest manifest, Path storage, ClusterSettings settings, ServerSettings stores, LogApplier applier)
+    Raft(Manifest manifest, Path storage, ClusterSettings settings, PeerGate gate, LogApplier applier)
             throws IOException {
         this.group = manifest.groupId();
         this.id = RaftPeerId.valueOf(manifest.id());
         this.applier = applier;
-        server = builder(storage, settings, stores, followers)
+        server = builder(storage, settings, gate, followers)
                 .setServerId(id)
                 .setGroup(manifest.firstGroup())
                 .setOption(RaftStorage.StartupOption.RECOVER)
@@ -71,8 +72,8 @@ final class Raft {
     }
 
     /** A server in no group, which only shows the other members that this one's folder is empty. */
-    static RaftServer blank(Path storage, ClusterSettings settings, ServerSettings stores) throws IOException {
-        RaftServer server = builder(storage, settings, stores, new Followers())
+    static RaftServer blank(Path storage, ClusterSettings settings, PeerGate gate) throws IOException {
+        RaftServer server = builder(storage, settings, gate, new Followers())
                 .setServerId(RaftPeerId.valueOf("blank"))
                 .setStateMachine(new BaseStateMachine())
                 .build();
@@ -195,6 +196,14 @@ final class Raft {
                 client, id, group, calls.incrementAndGet(), successor, HAND_OVER_MILLIS)));
     }
 
+    void standForElection(boolean stands) throws ClusterException {
+        long call = calls.incrementAndGet();
+        require(() -> server.leaderElectionManagement(
+                stands
+                        ? LeaderElectionManagementRequest.newResume(client, id, group, call)
+                        : LeaderElectionManagementRequest.newPause(client, id, group, call)));
+    }
+
     void setMembers(List<RaftPeer> members) throws ClusterException {
         require(() -> server.setConfiguration(
                 new SetConfigurationRequest(client, id, group, calls.incrementAndGet(), members)));
@@ -233,12 +242,12 @@ final class Raft {
 
     /** Ratis cannot do without a port. That of a lone server is on loopback, and takes no call. */
     private static RaftServer.Builder builder(
-            Path storage, ClusterSettings settings, ServerSettings stores, Followers followers) {
+            Path storage, ClusterSettings settings, PeerGate gate, Followers followers) {
         PeerAddress self = settings.self();
-        InetAddress bind = self == null ? NetUtil.LOCALHOST4 : stores.bind();
+        InetAddress bind = self == null ? NetUtil.LOCALHOST4 : settings.bind();
         Parameters parameters = RaftTuning.parameters(self == null ? null : settings.tls());
         parameters.put(WatchedRpc.FOLLOWERS, followers, Followers.class);
-        RaftTuning.admit(parameters, peer -> self != null && stores.allowed().allows(peer));
+        GrpcConfigKeys.Server.setServicesCustomizer(parameters, (server, services) -> server.intercept(gate));
         String host = bind == null ? "0.0.0.0" : bind.getHostAddress();
         return RaftServer.newBuilder()
                 .setParameters(parameters)

@@ -1,12 +1,9 @@
 package dev.muster.internal.host.cluster;
 
 import dev.muster.internal.net.tls.TlsIdentity;
-import java.net.InetAddress;
-import java.net.InetSocketAddress;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
-import java.util.function.Predicate;
 import org.apache.ratis.RaftConfigKeys;
 import org.apache.ratis.client.RaftClientConfigKeys;
 import org.apache.ratis.conf.Parameters;
@@ -15,12 +12,6 @@ import org.apache.ratis.grpc.GrpcConfigKeys;
 import org.apache.ratis.grpc.GrpcTlsConfig;
 import org.apache.ratis.security.TlsConf;
 import org.apache.ratis.server.RaftServerConfigKeys;
-import org.apache.ratis.thirdparty.io.grpc.Grpc;
-import org.apache.ratis.thirdparty.io.grpc.Metadata;
-import org.apache.ratis.thirdparty.io.grpc.ServerCall;
-import org.apache.ratis.thirdparty.io.grpc.ServerCallHandler;
-import org.apache.ratis.thirdparty.io.grpc.ServerInterceptor;
-import org.apache.ratis.thirdparty.io.grpc.Status;
 import org.apache.ratis.thirdparty.io.netty.handler.ssl.SslProvider;
 import org.apache.ratis.util.SizeInBytes;
 import org.apache.ratis.util.TimeDuration;
@@ -38,6 +29,8 @@ final class RaftTuning {
 
     /** The log on disk depends on it, so it may only rise. */
     static final SizeInBytes MOST_ENTRY_SIZE = SizeInBytes.valueOf("2MB");
+
+    static final SizeInBytes SEGMENT_SIZE = SizeInBytes.valueOf("8MB");
 
     private RaftTuning() {}
 
@@ -87,26 +80,6 @@ final class RaftTuning {
         return parameters;
     }
 
-    /** Has the peer port refuse every call from a host that is not allowed. */
-    static void admit(Parameters parameters, Predicate<InetAddress> allowed) {
-        GrpcConfigKeys.Server.setServicesCustomizer(
-                parameters,
-                (server, services) -> server.intercept(new ServerInterceptor() {
-                    @Override
-                    public <Q, A> ServerCall.Listener<Q> interceptCall(
-                            ServerCall<Q, A> call, Metadata headers, ServerCallHandler<Q, A> next) {
-                        if (call.getAttributes().get(Grpc.TRANSPORT_ATTR_REMOTE_ADDR) instanceof InetSocketAddress peer
-                                && allowed.test(peer.getAddress())) {
-                            return next.startCall(call, headers);
-                        }
-                        call.close(
-                                Status.PERMISSION_DENIED.withDescription("this host is not in its --allow"),
-                                new Metadata());
-                        return new ServerCall.Listener<>() {};
-                    }
-                }));
-    }
-
     private static void setElections(RaftProperties properties, boolean isAlone) {
         RaftServerConfigKeys.Rpc.setTimeoutMin(properties, millis(SHORTEST_TIMEOUT_MILLIS));
         RaftServerConfigKeys.Rpc.setTimeoutMax(properties, millis(LONGEST_TIMEOUT_MILLIS));
@@ -123,7 +96,7 @@ final class RaftTuning {
 
     private static void setLog(RaftProperties properties) {
         RaftServerConfigKeys.Log.setLogMetadataEnabled(properties, false);
-        RaftServerConfigKeys.Log.setSegmentSizeMax(properties, SizeInBytes.valueOf("8MB"));
+        RaftServerConfigKeys.Log.setSegmentSizeMax(properties, SEGMENT_SIZE);
         RaftServerConfigKeys.Log.setPreallocatedSize(properties, SizeInBytes.valueOf("1MB"));
         RaftServerConfigKeys.Log.setSegmentCacheNumMax(properties, 2);
         RaftServerConfigKeys.Log.setWriteBufferSize(

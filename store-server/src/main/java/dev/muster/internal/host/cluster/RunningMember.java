@@ -2,6 +2,7 @@ package dev.muster.internal.host.cluster;
 
 import dev.muster.internal.explain.diagnosis.ErrorTexts;
 import dev.muster.internal.host.Stores;
+import dev.muster.internal.host.jobs.JobHost;
 import dev.muster.internal.host.replica.Replica;
 import dev.muster.internal.host.replica.Sequencer;
 import dev.muster.internal.host.replica.Step;
@@ -13,6 +14,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.UUID;
 import java.util.concurrent.Executor;
+import java.util.stream.Stream;
 import org.apache.ratis.protocol.RaftPeer;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -30,9 +32,12 @@ final class RunningMember {
             Stores stores,
             DataFolder folder,
             Replica replica,
+            JobHost jobs,
             EventLoop loop,
             Executor threads,
             PeerCalls calls,
+            PeerGate gate,
+            MemberHosts hosts,
             SharedLog shared,
             SharedLeases leases,
             @Nullable Enrolment enrolment) {}
@@ -45,17 +50,20 @@ final class RunningMember {
     private final Membership membership;
     private final Leadership leadership;
     private final Upkeep upkeep;
+    private final DiskWatch disk;
     private final RulesAdoption adoption;
 
     RunningMember(Parts parts, Manifest own, int adminPort, LogApplier.Host host) throws IOException {
         this.parts = parts;
         this.own = own;
         this.adminPort = adminPort;
-        applier = new LogApplier(parts.replica, parts.loop, host);
-        raft = new Raft(own, parts.folder.raftFolder(), parts.settings, parts.stores.settings(), applier);
+        applier = new LogApplier(parts.replica, parts.loop, parts.folder, host);
+        raft = new Raft(own, parts.folder.raftFolder(), parts.settings, parts.gate, applier);
         membership = new Membership(raft, parts.replica.tables(), parts.shared, parts.calls, parts.threads);
-        leadership = new Leadership(
-                parts.loop, parts.replica, raft, membership, parts.stores.telemetry(), termsOf(parts), host::failed);
+        leadership = new Leadership(parts, raft, membership, termsOf(parts), host::failed);
+        disk = new DiskWatch(parts, raft, leadership);
+        parts.hosts.follow(
+                () -> Stream.concat(raft.members().stream().map(RaftPeer::getAddress), membership.invited().stream()));
         adoption = new RulesAdoption(raft, parts.replica, parts.calls, parts.shared, parts.threads);
         upkeep = new Upkeep(raft, applier, parts.folder, parts.enrolment, parts.threads);
     }
@@ -94,7 +102,9 @@ final class RunningMember {
     /** Null if it is ready. */
     @Nullable
     String whyNotReady() {
-        if (raft.leader() == null) {
+        if (parts.folder.isFull()) {
+            return DataFolder.FULL;
+        } else if (raft.leader() == null) {
             return raft.isMember() ? Raft.NO_QUORUM : "this member is joining";
         } else if (raft.leadingTerm() >= 0 && !leadership.isServing()) {
             return "the leader is changing";
@@ -153,6 +163,7 @@ final class RunningMember {
             adoption.proceed();
         }
         try {
+            disk.run();
             if (!raft.isMember()) {
                 askToJoin();
             } else if (isCurrent()) {

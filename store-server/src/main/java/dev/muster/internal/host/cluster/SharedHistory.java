@@ -41,6 +41,11 @@ final class SharedHistory implements HistorySink {
     }
 
     @Override
+    public boolean hasFiledAll() {
+        return waiting.isEmpty();
+    }
+
+    @Override
     public List<PastRun.Note> notesOf(String store, long run, long openedAtMillis) {
         String notes = tables.get(Tables.Table.NOTES, Archive.keyOf(store, run, openedAtMillis));
         return notes == null ? List.of() : List.of(JsonMapper.shared().readValue(notes, PastRun.Note[].class));

@@ -28,9 +28,12 @@ final class SharedLog {
     private final Map<PeerQuestion, PeerQuestion.Answerer> answerers = new ConcurrentHashMap<>();
     private volatile @Nullable Raft raft;
 
-    SharedLog(PeerCalls calls) {
+    SharedLog(PeerCalls calls, DataFolder folder) {
         this.calls = calls;
         answerAsLeader(PeerQuestion.APPEND, entry -> {
+            if (folder.isFull()) {
+                throw ClusterException.unavailable(DataFolder.FULL);
+            }
             try {
                 requireRaft()
                         .append(LogApplier.ANY_TERM, entry)

@@ -49,10 +49,14 @@ final class Upkeep {
         long now = Clock.nowMillis();
         if (!cluster.isEmpty()
                 && raft.appliedIndex() > manifest.applied()
-                && now - manifestAtMillis >= MANIFEST_MILLIS) {
+                && now - manifestAtMillis >= MANIFEST_MILLIS
+                && !folder.isFull()) {
             folder.write(manifest.reached(cluster, raft.appliedIndex()));
             manifestAtMillis = now;
         }
+        folder.snapshots().dropAbandoned();
+        // A member whose disk is full applies nothing, and a snapshot may be what makes room.
+        snapshotIfDue();
         followLeader(now);
     }
 
@@ -102,7 +106,7 @@ final class Upkeep {
             log.warn(
                     "cluster: no quorum, so the requests of jobs wait: {}",
                     why.isEmpty()
-                            ? "the others answer, but no leader reaches this member. Check its entry in --peers, and with TLS that its certificate has that name"
+                            ? "the others answer, but no leader reaches this member yet. If that lasts, check its entry in --peers, and with TLS that its certificate has that name"
                             : why);
         }
     }

@@ -9,7 +9,6 @@ import dev.muster.internal.host.replica.Replica;
 import dev.muster.internal.host.shared.ServedStore;
 import dev.muster.internal.host.shared.SlicedView;
 import dev.muster.internal.host.shared.SpareMemory;
-import dev.muster.internal.net.transport.Clock;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.Set;
@@ -31,7 +30,7 @@ public final class HostedJob implements ServedStore {
     HostedJob(JobHost host, JobState state, SpareMemory forPositions) {
         this.host = host;
         this.state = state;
-        this.surveys = new Surveys(host.loop(), forPositions);
+        this.surveys = new Surveys(host.loop(), host::nowMillis, forPositions);
         this.status = statusOf(state);
     }
 
@@ -52,12 +51,17 @@ public final class HostedJob implements ServedStore {
 
     @Override
     public CompletableFuture<StoreView> view() {
-        return SlicedView.take(host.loop(), () -> {}, () -> state.beginView(Clock.nowMillis()), () -> 0);
+        return SlicedView.take(host.loop(), () -> {}, () -> state.beginView(nowMillis()), () -> 0);
     }
 
     @Override
     public CompletableFuture<Void> reset() {
         return host.leader().reset(name());
+    }
+
+    /** The clock of its views, which may be ahead of this server's. */
+    public long nowMillis() {
+        return host.nowMillis();
     }
 
     public Surveys surveys() {
@@ -71,7 +75,7 @@ public final class HostedJob implements ServedStore {
 
     /** How old a wait must be to be a finding: what the newest agent has asked for, or else the server's own. */
     public long stallAfterMillis(long ofServer) {
-        long now = Clock.nowMillis();
+        long now = nowMillis();
         Status seen = status;
         Outage outage = host.leader().isReady() || !isLinked()
                 ? seen.outage
@@ -102,7 +106,7 @@ public final class HostedJob implements ServedStore {
     }
 
     boolean hasExpired() {
-        return Clock.nowMillis() - idleSinceMillis() >= Replica.KEPT_MILLIS;
+        return nowMillis() - idleSinceMillis() >= Replica.KEPT_MILLIS;
     }
 
     void joined(HostedLink link) {

@@ -8,11 +8,13 @@ import dev.muster.internal.net.link.Frame;
 import dev.muster.internal.net.link.FramePipe;
 import dev.muster.internal.net.link.MemoryPipe;
 import dev.muster.internal.net.link.SocketPipe;
+import dev.muster.internal.net.link.Survival;
 import dev.muster.internal.net.transport.Transport;
 import io.netty.channel.Channel;
 import io.netty.handler.codec.CorruptedFrameException;
 import io.netty.util.NetUtil;
 import java.net.InetSocketAddress;
+import java.time.Duration;
 import java.util.Objects;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
@@ -25,13 +27,16 @@ public final class HostedLink {
     private static final long HELLO_SECONDS = 10;
     private static final int MOST_OPEN_QUESTIONS = 4096;
 
+    /** Losing a connection costs such a link nothing, so a silent host is shown as out of touch this soon. */
+    private static final Duration RESUMABLE_BREAKS_AFTER = Duration.ofSeconds(5);
+
     /** Answers an agent's questions, away from the job's loop. */
     public interface Questions {
         void asked(HostedLink link, Frame.Explain question);
     }
 
-    /** An agent's request for a link. One of the protocol's first revision must resume, as it knows no other kind. */
-    public record Request(String job, InetSocketAddress peer, boolean mustResume, Questions questions) {}
+    /** An agent's request for a link. */
+    public record Request(String job, InetSocketAddress peer, Survival survival, Questions questions) {}
 
     private final JobHost host;
     private final Request request;
@@ -39,6 +44,7 @@ public final class HostedLink {
     private @Nullable FramePipe pipe;
     private @Nullable Sequencer sequencer;
     private @Nullable LinkSession session;
+    private @Nullable HostedLifeline lifeline;
     private volatile @Nullable HostedJob job;
     private volatile long openedAtMillis;
     private int openQuestions;
@@ -51,14 +57,15 @@ public final class HostedLink {
         this.whenClosed = whenClosed;
     }
 
-    /** A log in memory ends with its server, so an agent would gain nothing by waiting for that. */
-    public boolean isResumable() {
-        return host.isDurable() || request.mustResume;
-    }
-
     /** Takes over a channel that is not being read, and has no handler but TLS. */
     public void adopt(Channel channel) {
-        channel.closeFuture().addListener(done -> later(this::closed));
+        channel.closeFuture()
+                .addListener(done -> later(() -> {
+                    // An open pipe says so itself, with how it ended.
+                    if (pipe == null) {
+                        closed(true);
+                    }
+                }));
         Transport.move(channel, host.loop(), () -> open(new SocketPipe(channel)));
     }
 
@@ -93,15 +100,17 @@ public final class HostedLink {
     }
 
     private void requireResume() {
-        if (session == null && isResumable()) {
+        if (session != null || lifeline != null) {
+            return;
+        } else if (request.survival == Survival.OUTAGES) {
             // Its agent may only have been frozen. A farewell would end its ranks' store; after this it dials again.
             finish();
-        } else if (session == null) {
+        } else {
             refuse("it opened a link and did not say hello");
         }
     }
 
-    private void closed() {
+    private void closed(boolean wasBroken) {
         if (isClosed) {
             return;
         }
@@ -112,7 +121,9 @@ public final class HostedLink {
             joined.left(this);
         }
         if (sequencer != null && session != null) {
-            sequencer.detach(session);
+            sequencer.detach(session, wasBroken);
+        } else if (lifeline != null) {
+            lifeline.closed(wasBroken);
         }
         // This runs after the step that ends the link, so that a drain does not end before the job's runs have.
         later(whenClosed);
@@ -170,13 +181,25 @@ public final class HostedLink {
                         && (joined == null || !joined.surveys().hear(HostedLink.this, frame))) {
                     refuse("it sent a frame that was not its to send");
                 }
-            } else if (frame instanceof Frame.Resume resume) {
-                sequencer = host.leader().sequencer();
-                if (sequencer == null) {
-                    finish();
-                } else {
-                    session = sequencer.attach(request.job, address(), resume, isResumable(), new ToAgent());
+            } else if (lifeline != null) {
+                lifeline.letGo();
+                finish();
+            } else {
+                begin(frame);
+            }
+        }
+
+        private void begin(Frame first) {
+            sequencer = host.leader().sequencer();
+            if (sequencer == null) {
+                finish();
+            } else if (first instanceof Frame.Resume resume) {
+                session = sequencer.attach(request.job, address(), resume, request.survival, new ToAgent());
+                if (host.isDurable()) {
+                    pipe().breakAfter(RESUMABLE_BREAKS_AFTER);
                 }
+            } else if (first instanceof Frame.Lifeline opened) {
+                lifeline = new HostedLifeline(sequencer, opened, request.peer);
             } else {
                 refuse("its link did not begin with a resume");
             }
@@ -195,8 +218,8 @@ public final class HostedLink {
         }
 
         @Override
-        public void closed() {
-            HostedLink.this.closed();
+        public void closed(boolean wasBroken) {
+            HostedLink.this.closed(wasBroken);
         }
 
         @Override
@@ -243,10 +266,10 @@ public final class HostedLink {
             }
         }
 
-        /** A resumable link is only closed, as its agent gets everything again when it returns. */
+        /** A link that survives outages is only closed, as its agent gets everything again when it returns. */
         @Override
         public void overflowed() {
-            if (!isResumable()) {
+            if (request.survival != Survival.OUTAGES) {
                 refuse("it does not read its link");
             }
         }

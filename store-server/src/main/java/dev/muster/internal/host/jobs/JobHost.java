@@ -7,6 +7,7 @@ import dev.muster.internal.host.replica.Usage;
 import dev.muster.internal.host.shared.MemoryAccount;
 import dev.muster.internal.host.shared.ServerResources;
 import dev.muster.internal.host.telemetry.Telemetry;
+import dev.muster.internal.net.transport.Clock;
 import io.netty.channel.EventLoop;
 import java.util.Collections;
 import java.util.List;
@@ -48,6 +49,7 @@ public final class JobHost {
     private final AtomicInteger openLinks = new AtomicInteger();
     private int countedStreams;
     private volatile long lastEntryMillis;
+    private volatile long aheadMillis;
 
     JobHost(EventLoop loop, Replica replica, Leader leader, ServerResources shared) {
         this.loop = loop;
@@ -75,6 +77,12 @@ public final class JobHost {
         shared.admission().addStreams(replica.streams() - countedStreams);
         countedStreams = replica.streams();
         lastEntryMillis = replica.nowMillis();
+        aheadMillis = Math.max(aheadMillis, lastEntryMillis - Clock.nowMillis());
+    }
+
+    /** The time in its jobs. That never goes back, so after a leader with a fast clock it stays ahead of this host's. */
+    public long nowMillis() {
+        return Clock.nowMillis() + aheadMillis;
     }
 
     /** Whether any node still has a link, in touch or not. */

@@ -5,15 +5,16 @@ import dev.muster.internal.explain.positions.RankId;
 import dev.muster.internal.explain.positions.Survey;
 import dev.muster.internal.host.shared.SpareMemory;
 import dev.muster.internal.net.link.Frame;
-import dev.muster.internal.net.transport.Clock;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.LongSupplier;
 
 /** The answers to one round of probes, as they come in. */
 final class SurveyRound {
+    private final LongSupplier clock;
     private final SpareMemory spare;
     private final Survey before;
     private final Position.Detail detail;
@@ -25,7 +26,8 @@ final class SurveyRound {
 
     private long bytes;
 
-    SurveyRound(SpareMemory spare, Survey before, Position.Detail detail) {
+    SurveyRound(LongSupplier clock, SpareMemory spare, Survey before, Position.Detail detail) {
+        this.clock = clock;
         this.spare = spare;
         this.before = before;
         this.detail = detail;
@@ -50,7 +52,7 @@ final class SurveyRound {
         RankId rank = new RankId(position.run(), position.rank());
         if (!ranks.containsKey(rank) && spare.take(cost)) {
             bytes += cost;
-            ranks.put(rank, before.date(position.with(places.computeIfAbsent(code, same -> same)), Clock.nowMillis()));
+            ranks.put(rank, before.date(position.with(places.computeIfAbsent(code, same -> same)), clock.getAsLong()));
         }
     }
 

@@ -8,7 +8,6 @@ import dev.muster.internal.explain.positions.RankId;
 import dev.muster.internal.explain.positions.Survey;
 import dev.muster.internal.host.shared.SpareMemory;
 import dev.muster.internal.net.link.Frame;
-import dev.muster.internal.net.transport.Clock;
 import io.netty.channel.EventLoop;
 import java.util.ArrayList;
 import java.util.HashSet;
@@ -20,6 +19,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import java.util.function.LongPredicate;
+import java.util.function.LongSupplier;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -36,6 +36,7 @@ public final class Surveys {
     private static final long MILLIS_OF_REST_PER_RANK = 1;
 
     private final EventLoop loop;
+    private final LongSupplier clock;
     private final SpareMemory spare;
     private final RankNotes<Position> departures;
     private final RankNotes<Contexts> contexts;
@@ -50,7 +51,8 @@ public final class Surveys {
     private long restUntilMillis;
     private volatile Survey latest = Survey.NONE;
 
-    public Surveys(EventLoop loop, SpareMemory spare) {
+    public Surveys(EventLoop loop, LongSupplier clock, SpareMemory spare) {
+        this.clock = clock;
         this.loop = loop;
         this.spare = spare;
         this.departures = new RankNotes<>(spare, Position::bytes);
@@ -60,7 +62,7 @@ public final class Surveys {
     /** Empty unless a rank has stalled. If one has, this also starts the next survey. */
     public Survey ofStall(Position.Detail detail) {
         later(() -> {
-            if (!stalled.isEmpty() && round == null && Clock.nowMillis() >= restUntilMillis) {
+            if (!stalled.isEmpty() && round == null && clock.getAsLong() >= restUntilMillis) {
                 begin(detail);
             }
         });
@@ -160,7 +162,7 @@ public final class Surveys {
     }
 
     private void begin(Position.Detail detail) {
-        SurveyRound next = new SurveyRound(spare, latest, detail);
+        SurveyRound next = new SurveyRound(clock, spare, latest, detail);
         round = next;
         // Probes must not pile up on the link of a frozen agent.
         List.copyOf(links).stream().filter(owing::add).forEach(next::probe);
@@ -176,7 +178,7 @@ public final class Surveys {
         awaitRound.forEach(answer -> answer.complete(survey));
         if (awaitRound.isEmpty() && !stalled.isEmpty()) {
             keep(done);
-            restUntilMillis = Clock.nowMillis() + survey.ranks().size() * MILLIS_OF_REST_PER_RANK;
+            restUntilMillis = clock.getAsLong() + survey.ranks().size() * MILLIS_OF_REST_PER_RANK;
         } else {
             done.release();
         }

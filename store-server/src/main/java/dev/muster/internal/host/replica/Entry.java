@@ -29,6 +29,8 @@ public record Entry(int rules, long atMillis, long afterIndex, long digest, List
     private static final int PUT = 9;
     private static final int REMEMBER = 10;
     private static final int HEAR_WITH_VERDICT = 11;
+    private static final int JOIN_WITH_PATIENCE = 12;
+    private static final int LIMIT_TO_DISK = 13;
 
     /** An entry that any member may write. It has no time, as only the leader's clock counts, and every release can read it. */
     public static Entry of(List<Step> steps) {
@@ -38,6 +40,11 @@ public record Entry(int rules, long atMillis, long afterIndex, long digest, List
     /** An entry that moves the log to these rules. A member that does not know them stops when it reads it. */
     public static Entry adopting(int rules) {
         return new Entry(rules, 0, -1, 0, List.of());
+    }
+
+    /** Only for a log that has moved to {@link Rules#THIRD}. */
+    public static Entry limitingToDisk(long bytes) {
+        return new Entry(Rules.THIRD, 0, -1, 0, List.of(new Step.LimitToDisk(bytes)));
     }
 
     public byte[] toBytes() {
@@ -79,12 +86,18 @@ public record Entry(int rules, long atMillis, long afterIndex, long digest, List
             lead.settings().writeTo(out.number(LEAD));
             out.text(lead.cluster());
         } else if (step instanceof Step.Join join) {
-            out.number(JOIN)
+            boolean hasPatience = out.rules() >= Rules.THIRD;
+            out.number(hasPatience ? JOIN_WITH_PATIENCE : JOIN)
                     .number(join.link())
                     .text(join.job())
                     .text(join.address())
                     .flag(join.returning());
             out.unicode(join.hello().host()).number(join.hello().stallAfterMillis());
+            if (hasPatience) {
+                out.number(join.hello().giveUpAfterMillis());
+            }
+        } else if (step instanceof Step.LimitToDisk limit) {
+            out.number(LIMIT_TO_DISK).number(limit.bytes());
         } else if (step instanceof Step.Absent absent) {
             out.number(ABSENT).number(absent.link());
         } else if (step instanceof Step.Lose lose) {
@@ -106,6 +119,14 @@ public record Entry(int rules, long atMillis, long afterIndex, long digest, List
             case LEAD -> new Step.Lead(SharedSettings.read(in), in.text());
             case JOIN ->
                 new Step.Join(in.number(), in.text(), in.text(), in.flag(), new Frame.Hello(in.unicode(), in.number()));
+            case JOIN_WITH_PATIENCE ->
+                new Step.Join(
+                        in.number(),
+                        in.text(),
+                        in.text(),
+                        in.flag(),
+                        new Frame.Hello(in.unicode(), in.number(), false, in.number()));
+            case LIMIT_TO_DISK -> new Step.LimitToDisk(in.number());
             case HEAR ->
                 Step.Hear.judged(in.number(), in.number(), FrameCodec.fromBytes(in.bytes()), FirstRules::isFollowOn);
             case HEAR_WITH_VERDICT ->

@@ -6,6 +6,7 @@ import dev.muster.internal.core.limits.Budget;
 import dev.muster.internal.core.limits.Refusal;
 import dev.muster.internal.core.limits.RefusedException;
 import dev.muster.internal.core.runs.Worker;
+import dev.muster.internal.core.state.Rules;
 import dev.muster.internal.core.state.StateReader;
 import dev.muster.internal.core.state.StateWriter;
 import dev.muster.internal.core.store.Command;
@@ -35,6 +36,10 @@ public final class JobState {
         SharedSettings settings();
 
         Request join(List<Blob> pieces);
+
+        int rules();
+
+        long diskBytes();
 
         long nowMillis();
 
@@ -107,9 +112,9 @@ public final class JobState {
         return runner.store().beginViewAt(nowMillis);
     }
 
-    /** Half a request counts twice, as decoding it will take as much again. */
     long usedBytes() {
-        return runner.store().usedBytes() + 2 * pieceBytes + (long) LINK_BYTES * links.size();
+        long arriving = all.rules() < Rules.THIRD ? 2 * pieceBytes : pieceBytes;
+        return runner.store().usedBytes() + arriving + (long) LINK_BYTES * links.size();
     }
 
     int streams() {
@@ -147,6 +152,7 @@ public final class JobState {
                 this,
                 new Agent(++lastAgent, join.address(), join.hello().host()),
                 all.nowMillis());
+        link.setGiveUpAfterMillis(join.hello().giveUpAfterMillis());
         links.put(lastAgent, link);
         return link;
     }
@@ -163,7 +169,7 @@ public final class JobState {
     }
 
     void drop(LinkState link) {
-        presence.drop(link);
+        presence.drop(link.agent().id(), runner.store().runsOf(link.agent().id()));
         setAbsent(link, true);
     }
 
@@ -204,6 +210,7 @@ public final class JobState {
     }
 
     void apply(Command command) {
+        runner.store().limitToDisk(all.diskBytes());
         runner.apply(command);
     }
 
@@ -221,12 +228,7 @@ public final class JobState {
             link.hear(say.statement());
             hasHeardAnAgent = true;
             if (isFollowOn) {
-                presence.dropped()
-                        .forEach(suspect -> apply(new Command.Suspect(
-                                all.nowMillis(),
-                                suspect,
-                                link.agent().id(),
-                                say.statement().declaration())));
+                suspectDropped(link.agent().id(), say.statement().declaration());
             }
             apply(new Command.Hear(all.nowMillis(), link.agent(), say.statement(), isFollowOn, bytesElsewhere()));
         } else if (frame instanceof Frame.Open open) {
@@ -239,6 +241,12 @@ public final class JobState {
             commandFailed(new FailedCommand(name, link.agent().host(), link.openedAtMillis(), all.nowMillis(), how));
         } else {
             end(link, "the agent said goodbye");
+        }
+    }
+
+    private void suspectDropped(int witness, int declaration) {
+        for (int suspect : presence.takeSuspects(runner.store().runOf(witness, declaration))) {
+            apply(new Command.Suspect(all.nowMillis(), suspect, witness, declaration));
         }
     }
 
@@ -275,7 +283,10 @@ public final class JobState {
             if (part.part() == Frame.Part.MORE && part.bytes().length() != Link.MOST_DATA_BYTES) {
                 throw Refusal.BAD_REQUEST.because("its agent cut a request into pieces of the wrong size");
             } else if (part.part() == Frame.Part.MORE) {
-                requireRoom(part.bytes().length(), Budget.Need.BULK);
+                Budget budget = budget();
+                budget.require(part.bytes().length(), Budget.Need.BULK);
+                // Decoding the request will take as much again.
+                budget.requireScratch(all.rules() < Rules.THIRD ? 0 : stream.pieceBytes());
                 return;
             }
             pieceBytes -= stream.pieceBytes();
@@ -331,14 +342,15 @@ public final class JobState {
             throw Refusal.CONNECTIONS.because("it would have been one more connection; the limit is "
                     + all.settings().maxConnections());
         }
-        requireRoom(LINK_BYTES, Budget.Need.ESSENTIAL);
+        budget().require(LINK_BYTES, Budget.Need.ESSENTIAL);
     }
 
-    private void requireRoom(long bytes, Budget.Need need) {
+    private Budget budget() {
         Budget budget =
                 new Budget(all.settings().maxStoreBytes(), all.settings().maxBytes());
+        budget.limitToDisk(all.diskBytes());
         budget.alsoCount(usedBytes(), all.usedBytes());
-        budget.require(bytes, need);
+        return budget;
     }
 
     private long bytesElsewhere() {
@@ -373,7 +385,7 @@ public final class JobState {
                 pieceBytes += stream.pieceBytes();
             }
         }
-        presence.readDropped(in, links.values());
+        presence.readDropped(in, links.values(), runner.store()::runsOf);
     }
 
     /** Turns the store's effects into what agents are owed. */

@@ -4,6 +4,7 @@ import dev.muster.internal.net.link.Borrowers;
 import dev.muster.internal.net.link.Frame;
 import dev.muster.internal.net.link.Link;
 import dev.muster.internal.net.link.ReplyParts;
+import dev.muster.internal.net.link.Survival;
 import dev.muster.protocol.Reply;
 import java.util.ArrayDeque;
 import java.util.LinkedHashSet;
@@ -48,7 +49,8 @@ public final class LinkSession implements Borrowers.Borrower {
     private final long link;
     private final String job;
     private final boolean keepsCopies;
-    private final boolean isResumable;
+    private final Survival survival;
+    private final long giveUpAfterMillis;
     private final Wire wire;
     private final ArrayDeque<Unsent> unsent = new ArrayDeque<>();
 
@@ -67,8 +69,9 @@ public final class LinkSession implements Borrowers.Borrower {
     private boolean joined;
     private boolean closed;
 
-    LinkSession(String job, Frame.Resume resume, boolean isResumable, Wire wire) {
-        this.isResumable = isResumable;
+    LinkSession(String job, Frame.Resume resume, Survival survival, Wire wire) {
+        this.survival = survival;
+        this.giveUpAfterMillis = resume.hello().giveUpAfterMillis();
         this.job = job;
         this.link = resume.link();
         this.delivered = resume.received();
@@ -92,9 +95,17 @@ public final class LinkSession implements Borrowers.Borrower {
         return wire;
     }
 
-    /** If not, the link ends with this connection. */
-    boolean isResumable() {
-        return isResumable;
+    Survival survival() {
+        return survival;
+    }
+
+    /** Negative if its agent has not said. */
+    long giveUpAfterMillis() {
+        return giveUpAfterMillis;
+    }
+
+    boolean hasHeartbeat() {
+        return survival == Survival.OUTAGES;
     }
 
     boolean isJoined() {
@@ -176,7 +187,7 @@ public final class LinkSession implements Borrowers.Borrower {
     void flush(long nowMillis) {
         awaitsFlush = false;
         long settled = pending.isEmpty() ? lastNumber : pending.iterator().next() - 1;
-        boolean isSilent = isResumable && unsent.isEmpty() && nowMillis - wroteAtMillis >= Link.HEARTBEAT_MILLIS;
+        boolean isSilent = hasHeartbeat() && unsent.isEmpty() && nowMillis - wroteAtMillis >= Link.HEARTBEAT_MILLIS;
         if (joined && (settled > acknowledged || isSilent)) {
             acknowledged = settled;
             send(new Frame.Ack(settled));

@@ -3,6 +3,7 @@ package dev.muster.internal.host.replica;
 import dev.muster.internal.core.declared.Agent;
 import dev.muster.internal.core.declared.Statement;
 import dev.muster.internal.core.runs.Worker;
+import dev.muster.internal.core.state.Rules;
 import dev.muster.internal.core.state.StateReader;
 import dev.muster.internal.core.state.StateWriter;
 import dev.muster.internal.net.link.Frame;
@@ -66,6 +67,7 @@ final class LinkState {
     private final Map<Integer, OpenStream> streams = new LinkedHashMap<>();
     private final ArrayDeque<Output> owed = new ArrayDeque<>();
     private final LinkNumbering numbering = new LinkNumbering();
+    private long giveUpAfterMillis = -1;
     private long lastApplied;
     private long lastOutput;
     private boolean absent;
@@ -91,6 +93,15 @@ final class LinkState {
 
     long openedAtMillis() {
         return openedAtMillis;
+    }
+
+    /** Negative if its agent has not said. */
+    long giveUpAfterMillis() {
+        return giveUpAfterMillis;
+    }
+
+    void setGiveUpAfterMillis(long millis) {
+        giveUpAfterMillis = millis;
     }
 
     Worker worker() {
@@ -180,6 +191,9 @@ final class LinkState {
                         .each(stream.pieces, piece -> out.bytes(piece.toByteArray()))
                         .number(stream.lastNumber));
         out.each(owed, output -> output.writeTo(out));
+        if (out.rules() >= Rules.THIRD) {
+            out.number(giveUpAfterMillis);
+        }
     }
 
     static LinkState read(StateReader in, JobState job) {
@@ -201,5 +215,6 @@ final class LinkState {
             stream.lastNumber = in.number();
         });
         in.each(() -> owed.add(Output.read(in)));
+        giveUpAfterMillis = in.rules() >= Rules.THIRD ? in.number() : -1;
     }
 }

@@ -49,6 +49,7 @@ public final class Replica {
     private @Nullable RequestJoiner joiner;
     private volatile String cluster = "";
     private volatile int rules = Rules.FIRST;
+    private volatile long diskBytes = Long.MAX_VALUE;
     private long nowMillis;
     private long lastIndex = -1;
     private long digest;
@@ -102,6 +103,11 @@ public final class Replica {
         return rules;
     }
 
+    /** What the leader's disk has room for, if that is a limit. Any thread may ask. */
+    public long diskBytes() {
+        return diskBytes;
+    }
+
     /** The time of the last entry that had one. */
     public long nowMillis() {
         return nowMillis;
@@ -130,7 +136,10 @@ public final class Replica {
         nowMillis = Math.max(nowMillis, entry.atMillis());
         lastIndex = index;
         if (entry.rules() > rules) {
+            // What a job counts for depends on the rules.
+            jobs.values().forEach(job -> count(job, -1));
             rules = entry.rules();
+            jobs.values().forEach(job -> count(job, 1));
         }
         for (Step step : entry.steps()) {
             apply(step, servedUntilMillis);
@@ -184,6 +193,8 @@ public final class Replica {
             change(jobs.get(tick.job()), job -> job.apply(new Command.Tick(nowMillis)));
         } else if (step instanceof Step.Reset reset) {
             change(jobs.get(reset.job()), job -> job.apply(new Command.Reset(nowMillis)));
+        } else if (step instanceof Step.LimitToDisk limit) {
+            diskBytes = limit.bytes();
         } else if (step instanceof Step.Put put) {
             tables.apply(put);
         } else if (step instanceof Step.Remember remember) {
@@ -309,13 +320,16 @@ public final class Replica {
         out.optional(settings, shared -> shared.writeTo(out)).each(jobs.values(), job -> job.writeTo(out));
         tables.writeTo(out);
         archive().writeTo(out);
+        if (rules >= Rules.THIRD) {
+            out.number(diskBytes);
+        }
     }
 
     /** Replaces the whole state. */
     public void readFrom(StateReader in) {
+        List.copyOf(jobs.values()).forEach(this::drop);
         rules = Entry.requireKnownRules(in.number());
         in.under(rules);
-        List.copyOf(jobs.values()).forEach(this::drop);
         links.clear();
         cluster = in.text();
         nowMillis = in.number();
@@ -325,6 +339,7 @@ public final class Replica {
         in.each(() -> keep(new JobState(in, context)).links().forEach(link -> links.put(link.id(), link)));
         tables.readFrom(in);
         archive().readFrom(in);
+        diskBytes = rules >= Rules.THIRD ? in.number() : Long.MAX_VALUE;
     }
 
     private final class Context implements JobState.Context {
@@ -336,6 +351,16 @@ public final class Replica {
         @Override
         public Request join(List<Blob> pieces) {
             return Replica.this.join(pieces);
+        }
+
+        @Override
+        public int rules() {
+            return rules;
+        }
+
+        @Override
+        public long diskBytes() {
+            return diskBytes;
         }
 
         @Override

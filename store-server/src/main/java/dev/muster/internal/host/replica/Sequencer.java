@@ -6,6 +6,7 @@ import dev.muster.internal.core.time.Timers;
 import dev.muster.internal.net.link.Borrowers;
 import dev.muster.internal.net.link.Frame;
 import dev.muster.internal.net.link.Link;
+import dev.muster.internal.net.link.Survival;
 import dev.muster.protocol.Reply;
 import dev.muster.protocol.Request;
 import java.util.ArrayDeque;
@@ -37,8 +38,8 @@ public final class Sequencer {
     private static final int TEXT_BYTES = 4096;
     private static final int MOST_BYTES_PER_CHAR = 3;
 
-    /** A live agent dials again at once when its connection breaks. One that stays away for this long is taken for dead. */
-    private static final long RETURN_MILLIS = 10_000;
+    /** The longest that an agent may ask to be waited for. */
+    private static final long MOST_PATIENCE_MILLIS = 14 * 24 * 3_600_000L;
 
     private static final long DELIVERIES_WAIT_MILLIS = 1000;
 
@@ -51,7 +52,7 @@ public final class Sequencer {
     /**
      * What this leader brings.
      *
-     * @param deadAfterMillis how long an agent may take to find it
+     * @param deadAfterMillis how long it waits for an agent that has not said how long it waits itself
      * @param isFollowOn its opinion of an error: whether that comes from the loss of a peer. Only the verdict is logged.
      */
     public record Terms(Step.Lead lead, long stallAfterMillis, long deadAfterMillis, Predicate<String> isFollowOn) {}
@@ -73,7 +74,7 @@ public final class Sequencer {
     private final ArrayDeque<LinkSession> toFlush = new ArrayDeque<>();
     private final Set<LinkSession> withDeliveries = new LinkedHashSet<>();
     private final Set<LinkSession> unread = new LinkedHashSet<>();
-    private final Map<Long, Long> loseAtMillis = new LinkedHashMap<>();
+    private final AwaitedLinks awaited = new AwaitedLinks();
     private final Map<String, Borrowers> borrowers = new HashMap<>();
     private final Set<String> ticking = new HashSet<>();
     private long waitingBytes;
@@ -92,15 +93,15 @@ public final class Sequencer {
         add(terms.lead);
     }
 
-    /** Takes a new connection of a link. A link that is not resumable ends with it. */
+    /** Takes a new connection of a link. */
     public LinkSession attach(
-            String job, String address, Frame.Resume resume, boolean isResumable, LinkSession.Wire wire) {
-        LinkSession session = new LinkSession(job, resume, isResumable, wire);
+            String job, String address, Frame.Resume resume, Survival survival, LinkSession.Wire wire) {
+        LinkSession session = new LinkSession(job, resume, survival, wire);
         LinkSession old = sessions.put(resume.link(), session);
         if (old != null) {
             old.close();
         }
-        loseAtMillis.remove(resume.link());
+        awaited.forget(resume.link());
         withDeliveries.add(session);
         add(new Step.Join(resume.link(), job, address, resume.returning(), resume.hello()));
         return session;
@@ -144,7 +145,8 @@ public final class Sequencer {
         schedule();
     }
 
-    public void detach(LinkSession session) {
+    /** Its connection has ended. It was broken if that came by a reset or a timeout. */
+    public void detach(LinkSession session, boolean wasBroken) {
         session.close();
         borrowers.computeIfPresent(session.job(), (job, its) -> {
             its.forget(session);
@@ -152,11 +154,23 @@ public final class Sequencer {
         });
         if (!sessions.remove(session.link(), session)) {
             return;
-        } else if (session.isResumable()) {
-            loseAtMillis.put(session.link(), log.nowMillis() + RETURN_MILLIS);
+        } else if (session.survival() == Survival.OUTAGES || (session.survival() == Survival.RESETS && wasBroken)) {
+            await(session.link(), session.giveUpAfterMillis());
             add(new Step.Absent(session.link()));
         } else {
             add(new Step.Lose(session.link()));
+        }
+    }
+
+    public void lifelineOpened(long link) {
+        awaited.lifelineOpened(link);
+    }
+
+    /** The process has ended if the lifeline closed as nothing else would have closed it. */
+    public void lifelineClosed(long link, boolean hasProcessEnded) {
+        awaited.lifelineClosed(link);
+        if (hasProcessEnded && replica.link(link) != null) {
+            awaited.processEnded(link, log.nowMillis());
         }
     }
 
@@ -170,10 +184,10 @@ public final class Sequencer {
 
     /** Whether {@link #tick} has anything to wait for. Only an entry can make this true. */
     public boolean needsTicks() {
-        return !loseAtMillis.isEmpty()
+        return !awaited.isEmpty()
                 || !withDeliveries.isEmpty()
                 || replica.jobs().stream().anyMatch(job -> job.nextDeadlineMillis() != Timers.NEVER)
-                || sessions.values().stream().anyMatch(LinkSession::isResumable);
+                || sessions.values().stream().anyMatch(LinkSession::hasHeartbeat);
     }
 
     public void tick() {
@@ -186,13 +200,13 @@ public final class Sequencer {
                 add(new Step.Tick(job.name()));
             }
         }
-        loseAtMillis.entrySet().removeIf(absent -> absent.getValue() <= now && add(new Step.Lose(absent.getKey())));
+        awaited.takeOverdue(now).forEach(link -> add(new Step.Lose(link)));
         if (!isInRound && now - deliveriesAtMillis >= DELIVERIES_WAIT_MILLIS) {
             takeDeliveries(this::add);
         }
         if (now - heartbeatsAtMillis >= Link.HEARTBEAT_MILLIS / 4) {
             heartbeatsAtMillis = now;
-            sessions.values().stream().filter(LinkSession::isResumable).forEach(this::flush);
+            sessions.values().stream().filter(LinkSession::hasHeartbeat).forEach(this::flush);
         }
     }
 
@@ -213,6 +227,12 @@ public final class Sequencer {
     public void dismissAll(String reason) {
         List.copyOf(sessions.values()).forEach(session -> session.dismiss(reason, log.nowMillis()));
         stop();
+    }
+
+    /** A link to a log in memory has no lifeline, so a long wait there would hide a killed node. */
+    private void await(long link, long giveUpAfterMillis) {
+        long asked = giveUpAfterMillis < 0 ? terms.deadAfterMillis : Math.min(giveUpAfterMillis, MOST_PATIENCE_MILLIS);
+        awaited.await(link, replica.isDurable() ? asked : 0, log.nowMillis());
     }
 
     private boolean mayBeLogged(Frame frame) {
@@ -243,10 +263,9 @@ public final class Sequencer {
         return STEP_BYTES + (frame instanceof Frame.Reject || frame instanceof Frame.CommandFailed ? TEXT_BYTES : 0);
     }
 
-    private boolean add(Step step) {
+    private void add(Step step) {
         add(new Input(
                 null, 0, step, null, STEP_BYTES + (step instanceof Step.Join ? TEXT_BYTES : Link.MOST_NAME_CHARS)));
-        return true;
     }
 
     private void add(Input input) {
@@ -354,7 +373,7 @@ public final class Sequencer {
         replica.jobs().stream()
                 .flatMap(job -> job.links().stream())
                 .filter(link -> !sessions.containsKey(link.id()))
-                .forEach(link -> loseAtMillis.put(link.id(), log.nowMillis() + terms.deadAfterMillis));
+                .forEach(link -> await(link.id(), link.giveUpAfterMillis()));
     }
 
     /** Returns false if the frame must go through the log after all. */
@@ -407,7 +426,7 @@ public final class Sequencer {
             LinkSession session = sessions.get(link.id());
             if (session != null && session.isJoined()) {
                 session.owe(output);
-                if (!session.isResumable()) {
+                if (session.survival() == Survival.NOTHING) {
                     // Nobody will ask for it again, so the agent need not acknowledge it.
                     session.noteDelivered(output.number());
                     withDeliveries.add(session);
@@ -427,7 +446,7 @@ public final class Sequencer {
 
         @Override
         public void dismissed(long link, String reason) {
-            loseAtMillis.remove(link);
+            awaited.forget(link);
             LinkSession session = sessions.remove(link);
             if (session != null) {
                 session.dismiss(reason, log.nowMillis());

@@ -41,6 +41,9 @@ public sealed interface Step {
     /** The agent has stayed away for too long. */
     record Lose(long link) implements Step {}
 
+    /** The leader's disk has room for this much of all jobs' data. Not before {@link Rules#THIRD}. */
+    record LimitToDisk(long bytes) implements Step {}
+
     record Tick(String job) implements Step {}
 
     record Reset(String job) implements Step {}

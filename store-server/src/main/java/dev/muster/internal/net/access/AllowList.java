@@ -15,9 +15,15 @@ import java.util.Collections;
 import java.util.List;
 import java.util.stream.Stream;
 
-/** The addresses that may connect. It never looks a name up. */
+/**
+ * The addresses that may connect, and those of them that the operator has named. The default list names nobody, as it
+ * takes in every neighbour. It never looks a name up.
+ */
 public final class AllowList {
+    private static final String PRIVATE = "private";
+
     private final List<Range> ranges;
+    private final List<Range> named;
 
     /** An address range in CIDR form. */
     public record Range(IpSubnetFilterRule rule) {
@@ -44,8 +50,28 @@ public final class AllowList {
         }
     }
 
+    /** A list that the operator has given. */
     public AllowList(List<Range> ranges) {
+        this(ranges, ranges);
+    }
+
+    private AllowList(List<Range> ranges, List<Range> named) {
         this.ranges = List.copyOf(ranges);
+        this.named = List.copyOf(named);
+    }
+
+    /** The ranges of one item of {@code --allow}: a range, or the word for the default's. */
+    public static AllowList parse(String text) throws SocketException {
+        return new AllowList(
+                text.strip().equalsIgnoreCase(PRIVATE) ? ofLocalNetworks().ranges : List.of(Range.parse(text)));
+    }
+
+    /** With no item, the default. */
+    public static AllowList of(List<AllowList> items) throws SocketException {
+        return items.isEmpty()
+                ? ofLocalNetworks()
+                : new AllowList(
+                        items.stream().flatMap(item -> item.ranges.stream()).toList());
     }
 
     /** Loopback, the private, link-local and carrier ranges, and this host's own subnets. */
@@ -70,15 +96,32 @@ public final class AllowList {
                 }
             }
         }
-        return new AllowList(ranges);
+        return new AllowList(ranges, List.of());
     }
 
     public AllowList withLoopback() {
-        return new AllowList(Stream.concat(ranges.stream(), Stream.of(Range.parse("127.0.0.0/8"), Range.parse("::1")))
-                .toList());
+        return new AllowList(
+                Stream.concat(ranges.stream(), Stream.of(Range.parse("127.0.0.0/8"), Range.parse("::1")))
+                        .toList(),
+                named);
+    }
+
+    /** The same list, as if the operator had named this address too. It must still be one that may connect. */
+    public AllowList naming(InetAddress address) {
+        Range one = Range.of(address.getAddress(), address.getAddress().length * Byte.SIZE);
+        return new AllowList(
+                ranges, Stream.concat(named.stream(), Stream.of(one)).toList());
     }
 
     public boolean allows(InetAddress address) {
+        return isIn(ranges, address);
+    }
+
+    public boolean names(InetAddress address) {
+        return isIn(named, address);
+    }
+
+    private static boolean isIn(List<Range> ranges, InetAddress address) {
         InetSocketAddress peer = new InetSocketAddress(address, 0);
         return ranges.stream().anyMatch(range -> range.rule.matches(peer));
     }

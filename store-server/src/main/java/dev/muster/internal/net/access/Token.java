@@ -4,13 +4,15 @@ import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.security.MessageDigest;
+import java.util.Base64;
 
-/** The secret that lets another host change things, or open a link. No message of this class quotes it. */
+/** The secret that lets another host in. No message of this class quotes it. */
 public final class Token {
     static final int LEAST_CHARS = 8;
     public static final int MOST_FILE_BYTES = 4096;
 
     private static final String SCHEME = "Bearer ";
+    private static final String BROWSERS_SCHEME = "Basic ";
 
     private final String secret;
 
@@ -48,7 +50,26 @@ public final class Token {
         if (!authorization.regionMatches(true, 0, SCHEME, 0, SCHEME.length())) {
             return false;
         }
-        byte[] offered = authorization.substring(SCHEME.length()).strip().getBytes(StandardCharsets.UTF_8);
+        return isEqualTo(authorization.substring(SCHEME.length()).strip());
+    }
+
+    /** A browser can send a token only as the password of its own sign-in dialog. The user's name does not matter. */
+    public boolean isPasswordIn(String authorization) {
+        if (!authorization.regionMatches(true, 0, BROWSERS_SCHEME, 0, BROWSERS_SCHEME.length())) {
+            return false;
+        }
+        try {
+            byte[] pair = Base64.getDecoder()
+                    .decode(authorization.substring(BROWSERS_SCHEME.length()).strip());
+            String text = new String(pair, StandardCharsets.UTF_8);
+            return isEqualTo(text.substring(text.indexOf(':') + 1).strip());
+        } catch (IllegalArgumentException notBase64) {
+            return false;
+        }
+    }
+
+    private boolean isEqualTo(String text) {
+        byte[] offered = text.getBytes(StandardCharsets.UTF_8);
         // The time depends only on the length of the first argument, which the caller knows already.
         return MessageDigest.isEqual(offered, secret.getBytes(StandardCharsets.UTF_8));
     }

@@ -15,6 +15,7 @@ final class EnvelopeFormat {
     private static final int REPLY_PART = 55;
     private static final int REJECT = 56;
     private static final int GOODBYE = 57;
+    private static final int LIFELINE = 58;
     private static final int MOST_MEMBERS = 16;
 
     private EnvelopeFormat() {}
@@ -45,6 +46,8 @@ final class EnvelopeFormat {
             FieldFormat.texts(out, reject.reason().name(), FieldFormat.cutError(reject.detail()));
         } else if (frame instanceof Frame.Goodbye) {
             out.writeByte(GOODBYE);
+        } else if (frame instanceof Frame.Lifeline lifeline) {
+            out.writeByte(LIFELINE).writeLong(lifeline.link()).writeInt(lifeline.port());
         } else {
             return false;
         }
@@ -67,6 +70,7 @@ final class EnvelopeFormat {
                 new Frame.ReplyPart(in.readInt(), in.readLong(), in.readBoolean(), in.readBoolean(), rest(in));
             case REJECT -> new Frame.Reject(in.readInt(), FieldFormat.word(in, Refusal.class), FieldFormat.error(in));
             case GOODBYE -> new Frame.Goodbye();
+            case LIFELINE -> new Frame.Lifeline(in.readLong(), in.readInt());
             default -> throw new IllegalArgumentException("a frame had the unknown type " + type);
         };
     }

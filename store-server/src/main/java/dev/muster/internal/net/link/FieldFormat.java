@@ -1,5 +1,6 @@
 package dev.muster.internal.net.link;
 
+import dev.muster.internal.core.text.Text;
 import io.netty.buffer.ByteBuf;
 import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
@@ -24,11 +25,11 @@ final class FieldFormat {
     }
 
     static String cutName(String name) {
-        return Link.cut(name, Link.MOST_NAME_CHARS);
+        return Text.cut(name, Link.MOST_NAME_CHARS);
     }
 
     static String cutError(String error) {
-        return Link.cut(error, Link.MOST_ERROR_CHARS);
+        return Text.cut(error, Link.MOST_ERROR_CHARS);
     }
 
     static String name(ByteBuf in) {

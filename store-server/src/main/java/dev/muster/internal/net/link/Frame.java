@@ -18,10 +18,11 @@ public sealed interface Frame {
      *
      * @param stallAfterMillis negative to leave it to the server
      * @param keepsCopies whether it may be sent {@link Copy}, {@link Permit} and {@link Recall}
+     * @param giveUpAfterMillis how long it looks for a server that it has lost; negative if it does not say
      */
-    record Hello(String host, long stallAfterMillis, boolean keepsCopies) {
+    record Hello(String host, long stallAfterMillis, boolean keepsCopies, long giveUpAfterMillis) {
         public Hello(String host, long stallAfterMillis) {
-            this(host, stallAfterMillis, false);
+            this(host, stallAfterMillis, false, -1);
         }
     }
 
@@ -85,6 +86,15 @@ public sealed interface Frame {
      * @param members the admin ports of a cluster, as HOST:PORT
      */
     record Resumed(long stallAfterMillis, RequestDecoder.Limits limits, List<String> members) implements Frame {}
+
+    /**
+     * Begins a link's second connection, on which nothing more is sent. With no unread bytes there, the end of the agent's
+     * process always closes it in good order, which no fault of the network does. A {@link Goodbye} on it says that its
+     * close means nothing.
+     *
+     * @param port the agent's own end of it. If the server sees another, a proxy may be what closes it.
+     */
+    record Lifeline(long link, int port) implements Frame {}
 
     /** A frame that its sender keeps until it is acknowledged, and sends again on a new connection. */
     record Numbered(long number, Frame frame) implements Frame {}

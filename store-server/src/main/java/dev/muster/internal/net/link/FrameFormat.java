@@ -122,12 +122,18 @@ final class FrameFormat {
     }
 
     static Frame.Hello hello(ByteBuf in) {
-        return new Frame.Hello(cutName(Text.printable(name(in))), in.readLong(), in.isReadable() && in.readBoolean());
+        return new Frame.Hello(
+                cutName(Text.printable(name(in))),
+                in.readLong(),
+                in.isReadable() && in.readBoolean(),
+                in.isReadable(Long.BYTES) ? in.readLong() : -1);
     }
 
     static void write(Frame.Hello hello, ByteBuf out) {
         texts(out, cutName(hello.host())).writeLong(hello.stallAfterMillis());
-        if (hello.keepsCopies()) {
+        if (hello.giveUpAfterMillis() >= 0) {
+            out.writeBoolean(hello.keepsCopies()).writeLong(hello.giveUpAfterMillis());
+        } else if (hello.keepsCopies()) {
             out.writeBoolean(true);
         }
     }

@@ -1,5 +1,7 @@
 package dev.muster.internal.net.link;
 
+import java.time.Duration;
+
 /** One end of a connection that carries a link's frames: a socket, or memory inside an agent. One loop owns it. */
 public interface FramePipe {
     interface Receiver {
@@ -10,7 +12,8 @@ public interface FramePipe {
 
         default void hasRoomAgain() {}
 
-        void closed();
+        /** It was broken if it ended by a reset or a timeout, and not because either side closed it. */
+        void closed(boolean wasBroken);
 
         /** The other end sent something that is no frame, or {@link #received} threw. The pipe is still open. */
         void failed(Throwable cause);
@@ -25,6 +28,9 @@ public interface FramePipe {
     void write(Frame frame);
 
     void setReading(boolean reading);
+
+    /** Has the connection break once the other end's host has been unreachable for this long. */
+    default void breakAfter(Duration unreachable) {}
 
     /** Closes it after what has been written. */
     void finish();

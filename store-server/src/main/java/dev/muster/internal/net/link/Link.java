@@ -12,16 +12,16 @@ public final class Link {
     /** Each side names its revision of the protocol in this header. Without it, that is the first. */
     public static final String REVISION_HEADER = "muster-revision";
 
-    /** The second has the declarations of agents that hold ports, and links that end with their connection. */
+    /** The second has the declarations of agents that hold ports, lifelines, and each kind of {@link Survival}. */
     public static final int REVISION = 2;
 
-    /** From the server: {@code false} if the link ends with this connection. */
-    public static final String RESUMABLE_HEADER = "muster-resumable";
+    /** How long a server waits for an agent that has probably ended. One that is alive dials again at once. */
+    public static final long RETURN_MILLIS = 10_000;
 
     /** The error of a member that cannot take a link now. Another member may, or this one soon. */
     public static final String NOT_LEADER = "not-leader";
 
-    /** A server speaks on a resumable link about this often, if only to show that it is there. */
+    /** A server speaks on a link that survives outages about this often, if only to show that it is there. */
     public static final long HEARTBEAT_MILLIS = 1000;
 
     public static final int MOST_DATA_BYTES = 64 * 1024;
@@ -37,10 +37,5 @@ public final class Link {
     /** Whether the other side knows all that this one may say. */
     public static boolean isCurrent(HttpHeaders headers) {
         return headers.getInt(REVISION_HEADER, 1) >= REVISION;
-    }
-
-    /** Cuts text to a limit of the protocol's. */
-    public static String cut(String text, int mostChars) {
-        return text.length() <= mostChars ? text : text.substring(0, mostChars - 3) + "...";
     }
 }

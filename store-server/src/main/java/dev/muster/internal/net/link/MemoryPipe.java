@@ -60,8 +60,8 @@ public final class MemoryPipe {
             if (!isClosed) {
                 isClosed = true;
                 loop.execute(() -> {
-                    host.receiver().closed();
-                    agent.receiver().closed();
+                    host.receiver().closed(false);
+                    agent.receiver().closed(false);
                 });
             }
         }

@@ -104,7 +104,12 @@ public final class Resumption {
         transmit();
     }
 
-    /** Lets the server forget what has arrived. Call it after each batch of frames. */
+    /** How many of the server's numbered frames it keeps only for lack of an acknowledgement. */
+    public long unacknowledged() {
+        return received - acknowledged;
+    }
+
+    /** Lets the server forget what has arrived. */
     public void acknowledge() {
         if (received > acknowledged) {
             acknowledged = received;

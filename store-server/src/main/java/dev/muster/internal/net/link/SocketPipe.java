@@ -1,11 +1,14 @@
 package dev.muster.internal.net.link;
 
+import dev.muster.internal.net.transport.Transport;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.SimpleChannelInboundHandler;
 import io.netty.handler.codec.CorruptedFrameException;
 import io.netty.handler.codec.DecoderException;
 import java.io.IOException;
+import java.net.InetSocketAddress;
+import java.time.Duration;
 import java.util.Objects;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
@@ -18,10 +21,15 @@ public final class SocketPipe extends SimpleChannelInboundHandler<Frame> impleme
     private final Channel channel;
     private final FrameWriter writer;
     private @Nullable Receiver receiver;
+    private boolean isBroken;
 
     public SocketPipe(Channel channel) {
         this.channel = channel;
         this.writer = new FrameWriter(channel);
+    }
+
+    public int localPort() {
+        return ((InetSocketAddress) channel.localAddress()).getPort();
     }
 
     @Override
@@ -44,6 +52,13 @@ public final class SocketPipe extends SimpleChannelInboundHandler<Frame> impleme
     @Override
     public void setReading(boolean reading) {
         channel.config().setAutoRead(reading);
+    }
+
+    @Override
+    public void breakAfter(Duration unreachable) {
+        if (channel.isActive()) {
+            Transport.keepAlive(channel, unreachable);
+        }
     }
 
     @Override
@@ -76,7 +91,7 @@ public final class SocketPipe extends SimpleChannelInboundHandler<Frame> impleme
 
     @Override
     public void channelInactive(ChannelHandlerContext context) {
-        receiver().closed();
+        receiver().closed(isBroken);
     }
 
     @Override
@@ -84,6 +99,7 @@ public final class SocketPipe extends SimpleChannelInboundHandler<Frame> impleme
         // TLS reports a broken connection as a failure to decode.
         if (cause instanceof IOException
                 || (cause instanceof DecoderException && !(cause instanceof CorruptedFrameException))) {
+            isBroken = true;
             close();
         } else {
             receiver().failed(cause);

@@ -21,6 +21,8 @@ import org.jspecify.annotations.Nullable;
  * can stand in.
  */
 public final class ServerTls {
+    public static final String NO_CERTIFICATE = "no client certificate was sent";
+
     private final SSLContext context;
     private final @Nullable X509TrustManager clients;
 
@@ -45,9 +47,8 @@ public final class ServerTls {
     /** What is wrong with the certificate of this channel's client, or null if a client CA vouches for it. */
     public @Nullable String faultOfClient(Channel channel) {
         SslHandler tls = channel.pipeline().get(SslHandler.class);
-        String none = "no client certificate was sent";
         if (clients == null || tls == null) {
-            return none;
+            return NO_CERTIFICATE;
         }
         try {
             X509Certificate[] chain = Arrays.stream(tls.engine().getSession().getPeerCertificates())
@@ -58,7 +59,7 @@ public final class ServerTls {
             chain[0].checkValidity();
             return null;
         } catch (SSLPeerUnverifiedException e) {
-            return none;
+            return NO_CERTIFICATE;
         } catch (CertificateException e) {
             return "the client certificate " + CertificateFault.of(e, "the CA in the server's --tls-client-ca");
         }

@@ -37,7 +37,19 @@ public record AgentSettings(
             @Nullable Path authority,
             @Nullable Path certificate,
             @Nullable Path key,
-            @Nullable Path tokenFile) {}
+            @Nullable Path tokenFile) {
+        /** As they are typed, each after a space. */
+        public String asFlags() {
+            return flag("--tls-ca", authority)
+                    + flag("--tls-cert", certificate)
+                    + flag("--tls-key", key)
+                    + flag("--link-token-file", tokenFile);
+        }
+
+        private static String flag(String name, @Nullable Path file) {
+            return file == null ? "" : " " + name + " " + file;
+        }
+    }
 
     public enum OnFailure {
         WAIT,

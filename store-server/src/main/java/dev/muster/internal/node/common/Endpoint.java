@@ -1,6 +1,6 @@
 package dev.muster.internal.node.common;
 
-import dev.muster.internal.net.link.Link;
+import dev.muster.internal.core.text.Text;
 import java.util.Locale;
 import java.util.regex.Pattern;
 
@@ -12,7 +12,7 @@ public record Endpoint(String host, int port) {
             Pattern.compile("localhost(\\.localdomain)?|ip6-localhost|(::ffff:)?127(\\.\\d+){1,3}|::1?|0\\.0\\.0\\.0|");
 
     public Endpoint {
-        host = Link.cut(host.strip().toLowerCase(Locale.ROOT).replaceAll("^\\[|[].]$", ""), MOST_HOST_CHARS);
+        host = Text.cut(host.strip().toLowerCase(Locale.ROOT).replaceAll("^\\[|[].]$", ""), MOST_HOST_CHARS);
         host = LOOPBACK_NAMES.matcher(host).matches() ? LOOPBACK : host;
     }
 

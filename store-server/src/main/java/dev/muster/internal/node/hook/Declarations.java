@@ -2,6 +2,7 @@ package dev.muster.internal.node.hook;
 
 import dev.muster.internal.core.declared.Declaration.Hosting;
 import dev.muster.internal.core.declared.Declaration.Role;
+import dev.muster.internal.core.text.Text;
 import dev.muster.internal.net.link.Link;
 import dev.muster.internal.node.common.Loops;
 import dev.muster.internal.node.hook.HookSocket.Call;
@@ -21,6 +22,7 @@ import dev.muster.internal.node.watch.StallDetector;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
 
 /** Handles a process's request for a store, by starting a {@link HostBinding} or a {@link HostSearch} for it. */
 public final class Declarations {
@@ -44,7 +46,7 @@ public final class Declarations {
     void declare(HookedProcess process, StoreRequest request, Call call) {
         if (request.role() == Role.RANK && !request.hasValidRank()) {
             call.reply(new StoreAnswer.Refused("this process initialised as rank "
-                            + Link.cut(request.fields().text("rank"), Link.MOST_NAME_CHARS) + " of " + request.size()
+                            + Text.cut(request.fields().text("rank"), Link.MOST_NAME_CHARS) + " of " + request.size()
                             + ", and a world of that size has no such rank.")
                     .toReply());
             return;
@@ -52,7 +54,7 @@ public final class Declarations {
             context.supervisor().watch(process.pid());
         }
         if (request.hosting() == Hosting.OWN_STORE) {
-            watch(process, request, call);
+            prepare(request).thenRun(() -> watch(process, request, call));
             return;
         } else if (request.role() != Role.PLAIN) {
             process.watchIn(null);
@@ -70,11 +72,15 @@ public final class Declarations {
         process.add(id, attempt);
         call.reply(seat(id, request));
         // Read pending input first, so that stores which the process has just closed have freed their ports.
-        Loops.afterPendingInput(context.loop(), () -> start(attempt));
+        Loops.afterPendingInput(context.loop(), () -> prepare(request).thenRun(() -> start(attempt)));
     }
 
     void callEnded(HookMessage.CallEnded ended) {
         context.calls().ended(ended.call(), ended.index());
+    }
+
+    private CompletableFuture<Void> prepare(StoreRequest request) {
+        return context.places().prepare(request.endpoint(), context.loop());
     }
 
     private void start(StoreAttempt attempt) {

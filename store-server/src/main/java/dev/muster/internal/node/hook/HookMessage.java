@@ -1,5 +1,6 @@
 package dev.muster.internal.node.hook;
 
+import dev.muster.internal.core.text.Text;
 import dev.muster.internal.explain.positions.Contexts;
 import dev.muster.internal.explain.positions.Position;
 import dev.muster.internal.net.link.Link;
@@ -83,7 +84,7 @@ sealed interface HookMessage {
             case "stopping" -> new Stopping(pidsIn(fields));
             case "dismissing" -> new Dismissing(pidsIn(fields));
             case "call_ended" -> new CallEnded(StoreRequest.callIn(fields), fields.number("call_index"));
-            case "say" -> new Say(Link.cut(fields.text("line"), Link.MOST_ERROR_CHARS));
+            case "say" -> new Say(Text.cut(fields.text("line"), Link.MOST_ERROR_CHARS));
             default -> throw new IllegalArgumentException("the hook has no such message");
         };
     }

@@ -157,8 +157,8 @@ public final class AgentLink implements LinkTransport.Listener {
         return transport.server();
     }
 
-    boolean isResumable() {
-        return transport.isResumable();
+    boolean survivesOutages() {
+        return transport.survivesOutages();
     }
 
     boolean isOutOfTouch() {

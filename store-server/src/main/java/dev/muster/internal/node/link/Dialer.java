@@ -1,11 +1,16 @@
 package dev.muster.internal.node.link;
 
+import dev.muster.internal.core.limits.Recent;
+import dev.muster.internal.core.text.Text;
 import dev.muster.internal.net.link.FramePipe;
 import dev.muster.internal.net.link.Link;
 import dev.muster.internal.net.link.SocketPipe;
+import dev.muster.internal.net.link.Survival;
+import dev.muster.internal.net.transport.HostNames;
 import dev.muster.internal.net.transport.Transport;
 import dev.muster.internal.node.common.AgentException;
 import dev.muster.internal.node.common.JsonFields;
+import dev.muster.internal.node.common.Lookups;
 import io.netty.bootstrap.Bootstrap;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelFuture;
@@ -13,6 +18,7 @@ import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelOption;
 import io.netty.channel.EventLoop;
 import io.netty.channel.SimpleChannelInboundHandler;
+import io.netty.channel.epoll.EpollChannelOption;
 import io.netty.channel.epoll.EpollSocketChannel;
 import io.netty.handler.codec.http.DefaultFullHttpRequest;
 import io.netty.handler.codec.http.FullHttpRequest;
@@ -26,15 +32,13 @@ import io.netty.handler.codec.http.HttpResponseStatus;
 import io.netty.handler.codec.http.HttpVersion;
 import io.netty.util.NetUtil;
 import java.io.IOException;
-import java.net.InetAddress;
 import java.net.InetSocketAddress;
-import java.net.UnknownHostException;
 import java.nio.charset.StandardCharsets;
-import java.security.Security;
 import java.time.Duration;
-import java.util.Arrays;
+import java.util.Collections;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
@@ -45,6 +49,7 @@ import org.jspecify.annotations.Nullable;
 /** Connects to a server's admin port, and has the connection upgraded to a link. */
 public final class Dialer {
     private static final String TOO_OLD = "is too old for this `muster run`. Upgrade it first.";
+    private static final int MOST_NAMES = 64;
     private static final int PATIENCE_SECONDS = 10;
     private static final int MOST_BODY_BYTES = 64 * 1024;
     private static final Duration DEAD_AFTER = Duration.ofMinutes(10);
@@ -52,8 +57,11 @@ public final class Dialer {
     /** A slow attempt to connect is dropped for a new one, as TCP's own retries grow ever rarer. */
     private static final int RECONNECT_MILLIS = 2000;
 
+    /** A reset may reach only the server. An idle link with no heartbeat must learn of it while it is still awaited. */
+    private static final int PROBE_AFTER_SECONDS = 5;
+
     /** @param pipe null if the server is a cluster, whose leader is still to be found */
-    record Dialed(String server, @Nullable FramePipe pipe, boolean isResumable) {}
+    record Dialed(String server, @Nullable FramePipe pipe, Survival survival) {}
 
     /** @param leader the admin port that a follower pointed to, or empty */
     record Failure(Kind kind, String message, String leader) {
@@ -67,30 +75,15 @@ public final class Dialer {
     private final EventLoop loop;
     private final LinkCredentials credentials;
     private final List<InetSocketAddress> names;
-    private final List<InetSocketAddress> servers;
-    private @Nullable String resumableServer;
+    private final Map<InetSocketAddress, List<InetSocketAddress>> lastFound =
+            Collections.synchronizedMap(Recent.map(MOST_NAMES));
+    private @Nullable String durableServer;
 
-    /** Names are first looked up here, so that no lookup holds up the loop. */
     public Dialer(EventLoop loop, List<InetSocketAddress> unresolved, LinkCredentials credentials) {
-        // A member that comes back may have another address under the same name.
-        Security.setProperty("networkaddress.cache.ttl", "1");
-        Security.setProperty("networkaddress.cache.negative.ttl", "1");
+        HostNames.forgetSoon();
         this.credentials = credentials;
         this.loop = loop;
         this.names = unresolved;
-        this.servers =
-                unresolved.stream().flatMap(name -> resolve(name).stream()).toList();
-    }
-
-    /** It blocks. A name that does not resolve is returned as it is. */
-    public static List<InetSocketAddress> resolve(InetSocketAddress name) {
-        try {
-            return Arrays.stream(InetAddress.getAllByName(name.getHostString()))
-                    .map(address -> new InetSocketAddress(address, name.getPort()))
-                    .toList();
-        } catch (UnknownHostException e) {
-            return List.of(name);
-        }
     }
 
     /** As the user gave them. */
@@ -105,47 +98,72 @@ public final class Dialer {
     /** Tries each server in turn. Completes on the loop, or fails with an {@link AgentException}. */
     CompletableFuture<Dialed> dial(String job) {
         CompletableFuture<Dialed> linked = new CompletableFuture<>();
-        if (resumableServer != null) {
-            linked.complete(new Dialed(resumableServer, null, true));
+        if (durableServer != null) {
+            linked.complete(new Dialed(durableServer, null, Survival.OUTAGES));
         } else {
-            dial(job, 0, new LinkedHashSet<>(), linked);
+            lookUp(names).thenAccept(servers -> dial(job, servers, new LinkedHashSet<>(), linked));
         }
         return linked;
     }
 
-    /** One attempt at a resumable link. */
-    void redial(InetSocketAddress server, String job, Consumer<Dialed> linked, Consumer<Failure> failed) {
-        Consumer<Dialed> requireResumable = dialed -> {
-            if (dialed.isResumable) {
+    /** Looks the names up afresh, as a server that comes back may have another address. Completes on the loop. */
+    CompletableFuture<List<InetSocketAddress>> lookUp(List<InetSocketAddress> unresolved) {
+        return Lookups.run(
+                loop,
+                () -> unresolved.stream()
+                        .flatMap(name -> resolve(name).stream())
+                        .toList());
+    }
+
+    /** Kubernetes takes a draining pod's address out of its name, though the pod still serves its jobs. */
+    private List<InetSocketAddress> resolve(InetSocketAddress name) {
+        List<InetSocketAddress> found = HostNames.resolve(name);
+        if (found.get(0).isUnresolved()) {
+            return lastFound.getOrDefault(name, found);
+        }
+        lastFound.put(name, found);
+        return found;
+    }
+
+    /** One attempt at another connection for a link of this kind. */
+    void redial(
+            InetSocketAddress server,
+            String job,
+            Survival survival,
+            Consumer<Dialed> linked,
+            Consumer<Failure> failed) {
+        Consumer<Dialed> requireSameKind = dialed -> {
+            if (dialed.survival == survival) {
                 linked.accept(dialed);
             } else {
                 Objects.requireNonNull(dialed.pipe).close();
-                failed.accept(refusal(server, "has no --data-dir now, so it cannot resume a link"));
+                failed.accept(refusal(server, "was restarted without the link's data, so it cannot resume the link"));
             }
         };
-        new Upgrade(server, job, requireResumable, failed).start(RECONNECT_MILLIS);
+        new Upgrade(server, job, requireSameKind, failed).start(RECONNECT_MILLIS);
     }
 
     private static Failure refusal(InetSocketAddress server, String how) {
         return new Failure(Failure.Kind.REFUSED, "the server at " + nameOf(server) + " " + how, "");
     }
 
-    private void dial(String job, int index, Set<String> failures, CompletableFuture<Dialed> linked) {
-        if (index == servers.size()) {
+    private void dial(
+            String job, List<InetSocketAddress> servers, Set<String> failures, CompletableFuture<Dialed> linked) {
+        if (servers.isEmpty()) {
             linked.completeExceptionally(new AgentException(String.join("; ", failures)));
             return;
         }
-        String name = nameOf(servers.get(index));
+        String name = nameOf(servers.get(0));
         Consumer<Dialed> reached = dialed -> {
-            resumableServer = dialed.isResumable ? name : null;
+            durableServer = dialed.survival == Survival.OUTAGES ? name : null;
             linked.complete(dialed);
         };
-        new Upgrade(servers.get(index), job, reached, failure -> {
+        new Upgrade(servers.get(0), job, reached, failure -> {
                     if (failure.kind == Failure.Kind.NOT_LEADER) {
-                        reached.accept(new Dialed(name, null, true));
+                        reached.accept(new Dialed(name, null, Survival.OUTAGES));
                     } else {
                         failures.add(failure.message);
-                        dial(job, index + 1, failures, linked);
+                        dial(job, servers.subList(1, servers.size()), failures, linked);
                     }
                 })
                 .start(0);
@@ -220,8 +238,11 @@ public final class Dialer {
                 over = true;
                 Transport.removeAllButTls(context.channel());
                 Transport.keepAlive(context.channel(), DEAD_AFTER);
-                boolean isResumable = response.headers().contains(Link.RESUMABLE_HEADER, "true", false);
-                linked.accept(new Dialed(nameOf(server), new SocketPipe(context.channel()), isResumable));
+                Survival survival = Survival.in(response.headers());
+                if (survival == Survival.RESETS) {
+                    context.channel().config().setOption(EpollChannelOption.TCP_KEEPIDLE, PROBE_AFTER_SECONDS);
+                }
+                linked.accept(new Dialed(nameOf(server), new SocketPipe(context.channel()), survival));
             } else if (!response.headers().contains(HttpHeaderNames.SERVER, "muster", true)) {
                 String firstLine = body.lines().findFirst().orElse("");
                 unreachable(firstLine.contains("Muster") ? firstLine : "something else answers there");
@@ -259,7 +280,7 @@ public final class Dialer {
         private void unreachable(String why) {
             fail(new Failure(
                     Failure.Kind.UNREACHABLE,
-                    "cannot reach Muster's admin port at " + nameOf(server) + " (" + Link.cut(why, Link.MOST_NAME_CHARS)
+                    "cannot reach Muster's admin port at " + nameOf(server) + " (" + Text.cut(why, Link.MOST_NAME_CHARS)
                             + ")",
                     ""));
         }

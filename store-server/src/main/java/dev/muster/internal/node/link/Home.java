@@ -1,6 +1,7 @@
 package dev.muster.internal.node.link;
 
 import dev.muster.internal.net.link.PortAnswer.Keeper;
+import dev.muster.internal.net.link.Survival;
 import dev.muster.internal.node.common.AgentException;
 import java.util.List;
 import java.util.Objects;
@@ -57,7 +58,8 @@ public final class Home {
             return dialer().dial(job);
         }
         try {
-            return CompletableFuture.completedFuture(new Dialer.Dialed(keeper.page(), embedded.link(job), false));
+            return CompletableFuture.completedFuture(
+                    new Dialer.Dialed(keeper.page(), embedded.link(job), Survival.NOTHING));
         } catch (AgentException refused) {
             return CompletableFuture.failedFuture(refused);
         }

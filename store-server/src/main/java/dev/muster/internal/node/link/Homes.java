@@ -7,14 +7,12 @@ import dev.muster.internal.net.link.PortAnswer.Referral;
 import dev.muster.internal.net.transport.LocalAddresses;
 import dev.muster.internal.net.transport.PeerAddress;
 import dev.muster.internal.node.common.Endpoint;
-import dev.muster.internal.node.common.Lookups;
 import io.netty.channel.EventLoop;
 import io.netty.util.NetUtil;
 import java.net.InetSocketAddress;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /** The homes that this command knows: its own, its server, and those to which it has been referred. */
@@ -51,14 +49,14 @@ public final class Homes {
         return isGuarded;
     }
 
-    /** Completes on the loop, with null if this command cannot link there. */
-    public CompletableFuture<@Nullable Home> of(Referral referral, InetSocketAddress probed) {
+    /** Null if this command cannot link there. */
+    public @Nullable Home of(Referral referral, InetSocketAddress probed) {
         Keeper keeper = referral.keeper();
         boolean isServer = keeper.agent().isEmpty();
         if (keeper.agent().equals(embedded.directions().agent())) {
-            return CompletableFuture.completedFuture(embedded);
+            return embedded;
         } else if (isGuarded || referral.isGuarded()) {
-            return CompletableFuture.completedFuture(isServer ? server : null);
+            return isServer ? server : null;
         }
         List<InetSocketAddress> routes;
         try {
@@ -68,32 +66,26 @@ public final class Homes {
                             .map(route -> asSeenFromHere(route, probed))
                             .toList();
         } catch (IllegalArgumentException noAddress) {
-            return CompletableFuture.completedFuture(null);
+            return null;
         }
         if (isServer
                 && server != null
                 && !Collections.disjoint(routes, server.dialer().servers())) {
-            return CompletableFuture.completedFuture(server);
+            return server;
         }
-        return dialerFor(routes).thenApply(dialer -> {
-            Home home = others.computeIfAbsent(
-                    isServer ? routes : keeper.agent(),
-                    unused -> isServer ? Home.server(dialer, LinkCredentials.NONE) : Home.peer(keeper, dialer));
-            home.reachBy(dialer);
-            return home;
-        });
+        Dialer dialer = new Dialer(loop, routes, LinkCredentials.NONE);
+        Home home = others.computeIfAbsent(
+                isServer ? routes : keeper.agent(),
+                unused -> isServer ? Home.server(dialer, LinkCredentials.NONE) : Home.peer(keeper, dialer));
+        home.reachBy(dialer);
+        return home;
     }
 
     /** The server whose store has answered a probe. */
-    public CompletableFuture<Home> of(PortAnswer.Server sidecar, InetSocketAddress probed) {
+    public Home of(PortAnswer.Server sidecar, InetSocketAddress probed) {
         List<InetSocketAddress> routes = List.of(unresolved(probed, sidecar.adminPort()));
-        return dialerFor(routes)
-                .thenApply(
-                        dialer -> others.computeIfAbsent(routes, unused -> Home.server(dialer, LinkCredentials.NONE)));
-    }
-
-    private CompletableFuture<Dialer> dialerFor(List<InetSocketAddress> routes) {
-        return Lookups.run(loop, () -> new Dialer(loop, routes, LinkCredentials.NONE));
+        return others.computeIfAbsent(
+                routes, unused -> Home.server(new Dialer(loop, routes, LinkCredentials.NONE), LinkCredentials.NONE));
     }
 
     /** The holder's loopback is its own host, which may not be this one. */

@@ -2,9 +2,9 @@ package dev.muster.internal.node.link;
 
 import dev.muster.internal.core.limits.Recent;
 import dev.muster.internal.core.time.Timers;
+import dev.muster.internal.net.link.Survival;
 import dev.muster.internal.net.transport.Clock;
 import dev.muster.internal.net.transport.PeerAddress;
-import dev.muster.internal.node.common.Lookups;
 import io.netty.channel.EventLoop;
 import io.netty.util.concurrent.Future;
 import java.net.InetSocketAddress;
@@ -32,6 +32,8 @@ final class LeaderSearch {
     private final EventLoop loop;
     private final Dialer dialer;
     private final String job;
+    private final Survival survival;
+    private final List<InetSocketAddress> given;
     private final Set<InetSocketAddress> learnt = Recent.set(MOST_LEARNT);
 
     /** The names that are being looked up, and the addresses that are being dialled. */
@@ -43,10 +45,15 @@ final class LeaderSearch {
     private @Nullable Future<?> next;
     private long beganAtMillis = Timers.NEVER;
 
-    LeaderSearch(EventLoop loop, Dialer dialer, String job) {
+    LeaderSearch(EventLoop loop, Dialer dialer, String job, Dialer.Dialed first) {
         this.loop = loop;
         this.dialer = dialer;
         this.job = job;
+        this.survival = first.survival();
+        // Without a data folder, no other server has the link.
+        this.given = survival == Survival.OUTAGES
+                ? dialer.servers()
+                : List.of(PeerAddress.parse(first.server()).unresolved());
     }
 
     /** @param whenRefused told of a refusal that waiting will not cure. The search goes on unless it is stopped. */
@@ -82,7 +89,7 @@ final class LeaderSearch {
     }
 
     private void round() {
-        Stream.concat(dialer.servers().stream(), learnt.stream()).toList().forEach(this::lookUp);
+        Stream.concat(given.stream(), learnt.stream()).toList().forEach(this::lookUp);
         next = loop.schedule(this::round, pauseMillis(), TimeUnit.MILLISECONDS);
     }
 
@@ -94,8 +101,7 @@ final class LeaderSearch {
 
     private void lookUp(InetSocketAddress name) {
         if (busy.add(name)) {
-            // Names are looked up afresh, as a member that comes back may have another address.
-            Lookups.run(loop, () -> Dialer.resolve(name)).thenAccept(addresses -> {
+            dialer.lookUp(List.of(name)).thenAccept(addresses -> {
                 busy.remove(name);
                 addresses.forEach(this::dial);
             });
@@ -109,6 +115,7 @@ final class LeaderSearch {
         dialer.redial(
                 server,
                 job,
+                survival,
                 dialed -> {
                     busy.remove(server);
                     Consumer<Dialer.Dialed> waiting = found;
@@ -136,8 +143,7 @@ final class LeaderSearch {
     /** Returns the address if it is new. */
     private @Nullable InetSocketAddress learn(String admin) {
         try {
-            PeerAddress parsed = PeerAddress.parse(admin);
-            InetSocketAddress address = InetSocketAddress.createUnresolved(parsed.host(), parsed.port());
+            InetSocketAddress address = PeerAddress.parse(admin).unresolved();
             return learnt.add(address) ? address : null;
         } catch (IllegalArgumentException none) {
             return null;

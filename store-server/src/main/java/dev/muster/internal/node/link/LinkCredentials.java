@@ -16,15 +16,18 @@ import org.jspecify.annotations.Nullable;
 
 /** How an agent and its servers know each other: by TLS, by a token, by both or not at all. */
 public final class LinkCredentials {
-    public static final LinkCredentials NONE = new LinkCredentials(null, null, null);
+    public static final LinkCredentials NONE = new LinkCredentials(null, "", null);
 
     private final @Nullable ClientTls tls;
-    private final @Nullable Path authority;
+
+    /** What another subcommand needs, to be let in as this agent is. */
+    private final String flags;
+
     private final @Nullable Token token;
 
-    private LinkCredentials(@Nullable ClientTls tls, @Nullable Path authority, @Nullable Token token) {
+    private LinkCredentials(@Nullable ClientTls tls, String flags, @Nullable Token token) {
         this.tls = tls;
-        this.authority = authority;
+        this.flags = flags;
         this.token = token;
     }
 
@@ -42,7 +45,7 @@ public final class LinkCredentials {
             TlsIdentity identity = certificate == null || key == null ? null : TlsIdentity.read(certificate, key, null);
             return new LinkCredentials(
                     usesTls ? new ClientTls(flags.authority(), identity) : null,
-                    flags.authority(),
+                    flags.asFlags(),
                     tokenFile == null ? null : Token.read("--link-token-file", tokenFile));
         } catch (IOException e) {
             throw new AgentException(String.valueOf(e.getMessage()));
@@ -78,7 +81,6 @@ public final class LinkCredentials {
 
     /** Makes the advice's commands reach the server as this agent does. */
     String advise(String advice, String server) {
-        return Advice.forServer(
-                advice, tls == null ? server : "https://" + server, authority == null ? "" : " --tls-ca " + authority);
+        return Advice.forServer(advice, tls == null ? server : "https://" + server, flags);
     }
 }

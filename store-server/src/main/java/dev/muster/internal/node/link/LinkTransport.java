@@ -3,6 +3,7 @@ package dev.muster.internal.node.link;
 import dev.muster.internal.net.link.Frame;
 import dev.muster.internal.net.link.FramePipe;
 import dev.muster.internal.net.link.Resumption;
+import dev.muster.internal.net.link.Survival;
 import io.netty.channel.EventLoop;
 import io.netty.util.concurrent.Future;
 import java.security.SecureRandom;
@@ -14,8 +15,13 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
-/** What carries an {@link AgentLink}'s frames: one connection, or for a resumable link one after another. The agent's loop owns it. */
+/** What carries an {@link AgentLink}'s frames: one connection, or one after another. The agent's loop owns it. */
 final class LinkTransport {
+    /** An acknowledgement only frees the server's memory, so it waits for company. */
+    private static final long ACKNOWLEDGE_AFTER_MILLIS = 100;
+
+    private static final int MOST_UNACKNOWLEDGED = 1024;
+
     /** The link above it. */
     interface Listener {
         void heard(Frame frame);
@@ -32,6 +38,7 @@ final class LinkTransport {
     private final EventLoop loop;
     private final Listener listener;
     private final Resumption resumption;
+    private final Survival survival;
 
     /** Null if the link ends with its connection. */
     private final @Nullable Reconnection reconnection;
@@ -40,15 +47,23 @@ final class LinkTransport {
     private final Set<Runnable> awaitingRoom = new LinkedHashSet<>();
     private @Nullable FramePipe pipe;
     private String server;
+    private boolean isAcknowledgementDue;
 
     LinkTransport(JobId job, Dialer.Dialed first, Frame.Hello hello, Reconnection.Policy policy, Listener listener) {
         this.loop = policy.loop();
         this.listener = listener;
         this.server = first.server();
-        this.resumption = new Resumption(new SecureRandom().nextLong(), hello, this::heard);
-        this.reconnection = first.isResumable()
-                ? new Reconnection(policy, new LeaderSearch(loop, job.home().dialer(), job.name()), this, listener)
-                : null;
+        this.survival = first.survival();
+        long link = new SecureRandom().nextLong();
+        this.resumption = new Resumption(link, hello, this::heard);
+        this.reconnection = survival == Survival.NOTHING
+                ? null
+                : new Reconnection(
+                        policy,
+                        new LeaderSearch(loop, job.home().dialer(), job.name(), first),
+                        survivesOutages() ? new Lifeline(job.home().dialer(), job.name(), link) : null,
+                        this,
+                        listener);
         connect(first);
     }
 
@@ -57,8 +72,8 @@ final class LinkTransport {
         return server;
     }
 
-    boolean isResumable() {
-        return reconnection != null;
+    boolean survivesOutages() {
+        return survival == Survival.OUTAGES;
     }
 
     /** Whether what is sent now must wait for a server, which may never come. */
@@ -66,9 +81,9 @@ final class LinkTransport {
         return reconnection != null && reconnection.isAway();
     }
 
-    /** The time since a server last took the link. One that is not resumable has never been out of touch. */
+    /** The time since a server last took the link. One that survives no outage has never been out of touch for long. */
     long millisInTouch() {
-        return reconnection == null ? Long.MAX_VALUE : reconnection.millisInTouch();
+        return reconnection == null || !survivesOutages() ? Long.MAX_VALUE : reconnection.millisInTouch();
     }
 
     void send(Frame frame) {
@@ -99,9 +114,9 @@ final class LinkTransport {
         return resumption.hasRoom();
     }
 
-    /** Runs the task if the server has been too slow. That of a resumable link is waited for until {@code --give-up-after}. */
+    /** Runs the task if the server has been too slow. One with a data folder is waited for until {@code --give-up-after}. */
     Future<?> afterPatience(long seconds, Runnable task) {
-        return reconnection == null ? loop.schedule(task, seconds, TimeUnit.SECONDS) : loop.newPromise();
+        return survivesOutages() ? loop.newPromise() : loop.schedule(task, seconds, TimeUnit.SECONDS);
     }
 
     /** Completes once the server knows, or will know from the end of the connection, that the agent will not be back. */
@@ -157,6 +172,19 @@ final class LinkTransport {
         listener.resumed(resumed);
     }
 
+    private void acknowledgeSoon() {
+        if (resumption.unacknowledged() >= MOST_UNACKNOWLEDGED) {
+            resumption.acknowledge();
+        } else if (resumption.unacknowledged() > 0 && !isAcknowledgementDue) {
+            isAcknowledgementDue = true;
+            Runnable acknowledge = () -> {
+                isAcknowledgementDue = false;
+                resumption.acknowledge();
+            };
+            loop.schedule(acknowledge, ACKNOWLEDGE_AFTER_MILLIS, TimeUnit.MILLISECONDS);
+        }
+    }
+
     private final class FromHost implements FramePipe.Receiver {
         private final FramePipe from;
 
@@ -175,7 +203,7 @@ final class LinkTransport {
         public void caughtUp() {
             if (reconnection != null && from.equals(pipe)) {
                 reconnection.heardSomething();
-                resumption.acknowledge();
+                acknowledgeSoon();
             }
             if (resumption.hasRoom() && !awaitingRoom.isEmpty()) {
                 List<Runnable> due = List.copyOf(awaitingRoom);
@@ -185,10 +213,10 @@ final class LinkTransport {
         }
 
         @Override
-        public void closed() {
+        public void closed(boolean wasBroken) {
             if (!from.equals(pipe)) {
                 return;
-            } else if (reconnection == null) {
+            } else if (reconnection == null || !(wasBroken || survivesOutages())) {
                 listener.lost("the connection was closed");
             } else {
                 reconnection.broken();

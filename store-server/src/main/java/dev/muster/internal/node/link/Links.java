@@ -168,7 +168,7 @@ public final class Links implements AgentLink.Listener {
         return CompletableFuture.allOf(heard.toArray(CompletableFuture[]::new));
     }
 
-    /** A server that keeps its links would otherwise wait a while for this node to return. */
+    /** A server might otherwise wait for this node to return. */
     public CompletableFuture<Void> leave() {
         return CompletableFuture.allOf(
                 open().toList().stream().map(AgentLink::leave).toArray(CompletableFuture[]::new));
@@ -264,7 +264,7 @@ public final class Links implements AgentLink.Listener {
             console.say(why + ". The ranks here have lost their store; a later init links again.");
         } else if (!link.registrations().isEmpty()) {
             console.say(why + ". The job goes on without it.");
-        } else if (link.isResumable()) {
+        } else if (link.survivesOutages()) {
             console.say(why + ".");
         }
     }
@@ -273,7 +273,11 @@ public final class Links implements AgentLink.Listener {
         Home home = job.home();
         // What the agent keeps itself goes by its server's setting.
         boolean insists = settings.stallAfter() != null || home.kind() == Home.Kind.EMBEDDED;
-        Frame.Hello hello = new Frame.Hello(host, insists ? stallAfterMillis : -1, true);
+        Frame.Hello hello = new Frame.Hello(
+                host,
+                insists ? stallAfterMillis : -1,
+                true,
+                settings.giveUpAfter().toMillis());
         return home.dial(job.name())
                 .thenCompose(dialed -> new AgentLink(job, dialed, hello, outages, settings.stacks(), this).taken())
                 .thenApply(link -> {

@@ -15,8 +15,9 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
+import org.jspecify.annotations.Nullable;
 
-/** Keeps a resumable link going. When its connection breaks or falls silent, it finds whichever member leads. */
+/** Keeps a link going that outlives its connection. When that breaks or falls silent, it finds whichever member leads. */
 final class Reconnection {
     private static final long SILENCE_MILLIS = 3 * Link.HEARTBEAT_MILLIS;
 
@@ -40,21 +41,33 @@ final class Reconnection {
     private final LeaderSearch search;
     private final LinkTransport transport;
     private final LinkTransport.Listener listener;
-    private final Future<?> watch;
+
+    /** Null if the link survives only resets. It then has no heartbeat either, and is watched only while it is away. */
+    private final @Nullable Lifeline lifeline;
 
     /** News of ranks that is not in the log, and so is told to each leader. */
     private final Map<Object, Frame> standing = Recent.map(MOST_STANDING);
 
+    private @Nullable Future<?> watch;
     private long awaySinceMillis = Clock.nowMillis();
     private long heardAtMillis = awaySinceMillis;
+    private long watchedAtMillis;
     private long resumedAtMillis;
 
-    Reconnection(Policy policy, LeaderSearch search, LinkTransport transport, LinkTransport.Listener listener) {
+    Reconnection(
+            Policy policy,
+            LeaderSearch search,
+            @Nullable Lifeline lifeline,
+            LinkTransport transport,
+            LinkTransport.Listener listener) {
         this.policy = policy;
         this.search = search;
         this.transport = transport;
         this.listener = listener;
-        this.watch = policy.loop.scheduleWithFixedDelay(this::watch, WATCH_MILLIS, WATCH_MILLIS, TimeUnit.MILLISECONDS);
+        this.lifeline = lifeline;
+        if (lifeline != null) {
+            startWatching();
+        }
     }
 
     boolean isAway() {
@@ -85,45 +98,77 @@ final class Reconnection {
         policy.notices.resumed(this, transport.server(), resumedAtMillis - awaySinceMillis);
         awaySinceMillis = Timers.NEVER;
         search.succeeded(members);
+        if (lifeline == null) {
+            stopWatching();
+        } else {
+            lifeline.moveTo(transport.server());
+        }
         return standing.values();
     }
 
     void broken() {
         transport.disconnect();
         awaySinceMillis = Math.min(awaySinceMillis, Clock.nowMillis());
+        startWatching();
         seek();
     }
 
-    /** Only a link that no server has taken yet gives up at a refusal. */
+    /** A link that a server with a data folder has taken does not give up at a refusal, as another member may yet take it. */
     void seek() {
         search.begin(
                 dialed -> {
                     heardSomething();
                     transport.connect(dialed);
                 },
-                resumedAtMillis == 0 ? listener::lost : refusal -> {});
+                resumedAtMillis == 0 || lifeline == null ? listener::lost : refusal -> {});
     }
 
     void stop() {
-        watch.cancel(false);
+        stopWatching();
         policy.notices.forget(this);
         search.stop();
+        if (lifeline != null) {
+            lifeline.close();
+        }
+    }
+
+    private void startWatching() {
+        if (watch == null) {
+            watchedAtMillis = Clock.nowMillis();
+            watch = policy.loop.scheduleWithFixedDelay(this::watch, WATCH_MILLIS, WATCH_MILLIS, TimeUnit.MILLISECONDS);
+        }
+    }
+
+    private void stopWatching() {
+        if (watch != null) {
+            watch.cancel(false);
+            watch = null;
+        }
     }
 
     private void watch() {
         long now = Clock.nowMillis();
+        if (isAway() && now - watchedAtMillis > SILENCE_MILLIS) {
+            // This process was suspended, and has not been looking for a server all that time.
+            awaySinceMillis = Math.min(now, awaySinceMillis + now - watchedAtMillis);
+        }
+        watchedAtMillis = now;
         if (transport.isConnected() && now - heardAtMillis > (isAway() ? FIRST_SILENCE_MILLIS : SILENCE_MILLIS)) {
             broken();
+        } else if (lifeline != null && !isAway()) {
+            lifeline.keepUp(transport.server());
         }
         long awayMillis = now - awaySinceMillis;
         long patienceMillis = policy.giveUpAfter.toMillis();
         // A connection that has just been made gets its chance, however short the patience.
-        if (awayMillis >= patienceMillis + (transport.isConnected() ? QUIET_MILLIS : 0)) {
+        if (lifeline == null && awayMillis >= Link.RETURN_MILLIS) {
+            listener.lost("the connection was reset, and no other could be made: " + search.reasons());
+        } else if (awayMillis >= patienceMillis + (transport.isConnected() ? QUIET_MILLIS : 0)) {
             listener.lost("this node gave up after " + Phrases.duration(patienceMillis) + " (--give-up-after): "
                     + search.reasons());
         } else if (awayMillis >= STOPPING_PATIENCE_MILLIS && policy.isStopping.getAsBoolean()) {
             listener.lost("this node gave up, as it was told to stop: " + search.reasons());
-        } else if (awayMillis >= QUIET_MILLIS && listener.isNeeded()) {
+        } else if (awayMillis >= QUIET_MILLIS && lifeline != null && listener.isNeeded()) {
             policy.notices.waits(this, search.reasons(), now);
         }
     }

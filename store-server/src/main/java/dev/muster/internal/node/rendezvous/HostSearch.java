@@ -293,19 +293,18 @@ public final class HostSearch {
             attempt.end(StoreAnswer.Direct.AS_ASKED);
             return;
         }
-        context.homes().of(referral, probed).thenAccept(home -> {
-            if (home == null || !StoreNames.PATTERN.matcher(referral.job()).matches()) {
-                cannotLink(referral.isGuarded(), "");
-                return;
+        Home home = context.homes().of(referral, probed);
+        if (home == null || !StoreNames.PATTERN.matcher(referral.job()).matches()) {
+            cannotLink(referral.isGuarded(), "");
+            return;
+        }
+        Place place = new Place(new JobId(home, referral.job()), referral.address());
+        context.links().of(place.job()).whenComplete((link, failure) -> {
+            if (failure == null) {
+                goTo(place);
+            } else {
+                cannotLink(referral.isGuarded(), AgentException.messageOf(failure));
             }
-            Place place = new Place(new JobId(home, referral.job()), referral.address());
-            context.links().of(place.job()).whenComplete((link, failure) -> {
-                if (failure == null) {
-                    goTo(place);
-                } else {
-                    cannotLink(referral.isGuarded(), AgentException.messageOf(failure));
-                }
-            });
         });
     }
 

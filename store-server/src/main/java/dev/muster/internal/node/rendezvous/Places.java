@@ -9,6 +9,8 @@ import dev.muster.internal.node.link.Home;
 import dev.muster.internal.node.link.Homes;
 import dev.muster.internal.node.link.JobId;
 import dev.muster.internal.node.link.Place;
+import io.netty.channel.EventLoop;
+import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -35,12 +37,20 @@ public final class Places {
     private final Homes homes;
     private final @Nullable String givenJob;
     private final JobId own;
+    private final SharedNames names = SharedNames.here();
 
     public Places(Node node, Homes homes, @Nullable String givenJob) {
         this.node = node;
         this.homes = homes;
         this.givenJob = givenJob;
         this.own = new JobId(homes.embedded(), node.nameOfJob(givenJob));
+    }
+
+    /** Completes on the loop, once a place can be planned for this address. */
+    public CompletableFuture<Void> prepare(Endpoint endpoint, EventLoop loop) {
+        return homes.server() == null || label() != null
+                ? CompletableFuture.completedFuture(null)
+                : names.lookUp(endpoint, loop);
     }
 
     /** The job of whatever this agent keeps itself. */
@@ -133,7 +143,7 @@ public final class Places {
         } else if (!isWhole && launch != null && !launch.hasOneNode()) {
             return new Place(launch.place().job(), shared);
         } else if (!isWhole && server != null && (label() != null || facts.has("file") || !endpoint.isLoopback())) {
-            return new Place(jobOn(server, isTcp ? endpoint.toString() : name), shared);
+            return new Place(jobOn(server, isTcp ? names.of(endpoint) : name), shared);
         }
         String starter =
                 request.size() == 1 ? Long.toString(process.number()) : request.isOfWholeCall() ? request.call() : "";
@@ -156,7 +166,7 @@ public final class Places {
         // A job that Slurm has started again must not find what a frozen node holds of its last attempt.
         int restarts = node.variables().number("SLURM_RESTART_COUNT");
         return new Place(
-                jobOn(server, onNode.isEmpty() ? endpoint.toString() : endpoint + "-" + onNode),
+                jobOn(server, onNode.isEmpty() ? names.of(endpoint) : endpoint + "-" + onNode),
                 new Address(endpoint.toString(), restarts > 0 ? onNode + "#" + restarts : onNode));
     }
 

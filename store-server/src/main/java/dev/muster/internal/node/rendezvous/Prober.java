@@ -3,10 +3,10 @@ package dev.muster.internal.node.rendezvous;
 import dev.muster.internal.core.declared.Declaration.Role;
 import dev.muster.internal.net.link.PortAnswer;
 import dev.muster.internal.net.link.PortProbe;
+import dev.muster.internal.net.transport.HostNames;
 import dev.muster.internal.net.transport.LocalAddresses;
 import dev.muster.internal.node.common.Endpoint;
 import dev.muster.internal.node.common.Lookups;
-import dev.muster.internal.node.link.Dialer;
 import io.netty.bootstrap.Bootstrap;
 import io.netty.buffer.ByteBuf;
 import io.netty.buffer.Unpooled;
@@ -65,9 +65,10 @@ public final class Prober {
                     true));
         }
         return Lookups.run(loop, () -> {
-            List<InetSocketAddress> addresses = Dialer.resolve(InetSocketAddress.createUnresolved(host, port)).stream()
-                    .filter(address -> !address.isUnresolved())
-                    .toList();
+            List<InetSocketAddress> addresses =
+                    HostNames.resolve(InetSocketAddress.createUnresolved(host, port)).stream()
+                            .filter(address -> !address.isUnresolved())
+                            .toList();
             boolean isThisNode = addresses.isEmpty()
                     ? host.equalsIgnoreCase(node.host())
                     : addresses.stream().anyMatch(address -> LocalAddresses.contains(address.getAddress()));

@@ -48,10 +48,9 @@ public record RendezvousContext(
     /** Sends the process to a server's own store port, where its peers without {@code muster run} are too. */
     void sendToSidecar(StoreAttempt attempt, PortAnswer.Server sidecar, InetSocketAddress probed) {
         Home server = homes.server();
-        (server != null ? CompletableFuture.completedFuture(server) : homes.of(sidecar, probed)).thenAccept(home -> {
-            attempt.process().watchIn(places.onSidecar(home, sidecar.store()));
-            attempt.end(new StoreAnswer.Direct(true, ""));
-        });
+        attempt.process()
+                .watchIn(places.onSidecar(server != null ? server : homes.of(sidecar, probed), sidecar.store()));
+        attempt.end(new StoreAnswer.Direct(true, ""));
     }
 
     /**

@@ -5,7 +5,7 @@ import dev.muster.internal.core.declared.Declaration.Address;
 import dev.muster.internal.core.declared.Declaration.Expectation;
 import dev.muster.internal.core.declared.Declaration.Hosting;
 import dev.muster.internal.core.declared.Declaration.Role;
-import dev.muster.internal.net.link.Link;
+import dev.muster.internal.core.text.Text;
 import dev.muster.internal.node.common.Endpoint;
 import dev.muster.internal.node.common.JsonFields;
 import dev.muster.protocol.Dialect;
@@ -22,7 +22,7 @@ public record StoreRequest(JsonFields fields) {
     private static final String OWN_STORE = "own_store";
 
     public static String callIn(JsonFields fields) {
-        return Link.cut(fields.text("call"), MOST_CALL_CHARS);
+        return Text.cut(fields.text("call"), MOST_CALL_CHARS);
     }
 
     /** As the program spelt it. */

@@ -6,6 +6,9 @@ import static io.netty.handler.codec.http.HttpResponseStatus.UNAUTHORIZED;
 import static io.netty.handler.codec.http.HttpResponseStatus.UNSUPPORTED_MEDIA_TYPE;
 
 import dev.muster.internal.core.limits.Refusal;
+import dev.muster.internal.explain.diagnosis.Phrases;
+import dev.muster.internal.net.access.AllowList;
+import dev.muster.internal.net.access.SocketOwners;
 import dev.muster.internal.net.access.Token;
 import dev.muster.internal.net.link.Link;
 import io.netty.handler.codec.http.HttpHeaderNames;
@@ -16,11 +19,10 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.List;
 import java.util.Locale;
-import java.util.function.Predicate;
-import org.jspecify.annotations.Nullable;
 
 /**
- * Decides who may do what on the admin port.
+ * Decides who may do what on the admin port. Probes and metrics are for every allowed address. The rest is for the
+ * server's own user and root on its host, for addresses that the operator has named, and for holders of a credential.
  *
  * <p>A web page can make its visitor's browser call any address, and by DNS rebinding even read the answer. What it
  * cannot do is choose the Host header, or remove the headers that give a browser away. So browsers are held to names
@@ -39,14 +41,14 @@ final class Access {
         void refused(InetSocketAddress peer, Refusal reason, String detail);
     }
 
-    private final Predicate<InetAddress> allowed;
-    private final @Nullable Token token;
+    private final AllowList allowed;
+    private final Credentials credentials;
     private final List<String> browserHosts;
     private final RefusalSink refusals;
 
-    Access(Predicate<InetAddress> allowed, @Nullable Token token, List<String> browserHosts, RefusalSink refusals) {
+    Access(AllowList allowed, Credentials credentials, List<String> browserHosts, RefusalSink refusals) {
         this.allowed = allowed;
-        this.token = token;
+        this.credentials = credentials;
         this.browserHosts = browserHosts.stream().map(Access::hostName).toList();
         this.refusals = refusals;
     }
@@ -67,7 +69,7 @@ final class Access {
     }
 
     boolean allows(InetAddress peer) {
-        return allowed.test(peer);
+        return allowed.allows(peer);
     }
 
     void spokeToTheWrongPort(InetSocketAddress peer) {
@@ -78,8 +80,7 @@ final class Access {
     void checkWithoutTls(Call call) throws ApiException {
         checkAddress(call);
         boolean link = call.rawPath().equals(Link.PATH);
-        boolean probe = !call.isChange() && FOR_PROBES.contains(call.rawPath());
-        if (link || !(probe || call.peer().getAddress().isLoopbackAddress())) {
+        if (link || !(isProbe(call) || call.peer().getAddress().isLoopbackAddress())) {
             refusals.refused(
                     call.peer(),
                     Refusal.UNAUTHORIZED,
@@ -101,16 +102,70 @@ final class Access {
         }
     }
 
-    void check(Call call) throws ApiException {
+    /** Whether {@link Caller#isOwner} can change the verdict. Finding that out takes milliseconds. */
+    boolean dependsOnUser(Call call) {
+        return !isProbe(call)
+                && SocketOwners.isOnThisHost(call.peer(), call.local())
+                && (call.isChange() || !allowed.names(call.peer().getAddress()));
+    }
+
+    void check(Call call, Caller caller) throws ApiException {
         checkAddress(call);
         boolean browser = isBrowser(call.headers());
         if (browser) {
             checkBrowser(call);
         }
+        // A proxy or a service mesh on this host makes everyone's requests come from its own user.
+        boolean isOwner = caller.isOwner() && PROXY_HEADERS.stream().noneMatch(call.headers()::contains);
         if (call.isChange()) {
-            checkAuthority(call, browser);
+            checkAuthority(call, isOwner && !browser);
             checkContentType(call);
+        } else if (call.rawPath().equals(Link.PATH) && credentials.guardLinks()) {
+            checkLink(call, caller);
+        } else if (!isProbe(call)
+                && !isOwner
+                && !allowed.names(call.peer().getAddress())
+                && !credentials.admit(call, caller)) {
+            throw refuseStranger(call, caller);
         }
+    }
+
+    /** For a link by a port that an agent holds. That is open to the job's other nodes, but not to this node's other users. It blocks. */
+    boolean admitsToHeldPort(Call call) {
+        return !dependsOnUser(call) || SocketOwners.isOwnUserOrRoot(call.peer(), call.local());
+    }
+
+    private static boolean isProbe(Call call) {
+        return !call.isChange() && FOR_PROBES.contains(call.rawPath());
+    }
+
+    private void checkLink(Call call, Caller caller) throws ApiException {
+        String why = credentials.faultOfLink(call, caller);
+        if (why != null) {
+            throw refuse(
+                    call,
+                    UNAUTHORIZED,
+                    "it asked for a link, but " + why,
+                    "A link needs " + credentials.neededForLinks() + ", but " + why + ".");
+        }
+    }
+
+    private ApiException refuseStranger(Call call, Caller caller) {
+        String address = NetUtil.toAddressString(call.peer().getAddress());
+        boolean isHere = SocketOwners.isOnThisHost(call.peer(), call.local());
+        String who = !isHere ? address : caller.isOwner() ? "the users of a proxy there" : "other users there";
+        String allow = "start it with --allow " + (address.equals("127.0.0.1") ? "" : "127.0.0.1,") + address
+                + " (listing every host or subnet that may connect), or with --allow private for all private networks";
+        String remedy = credentials.areAskedFor()
+                ? "Pass " + credentials.neededToRead() + ", or " + allow
+                : "To let in " + who + ", " + allow;
+        String fault = credentials.faultOfReader(call, caller);
+        return refuse(
+                call,
+                credentials.areAskedFor() ? UNAUTHORIZED : FORBIDDEN,
+                isHere ? "it is not a program of this user or of root" : "its address is not named in --allow",
+                (fault == null ? "" : Phrases.capitalised(fault) + ". ")
+                        + "This Muster answers only its own user and root on its host. " + remedy + ".");
     }
 
     private static boolean isBrowser(HttpHeaders headers) {
@@ -146,7 +201,8 @@ final class Access {
                         .anyMatch(name -> name.startsWith("*.") ? host.endsWith(name.substring(1)) : host.equals(name));
     }
 
-    private void checkAuthority(Call call, boolean browser) throws ApiException {
+    private void checkAuthority(Call call, boolean isOwnersProgram) throws ApiException {
+        Token token = credentials.adminToken();
         String authorization = call.headers().get(HttpHeaderNames.AUTHORIZATION);
         if (token != null && authorization != null) {
             if (!token.isIn(authorization)) {
@@ -156,9 +212,9 @@ final class Access {
                         "it sent a wrong token (see --admin-token-file)",
                         "The admin token is wrong.");
             }
-        } else if (browser || !isLocal(call)) {
+        } else if (!isOwnersProgram || !callsLoopback(call)) {
             String rule = token == null
-                    ? "Changes are taken only from programs on Muster's own host that call it as localhost or"
+                    ? "Changes are taken only from programs of Muster's own user or root on its host, that call it as localhost or"
                             + " 127.0.0.1. For any other, start Muster with --admin-token-file."
                     : "This change needs the admin token: send the header \"Authorization: Bearer TOKEN\", or give"
                             + " `muster` the flag --admin-token-file.";
@@ -170,11 +226,9 @@ final class Access {
         }
     }
 
-    /** A proxy or a service mesh on this host makes everyone's requests come from loopback. */
-    private boolean isLocal(Call call) {
+    private boolean callsLoopback(Call call) {
         return call.peer().getAddress().isLoopbackAddress()
-                && (call.hostName().isEmpty() || isTrustedName(call.hostName()))
-                && PROXY_HEADERS.stream().noneMatch(call.headers()::contains);
+                && (call.hostName().isEmpty() || isTrustedName(call.hostName()));
     }
 
     /** The types that an HTML form sends are the ones that need no permission to cross origins. */

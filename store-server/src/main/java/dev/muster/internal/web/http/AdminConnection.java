@@ -7,6 +7,7 @@ import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import dev.muster.internal.host.Stores;
 import dev.muster.internal.host.cluster.Member;
+import dev.muster.internal.net.access.SocketOwners;
 import dev.muster.internal.net.link.Link;
 import dev.muster.internal.net.tls.ServerTls;
 import dev.muster.internal.net.transport.Transport;
@@ -41,7 +42,6 @@ final class AdminConnection extends SimpleChannelInboundHandler<FullHttpRequest>
             Stores stores,
             @Nullable ServerTls tls,
             Access access,
-            LinkAccess linkAccess,
             Routes routes,
             LinkUpgrade links,
             Executor workers,
@@ -52,6 +52,7 @@ final class AdminConnection extends SimpleChannelInboundHandler<FullHttpRequest>
     private final Consumer<AdminConnection> whenUpgraded;
     private @Nullable Future<?> deadline;
     private long idleSinceNanos = System.nanoTime();
+    private @Nullable Boolean isOwner;
     private boolean busy;
     // Set before a request is handed to a worker, and read by that worker.
     private volatile boolean keepAlive;
@@ -120,15 +121,51 @@ final class AdminConnection extends SimpleChannelInboundHandler<FullHttpRequest>
             send(HttpAnswer.error(e));
             return;
         }
+        boolean wantsKeepAlive = mayChunk && HttpUtil.isKeepAlive(request);
+        if (isOwner != null || !services.access.dependsOnUser(call)) {
+            admit(call, wantsKeepAlive);
+            return;
+        }
         try {
-            if (services.tls != null && !Transport.hasTls(channel)) {
+            inWorker(() -> {
+                boolean found = SocketOwners.isOwnUserOrRoot(call.peer(), call.local());
+                channel.eventLoop().execute(() -> {
+                    isOwner = found;
+                    if (channel.isActive()) {
+                        admit(call, wantsKeepAlive);
+                    }
+                });
+            });
+        } catch (ApiException e) {
+            send(HttpAnswer.error(call, e));
+        }
+    }
+
+    private void admit(Call call, boolean wantsKeepAlive) {
+        ServerTls tls = services.tls;
+        try {
+            if (tls != null && !Transport.hasTls(channel)) {
                 services.access.checkWithoutTls(call);
             }
-            services.access.check(call);
-            keepAlive = mayChunk && HttpUtil.isKeepAlive(request);
+            services.access.check(
+                    call,
+                    new Caller(
+                            Boolean.TRUE.equals(isOwner),
+                            tls == null ? ServerTls.NO_CERTIFICATE : tls.faultOfClient(channel)));
+            keepAlive = wantsKeepAlive;
             dispatch(call);
         } catch (ApiException e) {
             send(HttpAnswer.error(call, e));
+        } catch (RuntimeException e) {
+            channel.pipeline().fireExceptionCaught(e);
+        }
+    }
+
+    private void inWorker(Runnable task) throws ApiException {
+        try {
+            services.workers.execute(task);
+        } catch (RejectedExecutionException e) {
+            throw new ApiException(SERVICE_UNAVAILABLE, "busy", "Too many admin requests are waiting.");
         }
     }
 
@@ -137,7 +174,6 @@ final class AdminConnection extends SimpleChannelInboundHandler<FullHttpRequest>
         switch (call.isChange() ? "" : call.rawPath()) {
             case "/readyz", "/healthz" -> send(health(services.stores.ready(), "not ready: " + whyNotReady() + "\n"));
             case Link.PATH -> {
-                services.linkAccess.check(call, channel);
                 services.links.take(call, channel);
                 Objects.requireNonNull(deadline).cancel(false);
                 whenUpgraded.accept(this);
@@ -149,13 +185,7 @@ final class AdminConnection extends SimpleChannelInboundHandler<FullHttpRequest>
                         .whenCompleteAsync(
                                 (lag, failure) -> send(health(failure == null, "a store's thread does not answer\n")),
                                 channel.eventLoop());
-            default -> {
-                try {
-                    services.workers.execute(() -> work(call));
-                } catch (RejectedExecutionException e) {
-                    throw new ApiException(SERVICE_UNAVAILABLE, "busy", "Too many admin requests are waiting.");
-                }
-            }
+            default -> inWorker(() -> work(call));
         }
     }
 

@@ -6,6 +6,7 @@ import dev.muster.internal.host.Stores;
 import dev.muster.internal.host.shared.LeaseException;
 import dev.muster.internal.net.link.FramePipe;
 import dev.muster.internal.net.link.Link;
+import dev.muster.internal.net.tls.ServerTls;
 import dev.muster.internal.net.transport.PortException;
 import dev.muster.internal.net.transport.Transport;
 import dev.muster.internal.web.monitor.Monitor;
@@ -42,6 +43,7 @@ public final class AdminServer implements AutoCloseable {
     private final Routes routes;
     private final FindingsFeed findingsFeed;
     private final LinkUpgrade links;
+    private final Access access;
     private @Nullable Channel listener;
     private int port;
 
@@ -52,6 +54,12 @@ public final class AdminServer implements AutoCloseable {
         this.routes = new Routes(stores, monitor, settings);
         this.findingsFeed = new FindingsFeed(stores, monitor);
         this.links = new LinkUpgrade(stores, findingsFeed, settings.stallAfter(), settings.member());
+        ServerTls tls = settings.tls();
+        this.access = new Access(
+                settings.allow(),
+                new Credentials(settings.token(), settings.linkToken(), tls != null && tls.asksForCertificates()),
+                settings.browserHosts(),
+                this::refused);
         monitor.onReport(findingsFeed::reported);
         workers.allowCoreThreadTimeOut(true);
     }
@@ -84,7 +92,10 @@ public final class AdminServer implements AutoCloseable {
     public boolean takeLink(String job, FullHttpRequest request, SocketChannel channel) {
         try {
             Call call = Call.of(request, channel.remoteAddress(), channel.localAddress());
-            if (call.isChange() || !call.rawPath().equals(Link.PATH) || !job.equals(call.parameter("job"))) {
+            if (call.isChange()
+                    || !call.rawPath().equals(Link.PATH)
+                    || !job.equals(call.parameter("job"))
+                    || !access.admitsToHeldPort(call)) {
                 return false;
             }
             links.take(call, channel);
@@ -118,19 +129,11 @@ public final class AdminServer implements AutoCloseable {
     }
 
     private void listen(AdminSettings settings) throws PortException {
-        Access access = new Access(settings.allow()::allows, settings.token(), settings.browserHosts(), this::refused);
         ServerBootstrap bootstrap = new ServerBootstrap()
                 .group(loop)
                 .option(ChannelOption.AUTO_READ, false)
                 .childHandler(new ConnectionLimit(new AdminConnection.Services(
-                        stores,
-                        settings.tls(),
-                        access,
-                        new LinkAccess(settings.tls(), settings.linkToken(), this::refused),
-                        routes,
-                        links,
-                        workers,
-                        settings.member())));
+                        stores, settings.tls(), access, routes, links, workers, settings.member())));
         listener = Transport.listen(bootstrap, settings.bind(), settings.port(), "--admin-port");
         port = ((InetSocketAddress) listener.localAddress()).getPort();
     }

@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
  * How the admin port is served.
  *
  * @param bind null for all addresses
- * @param token null if changes are taken from loopback only
+ * @param token null if only the server's own user and root may change things
  * @param browserHosts names by which browsers may reach the port, besides IP addresses and localhost
  * @param stacks whether agents may send files, lines and functions
  * @param jobLabels how many jobs in trouble get series of their own

@@ -11,6 +11,7 @@ import dev.muster.internal.host.jobs.HostedJob;
 import dev.muster.internal.host.jobs.HostedLink;
 import dev.muster.internal.host.shared.ServedStore;
 import dev.muster.internal.net.link.Frame;
+import dev.muster.internal.net.transport.Clock;
 import dev.muster.internal.web.api.FindingJson;
 import dev.muster.internal.web.api.Json;
 import dev.muster.internal.web.api.Selection;
@@ -62,6 +63,9 @@ final class FindingsFeed implements HostedLink.Questions, AutoCloseable {
     FindingsFeed(Stores stores, Monitor monitor) {
         this.stores = stores;
         this.monitor = monitor;
+        // This starts the thread. Later a job may have used up the limit on threads, and a link's loop must not meet
+        // that.
+        submit(() -> {});
     }
 
     void reported(Report report) {
@@ -169,13 +173,16 @@ final class FindingsFeed implements HostedLink.Questions, AutoCloseable {
     /** A finding outlasts its cause by some minutes, but is no news to a later command of the same job. */
     private long overAtMillis(Finding finding, StoreView view) {
         if (finding.kind() == Finding.Kind.REFUSED_CLIENT) {
-            return stores.telemetry().recentRefusals().stream()
-                    .filter(refusal ->
-                            Objects.equals(refusal.store(), finding.place().store())
+            HostedJob job = stores.job(String.valueOf(finding.place().store()));
+            long jobsClockAheadMillis = job == null ? 0 : Math.max(0, job.nowMillis() - Clock.nowMillis());
+            return jobsClockAheadMillis
+                    + stores.telemetry().recentRefusals().stream()
+                            .filter(refusal -> Objects.equals(
+                                            refusal.store(), finding.place().store())
                                     && refusal.reason().label().equals(finding.topic()))
-                    .mapToLong(RefusedClient::lastAtMillis)
-                    .max()
-                    .orElse(finding.sinceMillis());
+                            .mapToLong(RefusedClient::lastAtMillis)
+                            .max()
+                            .orElse(finding.sinceMillis());
         } else if (finding.kind() == Finding.Kind.LOST_WORKER && finding.place().run() == null) {
             return finding.sinceMillis(); // A launcher closed its rendezvous.
         }

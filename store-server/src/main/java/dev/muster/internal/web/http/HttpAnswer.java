@@ -55,6 +55,14 @@ record HttpAnswer(HttpResponse head, Body body) {
 
     /** A caller that asked for shell lines will evaluate whatever comes, so its errors are shell lines too. */
     static HttpAnswer error(Call call, ApiException error) {
-        return call.wantsShell() ? text(error.status(), ShellLines.failure(error.explanation())) : error(error);
+        HttpAnswer answer =
+                call.wantsShell() ? text(error.status(), ShellLines.failure(error.explanation())) : error(error);
+        if (error.status().equals(HttpResponseStatus.UNAUTHORIZED) && !call.isChange()) {
+            // A browser then asks its user for the token.
+            answer.head
+                    .headers()
+                    .add(HttpHeaderNames.WWW_AUTHENTICATE, "Basic realm=\"Muster: its token is the password\"");
+        }
+        return answer;
     }
 }

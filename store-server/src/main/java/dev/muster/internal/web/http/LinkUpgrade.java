@@ -6,6 +6,7 @@ import dev.muster.internal.host.jobs.HostedLink;
 import dev.muster.internal.host.shared.LeaseException;
 import dev.muster.internal.net.link.FramePipe;
 import dev.muster.internal.net.link.Link;
+import dev.muster.internal.net.link.Survival;
 import dev.muster.internal.net.transport.Transport;
 import io.netty.channel.Channel;
 import io.netty.handler.codec.http.DefaultFullHttpResponse;
@@ -50,12 +51,13 @@ final class LinkUpgrade {
         Transport.keepAlive(channel, stores.deadAfter());
         String job = Objects.requireNonNullElse(call.parameter("job"), "");
         boolean isCurrent = Link.isCurrent(call.headers());
+        Survival survival = survivalOf(isCurrent);
         HostedLink link;
         try {
             if (member != null) {
                 requireLeader(member, job, isCurrent);
             }
-            link = admit(job, call.peer(), isCurrent);
+            link = admit(job, call.peer(), survival);
         } catch (LeaseException e) {
             throw Routes.translate(e);
         }
@@ -64,8 +66,8 @@ final class LinkUpgrade {
         agreed.headers()
                 .set(HttpHeaderNames.CONNECTION, HttpHeaderValues.UPGRADE)
                 .set(HttpHeaderNames.UPGRADE, Link.PROTOCOL)
-                .set(Link.REVISION_HEADER, Link.REVISION)
-                .set(Link.RESUMABLE_HEADER, link.isResumable());
+                .set(Link.REVISION_HEADER, Link.REVISION);
+        survival.addTo(agreed.headers());
         channel.config().setAutoRead(false);
         channel.writeAndFlush(agreed);
         Transport.removeAllButTls(channel);
@@ -74,11 +76,20 @@ final class LinkUpgrade {
 
     /** For the agent that this server is part of. Call it on their loop. */
     FramePipe takeInMemory(String job) throws LeaseException {
-        return admit(job, new InetSocketAddress(NetUtil.LOCALHOST4, 0), true).openInMemory();
+        return admit(job, new InetSocketAddress(NetUtil.LOCALHOST4, 0), Survival.NOTHING)
+                .openInMemory();
     }
 
-    private HostedLink admit(String job, InetSocketAddress peer, boolean isCurrent) throws LeaseException {
-        return stores.admitLink(new HostedLink.Request(job, peer, !isCurrent, questions), stallAfter);
+    /** An agent of the protocol's first revision knows only one kind of link. */
+    private Survival survivalOf(boolean isCurrent) {
+        if (member != null || !isCurrent) {
+            return Survival.OUTAGES;
+        }
+        return stores.isInAgent() ? Survival.NOTHING : Survival.RESETS;
+    }
+
+    private HostedLink admit(String job, InetSocketAddress peer, Survival survival) throws LeaseException {
+        return stores.admitLink(new HostedLink.Request(job, peer, survival, questions), stallAfter);
     }
 
     private static void requireLeader(Member member, String job, boolean isCurrent)

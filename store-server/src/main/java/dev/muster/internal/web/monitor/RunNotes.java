@@ -1,8 +1,8 @@
 package dev.muster.internal.web.monitor;
 
+import dev.muster.internal.core.text.Text;
 import dev.muster.internal.explain.diagnosis.Finding;
 import dev.muster.internal.explain.history.PastRun;
-import dev.muster.internal.net.link.Link;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.regex.Pattern;
@@ -61,8 +61,8 @@ final class RunNotes {
                 trouble,
                 new PastRun.Note(
                         finding.kind().label(),
-                        Link.cut(finding.message(), MOST_MESSAGE_CHARS),
-                        Link.cut(finding.advice(), MOST_MESSAGE_CHARS),
+                        Text.cut(finding.message(), MOST_MESSAGE_CHARS),
+                        Text.cut(finding.advice(), MOST_MESSAGE_CHARS),
                         finding.sinceMillis(),
                         nowMillis)));
         return true;
@@ -82,7 +82,7 @@ final class RunNotes {
     /** A run has one stuck collective at a time, but one with other ranks or lines is another trouble. */
     private static Object troubleOf(Finding finding) {
         return finding.kind() == Finding.Kind.STUCK_COLLECTIVE
-                ? withoutDurations(Link.cut(finding.message(), MOST_MESSAGE_CHARS))
+                ? withoutDurations(Text.cut(finding.message(), MOST_MESSAGE_CHARS))
                 : finding.identity();
     }
 

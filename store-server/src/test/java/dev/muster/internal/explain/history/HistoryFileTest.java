@@ -7,6 +7,8 @@ import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
+import java.nio.file.attribute.PosixFilePermissions;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
@@ -108,6 +110,65 @@ class HistoryFileTest {
         }
 
         assertThat(reopen(Files.readString(file()))).hasSize(2);
+    }
+
+    @ParameterizedTest
+    @CsvSource({"true, scrubbed", "true, SECRET", "false, x", "false, a much longer text"})
+    void aLiveFileThatIsEditedKeepsTheEditAndTakesLaterRuns(boolean isReplaced, String replacement) throws IOException {
+        History history = new History();
+        try (HistoryFile saved = HistoryFile.read(file(), history)) {
+            history.add(id -> run(id, "failed", "secret"));
+            saved.save();
+            String edited = Files.readString(file()).replace("secret", replacement);
+            // `sed -i` puts a new file in its place, and some editors write into the old one.
+            Files.move(
+                    Files.writeString(isReplaced ? folder.resolve("sed") : file(), edited),
+                    file(),
+                    StandardCopyOption.REPLACE_EXISTING);
+            for (String later : List.of("second", "third")) {
+                history.add(id -> run(id, "completed", later));
+                saved.save();
+            }
+        }
+        assertThat(reopen(Files.readString(file())))
+                .isEqualTo(history.find(ALL, 9))
+                .extracting(PastRun::prefix)
+                .containsExactly("third", "second", replacement);
+        assertThat(modeOfFile()).isEqualTo("rw-------");
+    }
+
+    @ParameterizedTest
+    @CsvSource({"'', rw-------", "rw-r--r--, rw-------", "rw-r-----, rw-r-----"})
+    void theFileIsPrivateUnlessItWasSharedWithAGroupAlone(String before, String after) throws IOException {
+        if (!before.isEmpty()) {
+            Files.setPosixFilePermissions(Files.createFile(file()), PosixFilePermissions.fromString(before));
+        }
+        History history = new History();
+        try (HistoryFile saved = HistoryFile.read(file(), history)) {
+            assertThat(modeOfFile()).isEqualTo(after);
+            Files.delete(file());
+            history.add(id -> run(id, "failed", ""));
+            saved.save();
+            assertThat(modeOfFile()).isEqualTo("rw-------");
+        }
+    }
+
+    @Test
+    void besideADataFolderItsRunsAreMergedOnceAndItBecomesACopy() throws IOException {
+        Files.copy(RECORDED, file());
+        History ofFolder = new History();
+        ofFolder.add(id -> run(id, "completed", "earlier"));
+        for (String later : List.of("first start", "second start")) {
+            try (HistoryFile saved = HistoryFile.read(file(), new History())) {
+                assertThat(saved.mergeInto(ofFolder, ofFolder)).isTrue();
+                ofFolder.add(id -> run(id, "completed", later));
+            }
+        }
+        assertThat(reopen(Files.readString(file()))).hasSize(6).isEqualTo(ofFolder.find(ALL, 9));
+    }
+
+    private String modeOfFile() throws IOException {
+        return PosixFilePermissions.toString(Files.getPosixFilePermissions(file()));
     }
 
     @Test

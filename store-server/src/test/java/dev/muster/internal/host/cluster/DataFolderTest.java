@@ -3,10 +3,14 @@ package dev.muster.internal.host.cluster;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.muster.internal.core.state.Rules;
 import dev.muster.internal.net.transport.PeerAddress;
+import java.io.ByteArrayOutputStream;
 import java.io.IOException;
+import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
 import java.nio.file.attribute.PosixFilePermission;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.time.Duration;
@@ -15,8 +19,15 @@ import java.util.HashMap;
 import java.util.HexFormat;
 import java.util.List;
 import java.util.Map;
+import java.util.Random;
 import java.util.Set;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import java.util.zip.CRC32C;
+import org.apache.ratis.proto.RaftProtos;
+import org.apache.ratis.thirdparty.com.google.common.primitives.Bytes;
+import org.apache.ratis.thirdparty.com.google.common.primitives.Ints;
+import org.apache.ratis.thirdparty.com.google.protobuf.ByteString;
 import org.apache.ratis.util.MD5FileUtil;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -26,6 +37,8 @@ import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
 
 class DataFolderTest {
+    private static final int SECTOR_BYTES = 512;
+
     private Path folder;
 
     private interface Harm {
@@ -85,7 +98,8 @@ class DataFolderTest {
     @Test
     void aLoneServersFolderIsNoMembers() {
         PeerAddress self = PeerAddress.parse("a");
-        assertThatThrownBy(() -> DataFolder.open(new ClusterSettings(folder, self, List.of(self), null, Duration.ZERO)))
+        assertThatThrownBy(() ->
+                        DataFolder.open(new ClusterSettings(folder, null, self, List.of(self), null, Duration.ZERO)))
                 .hasMessageContaining("belongs to a server without --peers, and this is the member at a:29590");
     }
 
@@ -112,14 +126,71 @@ class DataFolderTest {
     }
 
     @Test
-    void anEntryThatACrashLeftHalfWrittenIsCutOff() throws IOException {
-        Path segment = find("log_inprogress.*");
+    void aWriteThatAPowerCutTearsAtAnyByteAndInAnyOrderOfPagesIsDropped() throws IOException {
+        Path segment = find("log_inprogress_10");
         byte[] whole = Files.readAllBytes(segment);
-        byte[] torn = Arrays.copyOf(whole, whole.length + 1000);
-        Arrays.fill(torn, whole.length, whole.length + 50, (byte) 100);
-        Files.write(segment, torn);
+        Random chance = new Random(1);
+        List<byte[]> entries = List.of(entry(15, 700, chance), entry(16, 20, chance), entry(17, 900, chance));
+        byte[] written = Bytes.concat(whole, entries.get(0), entries.get(1), entries.get(2));
+        int firstSector = whole.length / SECTOR_BYTES;
+        int sectors = (written.length - 1) / SECTOR_BYTES - firstSector + 1;
+        for (int length = whole.length; length <= written.length; length++) {
+            // The last length meets every choice of sectors, and the others one each.
+            for (int lost : length < written.length
+                    ? List.of(chance.nextInt(1 << sectors))
+                    : IntStream.range(0, 1 << sectors).boxed().toList()) {
+                byte[] torn = Arrays.copyOf(Arrays.copyOf(written, length), written.length + SECTOR_BYTES);
+                for (int at = whole.length; at < length; at++) {
+                    torn[at] = (lost >> (at / SECTOR_BYTES - firstSector) & 1) == 1 ? 0 : torn[at];
+                }
+                Files.write(segment, torn);
+                verify();
+
+                int kept = whole.length;
+                for (byte[] entry : entries) {
+                    if (!Arrays.equals(torn, kept, kept + entry.length, entry, 0, entry.length)) {
+                        break;
+                    }
+                    kept += entry.length;
+                }
+                assertThat(Arrays.copyOf(Files.readAllBytes(segment), torn.length))
+                        .as("cut at %d, without sectors %s", length, Integer.toBinaryString(lost))
+                        .isEqualTo(Arrays.copyOf(Arrays.copyOf(written, kept), torn.length));
+            }
+        }
+    }
+
+    @Test
+    void aFlippedBitBeforeAWholeEntryIsNoTornWrite() throws IOException {
+        Random chance = new Random(1);
+        byte[] damaged = entry(15, 100, chance);
+        damaged[50] ^= 1;
+        Files.write(
+                find("log_inprogress_10"), Bytes.concat(damaged, entry(16, 100, chance)), StandardOpenOption.APPEND);
+        assertThatThrownBy(this::verify).hasMessageContaining("cannot be read after entry 14");
+    }
+
+    @Test
+    void aFollowerThatStoppedWhileItCutItsLogShortKeepsWhatIsLeft() throws IOException {
+        Path last = find("log_inprogress_10");
+        Files.move(last, last.resolveSibling("log_10-19"));
+        verify();
+        assertThat(last.resolveSibling("log_10-14")).exists();
+    }
+
+    @Test
+    void aCrashWhileASnapshotArrivesLeavesTheOldOneAndNothingElse() throws IOException {
+        Map<Path, String> before = contents();
+        Path snapshots = find("snapshot\\.\\d+_\\d+").getParent();
+        Files.writeString(snapshots.resolve("unfinished"), "half");
+        Files.writeString(
+                Files.createDirectories(snapshots.resolveSibling("tmp/snapshot-1"))
+                        .resolve("snapshot.9_99"),
+                "half");
+        Files.move(snapshots, snapshots.resolveSibling("sm.tmp20270101-120000_000"));
+
         assertThat(DataFolder.open(RecordedFolder.alone(folder)).manifest()).isNotNull();
-        assertThat(segment).hasBinaryContent(whole);
+        assertThat(contents()).isEqualTo(before);
     }
 
     @Test
@@ -129,6 +200,29 @@ class DataFolderTest {
         Path begun = Files.createFile(last.resolveSibling("log_inprogress_15"));
         assertThat(DataFolder.open(RecordedFolder.alone(folder)).manifest()).isNotNull();
         assertThat(begun).doesNotExist();
+    }
+
+    /** As a start does, but without the lock, which this JVM could take only once. */
+    private void verify() throws IOException {
+        LogCheck.verify(Disk.list(folder.resolve("raft")).get(0), 14);
+    }
+
+    /** As it stands in a segment. */
+    private static byte[] entry(long index, int length, Random chance) throws IOException {
+        byte[] content = new byte[2 * Long.BYTES + length];
+        chance.nextBytes(content);
+        ByteBuffer.wrap(content).putLong(LogApplier.ANY_TERM).putLong(Rules.FIRST);
+        ByteArrayOutputStream out = new ByteArrayOutputStream();
+        RaftProtos.LogEntryProto.newBuilder()
+                .setTerm(2)
+                .setIndex(index)
+                .setStateMachineLogEntry(
+                        RaftProtos.StateMachineLogEntryProto.newBuilder().setLogData(ByteString.copyFrom(content)))
+                .build()
+                .writeDelimitedTo(out);
+        CRC32C checksum = new CRC32C();
+        checksum.update(out.toByteArray());
+        return Bytes.concat(out.toByteArray(), Ints.toByteArray((int) checksum.getValue()));
     }
 
     private static Arguments harm(String message, Harm harm) {

@@ -23,6 +23,6 @@ final class RecordedFolder {
     }
 
     static ClusterSettings alone(Path folder) {
-        return new ClusterSettings(folder, null, List.of(), null, Duration.ofHours(1));
+        return new ClusterSettings(folder, null, null, List.of(), null, Duration.ofHours(1));
     }
 }

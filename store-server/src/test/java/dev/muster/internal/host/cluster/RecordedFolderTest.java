@@ -67,7 +67,8 @@ class RecordedFolderTest {
                     null,
                     member);
             try (AdminServer server = AdminServer.bind(stores, admin)) {
-                assertTimeoutPreemptively(Duration.ofMinutes(1), () -> member.start(server.port()), failures::toString);
+                assertTimeoutPreemptively(
+                        Duration.ofMinutes(1), () -> member.start(server.port(), null), failures::toString);
                 server.serve();
 
                 assertThat(history.after(0))

@@ -55,7 +55,7 @@ class LinkTest {
     void theServerPicksTheVersionThatItSpeaks() throws IOException {
         assertThat(server.connect().upgrade("job", "muster-link/7, muster-link/3"))
                 .startsWith("HTTP/1.1 101")
-                .contains("upgrade: muster-link/3", "muster-resumable: false");
+                .contains("upgrade: muster-link/3", "muster-resumable: resets");
         assertThat(server.connect().upgrade("job", "muster-link/2"))
                 .startsWith("HTTP/1.1 426")
                 .contains("upgrade: muster-link/3", "link-version", "muster-link/2");

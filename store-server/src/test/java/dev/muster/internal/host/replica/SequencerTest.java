@@ -11,6 +11,7 @@ import dev.muster.internal.core.state.Rules;
 import dev.muster.internal.core.store.EndedRun;
 import dev.muster.internal.core.store.StoreView;
 import dev.muster.internal.net.link.Frame;
+import dev.muster.internal.net.link.Link;
 import dev.muster.protocol.Blob;
 import dev.muster.protocol.Request;
 import io.netty.buffer.ByteBuf;
@@ -19,6 +20,8 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class SequencerTest {
     private static final long GRACE_MILLIS = 5000;
@@ -170,13 +173,18 @@ class SequencerTest {
                 .isEqualTo(3_637_000);
     }
 
-    @Test
-    void anAgentWhoseConnectionEndedIsLostAfterTenSeconds() {
+    @ParameterizedTest
+    @ValueSource(booleans = {true, false})
+    void anAgentWhoseProcessHasEndedIsLostAfterTenSeconds(boolean lifelineClosesFirst) {
         first.join(0, 2);
         second.join(1, 2);
         settle();
+        cluster.sequencer.lifelineOpened(2);
         inTouch.remove(second);
-        second.connection().endAtServer();
+        List<Runnable> ends =
+                List.of(() -> cluster.sequencer.lifelineClosed(2, true), second.connection()::endAtServer);
+        ends.get(lifelineClosesFirst ? 0 : 1).run();
+        ends.get(lifelineClosesFirst ? 1 : 0).run();
         pass(9900);
         assertThat(run().roster().firstFailure()).isNull();
         pass(200);
@@ -184,6 +192,36 @@ class SequencerTest {
 
         comeBack(second);
         assertThat(second.heard).last().asString().contains("no longer has this link");
+    }
+
+    @Test
+    void anAgentWhoseConnectionsBrokeIsAwaitedForAsLongAsItDials() {
+        first.join(0, 2);
+        second.join(1, 2);
+        settle();
+        cluster.sequencer.lifelineOpened(2);
+        inTouch.remove(second);
+        second.connection().endAtServer();
+        cluster.sequencer.lifelineClosed(2, false);
+
+        assertSecondIsLostAfter(SimulatedAgent.GIVE_UP_AFTER_MILLIS);
+    }
+
+    @Test
+    void aSuspendedAgentIsAwaitedWhileItsHostKeepsItsLifelineOpen() {
+        first.join(0, 2);
+        second.join(1, 2);
+        settle();
+        cluster.sequencer.lifelineOpened(2);
+        inTouch.remove(second);
+        second.connection().endAtServer();
+        cluster.nowMillis += 100 * SimulatedAgent.GIVE_UP_AFTER_MILLIS;
+        pass(1000);
+        assertThat(run().roster().firstFailure()).isNull();
+
+        cluster.sequencer.lifelineClosed(2, false);
+        pass(100);
+        assertThat(run().roster().firstFailure().worker().rank()).isOne();
     }
 
     @Test
@@ -204,15 +242,15 @@ class SequencerTest {
     }
 
     @Test
-    void afterAChangeOfLeaderAnAgentHasTheWholeOfDeadAfter() {
+    void aNewLeaderAwaitsAnAgentForAsLongAsThatDials() {
         first.join(0, 2);
         second.join(1, 2);
         settle();
-        outage(10 * SimulatedCluster.DEAD_AFTER_MILLIS, first);
-        pass(SimulatedCluster.DEAD_AFTER_MILLIS - 1000);
-        assertThat(run().roster().firstFailure()).isNull();
-        pass(2000);
-        assertThat(run().roster().firstFailure().worker().rank()).isOne();
+        cluster.catchUp(1);
+        cluster.restart(1);
+        outage(10 * SimulatedAgent.GIVE_UP_AFTER_MILLIS, first);
+
+        assertSecondIsLostAfter(SimulatedAgent.GIVE_UP_AFTER_MILLIS);
     }
 
     @Test
@@ -242,6 +280,33 @@ class SequencerTest {
         assertThat(cluster.telemetry.refusals(Refusal.SERVER_BYTES)).isOne();
         assertThat(cluster.leader().usedBytes()).isLessThan(before);
         assertThat(ask(first, modest, new Request.Add("/n", 1)).readLongLE()).isOne();
+    }
+
+    @Test
+    void aValueOfNearlyAThirdOfTheLimitCanBeOverwritten() {
+        int stream = first.join(0, 1);
+        for (int i = 0; i < 3; i++) {
+            ask(first, stream, new Request.Set("/big", Blob.of(new byte[330_000])));
+        }
+        assertThat(ask(first, stream, new Request.Get("/big")).readLongLE()).isEqualTo(330_000);
+    }
+
+    @Test
+    void theDisksLimitRefusesTheWriterAloneOnEveryMember() {
+        int greedy = first.join(0, 2);
+        int modest = second.join(1, 2);
+        settle();
+        cluster.log.add(Entry.limitingToDisk(256 << 10).toBytes());
+        cluster.catchUp(0);
+        cluster.catchUp(2);
+        cluster.restart(2);
+        for (int i = 0; i < 30 && !first.heard.contains(new Frame.Close(greedy)); i++) {
+            ask(first, greedy, new Request.Set("/" + i, Blob.of(new byte[10_000])));
+        }
+
+        assertThat(cluster.telemetry.refusals(Refusal.DISK_BYTES)).isOne();
+        assertThat(ask(second, modest, new Request.Add("/n", 1)).readLongLE()).isOne();
+        cluster.requireAllAlike();
     }
 
     @Test
@@ -305,6 +370,14 @@ class SequencerTest {
         assertThatThrownBy(() -> Entry.fromBytes(entry))
                 .isInstanceOf(ReplicaException.class)
                 .hasMessageContaining("newer Muster");
+    }
+
+    private void assertSecondIsLostAfter(long millis) {
+        cluster.nowMillis += millis;
+        pass(Link.RETURN_MILLIS - 1000);
+        assertThat(run().roster().firstFailure()).isNull();
+        pass(2000);
+        assertThat(run().roster().firstFailure().worker().rank()).isOne();
     }
 
     private SimulatedAgent agent(String job, long link) {

@@ -5,6 +5,7 @@ import dev.muster.internal.core.declared.Statement;
 import dev.muster.internal.net.link.Frame;
 import dev.muster.internal.net.link.FrameCodec;
 import dev.muster.internal.net.link.Resumption;
+import dev.muster.internal.net.link.Survival;
 import dev.muster.internal.net.link.WholeRequests;
 import dev.muster.protocol.Request;
 import io.netty.buffer.ByteBuf;
@@ -19,6 +20,9 @@ import java.util.Set;
 
 /** A real {@link Resumption} on connections whose frames move only when they are told to. */
 final class SimulatedAgent {
+    /** Longer than the server would wait by itself. */
+    static final long GIVE_UP_AFTER_MILLIS = 2 * SimulatedCluster.DEAD_AFTER_MILLIS;
+
     /** Frames that are not replies, each as it was delivered. */
     final List<Frame> heard = new ArrayList<>();
 
@@ -49,7 +53,7 @@ final class SimulatedAgent {
             Frame frame = FrameCodec.fromBytes(up.remove());
             if (frame instanceof Frame.Resume resume) {
                 sequencer = cluster.sequencer;
-                session = sequencer.attach(job, "10.0.0.1", resume, true, this);
+                session = sequencer.attach(job, "10.0.0.1", resume, Survival.OUTAGES, this);
                 return true;
             }
             for (int times = repeats ? 2 : 1; times > 0; times--) {
@@ -81,7 +85,7 @@ final class SimulatedAgent {
         void endAtServer() {
             closedByServer = true;
             if (session != null) {
-                sequencer.detach(session);
+                sequencer.detach(session, true);
             }
         }
 
@@ -126,13 +130,14 @@ final class SimulatedAgent {
     SimulatedAgent(SimulatedCluster cluster, String job, long link, boolean keepsCopies) {
         this.cluster = cluster;
         this.job = job;
-        this.resumption = new Resumption(link, new Frame.Hello("node-" + link, -1, keepsCopies), frame -> {
-            if (frame instanceof Frame.ReplyPart data) {
-                repliesOf(data.stream()).writeBytes(data.bytes().toByteArray());
-            } else {
-                heard.add(frame);
-            }
-        });
+        this.resumption =
+                new Resumption(link, new Frame.Hello("node-" + link, -1, keepsCopies, GIVE_UP_AFTER_MILLIS), frame -> {
+                    if (frame instanceof Frame.ReplyPart data) {
+                        repliesOf(data.stream()).writeBytes(data.bytes().toByteArray());
+                    } else {
+                        heard.add(frame);
+                    }
+                });
         reconnect();
     }
 
@@ -160,12 +165,16 @@ final class SimulatedAgent {
 
     /** Returns the stream of a new rank, whose declaration has the same number. */
     int join(int rank, int worldSize) {
+        return join("node:1", rank, worldSize);
+    }
+
+    int join(String endpoint, int rank, int worldSize) {
         lastDeclaration++;
         send(new Frame.Say(new Statement.Declare(
                 lastDeclaration,
                 new Declaration(
                         Declaration.Role.RANK,
-                        new Declaration.Address("node:1", ""),
+                        new Declaration.Address(endpoint, ""),
                         Declaration.Hosting.HOSTED_ELSEWHERE,
                         rank,
                         worldSize,

@@ -4,7 +4,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 
 import io.netty.util.NetUtil;
+import java.io.IOException;
+import java.net.InetAddress;
 import java.util.List;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -42,5 +45,16 @@ class AllowListTest {
     @ValueSource(strings = {"", "localhost", "10.0.0/8", "10.0.0.0/", "10.0.0.0/33", "10.0.0.0/-1", "::/129", "::/8/8"})
     void anythingElseIsNotARange(String text) {
         assertThatIllegalArgumentException().isThrownBy(() -> AllowList.Range.parse(text));
+    }
+
+    @Test
+    void theDefaultNamesNobodyAndItsWordNamesAllOfIt() throws IOException {
+        InetAddress neighbour = InetAddress.getByName("10.1.2.3");
+        InetAddress far = InetAddress.getByName("203.0.113.9");
+        AllowList given = AllowList.of(List.of(AllowList.parse(" Private "), AllowList.parse("203.0.113.0/24")));
+
+        assertThat(AllowList.of(List.of()).allows(neighbour)).isTrue();
+        assertThat(AllowList.of(List.of()).names(neighbour)).isFalse();
+        assertThat(List.of(neighbour, far)).allMatch(given::names);
     }
 }

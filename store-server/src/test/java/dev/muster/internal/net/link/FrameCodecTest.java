@@ -110,11 +110,13 @@ public class FrameCodecTest {
             new Frame.ReplyPart(3, 11, true, false, Blob.of(new byte[] {0, -1})),
             new Frame.Reject(3, Refusal.VALUE_SIZE, "why"),
             new Frame.Goodbye(),
-            new Frame.Resume(1, false, 0, new Frame.Hello("a", -1, true)),
+            new Frame.Resume(1, false, 0, new Frame.Hello("a", -1, true, -1)),
             new Frame.Copy(2, "/k", Blob.of(new byte[] {0, -1})),
             new Frame.Copy(2, "/k", null),
             new Frame.Permit(3, 2, 40),
-            new Frame.Recall());
+            new Frame.Recall(),
+            new Frame.Resume(1, false, 0, new Frame.Hello("a", -1, true, 600_000)),
+            new Frame.Lifeline(1, 40_000));
 
     @Test
     void theRecordingsAreReadAByteAtATime() throws IOException {

@@ -12,6 +12,7 @@ import dev.muster.internal.host.jobs.LocalServer;
 import dev.muster.internal.net.access.Token;
 import dev.muster.internal.net.link.Frame;
 import dev.muster.internal.net.link.FramePipe;
+import dev.muster.internal.net.tls.ClientTls;
 import dev.muster.internal.net.tls.ServerTls;
 import dev.muster.internal.net.tls.TlsIdentity;
 import dev.muster.internal.net.transport.Transport;
@@ -183,7 +184,7 @@ class TlsLinkTest {
             }
 
             @Override
-            public void closed() {
+            public void closed(boolean wasBroken) {
                 first.cancel(false);
             }
 
@@ -197,7 +198,10 @@ class TlsLinkTest {
     }
 
     private AdminClient client(String host, Path ca) throws Exception {
-        return new AdminClient(new ServerAddress(host, server.adminPort()), ca);
+        return new AdminClient(
+                new ServerAddress(host, server.adminPort(), ca != null),
+                ca == null ? null : new ClientTls(ca, null),
+                null);
     }
 
     private static Path keyOf(String certificate) {

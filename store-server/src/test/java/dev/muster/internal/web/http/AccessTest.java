@@ -3,12 +3,17 @@ package dev.muster.internal.web.http;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.muster.internal.core.limits.Refusal;
+import dev.muster.internal.net.access.AllowList;
 import dev.muster.internal.net.access.Token;
+import dev.muster.internal.net.tls.ServerTls;
 import java.io.IOException;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Base64;
 import java.util.List;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -18,16 +23,32 @@ class AccessTest {
     private static final String STRANGER = "203.0.113.9";
     private static final String READ = "GET /api/v1/stores";
     private static final String RESET = "POST /api/v1/stores/default/reset";
+    private static final String LINK = "GET /api/v1/link?job=a";
+    private static final List<String> PRIVATE = List.of(
+            "GET /",
+            "GET /status.js",
+            READ,
+            "GET /api/v1/findings",
+            "GET /api/v1/history",
+            "GET /api/v1/cluster",
+            "GET /api/v1/stores/a/stacks",
+            "GET /metrics/../api/v1/stores",
+            LINK);
     private static final String BROWSER = "Accept-Language: en";
     private static final String LOCALHOST = "Host: localhost:29580";
 
     private final List<Refusal> refusals = new ArrayList<>();
+    private AllowList allowed = new AllowList(
+            Stream.of(LOOPBACK, "::1", WORKER).map(AllowList.Range::parse).toList());
     private Token token;
+    private Token linkToken;
+    private boolean takesCertificates;
+    private Caller caller = new Caller(true, ServerTls.NO_CERTIFICATE);
 
     private Access access() {
         return new Access(
-                address -> !address.getHostAddress().equals(STRANGER),
-                token,
+                allowed,
+                new Credentials(token, linkToken, takesCertificates),
                 List.of("Muster.Example:443", "*.lab.example"),
                 (call, reason, detail) -> refusals.add(reason));
     }
@@ -42,12 +63,80 @@ class AccessTest {
     }
 
     private int status(String peer, String request, String... headers) {
+        ApiException refusal = refusal(peer, request, headers);
+        return refusal == null ? 200 : refusal.status().code();
+    }
+
+    private ApiException refusal(String peer, String request, String... headers) {
         try {
-            access().check(Calls.of(peer, request, new byte[0], headers));
-            return 200;
+            Call call = Calls.of(peer, request, new byte[0], headers);
+            access().check(
+                            call,
+                            new Caller(caller.isOwner() && access().dependsOnUser(call), caller.certificateFault()));
+            return null;
         } catch (ApiException e) {
-            return e.status().code();
+            return e;
         }
+    }
+
+    @Test
+    void byDefaultOthersGetProbesAndMetricsAndOneLineOnWhatToPass() throws IOException {
+        allowed = AllowList.ofLocalNetworks();
+        assertThat(PRIVATE).allMatch(request -> status(LOOPBACK, request) == 200);
+        caller = new Caller(false, ServerTls.NO_CERTIFICATE);
+        for (String peer : List.of(LOOPBACK, WORKER)) {
+            assertThat(List.of("/livez", "/readyz", "/healthz", "/metrics"))
+                    .allMatch(path -> status(peer, "GET " + path) == 200);
+            assertThat(PRIVATE).allMatch(request -> status(peer, request) == 403);
+            assertThat(status(peer, RESET)).isEqualTo(403);
+        }
+        assertThat(refusal(WORKER, READ).explanation()).hasLineCount(1).contains("--allow 127.0.0.1,10.0.0.7");
+    }
+
+    @Test
+    void aProxyOfTheOwnersLetsNobodyIn() throws IOException {
+        allowed = AllowList.ofLocalNetworks();
+        assertThat(status(LOOPBACK, READ, "X-Forwarded-For: 10.0.0.7")).isEqualTo(403);
+    }
+
+    @Test
+    void namingLoopbackLetsOtherUsersReadAndLinkButNotChange() {
+        caller = new Caller(false, ServerTls.NO_CERTIFICATE);
+        assertThat(PRIVATE).allMatch(request -> status(LOOPBACK, request) == 200);
+        assertThat(status(LOOPBACK, RESET)).isEqualTo(403);
+    }
+
+    @Test
+    void aTokenLetsInItsHoldersAndNobodyElse(@TempDir Path folder) throws IOException {
+        allowed = AllowList.ofLocalNetworks();
+        linkToken = Token.read(Files.writeString(folder.resolve("token"), "open-sesame\n"));
+        token = Token.read(Files.writeString(folder.resolve("token"), "the-admins-own\n"));
+        String typed = "Authorization: Basic "
+                + Base64.getEncoder().encodeToString("me:the-admins-own".getBytes(StandardCharsets.UTF_8));
+
+        assertThat(PRIVATE).allMatch(request -> status(WORKER, request) == 401);
+        assertThat(PRIVATE).allMatch(request -> status(WORKER, request, "Authorization: Bearer open-sesame") == 200);
+        assertThat(refusal(WORKER, READ, "Authorization: Basic !").explanation())
+                .contains("not this server's", "--link-token-file");
+        assertThat(status(WORKER, RESET, "Authorization: Bearer open-sesame")).isEqualTo(401);
+        assertThat(status(WORKER, READ, typed)).isEqualTo(200);
+        assertThat(status(WORKER, RESET, typed))
+                .as("a browser sends it unasked")
+                .isEqualTo(401);
+        assertThat(status(WORKER, LINK, "Authorization: Bearer the-admins-own")).isEqualTo(401);
+        assertThat(status(LOOPBACK, LINK)).as("the owner").isEqualTo(401);
+    }
+
+    @Test
+    void aCertificateLetsItsHolderReadAndLink() throws IOException {
+        allowed = AllowList.ofLocalNetworks();
+        takesCertificates = true;
+        assertThat(PRIVATE).allMatch(request -> status(WORKER, request) == 401);
+        caller = new Caller(false, "the client certificate has expired");
+        assertThat(refusal(WORKER, READ).explanation()).contains("has expired", "--tls-cert");
+        caller = new Caller(false, null);
+        assertThat(PRIVATE).allMatch(request -> status(WORKER, request) == 200);
+        assertThat(status(WORKER, RESET)).isEqualTo(403);
     }
 
     @Test
