@@ -1,5 +1,6 @@
 package dev.muster.it.cluster;
 
+import dev.muster.it.support.Console;
 import static dev.muster.it.support.Wait.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -81,6 +82,24 @@ class LostTouchIT {
             jobs.get(i).finish();
             nodes.get(i).end().assertHealthy(2);
         }
+    }
+
+    @Test
+    void aFindingSaysThatANodeIsOutOfTouchAndThatNodeIsLostOnceItHasGivenUp() {
+        Lan lan = new Lan(lab);
+        Members members = new Members(lab, List.of(lan.newHost()), "--stall-after=1s").start();
+        Host host = lan.newHost();
+        Node node = new Node(lab, torch, host, members.serverFlag(), "--job=cut", "--give-up-after=5s");
+        Api api = new Api(members.get(0), "cut");
+        Console rank = node.ranksOnServer(lab, 29_500, 2).form("gloo", "before").rank(0);
+        rank.begin("me.store.get('written by rank 1')");
+        api.awaitParked(rank);
+
+        lan.drop(members.get(0).host(), host);
+
+        eventually().untilAsserted(() -> assertThat(api.findings().toString()).contains("The server is out of touch with"));
+        node.agent().process().awaitLine("gave up after 5s");
+        api.awaitOutcomes("failed");
     }
 
     @Test

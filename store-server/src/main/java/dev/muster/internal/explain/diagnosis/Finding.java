@@ -1,5 +1,7 @@
 package dev.muster.internal.explain.diagnosis;
 
+import java.util.Collections;
+import java.util.Set;
 import dev.muster.internal.core.runs.Worker;
 import dev.muster.internal.core.state.StateReader;
 import dev.muster.internal.core.state.StateWriter;
@@ -53,6 +55,23 @@ public record Finding(
             @Nullable String store,
             @Nullable Long run,
             @Nullable String group) {}
+
+    /** For a job with nodes that are out of touch. The ranks that it names may be healthy, and only cut off from their store. */
+    public Finding whileOutOfTouch(Set<String> hosts) {
+        if (hosts.isEmpty() || kind == Kind.LOST_WORKER) {
+            return this;
+        }
+        String named = Collections.min(hosts) + (hosts.size() == 1 ? "" : " and " + Phrases.count(hosts.size() - 1L, "other node"));
+        return new Finding(
+                kind,
+                place,
+                topic,
+                "The server is out of touch with " + named + ", whose ranks cannot use the store. " + message,
+                "Check that node and its network first. The job goes on if it comes back.",
+                ranks,
+                workers,
+                sinceMillis);
+    }
 
     /** Equal for the same trouble at two moments, although the message's counts and ages move. */
     public Object identity() {

@@ -1,5 +1,6 @@
 package dev.muster.internal.web.monitor;
 
+import java.util.Set;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
@@ -202,12 +203,14 @@ public final class Monitor implements AutoCloseable {
                         .forEach(findings::add);
                 continue;
             }
-            findings.addAll(Diagnosis.of(store.name(), view, itsStallAfter));
+            List<Finding> its = new ArrayList<>(Diagnosis.of(store.name(), view, itsStallAfter));
             if (job != null) {
                 job.surveys().forgetEnded(view);
-                findings.addAll(
-                        CollectiveDiagnosis.of(store.name(), view, job.surveys().ofStall(detail), itsStallAfter));
+                its.addAll(CollectiveDiagnosis.of(store.name(), view, job.surveys().ofStall(detail), itsStallAfter));
+                Set<String> outOfTouch = job.absences().wholeHosts();
+                its.replaceAll(finding -> finding.whileOutOfTouch(outOfTouch));
             }
+            findings.addAll(its);
             split.add(store.name(), view, itsStallAfter);
         }
         findings.addAll(split.acrossJobs());

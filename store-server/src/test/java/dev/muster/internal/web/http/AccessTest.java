@@ -128,6 +128,13 @@ class AccessTest {
     }
 
     @Test
+    void aNamedHostNeedsTheCredentialForALink() {
+        takesCertificates = true;
+        assertThat(status(WORKER, READ)).isEqualTo(200);
+        assertThat(status(WORKER, LINK)).isEqualTo(401);
+    }
+
+    @Test
     void aCertificateLetsItsHolderReadAndLink() throws IOException {
         allowed = AllowList.ofLocalNetworks();
         takesCertificates = true;
