@@ -7,10 +7,14 @@ set -euo pipefail
 tasks=$(srun echo | wc -l)
 
 banner=$(mktemp)
+# Lets the tasks on other nodes run `muster status`, and no other user. Those nodes see the folder that the job began in.
+MUSTER_ADMIN_TOKEN_FILE=$(mktemp "$PWD/.muster-token.XXXXXX")
+export MUSTER_ADMIN_TOKEN_FILE
+head -c 24 /dev/urandom | base64 > "$MUSTER_ADMIN_TOKEN_FILE"
 # Free ports, as another job may share the node.
 muster --port 0 --admin-port 0 --world-size "$tasks" > "$banner" &
 store=$!
-trap 'rm "$banner"; kill "$store" 2> /dev/null && wait "$store"' EXIT
+trap 'rm "$banner" "$MUSTER_ADMIN_TOKEN_FILE"; kill "$store" 2> /dev/null && wait "$store"' EXIT
 until grep '^# Status page' "$banner"; do
   kill -0 "$store"
   sleep 0.1

@@ -104,9 +104,13 @@ final class FieldReader {
     private byte @Nullable [] readBody(ByteBuf in) {
         int arrived = Math.min(in.readableBytes(), announced - bodyBytesRead);
         if (bodyBytesRead + arrived > body.length) {
-            long doubled = Math.max(bodyBytesRead + arrived, 2L * body.length);
-            // The last step is a long one, or the two arrays of its copy could come to twice the value.
-            grow(doubled > announced / 4 ? announced : (int) doubled);
+            // The sizes are the value's, halved. Doubling up from the first piece could end with a copy between
+            // two arrays of nearly the value's size.
+            int capacity = announced;
+            while (capacity / 2 >= bodyBytesRead + arrived) {
+                capacity /= 2;
+            }
+            grow(capacity);
         }
         in.readBytes(body, bodyBytesRead, arrived);
         bodyBytesRead += arrived;

@@ -1,17 +1,17 @@
 package dev.muster.internal;
 
-import java.util.ArrayList;
-import java.nio.file.Files;
-import java.io.IOException;
-import java.util.List;
-import java.nio.file.Path;
-import java.util.regex.Pattern;
-import java.nio.charset.StandardCharsets;
-import java.util.stream.Stream;
-import org.junit.jupiter.api.Test;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
 import org.assertj.core.api.InstanceOfAssertFactories;
+import org.junit.jupiter.api.Test;
 
 class ThreatModelTest {
     private static final Pattern NAMED_TEST = Pattern.compile("`(\\w+)\\.(\\w+)`");
@@ -30,12 +30,15 @@ class ThreatModelTest {
                 .takeWhile(line -> line.startsWith("|"))
                 .toList();
 
-        assertThat(lines).isNotEmpty().allSatisfy(line -> assertThat(NAMED_TEST.matcher(line.split("\\|", -1)[3]).results())
+        assertThat(lines)
                 .isNotEmpty()
-                .allSatisfy(test -> assertThat(sources)
-                        .filteredOn(source -> source.endsWith(test.group(1) + ".java"))
-                        .singleElement(InstanceOfAssertFactories.PATH)
-                        .content(StandardCharsets.UTF_8)
-                        .contains("void " + test.group(2) + "(")));
+                .allSatisfy(line -> assertThat(
+                                NAMED_TEST.matcher(line.split("\\|", -1)[3]).results())
+                        .isNotEmpty()
+                        .allSatisfy(test -> assertThat(sources)
+                                .filteredOn(source -> source.endsWith(test.group(1) + ".java"))
+                                .singleElement(InstanceOfAssertFactories.PATH)
+                                .content(StandardCharsets.UTF_8)
+                                .contains("void " + test.group(2) + "(")));
     }
 }

@@ -51,6 +51,12 @@ class DataFolderIT {
         job.begin("me.store.add('n', 1)");
         node.agent().process().awaitLine("its disk is full");
         assertThat(server.get("/readyz").body()).contains("its disk is full");
+        assertThat(server.muster().metric("muster_ready")).isZero();
+        for (List<String> command : List.of(List.of("status"), List.of("cluster"), List.of("wait", "--timeout=0"))) {
+            Command.Result result = server.muster().cli(command.get(0), command.subList(1, command.size()));
+            assertThat(result.output()).contains("disk is full");
+            assertThat(result.status()).as("%s", command).isOne();
+        }
         server.volume().makeRoom();
 
         assertThat(job.values()).containsExactlyInAnyOrder("1", "2");

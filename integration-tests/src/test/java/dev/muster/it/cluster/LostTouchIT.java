@@ -1,12 +1,12 @@
 package dev.muster.it.cluster;
 
-import dev.muster.it.support.Console;
 import static dev.muster.it.support.Wait.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.muster.it.run.Node;
 import dev.muster.it.runs.Ranks;
 import dev.muster.it.support.Command;
+import dev.muster.it.support.Console;
 import dev.muster.it.support.Host;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.Lan;
@@ -97,18 +97,21 @@ class LostTouchIT {
 
         lan.drop(members.get(0).host(), host);
 
-        eventually().untilAsserted(() -> assertThat(api.findings().toString()).contains("The server is out of touch with"));
+        eventually()
+                .untilAsserted(() -> assertThat(api.findings().toString()).contains("The server is out of touch with"));
         node.agent().process().awaitLine("gave up after 5s");
         api.awaitOutcomes("failed");
     }
 
     @Test
-    void aResetOfTheLinkToAServerWithoutADataFolderIsAPause() {
+    void aResetOfTheLinkToAServerWithoutADataFolderIsAPauseEvenWhileItDrains() {
         Network network = lab.network();
-        MusterProcess muster = lab.muster().on(network.storeHost()).start();
+        MusterProcess muster = lab.muster("--drain=1h").on(network.storeHost()).start();
         Node node =
                 new Node(lab, torch, network.workerHost(), "--server=" + muster.address() + ":" + muster.adminPort());
         Ranks job = node.ranksOnServer(lab, 29_500, 2).form("gloo", "before");
+        muster.process().signal("TERM");
+        muster.process().awaitLine("stopping: waiting");
         Command reset = lab.command(Requires.program("ss"), "--kill", "--no-header", "--tcp", "state", "established");
 
         job.begin("len([me.store.add('n', 1) for _ in iter(lambda: os.path.exists(r'%s'), True)])"
@@ -124,6 +127,35 @@ class LostTouchIT {
         long added = job.values().stream().mapToLong(Long::parseLong).sum();
         assertThat(added).isPositive();
         assertThat(job.run("me.store.add('n', 0)")).containsOnly(Long.toString(added));
+        job.finish();
+        node.end().assertHealthy(2);
+    }
+
+    @Test
+    void aServerWithoutADataFolderIsFoundAgainWhenItsHostChangesItsAddress() throws IOException {
+        Lan lan = new Lan(lab);
+        Host server = lan.newHost();
+        Host host = lan.newHost();
+        MusterProcess muster = lab.muster().on(server).start();
+        Path hosts = Files.writeString(lab.directory().resolve("hosts"), server.address() + " muster\n");
+        Node node = new Node(
+                lab,
+                torch,
+                host.under("env", "JDK_JAVA_OPTIONS=-Djdk.net.hosts.file=" + hosts),
+                "--server=muster:" + muster.adminPort());
+        Ranks job = node.ranksOnServer(lab, 29_500, 2).form("gloo", "before");
+
+        // What the node sends still arrives, so the server would see it if the node closed its connection.
+        lan.drop(server, host);
+        job.begin("me.store.add('n', 1)");
+        node.agent().process().awaitLine("this node has no server");
+        Command address = lab.command(Requires.program("ip"), "address").on(server);
+        address.args("flush", "dev", server.device()).output();
+        address.args("add", "10.78.0.99/24", "dev", server.device()).output();
+        lan.mend(server, List.of(host));
+        Files.writeString(hosts, "10.78.0.99 muster\n");
+
+        assertThat(job.values()).containsExactlyInAnyOrder("1", "2");
         job.finish();
         node.end().assertHealthy(2);
     }

@@ -14,8 +14,11 @@ import dev.muster.it.support.Ports;
 import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import java.io.File;
+import java.io.IOException;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.Stream;
+import jdk.jfr.consumer.RecordingFile;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.BeforeEach;
@@ -182,7 +185,7 @@ class ThreeMembersIT {
     }
 
     @Test
-    void largeValuesLeaveTheFolderBoundedAndReachAnAbsentMemberByASnapshotThoughItIsKilledHalfWay() {
+    void largeValuesLeaveTheFolderBoundedAndReachAnAbsentMemberByASnapshotThoughItIsKilledHalfWay() throws IOException {
         int writes = 5;
         Console python = node.ranksOnServer(lab, port, 2).form("gloo", "large").rank(0);
         python.run("store = me.store");
@@ -205,7 +208,11 @@ class ThreeMembersIT {
         FolderFiles files = new FolderFiles(absent.folder());
         absent.start()
                 .killWhen("it receives a snapshot", () -> !files.arriving().isEmpty());
-        absent.start().awaitReady();
+        absent.jvm("-XX:StartFlightRecording:settings=none,+jdk.FileForce#enabled=true,+jdk.FileForce#threshold=0ms");
+        absent.start().jvm().awaitReady();
+        assertThat(forcedFiles(absent))
+                .as("before it took the old one's place")
+                .anyMatch(file -> file.matches(".*/raft/.*/tmp/.*/snapshot\\.\\d+_\\d+"));
         assertThat(absent.muster().log())
                 .as("it says that after 10 s without a leader")
                 .doesNotContain("--peers");
@@ -238,6 +245,15 @@ class ThreeMembersIT {
     }
 
     /** A member that lacks a committed write cannot win an election. */
+    /** What its flight recorder has seen it force to disk. */
+    private List<String> forcedFiles(Member member) throws IOException {
+        Path recording = lab.directory().resolve("forces.jfr");
+        member.muster().jcmd("JFR.dump", "filename=" + recording);
+        return RecordingFile.readAllEvents(recording).stream()
+                .map(event -> event.getString("path"))
+                .toList();
+    }
+
     private static void makeLeader(Member chosen, Console python) {
         Member leader = members.leader();
         if (!leader.equals(chosen)) {

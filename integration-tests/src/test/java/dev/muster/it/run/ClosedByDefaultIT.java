@@ -108,11 +108,16 @@ class ClosedByDefaultIT {
         assertThat(statusOf(host.asUser(OWNER), "127.0.0.1", 29_500, "GET", LINK))
                 .isEqualTo(101);
         String declare = "import socket; s = socket.socket(socket.AF_UNIX); s.connect('\\0' + %s); s.sendall(b'%s\\n')"
-                .formatted(job.rank(0).run("os.environ['MUSTER_AGENT']"), "{\"request\": \"declare\", \"role\": \"plain\", \"port\": 1}");
-        Console outsider = new Console(lab.consoleCommand(Torch.matrix().get(0)).fresh().on(other));
+                .formatted(
+                        job.rank(0).run("os.environ['MUSTER_AGENT']"),
+                        "{\"request\": \"declare\", \"role\": \"plain\", \"port\": 1}");
+        Console outsider =
+                new Console(lab.consoleCommand(Torch.matrix().get(0)).fresh().on(other));
         for (Console caller : List.of(outsider, job.rank(0))) {
             caller.run(declare);
-            assertThat(caller.run("b'id' in s.recv(1000)")).as("the hook's socket takes it").isEqualTo(caller.equals(outsider) ? "False" : "True");
+            assertThat(caller.run("b'id' in s.recv(1000)"))
+                    .as("the hook's socket takes it")
+                    .isEqualTo(caller.equals(outsider) ? "False" : "True");
         }
 
         job.finish();

@@ -115,7 +115,7 @@ public final class MusterProcess implements Store, AutoCloseable {
             if (host.equals(Host.LOCAL)) {
                 command = command.args(unlessSet("bind", host.address()));
             } else if (namesItsNetwork) {
-                command = command.args(unlessSet("allow", "private"));
+                command = command.args(unlessSet("allow", "127.0.0.0/8,::1,10.0.0.0/8"));
             }
             return lab.adopt(new MusterProcess(
                     this, command.env(env).on(host).named("muster").start()));

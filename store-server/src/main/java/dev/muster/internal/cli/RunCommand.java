@@ -117,7 +117,8 @@ final class RunCommand implements Callable<Integer> {
     @Option(
             names = "--give-up-after",
             paramLabel = "DURATION",
-            description = "How long ranks wait for a server with --data-dir to come back. Default: 10m.")
+            description =
+                    "How long ranks wait for a server that is out of reach, or for one with --data-dir to come back. Default: 10m.")
     Duration giveUpAfter = Duration.ofMinutes(10);
 
     @Option(

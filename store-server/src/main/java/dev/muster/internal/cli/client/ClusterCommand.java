@@ -97,6 +97,7 @@ public final class ClusterCommand extends ClientCommand {
     private int show(JsonNode cluster) {
         (json ? List.of(cluster.toString()) : describe(cluster)).forEach(out()::println);
         boolean isWhole = cluster.path("quorum").asBoolean(false)
+                && JsonText.text(cluster, "reason").isEmpty()
                 && cluster.path("invited").isEmpty()
                 && cluster.path("members").valueStream().allMatch(ClusterCommand::isUp);
         return isWhole ? FINE : TROUBLE;

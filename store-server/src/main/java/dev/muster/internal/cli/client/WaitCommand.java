@@ -1,5 +1,6 @@
 package dev.muster.internal.cli.client;
 
+import dev.muster.internal.core.text.Text;
 import dev.muster.internal.explain.diagnosis.Phrases;
 import java.net.HttpURLConnection;
 import java.time.Duration;
@@ -12,6 +13,7 @@ import picocli.CommandLine.Option;
         footer =
                 "Exit status: 0 ready; 1 it answers, but is not ready or refuses this host; 3 it never answered, or TLS failed.")
 public final class WaitCommand extends ClientCommand {
+    private static final int MOST_REASON_CHARS = 500;
     private static final long PAUSE_MILLIS = 100;
     private static final long LEAST_ATTEMPT_MILLIS = 1000;
     private static final long MOST_ATTEMPT_MILLIS = 5000;
@@ -46,7 +48,9 @@ public final class WaitCommand extends ClientCommand {
                     admin.parse(response);
                 }
                 failure = new ClientException(
-                        TROUBLE, "Muster at " + admin.server() + " is starting or draining, or has no quorum.");
+                        TROUBLE,
+                        "Muster at " + admin.server() + " is "
+                                + Text.printable(Text.cut(response.body().strip(), MOST_REASON_CHARS)) + ".");
             } catch (ClientException e) {
                 if (e.isLasting()) {
                     throw e; // Waiting does not cure a refusal or a bad certificate.

@@ -96,7 +96,7 @@ final class StatusText {
                                     .map(node -> text(node, "host"))
                                     .collect(Collectors.joining(", "))
                             + (store.path("absentNodesCut").asBoolean(false) ? ", ..." : "")
-                            + ". A node that does not return is lost after --dead-after at the latest.");
+                            + ". Each is waited for until its --give-up-after has passed.");
         }
         if (store.path("runs").isEmpty()) {
             out.line("  No run is under way.");

@@ -1,11 +1,10 @@
 package dev.muster.internal.explain.diagnosis;
 
-import java.util.Collections;
-import java.util.Set;
 import dev.muster.internal.core.runs.Worker;
 import dev.muster.internal.core.state.StateReader;
 import dev.muster.internal.core.state.StateWriter;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
 import org.jspecify.annotations.Nullable;
@@ -57,11 +56,12 @@ public record Finding(
             @Nullable String group) {}
 
     /** For a job with nodes that are out of touch. The ranks that it names may be healthy, and only cut off from their store. */
-    public Finding whileOutOfTouch(Set<String> hosts) {
+    public Finding whileOutOfTouch(List<String> hosts) {
         if (hosts.isEmpty() || kind == Kind.LOST_WORKER) {
             return this;
         }
-        String named = Collections.min(hosts) + (hosts.size() == 1 ? "" : " and " + Phrases.count(hosts.size() - 1L, "other node"));
+        String named = Collections.min(hosts)
+                + (hosts.size() == 1 ? "" : " and " + Phrases.count(hosts.size() - 1L, "other node"));
         return new Finding(
                 kind,
                 place,

@@ -92,7 +92,9 @@ final class DataFolder {
     }
 
     void measure() {
-        room = new DiskRoom(Disk.sizeOf(root) + freeBytes());
+        // A file that is written or deleted meanwhile must not count both as held and as free.
+        long freeBefore = freeBytes();
+        room = new DiskRoom(Disk.sizeOf(root) + Math.min(freeBefore, freeBytes()));
     }
 
     /** Null unless the volume is too small for a server that may hold this much. */
@@ -164,6 +166,10 @@ final class DataFolder {
                         + (DiskRoom.SPARE_BYTES >> 20) + " are needed");
             }
             measure();
+            if (found == null && room.capacityBytes() < DiskRoom.LEAST_BYTES) {
+                throw new IOException("its volume is too small: " + (freeBytes() >> 20) + " MiB are free, and "
+                        + (DiskRoom.LEAST_BYTES >> 20) + " are needed");
+            }
             // The folder holds the jobs' stored values, and whoever can change those can run code on the workers.
             Files.setPosixFilePermissions(root, PosixFilePermissions.fromString("rwx------"));
             manifest = found;

@@ -23,6 +23,9 @@ record DiskRoom(long capacityBytes) {
     /** The spare room, and two segments of the log that a snapshot cannot free yet. */
     private static final long FIXED_BYTES = SPARE_BYTES + 2 * RaftTuning.SEGMENT_SIZE.getSize();
 
+    /** On less, a server would fill its own disk, and wait for room for ever. */
+    static final long LEAST_BYTES = FIXED_BYTES + (COPIES + 1) * WORKING_BYTES;
+
     /** The smallest volume that has room for this much data. */
     static long volumeFor(long dataBytes) {
         return COPIES * dataBytes + FIXED_BYTES + MOST_LOG_BYTES;

@@ -90,7 +90,9 @@ public final class JobHosts {
         String name = request.job();
         Linked before = linked.get(name);
         JobHost host = before != null ? before.host : hostFor(name);
-        if (draining && before == null && !host.isDurable()) {
+        // A job's only link may be coming back after a reset.
+        HostedJob kept = host.keptJobs().get(name);
+        if (draining && before == null && !host.isDurable() && (kept == null || !kept.isLinked())) {
             throw new LeaseException(LeaseException.Kind.DRAINING, "the server is shutting down and takes no new jobs");
         }
         try {

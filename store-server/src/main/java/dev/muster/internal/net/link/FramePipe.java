@@ -32,6 +32,11 @@ public interface FramePipe {
     /** Has the connection break once the other end's host has been unreachable for this long. */
     default void breakAfter(Duration unreachable) {}
 
+    /** Whether the other end's host has stopped acknowledging packets. A frozen process's host still does. */
+    default boolean isUnanswered() {
+        return false;
+    }
+
     /** Closes it after what has been written. */
     void finish();
 

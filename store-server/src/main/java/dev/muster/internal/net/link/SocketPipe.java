@@ -4,6 +4,8 @@ import dev.muster.internal.net.transport.Transport;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.SimpleChannelInboundHandler;
+import io.netty.channel.epoll.EpollSocketChannel;
+import io.netty.channel.epoll.EpollTcpInfo;
 import io.netty.handler.codec.CorruptedFrameException;
 import io.netty.handler.codec.DecoderException;
 import java.io.IOException;
@@ -17,6 +19,9 @@ import org.jspecify.annotations.Nullable;
 public final class SocketPipe extends SimpleChannelInboundHandler<Frame> implements FramePipe {
     /** For a peer that does not read its last frames. */
     private static final long FINISH_SECONDS = 1;
+
+    /** So many retransmissions take about 3 s. */
+    private static final int UNANSWERED_PACKETS = 4;
 
     private final Channel channel;
     private final FrameWriter writer;
@@ -59,6 +64,15 @@ public final class SocketPipe extends SimpleChannelInboundHandler<Frame> impleme
         if (channel.isActive()) {
             Transport.keepAlive(channel, unreachable);
         }
+    }
+
+    @Override
+    public boolean isUnanswered() {
+        if (!(channel instanceof EpollSocketChannel socket) || !socket.isActive()) {
+            return false;
+        }
+        EpollTcpInfo tcp = socket.tcpInfo();
+        return Math.max(tcp.retransmits(), tcp.probes()) >= UNANSWERED_PACKETS;
     }
 
     @Override

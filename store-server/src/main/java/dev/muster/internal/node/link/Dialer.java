@@ -57,7 +57,7 @@ public final class Dialer {
     /** A slow attempt to connect is dropped for a new one, as TCP's own retries grow ever rarer. */
     private static final int RECONNECT_MILLIS = 2000;
 
-    /** A reset may reach only the server. An idle link with no heartbeat must learn of it while it is still awaited. */
+    /** A link with no heartbeat learns from the kernel's probes that its server is out of reach, or has had a reset. */
     private static final int PROBE_AFTER_SECONDS = 5;
 
     /** @param pipe null if the server is a cluster, whose leader is still to be found */
@@ -202,7 +202,7 @@ public final class Dialer {
             connecting.addListener(connected -> {
                 if (!connected.isSuccess()) {
                     // Netty wraps the system's words in the call's name and the address.
-                    unreachable(String.valueOf(connected.cause().getMessage())
+                    unreachable(Objects.requireNonNullElse(connected.cause().getMessage(), "connection timed out")
                             .replaceFirst("^.*failed[^:]*: ", "")
                             .replaceFirst(": .*", ""));
                 }
@@ -241,6 +241,7 @@ public final class Dialer {
                 Survival survival = Survival.in(response.headers());
                 if (survival == Survival.RESETS) {
                     context.channel().config().setOption(EpollChannelOption.TCP_KEEPIDLE, PROBE_AFTER_SECONDS);
+                    context.channel().config().setOption(EpollChannelOption.TCP_KEEPINTVL, 1);
                 }
                 linked.accept(new Dialed(nameOf(server), new SocketPipe(context.channel()), survival));
             } else if (!response.headers().contains(HttpHeaderNames.SERVER, "muster", true)) {

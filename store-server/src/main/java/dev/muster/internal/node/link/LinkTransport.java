@@ -7,6 +7,7 @@ import dev.muster.internal.net.link.Survival;
 import io.netty.channel.EventLoop;
 import io.netty.util.concurrent.Future;
 import java.security.SecureRandom;
+import java.util.ArrayDeque;
 import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Objects;
@@ -21,6 +22,7 @@ final class LinkTransport {
     private static final long ACKNOWLEDGE_AFTER_MILLIS = 100;
 
     private static final int MOST_UNACKNOWLEDGED = 1024;
+    private static final int MOST_SET_ASIDE = 8;
 
     /** The link above it. */
     interface Listener {
@@ -45,6 +47,10 @@ final class LinkTransport {
 
     private final CompletableFuture<Void> over = new CompletableFuture<>();
     private final Set<Runnable> awaitingRoom = new LinkedHashSet<>();
+
+    /** Silent connections that stay open until another has the link, as a server with no data folder takes a close for the end. */
+    private final ArrayDeque<FramePipe> setAside = new ArrayDeque<>(0);
+
     private @Nullable FramePipe pipe;
     private String server;
     private boolean isAcknowledgementDue;
@@ -134,6 +140,7 @@ final class LinkTransport {
             reconnection.stop();
         }
         disconnect();
+        closeSetAside(0);
     }
 
     /** Goes on over this connection. With none, it looks for the leader. */
@@ -153,12 +160,28 @@ final class LinkTransport {
         return pipe != null;
     }
 
+    boolean isUnanswered() {
+        return pipe != null && pipe.isUnanswered();
+    }
+
+    /** Whether the server may still take some connection for this link's. */
+    boolean hasAnyConnection() {
+        return pipe != null || !setAside.isEmpty();
+    }
+
     void disconnect() {
         FramePipe old = pipe;
         pipe = null;
         resumption.disconnected();
         if (old != null) {
-            old.close();
+            setAside.add(old);
+            closeSetAside(survival == Survival.RESETS ? MOST_SET_ASIDE : 0);
+        }
+    }
+
+    private void closeSetAside(int kept) {
+        while (setAside.size() > kept) {
+            setAside.remove().close();
         }
     }
 
@@ -167,6 +190,7 @@ final class LinkTransport {
             listener.heard(frame);
             return;
         } else if (reconnection != null) {
+            closeSetAside(0);
             reconnection.resumed(resumed.members()).forEach(resumption::sendIfConnected);
         }
         listener.resumed(resumed);
@@ -215,11 +239,12 @@ final class LinkTransport {
         @Override
         public void closed(boolean wasBroken) {
             if (!from.equals(pipe)) {
-                return;
+                setAside.remove(from);
             } else if (reconnection == null || !(wasBroken || survivesOutages())) {
                 listener.lost("the connection was closed");
             } else {
                 reconnection.broken();
+                setAside.remove(from);
             }
         }
 

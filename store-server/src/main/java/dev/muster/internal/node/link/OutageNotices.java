@@ -33,7 +33,7 @@ final class OutageNotices {
 
     void resumed(Object link, String server, long afterMillis) {
         if (waiting.equals(Set.of(link)) && !said.isEmpty()) {
-            say.accept("the server at " + server + " has taken over, after " + Phrases.duration(afterMillis)
+            say.accept("the server at " + server + " serves this node again, after " + Phrases.duration(afterMillis)
                     + ". No request was lost.");
         }
         forget(link);

@@ -42,16 +42,18 @@ final class Reconnection {
     private final LinkTransport transport;
     private final LinkTransport.Listener listener;
 
-    /** Null if the link survives only resets. It then has no heartbeat either, and is watched only while it is away. */
+    /** Null if the link survives only resets. It then has no heartbeat either. */
     private final @Nullable Lifeline lifeline;
+
+    private final Future<?> watch;
 
     /** News of ranks that is not in the log, and so is told to each leader. */
     private final Map<Object, Frame> standing = Recent.map(MOST_STANDING);
 
-    private @Nullable Future<?> watch;
     private long awaySinceMillis = Clock.nowMillis();
     private long heardAtMillis = awaySinceMillis;
-    private long watchedAtMillis;
+    private long watchedAtMillis = awaySinceMillis;
+    private long connectedAtMillis = awaySinceMillis;
     private long resumedAtMillis;
 
     Reconnection(
@@ -65,9 +67,8 @@ final class Reconnection {
         this.transport = transport;
         this.listener = listener;
         this.lifeline = lifeline;
-        if (lifeline != null) {
-            startWatching();
-        }
+        long period = lifeline == null ? Link.HEARTBEAT_MILLIS : WATCH_MILLIS;
+        this.watch = policy.loop.scheduleWithFixedDelay(this::watch, period, period, TimeUnit.MILLISECONDS);
     }
 
     boolean isAway() {
@@ -98,9 +99,7 @@ final class Reconnection {
         policy.notices.resumed(this, transport.server(), resumedAtMillis - awaySinceMillis);
         awaySinceMillis = Timers.NEVER;
         search.succeeded(members);
-        if (lifeline == null) {
-            stopWatching();
-        } else {
+        if (lifeline != null) {
             lifeline.moveTo(transport.server());
         }
         return standing.values();
@@ -109,7 +108,6 @@ final class Reconnection {
     void broken() {
         transport.disconnect();
         awaySinceMillis = Math.min(awaySinceMillis, Clock.nowMillis());
-        startWatching();
         seek();
     }
 
@@ -124,7 +122,7 @@ final class Reconnection {
     }
 
     void stop() {
-        stopWatching();
+        watch.cancel(false);
         policy.notices.forget(this);
         search.stop();
         if (lifeline != null) {
@@ -132,18 +130,10 @@ final class Reconnection {
         }
     }
 
-    private void startWatching() {
-        if (watch == null) {
-            watchedAtMillis = Clock.nowMillis();
-            watch = policy.loop.scheduleWithFixedDelay(this::watch, WATCH_MILLIS, WATCH_MILLIS, TimeUnit.MILLISECONDS);
-        }
-    }
-
-    private void stopWatching() {
-        if (watch != null) {
-            watch.cancel(false);
-            watch = null;
-        }
+    private boolean hasFallenSilent(long nowMillis) {
+        return lifeline == null
+                ? transport.isUnanswered()
+                : nowMillis - heardAtMillis > (isAway() ? FIRST_SILENCE_MILLIS : SILENCE_MILLIS);
     }
 
     private void watch() {
@@ -153,22 +143,25 @@ final class Reconnection {
             awaySinceMillis = Math.min(now, awaySinceMillis + now - watchedAtMillis);
         }
         watchedAtMillis = now;
-        if (transport.isConnected() && now - heardAtMillis > (isAway() ? FIRST_SILENCE_MILLIS : SILENCE_MILLIS)) {
+        if (transport.isConnected() && hasFallenSilent(now)) {
             broken();
         } else if (lifeline != null && !isAway()) {
             lifeline.keepUp(transport.server());
         }
+        connectedAtMillis = transport.hasAnyConnection() ? now : connectedAtMillis;
         long awayMillis = now - awaySinceMillis;
         long patienceMillis = policy.giveUpAfter.toMillis();
         // A connection that has just been made gets its chance, however short the patience.
-        if (lifeline == null && awayMillis >= Link.RETURN_MILLIS) {
+        if (lifeline == null && now - connectedAtMillis > Link.RETURN_MILLIS) {
             listener.lost("the connection was reset, and no other could be made: " + search.reasons());
         } else if (awayMillis >= patienceMillis + (transport.isConnected() ? QUIET_MILLIS : 0)) {
             listener.lost("this node gave up after " + Phrases.duration(patienceMillis) + " (--give-up-after): "
                     + search.reasons());
         } else if (awayMillis >= STOPPING_PATIENCE_MILLIS && policy.isStopping.getAsBoolean()) {
             listener.lost("this node gave up, as it was told to stop: " + search.reasons());
-        } else if (awayMillis >= QUIET_MILLIS && lifeline != null && listener.isNeeded()) {
+        } else if (awayMillis >= QUIET_MILLIS
+                && (lifeline != null || transport.hasAnyConnection())
+                && listener.isNeeded()) {
             policy.notices.waits(this, search.reasons(), now);
         }
     }

@@ -118,9 +118,23 @@ public final class SimulatedAgents implements AutoCloseable {
         });
     }
 
+    /** They leave as agents do, or the server would find lost workers, and wait for links that were reset. */
     @Override
     public void close() {
+        CompletableFuture.supplyAsync(
+                        () -> CompletableFuture.allOf(links.values().stream()
+                                .map(SimulatedAgents::leave)
+                                .toArray(CompletableFuture[]::new)),
+                        loop)
+                .thenCompose(Function.identity())
+                .completeOnTimeout(null, PATIENCE.toSeconds(), TimeUnit.SECONDS)
+                .join();
         group.shutdownGracefully(0, PATIENCE.toSeconds(), TimeUnit.SECONDS).awaitUninterruptibly();
+    }
+
+    private static CompletableFuture<Void> leave(AgentLink link) {
+        link.registrations().forEach(Registration::release);
+        return link.leave();
     }
 
     private CompletableFuture<Void> linkFrom(int agent) {

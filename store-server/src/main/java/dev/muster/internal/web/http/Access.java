@@ -19,6 +19,8 @@ import java.net.InetAddress;
 import java.net.InetSocketAddress;
 import java.util.List;
 import java.util.Locale;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /**
  * Decides who may do what on the admin port. Probes and metrics are for every allowed address. The rest is for the
@@ -44,9 +46,16 @@ final class Access {
     private final AllowList allowed;
     private final Credentials credentials;
     private final List<String> browserHosts;
+    private final boolean isInAgent;
     private final RefusalSink refusals;
 
-    Access(AllowList allowed, Credentials credentials, List<String> browserHosts, RefusalSink refusals) {
+    Access(
+            AllowList allowed,
+            Credentials credentials,
+            List<String> browserHosts,
+            boolean isInAgent,
+            RefusalSink refusals) {
+        this.isInAgent = isInAgent;
         this.allowed = allowed;
         this.credentials = credentials;
         this.browserHosts = browserHosts.stream().map(Access::hostName).toList();
@@ -154,8 +163,15 @@ final class Access {
         String address = NetUtil.toAddressString(call.peer().getAddress());
         boolean isHere = SocketOwners.isOnThisHost(call.peer(), call.local());
         String who = !isHere ? address : caller.isOwner() ? "the users of a proxy there" : "other users there";
-        String allow = "start it with --allow " + (address.equals("127.0.0.1") ? "" : "127.0.0.1,") + address
-                + " (listing every host or subnet that may connect), or with --allow private for all private networks";
+        String hosts = Stream.of(
+                        "127.0.0.1", NetUtil.toAddressString(call.local().getAddress()), address)
+                .distinct()
+                .collect(Collectors.joining(","));
+        // A shorter list would shut out the other nodes of an agent's job.
+        String allow = isInAgent
+                ? "give that `muster run` --allow private"
+                : "start it with --allow " + hosts
+                        + " (listing every host or subnet that may connect), or with --allow private for all private networks";
         String remedy = credentials.areAskedFor()
                 ? "Pass " + credentials.neededToRead() + ", or " + allow
                 : "To let in " + who + ", " + allow;
@@ -215,7 +231,7 @@ final class Access {
         } else if (!isOwnersProgram || !callsLoopback(call)) {
             String rule = token == null
                     ? "Changes are taken only from programs of Muster's own user or root on its host, that call it as localhost or"
-                            + " 127.0.0.1. For any other, start Muster with --admin-token-file."
+                            + " 127.0.0.1." + (isInAgent ? "" : " For any other, start Muster with --admin-token-file.")
                     : "This change needs the admin token: send the header \"Authorization: Bearer TOKEN\", or give"
                             + " `muster` the flag --admin-token-file.";
             throw refuse(

@@ -59,6 +59,7 @@ public final class AdminServer implements AutoCloseable {
                 settings.allow(),
                 new Credentials(settings.token(), settings.linkToken(), tls != null && tls.asksForCertificates()),
                 settings.browserHosts(),
+                stores.isInAgent(),
                 this::refused);
         monitor.onReport(findingsFeed::reported);
         workers.allowCoreThreadTimeOut(true);

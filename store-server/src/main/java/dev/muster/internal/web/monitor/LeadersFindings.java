@@ -19,6 +19,10 @@ final class LeadersFindings {
     LeadersFindings(Member member, Supplier<Report> own) {
         this.member = member;
         member.answerAsLeader(PeerQuestion.FINDINGS, none -> {
+            if (!member.isLeading()) {
+                // It has been elected, but does not serve. Its own report would ask this question again.
+                throw ClusterException.unavailable("the leader is changing");
+            }
             Report report = own.get();
             Set<String> jobs = report.stores().stream()
                     .filter(store -> store.view().declared())

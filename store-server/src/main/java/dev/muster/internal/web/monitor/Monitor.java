@@ -1,6 +1,5 @@
 package dev.muster.internal.web.monitor;
 
-import java.util.Set;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
@@ -206,8 +205,9 @@ public final class Monitor implements AutoCloseable {
             List<Finding> its = new ArrayList<>(Diagnosis.of(store.name(), view, itsStallAfter));
             if (job != null) {
                 job.surveys().forgetEnded(view);
-                its.addAll(CollectiveDiagnosis.of(store.name(), view, job.surveys().ofStall(detail), itsStallAfter));
-                Set<String> outOfTouch = job.absences().wholeHosts();
+                its.addAll(
+                        CollectiveDiagnosis.of(store.name(), view, job.surveys().ofStall(detail), itsStallAfter));
+                List<String> outOfTouch = job.absences().hosts();
                 its.replaceAll(finding -> finding.whileOutOfTouch(outOfTouch));
             }
             findings.addAll(its);

@@ -11,7 +11,7 @@ class DiskRoomTest {
     private static final long MIB = 1 << 20;
 
     @ParameterizedTest
-    @ValueSource(longs = {64, 128, 500, 10_240})
+    @ValueSource(longs = {48, 64, 128, 500, 10_240})
     void twoSnapshotsAndTheLogBetweenThemLeaveTheSpareRoom(long volume) {
         DiskRoom room = new DiskRoom(volume * MIB);
         long log = Math.max(room.logBytes(), room.dataBytes()) + 2 * RaftTuning.SEGMENT_SIZE.getSize();

@@ -20,7 +20,7 @@ class OutageNoticesTest {
         assertThat(lines).singleElement().asString().contains("requests wait").endsWith("a is down");
 
         notices.resumed("second", "a:1", 12_200);
-        assertThat(lines).hasSize(2).last().asString().startsWith("the server at a:1 has taken over");
+        assertThat(lines).hasSize(2).last().asString().startsWith("the server at a:1 serves this node again");
     }
 
     @Test
@@ -47,6 +47,6 @@ class OutageNoticesTest {
         notices.waits("new", "a is down", 60_000);
         notices.resumed("new", "a:1", 3000);
 
-        assertThat(lines).hasSize(3).last().asString().contains("has taken over");
+        assertThat(lines).hasSize(3).last().asString().contains("serves this node again");
     }
 }

@@ -50,6 +50,7 @@ class AccessTest {
                 allowed,
                 new Credentials(token, linkToken, takesCertificates),
                 List.of("Muster.Example:443", "*.lab.example"),
+                false,
                 (call, reason, detail) -> refusals.add(reason));
     }
 
