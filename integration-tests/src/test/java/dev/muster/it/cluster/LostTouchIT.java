@@ -19,6 +19,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
@@ -30,6 +31,8 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** A job that has only lost touch with its server pauses. One whose node has died fails. */
 class LostTouchIT {
+    private static final Duration NAME_CACHE = Duration.ofSeconds(1);
+
     /** Twice as long as an agent that has ended is awaited. */
     private static final Duration OUTAGE = Duration.ofSeconds(20);
 
@@ -201,9 +204,12 @@ class LostTouchIT {
         job.run("me.destroy()");
 
         Files.writeString(hosts, "127.0.0.3 muster\n");
+        Instant forgotten = Instant.now().plus(NAME_CACHE);
         old.process().signal("TERM");
         old.process().awaitSuccess();
         lab.muster(flags).env("MUSTER_BIND", "127.0.0.3").start();
+        eventually("the agent's last lookup has expired")
+                .until(() -> Instant.now().isAfter(forgotten));
 
         job.form("gloo", "after").finish();
         assertThat(lab.musterCommand("history", "--server=127.0.0.3:" + adminPort)

@@ -20,6 +20,7 @@ import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.stream.LongStream;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -67,15 +68,17 @@ public final class JobHosts {
 
     /** Whether stopping this server would take a job's keys from it. */
     public synchronized boolean anyDependsOnThisServer() {
-        return !logs.isEmpty() && !linked.isEmpty();
+        // After a reset, a job is linked though it has no connection.
+        return !logs.isEmpty() && (!linked.isEmpty() || jobsInMemory().anyMatch(HostedJob::isLinked));
     }
 
     /** When each job in memory last had a link. */
     public LongStream lastLinkedMillis() {
-        return logs.stream()
-                .flatMap(log -> log.host().keptJobs().values().stream())
-                .filter(HostedJob::hasDeclared)
-                .mapToLong(HostedJob::idleSinceMillis);
+        return jobsInMemory().filter(HostedJob::hasDeclared).mapToLong(HostedJob::idleSinceMillis);
+    }
+
+    private Stream<HostedJob> jobsInMemory() {
+        return logs.stream().flatMap(log -> log.host().keptJobs().values().stream());
     }
 
     /** Counts one more connection, until the link that it returns has closed. The log decides whether its job fits. */
