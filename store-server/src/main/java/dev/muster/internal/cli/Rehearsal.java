@@ -44,6 +44,7 @@ final class Rehearsal {
             try (SimulatedAgents agents = new SimulatedAgents(List.of(admin), RANKS)) {
                 agents.link();
                 job(attempt, agents.declareWithPorts());
+                agents.leave();
             }
         }
     }

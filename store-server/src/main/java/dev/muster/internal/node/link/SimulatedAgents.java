@@ -118,17 +118,14 @@ public final class SimulatedAgents implements AutoCloseable {
         });
     }
 
-    /** They leave as agents do, or the server would find lost workers, and wait for links that were reset. */
+    /** Says goodbye as agents do. Without that, the server finds lost workers when they are closed. */
+    public void leave() throws IOException, InterruptedException {
+        await(() -> CompletableFuture.allOf(
+                links.values().stream().map(SimulatedAgents::leave).toArray(CompletableFuture[]::new)));
+    }
+
     @Override
     public void close() {
-        CompletableFuture.supplyAsync(
-                        () -> CompletableFuture.allOf(links.values().stream()
-                                .map(SimulatedAgents::leave)
-                                .toArray(CompletableFuture[]::new)),
-                        loop)
-                .thenCompose(Function.identity())
-                .completeOnTimeout(null, PATIENCE.toSeconds(), TimeUnit.SECONDS)
-                .join();
         group.shutdownGracefully(0, PATIENCE.toSeconds(), TimeUnit.SECONDS).awaitUninterruptibly();
     }
 
