@@ -14,6 +14,7 @@ import dev.muster.it.support.MusterProcess;
 import dev.muster.it.support.Network;
 import dev.muster.it.support.Ports;
 import dev.muster.it.support.Requires;
+import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -30,6 +31,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** A job that has only lost touch with its server pauses. One whose node has died fails. */
+@Slow
 class LostTouchIT {
     private static final Duration NAME_CACHE = Duration.ofSeconds(1);
 

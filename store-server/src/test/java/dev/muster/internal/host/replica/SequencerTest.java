@@ -196,12 +196,7 @@ class SequencerTest {
 
     @Test
     void anAgentWhoseConnectionsBrokeIsAwaitedForAsLongAsItDials() {
-        first.join(0, 2);
-        second.join(1, 2);
-        settle();
-        cluster.sequencer.lifelineOpened(2);
-        inTouch.remove(second);
-        second.connection().endAtServer();
+        cutSecondsLinkButNotItsLifeline();
         cluster.sequencer.lifelineClosed(2, false);
 
         assertSecondIsLostAfter(SimulatedAgent.GIVE_UP_AFTER_MILLIS);
@@ -209,12 +204,7 @@ class SequencerTest {
 
     @Test
     void aSuspendedAgentIsAwaitedWhileItsHostKeepsItsLifelineOpen() {
-        first.join(0, 2);
-        second.join(1, 2);
-        settle();
-        cluster.sequencer.lifelineOpened(2);
-        inTouch.remove(second);
-        second.connection().endAtServer();
+        cutSecondsLinkButNotItsLifeline();
         cluster.nowMillis += 100 * SimulatedAgent.GIVE_UP_AFTER_MILLIS;
         pass(1000);
         assertThat(run().roster().firstFailure()).isNull();
@@ -370,6 +360,15 @@ class SequencerTest {
         assertThatThrownBy(() -> Entry.fromBytes(entry))
                 .isInstanceOf(ReplicaException.class)
                 .hasMessageContaining("newer Muster");
+    }
+
+    private void cutSecondsLinkButNotItsLifeline() {
+        first.join(0, 2);
+        second.join(1, 2);
+        settle();
+        cluster.sequencer.lifelineOpened(2);
+        inTouch.remove(second);
+        second.connection().endAtServer();
     }
 
     private void assertSecondIsLostAfter(long millis) {
