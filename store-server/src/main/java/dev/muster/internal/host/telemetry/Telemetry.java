@@ -115,7 +115,7 @@ public final class Telemetry implements JobEvents {
             log.warn(
                     "{}: refused {} for {}: {}{}",
                     store == null ? "admin port" : "store " + store,
-                    worker == null ? "a client" : worker.describe(),
+                    worker == null ? "a client" : store == null ? "a client at " + worker.where() : worker.describe(),
                     reason.label(),
                     Text.printable(detail),
                     reason.flag() == null ? "" : " (see " + reason.flag() + ")");
