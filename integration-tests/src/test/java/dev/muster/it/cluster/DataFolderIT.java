@@ -13,6 +13,7 @@ import dev.muster.it.support.Lan;
 import dev.muster.it.support.MusterProcess;
 import dev.muster.it.support.Ports;
 import dev.muster.it.support.Project;
+import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -62,6 +63,22 @@ class DataFolderIT {
         assertThat(job.values()).containsExactlyInAnyOrder("1", "2");
         job.finish();
         node.end().assertHealthy(2);
+    }
+
+    /** It hands over, and hears of the next term when it can record nothing. */
+    @Test
+    @Slow
+    void aLeaderWhoseDiskFilledToTheLastByteStartsAgain() throws IOException {
+        Members members = Members.onLoopback(lab, 3);
+        members.all().forEach(member -> member.onVolume(64));
+        Member full = members.start().leader();
+        full.volume().fill();
+        full.muster().process().awaitLine("cluster: there is no leader");
+        full.kill();
+        full.volume().makeRoom();
+
+        members.start();
+        assertThat(full.muster().cli("cluster", List.of()).status()).isZero();
     }
 
     @Test

@@ -4,7 +4,6 @@ import dev.muster.internal.core.text.Text;
 import dev.muster.internal.net.transport.PeerAddress;
 import java.io.IOException;
 import java.io.InputStream;
-import java.io.OutputStream;
 import java.nio.channels.FileChannel;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.AccessDeniedException;
@@ -116,9 +115,15 @@ final class DataFolder {
     /** Ratis records a vote, and takes in a snapshot, by renaming, and does not make the new names last. */
     void forceNames() throws IOException {
         if (manifest != null) {
+            copyMetadata();
             Disk.force(groupFolder());
             Disk.force(groupFolder().resolve("current"));
         }
+    }
+
+    /** Call it once there is a manifest. */
+    synchronized void copyMetadata() throws IOException {
+        new RaftMetadata(groupFolder()).copy();
     }
 
     private Path groupFolder() {
@@ -126,10 +131,9 @@ final class DataFolder {
     }
 
     void write(Manifest next) throws IOException {
-        try (OutputStream out =
-                new AtomicFileOutputStream(root.resolve(MANIFEST).toFile())) {
-            out.write((JsonMapper.shared().writeValueAsString(next) + "\n").getBytes(StandardCharsets.UTF_8));
-        }
+        Disk.replace(
+                root.resolve(MANIFEST),
+                (JsonMapper.shared().writeValueAsString(next) + "\n").getBytes(StandardCharsets.UTF_8));
         if (manifest == null) {
             // Without it, the log that follows would be nobody's.
             Disk.force(root);

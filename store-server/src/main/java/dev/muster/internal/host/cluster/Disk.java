@@ -6,6 +6,7 @@ import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.List;
+import org.apache.ratis.util.AtomicFileOutputStream;
 
 /** What Ratis leaves undone of making its files last through a power cut. */
 final class Disk {
@@ -28,6 +29,19 @@ final class Disk {
         } catch (NoSuchFileException gone) {
             // Nobody needs it, then.
         }
+    }
+
+    /** If it fails, the file is as it was. */
+    static void replace(Path file, byte[] content) throws IOException {
+        AtomicFileOutputStream out = new AtomicFileOutputStream(file.toFile());
+        try {
+            out.write(content);
+        } catch (IOException e) {
+            // Closing it would put what was written in the file's place.
+            out.abort();
+            throw e;
+        }
+        out.close();
     }
 
     static long sizeOf(Path path) {

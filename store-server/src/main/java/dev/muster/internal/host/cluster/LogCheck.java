@@ -8,7 +8,6 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.nio.ByteBuffer;
 import java.nio.channels.FileChannel;
-import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
@@ -18,7 +17,6 @@ import java.util.List;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
-import org.apache.ratis.proto.RaftProtos;
 import org.apache.ratis.server.RaftServerConfigKeys;
 import org.apache.ratis.server.raftlog.segmented.LogSegment;
 import org.apache.ratis.server.raftlog.segmented.LogSegmentPath;
@@ -32,7 +30,6 @@ import org.slf4j.LoggerFactory;
 /** Reads all of Ratis's files before Ratis does, as it would drop a segment that it finds empty, or start without a lost one. */
 final class LogCheck {
     private static final Logger log = LoggerFactory.getLogger(LogCheck.class);
-    private static final String VOTE = "current/raft-meta";
     private static final Pattern SEGMENT = Pattern.compile("log_(?:inprogress_(\\d{1,18})|(\\d{1,18})-(\\d{1,18}))");
 
     /** @param last negative for the segment that was being written */
@@ -46,6 +43,7 @@ final class LogCheck {
     private final List<Repair> repairs = new ArrayList<>();
     private long snapshotIndex = -1;
     private long lastIndex = -1;
+    private long lastTerm;
 
     private LogCheck(Path group) {
         this.group = group;
@@ -59,14 +57,16 @@ final class LogCheck {
     static void verify(Path group, long applied) throws IOException {
         LogCheck check = new LogCheck(group);
         SnapshotFiles snapshots = new SnapshotFiles(group);
+        RaftMetadata metadata = new RaftMetadata(group);
         check.readSnapshot(snapshots.lastWhole());
         check.readSegments();
         if (check.lastIndex < applied) {
             throw damaged("its log ends at entry " + check.lastIndex + ", and had reached " + applied);
-        } else if (check.lastIndex >= 0) {
+        } else if (check.lastIndex >= 0 || metadata.hasVote()) {
             // A new member's first snapshot comes just before its first list of members.
-            check.readMetadata(check.snapshotIndex >= 0 && applied >= 0);
-        } else if (!Files.exists(group.resolve(VOTE))) {
+            metadata.verify(check.snapshotIndex >= 0 && applied >= 0);
+            check.repairs.add(() -> metadata.restore(check.lastTerm));
+        } else {
             // Ratis was making the folder, and would refuse it if it is not empty.
             check.repairs.add(() -> FileUtils.deleteFully(group));
         }
@@ -90,6 +90,7 @@ final class LogCheck {
                 newest = file;
                 snapshotIndex = Long.parseLong(name.group(2));
                 lastIndex = snapshotIndex;
+                lastTerm = Long.parseLong(name.group(1));
             }
         }
         if (newest != null) {
@@ -164,6 +165,7 @@ final class LogCheck {
                         entry -> {
                             LogApplier.requireKnownRules(entry);
                             reached.set(entry.getIndex());
+                            lastTerm = Math.max(lastTerm, entry.getTerm());
                             readBytes.addAndGet(SegmentTail.sizeOf(entry));
                         });
             }
@@ -202,26 +204,5 @@ final class LogCheck {
             file.truncate(length).force(true);
         }
         log.info("--data-dir: dropped a write after entry {}, which a crash had left unfinished", lastWhole);
-    }
-
-    /** With no vote on record a member could vote twice, and with no members it could lead alone. */
-    private void readMetadata(boolean needsMembers) throws IOException {
-        Path vote = group.resolve(VOTE);
-        Path members = group.resolve("current/raft-meta.conf");
-        if (!Files.exists(vote)
-                || !Pattern.compile("(?m)^term=\\d+$")
-                        .matcher(Files.readString(vote, StandardCharsets.ISO_8859_1))
-                        .find()) {
-            throw damaged("raft-meta cannot be read");
-        }
-        try {
-            if ((needsMembers || Files.exists(members))
-                    && !RaftProtos.LogEntryProto.parseFrom(Files.readAllBytes(members))
-                            .hasConfigurationEntry()) {
-                throw new IOException();
-            }
-        } catch (IOException e) {
-            throw damaged("raft-meta.conf cannot be read");
-        }
     }
 }

@@ -54,6 +54,9 @@ final class Upkeep {
             folder.write(manifest.reached(cluster, raft.appliedIndex()));
             manifestAtMillis = now;
         }
+        if (!folder.isFull()) {
+            folder.copyMetadata();
+        }
         folder.snapshots().dropAbandoned();
         // A member whose disk is full applies nothing, and a snapshot may be what makes room.
         snapshotIfDue();

@@ -35,6 +35,7 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class DataFolderTest {
     private static final int SECTOR_BYTES = 512;
@@ -80,7 +81,11 @@ class DataFolderTest {
                     Files.delete(test.find("log_0-.*"));
                     Files.delete(test.find("snapshot\\.\\d+_\\d+"));
                 }),
-                harm("raft-meta cannot be read", test -> test.cut("raft-meta", 0)),
+                harm("raft-meta cannot be read", test -> test.cut("raft-meta", 1)),
+                harm("raft-meta cannot be read", test -> {
+                    test.cut("raft-meta", 0);
+                    Files.deleteIfExists(test.find("raft-meta").resolveSibling("raft-meta.copy"));
+                }),
                 harm("raft-meta.conf cannot be read", test -> test.cut("raft-meta.conf", 9)));
     }
 
@@ -203,6 +208,43 @@ class DataFolderTest {
     }
 
     /** As a start does, but without the lock, which this JVM could take only once. */
+    @ParameterizedTest
+    @ValueSource(strings = {"raft-meta", "raft-meta.conf"})
+    void aFileThatAFullDiskHasEmptiedIsRestored(String name) throws IOException {
+        Path file = find(name);
+        byte[] whole = Files.readAllBytes(file);
+        new RaftMetadata(file.getParent().getParent()).copy();
+        cut(name, 0);
+        new RaftMetadata(file.getParent().getParent()).copy();
+
+        verify();
+        assertThat(file).hasBinaryContent(whole);
+    }
+
+    @Test
+    void aRestoredVoteIsOfNoEarlierTermThanTheLog() throws IOException {
+        Path vote = find("raft-meta");
+        String term = Files.readAllLines(vote).stream()
+                .filter(line -> line.startsWith("term="))
+                .findAny()
+                .orElseThrow();
+        Files.writeString(vote.resolveSibling("raft-meta.copy"), "term=0\nvotedFor=\n");
+        cut("raft-meta", 0);
+
+        verify();
+        assertThat(Files.readAllLines(vote)).containsExactly(term, "votedFor=unknown");
+    }
+
+    @Test
+    void aManifestThatMeetsAFullDiskIsAsItWas() throws IOException {
+        Path manifest = find("member.json");
+        String whole = Files.readString(manifest);
+        Files.createSymbolicLink(folder.resolve("member.json.tmp"), Path.of("/dev/full"));
+
+        assertThatThrownBy(() -> Disk.replace(manifest, new byte[1])).isInstanceOf(IOException.class);
+        assertThat(manifest).hasContent(whole);
+    }
+
     private void verify() throws IOException {
         LogCheck.verify(Disk.list(folder.resolve("raft")).get(0), 14);
     }
