@@ -140,7 +140,8 @@ class StrangersIT {
     @Test
     void byDefaultPrivateAddressesAreServedAndPublicOnesAreNot() {
         Network network = lab.network();
-        MusterProcess muster = lab.muster().on(network.storeHost()).start();
+        MusterProcess muster =
+                lab.muster().withDefaultAccess().on(network.storeHost()).start();
         Command ip = lab.command(Requires.program("ip"));
         Command onWorker = ip.on(network.workerHost());
         ip.on(network.storeHost())
