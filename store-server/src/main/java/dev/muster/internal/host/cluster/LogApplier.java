@@ -175,17 +175,16 @@ final class LogApplier extends BaseStateMachine {
                     .join();
             out.flush();
             raw.getFD().sync();
-            // The checksum comes first, so that no snapshot is ever without one.
-            MD5Hash checksum = MD5FileUtil.computeMd5ForFile(unfinished);
-            MD5FileUtil.saveMD5File(file, checksum);
-            Files.move(unfinished.toPath(), file.toPath(), StandardCopyOption.ATOMIC_MOVE);
-            // Ratis is about to purge the log entries that this snapshot covers.
-            Disk.force(file.getParentFile().toPath());
-            storage.updateLatestSnapshot(new SingleFileSnapshotInfo(new FileInfo(file.toPath(), checksum), last));
+            if (!keep(unfinished, file, last, MD5FileUtil.computeMd5ForFile(unfinished))) {
+                Files.deleteIfExists(unfinished.toPath());
+                return snapshotIndex();
+            }
         } catch (IOException | CompletionException e) {
             boolean lacksRoom = folder.isFull() || Throwables.getRootCause(e) instanceof NoRoomException;
             Files.deleteIfExists(unfinished.toPath());
-            if (lacksRoom) {
+            if (isBeingReplaced()) {
+                return snapshotIndex();
+            } else if (lacksRoom) {
                 retryAtMillis = Clock.nowMillis() + RETRY_MILLIS;
                 log.warn("--data-dir: there is no room for a snapshot, so the log is kept for now");
                 return snapshotIndex();
@@ -193,9 +192,28 @@ final class LogApplier extends BaseStateMachine {
             host.failed(e);
             throw e;
         }
-        snapshotBytes = file.length();
         bytesSinceSnapshot.set(0);
         return last.getIndex();
+    }
+
+    /** Returns false if it is no longer needed. {@link #pause} waits for this, so the folder stays where it is meanwhile. */
+    private synchronized boolean keep(File unfinished, File file, TermIndex last, MD5Hash checksum) throws IOException {
+        if (isBeingReplaced()) {
+            return false;
+        }
+        // The checksum comes first, so that no snapshot is ever without one.
+        MD5FileUtil.saveMD5File(file, checksum);
+        Files.move(unfinished.toPath(), file.toPath(), StandardCopyOption.ATOMIC_MOVE);
+        // Ratis is about to purge the log entries that this snapshot covers.
+        Disk.force(file.getParentFile().toPath());
+        storage.updateLatestSnapshot(new SingleFileSnapshotInfo(new FileInfo(file.toPath(), checksum), last));
+        snapshotBytes = file.length();
+        return true;
+    }
+
+    /** Ratis moves the snapshots' folder away for the leader's snapshot, even while this member writes one of its own. */
+    private boolean isBeingReplaced() {
+        return getLifeCycleState() != LifeCycle.State.RUNNING;
     }
 
     @Override
