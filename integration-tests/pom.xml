@@ -54,34 +54,10 @@
       <version>1.5.6</version>
       <scope>test</scope>
     </dependency>
-    <dependency>
-      <groupId>org.jetbrains.kotlinx</groupId>
-      <artifactId>lincheck-jvm</artifactId>
-      <version>2.39</version>
-      <scope>test</scope>
-    </dependency>
   </dependencies>
 
   <build>
     <plugins>
-      <!-- Lincheck's verifier needs the classes of a jar inside its own, which only its Java agent would load. -->
-      <plugin>
-        <artifactId>maven-dependency-plugin</artifactId>
-        <version>3.11.0</version>
-        <executions>
-          <execution>
-            <phase>pre-integration-test</phase>
-            <goals>
-              <goal>unpack-dependencies</goal>
-            </goals>
-            <configuration>
-              <includeArtifactIds>lincheck-jvm</includeArtifactIds>
-              <includes>bootstrap.jar</includes>
-              <outputDirectory>${project.build.directory}/lincheck</outputDirectory>
-            </configuration>
-          </execution>
-        </executions>
-      </plugin>
       <plugin>
         <artifactId>maven-failsafe-plugin</artifactId>
         <configuration>
@@ -90,7 +66,6 @@
           <argLine>-XX:TieredStopAtLevel=1 -XX:+UseSerialGC</argLine>
           <!-- So the longest class, the cluster's fail-overs, does not come last and run alone. -->
           <runOrder>alphabetical</runOrder>
-          <additionalClasspathElements>${project.build.directory}/lincheck/bootstrap.jar</additionalClasspathElements>
           <systemPropertyVariables>
             <!-- Each JVM hands out ports from a share of its own. -->
             <fork.count>${forks}</fork.count>

@@ -1,118 +1,107 @@
 package dev.muster.it.cluster;
 
-import static dev.muster.it.support.Wait.PATIENCE;
 import static java.util.stream.Collectors.groupingBy;
 import static java.util.stream.Collectors.joining;
-import static org.junit.jupiter.api.Assertions.assertTimeoutPreemptively;
+import static java.util.stream.Collectors.toSet;
 
-import java.lang.reflect.Method;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Comparator;
+import java.util.HashSet;
 import java.util.List;
-import org.jetbrains.kotlinx.lincheck.Actor;
-import org.jetbrains.kotlinx.lincheck.Result;
-import org.jetbrains.kotlinx.lincheck.ValueResult;
-import org.jetbrains.kotlinx.lincheck.execution.ExecutionResult;
-import org.jetbrains.kotlinx.lincheck.execution.ExecutionScenario;
-import org.jetbrains.kotlinx.lincheck.execution.HBClock;
-import org.jetbrains.kotlinx.lincheck.execution.ResultWithClock;
-import org.jetbrains.kotlinx.lincheck.verifier.linearizability.LinearizabilityVerifier;
-import org.junit.platform.commons.support.ReflectionSupport;
+import java.util.Optional;
+import java.util.Queue;
+import java.util.Set;
+import java.util.stream.Stream;
 
 /**
- * Has Lincheck decide whether a history could have come from {@link OneKey}s. Its search suits short histories only, so
- * each key's is cut after every call that overlaps no other and shows the value: all that follows depends on that alone.
+ * Decides whether a history could have come from a store that performs each call at one moment while it is under way. It
+ * goes through each key's calls once, and keeps every state that the key may be in. A checker that tries one order after
+ * another, as Lincheck does, takes exponential time when a partition holds up a write through many other calls.
  */
 final class Linearizability {
-    private static final Method AGREES =
-            ReflectionSupport.findMethod(OneKey.class, "agreesWith", Call.class).orElseThrow();
-    private static final Result YES = new ValueResult(true);
+    private static final int CALLS_SHOWN_BEFORE = 10;
 
-    static {
-        // Else the verifier asks Lincheck's Java agent to transform each key, though no agent is installed or needed.
-        System.setProperty("lincheck.instrumentAllClasses", "true");
-    }
+    private record Event(long at, boolean isEnd, Call call) {}
 
     private Linearizability() {}
 
-    /** A description of each stretch of calls that no order explains. */
+    /** For each key whose calls no order explains, a description of the first place where none does. */
     static List<String> violations(History history) {
         return history.calls().stream().collect(groupingBy(Call::key)).values().stream()
-                .flatMap(calls -> stretches(calls).stream())
-                .filter(stretch -> !assertTimeoutPreemptively(
-                        PATIENCE, () -> hasAnOrder(stretch), () -> "Lincheck could not decide on " + describe(stretch)))
-                .map(stretch -> "No order explains " + describe(stretch))
+                .flatMap(calls -> firstUnexplained(calls).map(call -> describe(call, calls)).stream())
                 .toList();
     }
 
-    /** Each but the first begins with a made-up {@code set} of the value that the one before ended with. */
-    private static List<List<Call>> stretches(List<Call> ofOneKey) {
-        List<Call> calls =
-                ofOneKey.stream().sorted(Comparator.comparingLong(Call::began)).toList();
-        List<List<Call>> stretches = new ArrayList<>();
-        List<Call> stretch = new ArrayList<>();
-        long busyUntil = Long.MIN_VALUE;
-        for (int i = 0; i < calls.size(); i++) {
-            Call call = calls.get(i);
-            stretch.add(call);
-            boolean last = i == calls.size() - 1;
-            if (last) {
-                stretches.add(stretch);
-            } else if (call.showsTheValue()
-                    && busyUntil < call.began()
-                    && call.ended() < calls.get(i + 1).began()) {
-                stretches.add(stretch);
-                stretch = new ArrayList<>();
-                stretch.add(new Call(
-                        "(so far)", "set", call.key(), List.of(call.answer()), call.began(), call.ended(), ""));
+    private static Optional<Call> firstUnexplained(List<Call> ofOneKey) {
+        Set<KeyState> states = Set.of(KeyState.MISSING);
+        List<Call> underWay = new ArrayList<>();
+        for (Event event : events(ofOneKey)) {
+            Call call = event.call();
+            if (event.isEnd()) {
+                states = reachable(states, underWay).stream()
+                        .filter(state -> state.hasPerformed(call))
+                        .map(state -> state.forget(call))
+                        .collect(toSet());
+                if (states.isEmpty()) {
+                    return Optional.of(call);
+                }
+                underWay.remove(call);
+            } else {
+                underWay.add(call);
             }
-            busyUntil = Math.max(busyUntil, call.ended());
         }
-        return stretches;
+        return Optional.empty();
     }
 
-    private static boolean hasAnOrder(List<Call> stretch) {
-        List<List<Call>> clients =
-                List.copyOf(stretch.stream().collect(groupingBy(Call::client)).values());
-        List<List<Actor>> actors = new ArrayList<>();
-        List<List<ResultWithClock>> results = new ArrayList<>();
-        for (List<Call> calls : clients) {
-            actors.add(
-                    calls.stream().map(call -> new Actor(AGREES, List.of(call))).toList());
-            results.add(calls.stream()
-                    .map(call -> new ResultWithClock(YES, endedBefore(call, clients)))
-                    .toList());
+    /** A call that begins at the very moment when another ends overlaps it. */
+    private static List<Event> events(List<Call> calls) {
+        return calls.stream()
+                .flatMap(call -> Stream.of(new Event(call.began(), false, call), new Event(call.ended(), true, call)))
+                .filter(event -> event.at() != Call.NEVER)
+                .sorted(Comparator.comparingLong(Event::at).thenComparing(Event::isEnd))
+                .toList();
+    }
+
+    /** These states, and all that follow from performing more of the calls. */
+    private static Set<KeyState> reachable(Set<KeyState> states, List<Call> underWay) {
+        Set<KeyState> found = new HashSet<>(states);
+        Queue<KeyState> unexplored = new ArrayDeque<>(states);
+        while (!unexplored.isEmpty()) {
+            KeyState state = unexplored.remove();
+            // A client's calls share a connection, so only its oldest can be next.
+            Set<String> clients = new HashSet<>();
+            for (Call call : underWay) {
+                if (!state.hasPerformed(call) && clients.add(call.client())) {
+                    state.perform(call).filter(found::add).ifPresent(unexplored::add);
+                }
+            }
         }
-        return new LinearizabilityVerifier(OneKey.class)
-                .verifyResults(
-                        new ExecutionScenario(List.of(), actors, List.of(), null),
-                        new ExecutionResult(List.of(), results, List.of()));
+        return found;
     }
 
-    /** How many of each client's calls had ended when this one began. */
-    private static HBClock endedBefore(Call call, List<List<Call>> clients) {
-        return new HBClock(clients.stream()
-                .mapToInt(calls -> (int) calls.stream()
-                        .filter(other -> other.ended() < call.began())
-                        .count())
-                .toArray());
-    }
-
-    private static String describe(List<Call> stretch) {
-        long start = stretch.get(0).began();
-        return stretch.stream()
-                .map(call -> "  %.3f to %s ms: %s %s%s -> %s"
+    private static String describe(Call unexplained, List<Call> ofOneKey) {
+        List<Call> calls = ofOneKey.stream()
+                .filter(call -> call.began() <= unexplained.ended())
+                .sorted(Comparator.comparingLong(Call::began))
+                .toList();
+        long from = calls.get(Math.max(0, calls.indexOf(unexplained) - CALLS_SHOWN_BEFORE))
+                .began();
+        return calls.stream()
+                .filter(call -> call.ended() >= from)
+                .map(call -> "%s %.3f to %s ms: %s %s%s -> %s"
                         .formatted(
-                                (call.began() - start) / 1e6,
-                                call.ended() == Call.NEVER ? "never" : "%.3f".formatted((call.ended() - start) / 1e6),
+                                call.equals(unexplained) ? "*" : " ",
+                                (call.began() - from) / 1e6,
+                                call.ended() == Call.NEVER ? "never" : "%.3f".formatted((call.ended() - from) / 1e6),
                                 call.client(),
                                 call.method(),
                                 call.arguments(),
                                 call.answer()))
                 .collect(joining(
                         "\n",
-                        "these calls on %s, from %d ns:\n"
-                                .formatted(stretch.get(0).key(), start),
+                        "No order explains the marked call on %s. Times are from %d ns:\n"
+                                .formatted(unexplained.key(), from),
                         "\n"));
     }
 }

@@ -5,11 +5,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** The checker itself, on histories that are written by hand. */
+/** The checker itself, on made-up histories. */
 class LinearizabilityIT {
     @Test
     void aStaleReadIsRejected() {
@@ -65,6 +66,27 @@ class LinearizabilityIT {
         assertThat(check(add("a", 1, 2, "1"), unanswered, get("a", 4, 5, "1"), get("a", 6, 7, "2")))
                 .isEmpty();
         assertThat(check(add("a", 1, 2, "1"), unanswered, get("a", 4, 5, "3"))).hasSize(1);
+    }
+
+    @Test
+    void aClientSeesItsOwnWriteBeforeItIsConfirmed() {
+        assertThat(check(set("a", 1, 2, "old"), set("a", 3, 6, "new"), get("a", 4, 6, "old")))
+                .hasSize(1);
+    }
+
+    /** A search that tries the write first, and then each order of the reads, would never end. */
+    @Test
+    void aWriteThatIsHeldUpThroughManyOverlappingReadsIsPlaced() {
+        List<Call> calls = new ArrayList<>(List.of(set("a", 1, 5000, "held up"), set("b", 2, 3, "meanwhile")));
+        for (long at = 10; at < 4000; at += 10) {
+            calls.add(get("b", at, at + 2, "meanwhile"));
+            calls.add(get("c", at + 1, at + 3, "meanwhile"));
+        }
+        calls.add(get("c", 5001, 5002, "held up"));
+        assertThat(check(calls.toArray(Call[]::new))).isEmpty();
+
+        calls.add(get("b", 5003, 5004, "meanwhile"));
+        assertThat(check(calls.toArray(Call[]::new))).hasSize(1);
     }
 
     @Test
