@@ -22,6 +22,7 @@ import dev.muster.internal.web.api.Selection;
 import dev.muster.internal.web.monitor.Metrics;
 import dev.muster.internal.web.monitor.Monitor;
 import dev.muster.internal.web.monitor.Report;
+import dev.muster.internal.web.monitor.StoreWait;
 import io.netty.handler.codec.http.HttpHeaderNames;
 import io.netty.handler.codec.http.HttpMethod;
 import io.netty.handler.codec.http.HttpResponseStatus;
@@ -30,8 +31,6 @@ import io.netty.util.NetUtil;
 import java.nio.charset.StandardCharsets;
 import java.util.List;
 import java.util.Objects;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.TimeUnit;
 import java.util.concurrent.TimeoutException;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -41,7 +40,6 @@ import org.slf4j.LoggerFactory;
 final class Routes implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Routes.class);
     private static final String STORES = "/api/v1/stores";
-    private static final long STORE_TIMEOUT_SECONDS = 5;
 
     private final Stores stores;
     private final Monitor monitor;
@@ -173,10 +171,6 @@ final class Routes implements AutoCloseable {
         }
     }
 
-    static <T> T await(CompletableFuture<T> work) throws TimeoutException {
-        return Monitor.await(work, System.nanoTime() + TimeUnit.SECONDS.toNanos(STORE_TIMEOUT_SECONDS));
-    }
-
     private static Report.Store storeIn(Report report, String name) throws ApiException {
         return report.stores().stream()
                 .filter(one -> one.name().equals(name))
@@ -216,7 +210,7 @@ final class Routes implements AutoCloseable {
             throw noStore(name);
         }
         try {
-            await(store.reset());
+            new StoreWait().await(store.reset());
         } catch (IllegalStateException e) {
             if (e.getCause() != null && e.getCause().getCause() instanceof ClusterException why) {
                 throw ClusterRoute.translate(why);

@@ -12,6 +12,7 @@ import dev.muster.internal.host.cluster.PeerQuestion;
 import dev.muster.internal.host.jobs.HostedJob;
 import dev.muster.internal.web.api.Bodies;
 import dev.muster.internal.web.api.Selection;
+import dev.muster.internal.web.monitor.StoreWait;
 import io.netty.handler.codec.http.HttpResponseStatus;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
@@ -74,8 +75,8 @@ final class StacksRoute {
             throw new ApiException(
                     HttpResponseStatus.CONFLICT, "no-stacks", "This server was started with --stacks off.");
         }
-        Survey survey = Routes.await(job.surveys().withStacks());
-        StoreView seen = Routes.await(job.view());
+        Survey survey = new StoreWait().await(job.surveys().withStacks());
+        StoreView seen = new StoreWait().await(job.view());
         return HttpAnswer.json(
                 HttpResponseStatus.OK,
                 Bodies.Stacks.of(name, seen.atMillis(), FoldedStack.of(seen, survey), Selection.upTo(limit)));

@@ -1,7 +1,6 @@
 package dev.muster.internal.web.monitor;
 
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
-import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import dev.muster.internal.core.store.StoreView;
 import dev.muster.internal.explain.diagnosis.CollectiveDiagnosis;
@@ -23,8 +22,6 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeoutException;
@@ -38,7 +35,6 @@ import org.slf4j.LoggerFactory;
 public final class Monitor implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Monitor.class);
     private static final long PERIOD_MILLIS = 1000;
-    private static final Duration STORE_TIMEOUT = Duration.ofSeconds(5);
     private static final int LAG_SAMPLES = 60;
     /** A view costs a store's thread time for each connection, so a big one is reused: 0.8 s at 16,000. */
     private static final long CONNECTIONS_PER_MILLI_OF_REUSE = 20;
@@ -159,9 +155,9 @@ public final class Monitor implements AutoCloseable {
     }
 
     private void tick() {
-        Duration lag = STORE_TIMEOUT;
+        Duration lag = StoreWait.LIMIT;
         try {
-            lag = await(stores.probeLoops(), System.nanoTime() + STORE_TIMEOUT.toNanos());
+            lag = new StoreWait().await(stores.probeLoops());
             if (isDue()) {
                 report();
             }
@@ -178,13 +174,13 @@ public final class Monitor implements AutoCloseable {
 
     private Report diagnose(List<ServedStore> ports, boolean follows, @Nullable List<Finding> ofLeader)
             throws TimeoutException {
-        long deadlineNanos = System.nanoTime() + STORE_TIMEOUT.toNanos();
+        StoreWait wait = new StoreWait();
         List<Report.Store> seen = new ArrayList<>();
         List<Finding> findings = new ArrayList<>();
         SplitLaunches split = new SplitLaunches();
         // One store at a time, so that a thread that owns many serves its clients in between.
         for (ServedStore store : ports) {
-            StoreView view = await(store.view(), deadlineNanos);
+            StoreView view = wait.await(store.view());
             HostedJob job = stores.job(store.name());
             long itsStallAfter = job == null ? stallAfterMillis : job.stallAfterMillis(stallAfterMillis);
             boolean isCopy = follows && job != null && job.isReplicated();
@@ -229,17 +225,5 @@ public final class Monitor implements AutoCloseable {
             }
         }
         return report;
-    }
-
-    /** Waits for a store to answer. */
-    public static <T> T await(CompletableFuture<T> future, long deadlineNanos) throws TimeoutException {
-        try {
-            return future.get(deadlineNanos - System.nanoTime(), NANOSECONDS);
-        } catch (InterruptedException e) {
-            Thread.currentThread().interrupt();
-            throw new TimeoutException("interrupted while waiting for a store");
-        } catch (ExecutionException e) {
-            throw new IllegalStateException("a store failed to answer", e);
-        }
     }
 }
