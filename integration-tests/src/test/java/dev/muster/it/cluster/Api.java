@@ -4,12 +4,18 @@ import static dev.muster.it.support.Wait.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.muster.it.support.Console;
+import dev.muster.it.support.MusterProcess;
 import java.util.List;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import tools.jackson.databind.JsonNode;
 
-/** What one member shows of one job. A follower may lag, so wait for what it should show. */
-record Api(Member member, String job) {
+/** What one server shows of one job. A follower may lag, so wait for what it should show. */
+record Api(Supplier<MusterProcess> server, String job) {
+    Api(Member member, String job) {
+        this(member::muster, job);
+    }
+
     List<JsonNode> findings() {
         return get("/api/v1/findings")
                 .get("findings")
@@ -32,7 +38,7 @@ record Api(Member member, String job) {
 
     /** Waits until the server holds a request of this process. */
     void awaitParked(Console python) {
-        eventually(python.process() + " waits on " + member).until(() -> {
+        eventually(python.process() + " waits on " + server.get().process()).until(() -> {
             // With a pid, the answer is never a cached one.
             JsonNode stores = get("/api/v1/stores?pid=" + python.process().pid());
             return Stream.of("members", "others")
@@ -45,12 +51,12 @@ record Api(Member member, String job) {
     void awaitOutcomes(String... newestFirst) {
         eventually()
                 .untilAsserted(() -> assertThat(pastRuns())
-                        .as("the history on %s", member)
+                        .as("the history on %s", server.get().process())
                         .extracting(run -> run.path("outcome").asString())
                         .containsExactly(newestFirst));
     }
 
     private JsonNode get(String path) {
-        return member.muster().getJson(path);
+        return server.get().getJson(path);
     }
 }

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.muster.it.run.Node;
 import dev.muster.it.runs.Ranks;
+import dev.muster.it.support.Child;
 import dev.muster.it.support.Command;
 import dev.muster.it.support.Console;
 import dev.muster.it.support.Host;
@@ -87,6 +88,75 @@ class LostTouchIT {
             jobs.get(i).finish();
             nodes.get(i).end().assertHealthy(2);
         }
+    }
+
+    @Test
+    void aServerWithoutADataFolderWaitsTooAndTellsAKilledProcessFromAFirewall()
+            throws IOException, InterruptedException {
+        Lan lan = new Lan(lab);
+        Host server = lan.newHost();
+        String token = "--link-token-file=" + Files.writeString(lab.directory().resolve("token"), "t".repeat(32));
+        MusterProcess muster = lab.muster(token).on(server).start();
+        String flag = "--server=" + muster.address() + ":" + muster.adminPort();
+        Host rejected = lan.newHost();
+        Host unanswered = lan.newHost();
+        Host doomed = lan.newHost();
+        Node running = new Node(lab, torch, rejected, flag, token, "--job=running");
+        // With no --job its ranks need a second link, which is opened during the outage. With a token they cannot do
+        // without it.
+        Node starting = new Node(lab, torch, rejected, flag, token);
+        Node ending = new Node(lab, torch, unanswered, flag, token, "--job=ending");
+        Node dying = new Node(lab, torch, doomed, flag, token, "--job=killed");
+        Ranks job = running.ranksOnServer(lab, 29_500, 2).form("gloo", "before");
+        Ranks lateJob = starting.ranksOnServer(lab, 29_501, 2);
+        Ranks earlyJob = ending.ranksOnServer(lab, 29_500, 2).form("gloo", "before");
+        dying.ranksOnServer(lab, 29_500, 2).form("gloo", "before");
+
+        lan.reject(rejected, List.of(server));
+        lan.cut(server, List.of(unanswered));
+        long began = System.nanoTime();
+        job.begin("me.store.add('n', 1)");
+        lateJob.begin("me.init('gloo')");
+        earlyJob.finish();
+        ending.agent().process().send("0");
+        dying.agent().process().signal("STOP");
+        muster.get("/api/v1/stores/killed/stacks");
+        killWithUnreadBytes(dying.agent().process(), doomed);
+        new Api(() -> muster, "killed").awaitOutcomes("failed");
+        eventually()
+                .untilAsserted(
+                        () -> assertThat(new Api(() -> muster, "ending").store().get("absentNodes"))
+                                .hasSize(1));
+        Stream.of(running, starting, ending)
+                .forEach(node -> node.agent().process().awaitLine("this node has no server"));
+        TimeUnit.NANOSECONDS.sleep(OUTAGE.toNanos() - (System.nanoTime() - began));
+        lan.admit(rejected);
+        lan.mend(server, List.of(unanswered));
+
+        assertThat(job.values()).containsExactlyInAnyOrder("1", "2");
+        lateJob.values();
+        lateJob.finish();
+        starting.end().assertHealthy(2);
+        ending.agent().report().assertHealthy(2);
+        new Api(() -> muster, "ending").awaitOutcomes("completed");
+
+        muster.process().signal("STOP");
+        job.begin("me.store.add('n', 1)", 0);
+        killWithUnreadBytes(muster.process(), server);
+        assertThat(job.rank(0).error()).contains("Dist");
+        running.agent().process().awaitLine("was lost: its process has ended");
+    }
+
+    /** Its kernel then resets the connection, as a firewall would. */
+    private void killWithUnreadBytes(Child frozen, Host host) {
+        Command sockets = lab.command(
+                        Requires.program("ss"), "--no-header", "--tcp", "--processes", "state", "established")
+                .on(host);
+        eventually(frozen + " has unread bytes")
+                .until(() -> sockets.output()
+                        .lines()
+                        .anyMatch(socket -> !socket.startsWith("0") && socket.contains("pid=" + frozen.pid() + ",")));
+        frozen.kill();
     }
 
     @Test

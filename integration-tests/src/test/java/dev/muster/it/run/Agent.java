@@ -29,7 +29,7 @@ public record Agent(Child process, Path reportFile) {
     }
 
     /** Waits for the end, whatever the status. */
-    Report report() {
+    public Report report() {
         int status = process.awaitExit();
         Report report = Report.read(reportFile);
         assertThat(report.exitStatus()).isEqualTo(status);

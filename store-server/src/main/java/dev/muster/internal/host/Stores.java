@@ -181,6 +181,10 @@ public final class Stores implements AutoCloseable {
                 Kind.CONFLICT, "the store named " + name + " is one with a port; choose another --job");
     }
 
+    public boolean hasPlentyOfRoom() {
+        return shared.admission().hasPlentyOfRoom();
+    }
+
     public Duration deadAfter() {
         return shared.settings().deadAfter();
     }

@@ -2,7 +2,7 @@ package dev.muster.internal.host.jobs;
 
 import dev.muster.internal.host.replica.Sequencer;
 import dev.muster.internal.net.link.Frame;
-import java.net.InetSocketAddress;
+import dev.muster.internal.net.link.Survival;
 
 /** The host's end of a {@linkplain Frame.Lifeline lifeline}. */
 final class HostedLifeline {
@@ -10,11 +10,12 @@ final class HostedLifeline {
     private final long link;
     private boolean showsTheEnd;
 
-    HostedLifeline(Sequencer sequencer, Frame.Lifeline opened, InetSocketAddress peer) {
+    HostedLifeline(Sequencer sequencer, Frame.Lifeline opened, HostedLink.Request request) {
         this.sequencer = sequencer;
         this.link = opened.link();
         // A proxy dials from a port of its own, and closes in good order whatever has happened behind it.
-        this.showsTheEnd = opened.port() == peer.getPort();
+        // Its close counts only where the link's own would.
+        this.showsTheEnd = opened.port() == request.peer().getPort() || request.survival() == Survival.RESETS;
         sequencer.lifelineOpened(link);
     }
 

@@ -102,12 +102,20 @@ public final class HostedLink {
     private void requireResume() {
         if (session != null || lifeline != null) {
             return;
-        } else if (request.survival == Survival.OUTAGES) {
-            // Its agent may only have been frozen. A farewell would end its ranks' store; after this it dials again.
-            finish();
-        } else {
+        } else if (request.survival == Survival.NOTHING) {
             refuse("it opened a link and did not say hello");
+        } else {
+            // Its agent may only have been frozen or cut off, and a farewell would end its ranks' store.
+            hangUp();
         }
+    }
+
+    /** Ends this connection so that its agent dials again. */
+    private void hangUp() {
+        if (request.survival == Survival.RESETS) {
+            send(new Frame.Goodbye());
+        }
+        finish();
     }
 
     private void closed(boolean wasBroken) {
@@ -195,11 +203,13 @@ public final class HostedLink {
                 finish();
             } else if (first instanceof Frame.Resume resume) {
                 session = sequencer.attach(request.job, address(), resume, request.survival, new ToAgent());
-                if (host.isDurable()) {
+                // A server in memory does not wait for an agent of the first revision, so it keeps that one's
+                // connection.
+                if (host.isDurable() || request.survival == Survival.RESETS) {
                     pipe().breakAfter(RESUMABLE_BREAKS_AFTER);
                 }
             } else if (first instanceof Frame.Lifeline opened) {
-                lifeline = new HostedLifeline(sequencer, opened, request.peer);
+                lifeline = new HostedLifeline(sequencer, opened, request);
             } else {
                 refuse("its link did not begin with a resume");
             }
@@ -241,7 +251,11 @@ public final class HostedLink {
 
         @Override
         public void write(Frame frame) {
-            send(frame);
+            if (frame instanceof Frame.Farewell farewell) {
+                dismiss(farewell.reason());
+            } else {
+                send(frame);
+            }
         }
 
         @Override
@@ -276,7 +290,7 @@ public final class HostedLink {
 
         @Override
         public void close() {
-            finish();
+            hangUp();
         }
     }
 }

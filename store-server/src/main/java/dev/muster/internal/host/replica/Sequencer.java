@@ -229,10 +229,9 @@ public final class Sequencer {
         stop();
     }
 
-    /** A link to a log in memory has no lifeline, so a long wait there would hide a killed node. */
     private void await(long link, long giveUpAfterMillis) {
         long asked = giveUpAfterMillis < 0 ? terms.deadAfterMillis : Math.min(giveUpAfterMillis, MOST_PATIENCE_MILLIS);
-        awaited.await(link, replica.isDurable() ? asked : 0, log.nowMillis());
+        awaited.await(link, asked, log.nowMillis());
     }
 
     private boolean mayBeLogged(Frame frame) {
@@ -370,10 +369,11 @@ public final class Sequencer {
         if (replica.isDurable()) {
             replica.archive().handUnfiledTo(events);
         }
+        // A log in memory gets a new sequencer only once the last has told its agents not to come back.
         replica.jobs().stream()
                 .flatMap(job -> job.links().stream())
                 .filter(link -> !sessions.containsKey(link.id()))
-                .forEach(link -> await(link.id(), link.giveUpAfterMillis()));
+                .forEach(link -> await(link.id(), replica.isDurable() ? link.giveUpAfterMillis() : 0));
     }
 
     /** Returns false if the frame must go through the log after all. */

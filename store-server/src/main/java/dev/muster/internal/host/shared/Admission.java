@@ -11,6 +11,9 @@ public final class Admission {
 
     private static final int MOST_SPARE_DESCRIPTORS = 512;
 
+    /** What a server can do without gets no more than this part of its connections. */
+    private static final int SPARE_PART = 8;
+
     private final AllowList allowed;
     private final int maxConnections;
     private final long descriptorLimit;
@@ -60,6 +63,11 @@ public final class Admission {
 
     public int connections() {
         return admitted.get() + streams.get();
+    }
+
+    /** Whether so few connections are open that one more is unlikely to be missed. */
+    public boolean hasPlentyOfRoom() {
+        return connections() < maxConnections / SPARE_PART && admitted.get() < descriptorsForConnections() / SPARE_PART;
     }
 
     /** Whether there is room to keep a refused connection for a moment. Call {@link #dismissed} either way. */

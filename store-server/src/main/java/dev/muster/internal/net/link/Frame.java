@@ -88,7 +88,7 @@ public sealed interface Frame {
     record Resumed(long stallAfterMillis, RequestDecoder.Limits limits, List<String> members) implements Frame {}
 
     /**
-     * Begins a link's second connection, on which nothing more is sent. With no unread bytes there, the end of the agent's
+     * Begins a link's second connection, on which nothing more is sent. With no unread bytes there, the end of either
      * process always closes it in good order, which no fault of the network does. A {@link Goodbye} on it says that its
      * close means nothing.
      *
@@ -123,7 +123,10 @@ public sealed interface Frame {
     /** The client sent something that is no request, and its stream is over. */
     record Reject(int stream, Refusal reason, String detail) implements Frame {}
 
-    /** The agent will not be back. One that serves other agents says it to them, once its own ranks have ended. */
+    /**
+     * The agent will not be back. One that serves other agents says it to them, once its own ranks have ended. From a
+     * server it ends only this connection, and says that the server lives on.
+     */
     record Goodbye() implements Frame {}
 
     /** A key as it is now. The value is null if it is absent. */

@@ -41,4 +41,9 @@ public interface FramePipe {
     void finish();
 
     void close();
+
+    /** Drops what is unsent, and ends it so that the other end finds it broken. */
+    default void reset() {
+        close();
+    }
 }

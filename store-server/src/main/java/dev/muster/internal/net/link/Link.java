@@ -15,6 +15,9 @@ public final class Link {
     /** The second has the declarations of agents that hold ports, lifelines, and each kind of {@link Survival}. */
     public static final int REVISION = 2;
 
+    /** A server sends this header if it has room for the link's {@link Frame.Lifeline}. */
+    public static final String LIFELINE_HEADER = "muster-lifeline";
+
     /** How long a server waits for an agent that has probably ended. One that is alive dials again at once. */
     public static final long RETURN_MILLIS = 10_000;
 

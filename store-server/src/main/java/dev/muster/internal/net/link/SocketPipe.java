@@ -3,6 +3,7 @@ package dev.muster.internal.net.link;
 import dev.muster.internal.net.transport.Transport;
 import io.netty.channel.Channel;
 import io.netty.channel.ChannelHandlerContext;
+import io.netty.channel.ChannelOption;
 import io.netty.channel.SimpleChannelInboundHandler;
 import io.netty.channel.epoll.EpollSocketChannel;
 import io.netty.channel.epoll.EpollTcpInfo;
@@ -63,6 +64,7 @@ public final class SocketPipe extends SimpleChannelInboundHandler<Frame> impleme
     public void breakAfter(Duration unreachable) {
         if (channel.isActive()) {
             Transport.keepAlive(channel, unreachable);
+            Transport.probeSoon(channel);
         }
     }
 
@@ -84,6 +86,15 @@ public final class SocketPipe extends SimpleChannelInboundHandler<Frame> impleme
     @Override
     public void close() {
         channel.close();
+    }
+
+    @Override
+    public void reset() {
+        if (channel.isActive()) {
+            channel.config().setOption(ChannelOption.SO_LINGER, 0);
+            // This goes past TLS, which would announce a close in good order.
+            channel.pipeline().firstContext().close();
+        }
     }
 
     @Override

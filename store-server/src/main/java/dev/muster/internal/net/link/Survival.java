@@ -7,7 +7,7 @@ import java.util.Arrays;
 public enum Survival {
     /** It ends with its connection, as one to another agent does. */
     NOTHING("false"),
-    /** It outlives a reset, if its agent is back within {@link Link#RETURN_MILLIS}. A close ends it. */
+    /** It outlives resets and partitions, but not its server. A close in good order ends it. */
     RESETS("resets"),
     /** It outlives its connections and its server, which has a data folder. */
     OUTAGES("true");

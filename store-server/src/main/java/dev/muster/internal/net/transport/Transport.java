@@ -33,6 +33,7 @@ public final class Transport {
 
     private static final Logger log = LoggerFactory.getLogger(Transport.class);
     private static final boolean EPOLL = Epoll.isAvailable();
+    private static final int PROBE_AFTER_SECONDS = 5;
 
     private Transport() {}
 
@@ -111,6 +112,12 @@ public final class Transport {
             config.setOption(NioChannelOption.of(ExtendedSocketOptions.TCP_KEEPINTERVAL), keepAlive.intervalSeconds());
             config.setOption(NioChannelOption.of(ExtendedSocketOptions.TCP_KEEPCOUNT), keepAlive.probes());
         }
+    }
+
+    /** After {@link #keepAlive}: has the kernel find out within seconds that a quiet link's other end is out of reach. */
+    public static void probeSoon(Channel channel) {
+        channel.config().setOption(EpollChannelOption.TCP_KEEPIDLE, PROBE_AFTER_SECONDS);
+        channel.config().setOption(EpollChannelOption.TCP_KEEPINTVL, 1);
     }
 
     public static boolean hasTls(Channel channel) {

@@ -124,7 +124,12 @@ public final class AgentLink implements LinkTransport.Listener {
     }
 
     @Override
-    public boolean isNeeded() {
+    public boolean isAwaited() {
+        return isNeeded() || (hasServed && !questions.isEmpty());
+    }
+
+    /** Whether a rank depends on it, as one does not on a mirror. */
+    boolean isNeeded() {
         return !taken.isDone() || registrations.values().stream().anyMatch(registration -> !registration.isMirror());
     }
 

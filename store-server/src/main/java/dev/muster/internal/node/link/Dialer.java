@@ -18,7 +18,6 @@ import io.netty.channel.ChannelHandlerContext;
 import io.netty.channel.ChannelOption;
 import io.netty.channel.EventLoop;
 import io.netty.channel.SimpleChannelInboundHandler;
-import io.netty.channel.epoll.EpollChannelOption;
 import io.netty.channel.epoll.EpollSocketChannel;
 import io.netty.handler.codec.http.DefaultFullHttpRequest;
 import io.netty.handler.codec.http.FullHttpRequest;
@@ -44,6 +43,7 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 
 /** Connects to a server's admin port, and has the connection upgraded to a link. */
@@ -57,11 +57,19 @@ public final class Dialer {
     /** A slow attempt to connect is dropped for a new one, as TCP's own retries grow ever rarer. */
     private static final int RECONNECT_MILLIS = 2000;
 
-    /** A link with no heartbeat learns from the kernel's probes that its server is out of reach, or has had a reset. */
-    private static final int PROBE_AFTER_SECONDS = 5;
+    private static final long BETWEEN_ROUNDS_MILLIS = 500;
 
     /** @param pipe null if the server is a cluster, whose leader is still to be found */
-    record Dialed(String server, @Nullable FramePipe pipe, Survival survival) {}
+    record Dialed(String server, @Nullable FramePipe pipe, Survival survival, boolean wantsLifeline) {
+        static Dialed cluster(String member) {
+            return new Dialed(member, null, Survival.OUTAGES, false);
+        }
+    }
+
+    /** Asked each time that no server could be reached. */
+    interface Patience {
+        boolean goesOnAfter(String reasons);
+    }
 
     /** @param leader the admin port that a follower pointed to, or empty */
     record Failure(Kind kind, String message, String leader) {
@@ -96,14 +104,10 @@ public final class Dialer {
     }
 
     /** Tries each server in turn. Completes on the loop, or fails with an {@link AgentException}. */
-    CompletableFuture<Dialed> dial(String job) {
-        CompletableFuture<Dialed> linked = new CompletableFuture<>();
-        if (durableServer != null) {
-            linked.complete(new Dialed(durableServer, null, Survival.OUTAGES));
-        } else {
-            lookUp(names).thenAccept(servers -> dial(job, servers, new LinkedHashSet<>(), linked));
-        }
-        return linked;
+    CompletableFuture<Dialed> dial(String job, Patience patience) {
+        return durableServer != null
+                ? CompletableFuture.completedFuture(Dialed.cluster(durableServer))
+                : new FirstConnection(job, patience).begin();
     }
 
     /** Looks the names up afresh, as a server that comes back may have another address. Completes on the loop. */
@@ -147,26 +151,53 @@ public final class Dialer {
         return new Failure(Failure.Kind.REFUSED, "the server at " + nameOf(server) + " " + how, "");
     }
 
-    private void dial(
-            String job, List<InetSocketAddress> servers, Set<String> failures, CompletableFuture<Dialed> linked) {
-        if (servers.isEmpty()) {
-            linked.completeExceptionally(new AgentException(String.join("; ", failures)));
-            return;
+    private final class FirstConnection {
+        private final String job;
+        private final Patience patience;
+        private final CompletableFuture<Dialed> linked = new CompletableFuture<>();
+        private final Set<Failure> failures = new LinkedHashSet<>();
+
+        FirstConnection(String job, Patience patience) {
+            this.job = job;
+            this.patience = patience;
         }
-        String name = nameOf(servers.get(0));
-        Consumer<Dialed> reached = dialed -> {
-            durableServer = dialed.survival == Survival.OUTAGES ? name : null;
+
+        CompletableFuture<Dialed> begin() {
+            failures.clear();
+            lookUp(names).thenAccept(this::dial);
+            return linked;
+        }
+
+        private void dial(List<InetSocketAddress> servers) {
+            if (servers.isEmpty()) {
+                endRound();
+                return;
+            }
+            new Upgrade(servers.get(0), job, this::reached, failure -> {
+                        if (failure.kind == Failure.Kind.NOT_LEADER) {
+                            reached(Dialed.cluster(nameOf(servers.get(0))));
+                        } else {
+                            failures.add(failure);
+                            dial(servers.subList(1, servers.size()));
+                        }
+                    })
+                    .start(0);
+        }
+
+        private void reached(Dialed dialed) {
+            durableServer = dialed.survival == Survival.OUTAGES ? dialed.server : null;
             linked.complete(dialed);
-        };
-        new Upgrade(servers.get(0), job, reached, failure -> {
-                    if (failure.kind == Failure.Kind.NOT_LEADER) {
-                        reached.accept(new Dialed(name, null, Survival.OUTAGES));
-                    } else {
-                        failures.add(failure.message);
-                        dial(job, servers.subList(1, servers.size()), failures, linked);
-                    }
-                })
-                .start(0);
+        }
+
+        private void endRound() {
+            String reasons = failures.stream().map(Failure::message).collect(Collectors.joining("; "));
+            if (failures.stream().allMatch(failure -> failure.kind == Failure.Kind.UNREACHABLE)
+                    && patience.goesOnAfter(reasons)) {
+                loop.schedule(this::begin, BETWEEN_ROUNDS_MILLIS, TimeUnit.MILLISECONDS);
+            } else {
+                linked.completeExceptionally(new AgentException(reasons));
+            }
+        }
     }
 
     private final class Upgrade extends SimpleChannelInboundHandler<FullHttpResponse> {
@@ -239,11 +270,12 @@ public final class Dialer {
                 Transport.removeAllButTls(context.channel());
                 Transport.keepAlive(context.channel(), DEAD_AFTER);
                 Survival survival = Survival.in(response.headers());
+                boolean wantsLifeline = response.headers().contains(Link.LIFELINE_HEADER);
                 if (survival == Survival.RESETS) {
-                    context.channel().config().setOption(EpollChannelOption.TCP_KEEPIDLE, PROBE_AFTER_SECONDS);
-                    context.channel().config().setOption(EpollChannelOption.TCP_KEEPINTVL, 1);
+                    // It has no heartbeat.
+                    Transport.probeSoon(context.channel());
                 }
-                linked.accept(new Dialed(nameOf(server), new SocketPipe(context.channel()), survival));
+                linked.accept(new Dialed(nameOf(server), new SocketPipe(context.channel()), survival, wantsLifeline));
             } else if (!response.headers().contains(HttpHeaderNames.SERVER, "muster", true)) {
                 String firstLine = body.lines().findFirst().orElse("");
                 unreachable(firstLine.contains("Muster") ? firstLine : "something else answers there");

@@ -52,14 +52,19 @@ public final class Home {
         return kind;
     }
 
+    /** Whether it is a server that asks for TLS or a token. */
+    boolean isGuarded() {
+        return !credentials.isEmpty();
+    }
+
     /** Completes on the loop, or fails with an {@link AgentException}. */
-    CompletableFuture<Dialer.Dialed> dial(String job) {
+    CompletableFuture<Dialer.Dialed> dial(String job, Dialer.Patience patience) {
         if (embedded == null) {
-            return dialer().dial(job);
+            return dialer().dial(job, patience);
         }
         try {
             return CompletableFuture.completedFuture(
-                    new Dialer.Dialed(keeper.page(), embedded.link(job), Survival.NOTHING));
+                    new Dialer.Dialed(keeper.page(), embedded.link(job), Survival.NOTHING, false));
         } catch (AgentException refused) {
             return CompletableFuture.failedFuture(refused);
         }

@@ -17,6 +17,7 @@ final class Lifeline {
     private final Dialer dialer;
     private final String job;
     private final long link;
+    private final Survival survival;
     private @Nullable FramePipe pipe;
 
     /** Rises with each attempt, so that a late answer to an earlier one is not taken. */
@@ -24,29 +25,43 @@ final class Lifeline {
 
     private boolean isDialling;
     private long dialAtMillis;
+    private boolean isWanted;
+    private boolean wasClosedByServer;
 
-    Lifeline(Dialer dialer, String job, long link) {
+    Lifeline(Dialer dialer, String job, long link, Survival survival) {
         this.dialer = dialer;
         this.job = job;
         this.link = link;
+        this.survival = survival;
     }
 
     /** This server has just taken the link, and knows nothing of an earlier lifeline. */
-    void moveTo(String server) {
+    void moveTo(Dialer.Dialed server) {
         FramePipe old = pipe;
         pipe = null;
         if (old != null) {
             old.write(new Frame.Goodbye());
             old.finish();
         }
-        dial(server);
+        attempts++;
+        isDialling = false;
+        wasClosedByServer = false;
+        isWanted = server.wantsLifeline();
+        if (isWanted) {
+            dial(server.server());
+        }
     }
 
     /** Call it often, while the link is in touch with this server. */
     void keepUp(String server) {
-        if (pipe == null && !isDialling && Clock.nowMillis() >= dialAtMillis) {
+        if (isWanted && pipe == null && !isDialling && Clock.nowMillis() >= dialAtMillis) {
             dial(server);
         }
+    }
+
+    /** Whether it was closed as only the end of the server's process closes it. */
+    boolean showsServersEnd() {
+        return wasClosedByServer;
     }
 
     /** The server takes this for the agent's end, and stops waiting for it. */
@@ -66,7 +81,7 @@ final class Lifeline {
                 .thenAccept(addresses -> addresses.forEach(address -> dialer.redial(
                         address,
                         job,
-                        Survival.OUTAGES,
+                        survival,
                         dialed -> connected((SocketPipe) Objects.requireNonNull(dialed.pipe()), attempt),
                         failure -> isDialling &= attempt != attempts)));
     }
@@ -77,19 +92,27 @@ final class Lifeline {
             return;
         }
         isDialling = false;
+        wasClosedByServer = false;
         pipe = next;
         next.open(new FramePipe.Receiver() {
+            private boolean hasHeardGoodbye;
+
             @Override
-            public void received(Frame frame) {}
+            public void received(Frame frame) {
+                hasHeardGoodbye = true;
+            }
 
             @Override
             public void closed(boolean wasBroken) {
-                pipe = next.equals(pipe) ? null : pipe;
+                if (next.equals(pipe)) {
+                    pipe = null;
+                    wasClosedByServer = !wasBroken && !hasHeardGoodbye;
+                }
             }
 
             @Override
             public void failed(Throwable cause) {
-                next.close();
+                next.reset();
             }
         });
         next.write(new Frame.Lifeline(link, next.localPort()));

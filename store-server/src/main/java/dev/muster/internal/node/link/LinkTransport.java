@@ -6,6 +6,7 @@ import dev.muster.internal.net.link.Resumption;
 import dev.muster.internal.net.link.Survival;
 import io.netty.channel.EventLoop;
 import io.netty.util.concurrent.Future;
+import io.netty.util.concurrent.Promise;
 import java.security.SecureRandom;
 import java.util.ArrayDeque;
 import java.util.LinkedHashSet;
@@ -33,8 +34,8 @@ final class LinkTransport {
 
         void lost(String why);
 
-        /** Whether a rank waits for this link. If it only mirrors a job, the user is not told of an outage. */
-        boolean isNeeded();
+        /** Whether a rank, or the end of the command, waits for this link. If not, the user is not told of an outage. */
+        boolean isAwaited();
     }
 
     private final EventLoop loop;
@@ -48,17 +49,17 @@ final class LinkTransport {
     private final CompletableFuture<Void> over = new CompletableFuture<>();
     private final Set<Runnable> awaitingRoom = new LinkedHashSet<>();
 
-    /** Silent connections that stay open until another has the link, as a server with no data folder takes a close for the end. */
+    /** Silent connections that stay open until another has the link, as a proxy would pass a reset on as a close. */
     private final ArrayDeque<FramePipe> setAside = new ArrayDeque<>(0);
 
     private @Nullable FramePipe pipe;
-    private String server;
+    private Dialer.Dialed dialed;
     private boolean isAcknowledgementDue;
 
     LinkTransport(JobId job, Dialer.Dialed first, Frame.Hello hello, Reconnection.Policy policy, Listener listener) {
         this.loop = policy.loop();
         this.listener = listener;
-        this.server = first.server();
+        this.dialed = first;
         this.survival = first.survival();
         long link = new SecureRandom().nextLong();
         this.resumption = new Resumption(link, hello, this::heard);
@@ -67,7 +68,7 @@ final class LinkTransport {
                 : new Reconnection(
                         policy,
                         new LeaderSearch(loop, job.home().dialer(), job.name(), first),
-                        survivesOutages() ? new Lifeline(job.home().dialer(), job.name(), link) : null,
+                        new Lifeline(job.home().dialer(), job.name(), link, survival),
                         this,
                         listener);
         connect(first);
@@ -75,7 +76,12 @@ final class LinkTransport {
 
     /** The server that it last reached. */
     String server() {
-        return server;
+        return dialed.server();
+    }
+
+    /** Its latest connection. */
+    Dialer.Dialed dialed() {
+        return dialed;
     }
 
     boolean survivesOutages() {
@@ -87,9 +93,9 @@ final class LinkTransport {
         return reconnection != null && reconnection.isAway();
     }
 
-    /** The time since a server last took the link. One that survives no outage has never been out of touch for long. */
+    /** The time since a server last took the link. */
     long millisInTouch() {
-        return reconnection == null || !survivesOutages() ? Long.MAX_VALUE : reconnection.millisInTouch();
+        return reconnection == null ? Long.MAX_VALUE : reconnection.millisInTouch();
     }
 
     void send(Frame frame) {
@@ -120,9 +126,23 @@ final class LinkTransport {
         return resumption.hasRoom();
     }
 
-    /** Runs the task if the server has been too slow. One with a data folder is waited for until {@code --give-up-after}. */
+    /**
+     * Runs the task if the server has been too slow, unless this is cancelled first. One that is out of touch, or has a
+     * data folder, is waited for until {@code --give-up-after}.
+     */
     Future<?> afterPatience(long seconds, Runnable task) {
-        return survivesOutages() ? loop.newPromise() : loop.schedule(task, seconds, TimeUnit.SECONDS);
+        Promise<Boolean> patience = loop.newPromise();
+        if (!survivesOutages()) {
+            Runnable check = () -> {
+                if ((over.isDone() || millisInTouch() >= TimeUnit.SECONDS.toMillis(seconds))
+                        && patience.trySuccess(true)) {
+                    task.run();
+                }
+            };
+            Future<?> timer = loop.scheduleWithFixedDelay(check, seconds, seconds, TimeUnit.SECONDS);
+            patience.addListener(done -> timer.cancel(false));
+        }
+        return patience;
     }
 
     /** Completes once the server knows, or will know from the end of the connection, that the agent will not be back. */
@@ -139,19 +159,21 @@ final class LinkTransport {
         if (reconnection != null) {
             reconnection.stop();
         }
-        disconnect();
-        closeSetAside(0);
+        setConnectionAside();
+        while (!setAside.isEmpty()) {
+            setAside.remove().close();
+        }
     }
 
     /** Goes on over this connection. With none, it looks for the leader. */
-    void connect(Dialer.Dialed dialed) {
-        FramePipe next = dialed.pipe();
+    void connect(Dialer.Dialed newer) {
+        FramePipe next = newer.pipe();
         if (next == null) {
             Objects.requireNonNull(reconnection).seek();
             return;
         }
         pipe = next;
-        server = dialed.server();
+        dialed = newer;
         next.open(new FromHost(next));
         resumption.connected(next::write);
     }
@@ -164,24 +186,24 @@ final class LinkTransport {
         return pipe != null && pipe.isUnanswered();
     }
 
-    /** Whether the server may still take some connection for this link's. */
-    boolean hasAnyConnection() {
-        return pipe != null || !setAside.isEmpty();
+    void disconnect() {
+        setConnectionAside();
+        resetSetAside(survival == Survival.RESETS ? MOST_SET_ASIDE : 0);
     }
 
-    void disconnect() {
+    private void setConnectionAside() {
         FramePipe old = pipe;
         pipe = null;
         resumption.disconnected();
         if (old != null) {
             setAside.add(old);
-            closeSetAside(survival == Survival.RESETS ? MOST_SET_ASIDE : 0);
         }
     }
 
-    private void closeSetAside(int kept) {
+    /** After a close the kernel would go on sending, and a late resume would take the link from its newer connection. */
+    private void resetSetAside(int kept) {
         while (setAside.size() > kept) {
-            setAside.remove().close();
+            setAside.remove().reset();
         }
     }
 
@@ -190,7 +212,7 @@ final class LinkTransport {
             listener.heard(frame);
             return;
         } else if (reconnection != null) {
-            closeSetAside(0);
+            resetSetAside(0);
             reconnection.resumed(resumed.members()).forEach(resumption::sendIfConnected);
         }
         listener.resumed(resumed);
@@ -218,7 +240,11 @@ final class LinkTransport {
 
         @Override
         public void received(Frame frame) {
-            if (from.equals(pipe)) {
+            if (!from.equals(pipe)) {
+                return;
+            } else if (frame instanceof Frame.Goodbye && reconnection != null) {
+                reconnection.broken();
+            } else {
                 resumption.heard(frame);
             }
         }

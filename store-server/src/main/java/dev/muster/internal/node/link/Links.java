@@ -264,7 +264,7 @@ public final class Links implements AgentLink.Listener {
             console.say(why + ". The ranks here have lost their store; a later init links again.");
         } else if (!link.registrations().isEmpty()) {
             console.say(why + ". The job goes on without it.");
-        } else if (link.survivesOutages()) {
+        } else if (link.survivesOutages() || link.isAwaited()) {
             console.say(why + ".");
         }
     }
@@ -278,7 +278,15 @@ public final class Links implements AgentLink.Listener {
                 insists ? stallAfterMillis : -1,
                 true,
                 settings.giveUpAfter().toMillis());
-        return home.dial(job.name())
+        long beganAtMillis = Clock.nowMillis();
+        return home.dial(job.name(), reasons -> waitsForServer(job, beganAtMillis, reasons))
+                .whenComplete((dialed, failure) -> {
+                    if (failure == null) {
+                        outages.notices().resumed(job, dialed.server(), Clock.nowMillis() - beganAtMillis);
+                    } else {
+                        outages.notices().forget(job);
+                    }
+                })
                 .thenCompose(dialed -> new AgentLink(job, dialed, hello, outages, settings.stacks(), this).taken())
                 .thenApply(link -> {
                     stallAfterMillis = stallAfterMillis < 0 ? link.stalls().stallAfterMillis() : stallAfterMillis;
@@ -288,6 +296,22 @@ public final class Links implements AgentLink.Listener {
                     }
                     return link;
                 });
+    }
+
+    /**
+     * A job can do without a server that it cannot reach, unless that is guarded. While another link to it stands, it has
+     * not been seen to end, and may only be out of touch.
+     */
+    private boolean waitsForServer(JobId job, long sinceMillis, String reasons) {
+        long now = Clock.nowMillis();
+        boolean waits = job.home().isGuarded()
+                && open().anyMatch(other -> other.job().home().equals(job.home()))
+                && now - sinceMillis < settings.giveUpAfter().toMillis()
+                && !isStopping.getAsBoolean();
+        if (waits) {
+            outages.notices().waits(job, reasons, now);
+        }
+        return waits;
     }
 
     /** A sweep may use a new job for each of its groups, and a server takes only so many. */

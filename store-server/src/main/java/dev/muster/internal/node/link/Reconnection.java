@@ -15,7 +15,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
-import org.jspecify.annotations.Nullable;
 
 /** Keeps a link going that outlives its connection. When that breaks or falls silent, it finds whichever member leads. */
 final class Reconnection {
@@ -41,10 +40,7 @@ final class Reconnection {
     private final LeaderSearch search;
     private final LinkTransport transport;
     private final LinkTransport.Listener listener;
-
-    /** Null if the link survives only resets. It then has no heartbeat either. */
-    private final @Nullable Lifeline lifeline;
-
+    private final Lifeline lifeline;
     private final Future<?> watch;
 
     /** News of ranks that is not in the log, and so is told to each leader. */
@@ -53,13 +49,13 @@ final class Reconnection {
     private long awaySinceMillis = Clock.nowMillis();
     private long heardAtMillis = awaySinceMillis;
     private long watchedAtMillis = awaySinceMillis;
-    private long connectedAtMillis = awaySinceMillis;
     private long resumedAtMillis;
+    private boolean hasBroken;
 
     Reconnection(
             Policy policy,
             LeaderSearch search,
-            @Nullable Lifeline lifeline,
+            Lifeline lifeline,
             LinkTransport transport,
             LinkTransport.Listener listener) {
         this.policy = policy;
@@ -67,7 +63,7 @@ final class Reconnection {
         this.transport = transport;
         this.listener = listener;
         this.lifeline = lifeline;
-        long period = lifeline == null ? Link.HEARTBEAT_MILLIS : WATCH_MILLIS;
+        long period = transport.survivesOutages() ? WATCH_MILLIS : Link.HEARTBEAT_MILLIS;
         this.watch = policy.loop.scheduleWithFixedDelay(this::watch, period, period, TimeUnit.MILLISECONDS);
     }
 
@@ -75,7 +71,11 @@ final class Reconnection {
         return awaySinceMillis != Timers.NEVER;
     }
 
+    /** A new link cannot know what outage went before it, unless its server is one that survives none. */
     long millisInTouch() {
+        if (!hasBroken && !transport.survivesOutages()) {
+            return Long.MAX_VALUE;
+        }
         return isAway() ? 0 : Clock.nowMillis() - resumedAtMillis;
     }
 
@@ -99,41 +99,39 @@ final class Reconnection {
         policy.notices.resumed(this, transport.server(), resumedAtMillis - awaySinceMillis);
         awaySinceMillis = Timers.NEVER;
         search.succeeded(members);
-        if (lifeline != null) {
-            lifeline.moveTo(transport.server());
-        }
+        lifeline.moveTo(transport.dialed());
         return standing.values();
     }
 
     void broken() {
+        hasBroken = true;
         transport.disconnect();
         awaySinceMillis = Math.min(awaySinceMillis, Clock.nowMillis());
         seek();
     }
 
-    /** A link that a server with a data folder has taken does not give up at a refusal, as another member may yet take it. */
+    /** A link that has once been taken does not give up at a refusal: the server may be full for now, or another member may take it. */
     void seek() {
         search.begin(
                 dialed -> {
                     heardSomething();
                     transport.connect(dialed);
                 },
-                resumedAtMillis == 0 || lifeline == null ? listener::lost : refusal -> {});
+                resumedAtMillis == 0 ? listener::lost : refusal -> {});
     }
 
     void stop() {
         watch.cancel(false);
         policy.notices.forget(this);
         search.stop();
-        if (lifeline != null) {
-            lifeline.close();
-        }
+        lifeline.close();
     }
 
+    /** Only a link that survives outages has a heartbeat. */
     private boolean hasFallenSilent(long nowMillis) {
-        return lifeline == null
-                ? transport.isUnanswered()
-                : nowMillis - heardAtMillis > (isAway() ? FIRST_SILENCE_MILLIS : SILENCE_MILLIS);
+        return transport.survivesOutages()
+                ? nowMillis - heardAtMillis > (isAway() ? FIRST_SILENCE_MILLIS : SILENCE_MILLIS)
+                : transport.isUnanswered();
     }
 
     private void watch() {
@@ -145,23 +143,21 @@ final class Reconnection {
         watchedAtMillis = now;
         if (transport.isConnected() && hasFallenSilent(now)) {
             broken();
-        } else if (lifeline != null && !isAway()) {
+        } else if (!isAway()) {
             lifeline.keepUp(transport.server());
         }
-        connectedAtMillis = transport.hasAnyConnection() ? now : connectedAtMillis;
         long awayMillis = now - awaySinceMillis;
         long patienceMillis = policy.giveUpAfter.toMillis();
         // A connection that has just been made gets its chance, however short the patience.
-        if (lifeline == null && now - connectedAtMillis > Link.RETURN_MILLIS) {
-            listener.lost("the connection was reset, and no other could be made: " + search.reasons());
-        } else if (awayMillis >= patienceMillis + (transport.isConnected() ? QUIET_MILLIS : 0)) {
+        long graceMillis = transport.isConnected() ? QUIET_MILLIS : 0;
+        if (!transport.isConnected() && !transport.survivesOutages() && lifeline.showsServersEnd()) {
+            listener.lost("its process has ended");
+        } else if (awayMillis >= patienceMillis + graceMillis) {
             listener.lost("this node gave up after " + Phrases.duration(patienceMillis) + " (--give-up-after): "
                     + search.reasons());
         } else if (awayMillis >= STOPPING_PATIENCE_MILLIS && policy.isStopping.getAsBoolean()) {
             listener.lost("this node gave up, as it was told to stop: " + search.reasons());
-        } else if (awayMillis >= QUIET_MILLIS
-                && (lifeline != null || transport.hasAnyConnection())
-                && listener.isNeeded()) {
+        } else if (awayMillis >= QUIET_MILLIS && listener.isAwaited()) {
             policy.notices.waits(this, search.reasons(), now);
         }
     }

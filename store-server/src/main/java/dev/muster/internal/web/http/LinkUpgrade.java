@@ -68,6 +68,9 @@ final class LinkUpgrade {
                 .set(HttpHeaderNames.UPGRADE, Link.PROTOCOL)
                 .set(Link.REVISION_HEADER, Link.REVISION);
         survival.addTo(agreed.headers());
+        if (wantsLifeline(survival)) {
+            agreed.headers().set(Link.LIFELINE_HEADER, true);
+        }
         channel.config().setAutoRead(false);
         channel.writeAndFlush(agreed);
         Transport.removeAllButTls(channel);
@@ -86,6 +89,11 @@ final class LinkUpgrade {
             return Survival.OUTAGES;
         }
         return stores.isInAgent() ? Survival.NOTHING : Survival.RESETS;
+    }
+
+    /** Without a data folder, the link's own close shows nearly every killed process, so a lifeline must not crowd out a link. */
+    private boolean wantsLifeline(Survival survival) {
+        return member != null || (survival == Survival.RESETS && stores.hasPlentyOfRoom());
     }
 
     private HostedLink admit(String job, InetSocketAddress peer, Survival survival) throws LeaseException {

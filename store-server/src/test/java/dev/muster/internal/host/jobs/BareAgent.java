@@ -110,6 +110,12 @@ public final class BareAgent implements AutoCloseable {
         return next(Frame.class);
     }
 
+    /** Takes over the link of another connection. */
+    void resume(BareAgent older) throws IOException {
+        write(FrameCodecTest.encode(new Frame.Resume(older.socket.getLocalPort(), true, 0, new Frame.Hello("", -1))));
+        next(Frame.Resumed.class);
+    }
+
     /** It numbers all but positions, as an agent does. */
     void send(Frame frame) throws IOException {
         boolean isPosition = frame instanceof Frame.Stall
@@ -161,6 +167,13 @@ public final class BareAgent implements AutoCloseable {
         String reason = next(Frame.Farewell.class).reason();
         assertThat(in.read()).isEqualTo(-1);
         return reason;
+    }
+
+    /** The server closes this connection, and leaves the agent free to dial again. */
+    void awaitHangUp() throws IOException {
+        next(Frame.Goodbye.class);
+        assertThat(in.read()).isEqualTo(-1);
+        assertThat(unclaimed).noneMatch(Frame.Farewell.class::isInstance);
     }
 
     @Override

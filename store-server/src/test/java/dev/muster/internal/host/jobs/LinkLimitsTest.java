@@ -103,6 +103,18 @@ class LinkLimitsTest {
     }
 
     @Test
+    void lifelinesAreAskedForOnlyWhileThereIsPlentyOfRoom() throws Exception {
+        try (LocalServer server = new LocalServer(24, 10, 65_536, LOOPBACK)) {
+            List<Boolean> asked = new ArrayList<>();
+            for (int i = 0; i < 4; i++) {
+                asked.add(server.connect().upgrade("job", Link.PROTOCOL).contains(Link.LIFELINE_HEADER));
+            }
+
+            assertThat(asked).containsExactly(true, true, false, false);
+        }
+    }
+
+    @Test
     void linksCountAgainstTheBudget() throws Exception {
         try (LocalServer server = new LocalServer(1000, 10, 65_536, LOOPBACK)) {
             for (int i = 0; i < 16; i++) {

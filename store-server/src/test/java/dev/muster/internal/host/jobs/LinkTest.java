@@ -119,7 +119,7 @@ class LinkTest {
         hasty.declare(0, 1);
 
         assertThat(hasty.farewell()).contains("did not begin with a resume");
-        assertThat(silent.farewell()).contains("did not say hello");
+        silent.awaitHangUp();
         assertThat(good.addOne(good.open(good.declare(0, 1)), "/n")).isEqualTo(1);
     }
 
@@ -175,6 +175,17 @@ class LinkTest {
 
         assertThat(failure(survivor).firstFailure().worker().host()).isEqualTo("node-b");
         assertThat(server.call("GET", "/api/v1/stores/job")).contains("\"absentNodes\":[]");
+    }
+
+    @Test
+    void aConnectionWhoseLinkHasANewerOneIsToldThatTheServerLivesOn() throws IOException {
+        BareAgent older = server.agent("job", "node-a");
+        BareAgent newer = server.link("job");
+
+        newer.resume(older);
+
+        older.awaitHangUp();
+        assertThat(newer.addOne(newer.open(newer.declare(0, 1)), "/n")).isEqualTo(1);
     }
 
     @Test

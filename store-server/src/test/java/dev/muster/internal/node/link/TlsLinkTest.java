@@ -169,8 +169,9 @@ class TlsLinkTest {
         EventLoop loop = loops.next();
         Dialer dialer =
                 new Dialer(loop, List.of(InetSocketAddress.createUnresolved(host, server.adminPort())), credentials);
-        return loop.submit(
-                        () -> dialer.dial("job").thenApply(Dialer.Dialed::pipe).thenCompose(TlsLinkTest::greet))
+        return loop.submit(() -> dialer.dial("job", reasons -> false)
+                        .thenApply(Dialer.Dialed::pipe)
+                        .thenCompose(TlsLinkTest::greet))
                 .get()
                 .get(60, SECONDS);
     }
