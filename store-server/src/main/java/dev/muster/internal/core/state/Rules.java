@@ -13,7 +13,8 @@ public final class Rules {
 
     /**
      * The log holds how long each agent waits for a server, and how much the leader's disk has room for. A request that
-     * is still arriving counts once against the limits, where it counted twice.
+     * is still arriving counts once against the limits, where it counted twice. A timer that is set during an outage is put
+     * off only by the rest of it.
      */
     public static final int THIRD = 3;
 

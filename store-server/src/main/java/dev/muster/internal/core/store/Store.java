@@ -205,6 +205,11 @@ public final class Store {
         budget.limitToDisk(bytes);
     }
 
+    /** The version of the rules under which the next commands were logged. */
+    public void follow(int rules) {
+        timers.follow(rules);
+    }
+
     /** The run that this declaration is in, or zero. */
     public long runOf(int agent, int declaration) {
         return directory.runOf(new Participant.Id(agent, declaration));

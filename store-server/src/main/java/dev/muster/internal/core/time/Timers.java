@@ -1,5 +1,6 @@
 package dev.muster.internal.core.time;
 
+import dev.muster.internal.core.state.Rules;
 import dev.muster.internal.core.state.StateReader;
 import dev.muster.internal.core.state.StateWriter;
 import java.util.List;
@@ -44,6 +45,12 @@ public final class Timers {
     private long nextDeadlineMillis = NEVER;
     private long heldSinceMillis = NEVER;
     private long releasedAtMillis;
+    private int rules = Rules.NEWEST;
+
+    /** It is not saved. */
+    public void follow(int newRules) {
+        rules = newRules;
+    }
 
     public long nowMillis() {
         return nowMillis;
@@ -66,12 +73,12 @@ public final class Timers {
         heldSinceMillis = Math.min(heldSinceMillis, nowMillis);
     }
 
-    /** Puts off every timer by as long as they were held. */
+    /** Puts off every timer by as long as it was held. */
     public void release() {
         if (heldSinceMillis != NEVER) {
             for (Timer timer : List.copyOf(byDeadline)) {
                 cancel(timer.key().purpose(), timer.key().id());
-                setIfAbsent(timer.key().purpose(), timer.key().id(), timer.dueMillis() - heldSinceMillis);
+                add(new Timer(nowMillis + timer.dueMillis() - heldSinceMillis, timer.key()));
             }
             heldSinceMillis = NEVER;
             releasedAtMillis = nowMillis;
@@ -80,7 +87,12 @@ public final class Timers {
 
     /** A timer that is already set for this purpose and id keeps its deadline. */
     public void setIfAbsent(Purpose purpose, long id, long delayMillis) {
-        Timer timer = new Timer(nowMillis + delayMillis, new Key(purpose, id));
+        // During a hold it counts from the hold's beginning, or the release would add the time before it was set.
+        long fromMillis = rules < Rules.THIRD ? nowMillis : Math.min(nowMillis, heldSinceMillis);
+        add(new Timer(fromMillis + delayMillis, new Key(purpose, id)));
+    }
+
+    private void add(Timer timer) {
         if (byKey.putIfAbsent(timer.key(), timer) == null) {
             byDeadline.add(timer);
             nextDeadlineMillis = Math.min(nextDeadlineMillis, timer.dueMillis());
@@ -120,6 +132,9 @@ public final class Timers {
         nowMillis = in.number();
         heldSinceMillis = in.number();
         releasedAtMillis = in.number();
-        in.each(() -> setIfAbsent(Purpose.valueOf(in.text()), in.number(), in.number() - nowMillis));
+        in.each(() -> {
+            Key key = new Key(Purpose.valueOf(in.text()), in.number());
+            add(new Timer(in.number(), key));
+        });
     }
 }

@@ -211,6 +211,7 @@ public final class JobState {
 
     void apply(Command command) {
         runner.store().limitToDisk(all.diskBytes());
+        runner.store().follow(all.rules());
         runner.apply(command);
     }
 

@@ -159,6 +159,18 @@ class SequencerTest {
     }
 
     @Test
+    void aGraceThatBeginsDuringAnOutageIsPutOffOnlyByTheRestOfIt() {
+        cutSecondsLinkButNotItsLifeline();
+        cluster.sequencer.lifelineClosed(2, false);
+        settle();
+        assertSecondIsLostAfter(SimulatedAgent.GIVE_UP_AFTER_MILLIS);
+
+        assertThat(run().ending()).isNull();
+        pass(GRACE_MILLIS);
+        assertThat(run().ending().reason()).isEqualTo(Ending.Reason.SEAT_EMPTY);
+    }
+
+    @Test
     void aWaitIsAsOldAfterAnOutageAsItWasBefore() {
         first.join(0, 2);
         settle();
