@@ -11,9 +11,11 @@ import dev.muster.it.support.Host;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.MusterProcess;
 import dev.muster.it.support.Ports;
+import dev.muster.it.support.Project;
 import dev.muster.it.support.Torch;
 import dev.muster.it.support.TorchTest;
 import java.util.List;
+import java.util.function.Function;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -102,13 +104,26 @@ class SharedServerIT {
     @Execution(CONCURRENT)
     @TorchTest(usually = {"1.9", "2.14"})
     void whenItDiesTheRanksThatFailForLackOfItAreNotBlamed(Torch torch) {
-        MusterProcess muster = lab.muster().start();
         int port = Ports.free();
+        assertFailWithTheirServer(rank -> lab.python(torch, "run/counts_for_ever.py")
+                .rank(rank, 2)
+                .env("MASTER_ADDR", "127.0.0.1")
+                .env("MASTER_PORT", port));
+    }
+
+    /** An error that a dead peer could cause is held back for a moment, in which torchrun stops its workers. */
+    @Execution(CONCURRENT)
+    @TorchTest(only = "2.14")
+    void whenItDiesUnderTorchrunTheRunHasFailedAndWasNotStopped(Torch torch) {
+        int port = Ports.free();
+        assertFailWithTheirServer(node -> lab.torchrun(torch, "--nnodes=2", "--node_rank", node, "--master_port", port)
+                .args(Project.PYTHON.resolve("run/counts_for_ever.py"), "--twice"));
+    }
+
+    private void assertFailWithTheirServer(Function<Integer, Command> nodes) {
+        MusterProcess muster = lab.muster().start();
         List<Agent> agents = Stream.of(0, 1)
-                .map(rank -> lab.python(torch, "run/counts_for_ever.py")
-                        .rank(rank, 2)
-                        .env("MASTER_ADDR", "127.0.0.1")
-                        .env("MASTER_PORT", port))
+                .map(nodes)
                 .map(command -> Agent.start(lab, command, Agent.server(muster)))
                 .toList();
         agents.forEach(agent -> agent.process().awaitLine("counting"));
