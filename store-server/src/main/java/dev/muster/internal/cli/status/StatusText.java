@@ -96,7 +96,7 @@ final class StatusText {
                                     .map(node -> text(node, "host"))
                                     .collect(Collectors.joining(", "))
                             + (store.path("absentNodesCut").asBoolean(false) ? ", ..." : "")
-                            + ". Each is waited for until its --give-up-after has passed.");
+                            + ". Each is waited for until its --give-up-after and the server's --dead-after have passed.");
         }
         if (store.path("runs").isEmpty()) {
             out.line("  No run is under way.");

@@ -85,7 +85,7 @@ final class LeaderSearch {
 
     /** What each member last answered. */
     String reasons() {
-        return reasons.isEmpty() ? "no member has answered yet" : String.join("; ", reasons.values());
+        return reasons.isEmpty() ? "no answer has come yet" : String.join("; ", reasons.values());
     }
 
     private void round() {
