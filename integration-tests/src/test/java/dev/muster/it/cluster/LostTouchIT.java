@@ -143,7 +143,7 @@ class LostTouchIT {
         muster.process().signal("STOP");
         job.begin("me.store.add('n', 1)", 0);
         killWithUnreadBytes(muster.process(), server);
-        assertThat(job.rank(0).error()).contains("Dist");
+        assertThat(job.rank(0).error()).containsAnyOf("DistNetworkError", "Connection reset by peer");
         running.agent().process().awaitLine("was lost: its process has ended");
     }
 
