@@ -37,7 +37,7 @@ class LostTouchIT {
     private static final Duration NAME_CACHE = Duration.ofSeconds(1);
 
     /** Twice as long as an agent that has ended is awaited. */
-    private static final Duration OUTAGE = Duration.ofSeconds(20);
+    static final Duration OUTAGE = Duration.ofSeconds(20);
 
     @RegisterExtension
     final Lab lab = new Lab();

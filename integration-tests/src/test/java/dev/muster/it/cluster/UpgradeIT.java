@@ -139,6 +139,32 @@ class UpgradeIT {
         assertThat(node.end().outcomes()).containsExactly("completed 2", "failed 2");
     }
 
+    /** Such an agent closes a connection on which it hears nothing, and the server sees that close. */
+    @ParameterizedTest
+    @MethodSource(RELEASES)
+    void aReleasedAgentsJobPausesThroughAOneWayPartition(Release release) throws InterruptedException {
+        Lan lan = new Lan(lab);
+        Host serverHost = lan.newHost();
+        Host host = lan.newHost();
+        MusterProcess server = lab.muster().on(serverHost).start();
+        lab.use(release.jar());
+        Node node =
+                new Node(lab, Torch.matrix().get(0), host, "--server=" + server.address() + ":" + server.adminPort());
+        Ranks job = node.ranksOnServer(lab, 29_500, 2).form("gloo", "before");
+
+        lan.drop(serverHost, host);
+        // A request would go unacknowledged, and keep the close from being sent.
+        node.agent().process().awaitLine("this node has no server");
+        job.begin("me.store.add('count', 1)");
+        // How long the outage lasts is an input, and no wait for anything.
+        Thread.sleep(LostTouchIT.OUTAGE.toMillis());
+        lan.mend(serverHost, List.of(host));
+
+        assertThat(job.values()).containsExactlyInAnyOrder("1", "2");
+        job.finish();
+        node.end().assertHealthy(2);
+    }
+
     @Test
     void theFirstReleasesServerIsCalledTooOld() {
         lab.use(Release.all().get(0).jar());

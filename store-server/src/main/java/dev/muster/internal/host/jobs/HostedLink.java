@@ -203,9 +203,7 @@ public final class HostedLink {
                 finish();
             } else if (first instanceof Frame.Resume resume) {
                 session = sequencer.attach(request.job, address(), resume, request.survival, new ToAgent());
-                // A server in memory does not wait for an agent of the first revision, so it keeps that one's
-                // connection.
-                if (host.isDurable() || request.survival == Survival.RESETS) {
+                if (request.survival != Survival.NOTHING) {
                     pipe().breakAfter(RESUMABLE_BREAKS_AFTER);
                 }
             } else if (first instanceof Frame.Lifeline opened) {

@@ -64,7 +64,11 @@ final class MemoryLog implements Log, JobHost.Leader {
                     replica,
                     this,
                     shared.telemetry(),
-                    new Sequencer.Terms(lead, stallAfterMillis, 0, ErrorTexts::isFollowOn));
+                    new Sequencer.Terms(
+                            lead,
+                            stallAfterMillis,
+                            shared.settings().deadAfter().toMillis(),
+                            ErrorTexts::isFollowOn));
         }
         return isClosed ? null : sequencer;
     }
