@@ -246,8 +246,6 @@ public final class Hooks {
                 .thenRun(() -> FollowOnErrors.report(
                         error,
                         () -> process.registrationsInRuns().stream()
-                                // The loss of its store is cause enough, and no news comes after that.
-                                .filter(registration -> registration.link().loss() == null)
                                 .map(registration ->
                                         report.run(registration.link().job(), registration.run()))
                                 .allMatch(run -> run == null || run.closed() || run.firstFailure() != null),

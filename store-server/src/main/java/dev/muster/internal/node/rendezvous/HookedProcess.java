@@ -242,7 +242,14 @@ public final class HookedProcess {
 
     /** Its end is no failure if it, or a process above it, is among these. */
     public void markStopped(Collection<Long> pids) {
-        stopped |= !Collections.disjoint(ancestry, pids);
+        stopped |= !Collections.disjoint(ancestry, pids) && !hasFailedWithoutAStore();
+    }
+
+    /** Its error is being held back. With no store to tell how the run ended, that error is all that shows a failure. */
+    private boolean hasFailedWithoutAStore() {
+        return !reported.isDone()
+                && registrationsInRuns().stream()
+                        .anyMatch(registration -> registration.link().loss() != null);
     }
 
     public boolean isAtWorkIn(AgentLink link, long run) {
