@@ -47,7 +47,7 @@ public final class Timers {
     private long releasedAtMillis;
     private int rules = Rules.NEWEST;
 
-    /** It is not saved. */
+    /** The version of the {@link Rules} for timers that are set from now on. It is not saved, as the log has it. */
     public void follow(int newRules) {
         rules = newRules;
     }

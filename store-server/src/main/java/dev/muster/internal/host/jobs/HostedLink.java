@@ -249,11 +249,12 @@ public final class HostedLink {
 
         @Override
         public void write(Frame frame) {
-            if (frame instanceof Frame.Farewell farewell) {
-                dismiss(farewell.reason());
-            } else {
-                send(frame);
-            }
+            send(frame);
+        }
+
+        @Override
+        public void dismiss(String reason) {
+            HostedLink.this.dismiss(reason);
         }
 
         @Override

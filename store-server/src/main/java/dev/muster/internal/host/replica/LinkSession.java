@@ -40,6 +40,9 @@ public final class LinkSession implements Borrowers.Borrower {
         /** The agent does not read. It is closed next. */
         void overflowed();
 
+        /** Tells the agent not to come back. It is closed next. */
+        void dismiss(String reason);
+
         /** Closes the connection after what has been written. */
         void close();
     }
@@ -172,7 +175,7 @@ public final class LinkSession implements Borrowers.Borrower {
 
     void dismiss(String reason, long nowMillis) {
         flush(nowMillis);
-        wire.write(new Frame.Farewell(reason));
+        wire.dismiss(reason);
         close();
     }
 

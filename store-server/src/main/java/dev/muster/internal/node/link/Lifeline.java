@@ -25,7 +25,6 @@ final class Lifeline {
 
     private boolean isDialling;
     private long dialAtMillis;
-    private boolean isWanted;
     private boolean wasClosedByServer;
 
     Lifeline(Dialer dialer, String job, long link, Survival survival) {
@@ -46,16 +45,14 @@ final class Lifeline {
         attempts++;
         isDialling = false;
         wasClosedByServer = false;
-        isWanted = server.wantsLifeline();
-        if (isWanted) {
-            dial(server.server());
-        }
+        dialAtMillis = 0;
+        keepUp(server);
     }
 
     /** Call it often, while the link is in touch with this server. */
-    void keepUp(String server) {
-        if (isWanted && pipe == null && !isDialling && Clock.nowMillis() >= dialAtMillis) {
-            dial(server);
+    void keepUp(Dialer.Dialed server) {
+        if (server.wantsLifeline() && pipe == null && !isDialling && Clock.nowMillis() >= dialAtMillis) {
+            dial(server.server());
         }
     }
 

@@ -144,7 +144,7 @@ final class Reconnection {
         if (transport.isConnected() && hasFallenSilent(now)) {
             broken();
         } else if (!isAway()) {
-            lifeline.keepUp(transport.server());
+            lifeline.keepUp(transport.dialed());
         }
         long awayMillis = now - awaySinceMillis;
         long patienceMillis = policy.giveUpAfter.toMillis();

@@ -104,6 +104,11 @@ final class SimulatedAgent {
         }
 
         @Override
+        public void dismiss(String reason) {
+            write(new Frame.Farewell(reason));
+        }
+
+        @Override
         public void setReading(boolean reading) {}
 
         @Override
