@@ -119,7 +119,7 @@ class LostTouchIT {
         lateJob.begin("me.init('gloo')");
         earlyJob.finish();
         ending.agent().process().send("0");
-        dying.agent().process().signal("STOP");
+        freeze(dying.agent().process());
         muster.get("/api/v1/stores/killed/stacks");
         killWithUnreadBytes(dying.agent().process(), doomed);
         new Api(() -> muster, "killed").awaitOutcomes("failed");
@@ -140,11 +140,19 @@ class LostTouchIT {
         ending.agent().report().assertHealthy(2);
         new Api(() -> muster, "ending").awaitOutcomes("completed");
 
-        muster.process().signal("STOP");
+        freeze(muster.process());
         job.begin("me.store.add('n', 1)", 0);
         killWithUnreadBytes(muster.process(), server);
         assertThat(job.rank(0).error()).containsAnyOf("DistNetworkError", "Connection reset by peer");
         running.agent().process().awaitLine("was lost: its process has ended");
+    }
+
+    /** Its threads run on until one of them has taken the signal, which on busy cores is time enough to serve a request. */
+    private void freeze(Child process) {
+        process.signal("STOP");
+        Command states = lab.command("sh", "-c", "grep -hs ^State: /proc/$0/task/*/status || true", process.pid());
+        eventually(process + " has stopped")
+                .until(() -> states.output().lines().allMatch(state -> state.contains("stopped")));
     }
 
     /** Its kernel then resets the connection, as a firewall would. */
