@@ -16,9 +16,36 @@ tests:
               summary: "a does not answer. If it has died and is not in a cluster, every job on it needs a restart."
   - interval: 1m
     input_series:
-      - {series: 'muster_findings{job="muster",instance="a",kind="missing-rank"}', values: '1x9'}
+      - {series: 'muster_findings{job="muster",instance="a",kind="slow-rank"}', values: '1x20'}
+      - {series: 'muster_findings{job="muster",instance="b",kind="slow-rank"}', values: '1x9 0x10'}
+    alert_rule_test:
+      - {alertname: MusterSlowRank, eval_time: 14m, exp_alerts: []}
+      - alertname: MusterSlowRank
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: {severity: info, job: muster, instance: a, kind: slow-rank}
+            exp_annotations:
+              summary: "One rank slows a job on a. `muster status` names it and its host."
+  - interval: 1m
+    # A job has crashed and gone. Its finding stays for a while, but holds nothing up.
+    input_series:
+      - {series: 'muster_findings{job="muster",instance="a",kind="lost-worker"}', values: '0 1x9'}
+      - {series: 'muster_blocking_findings{job="muster",instance="a",kind="lost-worker"}', values: '0x10'}
+      - {series: 'muster_worst_job_failures{job="muster",instance="a"}', values: '0 1x9'}
+    alert_rule_test:
+      - {alertname: MusterJobFailed, eval_time: 0m, exp_alerts: []}
+      - {alertname: MusterJobStuck, eval_time: 7m, exp_alerts: []}
+      - alertname: MusterJobFailed
+        eval_time: 7m
+        exp_alerts:
+          - exp_labels: {severity: warning, job: muster, instance: a}
+            exp_annotations:
+              summary: "A job on a has failed. `muster history` has the cause."
+  - interval: 1m
+    input_series:
+      - {series: 'muster_blocking_findings{job="muster",instance="a",kind="missing-rank"}', values: '1x9'}
       - {series: 'muster_findings{job="muster",instance="a",kind="refused-client"}', values: '1x9'}
-      - {series: 'muster_findings{job="muster",instance="b",kind="stalled-wait"}', values: '1x2 0x6'}
+      - {series: 'muster_blocking_findings{job="muster",instance="b",kind="stalled-wait"}', values: '1x2 0x6'}
     alert_rule_test:
       - {alertname: MusterJobStuck, eval_time: 4m, exp_alerts: []}
       - alertname: MusterJobStuck

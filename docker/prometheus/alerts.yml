@@ -10,11 +10,11 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} does not answer. If it has died and is not in a cluster, every job on it needs a restart."
       - alert: MusterJobStuck
-        # With --job-labels, this and the next two have a job_name to be routed by.
+        # With --job-labels, this and the next four have a job_name to be routed by.
         expr: >-
-          muster_job_findings{kind=~"launch-mismatch|duplicate-rank|lost-worker|missing-rank|stalled-wait"} > 0
+          muster_job_blocking_findings{kind!="stuck-collective"} > 0
           or on (instance, kind)
-          muster_findings{kind=~"launch-mismatch|duplicate-rank|lost-worker|missing-rank|stalled-wait"} > 0
+          muster_blocking_findings{kind!="stuck-collective"} > 0
         for: 5m
         labels: {severity: warning}
         annotations:
@@ -27,6 +27,20 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Ranks on {{ $labels.instance }} wait in a collective. `muster status` says for whom."
+      - alert: MusterSlowRank
+        expr: >-
+          muster_job_findings{kind="slow-rank"} > 0
+          or on (instance) muster_findings{kind="slow-rank"} > 0
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: "One rank slows a job on {{ $labels.instance }}. `muster status` names it and its host."
+      - alert: MusterJobFailed
+        # It lasts for 30 minutes.
+        expr: muster_job_recent_failures > 0 or on (instance) muster_worst_job_failures > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A job on {{ $labels.instance }} has failed. `muster history` has the cause."
       - alert: MusterJobCrashLooping
         # A job that re-initialises on purpose also closes runs, but has no failure, restart or fence.
         expr: >-

@@ -4,6 +4,7 @@ Every Python of the command pays for it, so it stays small, and loads on release
 """
 
 import _thread
+import atexit
 import os
 import sys
 import time
@@ -59,6 +60,16 @@ def patch(module: "Any") -> None:
     _muster_hook.patch(module)
 
 
+def finish() -> None:
+    """The last exit handler. A Python that dies before it has imported PyTorch loads the hook only now."""
+    if "_muster_hook" in sys.modules or hasattr(sys, "last_traceback"):
+        try:
+            from _muster_hook import finish
+        except (ImportError, OSError):
+            return
+        finish()
+
+
 def keep_originals() -> None:
     """The hook is loaded with PyTorch, by when gevent or the like may have replaced these."""
     kept = type(sys)("_muster_originals")
@@ -73,6 +84,7 @@ def install() -> None:
     if any(type(finder).__name__ == "MusterWatcher" for finder in sys.meta_path):
         return
     keep_originals()
+    atexit.register(finish)
     sys.meta_path.insert(0, MusterWatcher())
     # A .pth file may have imported PyTorch already.
     for name in WATCHED:

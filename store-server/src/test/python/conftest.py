@@ -18,6 +18,7 @@ class Programs:
 
     def __init__(self, agent, folder, bytecode):
         self.hook = HOOK
+        self.variables = {}
         self._agent, self._folder, self._bytecode = agent, folder, bytecode
         self._started = []
 
@@ -31,6 +32,7 @@ class Programs:
             "PYTHONPYCACHEPREFIX": str(self._bytecode),
             "PYTHONUNBUFFERED": "1",
             "STANDIN_VERSION": torch,
+            **self.variables,
             **variables,
         }
         pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)

@@ -10,7 +10,7 @@ import uuid
 PATIENCE_SECONDS = 40
 SILENCE = object()
 HANG_UP = object()
-UNANSWERED = ("position", "started", "call_ended")
+UNANSWERED = ("position", "started", "call_ended", "reaped")
 
 
 class FakeAgent:

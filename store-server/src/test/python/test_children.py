@@ -62,3 +62,14 @@ def test_a_child_is_stopped_by_a_terminate_and_dismissed_by_a_clean_end(agent, p
 
     assert [message["pids"] for message in agent.heard("dismissing")] == [[int(lines[0])]]
     assert [message["pids"] for message in agent.heard("stopping")] == [[int(lines[1])]]
+
+
+def test_the_status_of_a_child_that_fails_is_passed_on(agent, programs):
+    programs.run("""
+        import multiprocessing, subprocess
+        subprocess.run(['/bin/sh', '-c', 'kill -SEGV $$']), subprocess.run(['/bin/sh', '-c', ':'])
+        child = multiprocessing.get_context('fork').Process(target=os._exit, args=(3,))
+        child.start(); child.join()
+    """)
+
+    assert [message["code"] for message in agent.heard("reaped")] == [-11, 3]

@@ -120,3 +120,33 @@ def test_a_host_does_not_wait_on_for_an_agent_that_is_stopped(programs):
             assert programs.run(COUNT_WAITS + code, MUSTER_AGENT=frozen.stdout.readline().strip()) == ["True"]
         finally:
             frozen.kill()
+
+
+def test_an_exit_that_was_caught_is_no_error_at_the_destroy(agent, programs):
+    programs.run("dist.init_process_group()\ntry: sys.exit(2)\nexcept SystemExit: pass\ndist.destroy_process_group()")
+
+    assert "error" not in agent.heard("destroyed")[0]
+
+
+@pytest.mark.parametrize(
+    ("ending", "status", "unknown"), [("raise SystemExit(1)", 1, True), ("sys.exit(0)", 0, False)]
+)
+def test_an_exit_that_passes_no_wrapper_is_left_to_the_parent_to_tell(agent, programs, ending, status, unknown):
+    programs.run(f"dist.init_process_group()\n{ending}", status)
+
+    assert {report["status_unknown"] for report in agent.heard("exit")} == {unknown}
+
+
+@pytest.mark.parametrize("when", ["before", "code"])
+def test_an_error_is_reported_with_its_line_even_if_pytorch_was_never_imported(agent, programs, when):
+    programs.run(**{"code": "", when: "def load(): import no_such_module\nload()"}, status=1, RANK="1")
+
+    (report,) = agent.heard("exit")
+    assert report["error"] == "ModuleNotFoundError: No module named 'no_such_module'"
+    assert (report["told_rank"], report["functions"][0]) == (1, "load")
+
+
+def test_an_error_that_a_console_has_caught_is_not_reported(agent, programs):
+    programs.run("import code, io; sys.stderr = io.StringIO(); code.InteractiveInterpreter().runsource('1 / 0')")
+
+    assert not agent.heard("exit")

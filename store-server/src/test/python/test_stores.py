@@ -87,12 +87,13 @@ def test_ctrl_c_ends_the_wait_of_a_programs_own_client_and_is_reported(agent, pr
 
 @pytest.mark.parametrize("request_", ["declare", "await"])
 def test_a_group_that_goes_direct_is_declared_again_to_be_watched(agent, programs, request_):
-    first = {"direct": True} if request_ == "declare" else {"id": 1, "period_millis": 5}
-    own = {"id": 2, "run": 1, "period_millis": 5}
+    programs.variables["MUSTER_WATCH_MILLIS"] = "5"
+    first = {"direct": True} if request_ == "declare" else {"id": 1, "is_watched": True}
+    own = {"id": 2, "run": 1, "is_watched": True}
     agent.replies["declare"] = lambda message: own if message["role"] == "own_store" else first
     agent.replies["await"] = {"direct": True}
     process = programs.start("print(dist.init_process_group().built_as); input(); dist.destroy_process_group()")
-    agent.wait_for("position", lambda position: position["id"] == 2)
+    agent.wait_for("position", lambda position: position.get("watched") == 2)
     process.stdin.write("\n")
 
     assert programs.finish(process) == ["('node0', 29500, True)"]

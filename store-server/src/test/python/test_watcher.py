@@ -1,13 +1,16 @@
 """The watcher sees where a rank is, and the rank sees nothing of the watcher."""
 
 import shutil
+import signal
+import sys
 
 import pytest
 
 
 @pytest.fixture(autouse=True)
-def watched(agent):
-    agent.replies["declare"] = {"id": 1, "period_millis": 1}
+def watched(agent, programs):
+    programs.variables["MUSTER_WATCH_MILLIS"] = "1"
+    agent.replies["declare"] = {"id": 1, "is_watched": True}
 
 
 def in_function(name):
@@ -24,22 +27,86 @@ def test_a_position_names_the_call_and_the_programs_line(agent, programs):
     assert agent.heard("exit")[0]["watched"] == 1
 
 
-def test_the_watcher_may_be_asked_for_only_once_the_store_is_there(agent, programs):
-    agent.replies["declare"] = {"id": 1}
-    agent.replies["await"]["period_millis"] = 1
-    process = programs.start("dist.init_process_group(); sys.stdin.read()")
+def test_a_process_is_watched_before_its_init_and_after_its_destroy(agent, programs):
+    code = """
+        def load(): input()
+        def upload(): input()
+        load(); dist.init_process_group(); dist.destroy_process_group(); upload()
+    """
+    process = programs.start(code, RANK="3")
 
-    assert agent.wait_for("position")["id"] == 1
+    before = agent.wait_for("position", in_function("load"))
+    print(file=process.stdin, flush=True)
+    after = agent.wait_for("position", in_function("upload"))
+    print(file=process.stdin, flush=True)
+
+    assert before["told_rank"] == 3
+    assert not {"watched", "groups"} & {*before, *after}
     programs.finish(process)
 
 
-def test_a_side_rendezvous_that_comes_to_nothing_leaves_the_group_watched(agent, programs):
-    agent.replies["declare"] = lambda message: {"id": message["port"], "period_millis": 1}
+@pytest.mark.skipif(sys.version_info < (3, 10), reason="Python shows other threads' exceptions from 3.10")
+def test_the_exception_that_a_rank_handles_is_shown_without_running_its_code(agent, programs):
+    process = programs.start("""
+        class Odd(Exception):
+            def __str__(self): os.abort()
+        dist.init_process_group()
+        try: raise Odd('no batch', object())
+        except Odd: dist.barrier(sys.stdin.read)
+    """)
+
+    assert agent.wait_for("position", lambda position: "handling" in position)["handling"] == "Odd: no batch"
+    programs.finish(process)
+
+
+def test_the_thread_that_keeps_a_process_alive_is_shown(agent, programs):
+    process = programs.start("""
+        import threading
+        def log(): sys.stdin.read()
+        threading.Thread(target=log, name='a').start()
+    """)
+
+    position = agent.wait_for("position", lambda position: "held_by" in position)
+
+    assert (position["held_by"], position["functions"][0]) == ('its thread "a"', "log")
+    programs.finish(process)
+
+
+def test_only_a_fork_that_is_to_be_a_rank_gets_a_thread(programs):
+    lines = programs.run("""
+        import multiprocessing
+        def helper(task): print(len(os.listdir('/proc/self/task')))
+        def worker(rank): helper(rank)
+        for target in (helper, worker):
+            child = multiprocessing.get_context('fork').Process(target=target, args=(0,))
+            child.start(); child.join()
+    """)
+
+    assert lines == ["1", "2"]
+
+
+def test_faulthandler_looks_untouched_and_is_the_programs_when_it_wants_it(programs, tmp_path):
+    code = f"""
+        import faulthandler
+        dist.init_process_group()
+        print(faulthandler.is_enabled())
+        faulthandler.enable(open({str(tmp_path / "crash")!r}, 'w'))
+        print(faulthandler.is_enabled())
+        os.abort()
+    """
+
+    assert programs.run(code, status=-signal.SIGABRT) == ["False", "True"]
+    assert "Fatal Python error: Aborted" in (tmp_path / "crash").read_text()
+
+
+@pytest.mark.parametrize("is_served", [False, True])
+def test_a_side_rendezvous_leaves_the_group_watched(agent, programs, is_served):
+    agent.replies["declare"] = lambda message: {"id": message["port"], "is_watched": True}
     served = agent.replies["await"]
-    agent.replies["await"] = lambda message: {"direct": True} if message["id"] == 2 else served
+    agent.replies["await"] = lambda message: {"direct": True} if message["id"] == 2 and not is_served else served
     process = programs.start("dist.init_process_group(); dist.TCPStore('a', 2); dist.barrier(sys.stdin.read)")
 
-    assert agent.wait_for("position", in_function("barrier"))["id"] == 29500
+    assert agent.wait_for("position", in_function("barrier"))["watched"] == 29500
     programs.finish(process)
 
 
@@ -57,9 +124,9 @@ def test_no_sample_is_taken_during_an_unsafe_call_and_a_loop_of_them_is_still_wa
     code = f"""
         from _muster_hook.probes import counts
         events, read = [], counts.read
-        def sample():
+        def sample(*most):
             events.append('sample'); time.sleep(0.002); events.append('sampled')
-            return read()
+            return read(*most)
         def unsafe(key):
             events.append('call'); time.sleep(0.002); events.append('called')
         counts.read, dist.BEHAVIOURS['{call}'] = sample, unsafe
@@ -151,3 +218,16 @@ def test_the_hooks_folder_may_go_before_or_after_pytorch_is_imported(agent, prog
 
     assert programs.finish(process) == [str(port)]
     assert not agent.heard("say")
+
+
+def test_a_fork_outside_a_group_draws_no_warning_and_the_parent_is_watched_again(agent, programs):
+    process = programs.start("""
+        import warnings; warnings.simplefilter('always')
+        time.sleep(0.05)
+        os.fork() or os._exit(0)
+        def wait(): sys.stdin.read()
+        wait()
+    """)
+
+    agent.wait_for("position", in_function("wait"))
+    programs.finish(process)

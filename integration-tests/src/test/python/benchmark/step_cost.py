@@ -1,14 +1,15 @@
-"""Times the steps of a four-rank DDP job, bare and under `muster run`.
+"""Measures what `muster run` costs a healthy four-rank DDP job: the time of its steps, and the traffic to its server.
 
-A host's speed drifts by far more than the difference. So both jobs are started, and take turns of a second, in which
-the other is stopped with all its processes.
+A host's speed drifts by far more than a step differs. So a bare and a wrapped job are both started, and take short
+turns, in which the other is stopped with all its processes.
 
-Usage: python step_cost.py [ROUNDS [TURNS]]
+Usage: python step_cost.py [ROUNDS [TURNS [SECONDS_OF_TRAFFIC [MUSTER]]]]
 """
 
 import contextlib
 import mmap
 import os
+import re
 import signal
 import socket
 import statistics
@@ -19,11 +20,12 @@ import threading
 import time
 from pathlib import Path
 
-MUSTER = Path(__file__).resolve().parents[5] / "muster"
+MUSTER = sys.argv[4] if len(sys.argv) > 4 else Path(__file__).resolve().parents[5] / "muster"
 RANKS = 4
-WARM_UP_STEPS = 500
+# For each turn that follows, so that a short trial is soon over.
+WARM_UP_STEPS = 8
 STEPS_PER_LOOK_AT_CLOCKS = 50
-TURN_SECONDS = 1
+TURN_SECONDS = 0.25
 
 
 def hook_cpu_seconds():
@@ -80,12 +82,12 @@ def launch(path):
 class Job:
     """One job, which is stopped between its turns."""
 
-    def __init__(self, prefix, file, stack):
+    def __init__(self, prefix, warm_up_steps, file, stack):
         file.truncate(3 * 8)
         self.shared, self.seconds = counters(file), 0
         self.process = subprocess.Popen([*prefix, sys.executable, __file__, "job", file.name], start_new_session=True)
         stack.callback(self.end)
-        while self.shared[0] < WARM_UP_STEPS:
+        while self.shared[0] < warm_up_steps:
             if self.process.poll() is not None:
                 sys.exit("The job ended while it warmed up.")
             time.sleep(0.1)
@@ -112,7 +114,7 @@ def one_round(turns, bare_first):
     prefixes = {"bare": [], "wrapped": [MUSTER, "run", "--"]}
     with contextlib.ExitStack() as stack:
         jobs = {
-            name: Job(prefixes[name], stack.enter_context(tempfile.NamedTemporaryFile()), stack)
+            name: Job(prefixes[name], WARM_UP_STEPS * turns, stack.enter_context(tempfile.NamedTemporaryFile()), stack)
             for name in sorted(prefixes, reverse=not bare_first)
         }
         for _ in range(turns):
@@ -124,18 +126,45 @@ def one_round(turns, bare_first):
         "Added by muster run, %": 100 * (bare_steps / steps - 1),
         "A rank's watcher, % of a core": 100 * hook,
         "The agent, % of a core": 100 * agent,
+        "Both, % of the cores that the job fills": 100 * (RANKS * hook + agent) / min(RANKS, os.cpu_count()),
     }
 
 
-def compare(rounds=12, turns=15):
+def sent_to(port):
+    """The packets with data, and the bytes, of the connections to that port so far."""
+    sockets = subprocess.check_output(["ss", "-Htni", "state", "established", f"dport = :{port}"], text=True)
+    return [sum(map(int, re.findall(rf"\b{field}:(\d+)", sockets))) for field in ("data_segs_out", "bytes_sent")]
+
+
+def traffic(seconds):
+    with contextlib.ExitStack() as stack:
+        flags = ["--bind", "127.0.0.1", "--port", "off", "--admin-port", "0"]
+        server = stack.enter_context(subprocess.Popen([MUSTER, *flags], stdout=subprocess.PIPE, text=True))
+        stack.callback(server.terminate)
+        port = next(found[1] for line in server.stdout if (found := re.search(r"http://[\d.]+:(\d+)", line)))
+        prefix = [MUSTER, "run", "--server", f"127.0.0.1:{port}", "--"]
+        job = Job(prefix, 1, stack.enter_context(tempfile.NamedTemporaryFile()), stack)
+        os.killpg(job.process.pid, signal.SIGCONT)
+        # A young job's pulse is taken more often.
+        time.sleep(seconds / 3)
+        before = sent_to(port)
+        time.sleep(seconds)
+        frames, size = ((now - then) * 60 / seconds for now, then in zip(sent_to(port), before))
+    return {"Frames to the server, a minute": frames, "Bytes to the server, a minute": size}
+
+
+def compare(rounds=12, turns=60, seconds_of_traffic=120):
     results = [one_round(turns, bare_first=number % 2 == 0) for number in range(rounds)]
     for figure in results[0]:
         values = [result[figure] for result in results]
-        print(f"{figure}: {statistics.mean(values):.2f}, standard error {statistics.stdev(values) / rounds**0.5:.2f}")
+        error = f", standard error {statistics.stdev(values) / rounds**0.5:.2f}" if rounds > 1 else ""
+        print(f"{figure}: {statistics.mean(values):.2f}{error}", flush=True)
+    for figure, value in traffic(seconds_of_traffic).items():
+        print(f"{figure}: {value:.2f}")
 
 
 if __name__ == "__main__":
     if sys.argv[1:2] == ["job"]:
         launch(sys.argv[2])
     else:
-        compare(*map(int, sys.argv[1:]))
+        compare(*map(int, sys.argv[1:4]))

@@ -13,12 +13,12 @@ def hurry_the_watcher():
     hook, samples = sys.modules["_muster_hook"], []
     read = hook.probes.counts.read
 
-    def count():
+    def count(*most):
         samples.append(None)
-        return read()
+        return read(*most)
 
     hook.probes.counts.read = count
-    hook.process.PROCESS._watcher.period_seconds = 0.001
+    hook.process.PROCESS._watcher._period_seconds = 0.001
     return samples
 
 

@@ -38,9 +38,9 @@ def stores_close_without_the_collector(rank):
         counts.append(sockets(b"TCP"))
         assert counts[-1] < in_use, (counts, in_use)
     assert len(set(counts)) == 1, counts
-    # Destroy does not wait for the watcher's thread, which closes its own link. Only the rank's lifeline stays.
+    # Only the rank's lifeline and its watcher's link stay.
     deadline = time.monotonic() + 10
-    while sockets(b"UNIX") != 1:
+    while sockets(b"UNIX") != 2:
         assert time.monotonic() < deadline, sockets(b"UNIX")
         time.sleep(0.01)
 

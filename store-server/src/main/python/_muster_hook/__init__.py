@@ -19,6 +19,7 @@ from .patches import (
     spawn,
     static_rendezvous,
 )
+from .patches.exits import EXITS
 from .surprises import Guard
 
 C10D = "torch.distributed.distributed_c10d"
@@ -47,3 +48,8 @@ def patch(module: ModuleType) -> None:
         elif C10D in _patched or not name.startswith("torch.distributed.elastic."):
             PATCHES[name](module)
             _patched.add(name)
+
+
+def finish() -> None:
+    """Call it after every other exit handler."""
+    EXITS.finish()

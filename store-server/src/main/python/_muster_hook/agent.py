@@ -38,6 +38,9 @@ class Agent:
     def is_held(self) -> bool:
         return self._lifeline is not None
 
+    def lifeline_descriptor(self) -> int | None:
+        return None if self._lifeline is None else self._lifeline.fileno()
+
     def hold(self, seconds: float | None = None) -> None:
         """Opens the lifeline, which the kernel closes when the process ends in whatever way.
 

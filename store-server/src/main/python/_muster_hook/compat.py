@@ -124,6 +124,13 @@ def counts_only_collectives(on_gpu: bool) -> bool:
     return release() >= (2, 6) if on_gpu else release() <= (2, 1)
 
 
+def flight_recorder(on_gpu: bool) -> Any:
+    """The function that dumps it, or None. NCCL's takes no arguments before 2.4, and then dumps every stack too."""
+    return (
+        getattr(bindings(), "_dump_nccl_trace" if on_gpu else "_dump_fr_trace", None) if release() >= (2, 4) else None
+    )
+
+
 def devices_of(group: Any) -> list[Any]:
     """From 2.0 a group has a backend for each kind of device, and from 2.1 it lists those kinds."""
     if release() == (2, 0):

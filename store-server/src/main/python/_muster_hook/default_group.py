@@ -23,10 +23,10 @@ class DefaultGroup:
     def rendezvous_of_init(self, occasions: list[Occasion] | None) -> None:
         self._thread.rendezvous = occasions
 
-    def watch_again(self) -> None:
-        """For when a later declaration took over the watcher, and came to nothing."""
-        if self.session is not None:
-            self.session.watch()
+    def watch_unless_formed(self, session: Session) -> None:
+        """A process has one position. It is the default group's, whatever other rendezvous the program makes."""
+        if self.session is None:
+            session.watch()
 
     def forget_parent(self) -> None:
         self.session = None

@@ -5,6 +5,7 @@ from __future__ import annotations
 import traceback
 
 MOST_CHARS = 1000
+LONGEST_CHAIN = 16
 
 
 def describe(error: BaseException | None) -> str | None:
@@ -19,6 +20,25 @@ def describe(error: BaseException | None) -> str | None:
         # torchrun lists every failure, and marks the first with a zero.
         text = "torchrun's first failure: " + text.partition("[0]:")[2].partition("error_file")[0]
     return " ".join(text.split())[:MOST_CHARS]
+
+
+def origin_of(error: BaseException | None) -> BaseException | None:
+    """The first error of the chain that led to this one. A rank's own error may hide a timeout, or the reverse."""
+    origin = None
+    for _ in range(LONGEST_CHAIN):
+        if error is not None:
+            error = error.__context__ if error.__cause__ is None else error.__cause__
+        origin = origin if error is None else error
+    return origin
+
+
+def glimpse(error: BaseException | None) -> str | None:
+    """As `describe`, for another thread's error. It runs none of the program's code, such as a `__str__`."""
+    if not isinstance(error, Exception):
+        return None
+    is_plain = type(error).__module__ == "builtins" and all(type(part) in (str, int) for part in error.args)
+    text = str(error) if is_plain else " ".join(part for part in error.args if type(part) is str)
+    return " ".join(f"{type(error).__name__}: {text}".split()).rstrip(":")[:MOST_CHARS]
 
 
 def explain(error: BaseException, explanation: str | None) -> None:

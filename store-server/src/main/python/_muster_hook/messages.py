@@ -87,12 +87,6 @@ class Counts(Part):
 
 
 @dataclass
-class LastCounts(Part):
-    watched: int
-    counts: Counts
-
-
-@dataclass
 class Collective(Part):
     """The call of torch.distributed that a rank is in."""
 
@@ -112,6 +106,38 @@ class Stack(Part):
     may_wait: bool
     in_backward: bool
     collective: Collective | None
+
+
+@dataclass
+class Operations(Part):
+    """Collectives as the flight recorder has them. The lists are of one length."""
+
+    op_groups: list[str] = field(default_factory=list)
+    op_numbers: list[int] = field(default_factory=list)
+    op_names: list[str] = field(default_factory=list)
+    op_elements: list[int] = field(default_factory=list)
+    op_types: list[str] = field(default_factory=list)
+    op_started: list[bool] = field(default_factory=list)
+
+
+@dataclass
+class Identity(Part):
+    """What a process is, as far as that shows before it asks for a store."""
+
+    part: str
+    told_rank: int | None = None
+
+
+@dataclass
+class Look(Part):
+    """Where a process is, or where it failed."""
+
+    # The declaration whose group it is in.
+    watched: int | None
+    counts: Counts | None
+    stack: Stack | None = None
+    handling: str | None = None
+    operations: Operations | None = None
 
 
 @dataclass
@@ -137,15 +163,20 @@ class Await(Message):
     connect_millis: int
     gather_millis: int
     goes_on: bool
+    # Whether the process's positions are this declaration's.
+    is_watched: bool
 
 
 @dataclass
 class Position(Message):
     request = "position"
-    id: int
-    counts: Counts
-    stack: Stack
+    identity: Identity
+    look: Look
     busy: bool
+    idle: bool
+    held_by: str | None
+    # One letter for each glance since the last position. See probes/waits.py.
+    glances: str
 
 
 @dataclass
@@ -170,7 +201,7 @@ class Destroyed(Message):
     request = "destroyed"
     id: int
     error: str | None
-    last_counts: LastCounts | None
+    look: Look
 
 
 @dataclass
@@ -183,7 +214,10 @@ class Exit(Message):
     request = "exit"
     error: str | None
     final: bool
-    last_counts: LastCounts | None
+    # It is leaving by a SystemExit whose status only its parent will learn.
+    status_unknown: bool
+    identity: Identity
+    look: Look
 
 
 @dataclass
@@ -203,6 +237,20 @@ class Started(Message):
 class Stopping(Message):
     request = "stopping"
     pids: list[int]
+
+
+@dataclass
+class Killing(Message):
+    request = "killing"
+    pids: list[int]
+
+
+@dataclass
+class Reaped(Message):
+    request = "reaped"
+    child: int
+    # Negative for a signal.
+    code: int
 
 
 @dataclass
@@ -240,7 +288,7 @@ class Reply:
 
     id: int | None = None
     run: int | None = None
-    period_millis: int | None = None
+    is_watched: bool = False
     port: int | None = None
     asked_port: int | None = None
     as_client: bool = False

@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import sys
 
-from .messages import LastCounts, SpawnCall
+from . import threads
+from .messages import Identity, Look, SpawnCall
+from .probes import identity
+from .sampler import last_look
+from .surprises import Guard
 from .watcher import Watcher
+
+# The agent sets it. Without it, or at zero, no thread is started.
+PERIOD_MILLIS = os.environ.get("MUSTER_WATCH_MILLIS", "")
 
 
 class Process:
@@ -18,27 +26,61 @@ class Process:
         self.is_served_launcher = False
         # PyTorch shares one server among the multi-tenant hosts of a port. A forked child inherits its list of them.
         self.hosted_ports: set[int] = set()
+        self.was_rank = False
+        self._is_launcher = False
         self._watcher: Watcher | None = None
 
-    def watch(self, declaration: int, period_seconds: float) -> None:
-        """A process has one position, so the latest declaration's watcher replaces any other."""
-        if self._watcher is not None and self._watcher.declaration == declaration:
-            self._watcher.period_seconds = period_seconds
-        elif _has_gil():
-            self.stop_watching()
-            self._watcher = Watcher(declaration, period_seconds)
-            self._watcher.start()
+    def identity(self) -> Identity:
+        return Identity("launcher") if self._is_launcher else identity.read(self.spawn_call)
 
-    def stop_watching(self, declaration: int | None = None) -> LastCounts | None:
-        """Given a declaration, it leaves the watcher of any other running."""
-        watcher = self._watcher
-        if watcher is None or declaration not in (None, watcher.declaration):
-            return None
-        self._watcher = None
-        return watcher.stop()
+    def watch(self) -> None:
+        """From now until the process ends."""
+        if self._watcher is None and PERIOD_MILLIS.isdecimal() and int(PERIOD_MILLIS) > 0 and _has_gil():
+            with Guard("a rank is not watched"):
+                self._watcher = Watcher(int(PERIOD_MILLIS) / 1000, self.identity)
+                self._watcher.start()
+
+    def become_launcher(self) -> None:
+        """It only waits for its workers, unless it is a rank itself."""
+        self._is_launcher = self.group is None
+
+    def enter_group(self, declaration: int) -> None:
+        self.was_rank, self._is_launcher = True, False
+        self.watch()
+        if self._watcher is not None:
+            self._watcher.enter_group(declaration)
+
+    @property
+    def group(self) -> int | None:
+        """The declaration in whose group it is being watched."""
+        return None if self._watcher is None else self._watcher.declaration
+
+    def leave_group(self, declaration: int | None = None) -> None:
+        """Given a declaration, it stays in the group of any other."""
+        if self._watcher is not None and declaration in (None, self._watcher.declaration):
+            self._watcher.leave_group()
+
+    def last_look(self, error: BaseException | None) -> Look:
+        with contextlib.suppress(Exception):
+            return last_look(self.group, error)
+        return Look(None, None)
+
+    def step_aside(self) -> bool:
+        """Ends the watcher's threads, unless the process is in a group. Returns whether it did."""
+        if self._watcher is None or self.group is not None:
+            return False
+        self.stop_watching()
+        threads.await_ends()
+        return True
+
+    def stop_watching(self) -> None:
+        watcher, self._watcher = self._watcher, None
+        if watcher is not None:
+            watcher.stop()
 
     def forget_parent(self) -> None:
         self.spawn_call = None
+        self.was_rank = self._is_launcher = False
         self.has_held_port = False
         self.is_served_launcher = False
         if self._watcher is not None:

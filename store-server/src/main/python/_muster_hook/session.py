@@ -6,7 +6,7 @@ import os
 
 from . import compat, errors, native
 from .agent import AGENT
-from .messages import Await, Declare, Destroyed, Failed, OwnStoreFacts, Purpose, Reply, StoreFacts
+from .messages import Await, Declare, Destroyed, Failed, Look, OwnStoreFacts, Purpose, Reply, StoreFacts
 from .process import PROCESS
 from .surprises import Guard
 
@@ -40,40 +40,37 @@ def declaration(purpose: Purpose, facts: StoreFacts | OwnStoreFacts) -> Declare:
 
 
 class Session:
-    def __init__(self, declared: int, timeout_millis: int = 0) -> None:
+    def __init__(self, declared: int, is_watched: bool, timeout_millis: int = 0) -> None:
         self.id = declared
         # The number of its run, once it is in one on Muster's store.
         self.run = 0
         self.is_over = False
         self._timeout_millis = timeout_millis
         self._deadline = native.now() + timeout_millis / 1000 if timeout_millis else float("inf")
-        self._period_millis: int | None = None
+        self._is_watched = is_watched
 
-    def watch(self, period_millis: int | None = None) -> None:
-        """Starts its watcher if the agent has asked for one, now or before."""
-        self._period_millis = period_millis or self._period_millis
-        if self._period_millis and not self.is_over:
-            with Guard("a rank is not watched"):
-                PROCESS.watch(self.id, self._period_millis / 1000)
+    def watch(self) -> None:
+        """The process's positions are this declaration's from now on, if it is a rank's."""
+        if self._is_watched and not self.is_over:
+            PROCESS.enter_group(self.id)
 
     def await_store(self) -> Reply:
         """PyTorch's host would wait here for every rank, and the others for the host."""
         connect, gather = compat.connect_millis(self._timeout_millis), compat.gather_millis(self._timeout_millis)
         try:
-            reply = AGENT.ask(Await(self.id, connect, gather, compat.host_goes_on_alone()))
+            reply = AGENT.ask(Await(self.id, connect, gather, compat.host_goes_on_alone(), PROCESS.group == self.id))
         except ConnectionError:
             return Reply(cut_off=True)
         if reply.timed_out:
             self._deadline = native.now()
         elif reply.port is not None:
             self.run = reply.run or 0
-            self.watch(reply.period_millis)
         return reply
 
     def void(self) -> None:
         """The agent has sent the process to PyTorch's own store."""
         self.is_over = True
-        PROCESS.stop_watching(self.id)
+        PROCESS.leave_group(self.id)
 
     def fail(self, error: BaseException) -> None:
         """Adds the agent's explanation to the error. Only the first failure counts."""
@@ -82,10 +79,11 @@ class Session:
         self.is_over = True
         with Guard("a failed init is not reported"):
             timed_out = native.now() >= self._deadline
-            PROCESS.stop_watching(self.id)
+            PROCESS.leave_group(self.id)
             reply = AGENT.tell(Failed(self.id, errors.describe(error), timed_out), EXPLANATION_SECONDS)
             errors.explain(error, reply.explanation if reply else None)
 
-    def destroy(self, error: str | None) -> None:
+    def destroy(self, error: str | None, look: Look) -> None:
         self.is_over = True
-        AGENT.tell(Destroyed(self.id, error, PROCESS.stop_watching()))
+        PROCESS.leave_group(self.id)
+        AGENT.tell(Destroyed(self.id, error, look))

@@ -102,6 +102,14 @@ def any_alive() -> bool:
     return bool(_threads)
 
 
+def await_ends() -> None:
+    """For threads that have been stopped. One that is stuck is left behind."""
+    for _ in range(FIRST_POLLS):
+        if not any_alive():
+            return
+        native.sleep(POLL_SECONDS)
+
+
 def call_alone(function: Function, /, *args: Any, **kwargs: Any) -> Any:
     """Calls it while every thread of the hook's is still."""
     call = object()

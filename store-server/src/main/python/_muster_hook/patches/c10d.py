@@ -15,6 +15,7 @@ from ..session import Session, declaration
 from ..surprises import Guard
 from ..wrapping import Change, Function, replace
 from . import children, rendezvous, store_calls, tcp_store
+from .crashes import CRASH_DUMP
 from .exits import EXITS
 
 # The agent may have to reach a server first.
@@ -39,6 +40,7 @@ def patch(c10d: Any) -> None:
     rendezvous.register(handlers)
     tcp_store.show_addresses_as_asked()
     EXITS.prepare()
+    PROCESS.watch()
 
 
 def _init(init: Function, /, *args: Any, **kwargs: Any) -> Any:
@@ -58,6 +60,8 @@ def _init(init: Function, /, *args: Any, **kwargs: Any) -> Any:
     if DEFAULT_GROUP.session is None:
         with Guard("a group on a store of its own is not watched"):
             DEFAULT_GROUP.session = _declare_own_store(args[1] if len(args) > 1 else kwargs.get("init_method"))
+    if PROCESS.group is not None:
+        CRASH_DUMP.start()
     return result
 
 
@@ -80,8 +84,8 @@ def _declare_own_store(init_method: object) -> Session | None:
         AGENT.say(f"a group on a store of its own is not watched: {reply.error}")
     if reply is None or reply.id is None:
         return None
-    session = Session(reply.id)
-    session.watch(reply.period_millis)
+    session = Session(reply.id, reply.is_watched)
+    session.watch()
     # Without a run, it is the declaration of a rendezvous that the program made itself, and which outlives the group.
     return session if reply.run is not None else None
 
@@ -100,9 +104,9 @@ def _update_default_group(update: Function, /, pg: Any) -> None:
         with Guard("a group's destroy is not reported"):
             session, DEFAULT_GROUP.session = DEFAULT_GROUP.session, None
             if session is None:
-                PROCESS.stop_watching()
+                PROCESS.leave_group()
             else:
-                session.destroy(EXITS.pending_error())
+                session.destroy(*EXITS.pending_error())
     update(pg)
 
 

@@ -1,14 +1,18 @@
-"""Wraps multiprocessing, to report the children that a process starts and ends."""
+"""Wraps multiprocessing and subprocess, to report the children that a process starts, ends and reaps."""
 
 from __future__ import annotations
 
+import os
+import subprocess
+import sys
 from multiprocessing.popen_fork import Popen
 from multiprocessing.process import BaseProcess
 from multiprocessing.util import is_exiting
 from typing import Any
 
 from ..agent import AGENT
-from ..messages import Dismissing, Started, Stopping
+from ..messages import Dismissing, Killing, Reaped, Started, Stopping
+from ..process import PROCESS
 from ..surprises import Guard
 from ..wrapping import Change, Function, wrap
 from .exits import EXITS
@@ -16,10 +20,27 @@ from .exits import EXITS
 
 def changes() -> list[Change]:
     return [
+        *([Change(os, "fork", _fork)] if sys.version_info >= (3, 12) else []),
         Change(BaseProcess, "start", _start),
         Change(BaseProcess, "_bootstrap", _bootstrap),
         Change(Popen, "terminate", _terminate),
+        Change(Popen, "kill", _kill),
+        Change(Popen, "poll", _reap),
+        Change(subprocess.Popen, "_handle_exitstatus", _reap),
     ]
+
+
+def _fork(fork: Function, /) -> Any:
+    """Python warns of a fork beside another thread. A group has threads anyway, so only outside one does it matter."""
+    is_aside = False
+    with Guard("a fork may warn of Muster's thread"):
+        is_aside = PROCESS.step_aside()
+    parent = os.getpid()
+    try:
+        return fork()
+    finally:
+        if is_aside and os.getpid() == parent:
+            PROCESS.watch()
 
 
 def _start(start: Function, process: Any, /) -> None:
@@ -30,8 +51,31 @@ def _start(start: Function, process: Any, /) -> None:
 
 def _bootstrap(bootstrap: Function, process: Any, /, *args: Any, **kwargs: Any) -> Any:
     with Guard("a child's end is not reported"):
-        process.run = wrap(process.run, EXITS.run_child)
+        process.run = wrap(process.run, _run)
     return bootstrap(process, *args, **kwargs)
+
+
+def _run(run: Function, /) -> None:
+    with Guard("a child process is not watched"):
+        # Any other fork is left with its one thread, which it may count on, as to enter a namespace.
+        if PROCESS.identity().part != "other":
+            PROCESS.watch()
+    EXITS.run_child(run)
+
+
+def _reap(reap: Function, child: Any, /, *args: Any, **kwargs: Any) -> Any:
+    was_running = child.returncode is None
+    result = reap(child, *args, **kwargs)
+    if was_running and child.returncode:
+        with Guard("a child's exit status is not reported"):
+            AGENT.post(Reaped(child.pid, child.returncode))
+    return result
+
+
+def _kill(kill: Function, child: Any, /) -> None:
+    with Guard("a child's end is not reported"):
+        AGENT.tell(Killing([child.pid]))
+    kill(child)
 
 
 def _terminate(terminate: Function, child: Any, /) -> None:

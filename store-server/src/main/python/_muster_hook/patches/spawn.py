@@ -21,16 +21,16 @@ class _Labelled:
     """A function with the name and size of its call. A child without the hook can still load it, and call it."""
 
     def __init__(self, function: Function, label: tuple[str, int]) -> None:
-        self._function = function
+        self.func = function
         setattr(self, LABEL, label)
 
     def __call__(self, *args: Any) -> Any:
-        return self._function(*args)
+        return self.func(*args)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # It arrives as a partial with the same attribute. multiprocessing would drop that from a partial that it sent.
-        state: tuple[Any, ...] = (self._function, (), {}, {LABEL: getattr(self, LABEL)})
-        return functools.partial, (self._function,), state
+        state: tuple[Any, ...] = (self.func, (), {}, {LABEL: getattr(self, LABEL)})
+        return functools.partial, (self.func,), state
 
 
 def patch(module: Any) -> None:
@@ -38,6 +38,7 @@ def patch(module: Any) -> None:
 
 
 def _start_processes(start: Function, /, *args: Any, **kwargs: Any) -> Any:
+    PROCESS.become_launcher()
     with Guard("the ranks of an mp.spawn are not known to belong together"):
         size = args[2] if len(args) > 2 else kwargs.get("nprocs", 1)
         if args:
@@ -62,6 +63,7 @@ def _enter_child(enter: Function, function: Any, /, *args: Any, **kwargs: Any) -
 def _run_child(function: Any, index: int, /, *args: Any) -> None:
     label = vars(function).get(LABEL) if isinstance(function, (_Labelled, functools.partial)) else None
     call = PROCESS.spawn_call = SpawnCall(label[0], label[1], index) if label else None
+    PROCESS.watch()
     pid = os.getpid()
     try:
         EXITS.run_child(function, index, *args)

@@ -126,6 +126,8 @@ def _construct(construct: Function, store: Any, /, *args: Any, **kwargs: Any) ->
         return
     this = occasion.current()
     this.session = None
+    if this.purpose.role == "launcher":
+        PROCESS.become_launcher()
     try:
         reply = _consult_agent(this, request)
         if reply.port is not None:
@@ -137,12 +139,10 @@ def _construct(construct: Function, store: Any, /, *args: Any, **kwargs: Any) ->
         _raise_if_refused(request, reply)
     except BaseException as error:
         this.fail(error)
-        DEFAULT_GROUP.watch_again()
         raise
     if this.session is not None:
         this.session.void()
         this.session = None
-        DEFAULT_GROUP.watch_again()
     try:
         if reply.as_client:
             construct(store, **{**request.named, "is_master": False})
@@ -163,9 +163,9 @@ def _consult_agent(this: Occasion, request: Request) -> Reply:
             reply = _declare(this.purpose, request)
     if reply.id is None:
         return reply
-    this.session = Session(reply.id, request.timeout_millis)
+    this.session = Session(reply.id, reply.is_watched, request.timeout_millis)
     EXITS.watch()
-    this.session.watch(reply.period_millis)
+    DEFAULT_GROUP.watch_unless_formed(this.session)
     return this.session.await_store()
 
 

@@ -20,10 +20,10 @@ def name_of(group: Any) -> str:
     return "" if group is c10d.GroupMember.WORLD else str(c10d._pg_names.get(group, "?"))[:MOST_NAME_CHARS]
 
 
-def read() -> Counts:
+def read(most_groups: int = MOST_GROUPS) -> Counts:
     counts: dict[str, int] = {}
     has_nccl = False
-    for group in _first_and_latest_groups():
+    for group in _first_and_latest_groups(most_groups):
         backends = _backends_of(group)
         has_nccl |= any("NCCL" in type(backend).__name__ for backend in backends)
         counting = [backend for backend in backends if _is_counting(backend)]
@@ -35,9 +35,9 @@ def read() -> Counts:
     return Counts(list(counts), list(counts.values()), on_gpu, compat.counts_only_collectives(on_gpu))
 
 
-def _first_and_latest_groups() -> list[Any]:
+def _first_and_latest_groups(most: int) -> list[Any]:
     groups = list(compat.c10d()._pg_names)
-    return groups[:1] + groups[1:][1 - MOST_GROUPS :]
+    return groups[:1] + groups[1:][1 - most :]
 
 
 def _backends_of(group: Any) -> set[Any]:

@@ -1,4 +1,4 @@
-"""Reads the innermost frame of every thread."""
+"""Reads the innermost frame of every thread, and the exception that each is handling."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import itertools
 import operator
 import sys
 from types import FrameType
-from typing import Any
+from typing import Any, Callable
 
 from .. import native
 
@@ -18,13 +18,23 @@ FEWEST_SPARE, SPARE = 4, 64
 
 def of_all_threads() -> dict[int, FrameType]:
     """Empty if they cannot be read safely."""
-    if sys.version_info[:2] != (3, 11):
-        return sys._current_frames()
-    return _without_a_collection()
+    return _read(sys._current_frames)
 
 
-def _without_a_collection() -> dict[int, FrameType]:
-    """Python 3.11 can deadlock if it collects garbage inside `sys._current_frames`.
+def exception_of(thread: int) -> BaseException | None:
+    """Python shows it from 3.10, and until 3.12 as a triple."""
+    current_exceptions = getattr(sys, "_current_exceptions", None)
+    handled = _read(current_exceptions).get(thread) if current_exceptions else None
+    error: BaseException | None = handled[1] if isinstance(handled, tuple) else handled
+    return error
+
+
+def _read(by_thread: Callable[[], dict[int, Any]]) -> dict[int, Any]:
+    return _without_a_collection(by_thread) if sys.version_info[:2] == (3, 11) else by_thread()
+
+
+def _without_a_collection(by_thread: Callable[[], dict[int, Any]]) -> dict[int, Any]:
+    """Python 3.11 can deadlock if it collects garbage inside `sys._current_frames` or its twin for exceptions.
 
     Whether the collector is on is the program's business. But it starts only when objects made, less objects freed,
     pass a threshold. So freeing more objects than the call will make, just before it, keeps a collection out of it.
@@ -36,6 +46,6 @@ def _without_a_collection() -> dict[int, FrameType]:
     # Python keeps freed lists, tuples and dicts for reuse, and does not count those.
     fill = functools.partial(ballast.extend, map(set, itertools.repeat((), threads + SPARE)))
     # No bytecode runs between the steps, so no other thread can use up the room.
-    steps: list[Any] = [fill, ballast.clear, sys._current_frames]
-    frames: dict[int, FrameType] = list(map(vars(operator)["call"], steps))[-1]
-    return frames
+    steps: list[Any] = [fill, ballast.clear, by_thread]
+    found: dict[int, Any] = list(map(vars(operator)["call"], steps))[-1]
+    return found

@@ -7,6 +7,7 @@ import os
 
 MOST_GPUS = 64
 SUCCESS = 0
+CAPTURE_MODE_RELAXED = 2
 
 
 def loaded_driver() -> ctypes.CDLL | None:
@@ -15,6 +16,12 @@ def loaded_driver() -> ctypes.CDLL | None:
         return ctypes.CDLL("libcuda.so.1", mode=os.RTLD_NOLOAD | os.RTLD_LAZY)
     except OSError:
         return None
+
+
+def leave_captures_alone() -> bool:
+    """Tells the driver that this thread has no part in another's capture of a CUDA graph. Returns whether it could."""
+    exchange_mode = getattr(loaded_driver(), "cuThreadExchangeStreamCaptureMode", None)
+    return exchange_mode is not None and exchange_mode(ctypes.byref(ctypes.c_int(CAPTURE_MODE_RELAXED))) == SUCCESS
 
 
 def contexts(driver: ctypes.CDLL) -> dict[int, str]:

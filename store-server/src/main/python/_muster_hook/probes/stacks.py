@@ -5,56 +5,95 @@ from __future__ import annotations
 import dis
 import functools
 import os
+import sys
 import traceback
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, Iterable, NamedTuple, Tuple
 
 from .. import compat, native
 from ..messages import Collective, Stack
-from . import counts, frames
+from . import counts, cpu, frames
 
 MOST_FRAMES, MOST_PEERS = 64, 256
 MOST_PATH_CHARS, MOST_NAME_CHARS = 200, 80
-HOOK = os.path.dirname(native.__file__) + os.sep
+HOOK = os.path.dirname(os.path.dirname(native.__file__))
+HOOKS_FILES = (os.path.join(HOOK, "_muster_hook", ""), os.path.join(HOOK, "sitecustomize.py"))
 STANDARD_LIBRARY = os.path.dirname(traceback.__file__) + os.sep
 # Code that waits for collectives which it began in C++, as DDP's backward pass does.
 BACKWARD = ("torch.autograd", "torch.nn.parallel")
 MAY_WAIT = (*BACKWARD, "torch.distributed", "torch._ops")
 
 
-def read(ranks_thread: int) -> tuple[int, Stack]:
-    """The id and stack of a thread that is in a call of torch.distributed, or else of the one that made the group."""
+class Whereabouts(NamedTuple):
+    thread: int
+    stack: Stack
+    # What keeps the process from exiting, once its main thread is done.
+    held_by: str | None = None
+
+
+# A frame, and the line that it is at or that an error passed through.
+Step = Tuple[FrameType, int]
+
+
+def read(ranks_thread: int, has_group: bool) -> Whereabouts:
+    """Of a thread that is in a call of torch.distributed, or else of the one that made the group."""
     stacks = _of_other_threads()
     own = ranks_thread if ranks_thread in stacks else native.MAIN_THREAD.id
-    for thread in (own, *stacks):
+    for thread in (own, *stacks) if has_group else ():
         if _call_in(stacks.get(thread, [])):
-            return thread, _describe(stacks[thread])
-    return own, _describe(stacks.get(own, []))
+            return Whereabouts(thread, _describe(stacks[thread], has_group))
+    inside = {(_module(frame), frame.f_code.co_name) for frame, _ in stacks.get(own, [])}
+    if ("threading", "_shutdown") in inside:
+        for thread, listed in cpu.listed_threads().items():
+            if thread != own and thread in stacks and not listed.daemon:
+                name = str(listed.name)[:MOST_NAME_CHARS]
+                return Whereabouts(thread, _describe(stacks[thread], has_group), f'its thread "{name}"')
+    joins_child = ("multiprocessing.util", "_exit_function") in inside
+    return Whereabouts(own, _describe(stacks.get(own, []), has_group), "a child process" if joins_child else None)
 
 
-def _of_other_threads() -> dict[int, list[FrameType]]:
+def of_error(error: BaseException, has_group: bool) -> Stack:
+    """Where it was raised."""
+    passed = list(traceback.walk_tb(error.__traceback__))[::-1]
+    caller = passed[-1][0].f_back if passed else sys._getframe(1)
+    return _describe(_outside_the_hook([*passed, *(traceback.walk_stack(caller) if caller else ())]), has_group)
+
+
+def innermost_of(thread: int) -> tuple[str | None, bool]:
+    """The call of torch.distributed that the thread is directly in, and whether its code may wait for a collective."""
+    innermost = frames.of_all_threads()
+    innermost.pop(native.thread_id(), None)
+    frame = innermost.get(thread)
+    if frame is None:
+        return None, False
+    if frame.f_globals is vars(compat.c10d()):
+        return frame.f_code.co_name, True
+    return "wait" if _is_in_wait(frame) else None, _module(frame).startswith(MAY_WAIT)
+
+
+def _of_other_threads() -> dict[int, list[Step]]:
     innermost = frames.of_all_threads()
     # This thread's own frame would make a cycle that holds all the others.
     innermost.pop(native.thread_id(), None)
-    return {thread: _outside_the_hook(frame) for thread, frame in innermost.items()}
+    return {thread: _outside_the_hook(traceback.walk_stack(frame)) for thread, frame in innermost.items()}
 
 
-def _outside_the_hook(innermost: FrameType) -> list[FrameType]:
-    return [frame for frame, _ in traceback.walk_stack(innermost) if not frame.f_code.co_filename.startswith(HOOK)]
+def _outside_the_hook(stack: Iterable[Step]) -> list[Step]:
+    return [step for step in stack if not step[0].f_code.co_filename.startswith(HOOKS_FILES)]
 
 
-def _describe(stack: list[FrameType]) -> Stack:
-    shown = [min(stack, key=_remoteness), *stack[:MOST_FRAMES]] if stack else []
-    module = _module(stack[0]) if stack else ""
+def _describe(stack: list[Step], has_group: bool) -> Stack:
+    shown = [min(stack, key=lambda step: _remoteness(step[0])), *stack[:MOST_FRAMES]] if stack else []
+    module = _module(stack[0][0]) if stack else ""
     return Stack(
-        files=[frame.f_code.co_filename[-MOST_PATH_CHARS:] for frame in shown],
-        lines=[frame.f_lineno or 0 for frame in shown],
-        functions=[frame.f_code.co_name[:MOST_NAME_CHARS] for frame in shown],
+        files=[frame.f_code.co_filename[-MOST_PATH_CHARS:] for frame, _ in shown],
+        lines=[line or 0 for _, line in shown],
+        functions=[frame.f_code.co_name[:MOST_NAME_CHARS] for frame, _ in shown],
         cut=len(stack) > MOST_FRAMES,
-        may_wait=module.startswith(MAY_WAIT),
+        may_wait=has_group and module.startswith(MAY_WAIT),
         # With a GPU, this thread sleeps through every backward pass.
-        in_backward=module.startswith(BACKWARD) and not compat.torch().cuda.is_initialized(),
-        collective=_collective_in(stack),
+        in_backward=has_group and module.startswith(BACKWARD) and not compat.torch().cuda.is_initialized(),
+        collective=_collective_in(stack) if has_group else None,
     )
 
 
@@ -70,20 +109,20 @@ def _remoteness(frame: FrameType) -> tuple[bool, bool]:
     return is_standard or _module(frame).partition(".")[0] == "torch", is_installed
 
 
-def _call_in(stack: list[FrameType]) -> FrameType | None:
+def _call_in(stack: list[Step]) -> FrameType | None:
     """The outermost, as all_gather_object says more than the all_gather inside it."""
     public = vars(compat.c10d())
-    for frame in reversed(stack):
+    for frame, _ in reversed(stack):
         name = frame.f_code.co_name
         if frame.f_globals is public and name in public and not name.startswith(("_", "init_process_group")):
             return frame
     return None
 
 
-def _collective_in(stack: list[FrameType]) -> Collective | None:
+def _collective_in(stack: list[Step]) -> Collective | None:
     call = _call_in(stack)
     if call is None:
-        return Collective("wait") if stack and _is_in_wait(stack[0]) else None
+        return Collective("wait") if stack and _is_in_wait(stack[0][0]) else None
     code, arguments = call.f_code, call.f_locals
     group = arguments.get("group") if "group" in code.co_varnames[: code.co_argcount] else None
     if group is None:

@@ -21,7 +21,8 @@ class LayoutTest {
             .importPackages("dev.muster.internal");
 
     /** The same input must give the same result there: on every member, and in every replay of a test's seed. */
-    private static final String[] DETERMINISTIC = packages("core explain.positions explain.diagnosis host.replica");
+    private static final String[] DETERMINISTIC =
+            packages("core explain.positions explain.diagnosis explain.causes host.replica");
 
     @Test
     void everyClassIsInAWing() {

@@ -127,7 +127,14 @@ record Workload(String id, String title, boolean musterOnly, Load load, List<Row
                         .of(
                                 trial -> WrappedJob.run(trial, divisor > 1),
                                 Row.of(WALL).exceedingByAtMost(500),
-                                Row.of(AGENT_MEMORY).under(80)));
+                                Row.of(AGENT_MEMORY).under(80)),
+                named("watch", "Watching a healthy job")
+                        .ofMuster(
+                                trial -> WatchedJob.run(trial, divisor > 1),
+                                Row.of(Figure.STEP_ADDED).under(1),
+                                Row.of(Figure.WATCHING_CPU).under(1),
+                                Row.of(Figure.FRAMES).under(6),
+                                Row.of(Figure.TRAFFIC)));
     }
 
     private static List<Workload> upkeep(int divisor) {

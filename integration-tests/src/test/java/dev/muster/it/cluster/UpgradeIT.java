@@ -27,6 +27,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
 import tools.jackson.databind.JsonNode;
+import tools.jackson.databind.node.ObjectNode;
 
 /** Today's build beside each release: it opens what that stored, serves its agents, and shares a cluster with it. */
 class UpgradeIT {
@@ -240,7 +241,13 @@ class UpgradeIT {
         return historyOf(server);
     }
 
+    /** Fields that a release did not have are left out while they are empty. */
     private static JsonNode historyOf(MusterProcess server) {
-        return server.getJson("/api/v1/history?limit=10000").get("runs");
+        JsonNode runs = server.getJson("/api/v1/history?limit=10000").get("runs");
+        runs.valueStream()
+                .filter(run ->
+                        !run.hasNonNull("rootCause") && run.path("stacks").isEmpty())
+                .forEach(run -> ((ObjectNode) run).remove(List.of("rootCause", "stacks")));
+        return runs;
     }
 }

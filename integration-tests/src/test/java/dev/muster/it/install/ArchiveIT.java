@@ -78,7 +78,7 @@ class ArchiveIT {
                 .output();
 
         assertThat(variables.lines().map(line -> line.split("=", 2)[0]))
-                .containsExactlyInAnyOrder("MUSTER_HOOK", "MUSTER_AGENT", "PYTHONPATH");
+                .containsExactlyInAnyOrder("MUSTER_HOOK", "MUSTER_AGENT", "MUSTER_WATCH_MILLIS", "PYTHONPATH");
     }
 
     @ParameterizedTest

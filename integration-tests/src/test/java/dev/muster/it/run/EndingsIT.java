@@ -91,7 +91,9 @@ class EndingsIT {
         Agent agent = Agent.start(lab, endings(torch, "script:hangs"));
 
         assertThat(agent.report().outcomes()).containsExactly("failed 2");
-        assertThat(agent.process().output()).contains("probably healthy").doesNotContain("usually the real one");
+        assertThat(agent.process().output()).contains("may be healthy");
+        // It gave up before a sample could show where its peer was.
+        agent.report().assertCause("unknown", List.of(), "Rank 0", "only gave up waiting");
     }
 
     private Command endings(Torch torch, Object cases) {

@@ -33,7 +33,7 @@ class GeneratedLaunchesIT {
             import sys, torch.distributed as dist
             destroy = dist.destroy_process_group
             exits = sys.modules["_muster_hook.patches.exits"].EXITS
-            dist.destroy_process_group = lambda: (dist.barrier(), exits._report("Error: made up"), destroy())
+            dist.destroy_process_group = lambda: (dist.barrier(), exits._report(ValueError("made up")), destroy())
             """;
 
     @RegisterExtension

@@ -42,8 +42,8 @@ class HangsIT {
                     "Ranks 0-1 have waited # in all_reduce (spinning). Rank 2 on @ is 1 collective behind, in spinning (spinning)."),
             new Hang(
                     "different",
-                    "0-2",
-                    "Ranks 0-1 have waited # in all_reduce (different). Rank 2 has waited # in broadcast (different). They wait for each other."),
+                    "2",
+                    "Ranks 0-1 have waited # in all_reduce (different). Rank 2 has waited # in broadcast (different). The ranks disagree on the collective: rank 2 began broadcast, and ranks 0-1 began all_reduce."),
             new Hang(
                     "subgroup",
                     "2",
@@ -187,30 +187,31 @@ class HangsIT {
                 .contains("night, run 1: completed (3 ranks", "stuck-collective, from ", "save_checkpoint");
     }
 
-    /** The test plays NCCL's watchdog, which ends a rank that waits too long with a signal. */
+    /** The test plays NCCL's watchdog, which aborts a rank that waits too long, and a user who kills one. */
     @TorchTest(
             only = "2.14",
-            with = {"waiter", "laggard"})
+            with = {"ABRT waiter", "KILL waiter", "KILL laggard"})
     void aRankThatIsKilledInAHangIsBlamedOnlyIfItWasNotWaiting(Torch torch, String victim) {
         Node node = new Node(lab, torch, Host.LOCAL, STALL_AFTER);
         int port = Ports.free();
         List<Console> ranks = IntStream.range(0, 2)
                 .mapToObj(rank -> node.rank(lab, "127.0.0.1", port, rank, 2))
                 .toList();
-        boolean waits = victim.equals("waiter");
+        boolean waits = victim.endsWith("waiter");
         long pid = Long.parseLong(ranks.get(waits ? 0 : 1).run("os.getpid()"));
         ranks.forEach(rank -> rank.begin("dist.init_process_group('gloo')"));
         ranks.forEach(Console::value);
         ranks.get(0).begin("dist.barrier()");
         node.agent().process().awaitLine("stuck-collective");
 
-        Child.signal("KILL", pid);
+        Child.signal(victim.substring(0, 4), pid);
 
-        assertThat(node.agent().process().awaitLine("lost-worker"))
-                .contains(waits ? "Rank 0" : "Rank 1")
-                .endsWith(waits ? "outside Python, while it waited for its peers" : "outside Python");
-        node.agent().process().awaitLine(waits ? "It may be healthy" : "usually the real one");
-        node.giveUp();
+        String told = node.agent().process().awaitLine("lost-worker");
+        assertThat(told)
+                .contains("killed by SIG" + victim.substring(0, 4))
+                .contains(waits ? "while it waited for its peers" : "lost-worker: Rank 1");
+        assertThat(node.giveUp().runs().get(0).rootCause().ranks())
+                .isEqualTo(victim.equals("KILL waiter") ? List.of() : List.of(1));
     }
 
     @TorchTest(
@@ -280,7 +281,7 @@ class HangsIT {
     @TorchTest(
             only = "2.14",
             with = {"on", "off"})
-    void theWatchersThreadGoesWithItsGroupOrIsNeverStarted(Torch torch, String detection) {
+    void theWatchersThreadOutlastsItsGroupOrIsNeverStarted(Torch torch, String detection) {
         Node node = new Node(lab, torch, Host.LOCAL, "--hang-detection=" + detection);
         Console rank = node.rank(lab, "127.0.0.1", Ports.free(), 0, 1);
         String pythonThreads = "len(sys._current_frames())";
@@ -292,9 +293,10 @@ class HangsIT {
                 .until(() -> Integer.parseInt(rank.run(pythonThreads)) == before + (detection.equals("on") ? 1 : 0));
         assertThat(rank.run("__import__('threading').active_count()")).isEqualTo(Integer.toString(before));
         rank.run("dist.destroy_process_group()");
-        eventually().until(() -> Integer.parseInt(rank.run(pythonThreads)) == before);
+        rank.run("dist.init_process_group('gloo'); dist.destroy_process_group()");
+        assertThat(Integer.parseInt(rank.run(pythonThreads))).isEqualTo(before + (detection.equals("on") ? 1 : 0));
         rank.finish();
-        node.end().assertHealthy(1);
+        node.end().assertHealthy(1, 1);
     }
 
     private Command job(Torch torch, String scenario) {
@@ -307,6 +309,9 @@ class HangsIT {
                 .matcher(finding.path("message").asString())
                 .replaceAll(line -> functionAt(Integer.parseInt(line.group(1))))
                 // Whether that rank is behind depends on whether the release counts sends.
+                // The flight recorder, where it is on, knows more.
+                .replaceAll("on collective \\d+", "on the collective")
+                .replace(" of 1 Float value", "")
                 .replaceAll("(after_sends.* is )1 collective behind, ", "$1")
                 .replaceAll("(up to )?\\b(\\d+m)?\\d+s\\b", "#")
                 .replaceAll(" on \\S+ (is|are|has) ", " on @ $1 ");

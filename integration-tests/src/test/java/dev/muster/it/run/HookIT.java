@@ -65,7 +65,7 @@ class HookIT {
 
         assertThat(hooked.strip().split(" "))
                 .filteredOn(module -> !bare.contains(module) && !module.startsWith("importlib"))
-                .containsExactlyInAnyOrder("sitecustomize", "_muster_originals");
+                .containsExactlyInAnyOrder("sitecustomize", "_muster_originals", "atexit");
     }
 
     @Test

@@ -5,14 +5,19 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import tools.jackson.databind.DeserializationFeature;
+import tools.jackson.databind.JsonNode;
 import tools.jackson.databind.json.JsonMapper;
+import tools.jackson.databind.node.ObjectNode;
 
 /** What {@code muster run --report} wrote. */
-public record Report(String job, int exitStatus, List<Finding> findings, List<Run> runs) {
+public record Report(String job, int exitStatus, Cause rootCause, List<Finding> findings, List<Run> runs) {
+    public record Cause(String kind, List<Integer> ranks, List<String> hosts, String message) {}
+
     public record Finding(String kind, Long run, String message, List<Integer> ranks) {}
 
-    public record Run(long number, int worldSize, String outcome, Failure firstFailure) {}
+    public record Run(long number, int worldSize, String outcome, Failure firstFailure, Cause rootCause) {}
 
     public record Failure(int rank, String host, long pid, long atMillis, String error) {}
 
@@ -20,7 +25,14 @@ public record Report(String job, int exitStatus, List<Finding> findings, List<Ru
         return JsonMapper.shared()
                 .readerFor(Report.class)
                 .with(DeserializationFeature.FAIL_ON_MISSING_CREATOR_PROPERTIES)
-                .readValue(file);
+                .readValue(withCauses(JsonMapper.shared().readTree(file)));
+    }
+
+    /** The released agents write none. */
+    private static JsonNode withCauses(JsonNode report) {
+        Stream.concat(Stream.of(report), report.path("runs").valueStream())
+                .forEach(part -> ((ObjectNode) part).putIfAbsent("rootCause", null));
+        return report;
     }
 
     /** Such as {@code failed 2}, with the world size. */
@@ -45,7 +57,8 @@ public record Report(String job, int exitStatus, List<Finding> findings, List<Ru
                 .isEqualTo(IntStream.of(worldSizes)
                         .mapToObj(size -> "completed " + size)
                         .toList());
-        assertThat(runs).allMatch(run -> run.firstFailure == null);
+        assertThat(runs).allMatch(run -> run.firstFailure == null && run.rootCause == null);
+        assertThat(rootCause).isNull();
         assertThat(findings).isEmpty();
         assertThat(exitStatus).isZero();
     }
@@ -60,11 +73,25 @@ public record Report(String job, int exitStatus, List<Finding> findings, List<Ru
         assertThat(exitStatus).isZero();
     }
 
+    /** The command's cause is of this kind, has these words in this order, and names just these ranks. Nothing names another. */
+    public void assertCause(String kind, List<Integer> ranks, String... words) {
+        assertThat(rootCause).as("%s", this).isNotNull();
+        assertThat(rootCause.message).containsSubsequence(words);
+        assertThat(List.of(rootCause.kind, rootCause.ranks))
+                .as(rootCause.message)
+                .containsExactly(kind, ranks);
+        assertThat(runs)
+                .as("%s", this)
+                .allMatch(run -> run.rootCause == null || ranks.containsAll(run.rootCause.ranks));
+        assertThat(findings).allMatch(finding -> ranks.containsAll(finding.ranks));
+    }
+
     /** The part on these runs. A finding that names no run is in every part. */
     Report between(long firstRun, long lastRun) {
         return new Report(
                 job,
                 exitStatus,
+                null,
                 findings.stream()
                         .filter(finding -> finding.run == null || (finding.run >= firstRun && finding.run <= lastRun))
                         .toList(),

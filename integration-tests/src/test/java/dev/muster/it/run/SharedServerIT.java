@@ -136,7 +136,7 @@ class SharedServerIT {
                     .containsExactly(tuple("failed", null));
             assertThat(agent.lines())
                     .anyMatch(line -> line.contains("have lost their store"))
-                    .noneMatch(line -> line.contains("First to"));
+                    .noneMatch(line -> line.contains("Cause: Rank"));
         }
     }
 

@@ -155,6 +155,8 @@ final class Site {
         return answer().path("findings")
                 .valueStream()
                 .filter(ours)
+                // A console stands idle between a test's steps.
+                .filter(one -> !one.path("kind").asString().equals("no-progress"))
                 .map(one -> new Finding(
                         one.path("kind").asString(),
                         one.path("message").asString(),

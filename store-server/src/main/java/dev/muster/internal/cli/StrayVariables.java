@@ -21,8 +21,13 @@ final class StrayVariables {
     private static final int CHARS_PER_SLIP = 6;
 
     /** Those of the launcher, the hook and the examples. */
-    private static final List<String> WITHOUT_A_FLAG =
-            List.of("MUSTER_JAVA_OPTS", "MUSTER_AGENT", "MUSTER_USE_AGENT_STORE", "MUSTER_TOKEN", "MUSTER_IMAGE");
+    private static final List<String> WITHOUT_A_FLAG = List.of(
+            "MUSTER_JAVA_OPTS",
+            "MUSTER_AGENT",
+            "MUSTER_WATCH_MILLIS",
+            "MUSTER_USE_AGENT_STORE",
+            "MUSTER_TOKEN",
+            "MUSTER_IMAGE");
 
     /** What Kubernetes sets for each Service whose name starts with muster, besides values that start with tcp://. */
     private static final Pattern SERVICE_LINK = Pattern.compile(".*_(SERVICE_(HOST|PORT.*)|PORT_\\d+_(TCP|UDP).*)");

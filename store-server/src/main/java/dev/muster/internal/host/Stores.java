@@ -35,6 +35,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
+import java.util.function.Predicate;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -134,7 +135,12 @@ public final class Stores implements AutoCloseable {
 
     /** The open ports, and the jobs that have declared anything. It blocks. */
     public List<ServedStore> served() {
-        return Stream.<ServedStore>concat(ports().stream(), jobs.shown().stream())
+        return served(job -> false);
+    }
+
+    /** With jobs that only the leader knows to be starting. */
+    public List<ServedStore> served(Predicate<String> alsoShown) {
+        return Stream.<ServedStore>concat(ports().stream(), jobs.shown(alsoShown).stream())
                 .toList();
     }
 

@@ -10,6 +10,7 @@ import dev.muster.internal.node.hook.Declarations;
 import dev.muster.internal.node.hook.HookSocket;
 import dev.muster.internal.node.hook.Hooks;
 import dev.muster.internal.node.link.AgentLink;
+import dev.muster.internal.node.link.CommandFailure;
 import dev.muster.internal.node.link.CommandReport;
 import dev.muster.internal.node.link.Dialer;
 import dev.muster.internal.node.link.EmbeddedHost;
@@ -27,6 +28,7 @@ import dev.muster.internal.node.rendezvous.PortClient;
 import dev.muster.internal.node.rendezvous.Prober;
 import dev.muster.internal.node.rendezvous.RendezvousContext;
 import dev.muster.internal.node.rendezvous.SpawnCalls;
+import dev.muster.internal.node.watch.Periods;
 import io.netty.channel.Channel;
 import io.netty.channel.EventLoop;
 import io.netty.channel.epoll.Epoll;
@@ -98,6 +100,11 @@ final class AgentLoop {
         }
         socket = HookSocket.listen(
                 loop, socketName(node), call -> Objects.requireNonNull(hooks).handle(call));
+    }
+
+    /** How often the hook is to take a sample. */
+    long sampleMillis() {
+        return new Periods(links.stallAfterMillis()).sampleMillis();
     }
 
     static String socketName(Node node) {
@@ -174,16 +181,17 @@ final class AgentLoop {
     }
 
     /** Gives up every declaration, and waits for the report to be complete. */
-    void finish(int exitStatus, boolean wasStopped) {
+    void finish(Supervisor.Exit exit) {
         hearLastReports();
         afterPendingInput(() -> Objects.requireNonNull(hooks).forgetAll());
         awaitPeers();
         // The other nodes may need these ranks' last writes, so this waits for a server that is away.
         start(links::catchUp).join();
-        if (exitStatus != 0) {
+        if (exit.status() != 0) {
             start(() -> {
-                        Hooks.LastWords words = Objects.requireNonNull(hooks).firstLastWords();
-                        return links.commandFailed(exitStatus, wasStopped, words.pid(), words.error());
+                        CommandFailure failure = Objects.requireNonNull(hooks).commandFailure(exit);
+                        report.recordFailureOfCommand(failure.verdict());
+                        return links.commandFailed(failure);
                     })
                     .join();
             report.stopInterruptedRuns();

@@ -75,14 +75,18 @@ public final class NodeAgent {
             throws AgentException, StartException, InterruptedException {
         Leftovers leftovers = new Leftovers(settings, agentLoop, console);
         Path folder = temporaryFolder();
-        Supervisor supervisor = start(command, folder, leftovers.terms());
+        Supervisor supervisor = start(
+                command,
+                folder,
+                leftovers.terms(),
+                agentLoop != null && settings.hangDetection() ? agentLoop.sampleMillis() : 0);
         if (agentLoop != null) {
             agentLoop.serve(supervisor, settings, () -> restoreHook(folder));
         }
         Supervisor.Exit exit = supervisor.awaitExit();
         leftovers.seeOut(supervisor.job(), exit);
         if (agentLoop != null) {
-            agentLoop.finish(exit.status(), supervisor.wasAskedToStop());
+            agentLoop.finish(exit);
         }
         console.say(agentLoop == null ? "no rank ever came: the hook is off." : report.summary(exit.status()));
         writeReport(exit.status());
@@ -91,7 +95,7 @@ public final class NodeAgent {
         return exit.status();
     }
 
-    private Supervisor start(List<String> command, Path folder, JobProcesses.Terms terms)
+    private Supervisor start(List<String> command, Path folder, JobProcesses.Terms terms, long sampleMillis)
             throws AgentException, StartException {
         Map<String, String> variables = new LinkedHashMap<>();
         variables.put("MUSTER_HOOK", settings.hook().name().toLowerCase(Locale.ROOT));
@@ -104,6 +108,7 @@ public final class NodeAgent {
             } catch (IOException e) {
                 throw noTemporaryFolder(e);
             }
+            variables.put("MUSTER_WATCH_MILLIS", Long.toString(sampleMillis));
             paths = Map.of("PYTHONPATH", folder.toString());
         }
         return Supervisor.start(command, new Supervisor.Additions(variables, paths, name), folder, terms);

@@ -32,7 +32,8 @@ public final class HistoryCommand extends ClientCommand {
     @Option(
             names = "--outcome",
             paramLabel = "OUTCOME",
-            description = "completed, failed, stopped, unformed or unknown.")
+            description =
+                    "completed, failed, stopped, unformed or unknown. failed also finds runs that hung or never formed.")
     @Nullable
     String outcome;
 
@@ -87,6 +88,7 @@ public final class HistoryCommand extends ClientCommand {
                 + (outcome.equals("failed") || outcome.equals("unformed") ? screen.red(outcome) : outcome)
                 + " (" + (isCommand ? "" : size + ", ") + Phrases.duration(lasted) + " from "
                 + time(run, "openedAtMillis") + ")");
+        screen.rootCause(run, "  ");
         JsonNode failure = run.path("firstFailure");
         JsonNode ending = run.path("ending");
         if (failure.isObject()) {
@@ -114,7 +116,7 @@ public final class HistoryCommand extends ClientCommand {
         }
     }
 
-    private static String time(JsonNode parent, String field) {
+    static String time(JsonNode parent, String field) {
         return CLOCK.format(Instant.ofEpochMilli(parent.path(field).asLong()));
     }
 }

@@ -22,6 +22,13 @@ final class Screen {
                 + text(worker, worker.hasNonNull("host") ? "host" : "address");
     }
 
+    /** Shows that of a run, if it has one. */
+    void rootCause(JsonNode run, String indent) {
+        if (run.hasNonNull("rootCause")) {
+            wrap(indent + "cause: ", indent + "  ", text(run.path("rootCause"), "message"));
+        }
+    }
+
     String bold(String text) {
         return paint("1", text);
     }

@@ -18,7 +18,8 @@ import tools.jackson.databind.node.ObjectNode;
 
 @Command(
         name = "stacks",
-        description = "Show where each rank of a job under `muster run` is, the odd ones first.",
+        description =
+                "Show where each rank of a job under `muster run` is, the odd ones first. Once the job has ended, show where they were when it last failed.",
         footer = "Exit status: 0 shown; 2 no such job, or it has no stacks; 3 the server cannot be reached.")
 public final class StacksCommand extends ClientCommand {
     private static final int TEXT_LIMIT = 8;
@@ -50,9 +51,18 @@ public final class StacksCommand extends ClientCommand {
     }
 
     private static List<String> runningJobs(AdminClient admin) throws ClientException {
-        return admin.query("/api/v1/stores?limit=0").path("stores").values().stream()
+        JsonNode status = admin.query("/api/v1/stores?limit=0");
+        // A rank may be held up after its run has ended.
+        List<String> troubled = status.path("findings")
+                .valueStream()
+                .filter(finding -> text(finding, "kind").equals("no-progress"))
+                .map(finding -> text(finding, "store"))
+                .toList();
+        return status.path("stores").values().stream()
                 .filter(store -> store.path("declared").asBoolean(false)
-                        && !store.path("runs").isEmpty())
+                        && (!store.path("runs").isEmpty()
+                                || store.path("starting").asBoolean(false)
+                                || troubled.contains(text(store, "name"))))
                 .map(store -> text(store, "name"))
                 .toList();
     }
@@ -61,10 +71,21 @@ public final class StacksCommand extends ClientCommand {
         if (job.path("stacks").isEmpty()) {
             screen.line("Job " + text(job, "name") + " has no run under way.");
         }
+        if (job.hasNonNull("rootCause")) {
+            screen.line("Job " + text(job, "name") + " has ended. Its ranks were here when it failed, at "
+                    + HistoryCommand.time(job, "atMillis") + ".");
+            screen.rootCause(job, "");
+            screen.line("");
+        }
         for (JsonNode stack : job.path("stacks")) {
+            String ranks = text(stack, "rankRanges");
+            boolean isOne = stack.path("rankCount").asLong() == 1;
             screen.line(screen.bold(
-                            (stack.path("rankCount").asLong() == 1 ? "Rank " : "Ranks ") + text(stack, "rankRanges"))
-                    + " of job " + text(job, "name") + ", run " + text(stack, "run")
+                            ranks.isEmpty()
+                                    ? (isOne ? "A process" : "Processes")
+                                    : (isOne ? "Rank " : "Ranks ") + ranks)
+                    + " of job " + text(job, "name")
+                    + (stack.path("run").asLong() == 0 ? "" : ", run " + text(stack, "run"))
                     + (stack.hasNonNull("call") ? ", in " + text(stack, "call") : ""));
             screen.wrap(
                     "  ",

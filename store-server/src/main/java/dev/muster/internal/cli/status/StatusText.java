@@ -19,6 +19,8 @@ import tools.jackson.databind.JsonNode;
 final class StatusText {
     private static final int MOST_RANGE_CHARS = 60;
     private static final int MOST_ENDED_RUNS = 5;
+    /** A rank is sampled every second. */
+    private static final long MOVING_MILLIS = 2000;
 
     private final Screen out;
     private final String authorityFlag;
@@ -51,6 +53,7 @@ final class StatusText {
         status.path("stores")
                 .valueStream()
                 .sorted(Comparator.comparing(store -> store.path("declared").asBoolean(false)
+                        && !store.path("starting").asBoolean(false)
                         && store.path("connections").asLong() == 0
                         && store.path("runs").isEmpty()))
                 .forEach(this::store);
@@ -99,7 +102,10 @@ final class StatusText {
                             + ". Each is waited for until its --give-up-after and the server's --dead-after have passed.");
         }
         if (store.path("runs").isEmpty()) {
-            out.line("  No run is under way.");
+            out.line(
+                    store.path("starting").asBoolean(false)
+                            ? "  Starting: no rank has reached its init."
+                            : "  No run is under way.");
         }
         for (int i = store.path("runs").size() - 1; i >= 0; i--) {
             run(store.path("runs").get(i));
@@ -128,6 +134,9 @@ final class StatusText {
         String runState = condition.equals("stuck") ? out.red(condition) : condition;
         out.line("  " + out.bold(title(run)) + " " + runState + ", opened " + age(run, "openedAtMillis") + " ago, "
                 + workerCount(run, "memberCount"));
+        if (run.hasNonNull("progress")) {
+            out.line("    " + pace(run.path("progress")));
+        }
         if (run.path("ending").isObject()) {
             out.line(ending(run, "    closed " + age(run.path("ending"), "atMillis") + " ago: "));
         }
@@ -148,7 +157,19 @@ final class StatusText {
         out.line("    " + state.replaceAll("[^a-z-]", "?") + ": " + ranks + rest);
     }
 
+    private String pace(JsonNode progress) {
+        long stillMillis = progress.path("atMillis").asLong()
+                - progress.path("lastMovedAtMillis").asLong();
+        double rate = progress.path("collectivesPerSecond").asDouble();
+        return String.format(Locale.ROOT, rate < 10 ? "%.2f" : "%.0f", rate) + " collectives a second, "
+                + (stillMillis < MOVING_MILLIS
+                        ? "and moving when asked " + age(progress, "atMillis")
+                        : "and last moved " + age(progress, "lastMovedAtMillis"))
+                + " ago";
+    }
+
     private void firstFailure(JsonNode run) {
+        out.rootCause(run, "    ");
         JsonNode failure = run.path("firstFailure");
         if (failure.isObject()) {
             out.wrap("    first failure: ", "      ", Screen.who(failure) + ": " + text(failure, "error"));

@@ -26,7 +26,7 @@ public final class DeclaredPlacement {
     }
 
     private static final long REVIEW_MILLIS = 500;
-    private static final String LINK_LOST = "its node's link to the server was lost";
+    public static final String LINK_LOST = "its node's link to the server was lost";
 
     private final RunSettings settings;
     private final Directory directory;

@@ -15,15 +15,18 @@ import org.jspecify.annotations.Nullable;
 /** Reads what {@link StateWriter} wrote. */
 public final class StateReader {
     private final DataInputStream in;
+    private final int mostBytes;
     private int rules = Rules.NEWEST;
 
     public StateReader(byte[] bytes) {
-        this(new ByteArrayInputStream(bytes));
+        this.in = new DataInputStream(new ByteArrayInputStream(bytes));
+        this.mostBytes = bytes.length;
     }
 
     /** Lengths are trusted, so check the stream's checksum first. Its failure is an {@link UncheckedIOException}. */
     public StateReader(InputStream in) {
         this.in = new DataInputStream(in);
+        this.mostBytes = Integer.MAX_VALUE;
     }
 
     /** What follows was written under these {@link Rules}, and is migrated as it is read. */
@@ -77,7 +80,7 @@ public final class StateReader {
 
     private byte[] raw(int length) {
         try {
-            byte[] bytes = new byte[length];
+            byte[] bytes = new byte[Math.min(length, mostBytes)];
             in.readFully(bytes);
             return bytes;
         } catch (IOException e) {

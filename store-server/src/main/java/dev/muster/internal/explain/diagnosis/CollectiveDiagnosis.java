@@ -32,6 +32,24 @@ public final class CollectiveDiagnosis {
                         .toList();
     }
 
+    /** Those that ever came, and any other that is known to exist. */
+    public static Set<Integer> everyRank(Roster roster) {
+        Set<Integer> ranks =
+                roster.entries().stream().map(Roster.Entry::rank).collect(Collectors.toCollection(HashSet::new));
+        if (roster.worldSize() - ranks.size() <= MOST_UNSEEN_RANKS) {
+            IntStream.range(0, roster.worldSize()).forEach(ranks::add);
+        }
+        return ranks;
+    }
+
+    /** Those of nodes that have not answered. Two agents may share a host, so a rank that was located is not among them. */
+    public static Set<Integer> silentRanks(Roster roster, Survey survey, Set<Integer> located) {
+        return roster.entries().stream()
+                .filter(seat -> seat.present() && survey.isSilent(seat.worker()) && !located.contains(seat.rank()))
+                .map(Roster.Entry::rank)
+                .collect(Collectors.toSet());
+    }
+
     private static @Nullable Finding of(String store, StoreView.Run run, Survey survey, long stallAfterMillis) {
         Roster roster = Objects.requireNonNull(run.roster());
         if (!roster.isFull() && !roster.watched()) {
@@ -47,25 +65,25 @@ public final class CollectiveDiagnosis {
                 positions.put(seat.rank(), position);
             }
         }
-        Set<Integer> everyRank = new HashSet<>(seats.keySet());
-        if (roster.worldSize() - seats.size() <= MOST_UNSEEN_RANKS) {
-            IntStream.range(0, roster.worldSize()).forEach(everyRank::add);
-        }
         Set<Integer> onStore = run.members().stream()
                 .filter(member -> member.waiting() != null)
                 .flatMap(member -> Stream.ofNullable(member.worker().rank()))
                 .collect(Collectors.toSet());
-        CollectiveWaits waits = new CollectiveWaits(positions, everyRank, onStore, stallAfterMillis);
+        Set<Integer> silent = silentRanks(roster, survey, positions.keySet());
+        CollectiveWaits waits = new CollectiveWaits(positions, everyRank(roster), onStore, silent, stallAfterMillis);
         if (!waits.isStuck()) {
             return null;
         }
-        CollectiveSentences sentences = new CollectiveSentences(waits, seats);
-        List<Integer> waiters = waits.waiting().stream()
-                .flatMap(cluster -> cluster.ranks().stream())
-                .map(Position::rank)
-                .sorted()
-                .toList();
+        OddRanks odd = waits.holdouts().isEmpty() ? OddRanks.among(waits.waiters()) : null;
+        CollectiveSentences sentences = new CollectiveSentences(waits, seats, silent, odd);
+        List<Integer> waiters =
+                waits.waiters().stream().map(Position::rank).sorted().toList();
         List<Integer> named = Stream.of(
+                        odd == null ? List.<Integer>of() : odd.ranks(),
+                        waits.holdouts().stream()
+                                .map(CollectiveWaits.Holdout::rank)
+                                .filter(silent::contains)
+                                .toList(),
                         waits.holdouts().stream()
                                 .filter(sentences::isLate)
                                 .map(CollectiveWaits.Holdout::rank)

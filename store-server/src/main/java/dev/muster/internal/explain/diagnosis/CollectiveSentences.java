@@ -12,8 +12,10 @@ import java.util.List;
 import java.util.LongSummaryStatistics;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** Says in words who waits in a collective, and where the others are. */
 final class CollectiveSentences {
@@ -24,8 +26,13 @@ final class CollectiveSentences {
 
     private final CollectiveWaits waits;
     private final Map<Integer, Roster.Entry> seats;
+    private final Set<Integer> silent;
+    private final @Nullable OddRanks odd;
 
-    CollectiveSentences(CollectiveWaits waits, Map<Integer, Roster.Entry> seats) {
+    CollectiveSentences(
+            CollectiveWaits waits, Map<Integer, Roster.Entry> seats, Set<Integer> silent, @Nullable OddRanks odd) {
+        this.silent = silent;
+        this.odd = odd;
         this.waits = waits;
         this.seats = seats;
     }
@@ -42,7 +49,9 @@ final class CollectiveSentences {
                         holdout -> whereabouts(holdout, 1, false), LinkedHashMap::new, Collectors.toList()));
         alike.values().stream().limit(MOST_SENTENCES).forEach(those -> sentences.add(describe(those)));
         elsewhere(alike.values().stream().map(List::size), " is", " are", sentences);
-        if (alike.isEmpty()) {
+        if (odd != null) {
+            sentences.add(odd.sentences().strip());
+        } else if (alike.isEmpty()) {
             sentences.add(isOneCollective() ? "No rank is missing from it." : "They wait for each other.");
         }
         return Text.printable(String.join(" ", sentences));
@@ -51,8 +60,14 @@ final class CollectiveSentences {
     String advice(String store) {
         boolean showsCode = waits.waiting().stream().anyMatch(cluster -> cluster.site() != null);
         String stacks = showsCode ? " `muster stacks " + store + "` shows where every rank is." : "";
-        if (waits.holdouts().isEmpty()) {
-            return (isOneCollective()
+        if (odd != null && odd.reason() == OddRanks.Reason.EXCEPTION) {
+            return "Fix that error. A rank that has failed should make no more collectives, as in a `finally`."
+                    + stacks;
+        } else if (odd != null && odd.reason() == OddRanks.Reason.GPU_BEHIND) {
+            return "An earlier kernel is still running there, or that GPU has failed: look at `nvidia-smi` and `dmesg`."
+                    + stacks;
+        } else if (waits.holdouts().isEmpty()) {
+            return (odd == null && isOneCollective()
                             ? "Unless it is merely large, look for tensors whose shapes differ between ranks, or a fault in the network."
                             : "Every rank of a group must make the same collectives in the same order, and each send needs its receive. Look for a branch that depends on the rank or on its data.")
                     + stacks;
@@ -74,8 +89,7 @@ final class CollectiveSentences {
 
     /** Whether a rank that is not in the call has also left, fallen behind or stopped responding. */
     boolean isLate(CollectiveWaits.Holdout holdout) {
-        Position position = holdout.position();
-        return hasLeft(holdout) || holdout.behind() > 0 || (position != null && position.isUnresponsive());
+        return hasLeft(holdout) || holdout.isLate();
     }
 
     private boolean hasLeft(CollectiveWaits.Holdout holdout) {
@@ -122,13 +136,15 @@ final class CollectiveSentences {
     }
 
     private String describe(List<CollectiveWaits.Holdout> alike) {
+        Position first = alike.get(0).position();
         Ranks ranks = Ranks.of(alike.stream().mapToInt(CollectiveWaits.Holdout::rank));
         List<Worker> workers = alike.stream()
                 .flatMap(holdout -> Stream.ofNullable(seats.get(holdout.rank())))
                 .map(Roster.Entry::worker)
                 .toList();
         return Phrases.capitalised(ranks.toString()) + (workers.isEmpty() ? "" : " on " + Phrases.hosts(workers)) + " "
-                + whereabouts(alike.get(0), alike.size(), true) + ".";
+                + whereabouts(alike.get(0), alike.size(), true) + "."
+                + (first == null || alike.size() > 1 ? "" : Whereabouts.clues(first));
     }
 
     /** Says where the rank is. Without the time, the text serves as a key that groups ranks into one sentence. */
@@ -143,12 +159,9 @@ final class CollectiveSentences {
                     ? has + " exited or left the group" + (behind(holdout).isEmpty() ? "" : ", " + behind(holdout))
                     : has + " failed or been stopped";
         } else if (position == null) {
-            return has + " sent no word";
+            return has + " sent no word" + (silent.contains(holdout.rank()) ? ": that node is silent" : "");
         }
-        CodeLine site = position.code().site();
-        Position.Call call = position.call();
-        String in = (call != null ? "in " + call.name() : site != null ? "in " + site.function() : "")
-                + (site == null ? "" : " (" + site.place() + ")");
+        String in = Whereabouts.of(position);
         if (position.isUnresponsive()) {
             String time = withTime ? Phrases.duration(position.stillness().stillMillis()) : "";
             return has

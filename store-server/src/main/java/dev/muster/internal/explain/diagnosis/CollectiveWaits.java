@@ -17,7 +17,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /** Works out which ranks of one run wait in collectives, and for which others. */
-final class CollectiveWaits {
+public final class CollectiveWaits {
     /**
      * Ranks that wait in one place.
      *
@@ -58,7 +58,12 @@ final class CollectiveWaits {
      * @param position null if nothing is known of it
      * @param behind by how many collectives, as far as its counts show
      */
-    record Holdout(int rank, @Nullable Position position, long behind) {}
+    public record Holdout(int rank, @Nullable Position position, long behind) {
+        /** Whether its own state shows that it holds the others up. */
+        public boolean isLate() {
+            return behind > 0 || (position != null && position.isUnresponsive());
+        }
+    }
 
     /** Each costs a pass over its group's ranks. Further ones are counted, but not followed. */
     private static final int MOST_CLUSTERS = 256;
@@ -68,6 +73,7 @@ final class CollectiveWaits {
 
     private final Map<Integer, Position> positions;
     private final Set<Integer> everyRank;
+    private final Set<Integer> silent;
     private final long stallAfterMillis;
 
     /** For each group, its ranks' counts. */
@@ -82,9 +88,15 @@ final class CollectiveWaits {
      * @param positions by rank
      * @param everyRank those that ever came, and any other that is known to exist
      * @param onStore ranks that wait for a key, which another finding explains
+     * @param silent ranks whose nodes do not answer
      */
-    CollectiveWaits(
-            Map<Integer, Position> positions, Set<Integer> everyRank, Set<Integer> onStore, long stallAfterMillis) {
+    public CollectiveWaits(
+            Map<Integer, Position> positions,
+            Set<Integer> everyRank,
+            Set<Integer> onStore,
+            Set<Integer> silent,
+            long stallAfterMillis) {
+        this.silent = silent;
         this.positions = positions;
         this.everyRank = everyRank;
         this.stallAfterMillis = stallAfterMillis;
@@ -96,8 +108,10 @@ final class CollectiveWaits {
                 .filter(one -> !onStore.contains(one.rank()))
                 .toList();
         List<Cluster> stalled = cluster(free.stream()
-                        .filter(one ->
-                                one.state() == Position.State.IN_CALL || isAhead(one) || waitsWhateverItsCounts(one)))
+                        .filter(one -> one.state() == Position.State.IN_CALL
+                                || isAhead(one)
+                                || waitsWhateverItsCounts(one)
+                                || waitsUncounted(one)))
                 .stream()
                 .filter(cluster -> cluster.ranks.stream().anyMatch(one -> one.hasStalledFor(stallAfterMillis / 2)))
                 .toList();
@@ -124,13 +138,16 @@ final class CollectiveWaits {
         return waiting;
     }
 
-    Collection<Holdout> holdouts() {
+    public List<Position> waiters() {
+        return waiting.stream().flatMap(cluster -> cluster.ranks.stream()).toList();
+    }
+
+    public Collection<Holdout> holdouts() {
         return holdouts.values();
     }
 
-    boolean isStuck() {
-        List<Position> waiters =
-                waiting.stream().flatMap(cluster -> cluster.ranks.stream()).toList();
+    public boolean isStuck() {
+        List<Position> waiters = waiters();
         // With nobody missing, a rank that has only just come is about to let the others go.
         return waiters.stream().anyMatch(one -> one.hasStalledFor(stallAfterMillis))
                 && !awaitsOnlyProgress
@@ -149,7 +166,9 @@ final class CollectiveWaits {
         Map<Integer, Long> behind =
                 behind(cluster, isCollective ? Set.of(cluster.group) : mayBePointToPoint ? Set.of() : ahead);
         boolean onlyCountsTell = call == null && !waitsWhateverItsCounts(cluster.ranks.get(0));
-        Set<Integer> awaited = onlyCountsTell ? behind.keySet() : peers.isEmpty() ? membersOf(cluster.group) : peers;
+        Set<Integer> awaited = onlyCountsTell
+                ? Stream.concat(behind.keySet().stream(), silent.stream()).collect(Collectors.toSet())
+                : peers.isEmpty() ? membersOf(cluster.group) : peers;
         List<Integer> others =
                 awaited.stream().filter(rank -> !inClusters.contains(rank)).toList();
         List<Integer> stuck =
@@ -179,6 +198,12 @@ final class CollectiveWaits {
     private static boolean waitsWhateverItsCounts(Position position) {
         return position.state() == Position.State.IN_BACKWARD
                 && !position.counts().exact();
+    }
+
+    /** No count shows that it is ahead, but the recorder has its unfinished collective, or a peer's counts cannot be had. */
+    private boolean waitsUncounted(Position position) {
+        return position.mayWait()
+                && (!silent.isEmpty() || !position.clues().operations().isEmpty());
     }
 
     /** The ranks that have begun fewer collectives than the cluster in these groups, and by how many. */

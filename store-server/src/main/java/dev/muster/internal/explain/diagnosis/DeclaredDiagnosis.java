@@ -46,7 +46,7 @@ final class DeclaredDiagnosis {
                 .forEach(diagnosis::diagnose);
         diagnosis.findings.addAll(
                 WaitDiagnosis.outsideRuns(store, view, NodeDiagnosis.of(store, view), stallAfterMillis));
-        return MistakeDiagnosis.addTo(diagnosis.findings, store, view);
+        return MistakeDiagnosis.addTo(SplitPorts.in(diagnosis.findings, store, view), store, view);
     }
 
     /**
@@ -109,8 +109,8 @@ final class DeclaredDiagnosis {
                     Kind.LOST_WORKER,
                     run,
                     who + " was the first to fail in run " + run.number() + ", " + ago + ": "
-                            + Text.printable(first.error()) + whoHadLeft(run, first),
-                    whereToLook(first) + seat,
+                            + Phrases.sentence(Text.printable(first.error())),
+                    "Read that rank's log on " + first.worker().where() + "." + seat,
                     List.of(first.worker()),
                     first.atMillis());
         }
@@ -133,29 +133,6 @@ final class DeclaredDiagnosis {
                 unseen,
                 List.of(),
                 first.atMillis()));
-    }
-
-    private static String whereToLook(Incident first) {
-        String atPeers = "Look for a peer that was slow, stuck or in another call.";
-        String atIt = "Read that rank's log on " + first.worker().where()
-                + ", and if it was killed, `dmesg` there for an out-of-memory kill.";
-        if (ErrorTexts.isCollectiveTimeout(first.error())) {
-            return "It timed out in a collective, so it is probably healthy. " + atPeers;
-        } else if (ErrorTexts.mayBeWatchdogsAbort(first.error())) {
-            return "It may be healthy, as NCCL aborts a rank that waits past its timeout. " + atPeers + " " + atIt;
-        }
-        return "The first failure is usually the real one, and other ranks' errors follow from it. " + atIt;
-    }
-
-    private static String whoHadLeft(Run run, Incident first) {
-        List<Worker> finished = rosterOf(run).entries().stream()
-                .filter(Roster.Entry::finished)
-                .map(Roster.Entry::worker)
-                .toList();
-        return finished.isEmpty() || !ErrorTexts.isFollowOn(first.error())
-                ? ""
-                : " That error means that a peer had gone, and " + Phrases.workers(finished)
-                        + " left with no error that Muster saw.";
     }
 
     private void staleWorkers(Run run) {

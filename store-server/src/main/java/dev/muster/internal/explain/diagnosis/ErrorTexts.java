@@ -2,13 +2,19 @@ package dev.muster.internal.explain.diagnosis;
 
 import java.util.List;
 import java.util.Locale;
+import java.util.regex.Pattern;
 
 /** What the text of a rank's error says of its cause. These are opinions, so any release may change them. */
 public final class ErrorTexts {
     /** The error of a rank that ended without a word. */
     public static final String SILENT_END = "it was killed, or crashed outside Python";
 
-    public static final String SILENT_END_IN_A_WAIT = SILENT_END + ", while it waited for its peers";
+    /** It follows the words for such an end, if the rank had stalled. */
+    public static final String IN_A_WAIT = ", while it waited for its peers";
+
+    public static final String KILLED_BY = "it was killed by ";
+    public static final String EXITED_WITH = "it exited with ";
+    public static final String OUT_OF_MEMORY = "it ran out of memory, and the kernel killed it with SIGKILL";
 
     /** As gloo and NCCL word it. */
     private static final List<String> LOST_PEER = List.of(
@@ -27,6 +33,30 @@ public final class ErrorTexts {
             "failed to pass monitoredbarrier",
             "collective operation timeout");
 
+    /** As PyTorch's stores and inits word it. */
+    private static final List<String> GAVE_UP_ON_STORE = List.of(
+            "wait timeout after",
+            "socket timeout",
+            "timed out initializing process group",
+            "waiting for clients",
+            "client socket has timed out",
+            "connect() timed out",
+            "connect timeout");
+
+    private static final List<String> LOST_STORE_OR_WAY = List.of(
+            "failed to recv",
+            "failed to send",
+            "connection to the store was closed",
+            "client socket has failed",
+            "connectfullmesh failed",
+            "connection refused",
+            "communicator was aborted",
+            "muster: the ");
+
+    /** A download of the program's own may be "reset by peer" too, but raises another class. */
+    private static final Pattern OF_PYTORCH =
+            Pattern.compile("(RuntimeError|TimeoutError: The client socket|(torch\\.[\\w.]+\\.)?Dist\\w*Error)");
+
     private ErrorTexts() {}
 
     /** Whether a rank gets this error because a peer has gone. */
@@ -39,8 +69,23 @@ public final class ErrorTexts {
         return GAVE_UP_ON_PEER.stream().anyMatch(error.toLowerCase(Locale.ROOT)::contains);
     }
 
+    /** Whether the rank only waited in vain, in a collective or for its store. */
+    public static boolean isTimeout(String error) {
+        return OF_PYTORCH.matcher(error).lookingAt()
+                && (isCollectiveTimeout(error)
+                        || GAVE_UP_ON_STORE.stream().anyMatch(error.toLowerCase(Locale.ROOT)::contains));
+    }
+
+    /** Whether PyTorch raises this in a rank for what has befallen another, or its store. */
+    public static boolean isVictims(String error) {
+        return isTimeout(error)
+                || (OF_PYTORCH.matcher(error).lookingAt()
+                        && (isFollowOn(error)
+                                || LOST_STORE_OR_WAY.stream().anyMatch(error.toLowerCase(Locale.ROOT)::contains)));
+    }
+
     /** NCCL has no error to raise in a rank that waits too long, so its watchdog aborts the process. */
     public static boolean mayBeWatchdogsAbort(String error) {
-        return error.equals(SILENT_END_IN_A_WAIT);
+        return error.equals(SILENT_END + IN_A_WAIT) || error.equals(KILLED_BY + "SIGABRT" + IN_A_WAIT);
     }
 }

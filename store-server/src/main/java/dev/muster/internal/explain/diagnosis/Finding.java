@@ -7,6 +7,7 @@ import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
+import java.util.regex.Pattern;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -26,6 +27,8 @@ public record Finding(
         List<Worker> workers,
         long sinceMillis) {
 
+    private static final Pattern DURATION = Pattern.compile("(up to )?\\b(\\d+(ms|[smhd]))+\\b");
+
     /** Causes come before their symptoms, and findings are shown in this order. */
     public enum Kind {
         LAUNCH_MISMATCH,
@@ -36,8 +39,24 @@ public record Finding(
         PORT_SHARED,
         STALE_WORKER,
         STUCK_COLLECTIVE,
+        NO_PROGRESS,
+        SLOW_RANK,
         STALLED_WAIT,
         REFUSED_CLIENT;
+
+        /** Whether a run with this finding cannot go on as it is. */
+        public boolean stopsARun() {
+            return switch (this) {
+                case LAUNCH_MISMATCH,
+                        DUPLICATE_RANK,
+                        LOST_WORKER,
+                        MISSING_RANK,
+                        STUCK_COLLECTIVE,
+                        NO_PROGRESS,
+                        STALLED_WAIT -> true;
+                case STORE_BYPASSED, PORT_SHARED, STALE_WORKER, SLOW_RANK, REFUSED_CLIENT -> false;
+            };
+        }
 
         public String label() {
             return name().toLowerCase(Locale.ROOT).replace('_', '-');
@@ -71,6 +90,15 @@ public record Finding(
                 ranks,
                 workers,
                 sinceMillis);
+    }
+
+    public Finding reworded(String newMessage, String newAdvice) {
+        return new Finding(kind, place, topic, newMessage, newAdvice, ranks, workers, sinceMillis);
+    }
+
+    /** Its message without the times that it names. */
+    public static String withoutDurations(String message) {
+        return DURATION.matcher(message).replaceAll("");
     }
 
     /** Equal for the same trouble at two moments, although the message's counts and ages move. */

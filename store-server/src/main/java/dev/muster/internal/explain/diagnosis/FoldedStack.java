@@ -1,60 +1,134 @@
 package dev.muster.internal.explain.diagnosis;
 
+import dev.muster.internal.core.declared.Exit;
 import dev.muster.internal.core.declared.Roster;
 import dev.muster.internal.core.runs.Worker;
 import dev.muster.internal.core.store.StoreView;
+import dev.muster.internal.core.text.Text;
+import dev.muster.internal.explain.positions.Clues;
+import dev.muster.internal.explain.positions.Outsider;
 import dev.muster.internal.explain.positions.Position;
 import dev.muster.internal.explain.positions.Survey;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
  * The ranks of one run that are in one place.
  *
- * @param note why the stack is old or missing; empty if it is neither
+ * @param run zero for processes that are in no group
+ * @param note whose the stack is if not the rank's own, why it is old or missing, and what else holds the rank; or empty
  * @param call the call of {@code torch.distributed} that they are in, or null
  */
 public record FoldedStack(long run, String note, @Nullable String call, Position.Code code, List<Worker> workers) {
     private record Place(String note, @Nullable String call, Position.Code code) {}
 
-    /** Newest run first, and within a run the odd ones out first. */
+    /** Newest run first, and within a run the odd ones out first. Those that are in no group come before them all. */
     public static List<FoldedStack> of(StoreView view, Survey survey) {
-        List<FoldedStack> stacks = new ArrayList<>();
-        for (StoreView.Run run : view.runs()) {
-            Objects.requireNonNull(run.roster()).entries().stream()
-                    .sorted(Comparator.comparingInt(Roster.Entry::rank))
-                    .collect(Collectors.groupingBy(
-                            seat -> placeOf(seat, survey.position(run.number(), seat.rank())),
-                            LinkedHashMap::new,
-                            Collectors.mapping(Roster.Entry::worker, Collectors.toList())))
-                    .forEach((place, workers) ->
-                            stacks.add(new FoldedStack(run.number(), place.note, place.call, place.code, workers)));
-        }
-        stacks.sort(Comparator.comparingLong((FoldedStack stack) -> -stack.run)
-                .thenComparingInt(stack -> stack.workers.size())
-                .thenComparing(stack -> stack.note.isEmpty())
-                .thenComparing(stack -> stack.call != null));
+        // Once the group has formed, a process without a rank is not going to be one.
+        boolean hasFormed = view.runs().stream().anyMatch(run -> run.formedAtMillis() != null);
+        List<FoldedStack> stacks = new ArrayList<>(ofOutsiders(survey.outsiders().stream()
+                .map(Survey.Dated::outsider)
+                .filter(one -> one.fate() == null && (one.rank() >= 0 || !hasFormed))
+                .toList()));
+        view.runs().stream()
+                .sorted(Comparator.comparingLong(run -> -run.number()))
+                .forEach(run -> {
+                    Map<Place, List<Worker>> places = new LinkedHashMap<>();
+                    Objects.requireNonNull(run.roster()).entries().stream()
+                            .sorted(Comparator.comparingInt(Roster.Entry::rank))
+                            .forEach(seat -> add(
+                                    places, seat.worker(), placesOf(seat, survey.position(run.number(), seat.rank()))));
+                    stacks.addAll(fold(run.number(), places));
+                });
         return stacks;
     }
 
-    private static Place placeOf(Roster.Entry seat, @Nullable Position position) {
+    /** For ranks that were seen at their run's failure, though they may have gone since. */
+    public static List<FoldedStack> ofRanks(long run, Map<Worker, Position> ranks) {
+        Map<Place, List<Worker>> places = new LinkedHashMap<>();
+        ranks.forEach((worker, position) -> add(places, worker, placesOf(position, "")));
+        return fold(run, places);
+    }
+
+    public static List<FoldedStack> ofOutsiders(List<Outsider> outsiders) {
+        Map<Place, List<Worker>> places = new LinkedHashMap<>();
+        outsiders.stream()
+                .filter(one -> one.phase() != Outsider.Phase.LAUNCHER)
+                .forEach(one -> add(
+                        places,
+                        one.worker(),
+                        placesOf(
+                                one.position().lastSeen(),
+                                one.phase() == Outsider.Phase.STARTING
+                                        ? "before its init"
+                                        : "after it left its group")));
+        return fold(0, places);
+    }
+
+    private static void add(Map<Place, List<Worker>> places, Worker worker, List<Place> its) {
+        its.forEach(place ->
+                places.computeIfAbsent(place, none -> new ArrayList<>()).add(worker));
+    }
+
+    private static List<FoldedStack> fold(long run, Map<Place, List<Worker>> places) {
+        return places.entrySet().stream()
+                .map(place -> new FoldedStack(
+                        run, place.getKey().note, place.getKey().call, place.getKey().code, place.getValue()))
+                .sorted(Comparator.comparingInt((FoldedStack stack) -> stack.workers.size())
+                        .thenComparing(stack -> stack.note.isEmpty())
+                        .thenComparing(stack -> stack.call != null))
+                .toList();
+    }
+
+    private static List<Place> placesOf(Roster.Entry seat, @Nullable Position position) {
         if (!seat.present()) {
-            return new Place(
-                    seat.finished() ? "exited or left the group" : "failed or was stopped", null, Position.Code.HIDDEN);
+            return List.of(new Place(
+                    seat.finished() ? "exited or left the group" : "failed or was stopped",
+                    null,
+                    position == null ? Position.Code.HIDDEN : position.code()));
         } else if (position == null || position.state() == Position.State.LEFT) {
-            return new Place("no word: not watched, or its `muster run` does not answer", null, Position.Code.HIDDEN);
+            return List.of(
+                    new Place("no word: not watched, or its `muster run` does not answer", null, Position.Code.HIDDEN));
         }
+        return placesOf(position, "");
+    }
+
+    private static List<Place> placesOf(Position position, String phase) {
         Position.Call call = position.call();
-        String note = switch (position.state()) {
+        Clues clues = position.clues();
+        Clues.Fate fate = clues.fate();
+        String state = switch (position.state()) {
             case FROZEN -> "frozen by a signal or a debugger; last seen here";
             case SILENT -> "runs no Python, as when a native call holds the GIL; last seen here";
-            default -> position.code().stack().isEmpty() ? "hidden by its `muster run --stacks off`" : "";
+            default ->
+                fate != null && fate.how() == Exit.GOODBYE
+                        ? "exited or left the group"
+                        : fate == null && position.code().stack().isEmpty()
+                                ? "hidden by its `muster run --stacks off`"
+                                : "";
         };
-        return new Place(note, call == null ? null : call.name(), position.code());
+        String note = Stream.of(
+                        phase,
+                        state,
+                        fate == null || fate.how() == Exit.GOODBYE || fate.how() == Exit.STOPPED ? "" : "failed here",
+                        clues.heldBy().isEmpty() ? "" : "kept from exiting by " + clues.heldBy(),
+                        clues.handling().isEmpty() ? "" : "handling " + clues.handling())
+                .filter(part -> !part.isEmpty())
+                .collect(Collectors.joining("; "));
+        return Stream.concat(
+                        clues.loaders().stream()
+                                .map(loader -> new Place(
+                                        "a worker of its data loader" + (loader.isFrozen() ? ", frozen" : ""),
+                                        null,
+                                        loader.code())),
+                        Stream.of(new Place(Text.printable(note), call == null ? null : call.name(), position.code())))
+                .toList();
     }
 }

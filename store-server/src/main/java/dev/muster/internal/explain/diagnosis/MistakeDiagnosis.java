@@ -94,7 +94,7 @@ final class MistakeDiagnosis {
                 ? "If the ranks are on one host, read that worker's log. If not, it could not connect to a peer. "
                 : "It probably could not connect to a peer. ";
         boolean lostOne = amend(
-                Kind.LOST_WORKER, loopback.run(), lost -> reworded(lost, lost.message(), cause + NAME_THE_INTERFACE));
+                Kind.LOST_WORKER, loopback.run(), lost -> lost.reworded(lost.message(), cause + NAME_THE_INTERFACE));
         if (unsure && !lostOne) {
             return;
         }
@@ -132,7 +132,7 @@ final class MistakeDiagnosis {
             if (!amend(
                     Kind.LAUNCH_MISMATCH,
                     older.number(),
-                    exact -> reworded(exact, message + " " + exact.message(), exact.advice()))) {
+                    exact -> exact.reworded(message + " " + exact.message(), exact.advice()))) {
                 String orTwoJobs = advice + " If they are two jobs, give each its own --job.";
                 add(
                         Kind.LAUNCH_MISMATCH,
@@ -151,7 +151,7 @@ final class MistakeDiagnosis {
             amend(
                     Kind.PORT_SHARED,
                     older.number(),
-                    rival -> reworded(rival, message + " " + rival.message(), advice + " " + rival.advice()));
+                    rival -> rival.reworded(message + " " + rival.message(), advice + " " + rival.advice()));
         }
     }
 
@@ -181,11 +181,6 @@ final class MistakeDiagnosis {
             }
         }
         return found;
-    }
-
-    private static Finding reworded(Finding old, String message, String advice) {
-        return new Finding(
-                old.kind(), old.place(), old.topic(), message, advice, old.ranks(), old.workers(), old.sinceMillis());
     }
 
     private @Nullable Run run(long number) {

@@ -32,7 +32,7 @@ public final class Phrases {
         return seconds / 86_400 + "d" + seconds / 3600 % 24 + "h";
     }
 
-    static String verb(long count, String forOne, String forMany) {
+    public static String verb(long count, String forOne, String forMany) {
         return count == 1 ? forOne : forMany;
     }
 
@@ -41,7 +41,7 @@ public final class Phrases {
     }
 
     /** One worker in full; of several, their number, ranks and hosts. */
-    static String workers(List<Worker> workers) {
+    public static String workers(List<Worker> workers) {
         if (workers.size() == 1) {
             return workers.get(0).describe();
         }
@@ -76,9 +76,21 @@ public final class Phrases {
         return (worker.pid() == null ? unnamed : "pid " + worker.pid()) + " on " + worker.where();
     }
 
-    static String hosts(List<Worker> workers) {
+    public static String hosts(List<Worker> workers) {
         List<String> hosts = workers.stream().map(Worker::where).distinct().toList();
         String named = hosts.stream().sorted().limit(MOST_NAMED).collect(Collectors.joining(", "));
         return hosts.size() > MOST_NAMED ? named + " and " + count(hosts.size() - MOST_NAMED, "other host") : named;
+    }
+
+    /** Ends the text with a full stop, unless it has one. */
+    public static String sentence(String text) {
+        return text.endsWith(".") ? text : text + ".";
+    }
+
+    /** For example {@code Ranks 2-3 on node-b}. */
+    public static String who(List<Worker> workers) {
+        Ranks ranks = Ranks.of(workers);
+        return (ranks.isEmpty() ? "Pid " + workers.get(0).pid() : capitalised(ranks.toString())) + " on "
+                + hosts(workers);
     }
 }

@@ -45,7 +45,7 @@ public final class Ranks {
     }
 
     /** The ranks from 0 to {@code last} that are not in this set. */
-    Ranks gapsUpTo(int last) {
+    public Ranks gapsUpTo(int last) {
         List<Range> gaps = new ArrayList<>();
         long next = 0;
         for (Range range : ranges) {

@@ -16,8 +16,10 @@ import org.jspecify.annotations.Nullable;
 public final class History implements HistorySink {
     public static final int MOST_RUNS = 10_000;
     private static final long MOST_CHARS = 8 << 20;
+    /** Beyond this the oldest runs lose their stacks, so that those push out no run. */
+    private static final long MOST_CHARS_OF_STACKS = 4 << 20;
 
-    /** What to leave out. A null lets everything through. */
+    /** What to leave out. A null lets everything through. Whoever looks for a failed run also wants one that hung or never formed. */
     public record Filter(
             @Nullable String job,
             @Nullable String outcome,
@@ -25,7 +27,9 @@ public final class History implements HistorySink {
             long beforeId) {
         boolean admits(PastRun run) {
             return (job == null || job.equals(run.job()))
-                    && (outcome == null || outcome.equals(run.outcome()))
+                    && (outcome == null
+                            || outcome.equals(run.outcome())
+                            || (outcome.equals("failed") && run.rootCause() != null))
                     && (search == null || run.mentions(search));
         }
     }
@@ -48,6 +52,8 @@ public final class History implements HistorySink {
     private final TreeMap<Long, PastRun> byId = new TreeMap<>();
     private Half troubled = new Half();
     private Half quiet = new Half();
+    private final ArrayDeque<PastRun> withStacks = new ArrayDeque<>();
+    private long charsOfStacks;
     private long lastId;
 
     @Override
@@ -73,6 +79,8 @@ public final class History implements HistorySink {
     /** For a member that takes its state from a snapshot. */
     public synchronized void replaceAll(List<PastRun> runs) {
         byId.clear();
+        withStacks.clear();
+        charsOfStacks = 0;
         troubled = new Half();
         quiet = new Half();
         lastId = 0;
@@ -110,8 +118,21 @@ public final class History implements HistorySink {
             return false;
         }
         lastId = Math.max(lastId, run.id());
-        (run.hadTrouble() ? troubled : quiet).add(run);
+        (run.hadTrouble() ? troubled : quiet).add(run.withoutStacks());
+        if (!run.stacks().isEmpty()) {
+            keepStacksOf(run);
+        }
         return true;
+    }
+
+    private void keepStacksOf(PastRun run) {
+        withStacks.add(run);
+        charsOfStacks += run.charsOfStacks();
+        while (charsOfStacks > MOST_CHARS_OF_STACKS) {
+            PastRun oldest = withStacks.remove();
+            charsOfStacks -= oldest.charsOfStacks();
+            byId.computeIfPresent(oldest.id(), (id, kept) -> kept.withoutStacks());
+        }
     }
 
     synchronized long lastId() {

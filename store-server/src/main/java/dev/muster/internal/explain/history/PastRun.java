@@ -6,6 +6,8 @@ import dev.muster.internal.core.runs.Worker;
 import dev.muster.internal.core.state.StateReader;
 import dev.muster.internal.core.state.StateWriter;
 import dev.muster.internal.core.text.Text;
+import dev.muster.internal.explain.causes.KeptStack;
+import dev.muster.internal.explain.causes.RootCause;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
@@ -15,12 +17,14 @@ import java.util.Objects;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import tools.jackson.databind.json.JsonMapper;
+import tools.jackson.databind.node.ObjectNode;
 
 /**
  * An ended run. Its components are the fields of the API and of the history file, so they may be added to, but never
  * renamed or removed. All its text is printable.
  *
  * @param id higher for a later entry
+ * @param stacks where its ranks were when it failed
  */
 public record PastRun(
         long id,
@@ -37,8 +41,10 @@ public record PastRun(
         long endedAtMillis,
         @Nullable End ending,
         @Nullable Failure firstFailure,
+        @Nullable RootCause rootCause,
         List<Note> findings,
-        boolean findingsCut) {
+        boolean findingsCut,
+        List<KeptStack> stacks) {
 
     private static final int FIXED_CHARS = 400;
 
@@ -91,9 +97,18 @@ public record PastRun(
         Objects.requireNonNull(job, "job");
         Objects.requireNonNull(outcome, "outcome");
         findings = List.copyOf(findings);
+        stacks = List.copyOf(Objects.requireNonNullElse(stacks, List.of()));
     }
 
     public PastRun withId(long newId) {
+        return with(newId, stacks);
+    }
+
+    PastRun withoutStacks() {
+        return with(id, List.of());
+    }
+
+    private PastRun with(long newId, List<KeptStack> newStacks) {
         return new PastRun(
                 newId,
                 job,
@@ -109,12 +124,17 @@ public record PastRun(
                 endedAtMillis,
                 ending,
                 firstFailure,
+                rootCause,
                 findings,
-                findingsCut);
+                findingsCut,
+                newStacks);
     }
 
     public void writeTo(StateWriter out) {
-        out.bytes(JsonMapper.shared().writeValueAsBytes(this));
+        ObjectNode fields = JsonMapper.shared().valueToTree(this);
+        // A run of the first release, which had neither field, is written as that release wrote it.
+        out.bytes(JsonMapper.shared()
+                .writeValueAsBytes(rootCause == null ? fields.without(List.of("rootCause", "stacks")) : fields));
     }
 
     public static PastRun read(StateReader in) {
@@ -123,10 +143,14 @@ public record PastRun(
 
     /** Whether somebody may come looking for it. */
     boolean hadTrouble() {
-        return !findings.isEmpty() || outcome.equals("failed") || outcome.equals("unformed");
+        return !findings.isEmpty() || rootCause != null || outcome.equals("failed") || outcome.equals("unformed");
     }
 
-    /** About what it takes to keep. */
+    long charsOfStacks() {
+        return stacks.stream().mapToLong(KeptStack::chars).sum();
+    }
+
+    /** About what it takes to keep, without its stacks. */
     long chars() {
         return FIXED_CHARS
                 + texts().mapToLong(String::length).sum()
@@ -148,6 +172,9 @@ public record PastRun(
         }
         if (firstFailure != null) {
             Collections.addAll(all, firstFailure.host, firstFailure.pid, firstFailure.error);
+        }
+        if (rootCause != null) {
+            Collections.addAll(all, rootCause.kind(), rootCause.message());
         }
         findings.forEach(note -> Collections.addAll(all, note.kind, note.message));
         return all.stream().filter(Objects::nonNull).map(String::valueOf);

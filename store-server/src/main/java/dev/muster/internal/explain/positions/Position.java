@@ -17,9 +17,18 @@ public record Position(
         Stillness stillness,
         @Nullable Call call,
         Counts counts,
-        Code code) {
+        Code code,
+        Clues clues) {
     /** A rank that two samples happen to find in one place has not stalled, however low the setting. */
     private static final long SHORTEST_STALL_MILLIS = 500;
+
+    /** Most programs sleep for a moment somewhere, so that is no news however low the setting. */
+    private static final long SHORTEST_IDLENESS_MILLIS = 5000;
+
+    public Position(
+            long run, int rank, State state, Stillness stillness, @Nullable Call call, Counts counts, Code code) {
+        this(run, rank, state, stillness, call, counts, code, Clues.NONE);
+    }
 
     public enum State {
         WORKING,
@@ -78,6 +87,7 @@ public record Position(
      */
     public record Counts(Map<String, Long> byGroup, boolean exact) {
         public static final int MOST_GROUPS = 128;
+        public static final Counts NONE = new Counts(Map.of(), true);
     }
 
     /**
@@ -120,13 +130,31 @@ public record Position(
         return state == State.FROZEN || state == State.SILENT;
     }
 
+    /** Whether it does nothing, and not because it waits in a call of torch.distributed. */
+    public boolean hasIdledFor(long millis) {
+        long idleMillis =
+                state == State.FROZEN ? stillness.stillMillis : state == State.IN_CALL ? 0 : clues.idleMillis();
+        return idleMillis >= Math.max(millis, SHORTEST_IDLENESS_MILLIS);
+    }
+
     public Position with(Code other) {
-        return new Position(run, rank, state, stillness, call, counts, other);
+        return new Position(run, rank, state, stillness, call, counts, other, clues);
+    }
+
+    public Position in(Detail detail) {
+        return new Position(run, rank, state, stillness, call, counts, code.in(detail), clues.in(detail));
+    }
+
+    /** For a rank that has left, where it was just before. */
+    public Position lastSeen() {
+        Clues.Fate fate = clues.fate();
+        return fate == null ? this : new Position(run, rank, fate.lastState(), stillness, call, counts, code, clues);
     }
 
     /** About how much memory it takes, apart from its code. */
     public long bytes() {
         return 512
+                + clues.bytes()
                 + (call == null ? 0 : 2L * (call.name.length() + call.group.length()) + 24L * call.peers.size())
                 + counts.byGroup.keySet().stream()
                         .mapToLong(group -> 128 + 2L * group.length())

@@ -2,6 +2,7 @@ package dev.muster.internal.host.jobs;
 
 import dev.muster.internal.core.store.StoreView;
 import dev.muster.internal.core.time.Timers;
+import dev.muster.internal.explain.causes.Verdict;
 import dev.muster.internal.host.replica.Absences;
 import dev.muster.internal.host.replica.JobState;
 import dev.muster.internal.host.replica.Outage;
@@ -9,6 +10,7 @@ import dev.muster.internal.host.replica.Replica;
 import dev.muster.internal.host.shared.ServedStore;
 import dev.muster.internal.host.shared.SlicedView;
 import dev.muster.internal.host.shared.SpareMemory;
+import dev.muster.internal.net.link.Frame;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.Set;
@@ -23,6 +25,8 @@ public final class HostedJob implements ServedStore {
     private final JobHost host;
     private final JobState state;
     private final Surveys surveys;
+    private final Pulses pulses;
+    private final JobDiagnosis diagnosis;
     private final Set<HostedLink> links = ConcurrentHashMap.newKeySet();
     private volatile Status status;
     private volatile Absences absences = Absences.NONE;
@@ -31,6 +35,8 @@ public final class HostedJob implements ServedStore {
         this.host = host;
         this.state = state;
         this.surveys = new Surveys(host.loop(), host::nowMillis, forPositions);
+        this.pulses = new Pulses(forPositions);
+        this.diagnosis = new JobDiagnosis(state.name(), surveys, pulses);
         this.status = statusOf(state);
     }
 
@@ -68,6 +74,15 @@ public final class HostedJob implements ServedStore {
         return surveys;
     }
 
+    public JobDiagnosis diagnosis() {
+        return diagnosis;
+    }
+
+    /** Whether its agent knows the frames that the released ones do not. */
+    public boolean isCurrent(HostedLink link) {
+        return pulses.isCurrent(link);
+    }
+
     /** Those that are in touch with this server. */
     public Collection<HostedLink> links() {
         return Collections.unmodifiableSet(links);
@@ -90,6 +105,32 @@ public final class HostedJob implements ServedStore {
     /** Whether every member of a cluster has it. */
     public boolean isReplicated() {
         return host.isDurable();
+    }
+
+    /** Returns false if the frame is not one that is kept outside the log. */
+    boolean hear(HostedLink link, Frame frame) {
+        if (frame instanceof Frame.Pulse pulse) {
+            pulses.heard(link, pulse, nowMillis());
+        } else if (frame instanceof Frame.Judged judged) {
+            try {
+                diagnosis.judgedItsCommand(link.agentsHost(), Verdict.of(judged.verdict()));
+            } catch (RuntimeException noVerdict) {
+                return false;
+            }
+        } else {
+            return surveys.hear(link, frame);
+        }
+        return true;
+    }
+
+    /** Gives back the memory of what its agents have said. */
+    void dropped() {
+        surveys.close();
+        pulses.close();
+    }
+
+    public boolean isStarting() {
+        return pulses.isStarting();
     }
 
     boolean hasDeclared() {
@@ -118,6 +159,7 @@ public final class HostedJob implements ServedStore {
     void left(HostedLink link) {
         links.remove(link);
         surveys.left(link);
+        pulses.left(link);
     }
 
     void refresh() {

@@ -47,6 +47,7 @@ public final class HostedLink {
     private @Nullable HostedLifeline lifeline;
     private volatile @Nullable HostedJob job;
     private volatile long openedAtMillis;
+    private volatile String agentsHost = "";
     private int openQuestions;
     private boolean isEnding;
     private boolean isClosed;
@@ -78,6 +79,10 @@ public final class HostedLink {
 
     public HostedJob job() {
         return Objects.requireNonNull(job, "the link has not been taken");
+    }
+
+    String agentsHost() {
+        return agentsHost;
     }
 
     public long openedAtMillis() {
@@ -185,8 +190,7 @@ public final class HostedLink {
             if (isEnding) {
                 return;
             } else if (sequencer != null && session != null) {
-                if (!sequencer.hear(session, frame)
-                        && (joined == null || !joined.surveys().hear(HostedLink.this, frame))) {
+                if (!sequencer.hear(session, frame) && (joined == null || !joined.hear(HostedLink.this, frame))) {
                     refuse("it sent a frame that was not its to send");
                 }
             } else if (lifeline != null) {
@@ -202,6 +206,7 @@ public final class HostedLink {
             if (sequencer == null) {
                 finish();
             } else if (first instanceof Frame.Resume resume) {
+                agentsHost = resume.hello().host();
                 session = sequencer.attach(request.job, address(), resume, request.survival, new ToAgent());
                 if (request.survival != Survival.NOTHING) {
                     pipe().breakAfter(RESUMABLE_BREAKS_AFTER);

@@ -12,10 +12,12 @@ import io.netty.channel.EventLoop;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Predicate;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -66,7 +68,7 @@ public final class JobHost {
 
             @Override
             public void dropped(String job) {
-                byName.remove(job);
+                Optional.ofNullable(byName.remove(job)).ifPresent(HostedJob::dropped);
             }
         });
     }
@@ -96,14 +98,15 @@ public final class JobHost {
                 .sum();
     }
 
-    /** Those that have declared anything, as they are now. It blocks. */
-    List<HostedJob> shownJobs() {
+    /** Those that have declared anything or are starting, as they are now. It blocks. */
+    List<HostedJob> shownJobs(Predicate<String> alsoShown) {
         if (!byName.isEmpty()) {
             loop.submit(() -> byName.values().forEach(HostedJob::refresh))
                     .awaitUninterruptibly(REFRESH_SECONDS, TimeUnit.SECONDS);
         }
         return byName.values().stream()
-                .filter(job -> job.hasDeclared() && !job.hasExpired())
+                .filter(job ->
+                        (job.hasDeclared() || job.isStarting() || alsoShown.test(job.name())) && !job.hasExpired())
                 .toList();
     }
 

@@ -19,6 +19,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.function.Predicate;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -50,9 +51,11 @@ public final class JobHosts {
         return host;
     }
 
-    /** Those that have declared anything. It blocks. */
-    public List<HostedJob> shown() {
-        return hosts.stream().flatMap(host -> host.shownJobs().stream()).toList();
+    /** Those that have declared anything or are starting, and any that only the leader knows to be. It blocks. */
+    public List<HostedJob> shown(Predicate<String> alsoShown) {
+        return hosts.stream()
+                .flatMap(host -> host.shownJobs(alsoShown).stream())
+                .toList();
     }
 
     @Nullable

@@ -1,16 +1,21 @@
 package dev.muster.internal.host.jobs;
 
+import dev.muster.internal.explain.positions.Outsider;
 import dev.muster.internal.explain.positions.Position;
 import dev.muster.internal.explain.positions.RankId;
 import dev.muster.internal.explain.positions.Survey;
 import dev.muster.internal.host.shared.SpareMemory;
 import dev.muster.internal.net.link.Frame;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.HashMap;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.function.LongSupplier;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** The answers to one round of probes, as they come in. */
 final class SurveyRound {
@@ -20,6 +25,8 @@ final class SurveyRound {
     private final Position.Detail detail;
     private final Set<HostedLink> awaited = new HashSet<>();
     private final Map<RankId, Survey.Sighting> ranks = new HashMap<>();
+    private final List<Survey.Dated> outsiders = new ArrayList<>();
+    private final Set<String> unasked = new HashSet<>();
 
     /** Thousands of ranks share a few stacks, so each distinct stack is kept once. */
     private final Map<Position.Code, Position.Code> places = new HashMap<>();
@@ -38,6 +45,28 @@ final class SurveyRound {
         link.post(new Frame.Probe(detail));
     }
 
+    /** Its agent has yet to answer an earlier round. */
+    void skip(HostedLink link) {
+        unasked.add(link.agentsHost());
+    }
+
+    void located(HostedLink link, Outsider outsider) {
+        long cost = outsider.position().bytes()
+                + (places.containsKey(outsider.position().code())
+                        ? 0
+                        : outsider.position().code().bytes());
+        if (awaited.contains(link) && spare.take(cost)) {
+            bytes += cost;
+            Position position = outsider.position();
+            Outsider kept = new Outsider(
+                    outsider.host(),
+                    outsider.pid(),
+                    outsider.phase(),
+                    position.with(places.computeIfAbsent(position.code(), same -> same)));
+            outsiders.add(before.date(kept, clock.getAsLong()));
+        }
+    }
+
     /** An answer to an earlier round is too old to use. */
     void located(HostedLink link, Position position) {
         if (awaited.contains(link)) {
@@ -46,7 +75,7 @@ final class SurveyRound {
     }
 
     /** A position for which there is no room is left out. */
-    void add(Position position) {
+    private void add(Position position) {
         Position.Code code = position.code().in(detail);
         long cost = position.bytes() + (places.containsKey(code) ? 0 : code.bytes());
         RankId rank = new RankId(position.run(), position.rank());
@@ -65,7 +94,11 @@ final class SurveyRound {
     }
 
     Survey survey() {
-        return new Survey(Collections.unmodifiableMap(ranks));
+        return new Survey(
+                Collections.unmodifiableMap(ranks),
+                List.copyOf(outsiders),
+                Stream.concat(unasked.stream(), awaited.stream().map(HostedLink::agentsHost))
+                        .collect(Collectors.toSet()));
     }
 
     void release() {

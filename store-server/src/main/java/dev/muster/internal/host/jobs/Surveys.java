@@ -3,8 +3,8 @@ package dev.muster.internal.host.jobs;
 import dev.muster.internal.core.store.StoreView;
 import dev.muster.internal.explain.positions.Contexts;
 import dev.muster.internal.explain.positions.GpuUse;
+import dev.muster.internal.explain.positions.Outsider;
 import dev.muster.internal.explain.positions.Position;
-import dev.muster.internal.explain.positions.RankId;
 import dev.muster.internal.explain.positions.Survey;
 import dev.muster.internal.host.shared.SpareMemory;
 import dev.muster.internal.net.link.Frame;
@@ -25,7 +25,7 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Asks a job's agents where their ranks are: while one of them reports a stall, and when a user wants the stacks. It
+ * Asks a job's agents where their ranks are: while one of them reports a stall, when a run fails, and when a user wants the stacks. It
  * works on the loop of the job's store. Any thread may call the public methods, but those that take a link.
  */
 public final class Surveys {
@@ -35,10 +35,13 @@ public final class Surveys {
     /** A large job that hangs for long is asked less often: 10,000 ranks every 10 s. */
     private static final long MILLIS_OF_REST_PER_RANK = 1;
 
+    /** So is a stall that goes on, as an idle job's may for days: after a tenth of its age, up to this. */
+    private static final long LONGEST_REST_MILLIS = 15_000;
+
     private final EventLoop loop;
     private final LongSupplier clock;
     private final SpareMemory spare;
-    private final RankNotes<Position> departures;
+    private final Departures departures;
     private final RankNotes<Contexts> contexts;
     private final Set<HostedLink> links = new LinkedHashSet<>();
     private final Set<HostedLink> stalled = new HashSet<>();
@@ -49,27 +52,46 @@ public final class Surveys {
     private @Nullable SurveyRound kept;
     private @Nullable Future<?> deadline;
     private long restUntilMillis;
+    private long changedAtMillis;
+    private boolean isWanted;
+    private volatile boolean hasLinks;
     private volatile Survey latest = Survey.NONE;
 
     public Surveys(EventLoop loop, LongSupplier clock, SpareMemory spare) {
         this.clock = clock;
         this.loop = loop;
         this.spare = spare;
-        this.departures = new RankNotes<>(spare, Position::bytes);
+        this.departures = new Departures(spare);
         this.contexts = new RankNotes<>(spare, Contexts::bytes);
     }
 
-    /** Empty unless a rank has stalled. If one has, this also starts the next survey. */
-    public Survey ofStall(Position.Detail detail) {
+    /**
+     * Empty unless a rank has stalled. If one has, this also starts the next survey.
+     *
+     * @param isWantedAnyway whether to look even if none has, as while ranks wait for their peers to come
+     */
+    Survey ofStall(Position.Detail detail, boolean isWantedAnyway) {
         later(() -> {
-            if (!stalled.isEmpty() && round == null && clock.getAsLong() >= restUntilMillis) {
+            if (isWanted != isWantedAnyway) {
+                isWanted = isWantedAnyway;
+                changed();
+            }
+            if (isStalled() && round == null && clock.getAsLong() >= restUntilMillis) {
                 begin(detail);
             }
         });
         return latest;
     }
 
+    /** The ranks that have left are in no survey. */
+    public Survey departures(Position.Detail detail) {
+        return departures.all().in(detail);
+    }
+
     public CompletableFuture<Survey> withStacks() {
+        if (!hasLinks) {
+            return CompletableFuture.completedFuture(Survey.NONE);
+        }
         CompletableFuture<Survey> answer = new CompletableFuture<>();
         later(() -> {
             wantStacks.add(answer);
@@ -82,18 +104,22 @@ public final class Surveys {
         return new GpuUse(contexts.all());
     }
 
-    /** Drops what is known of the runs that the view shows to be over. */
-    public void forgetEnded(StoreView view) {
+    /** Drops what is known of the runs that the view shows to be over, unless they are still needed. */
+    void forgetEnded(StoreView view, LongPredicate isNeeded) {
         Set<Long> live = view.runs().stream().map(StoreView.Run::number).collect(Collectors.toSet());
         long newest = Stream.concat(view.runs().stream(), view.history().stream())
                 .mapToLong(StoreView.Run::number)
                 .max()
                 .orElse(0);
-        forget(run -> run <= newest && !live.contains(run));
+        forget(run -> run <= newest && !live.contains(run) && !isNeeded.test(run));
     }
 
     public void joined(HostedLink link) {
+        if (links.isEmpty()) {
+            departures.forgetOutsiders();
+        }
         links.add(link);
+        hasLinks = true;
     }
 
     /** Returns false if the frame is not about positions. */
@@ -105,9 +131,16 @@ public final class Surveys {
         } else if (frame instanceof Frame.Located located) {
             Position position = located.position();
             if (position.state() == Position.State.LEFT) {
-                departures.put(new RankId(position.run(), position.rank()), position.with(Position.Code.HIDDEN));
+                departures.add(position, clock.getAsLong());
             } else if (round != null) {
                 round.located(link, position);
+            }
+        } else if (frame instanceof Frame.Outside outside) {
+            Outsider outsider = outside.outsider().on(link.agentsHost());
+            if (outsider.fate() != null) {
+                departures.add(outsider, clock.getAsLong());
+            } else if (round != null) {
+                round.located(link, outsider);
             }
         } else if (frame instanceof Frame.Surveyed) {
             answered(link);
@@ -119,11 +152,15 @@ public final class Surveys {
 
     public void left(HostedLink link) {
         links.remove(link);
+        hasLinks = !links.isEmpty();
         setStalled(link, false);
         answered(link);
-        if (links.isEmpty()) {
-            forget(run -> true);
-        }
+    }
+
+    /** The job is gone. */
+    void close() {
+        forget(run -> true);
+        keep(null);
     }
 
     private void forget(LongPredicate runs) {
@@ -131,15 +168,25 @@ public final class Surveys {
         contexts.forget(runs);
     }
 
-    private void setStalled(HostedLink link, boolean isStalled) {
-        if (isStalled) {
+    private void setStalled(HostedLink link, boolean hasStalled) {
+        if (hasStalled) {
             stalled.add(link);
+            changed();
         } else if (stalled.remove(link)) {
-            // What was seen before these ranks moved no longer holds.
-            restUntilMillis = 0;
-            if (stalled.isEmpty()) {
-                keep(null);
-            }
+            changed();
+        }
+    }
+
+    private boolean isStalled() {
+        return isWanted || !stalled.isEmpty();
+    }
+
+    /** What was seen before some ranks stopped or moved on no longer holds. */
+    private void changed() {
+        changedAtMillis = clock.getAsLong();
+        restUntilMillis = 0;
+        if (!isStalled()) {
+            keep(null);
         }
     }
 
@@ -165,7 +212,13 @@ public final class Surveys {
         SurveyRound next = new SurveyRound(clock, spare, latest, detail);
         round = next;
         // Probes must not pile up on the link of a frozen agent.
-        List.copyOf(links).stream().filter(owing::add).forEach(next::probe);
+        for (HostedLink link : List.copyOf(links)) {
+            if (owing.add(link)) {
+                next.probe(link);
+            } else {
+                next.skip(link);
+            }
+        }
         deadline = loop.schedule(() -> finish(next), PATIENCE_MILLIS, TimeUnit.MILLISECONDS);
         proceed();
     }
@@ -173,12 +226,15 @@ public final class Surveys {
     private void finish(SurveyRound done) {
         round = null;
         Objects.requireNonNull(deadline).cancel(false);
-        departures.all().forEach(done::add);
+
         Survey survey = done.survey();
         awaitRound.forEach(answer -> answer.complete(survey));
-        if (awaitRound.isEmpty() && !stalled.isEmpty()) {
+        if (awaitRound.isEmpty() && isStalled()) {
             keep(done);
-            restUntilMillis = clock.getAsLong() + survey.ranks().size() * MILLIS_OF_REST_PER_RANK;
+            restUntilMillis = clock.getAsLong()
+                    + Math.max(
+                            survey.ranks().size() * MILLIS_OF_REST_PER_RANK,
+                            Math.min(LONGEST_REST_MILLIS, (clock.getAsLong() - changedAtMillis) / 10));
         } else {
             done.release();
         }

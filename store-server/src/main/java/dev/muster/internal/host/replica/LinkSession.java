@@ -221,6 +221,8 @@ public final class LinkSession implements Borrowers.Borrower {
     private static int charsOf(Frame frame) {
         if (frame instanceof Frame.Found found) {
             return found.json().length();
+        } else if (frame instanceof Frame.Judged judged) {
+            return judged.verdict().length();
         }
         return frame instanceof Frame.Explanation answer ? answer.explanation().length() : 0;
     }

@@ -58,10 +58,17 @@ public final class Outcomes {
     /** What an earlier leader counted, but did not put in the history. */
     synchronized void inherit(News news) {
         news.runs.stream().limit(MOST_UNREAD - unread.size()).forEach(unread::add);
-        news.commands.forEach(this::ended);
+        news.commands.forEach(this::keepUnread);
     }
 
-    synchronized void ended(FailedCommand command) {
+    synchronized void ended(FailedCommand command, long nowMillis) {
+        keepUnread(command);
+        if (!command.how().wasStopped()) {
+            failed(new Series(command.store(), false), nowMillis);
+        }
+    }
+
+    private void keepUnread(FailedCommand command) {
         if (unreadCommands.size() < MOST_UNREAD) {
             unreadCommands.add(command);
         }

@@ -163,7 +163,7 @@ public final class Telemetry implements JobEvents {
 
     @Override
     public void commandFailed(FailedCommand command) {
-        outcomes.ended(command);
+        outcomes.ended(command, Clock.nowMillis());
     }
 
     @Override

@@ -5,7 +5,10 @@ import dev.muster.internal.core.declared.Notice;
 import dev.muster.internal.core.declared.Statement;
 import dev.muster.internal.core.limits.Refusal;
 import dev.muster.internal.explain.positions.Contexts;
+import dev.muster.internal.explain.positions.Outsider;
+import dev.muster.internal.explain.positions.Pace;
 import dev.muster.internal.explain.positions.Position;
+import dev.muster.internal.explain.positions.RankId;
 import dev.muster.protocol.Blob;
 import dev.muster.protocol.RequestDecoder;
 import java.util.List;
@@ -50,7 +53,7 @@ public sealed interface Frame {
     /** The server's last frame, when it closes the link. */
     record Farewell(String reason) implements Frame {}
 
-    /** Whether any rank of this agent's has stalled. It is sent when that changes. */
+    /** Whether any rank of this agent's has stalled. It is sent whenever one stalls or moves on. */
     record Stall(boolean stalled) implements Frame {}
 
     /** Asks for a {@link Located} for each rank, and then a {@link Surveyed}. */
@@ -59,7 +62,26 @@ public sealed interface Frame {
     /** It is also sent unasked, for a rank that leaves. */
     record Located(Position position) implements Frame {}
 
+    /** It answers a probe too, and is sent unasked for a process that has failed. */
+    record Outside(Outsider outsider) implements Frame {}
+
     record Surveyed() implements Frame {}
+
+    /** Asks for a {@link Pulse}, with the haunts of these ranks over that horizon. */
+    record TakePulse(Pace.Horizon horizon, List<RankId> compared) implements Frame {}
+
+    /**
+     * How an agent's ranks are getting on. An agent sends the first unasked, and one that has not is sent neither
+     * {@link TakePulse} nor {@link Judged}.
+     *
+     * @param isStarting whether its command is to be shown in this job as one that has not reached its init
+     */
+    record Pulse(boolean isStarting, List<Pace> ranks) implements Frame {
+        public static final int MOST_RANKS = 4096;
+    }
+
+    /** The verdict on a run, from the server; or with a run of zero, from an agent on its own command. */
+    record Judged(long run, Blob verdict) implements Frame {}
 
     record Gpus(Contexts contexts) implements Frame {}
 

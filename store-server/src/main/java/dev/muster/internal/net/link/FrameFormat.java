@@ -43,11 +43,15 @@ final class FrameFormat {
     private static final int SURVEYED = 14;
     private static final int GPUS = 15;
     private static final int COMMAND_FAILED = 16;
+    private static final int OUTSIDE = 17;
+    private static final int TAKE_PULSE = 18;
+    private static final int PULSE = 19;
     private static final int DECLARE = 20;
     private static final int RAISED = 21;
     private static final int LEAVE = 22;
     private static final int RESTART = 23;
     private static final int RELEASE = 24;
+    private static final int JUDGED = 30;
     private static final int SEATED = 40;
     private static final int READY = 41;
     private static final int DECLINED = 42;
@@ -95,6 +99,16 @@ final class FrameFormat {
             texts(out.writeByte(PROBE), probe.detail().name());
         } else if (frame instanceof Frame.Located located) {
             PositionFormat.write(located.position(), out.writeByte(LOCATED));
+        } else if (frame instanceof Frame.Outside outside) {
+            PositionFormat.write(outside.outsider(), out.writeByte(OUTSIDE));
+        } else if (frame instanceof Frame.TakePulse ask) {
+            PulseFormat.write(ask, out.writeByte(TAKE_PULSE));
+        } else if (frame instanceof Frame.Pulse pulse) {
+            PulseFormat.write(pulse, out.writeByte(PULSE));
+        } else if (frame instanceof Frame.Judged judged) {
+            out.writeByte(JUDGED)
+                    .writeLong(judged.run())
+                    .writeBytes(judged.verdict().toByteArray());
         } else if (frame instanceof Frame.Surveyed) {
             out.writeByte(SURVEYED);
         } else if (frame instanceof Frame.Gpus gpus) {
@@ -160,6 +174,10 @@ final class FrameFormat {
             case STALL -> new Frame.Stall(in.readBoolean());
             case PROBE -> new Frame.Probe(word(in, Position.Detail.class));
             case LOCATED -> new Frame.Located(PositionFormat.position(in));
+            case OUTSIDE -> new Frame.Outside(PositionFormat.outsider(in));
+            case TAKE_PULSE -> PulseFormat.takePulse(in);
+            case PULSE -> PulseFormat.pulse(in);
+            case JUDGED -> new Frame.Judged(in.readLong(), Blob.of(ByteBufUtil.getBytes(in)));
             case SURVEYED -> new Frame.Surveyed();
             case GPUS -> new Frame.Gpus(PositionFormat.contexts(in));
             case COMMAND_FAILED ->

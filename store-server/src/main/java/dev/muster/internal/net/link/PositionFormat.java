@@ -7,8 +7,11 @@ import static dev.muster.internal.net.link.FieldFormat.name;
 import static dev.muster.internal.net.link.FieldFormat.texts;
 import static dev.muster.internal.net.link.FieldFormat.word;
 
+import dev.muster.internal.core.declared.Exit;
+import dev.muster.internal.explain.positions.Clues;
 import dev.muster.internal.explain.positions.CodeLine;
 import dev.muster.internal.explain.positions.Contexts;
+import dev.muster.internal.explain.positions.Outsider;
 import dev.muster.internal.explain.positions.Position;
 import dev.muster.internal.explain.positions.RankId;
 import io.netty.buffer.ByteBuf;
@@ -35,13 +38,20 @@ final class PositionFormat {
                 out,
                 new TreeMap<>(position.counts().byGroup()).entrySet(),
                 count -> texts(out, cutName(count.getKey())).writeLong(count.getValue()));
-        Position.Code code = position.code();
-        out.writeBoolean(position.counts().exact()).writeBoolean(code.site() != null);
-        if (code.site() != null) {
-            write(code.site(), out);
+        write(position.code(), out.writeBoolean(position.counts().exact()));
+        if (!position.clues().equals(Clues.NONE)) {
+            write(position.clues(), out);
         }
-        each(out, code.stack(), line -> write(line, out));
-        out.writeBoolean(code.cut());
+    }
+
+    static void write(Outsider outsider, ByteBuf out) {
+        write(
+                outsider.position(),
+                texts(out.writeInt(outsider.pid()), outsider.phase().name()));
+    }
+
+    static Outsider outsider(ByteBuf in) {
+        return new Outsider("", in.readInt(), word(in, Outsider.Phase.class), position(in));
     }
 
     static Position position(ByteBuf in) {
@@ -58,10 +68,8 @@ final class PositionFormat {
                                 .collect(Collectors.toUnmodifiableMap(
                                         Map.Entry::getKey, Map.Entry::getValue, Math::max)),
                         in.readBoolean()),
-                new Position.Code(
-                        in.readBoolean() ? line(in) : null,
-                        list(in, Position.Code.MOST_FRAMES, () -> line(in)),
-                        in.readBoolean()));
+                code(in),
+                in.isReadable() ? clues(in) : Clues.NONE);
     }
 
     static void write(Contexts contexts, ByteBuf out) {
@@ -78,11 +86,64 @@ final class PositionFormat {
                 list(in, Contexts.MOST_GPUS, () -> new Contexts.Gpu(in.readInt(), name(in))));
     }
 
-    private static void write(CodeLine line, ByteBuf out) {
+    private static void write(Position.Code code, ByteBuf out) {
+        out.writeBoolean(code.site() != null);
+        if (code.site() != null) {
+            write(code.site(), out);
+        }
+        each(out, code.stack(), line -> write(line, out));
+        out.writeBoolean(code.cut());
+    }
+
+    private static Position.Code code(ByteBuf in) {
+        return new Position.Code(
+                in.readBoolean() ? line(in) : null,
+                list(in, Position.Code.MOST_FRAMES, () -> line(in)),
+                in.readBoolean());
+    }
+
+    private static void write(Clues clues, ByteBuf out) {
+        texts(out.writeLong(clues.idleMillis()), FieldFormat.cutError(clues.handling()), cutName(clues.heldBy()));
+        each(
+                out,
+                clues.loaders(),
+                loader -> write(loader.code(), out.writeInt(loader.pid()).writeBoolean(loader.isFrozen())));
+        each(out, clues.operations(), one -> {
+            texts(texts(out, cutName(one.group())).writeLong(one.number()), cutName(one.name()));
+            texts(out.writeLong(one.elements()), cutName(one.type())).writeBoolean(one.started());
+        });
+        Clues.Fate fate = clues.fate();
+        out.writeBoolean(fate != null);
+        if (fate != null) {
+            texts(
+                    out,
+                    fate.how().name(),
+                    FieldFormat.cutError(fate.error()),
+                    fate.lastState().name());
+        }
+    }
+
+    private static Clues clues(ByteBuf in) {
+        return new Clues(
+                in.readLong(),
+                FieldFormat.error(in),
+                name(in),
+                list(in, Clues.MOST_LOADERS, () -> new Clues.Loader(in.readInt(), in.readBoolean(), code(in))),
+                list(
+                        in,
+                        Clues.MOST_OPERATIONS,
+                        () -> new Clues.Operation(
+                                name(in), in.readLong(), name(in), in.readLong(), name(in), in.readBoolean())),
+                in.readBoolean()
+                        ? new Clues.Fate(word(in, Exit.class), FieldFormat.error(in), word(in, Position.State.class))
+                        : null);
+    }
+
+    static void write(CodeLine line, ByteBuf out) {
         texts(texts(out, cutName(line.file())).writeInt(line.line()), cutName(line.function()));
     }
 
-    private static CodeLine line(ByteBuf in) {
+    static CodeLine line(ByteBuf in) {
         return new CodeLine(name(in), in.readInt(), name(in));
     }
 }

@@ -18,7 +18,6 @@ import dev.muster.internal.node.rendezvous.RendezvousContext;
 import dev.muster.internal.node.rendezvous.StoreAnswer;
 import dev.muster.internal.node.rendezvous.StoreAttempt;
 import dev.muster.internal.node.rendezvous.StoreRequest;
-import dev.muster.internal.node.watch.StallDetector;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.Objects;
@@ -149,12 +148,6 @@ public final class Declarations {
     }
 
     private Map<String, Object> seat(int id, StoreRequest request) {
-        return watchesRanks && request.role() == Role.RANK
-                ? Map.of(
-                        "id",
-                        id,
-                        "period_millis",
-                        StallDetector.periodMillis(context.links().stallAfterMillis()))
-                : Map.of("id", id);
+        return Map.of("id", id, "is_watched", watchesRanks && request.role() == Role.RANK);
     }
 }

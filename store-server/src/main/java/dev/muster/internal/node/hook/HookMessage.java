@@ -2,11 +2,12 @@ package dev.muster.internal.node.hook;
 
 import dev.muster.internal.core.text.Text;
 import dev.muster.internal.explain.positions.Contexts;
-import dev.muster.internal.explain.positions.Position;
 import dev.muster.internal.net.link.Link;
 import dev.muster.internal.node.common.Endpoint;
 import dev.muster.internal.node.common.JsonFields;
+import dev.muster.internal.node.process.Supervisor;
 import dev.muster.internal.node.rendezvous.StoreRequest;
+import dev.muster.internal.node.watch.Identity;
 import dev.muster.internal.node.watch.Sample;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -20,22 +21,32 @@ sealed interface HookMessage {
     record Declare(StoreRequest request) implements HookMessage {}
 
     /** The times are PyTorch's own, and negative if it has none. */
-    record Await(int id, long connectMillis, long gatherMillis, boolean goesOn) implements HookMessage {}
+    record Await(int id, long connectMillis, long gatherMillis, boolean goesOn, boolean isWatched)
+            implements HookMessage {}
 
-    /** The sample is null from a watcher that has just been stopped. */
-    record Sampled(int id, @Nullable Sample sample) implements HookMessage {}
+    /** The id is negative unless it is in a declaration's group. */
+    record Sampled(int id, Identity identity, Sample sample) implements HookMessage {}
+
+    /** A line on the connection of a {@link Hold}, which only a crash writes. */
+    record Crashed(String line) implements HookMessage {}
 
     record Gpus(int id, int localRank, List<Contexts.Gpu> gpus) implements HookMessage {}
 
     record Failed(int id, String error, boolean timedOut) implements HookMessage {}
 
-    record Destroyed(int id, String error, LastCounts last) implements HookMessage {}
+    record Destroyed(int id, String error, LastLook last) implements HookMessage {}
 
     /** Its reply shows that the ports of stores which have been closed are free. */
     record Settle() implements HookMessage {}
 
-    /** It is final if nothing of the process runs on after it. */
-    record Exiting(String error, boolean isFinal, LastCounts last) implements HookMessage {}
+    /**
+     * The process is about to end.
+     *
+     * @param isFinal whether nothing of it runs on after this
+     * @param isStatusUnknown whether it leaves by a SystemExit that the hook has not seen
+     */
+    record Exiting(String error, boolean isFinal, boolean isStatusUnknown, Identity identity, LastLook last)
+            implements HookMessage {}
 
     record Restart() implements HookMessage {}
 
@@ -48,14 +59,18 @@ sealed interface HookMessage {
 
     record Stopping(List<Long> pids) implements HookMessage {}
 
+    record Killing(List<Long> pids) implements HookMessage {}
+
+    record Reaped(long pid, Supervisor.Exit exit) implements HookMessage {}
+
     record Dismissing(List<Long> pids) implements HookMessage {}
 
     record CallEnded(String call, int index) implements HookMessage {}
 
     record Say(String line) implements HookMessage {}
 
-    /** What the watcher of this declaration saw as it stopped. The id is negative if there was none. */
-    record LastCounts(int id, Position.Counts counts) {}
+    /** The last counts of a process that leaves this declaration's group, and the place of any error. The id is negative if it was in none. */
+    record LastLook(int id, Sample sample) {}
 
     /** Throws a {@link RuntimeException} if the fields are not the hook's. */
     static HookMessage of(JsonFields fields) {
@@ -69,19 +84,28 @@ sealed interface HookMessage {
                         id,
                         Long.parseLong(fields.text("connect_millis")),
                         Long.parseLong(fields.text("gather_millis")),
-                        fields.flag("goes_on"));
-            case "position" -> new Sampled(id, fields.has("busy") ? Sample.of(fields) : null);
+                        fields.flag("goes_on"),
+                        fields.flag("is_watched"));
+            case "position" -> new Sampled(fields.number("watched"), Identity.of(fields), Sample.of(fields));
             case "gpus" -> new Gpus(id, fields.number("local_rank"), gpusIn(fields));
             case "failed" -> new Failed(id, error, fields.flag("timed_out"));
-            case "destroyed" -> new Destroyed(id, error, lastCountsIn(fields));
+            case "destroyed" -> new Destroyed(id, error, lastLookIn(fields));
             case "settle" -> new Settle();
-            case "exit" -> new Exiting(error, fields.flag("final"), lastCountsIn(fields));
+            case "exit" ->
+                new Exiting(
+                        error,
+                        fields.flag("final"),
+                        fields.flag("status_unknown"),
+                        Identity.of(fields),
+                        lastLookIn(fields));
             case "restart" -> new Restart();
             case "workers" ->
                 new Workers(fields.has("host") ? new Endpoint(fields.text("host"), fields.number("port")) : null);
             case "in_touch" -> new InTouch();
             case "started" -> new Started(pidsIn(fields));
             case "stopping" -> new Stopping(pidsIn(fields));
+            case "killing" -> new Killing(pidsIn(fields));
+            case "reaped" -> new Reaped(fields.number("child"), exitOf(fields.number("code")));
             case "dismissing" -> new Dismissing(pidsIn(fields));
             case "call_ended" -> new CallEnded(StoreRequest.callIn(fields), fields.number("call_index"));
             case "say" -> new Say(Text.cut(fields.text("line"), Link.MOST_ERROR_CHARS));
@@ -89,8 +113,13 @@ sealed interface HookMessage {
         };
     }
 
-    private static LastCounts lastCountsIn(JsonFields fields) {
-        return new LastCounts(fields.number("watched"), Sample.countsIn(fields));
+    private static LastLook lastLookIn(JsonFields fields) {
+        return new LastLook(fields.number("watched"), Sample.of(fields));
+    }
+
+    /** Python gives a signal as its negative. */
+    private static Supervisor.Exit exitOf(int code) {
+        return code < 0 ? Supervisor.Exit.ofSignal(-code) : new Supervisor.Exit(code, 0);
     }
 
     private static List<Contexts.Gpu> gpusIn(JsonFields fields) {

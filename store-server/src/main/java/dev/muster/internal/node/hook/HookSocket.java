@@ -73,6 +73,7 @@ public final class HookSocket {
         private final long pid;
         private final Consumer<Call> calls;
         private boolean hasAsked;
+        private boolean isLifeline;
 
         Caller(long pid, Consumer<Call> calls) {
             this.pid = pid;
@@ -81,10 +82,14 @@ public final class HookSocket {
 
         @Override
         protected void channelRead0(ChannelHandlerContext context, ByteBuf line) {
-            if (!hasAsked) {
+            if (isLifeline) {
+                calls.accept(new Call(
+                        pid, new HookMessage.Crashed(line.toString(StandardCharsets.UTF_8)), context.channel()));
+            } else if (!hasAsked) {
                 HookMessage message = HookMessage.of(JsonFields.parse(line.toString(StandardCharsets.UTF_8)));
                 // Only positions have no answer, and may be repeated.
                 hasAsked = !(message instanceof HookMessage.Sampled);
+                isLifeline = message instanceof HookMessage.Hold;
                 calls.accept(new Call(pid, message, context.channel()));
             }
         }

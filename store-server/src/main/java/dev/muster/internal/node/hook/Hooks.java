@@ -1,11 +1,17 @@
 package dev.muster.internal.node.hook;
 
+import dev.muster.internal.core.declared.Declaration;
 import dev.muster.internal.core.declared.RunResult;
+import dev.muster.internal.explain.causes.CommandCauses;
+import dev.muster.internal.explain.positions.Position;
+import dev.muster.internal.explain.positions.Survey;
+import dev.muster.internal.net.transport.Clock;
 import dev.muster.internal.node.common.Console;
 import dev.muster.internal.node.common.Endpoint;
 import dev.muster.internal.node.common.Loops;
 import dev.muster.internal.node.hook.HookSocket.Call;
 import dev.muster.internal.node.link.AgentLink;
+import dev.muster.internal.node.link.CommandFailure;
 import dev.muster.internal.node.link.CommandReport;
 import dev.muster.internal.node.link.Links;
 import dev.muster.internal.node.link.Registration;
@@ -15,6 +21,9 @@ import dev.muster.internal.node.rendezvous.Launch;
 import dev.muster.internal.node.rendezvous.RendezvousContext;
 import dev.muster.internal.node.rendezvous.StoreAnswer;
 import dev.muster.internal.node.rendezvous.StoreAttempt;
+import dev.muster.internal.node.watch.Life;
+import dev.muster.internal.node.watch.Lives;
+import dev.muster.internal.node.watch.Periods;
 import dev.muster.internal.node.watch.Sample;
 import io.netty.channel.EventLoop;
 import java.util.LinkedHashMap;
@@ -31,8 +40,7 @@ import org.jspecify.annotations.Nullable;
 public final class Hooks {
     private static final Map<String, ?> NOTED = Map.of("noted", true);
 
-    /** The error with which a process ended. */
-    public record LastWords(int pid, String error) {}
+    private static final long REVIEW_SECONDS = 1;
 
     private final EventLoop loop;
     private final Supervisor supervisor;
@@ -41,10 +49,13 @@ public final class Hooks {
     private final CommandReport report;
     private final Console console;
     private final Runnable beforeWorkersStart;
+    private final Lives lives;
+    private final Departures departures;
+    private final String host;
     private final Map<Long, HookedProcess> byPid = new LinkedHashMap<>();
     private long lastProcess;
     private boolean commandEnded;
-    private @Nullable LastWords firstLastWords;
+    private long endedAtMillis;
 
     public Hooks(
             RendezvousContext context, Declarations declarations, CommandReport report, Runnable beforeWorkersStart) {
@@ -55,6 +66,18 @@ public final class Hooks {
         this.report = report;
         this.console = context.console();
         this.beforeWorkersStart = beforeWorkersStart;
+        this.host = context.node().host();
+        this.lives = new Lives(
+                supervisor::follow,
+                new Periods(links.stallAfterMillis()),
+                host,
+                Clock::steadyMillis,
+                this::isCommandStopping,
+                links::outsiderFailed);
+        this.departures = new Departures(loop, supervisor, report, lives);
+        links.askAbout(lives::outsiders);
+        loop.scheduleWithFixedDelay(
+                () -> links.review(lives.review()), REVIEW_SECONDS, REVIEW_SECONDS, TimeUnit.SECONDS);
     }
 
     public void handle(Call call) {
@@ -64,9 +87,16 @@ public final class Hooks {
             return;
         }
         // Anyone on this node can reach the socket, but only the command is listened to.
-        List<Long> ancestry = process != null ? process.ancestry() : supervisor.ancestry(call.pid());
-        if (message instanceof HookMessage.Sampled) {
-            call.channel().close();
+        Life known =
+                process != null ? process.life() : message instanceof HookMessage.Hold ? null : lives.find(call.pid());
+        List<Long> ancestry = known != null ? known.ancestry() : supervisor.ancestry(call.pid());
+        if (message instanceof HookMessage.Sampled sampled) {
+            if (ancestry.isEmpty()) {
+                call.channel().close();
+            } else {
+                sampled(known != null ? known : lives.of(ancestry), process, sampled, call);
+            }
+            return;
         } else if (message instanceof HookMessage.CallEnded ended) {
             // The sender may have exited, so its ancestry is not checked. Only the call's own processes know its name.
             declarations.callEnded(ended);
@@ -91,7 +121,10 @@ public final class Hooks {
 
     /** Whoever ends from now on was stopped, and did not fail. */
     public void commandEnded() {
+        departures.hurry();
+        lives.buryTheDead();
         commandEnded = true;
+        endedAtMillis = Clock.steadyMillis();
     }
 
     /** The pids of the live processes that are or were ranks. */
@@ -120,9 +153,17 @@ public final class Hooks {
                 });
     }
 
-    /** The first since any process last asked for a store. */
-    public LastWords firstLastWords() {
-        return Objects.requireNonNullElse(firstLastWords, new LastWords(0, ""));
+    /** For a command that has ended without success. */
+    public CommandFailure commandFailure(Supervisor.Exit exit) {
+        CommandCauses.End end =
+                new CommandCauses.End(host, Lives.describe(exit), supervisor.wasAskedToStop(), endedAtMillis);
+        List<Survey.Dated> processes =
+                lives.lastAttempt(links.showsCode() ? Position.Detail.STACK : Position.Detail.NONE);
+        return new CommandFailure(
+                exit.status(),
+                end.wasStopped(),
+                CommandCauses.firstFailure(end, processes),
+                CommandCauses.of(end, processes, links.stallAfterMillis()));
     }
 
     /** Completes once the reports that are being held back have been passed on. */
@@ -132,7 +173,7 @@ public final class Hooks {
     }
 
     public void forgetAll() {
-        List.copyOf(byPid.values()).forEach(this::forget);
+        List.copyOf(byPid.values()).forEach(process -> forget(process, null));
     }
 
     private void handleAnyones(HookMessage message, Call call, List<Long> ancestry) {
@@ -142,7 +183,20 @@ public final class Hooks {
             started.pids().forEach(supervisor::watch);
         } else if (message instanceof HookMessage.Stopping stopping) {
             markStopped(stopping.pids());
+        } else if (message instanceof HookMessage.Exiting exiting) {
+            noteFailure(lives.of(ancestry), exiting);
+        } else if (message instanceof HookMessage.Killing killing) {
+            killing.pids().stream()
+                    .map(lives::find)
+                    .filter(Objects::nonNull)
+                    .forEach(life -> life.isKilledBy(call.pid()));
+        } else if (message instanceof HookMessage.Reaped reaped) {
+            Optional.ofNullable(byPid.get(reaped.pid()))
+                    .map(HookedProcess::life)
+                    .or(() -> Optional.ofNullable(lives.find(reaped.pid())))
+                    .ifPresent(life -> life.end().reaped(reaped.exit()));
         } else if (message instanceof HookMessage.Dismissing dismissing) {
+            lives.markStopped(Set.copyOf(dismissing.pids()));
             dismissing.pids().stream().map(byPid::get).filter(Objects::nonNull).forEach(HookedProcess::dismiss);
         } else if (message instanceof HookMessage.Say say) {
             console.sayOnce(say.line());
@@ -151,22 +205,21 @@ public final class Hooks {
 
     /** Returns false if the message is not about the process's own stores. */
     private boolean handleOwn(HookedProcess process, HookMessage message, Call call) {
-        if (message instanceof HookMessage.Sampled sampled) {
-            Sample sample = sampled.sample();
-            if (sample != null) {
-                process.registration(sampled.id())
-                        .ifPresent(registration -> registration.sampled(sample, call.channel()::isActive));
-            }
+        if (message instanceof HookMessage.Crashed crashed) {
+            process.crashDump().add(crashed.line());
         } else if (message instanceof HookMessage.Gpus gpus) {
             process.registration(gpus.id())
                     .ifPresent(registration -> registration.holds(gpus.localRank(), gpus.gpus()));
             call.reply(NOTED);
         } else if (message instanceof HookMessage.Declare declare) {
-            firstLastWords = null;
+            if (declare.request().role() == Declaration.Role.RANK
+                    && !(declare.request().isOutsideAnInit() && process.life().isInGroup())) {
+                lives.joins(process.life(), declare.request().rank());
+            }
             process.asked();
             declarations.declare(process, declare.request(), call);
         } else if (message instanceof HookMessage.Await await) {
-            await(process.attempt(await.id()), await, call);
+            await(process, await, call);
         } else if (message instanceof HookMessage.Workers workers) {
             call.reply(workers(process, workers.handed()));
         } else if (message instanceof HookMessage.InTouch) {
@@ -174,16 +227,13 @@ public final class Hooks {
         } else if (message instanceof HookMessage.Failed failed) {
             failed(process, failed, call);
         } else if (message instanceof HookMessage.Destroyed destroyed) {
-            finished(process, destroyed.last());
-            afterItsCause(process, destroyed.error(), () -> {
-                process.registration(destroyed.id())
-                        .ifPresent(registration -> process.destroyed(registration, destroyed.error()));
-                call.reply(NOTED);
-            });
+            process.life().leavesItsGroup();
+            departures.destroyed(process, destroyed, () -> call.reply(NOTED));
         } else if (message instanceof HookMessage.Settle) {
             Loops.afterPendingInput(loop, () -> call.reply(NOTED));
         } else if (message instanceof HookMessage.Exiting exiting) {
-            exiting(process, exiting, call);
+            noteFailure(process.life(), exiting);
+            departures.exiting(process, exiting, () -> call.reply(NOTED));
         } else if (message instanceof HookMessage.Restart) {
             process.restartWorkers();
             call.reply(NOTED);
@@ -193,13 +243,19 @@ public final class Hooks {
         return true;
     }
 
-    private static void await(@Nullable StoreAttempt attempt, HookMessage.Await limits, Call call) {
+    private static void await(HookedProcess process, HookMessage.Await limits, Call call) {
+        StoreAttempt attempt = process.attempt(limits.id());
         if (attempt == null) {
             call.reply(StoreAnswer.Direct.AS_ASKED.toReply());
         } else {
             attempt.limit(limits.connectMillis(), limits.gatherMillis(), limits.goesOn());
             attempt.answer().thenAccept(answer -> {
                 attempt.markTold();
+                if (limits.isWatched()) {
+                    // A rank that freezes before its next sample must not pass for one that is not watched.
+                    process.registration(limits.id())
+                            .ifPresent(registration -> process.life().replay(registration::sampled));
+                }
                 call.reply(answer.toReply());
             });
         }
@@ -216,44 +272,19 @@ public final class Hooks {
                 : Map.of("taken", launch != null);
     }
 
-    private void exiting(HookedProcess process, HookMessage.Exiting exiting, Call call) {
-        String error = exiting.error();
-        finished(process, exiting.last());
-        if (exiting.isFinal()) {
-            process.closeStores();
+    private void sampled(Life life, @Nullable HookedProcess process, HookMessage.Sampled sampled, Call call) {
+        Sample sample = lives.sampled(life, sampled.identity(), sampled.sample(), call.channel()::isActive);
+        if (process != null) {
+            process.registration(sampled.id())
+                    .ifPresent(registration -> registration.sampled(sample, call.channel()::isActive));
         }
-        afterItsCause(process, error, () -> {
-            if (firstLastWords == null && !error.isEmpty() && !process.isStop(error)) {
-                firstLastWords = new LastWords((int) process.pid(), error);
-            }
-            process.exiting(error);
-            call.reply(NOTED);
-        });
     }
 
-    private void finished(HookedProcess process, HookMessage.LastCounts last) {
-        if (supervisor.wasAskedToStop()) {
-            process.registrationsInRuns()
-                    .forEach(registration ->
-                            report.noteInterrupted(registration.link().job(), registration.run()));
+    private void noteFailure(Life life, HookMessage.Exiting exiting) {
+        if (!exiting.error().isEmpty()) {
+            lives.failed(
+                    life, exiting.identity(), exiting.error(), exiting.last().sample());
         }
-        process.registration(last.id()).ifPresent(registration -> registration.finished(last.counts()));
-    }
-
-    private void afterItsCause(HookedProcess process, String error, Runnable tell) {
-        CompletableFuture<Void> reported = new CompletableFuture<>();
-        process.reporting(reported)
-                .thenRun(() -> FollowOnErrors.report(
-                        error,
-                        () -> process.registrationsInRuns().stream()
-                                .map(registration ->
-                                        report.run(registration.link().job(), registration.run()))
-                                .allMatch(run -> run == null || run.closed() || run.firstFailure() != null),
-                        (task, millis) -> loop.schedule(task, millis, TimeUnit.MILLISECONDS),
-                        () -> {
-                            tell.run();
-                            reported.complete(null);
-                        }));
     }
 
     private void failed(HookedProcess process, HookMessage.Failed failed, Call call) {
@@ -267,7 +298,8 @@ public final class Hooks {
         if (registration == null) {
             call.reply(Map.of("explanation", ""));
         } else {
-            afterItsCause(process, failed.error(), () -> explain(process, registration, failed.error(), gaveUp, call));
+            departures.afterItsCause(
+                    process, failed.error(), () -> explain(process, registration, failed.error(), gaveUp, call));
         }
     }
 
@@ -289,28 +321,42 @@ public final class Hooks {
 
     private void hold(Call lifeline, List<Long> ancestry) {
         // The process has replaced its program, or its pid has been reused.
-        Optional.ofNullable(byPid.get(lifeline.pid())).ifPresent(this::forget);
-        HookedProcess process = new HookedProcess(
-                ++lastProcess, ancestry, byPid::get, () -> commandEnded || supervisor.wasAskedToStop(), links::left);
+        Optional.ofNullable(byPid.get(lifeline.pid())).ifPresent(earlier -> forget(earlier, null));
+        lives.buryIfDead(lifeline.pid());
+        HookedProcess process =
+                new HookedProcess(++lastProcess, lives.of(ancestry), byPid::get, this::isCommandStopping, links::left);
         byPid.put(process.pid(), process);
         lifeline.channel().closeFuture().addListener(closed -> {
             process.gone();
             // A process does not wait for a slow agent, so its last report may still be unread.
-            Loops.afterPendingInput(loop, () -> process.reported().thenRun(() -> forget(process)));
+            Loops.afterPendingInput(loop, () -> departures.gone(process, how -> forget(process, how)));
         });
     }
 
-    private void forget(HookedProcess process) {
+    private boolean isCommandStopping() {
+        return commandEnded || supervisor.wasAskedToStop();
+    }
+
+    private void forget(HookedProcess process, @Nullable String how) {
         if (byPid.remove(process.pid(), process)) {
-            process.ended();
+            process.ended(how, this::hasFormed);
             if (process.isOfJob()) {
                 supervisor.unwatch(process.pid());
             }
         }
     }
 
+    private boolean hasFormed(Registration registration) {
+        RunResult run = report.run(registration.link().job(), registration.run());
+        return run != null && run.outcome() != RunResult.Outcome.UNFORMED;
+    }
+
     private void markStopped(List<Long> pids) {
+        departures.hurry();
         Set<Long> set = Set.copyOf(pids);
-        byPid.values().forEach(process -> process.markStopped(set));
+        lives.markStopped(set);
+        // The failure that led to this stop may be held back, and must still come first.
+        CompletableFuture<Void> earlier = reportsAreIn();
+        byPid.values().forEach(process -> process.markStopped(set, earlier));
     }
 }

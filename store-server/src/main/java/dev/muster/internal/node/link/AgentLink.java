@@ -4,9 +4,12 @@ import dev.muster.internal.core.declared.Declaration;
 import dev.muster.internal.core.declared.Notice;
 import dev.muster.internal.core.declared.RunResult;
 import dev.muster.internal.core.declared.Statement;
+import dev.muster.internal.explain.causes.Verdict;
+import dev.muster.internal.explain.positions.Outsider;
 import dev.muster.internal.net.link.Frame;
 import dev.muster.internal.net.transport.Clock;
 import dev.muster.internal.node.common.AgentException;
+import dev.muster.internal.node.watch.PaceMeter;
 import dev.muster.internal.node.watch.StallDetector;
 import dev.muster.protocol.RequestDecoder;
 import io.netty.channel.EventLoop;
@@ -31,6 +34,14 @@ public final class AgentLink implements LinkTransport.Listener {
 
         void found(AgentLink link, Frame.Found finding);
 
+        void judged(AgentLink link, long run, Verdict verdict);
+
+        /** The command's processes that are in no group. */
+        List<Outsider> outsiders();
+
+        /** A process has asked for a store on this link. */
+        void declared(AgentLink link, Declaration.Role role);
+
         /** No rank here is stalled any longer. */
         void movedOn(AgentLink link);
 
@@ -45,6 +56,7 @@ public final class AgentLink implements LinkTransport.Listener {
     private final CompletableFuture<AgentLink> taken = new CompletableFuture<>();
     private final Listener listener;
     private final StallDetector stalls;
+    private final PaceMeter paces;
     private final Copies copies = new Copies();
     private final long ownStallAfterMillis;
     private final Map<Integer, Registration> registrations = new LinkedHashMap<>();
@@ -55,6 +67,7 @@ public final class AgentLink implements LinkTransport.Listener {
     private int lastStream;
     private int lastQuestion;
     private int connections;
+    private @Nullable Boolean isStarting;
     private boolean isLeaving;
     private boolean hasHeardGoodbye;
     private boolean hasServed;
@@ -70,7 +83,8 @@ public final class AgentLink implements LinkTransport.Listener {
             Listener listener) {
         this.job = job;
         this.listener = listener;
-        this.stalls = new StallDetector(this::send, showsCode, () -> listener.movedOn(this));
+        this.stalls = new StallDetector(this::send, showsCode, () -> listener.movedOn(this), Clock::steadyMillis);
+        this.paces = new PaceMeter(showsCode, Clock::steadyMillis);
         this.ownStallAfterMillis = hello.stallAfterMillis();
         this.loop = outages.loop();
         this.transport = new LinkTransport(job, dialed, hello, outages, this);
@@ -154,6 +168,18 @@ public final class AgentLink implements LinkTransport.Listener {
         return stalls;
     }
 
+    PaceMeter paces() {
+        return paces;
+    }
+
+    /** Tells the server whether to show the command as one that has not reached its init, unless it knows. */
+    void showAsStarting(boolean starting) {
+        if (!Boolean.valueOf(starting).equals(isStarting)) {
+            isStarting = starting;
+            send(new Frame.Pulse(starting, List.of()));
+        }
+    }
+
     Copies copies() {
         return copies;
     }
@@ -197,6 +223,7 @@ public final class AgentLink implements LinkTransport.Listener {
     int declare(Registration registration, Declaration declaration) {
         registrations.put(++lastDeclaration, registration);
         say(new Statement.Declare(lastDeclaration, declaration));
+        listener.declared(this, declaration.role());
         return lastDeclaration;
     }
 
@@ -267,7 +294,11 @@ public final class AgentLink implements LinkTransport.Listener {
         } else if (frame instanceof Frame.Found found) {
             listener.found(this, found);
         } else if (frame instanceof Frame.Probe probe) {
-            stalls.probed(probe.detail());
+            stalls.probed(probe.detail(), listener.outsiders());
+        } else if (frame instanceof Frame.TakePulse asked) {
+            send(new Frame.Pulse(Boolean.TRUE.equals(isStarting), paces.paces(asked)));
+        } else if (frame instanceof Frame.Judged judged) {
+            listener.judged(this, judged.run(), Verdict.of(judged.verdict()));
         } else if (frame instanceof Frame.Goodbye) {
             hasHeardGoodbye = true;
         } else {

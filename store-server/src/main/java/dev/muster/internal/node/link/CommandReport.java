@@ -6,13 +6,18 @@ import dev.muster.internal.core.declared.RunResult;
 import dev.muster.internal.core.declared.RunResult.Outcome;
 import dev.muster.internal.core.limits.Recent;
 import dev.muster.internal.core.store.EndedRun;
-import dev.muster.internal.explain.diagnosis.ErrorTexts;
+import dev.muster.internal.explain.causes.KeptStack;
+import dev.muster.internal.explain.causes.RootCause;
+import dev.muster.internal.explain.causes.RunCauses;
+import dev.muster.internal.explain.causes.Verdict;
 import dev.muster.internal.explain.diagnosis.Phrases;
 import dev.muster.internal.explain.history.PastRun;
 import java.util.ArrayList;
 import java.util.IntSummaryStatistics;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
@@ -23,14 +28,28 @@ import tools.jackson.databind.util.RawValue;
 public final class CommandReport {
     private static final int MOST_RUNS = 100_000;
     private static final int MOST_FINDINGS = 1000;
+    private static final int MOST_WITH_STACKS = 16;
+    /** Runs that fail within this of each other have one cause, as when a rank is in two of them. */
+    private static final long SAME_FAILURE_MILLIS = 5000;
 
     private record RunId(JobId job, long number) {}
 
     /** What {@code --report} writes. Its findings are as their server worded them. */
-    record ReportFile(String job, int exitStatus, List<RawValue> findings, List<ReportedRun> runs) {}
+    record ReportFile(
+            String job,
+            int exitStatus,
+            @Nullable RootCause rootCause,
+            List<RawValue> findings,
+            List<ReportedRun> runs,
+            List<KeptStack> stacks) {}
 
-    record ReportedRun(long number, int worldSize, String outcome, PastRun.@Nullable Failure firstFailure) {
-        static ReportedRun of(RunResult run, String outcome) {
+    record ReportedRun(
+            long number,
+            int worldSize,
+            String outcome,
+            PastRun.@Nullable Failure firstFailure,
+            @Nullable RootCause rootCause) {
+        static ReportedRun of(RunResult run, String outcome, @Nullable RootCause cause) {
             Incident first = run.firstFailure();
             // A file holds any text safely, so the error is not escaped as it is for a terminal.
             return new ReportedRun(
@@ -44,7 +63,8 @@ public final class CommandReport {
                                     first.worker().host(),
                                     first.worker().pid(),
                                     first.atMillis(),
-                                    first.error()));
+                                    first.error()),
+                    cause);
         }
     }
 
@@ -52,6 +72,9 @@ public final class CommandReport {
     private final List<String> findings = new ArrayList<>();
     private final Set<RunId> interrupted = Recent.set(MOST_RUNS);
     private final Set<RunId> lostTheirHost = Recent.set(MOST_RUNS);
+    private final Map<RunId, RootCause> causes = Recent.map(MOST_RUNS);
+    private final Map<RunId, List<KeptStack>> stacks = Recent.map(MOST_WITH_STACKS);
+    private @Nullable Verdict ofCommand;
     private String job;
     private String whyNoRank = "no Python of the command reached an init with the hook on its PYTHONPATH.";
 
@@ -75,17 +98,33 @@ public final class CommandReport {
     /**
      * For a failure that the server cannot be told of.
      *
-     * @param isOwnFault false if the rank has only lost its store or a peer, of which nothing more is known here
+     * @param lostStore null unless the rank has only lost its store or a peer, of which nothing more is known here
      */
-    synchronized void recordFailure(JobId itsJob, long run, Incident failure, boolean isOwnFault) {
-        runs.computeIfPresent(
-                new RunId(itsJob, run),
-                (id, known) -> known.firstFailure() != null || known.outcome() != Outcome.COMPLETED
-                        ? known
-                        : failure.how() == Exit.STOPPED
-                                ? new RunResult(run, known.worldSize(), Outcome.STOPPED, true, null)
-                                : new RunResult(
-                                        run, known.worldSize(), Outcome.FAILED, true, isOwnFault ? failure : null));
+    synchronized void recordFailure(JobId itsJob, long run, Incident failure, @Nullable RootCause lostStore) {
+        RunId id = new RunId(itsJob, run);
+        RunResult known = runs.get(id);
+        if (known == null || known.firstFailure() != null || known.outcome() != Outcome.COMPLETED) {
+            return;
+        } else if (failure.how() == Exit.STOPPED) {
+            runs.put(id, new RunResult(run, known.worldSize(), Outcome.STOPPED, true, null));
+            return;
+        }
+        runs.put(id, new RunResult(run, known.worldSize(), Outcome.FAILED, true, lostStore == null ? failure : null));
+        if (lostStore != null) {
+            causes.putIfAbsent(id, lostStore);
+        }
+    }
+
+    synchronized void recordVerdict(JobId itsJob, long run, Verdict verdict) {
+        RunId id = new RunId(itsJob, run);
+        if (runs.containsKey(id)) {
+            causes.put(id, verdict.cause());
+            stacks.put(id, verdict.stacks());
+        }
+    }
+
+    public synchronized void recordFailureOfCommand(@Nullable Verdict verdict) {
+        ofCommand = verdict;
     }
 
     /** The node that served this run has vanished, so a clean end of the ranks here says nothing about the others. */
@@ -134,8 +173,12 @@ public final class CommandReport {
     }
 
     public synchronized String summary(int exitStatus) {
+        Verdict last = lastFailure();
+        String cause = last == null ? "" : " Cause: " + last.cause().message();
         if (runs.isEmpty()) {
-            return "no rank ever came: " + whyNoRank;
+            boolean hasPythonsError = last != null
+                    && (!last.cause().ranks().isEmpty() || !last.stacks().isEmpty());
+            return hasPythonsError ? "no rank reached its init." + cause : "no rank ever came: " + whyNoRank;
         }
         String outcomes = EndedRun.OUTCOMES.stream()
                 .map(outcome -> describe(
@@ -150,25 +193,68 @@ public final class CommandReport {
         boolean hidesFailure =
                 exitStatus != 0 && runs.values().stream().allMatch(run -> run.outcome() == Outcome.COMPLETED);
         return "job " + job + ": " + outcomes + "."
-                + runs.values().stream()
-                        .map(RunResult::firstFailure)
-                        // A rank that only timed out is not to blame.
-                        .filter(first -> first != null && first.how() == Exit.CRASHED)
-                        .findFirst()
-                        .map(first -> (ErrorTexts.isFollowOn(first.error())
-                                        ? " First to notice a lost peer: "
-                                        : " First to fail: ")
-                                + first.worker().describe() + ": " + first.error())
-                        .orElse(hidesFailure ? " The command then exited with status " + exitStatus + "." : "");
+                + (hidesFailure ? " The command then exited with status " + exitStatus + "." : "")
+                + (hidesFailure
+                                && last != null
+                                && last.cause().ranks().isEmpty()
+                                && last.cause().is(RootCause.Kind.EXIT)
+                        ? ""
+                        : cause);
     }
 
     public synchronized String report(int exitStatus) {
         List<ReportedRun> reported = runs.entrySet().stream()
-                .map(run -> ReportedRun.of(run.getValue(), outcomeOf(run.getKey(), run.getValue())))
+                .map(run ->
+                        ReportedRun.of(run.getValue(), outcomeOf(run.getKey(), run.getValue()), causeOf(run.getKey())))
                 .toList();
+        Verdict last = lastFailure();
         List<RawValue> found =
                 findings.stream().map(json -> new RawValue(json.strip())).toList();
-        return JsonMapper.shared().writeValueAsString(new ReportFile(job, exitStatus, found, reported)) + "\n";
+        return JsonMapper.shared()
+                        .writeValueAsString(new ReportFile(
+                                job,
+                                exitStatus,
+                                last == null ? null : last.cause(),
+                                found,
+                                reported,
+                                last == null ? List.of() : last.stacks()))
+                + "\n";
+    }
+
+    /** That of the last run to fail, or the command's own if it failed after that run had been put right. */
+    private @Nullable Verdict lastFailure() {
+        List<RunId> failed =
+                runs.keySet().stream().filter(id -> causeOf(id) != null).toList();
+        RunId newest = runs.keySet().stream().reduce((older, newer) -> newer).orElse(null);
+        if (failed.isEmpty()
+                || (ofCommand != null
+                        && !failed.contains(newest)
+                        && Objects.requireNonNull(runs.get(newest)).outcome() == Outcome.COMPLETED)) {
+            return ofCommand;
+        }
+        RunId last = failed.get(failed.size() - 1);
+        // Of runs that failed together, the one whose ranks were watched knows most.
+        RunId best = failed.stream()
+                .filter(id -> Math.abs(failedAtMillis(id) - failedAtMillis(last)) <= SAME_FAILURE_MILLIS
+                        && failedAtMillis(id) != 0)
+                .filter(id -> !stacks.getOrDefault(id, List.of()).isEmpty())
+                .reduce((older, newer) -> newer)
+                .orElse(last);
+        return new Verdict(Objects.requireNonNull(causeOf(best)), stacks.getOrDefault(best, List.of()));
+    }
+
+    private long failedAtMillis(RunId id) {
+        Incident first = Objects.requireNonNull(runs.get(id)).firstFailure();
+        return first == null ? 0 : first.atMillis();
+    }
+
+    /** If its server was lost before it could say, only the first failure is known here. */
+    private @Nullable RootCause causeOf(RunId id) {
+        RunResult run = Objects.requireNonNull(runs.get(id));
+        if (run.outcome() == Outcome.COMPLETED) {
+            return null;
+        }
+        return Optional.ofNullable(causes.get(id)).orElseGet(() -> RunCauses.of(run));
     }
 
     private String outcomeOf(RunId id, RunResult run) {

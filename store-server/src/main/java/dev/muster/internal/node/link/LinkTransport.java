@@ -102,6 +102,9 @@ final class LinkTransport {
         if (frame instanceof Frame.Stall
                 || frame instanceof Frame.Gpus
                 || frame instanceof Frame.Located
+                || frame instanceof Frame.Outside
+                || frame instanceof Frame.Pulse
+                || frame instanceof Frame.Judged
                 || frame instanceof Frame.Surveyed) {
             // Positions are not in the log, and so have no number.
             if (reconnection != null) {

@@ -6,8 +6,11 @@ import dev.muster.internal.core.declared.Incident;
 import dev.muster.internal.core.declared.RunResult;
 import dev.muster.internal.core.limits.Recent;
 import dev.muster.internal.core.runs.Worker;
+import dev.muster.internal.explain.causes.RootCause;
+import dev.muster.internal.explain.causes.Verdict;
 import dev.muster.internal.explain.diagnosis.ErrorTexts;
 import dev.muster.internal.explain.diagnosis.Finding;
+import dev.muster.internal.explain.positions.Outsider;
 import dev.muster.internal.net.link.Frame;
 import dev.muster.internal.net.transport.Clock;
 import dev.muster.internal.node.common.AgentSettings;
@@ -27,6 +30,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BiConsumer;
 import java.util.function.BooleanSupplier;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -48,6 +52,9 @@ public final class Links implements AgentLink.Listener {
     /** A rank that fails so soon after its store has gone is taken to have failed for that. */
     private static final long AFTERMATH_MILLIS = 5000;
 
+    /** A wait also ends when it times out, and then the failure is known within this. */
+    private static final long MOVED_ON_MILLIS = 1500;
+
     private record Told(AgentLink link, int connection, long sinceMillis) {}
 
     private final EventLoop loop;
@@ -62,6 +69,8 @@ public final class Links implements AgentLink.Listener {
     private final Set<AgentLink> saidToBeStuck = Collections.newSetFromMap(new WeakHashMap<>());
     private final Map<Object, Told> told = Recent.map(MOST_TOLD);
     private final Map<Registration, Incident> reported = Recent.map(MOST_TOLD);
+    private Supplier<List<Outsider>> outsiders = List::of;
+    private boolean hasRanks;
     private BooleanSupplier isStopping = () -> false;
     private BiConsumer<AgentLink, Long> whenARunFails = (link, run) -> {};
     private long stallAfterMillis;
@@ -90,6 +99,20 @@ public final class Links implements AgentLink.Listener {
         isStopping = stopping;
     }
 
+    public void askAbout(Supplier<List<Outsider>> processesInNoGroup) {
+        outsiders = processesInNoGroup;
+    }
+
+    /** Any of the command's jobs may be waiting for it. */
+    public void outsiderFailed(Outsider failed) {
+        open().forEach(link -> link.stalls().tell(failed));
+    }
+
+    /** Call it every second. */
+    public void review(boolean areOutsidersIdle) {
+        open().toList().forEach(link -> link.stalls().review(areOutsidersIdle));
+    }
+
     /** The listener is told of each run that has failed for good. */
     public void onFailure(BiConsumer<AgentLink, Long> listener) {
         whenARunFails = listener;
@@ -112,6 +135,11 @@ public final class Links implements AgentLink.Listener {
     /** From {@code --stall-after}, or else from the first server that the command linked to. */
     public long stallAfterMillis() {
         return stallAfterMillis;
+    }
+
+    /** Whether files, lines and functions may leave this node. */
+    public boolean showsCode() {
+        return settings.stacks();
     }
 
     /** From now on this rendezvous's findings concern the command. */
@@ -148,20 +176,20 @@ public final class Links implements AgentLink.Listener {
         return CompletableFuture.allOf(used().map(Links::catchUp).toArray(CompletableFuture[]::new));
     }
 
-    /**
-     * Tells each server whose history would not show it, and completes once they have heard.
-     *
-     * @param error the first that one of its processes, the one with this pid, ended with; or empty
-     */
-    public CompletableFuture<Void> commandFailed(int status, boolean wasStopped, int pid, String error) {
+    /** Tells each server whose history would not show it, and completes once they have heard. */
+    public CompletableFuture<Void> commandFailed(CommandFailure failure) {
         List<CompletableFuture<String>> heard = new ArrayList<>();
-        for (AgentLink link : used().toList()) {
+        Verdict verdict = failure.verdict();
+        for (AgentLink link : (used().findAny().isPresent() ? used() : open()).toList()) {
             List<RunResult.Outcome> runs = report.outcomesOf(link.job().name());
             boolean isShown = runs.contains(RunResult.Outcome.FAILED)
                     || runs.contains(RunResult.Outcome.UNFORMED)
-                    || (wasStopped && runs.contains(RunResult.Outcome.STOPPED));
+                    || (failure.wasStopped() && runs.contains(RunResult.Outcome.STOPPED));
             if (!isShown) {
-                link.send(new Frame.CommandFailed(status, !runs.isEmpty(), pid, error, wasStopped));
+                if (verdict != null) {
+                    link.send(new Frame.Judged(0, verdict.toBlob()));
+                }
+                link.send(failure.toFrame(!runs.isEmpty()));
                 heard.add(catchUp(link));
             }
         }
@@ -197,7 +225,18 @@ public final class Links implements AgentLink.Listener {
                         || ErrorTexts.isCollectiveTimeout(error)
                         || ErrorTexts.mayBeWatchdogsAbort(error)
                 : lacksItsStore && link.loss() != null;
-        report.recordFailure(link.job(), registration.run(), incident, !isVictim);
+        String keepersHost = link.job().home().kind() == Home.Kind.PEER
+                ? link.job().home().directions().host()
+                : null;
+        report.recordFailure(
+                link.job(),
+                registration.run(),
+                incident,
+                isVictim
+                        ? RootCause.ofLostStore(
+                                keepersHost,
+                                Objects.requireNonNullElse(link.loss(), link.describe() + " was out of reach"))
+                        : null);
     }
 
     @Override
@@ -223,9 +262,12 @@ public final class Links implements AgentLink.Listener {
         boolean isOfAnotherRun = finding.text("kind").equals(Finding.Kind.LOST_WORKER.label())
                 && address != null
                 && report.run(link.job(), finding.number("run")) == null;
+        boolean isOfIdleness = finding.text("kind").equals(Finding.Kind.NO_PROGRESS.label());
         if (!isOfAnotherRun
                 && !isRepeated(link, finding)
-                && (address == null ? isFollowed(link.job()) : declared.contains(new Place(link.job(), address)))) {
+                && (address == null
+                        ? isFollowed(link.job()) || (declared.isEmpty() && isOfIdleness)
+                        : declared.contains(new Place(link.job(), address)))) {
             report.recordFinding(found.json());
             console.say(finding.text("kind") + ": " + finding.text("message"));
             console.say("  " + advise(link, finding.text("advice")));
@@ -238,8 +280,45 @@ public final class Links implements AgentLink.Listener {
     @Override
     public void movedOn(AgentLink link) {
         if (saidToBeStuck.remove(link)) {
-            console.say("the ranks here are no longer waiting.");
+            List<Registration> ranks =
+                    link.registrations().stream().filter(Registration::isInRun).toList();
+            loop.schedule(
+                    () -> {
+                        if (ranks.stream().noneMatch(this::hasMetTrouble)) {
+                            console.say("the ranks here are no longer waiting.");
+                        }
+                    },
+                    MOVED_ON_MILLIS,
+                    TimeUnit.MILLISECONDS);
         }
+    }
+
+    private boolean hasMetTrouble(Registration rank) {
+        RunResult run = report.run(rank.link().job(), rank.run());
+        return rank.hasRaised() || run == null || run.outcome() != RunResult.Outcome.COMPLETED;
+    }
+
+    @Override
+    public void judged(AgentLink link, long run, Verdict verdict) {
+        report.recordVerdict(link.job(), run, verdict);
+    }
+
+    @Override
+    public List<Outsider> outsiders() {
+        return outsiders.get();
+    }
+
+    @Override
+    public void declared(AgentLink link, Declaration.Role role) {
+        if (!hasRanks) {
+            hasRanks = role == Declaration.Role.RANK;
+            open().toList().forEach(this::showPhase);
+        }
+    }
+
+    /** Until the command asks for a store, nobody knows which job it is, and it shows under its own name. */
+    private void showPhase(AgentLink link) {
+        link.showAsStarting(!hasRanks && (link.hasDeclared() || used().findAny().isEmpty()));
     }
 
     @Override
@@ -290,6 +369,7 @@ public final class Links implements AgentLink.Listener {
                 .thenCompose(dialed -> new AgentLink(job, dialed, hello, outages, settings.stacks(), this).taken())
                 .thenApply(link -> {
                     stallAfterMillis = stallAfterMillis < 0 ? link.stalls().stallAfterMillis() : stallAfterMillis;
+                    showPhase(link);
                     if (home.kind() == Home.Kind.PEER) {
                         console.sayOnce("job " + job.name() + " is served by " + home.describe()
                                 + ". There, its status page is at " + home.statusPage(link.server()));

@@ -82,6 +82,12 @@ final class Reconnection {
     void remember(Frame frame) {
         if (frame instanceof Frame.Stall) {
             standing.put(Frame.Stall.class, frame);
+        } else if (frame instanceof Frame.Pulse pulse) {
+            standing.put(Frame.Pulse.class, new Frame.Pulse(pulse.isStarting(), List.of()));
+        } else if (frame instanceof Frame.Judged) {
+            standing.put(Frame.Judged.class, frame);
+        } else if (frame instanceof Frame.Outside outside && outside.outsider().fate() != null) {
+            standing.put(outside.outsider().rank(), frame);
         } else if (frame instanceof Frame.Gpus gpus) {
             standing.put(gpus.contexts().holder(), frame);
         } else if (frame instanceof Frame.Located located && located.position().state() == Position.State.LEFT) {

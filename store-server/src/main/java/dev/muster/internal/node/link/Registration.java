@@ -7,7 +7,6 @@ import dev.muster.internal.core.declared.Declaration.Role;
 import dev.muster.internal.core.declared.Exit;
 import dev.muster.internal.core.declared.Statement;
 import dev.muster.internal.explain.positions.Contexts;
-import dev.muster.internal.explain.positions.Position;
 import dev.muster.internal.explain.positions.RankId;
 import dev.muster.internal.net.link.Frame;
 import dev.muster.internal.node.common.AgentException;
@@ -218,16 +217,19 @@ public final class Registration implements WatchedRank {
     }
 
     public void sampled(Sample sample, BooleanSupplier isWatched) {
-        if (isInRun()) {
+        if (isInRun() && !raised) {
             link.stalls().sampled(this, sample, isWatched);
+            link.paces().sampled(this, sample);
         }
         onMirror(copy -> copy.sampled(sample, isWatched));
     }
 
-    /** Its watcher has stopped, with these counts. */
-    public void finished(Position.Counts counts) {
-        link.stalls().finished(this, counts);
-        onMirror(copy -> copy.finished(counts));
+    /** It is leaving its group, or has crashed, and this is the last that was seen of it. */
+    public void finished(Sample last) {
+        if (isInRun() && !raised) {
+            link.stalls().finished(this, last);
+        }
+        onMirror(copy -> copy.finished(last));
     }
 
     public void holds(int localRank, List<Contexts.Gpu> gpus) {
@@ -240,6 +242,7 @@ public final class Registration implements WatchedRank {
     public void raise(String error) {
         if (declaration.role() == Role.RANK && !raised && !released) {
             raised = true;
+            stopWatching(Exit.CRASHED, error);
             link.say(new Statement.Raised(id, error));
             onMirror(copy -> copy.raise(error));
         }
@@ -251,7 +254,7 @@ public final class Registration implements WatchedRank {
             return false;
         }
         left = true;
-        link.stalls().left(this, how != Exit.WITHDRAWN);
+        stopWatching(how, error);
         link.say(new Statement.Leave(id, how, error));
         onMirror(copy -> copy.leave(how, error));
         return true;
@@ -283,6 +286,11 @@ public final class Registration implements WatchedRank {
             taken.complete(false);
             ready.complete(false);
         }
+    }
+
+    private void stopWatching(Exit how, String error) {
+        link.stalls().left(this, how, error);
+        link.paces().left(this);
     }
 
     private void onMirror(Consumer<Registration> action) {

@@ -1,8 +1,10 @@
 package dev.muster.internal.node.process;
 
+import dev.muster.internal.core.limits.Recent;
 import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
@@ -20,10 +22,12 @@ final class Children {
     private static final int WNOWAIT = 0x1000000;
     private static final int SIGINFO_BYTES = 128;
     private static final int MOST_GENERATIONS = 4096;
+    private static final int MOST_REMEMBERED = 1024;
     private static final long HELPER_PATIENCE_NANOS = TimeUnit.SECONDS.toNanos(1);
 
     private final long self = ProcessHandle.current().pid();
     private final Set<Long> helpers = new HashSet<>();
+    private final Map<Long, Supervisor.Exit> reaped = Recent.map(MOST_REMEMBERED);
     private final @Nullable OrphanMark mark;
     private int command;
     private Supervisor.@Nullable Exit exit;
@@ -75,6 +79,11 @@ final class Children {
             TimeUnit.NANOSECONDS.timedWait(this, deadline - System.nanoTime());
         }
         return Optional.ofNullable(exit);
+    }
+
+    /** How a child that was reaped here has ended, or null. It is told once. */
+    synchronized Supervisor.@Nullable Exit takeExitOf(long pid) {
+        return reaped.remove(pid);
     }
 
     /** Null once it has ended. */
@@ -142,9 +151,9 @@ final class Children {
         int[] status = new int[1];
         for (int pid = Libc.waitpid(-1, status, WNOHANG); pid > 0; pid = Libc.waitpid(-1, status, WNOHANG)) {
             helpers.remove((long) pid);
+            reaped.put((long) pid, Supervisor.Exit.ofWaitStatus(status[0]));
             if (pid == command && exit == null) {
-                int signal = status[0] & 0x7f;
-                exit = new Supervisor.Exit(signal == 0 ? (status[0] >> 8) & 0xff : 128 + signal, signal);
+                exit = Supervisor.Exit.ofWaitStatus(status[0]);
                 notifyAll();
             }
         }

@@ -113,6 +113,10 @@ final class Libc {
 
     static native long write(int descriptor, byte[] bytes, long count);
 
+    static native long syscall(long number, long first, long second);
+
+    static native int ioctl(int descriptor, long request, int[] argument);
+
     static native int close(int descriptor);
 
     static native String strerror(int errno);

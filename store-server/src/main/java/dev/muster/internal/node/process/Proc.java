@@ -14,9 +14,18 @@ import org.jspecify.annotations.Nullable;
  *
  * @param isFork whether it is a copy of its first parent, and has run no program of its own
  * @param image where its program and stack lie in memory, which a fork keeps and an exec changes
+ * @param waitStatus what its parent will be told, once it is exiting; else zero
  */
 record Proc(
-        long pid, long startTicks, long parent, long group, State state, long cpuTicks, boolean isFork, long image) {
+        long pid,
+        long startTicks,
+        long parent,
+        long group,
+        State state,
+        long cpuTicks,
+        boolean isFork,
+        long image,
+        int waitStatus) {
     enum State {
         /** On a processor, in line for one, or waiting for a disk. */
         BUSY,
@@ -26,6 +35,7 @@ record Proc(
         DEAD
     }
 
+    private static final int EXITING = 0x4;
     private static final int FORKED_WITHOUT_EXEC = 0x40;
 
     // Fields of /proc/PID/stat, counted from the one after the command's name.
@@ -39,6 +49,7 @@ record Proc(
     private static final int START_TICKS = 19;
     private static final int END_OF_CODE = 24;
     private static final int START_OF_STACK = 25;
+    private static final int EXIT_CODE = 49;
 
     static @Nullable Proc of(long pid) {
         String stat = read(pid, "stat");
@@ -62,7 +73,10 @@ record Proc(
                 state,
                 Long.parseLong(fields[USER_TICKS]) + Long.parseLong(fields[SYSTEM_TICKS]),
                 (Long.parseLong(fields[FLAGS]) & FORKED_WITHOUT_EXEC) != 0,
-                31 * Long.parseUnsignedLong(fields[END_OF_CODE]) + Long.parseUnsignedLong(fields[START_OF_STACK]));
+                31 * Long.parseUnsignedLong(fields[END_OF_CODE]) + Long.parseUnsignedLong(fields[START_OF_STACK]),
+                (Long.parseLong(fields[FLAGS]) & EXITING) != 0 && fields.length > EXIT_CODE
+                        ? Integer.parseInt(fields[EXIT_CODE])
+                        : 0);
     }
 
     static boolean isAlive(String identity) {

@@ -1,5 +1,6 @@
 package dev.muster.internal.node.process;
 
+import java.util.List;
 import java.util.stream.IntStream;
 
 /** Signal numbers, and sets of them as the kernel writes them: bit N - 1 stands for signal N. */
@@ -37,7 +38,15 @@ final class Signals {
     static final long RELAYED =
             STOPPING | REAL_TIME | setOf(ABRT, USR1, USR2, ALRM, STKFLT, URG, XCPU, VTALRM, PROF, WINCH, IO, PWR);
 
+    private static final List<String> NAMES = List.of("""
+            HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT
+            CHLD CONT STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS""".split("\\s+"));
+
     private Signals() {}
+
+    static String nameOf(int signal) {
+        return signal >= 1 && signal <= NAMES.size() ? "SIG" + NAMES.get(signal - 1) : "signal " + signal;
+    }
 
     static long setOf(int... signals) {
         long set = 0;

@@ -32,7 +32,26 @@ public final class Supervisor {
      * @param status 128 + N for signal N
      * @param signal 0 unless the command died of one
      */
-    public record Exit(int status, int signal) {}
+    public record Exit(int status, int signal) {
+        /** From the kernel's word for it. */
+        static Exit ofWaitStatus(int word) {
+            int signal = word & 0x7f;
+            return signal == 0 ? new Exit((word >> 8) & 0xff, 0) : ofSignal(signal);
+        }
+
+        public static Exit ofSignal(int signal) {
+            return new Exit(128 + signal, signal);
+        }
+
+        /** For example {@code SIGSEGV}. */
+        public String signalName() {
+            return Signals.nameOf(signal);
+        }
+
+        public boolean isKill() {
+            return signal == Signals.KILL;
+        }
+    }
 
     private final Children children;
     private final JobProcesses job;
@@ -98,6 +117,11 @@ public final class Supervisor {
     /** The pid, its parent, and so on up to this JVM's child. Empty unless it is the command or came from it. */
     public List<Long> ancestry(long pid) {
         return children.ancestry(pid).stream().map(Proc::pid).toList();
+    }
+
+    /** Begins to follow a live process to its end. */
+    public ProcessEnd follow(long pid) {
+        return new ProcessEnd(pid, children);
     }
 
     /** True once INT, TERM, HUP or QUIT has come, unless it was inherited as ignored. */

@@ -9,6 +9,9 @@ import dev.muster.internal.node.link.AgentLink;
 import dev.muster.internal.node.link.JobId;
 import dev.muster.internal.node.link.Place;
 import dev.muster.internal.node.link.Registration;
+import dev.muster.internal.node.watch.CrashDump;
+import dev.muster.internal.node.watch.Life;
+import dev.muster.internal.node.watch.Sample;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.LinkedHashMap;
@@ -19,6 +22,7 @@ import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.BooleanSupplier;
 import java.util.function.LongFunction;
+import java.util.function.Predicate;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -34,7 +38,8 @@ public final class HookedProcess {
     private record World(int port, int size) {}
 
     private final long number;
-    private final List<Long> ancestry;
+    private final Life life;
+    private final CrashDump crashDump = new CrashDump();
     private final BooleanSupplier commandIsStopping;
     private final Mishaps mishaps;
     private final LongFunction<@Nullable HookedProcess> others;
@@ -50,15 +55,16 @@ public final class HookedProcess {
     private boolean stopped;
     private boolean isGone;
 
-    /** The ancestry is its pid, its parent's, and so on. */
+    private boolean hasSaidGoodbye;
+
     public HookedProcess(
             long number,
-            List<Long> ancestry,
+            Life life,
             LongFunction<@Nullable HookedProcess> others,
             BooleanSupplier commandIsStopping,
             Mishaps mishaps) {
         this.number = number;
-        this.ancestry = ancestry;
+        this.life = life;
         this.others = others;
         this.commandIsStopping = commandIsStopping;
         this.mishaps = mishaps;
@@ -69,15 +75,23 @@ public final class HookedProcess {
     }
 
     public long pid() {
-        return ancestry.get(0);
+        return life.pid();
+    }
+
+    public Life life() {
+        return life;
+    }
+
+    public CrashDump crashDump() {
+        return crashDump;
     }
 
     public List<Long> ancestry() {
-        return ancestry;
+        return life.ancestry();
     }
 
     boolean isTheCommand() {
-        return ancestry.size() == 1;
+        return ancestry().size() == 1;
     }
 
     public boolean wasRank() {
@@ -193,6 +207,7 @@ public final class HookedProcess {
     public void add(int id, StoreAttempt attempt) {
         if (attempt.request().role() == Declaration.Role.RANK) {
             wasRank = true;
+            hasSaidGoodbye = false;
             // The process is initialising again, so it handled any earlier error, and left those runs cleanly.
             registrations().stream()
                     .filter(Registration::hasRaised)
@@ -231,6 +246,11 @@ public final class HookedProcess {
         closeStores();
     }
 
+    /** Whether it has told how it ends. */
+    public boolean hasSaidGoodbye() {
+        return hasSaidGoodbye;
+    }
+
     public boolean isGone() {
         return isGone;
     }
@@ -240,16 +260,12 @@ public final class HookedProcess {
         List.copyOf(attempts.values()).forEach(StoreAttempt::abandon);
     }
 
-    /** Its end is no failure if it, or a process above it, is among these. */
-    public void markStopped(Collection<Long> pids) {
-        stopped |= !Collections.disjoint(ancestry, pids) && !hasFailedWithoutAStore();
-    }
-
-    /** Its error is being held back. With no store to tell how the run ended, that error is all that shows a failure. */
-    private boolean hasFailedWithoutAStore() {
-        return !reported.isDone()
-                && registrationsInRuns().stream()
-                        .anyMatch(registration -> registration.link().loss() != null);
+    /** Its end is no failure if it, or a process above it, is among these. One that is ending already has its own reason. */
+    public void markStopped(Collection<Long> pids, CompletableFuture<Void> earlierReports) {
+        if (!stopped && !isGone && reported.isDone() && !Collections.disjoint(ancestry(), pids)) {
+            stopped = true;
+            reported = earlierReports;
+        }
     }
 
     public boolean isAtWorkIn(AgentLink link, long run) {
@@ -284,6 +300,7 @@ public final class HookedProcess {
 
     /** It is about to exit. The error is empty for a clean end. */
     public void exiting(String error) {
+        hasSaidGoodbye = true;
         if (!error.isEmpty() && !isStop(error)) {
             // The store holds this against a rank that has left only if its peers fail for lack of it.
             registrations().stream()
@@ -300,10 +317,23 @@ public final class HookedProcess {
         }
     }
 
-    public void ended() {
+    /** It is gone, with the words for its status if that is known. */
+    public void ended(@Nullable String how, Predicate<Registration> isInFormedRun) {
         closeStores();
+        String error = how == null || how.isEmpty() ? ErrorTexts.SILENT_END : how;
         boolean wasWaiting = registrations().stream().anyMatch(Registration::wasLastSeenStalled);
-        leaveAll(Exit.CRASHED, wasWaiting ? ErrorTexts.SILENT_END_IN_A_WAIT : ErrorTexts.SILENT_END);
+        Sample crash = crashDump.sample();
+        for (Registration registration : registrationsInRuns()) {
+            if (crash != null) {
+                registration.finished(crash);
+            }
+            if (life.wasKilledByItsJob() && !isStop(error) && isInFormedRun.test(registration)) {
+                // As when an engine ends an idle worker. It counts only if the others then fail for lack of it.
+                registration.raise(error);
+                registration.leave(Exit.GOODBYE, "");
+            }
+        }
+        leaveAll(Exit.CRASHED, error + (wasWaiting ? ErrorTexts.IN_A_WAIT : ""));
         registrations().forEach(Registration::release);
     }
 
@@ -316,7 +346,7 @@ public final class HookedProcess {
 
     /** Itself, and the hooked processes above it. */
     private Stream<HookedProcess> family() {
-        return ancestry.stream().map(others::apply).filter(Objects::nonNull);
+        return ancestry().stream().map(others::apply).filter(Objects::nonNull);
     }
 
     private void leaveAll(Exit how, String error) {

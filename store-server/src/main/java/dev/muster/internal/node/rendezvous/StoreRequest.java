@@ -49,6 +49,11 @@ public record StoreRequest(JsonFields fields) {
         };
     }
 
+    /** Whether the program called rendezvous() itself, perhaps beside its default group. */
+    public boolean isOutsideAnInit() {
+        return fields.text("role").equals("rank_or_client");
+    }
+
     public int rank() {
         return fields.number("rank");
     }
@@ -120,7 +125,7 @@ public record StoreRequest(JsonFields fields) {
      */
     public boolean isOfWholeCall() {
         return !call().isEmpty()
-                && !fields.text("role").equals("rank_or_client")
+                && !isOutsideAnInit()
                 && size() == fields.number("call_size")
                 && rank() == fields.number("call_index");
     }
@@ -139,7 +144,7 @@ public record StoreRequest(JsonFields fields) {
      * rank 0 to arrive.
      */
     Hosting hostingAtHolder() {
-        return isMaster() || fields.text("role").equals("rank_or_client") ? Hosting.HOSTED_ELSEWHERE : hosting();
+        return isMaster() || isOutsideAnInit() ? Hosting.HOSTED_ELSEWHERE : hosting();
     }
 
     Declaration declaration(Address address, Hosting hosting, HookedProcess process, boolean isReturning) {

@@ -1,5 +1,7 @@
 package dev.muster.internal.node.watch;
 
+import dev.muster.internal.core.text.Text;
+import dev.muster.internal.explain.positions.Clues;
 import dev.muster.internal.explain.positions.CodeLine;
 import dev.muster.internal.explain.positions.Position;
 import dev.muster.internal.node.common.JsonFields;
@@ -11,21 +13,32 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One look that a rank's watcher has taken at it.
+ * One look that a process's hook has taken at it.
  *
- * @param onGpu whether it uses NCCL, whose collectives return at once and are waited for in some later call
- * @param busy whether its thread has used the CPU since the last sample
- * @param mayWait whether it is in a part of PyTorch that waits for collectives
- * @param inBackward whether that part is a backward pass, or DDP, on the CPU
+ * @param counts null if it is in no group
+ * @param clues of these, the hook gives only what it handles, what holds it and its unfinished collectives
+ * @param glances a letter for each glance since the last sample, as {@link PaceTracker} reads them
  */
 public record Sample(
-        Position.Counts counts,
+        Position.@Nullable Counts counts,
         Position.@Nullable Call call,
         Position.Code code,
-        boolean onGpu,
-        boolean busy,
-        boolean mayWait,
-        boolean inBackward) {
+        Activity activity,
+        Clues clues,
+        String glances) {
+    private static final int MOST_GLANCES = 100;
+
+    /**
+     * What its threads are doing.
+     *
+     * @param onGpu whether it uses NCCL, whose collectives return at once and are waited for in some later call
+     * @param busy whether its thread has used the CPU since the last sample
+     * @param idle whether all its threads together have used next to none
+     * @param mayWait whether it is in a part of PyTorch that waits for collectives
+     * @param inBackward whether that part is a backward pass, or DDP, on the CPU
+     */
+    public record Activity(boolean onGpu, boolean busy, boolean idle, boolean mayWait, boolean inBackward) {}
+
     /** Throws a {@link RuntimeException} if the fields are not the hook's. */
     public static Sample of(JsonFields fields) {
         List<CodeLine> lines = IntStream.range(0, Math.min(fields.list("files").size(), 1 + Position.Code.MOST_FRAMES))
@@ -39,18 +52,27 @@ public record Sample(
                 .map(Integer::valueOf)
                 .toList();
         return new Sample(
-                countsIn(fields),
+                fields.values().containsKey("groups") ? countsIn(fields) : null,
                 fields.has("call") ? new Position.Call(fields.text("call"), fields.text("group"), peers) : null,
                 lines.isEmpty()
                         ? Position.Code.HIDDEN
                         : new Position.Code(lines.get(0), lines.subList(1, lines.size()), fields.flag("cut")),
-                fields.flag("on_gpu"),
-                fields.flag("busy"),
-                fields.flag("may_wait"),
-                fields.flag("in_backward"));
+                new Activity(
+                        fields.flag("on_gpu"),
+                        fields.flag("busy"),
+                        fields.flag("idle"),
+                        fields.flag("may_wait"),
+                        fields.flag("in_backward")),
+                new Clues(0, fields.text("handling"), fields.text("held_by"), List.of(), operationsIn(fields), null),
+                Text.cut(fields.text("glances"), MOST_GLANCES));
     }
 
-    public static Position.Counts countsIn(JsonFields fields) {
+    /** Of which only the code is known. */
+    static Sample at(Position.Code code) {
+        return new Sample(null, null, code, new Activity(false, false, false, false, false), Clues.NONE, "");
+    }
+
+    private static Position.Counts countsIn(JsonFields fields) {
         Map<String, Long> counts = new HashMap<>();
         for (int i = 0; i < Math.min(fields.list("groups").size(), Position.Counts.MOST_GROUPS); i++) {
             counts.put(
@@ -60,31 +82,67 @@ public record Sample(
         return new Position.Counts(counts, fields.flag("exact"));
     }
 
+    private static List<Clues.Operation> operationsIn(JsonFields fields) {
+        return IntStream.range(0, Math.min(fields.list("op_names").size(), Clues.MOST_OPERATIONS))
+                .mapToObj(i -> new Clues.Operation(
+                        fields.list("op_groups").get(i),
+                        Long.parseLong(fields.list("op_numbers").get(i)),
+                        fields.list("op_names").get(i),
+                        Long.parseLong(fields.list("op_elements").get(i)),
+                        fields.list("op_types").get(i),
+                        Boolean.parseBoolean(fields.list("op_started").get(i))))
+                .toList();
+    }
+
+    Sample with(List<Clues.Loader> loaders) {
+        return new Sample(
+                counts,
+                call,
+                code,
+                activity,
+                new Clues(0, clues.handling(), clues.heldBy(), loaders, clues.operations(), null),
+                glances);
+    }
+
+    boolean isInDataLoader() {
+        return code.stack().stream().anyMatch(frame -> frame.file().endsWith("/utils/data/dataloader.py"));
+    }
+
     Position.State state() {
         if (call != null) {
             return Position.State.IN_CALL;
-        } else if (inBackward && !busy) {
+        } else if (activity.inBackward && !activity.busy) {
             return Position.State.IN_BACKWARD;
         }
         // A thread that waits for a GPU spins, while one that waits for gloo sleeps.
-        return (onGpu ? mayWait || busy : mayWait && !busy) ? Position.State.MAY_WAIT : Position.State.WORKING;
+        boolean mayWait = activity.onGpu
+                ? activity.mayWait || activity.busy || !clues.operations().isEmpty()
+                : activity.mayWait && !activity.busy;
+        return mayWait ? Position.State.MAY_WAIT : Position.State.WORKING;
     }
 
-    /**
-     * Whether the rank has moved. A loop of uncounted calls can look the same in every sample, so use of the CPU also
-     * counts as moving.
-     */
+    /** Whether the rank has moved. A loop of uncounted calls can look the same in every sample, so use of the CPU also counts as moving. */
     boolean hasMovedSince(Sample before) {
-        return !counts.equals(before.counts)
+        return !Objects.equals(counts, before.counts)
                 || !code.equals(before.code)
                 || !Objects.equals(call, before.call)
-                || (busy && !onGpu && !wouldCountsShowProgress());
+                || (activity.busy && !activity.onGpu && !wouldCountsShowProgress() && !hasIdledSince(before));
+    }
+
+    /** A loop that polls for a lock or a batch is idle too. One of sends and receives, which may go uncounted, is not. */
+    boolean hasIdledSince(Sample before) {
+        return activity.idle
+                && call == null
+                && Objects.equals(counts, before.counts)
+                && Objects.equals(code.site(), before.code.site())
+                && !(activity.mayWait && activity.busy);
     }
 
     private boolean wouldCountsShowProgress() {
         return call != null
                 && (call.name().startsWith("new_")
-                        || (counts.byGroup().containsKey(call.group())
+                        || (counts != null
+                                && counts.byGroup().containsKey(call.group())
                                 && !call.isPointToPoint()
                                 && !call.isBareWait()
                                 && !call.name().equals("monitored_barrier")));

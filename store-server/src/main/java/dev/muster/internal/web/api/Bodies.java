@@ -2,6 +2,7 @@ package dev.muster.internal.web.api;
 
 import com.fasterxml.jackson.annotation.JsonInclude;
 import com.fasterxml.jackson.annotation.JsonUnwrapped;
+import dev.muster.internal.explain.causes.RootCause;
 import dev.muster.internal.explain.diagnosis.Finding;
 import dev.muster.internal.explain.diagnosis.FoldedStack;
 import dev.muster.internal.explain.history.PastRun;
@@ -65,13 +66,29 @@ public final class Bodies {
         }
     }
 
-    public record Stacks(String name, long atMillis, List<StackJson> stacks, boolean stacksCut) {
+    /** It has a cause only if these are the stacks that were kept from a failure. */
+    public record Stacks(
+            String name, long atMillis, @Nullable RootCause rootCause, List<StackJson> stacks, boolean stacksCut) {
         public static Stacks of(String name, long atMillis, List<FoldedStack> stacks, Selection wanted) {
             return new Stacks(
                     name,
                     atMillis,
+                    null,
                     wanted.outer().first(stacks, one -> StackJson.of(one, wanted)),
                     wanted.outer().cuts(stacks));
+        }
+
+        public static Stacks of(PastRun run, Selection wanted) {
+            return new Stacks(
+                    run.job(),
+                    run.firstFailure() == null
+                            ? run.endedAtMillis()
+                            : run.firstFailure().atMillis(),
+                    run.rootCause(),
+                    run.stacks().stream()
+                            .map(one -> StackJson.of(one, run.number(), wanted))
+                            .toList(),
+                    false);
         }
     }
 

@@ -8,7 +8,9 @@ import dev.muster.internal.explain.diagnosis.MemberState;
 import dev.muster.internal.explain.diagnosis.Ranks;
 import dev.muster.internal.explain.diagnosis.WaitGroup;
 import dev.muster.internal.explain.positions.GpuUse;
+import dev.muster.internal.explain.positions.Progress;
 import dev.muster.internal.explain.positions.RankId;
+import dev.muster.internal.web.monitor.Report;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -18,6 +20,7 @@ import org.jspecify.annotations.Nullable;
 record LiveRunJson(
         @JsonUnwrapped RunJson run,
         String condition,
+        @Nullable Progress progress,
         long keys,
         long memberCount,
         Map<String, RankGroup> states,
@@ -46,14 +49,15 @@ record LiveRunJson(
 
     record EmptySeat(@JsonUnwrapped WorkerJson worker, long leftAtMillis) {}
 
-    static LiveRunJson of(StoreView.Run run, RunConditions conditions, GpuUse gpus, Selection wanted) {
+    static LiveRunJson of(StoreView.Run run, RunConditions conditions, Report.Store store, Selection wanted) {
         Map<String, RankGroup> states = new LinkedHashMap<>();
         MemberState.sort(run).forEach((state, members) -> states.put(Json.label(state), RankGroup.of(members)));
         List<StoreView.Connection> members = wanted.pick(run.members());
         List<WaitGroup> waits = WaitGroup.of(run.members());
         return new LiveRunJson(
-                RunJson.of(run),
+                RunJson.of(run, store.insight()),
                 conditions.ofRun(),
+                store.insight().progress().get(run.number()),
                 run.keys(),
                 states.values().stream().mapToLong(RankGroup::count).sum(),
                 states,
@@ -61,7 +65,9 @@ record LiveRunJson(
                 wanted.first(
                         members,
                         one -> new Member(
-                                ConnectionJson.of(one, conditions.of(one)), gpusOf(one.worker(), run, gpus), false)),
+                                ConnectionJson.of(one, conditions.of(one)),
+                                gpusOf(one.worker(), run, store.gpus()),
+                                false)),
                 wanted.cuts(members),
                 wanted.first(waits, WaitJson.Folded::of),
                 wanted.cuts(waits),

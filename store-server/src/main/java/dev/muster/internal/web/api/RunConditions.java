@@ -16,12 +16,16 @@ import java.util.Set;
 final class RunConditions {
     private final StoreView.Run run;
     private final Set<String> absentHosts;
+    private final boolean isIdle;
     private final Map<Condition, Ranks> named = new EnumMap<>(Condition.class);
 
     /** @param findings those of the run's store */
     RunConditions(StoreView.Run run, List<Finding> findings, Set<String> absentHosts) {
         this.run = run;
         this.absentHosts = absentHosts;
+        this.isIdle = findings.stream()
+                .anyMatch(finding -> finding.kind() == Finding.Kind.NO_PROGRESS
+                        && Objects.equals(finding.place().run(), run.number()));
         for (Finding finding : findings) {
             Condition condition = Condition.ofThoseNamedBy(finding.kind());
             // The ranks of a subgroup's finding are counted within that group.
@@ -34,7 +38,7 @@ final class RunConditions {
     }
 
     String ofRun() {
-        return isStuck() && run.state() == StoreView.Phase.RUNNING ? "stuck" : Json.label(run.state());
+        return (isStuck() || isIdle) && run.state() == StoreView.Phase.RUNNING ? "stuck" : Json.label(run.state());
     }
 
     /** A member that is here is never lost or missing itself, though an earlier holder of its rank may be. */

@@ -5,7 +5,9 @@ import dev.muster.internal.core.runs.Ending;
 import dev.muster.internal.core.store.EndedRun;
 import dev.muster.internal.core.store.StoreView;
 import dev.muster.internal.core.text.Text;
+import dev.muster.internal.explain.causes.RootCause;
 import dev.muster.internal.explain.history.PastRun;
+import dev.muster.internal.host.jobs.JobInsight;
 import org.jspecify.annotations.Nullable;
 
 /** What every run has, with members or without. */
@@ -22,9 +24,10 @@ record RunJson(
         @Nullable String rendezvous,
         @Nullable Integer worldSize,
         @Nullable String outcome,
-        PastRun.@Nullable Failure firstFailure) {
+        PastRun.@Nullable Failure firstFailure,
+        @Nullable RootCause rootCause) {
 
-    static RunJson of(StoreView.Run run) {
+    static RunJson of(StoreView.Run run, JobInsight insight) {
         Roster roster = run.roster();
         Ending ending = run.ending();
         String outcome = roster == null ? EndedRun.UNKNOWN : roster.outcome().label();
@@ -41,6 +44,7 @@ record RunJson(
                 roster == null ? null : Text.printable(roster.address().endpoint()),
                 roster == null ? null : roster.worldSize(),
                 ending == null ? null : outcome,
-                PastRun.Failure.of(roster == null ? null : roster.firstFailure()));
+                PastRun.Failure.of(roster == null ? null : roster.firstFailure()),
+                insight.causeOf(run.number()));
     }
 }

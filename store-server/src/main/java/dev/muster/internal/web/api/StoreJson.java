@@ -14,6 +14,7 @@ record StoreJson(
         int port,
         boolean leased,
         boolean declared,
+        boolean starting,
         @Nullable Integer worldSize,
         long atMillis,
         int connections,
@@ -66,6 +67,7 @@ record StoreJson(
                 store.port(),
                 store.leased(),
                 seen.declared(),
+                store.insight().isStarting(),
                 seen.worldSize(),
                 seen.atMillis(),
                 seen.connections(),
@@ -76,10 +78,11 @@ record StoreJson(
                 wanted.outer()
                         .first(
                                 seen.runs(),
-                                run -> LiveRunJson.of(
-                                        run, new RunConditions(run, findings, absent), store.gpus(), wanted)),
+                                run -> LiveRunJson.of(run, new RunConditions(run, findings, absent), store, wanted)),
                 wanted.outer().cuts(seen.runs()),
-                seen.history().stream().map(RunJson::of).toList(),
+                seen.history().stream()
+                        .map(run -> RunJson.of(run, store.insight()))
+                        .toList(),
                 seen.historyCut(),
                 wanted.first(seen.launches(), launch -> Launcher.of(launch, wanted)),
                 wanted.cuts(seen.launches()),

@@ -3,6 +3,7 @@ package dev.muster.internal.web.http;
 import dev.muster.internal.core.declared.Declaration;
 import dev.muster.internal.core.limits.Recent;
 import dev.muster.internal.core.store.StoreView;
+import dev.muster.internal.explain.causes.RootCause;
 import dev.muster.internal.explain.diagnosis.Diagnosis;
 import dev.muster.internal.explain.diagnosis.Finding;
 import dev.muster.internal.explain.diagnosis.RefusedClient;
@@ -29,6 +30,7 @@ import java.util.Objects;
 import java.util.Queue;
 import java.util.Set;
 import java.util.WeakHashMap;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
@@ -48,7 +50,7 @@ final class FindingsFeed implements HostedLink.Questions, AutoCloseable {
     private static final int MOST_REMEMBERED = 1024;
     private static final int MOST_EXPLAINED = 3;
 
-    private record Question(HostedLink link, Frame.Explain ask) {}
+    private record Question(HostedLink link, Frame.Explain ask, boolean hasWaited) {}
 
     private final Stores stores;
     private final Monitor monitor;
@@ -59,6 +61,7 @@ final class FindingsFeed implements HostedLink.Questions, AutoCloseable {
 
     private final AtomicReference<@Nullable Report> unsent = new AtomicReference<>();
     private final Map<HostedLink, Set<Object>> told = new WeakHashMap<>();
+    private final Map<HostedLink, Map<Long, RootCause>> judged = new WeakHashMap<>();
 
     FindingsFeed(Stores stores, Monitor monitor) {
         this.stores = stores;
@@ -69,14 +72,16 @@ final class FindingsFeed implements HostedLink.Questions, AutoCloseable {
     }
 
     void reported(Report report) {
-        if (!report.findings().isEmpty() && unsent.getAndSet(report) == null) {
+        boolean hasVerdicts = report.stores().stream()
+                .anyMatch(store -> !store.insight().verdicts().isEmpty());
+        if ((hasVerdicts || !report.findings().isEmpty()) && unsent.getAndSet(report) == null) {
             submit(() -> pass(Objects.requireNonNull(unsent.getAndSet(null))));
         }
     }
 
     @Override
     public void asked(HostedLink link, Frame.Explain question) {
-        questions.add(new Question(link, question));
+        questions.add(new Question(link, question, false));
         submit(this::answerAll);
     }
 
@@ -97,9 +102,28 @@ final class FindingsFeed implements HostedLink.Questions, AutoCloseable {
         for (Report.Store store : report.stores()) {
             HostedJob job = stores.job(store.name());
             if (job != null) {
+                passVerdicts(store, job.links());
                 pass(report.findingsIn(store.name()), store.view(), job.links());
             }
         }
+    }
+
+    private void passVerdicts(Report.Store store, Collection<HostedLink> links) {
+        store.insight().verdicts().forEach((number, verdict) -> {
+            StoreView.Run run = runOf(number, store.view());
+            long overAtMillis = run == null ? 0 : Objects.requireNonNullElse(run.goneAtMillis(), Long.MAX_VALUE);
+            Frame.Judged frame = null;
+            for (HostedLink link : links) {
+                if (overAtMillis >= link.openedAtMillis()
+                        && link.job().isCurrent(link)
+                        && !verdict.cause()
+                                .equals(judged.computeIfAbsent(link, unused -> Recent.map(MOST_REMEMBERED))
+                                        .put(number, verdict.cause()))) {
+                    frame = frame != null ? frame : new Frame.Judged(number, verdict.toBlob());
+                    link.post(frame);
+                }
+            }
+        });
     }
 
     private void pass(List<Finding> findings, StoreView view, Collection<HostedLink> links) {
@@ -134,11 +158,21 @@ final class FindingsFeed implements HostedLink.Questions, AutoCloseable {
         Map<Long, String> explanations = new HashMap<>();
         try {
             Report report = monitor.reportOn(store);
-            StoreView view = report.stores().get(0).view();
-            pass(
-                    report.findings(),
-                    view,
-                    asked.stream().map(Question::link).distinct().toList());
+            Report.Store seen = report.stores().get(0);
+            StoreView view = seen.view();
+            if (!seen.pending().isEmpty() && asked.stream().noneMatch(Question::hasWaited)) {
+                // An agent asks when a run has failed, and before it writes its report.
+                CompletableFuture.allOf(seen.pending().values().toArray(CompletableFuture[]::new))
+                        .thenRun(() -> {
+                            asked.forEach(question -> questions.add(new Question(question.link, question.ask, true)));
+                            submit(this::answerAll);
+                        });
+                return;
+            }
+            List<HostedLink> links =
+                    asked.stream().map(Question::link).distinct().toList();
+            passVerdicts(seen, links);
+            pass(report.findings(), view, links);
             asked.forEach(
                     question -> explanations.computeIfAbsent(question.ask.run(), run -> explain(run, report, view)));
         } catch (TimeoutException | RuntimeException e) {

@@ -160,7 +160,8 @@ final class Routes implements AutoCloseable {
 
     private HttpAnswer stacks(Call call, String name) throws ApiException, TimeoutException {
         call.allowParameters("limit");
-        catchUp();
+        // A report also brings the history up to date.
+        monitor.reportOrLast();
         return stacks.answer(name, selection(call).limit());
     }
 

@@ -4,6 +4,9 @@ import dev.muster.internal.core.state.StateReader;
 import dev.muster.internal.core.state.StateWriter;
 import dev.muster.internal.core.store.StoreView;
 import dev.muster.internal.explain.diagnosis.FoldedStack;
+import dev.muster.internal.explain.history.History;
+import dev.muster.internal.explain.history.PastRun;
+import dev.muster.internal.explain.positions.Position;
 import dev.muster.internal.explain.positions.Survey;
 import dev.muster.internal.host.Stores;
 import dev.muster.internal.host.cluster.ClusterException;
@@ -16,9 +19,10 @@ import dev.muster.internal.web.monitor.StoreWait;
 import io.netty.handler.codec.http.HttpResponseStatus;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
+import java.util.Objects;
 import java.util.concurrent.TimeoutException;
 
-/** Answers {@code GET /api/v1/stores/NAME/stacks}. In a cluster the agents are the leader's, so a follower asks that. */
+/** Answers {@code GET /api/v1/stores/NAME/stacks}: where the job's ranks are, or if none is left, where they were at its last failure. In a cluster the agents are the leader's, so a follower asks that. */
 final class StacksRoute {
     private final Stores stores;
     private final AdminSettings settings;
@@ -63,7 +67,15 @@ final class StacksRoute {
 
     private HttpAnswer survey(String name, int limit) throws ApiException, TimeoutException {
         HostedJob job = stores.job(name);
-        if (job == null) {
+        PastRun failed =
+                settings
+                        .history()
+                        .find(new History.Filter(name, "failed", null, Long.MAX_VALUE), History.MOST_RUNS)
+                        .stream()
+                        .filter(run -> !run.stacks().isEmpty())
+                        .findFirst()
+                        .orElse(null);
+        if (job == null && failed == null) {
             throw stores.find(name) == null
                     ? Routes.noStore(name)
                     : new ApiException(
@@ -75,10 +87,19 @@ final class StacksRoute {
             throw new ApiException(
                     HttpResponseStatus.CONFLICT, "no-stacks", "This server was started with --stacks off.");
         }
-        Survey survey = new StoreWait().await(job.surveys().withStacks());
-        StoreView seen = new StoreWait().await(job.view());
+        Bodies.Stacks present = job == null ? null : present(job, limit);
         return HttpAnswer.json(
                 HttpResponseStatus.OK,
-                Bodies.Stacks.of(name, seen.atMillis(), FoldedStack.of(seen, survey), Selection.upTo(limit)));
+                failed != null && (present == null || present.stacks().isEmpty())
+                        ? Bodies.Stacks.of(failed, Selection.upTo(limit))
+                        : Objects.requireNonNull(present));
+    }
+
+    private static Bodies.Stacks present(HostedJob job, int limit) throws TimeoutException {
+        Survey survey = new StoreWait()
+                .await(job.surveys().withStacks())
+                .plus(job.surveys().departures(Position.Detail.STACK));
+        StoreView seen = new StoreWait().await(job.view());
+        return Bodies.Stacks.of(job.name(), seen.atMillis(), FoldedStack.of(seen, survey), Selection.upTo(limit));
     }
 }

@@ -8,16 +8,28 @@ import dev.muster.internal.core.runs.RunSummary;
 import dev.muster.internal.core.store.EndedRun;
 import dev.muster.internal.core.store.StoreView;
 import dev.muster.internal.core.text.Text;
+import dev.muster.internal.explain.causes.Evidence;
+import dev.muster.internal.explain.causes.KeptStack;
+import dev.muster.internal.explain.causes.RootCause;
+import dev.muster.internal.explain.causes.RunCauses;
+import dev.muster.internal.explain.causes.Verdict;
 import dev.muster.internal.explain.diagnosis.Finding;
+import dev.muster.internal.explain.diagnosis.Phrases;
 import dev.muster.internal.explain.history.HistorySink;
 import dev.muster.internal.explain.history.PastRun;
+import dev.muster.internal.host.jobs.HostedJob;
 import dev.muster.internal.host.replica.FailedCommand;
 import dev.muster.internal.host.telemetry.Outcomes;
 import dev.muster.internal.net.link.Frame;
+import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Function;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -33,10 +45,16 @@ final class HistoryRecorder {
     }
 
     private final HistorySink history;
+    private final boolean showsCode;
+    private final Function<String, @Nullable HostedJob> jobs;
+    /** Those that have ended, and wait a moment for their verdicts. */
+    private final List<EndedRun> unjudged = new ArrayList<>();
 
     private final Map<RunId, RunNotes> notes = Recent.map(MOST_RUNS);
 
-    HistoryRecorder(HistorySink history) {
+    HistoryRecorder(HistorySink history, Function<String, @Nullable HostedJob> jobs, boolean showsCode) {
+        this.showsCode = showsCode;
+        this.jobs = jobs;
         this.history = history;
     }
 
@@ -67,15 +85,51 @@ final class HistoryRecorder {
         notes.keySet().removeIf(run -> run.store.equals(store));
     }
 
-    void file(Outcomes.News news) {
-        history.file(describe(news));
+    /** @param report made after the news was taken, or null if none could be */
+    void file(Outcomes.News news, @Nullable Report report) {
+        history.file(describe(news, report, true));
     }
 
-    private synchronized List<PastRun> describe(Outcomes.News news) {
-        return Stream.concat(
-                        news.runs().stream().map(this::describe),
-                        news.commands().stream().map(this::describe))
-                .toList();
+    /** It waits for no verdict. */
+    void fileAll(Outcomes.News news, @Nullable Report report) {
+        history.file(describe(news, report, false));
+    }
+
+    private synchronized List<PastRun> describe(Outcomes.News news, @Nullable Report report, boolean mayWait) {
+        Map<String, Report.Store> stores = new HashMap<>();
+        if (report != null) {
+            report.stores().forEach(store -> stores.put(store.name(), store));
+        }
+        List<EndedRun> ended =
+                Stream.concat(unjudged.stream(), news.runs().stream()).toList();
+        unjudged.clear();
+        List<PastRun> filed = new ArrayList<>();
+        // A job's runs are filed in their order.
+        Set<String> waiting = new HashSet<>();
+        for (EndedRun run : ended) {
+            Report.Store store = stores.get(run.store());
+            if (mayWait
+                    && store != null
+                    && (waiting.contains(run.store())
+                            || store.pending().containsKey(run.run().number()))) {
+                waiting.add(run.store());
+                unjudged.add(run);
+            } else {
+                filed.add(describe(run, verdictOn(run, store)));
+            }
+        }
+        news.commands().forEach(command -> filed.add(describe(command)));
+        return filed;
+    }
+
+    private static @Nullable Verdict verdictOn(EndedRun ended, Report.@Nullable Store store) {
+        Roster roster = ended.roster();
+        if (roster == null || roster.outcome() == RunResult.Outcome.COMPLETED) {
+            return null;
+        }
+        return Optional.ofNullable(store)
+                .map(its -> its.insight().verdicts().get(ended.run().number()))
+                .orElseGet(() -> RunCauses.of(Evidence.of(ended.run().number(), roster)));
     }
 
     private void saw(RunId run, Finding finding, long nowMillis) {
@@ -97,8 +151,19 @@ final class HistoryRecorder {
     private PastRun describe(FailedCommand command) {
         RunNotes found = takeNotesOf(RunId.betweenRuns(command.store()));
         Frame.CommandFailed how = command.how();
+        HostedJob job = jobs.apply(command.store());
+        Verdict verdict = job == null ? null : job.diagnosis().takeVerdictOfCommand(command.host());
         String exited = "the command exited with status " + how.status();
         String host = Text.printable(command.host());
+        RootCause cause = verdict == null ? null : verdict.cause();
+        if (cause != null && !showsCode) {
+            // Its agent has worded it, with the line.
+            cause = new RootCause(
+                    cause.kind(),
+                    cause.ranks(),
+                    cause.hosts(),
+                    Phrases.sentence("On " + host + " " + exited + (how.error().isEmpty() ? "" : ": " + how.error())));
+        }
         RunResult.Outcome outcome = !how.hadRanks()
                 ? RunResult.Outcome.UNFORMED
                 : how.wasStopped() ? RunResult.Outcome.STOPPED : RunResult.Outcome.FAILED;
@@ -120,11 +185,13 @@ final class HistoryRecorder {
                         ? null
                         : new PastRun.Failure(
                                 null, host, how.pid(), command.endedAtMillis(), Text.printable(how.error())),
+                cause,
                 found.seenSince(command.linkedAtMillis()),
-                found.isCut());
+                found.isCut(),
+                stacksOf(verdict));
     }
 
-    private PastRun describe(EndedRun ended) {
+    private PastRun describe(EndedRun ended, @Nullable Verdict verdict) {
         RunSummary run = ended.run();
         Roster roster = ended.roster();
         long endedAtMillis = Objects.requireNonNull(run.goneAtMillis());
@@ -144,8 +211,14 @@ final class HistoryRecorder {
                 endedAtMillis,
                 describe(run.ending(), endedAtMillis),
                 PastRun.Failure.of(roster == null ? null : roster.firstFailure()),
+                verdict == null ? null : verdict.cause(),
                 found.seenSince(0),
-                found.isCut());
+                found.isCut(),
+                stacksOf(verdict));
+    }
+
+    private List<KeptStack> stacksOf(@Nullable Verdict verdict) {
+        return verdict == null || !showsCode ? List.of() : verdict.stacks();
     }
 
     private static PastRun.End describe(@Nullable Ending ending, long endedAtMillis) {

@@ -42,6 +42,7 @@ public final class Metrics implements AutoCloseable {
     private final Monitor monitor;
     private final Outcomes outcomes;
     private final JobSeries jobSeries;
+    private final PaceSeries paceSeries;
     private final @Nullable Member member;
     private ClusterStatus cluster = ClusterStatus.STANDALONE;
     private Map<String, Integer> recentFailures = Map.of();
@@ -52,6 +53,7 @@ public final class Metrics implements AutoCloseable {
         this.monitor = monitor;
         this.outcomes = stores.telemetry().outcomes();
         this.jobSeries = new JobSeries(registry, jobLabels);
+        this.paceSeries = new PaceSeries(registry, jobLabels);
         registerOutcomes();
         registerState(stores);
         registerProcess(version);
@@ -67,7 +69,8 @@ public final class Metrics implements AutoCloseable {
         cluster = member == null ? cluster : member.status();
         totals = new Totals(report);
         recentFailures = outcomes.recentFailures(Clock.nowMillis());
-        jobSeries.update(report.findings(), recentFailures);
+        jobSeries.update(report, recentFailures);
+        paceSeries.update(report);
         return registry.scrape();
     }
 
@@ -88,6 +91,11 @@ public final class Metrics implements AutoCloseable {
         gauge("muster.stale.workers", "Workers left over from a run that was replaced", () -> totals.staleWorkers);
         gauge("muster.waiters", "Connections that wait for a key or at a barrier", () -> totals.waiters);
         gauge("muster.oldest.wait.seconds", "Age of the oldest wait, or 0", () -> totals.oldestWaitMillis / 1000.0);
+        gauge("muster.collectives.per.second", "The paces of all runs, added up", () -> totals.collectivesPerSecond);
+        gauge(
+                "muster.longest.standstill.seconds",
+                "The longest that any run had begun no collective, at its last pulse",
+                () -> totals.longestStandstillMillis / 1000.0);
         gauge("muster.keys", "Keys in all stores", () -> totals.keys);
         gauge("muster.fullest.store.bytes", "Bytes of the store that holds the most", () -> totals.fullestStoreBytes);
         gauge("muster.used.bytes", "Bytes counted against --max-bytes", stores::usedBytes);
@@ -104,6 +112,14 @@ public final class Metrics implements AutoCloseable {
         for (Finding.Kind kind : Finding.Kind.values()) {
             Supplier<Number> findings = () -> totals.findings.getOrDefault(kind, 0);
             gauge("muster.findings", "Findings that hold now", findings, "kind", kind.label());
+            if (kind.stopsARun()) {
+                gauge(
+                        "muster.blocking.findings",
+                        "Findings that hold up a live run",
+                        () -> totals.blocking.getOrDefault(kind, 0),
+                        "kind",
+                        kind.label());
+            }
         }
     }
 

@@ -3,17 +3,17 @@ package dev.muster.internal.web.monitor;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import dev.muster.internal.core.store.StoreView;
-import dev.muster.internal.explain.diagnosis.CollectiveDiagnosis;
 import dev.muster.internal.explain.diagnosis.Diagnosis;
 import dev.muster.internal.explain.diagnosis.Finding;
 import dev.muster.internal.explain.diagnosis.RefusalDiagnosis;
 import dev.muster.internal.explain.diagnosis.SplitLaunches;
 import dev.muster.internal.explain.history.History;
 import dev.muster.internal.explain.positions.GpuUse;
-import dev.muster.internal.explain.positions.Position;
 import dev.muster.internal.host.Stores;
 import dev.muster.internal.host.cluster.Member;
 import dev.muster.internal.host.jobs.HostedJob;
+import dev.muster.internal.host.jobs.JobDiagnosis;
+import dev.muster.internal.host.jobs.JobInsight;
 import dev.muster.internal.host.replica.Absences;
 import dev.muster.internal.host.shared.ServedStore;
 import dev.muster.internal.host.telemetry.Outcomes;
@@ -22,6 +22,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeoutException;
@@ -45,7 +46,7 @@ public final class Monitor implements AutoCloseable {
 
     private final Stores stores;
     private final long stallAfterMillis;
-    private final Position.Detail detail;
+    private final boolean showsCode;
     private final FindingLog findingLog;
     private final HistoryRecorder recorder;
     private final @Nullable LeadersFindings leader;
@@ -61,8 +62,8 @@ public final class Monitor implements AutoCloseable {
     private boolean failing;
 
     private Monitor(Stores stores, Duration stallAfter, boolean showsCode, History history, @Nullable Member member) {
-        this.detail = showsCode ? Position.Detail.SITE : Position.Detail.NONE;
-        this.recorder = new HistoryRecorder(member == null ? history : member.history());
+        this.showsCode = showsCode;
+        this.recorder = new HistoryRecorder(member == null ? history : member.history(), stores::job, showsCode);
         this.stores = stores;
         this.findingLog = new FindingLog(line -> LOG.warn("{}", line), stores.telemetry());
         this.stallAfterMillis = stallAfter.toMillis();
@@ -85,10 +86,14 @@ public final class Monitor implements AutoCloseable {
             try {
                 boolean follows = leader != null && !leader.isLeading();
                 // Asked first, as that brings this member's copies up to date.
-                List<Finding> ofLeader = leader != null && follows ? leader.fetch() : null;
-                report = diagnose(stores.served(), follows, ofLeader);
+                LeadersFindings.Answer ofLeader = leader != null && follows ? leader.fetch() : null;
+                report = diagnose(
+                        stores.served(
+                                job -> ofLeader != null && ofLeader.insights().containsKey(job)),
+                        follows,
+                        ofLeader);
             } finally {
-                recorder.file(ended);
+                recorder.file(ended, report);
             }
             findingLog.update(report.withoutCopies().findings(), report.atMillis());
             latest = report;
@@ -115,7 +120,7 @@ public final class Monitor implements AutoCloseable {
 
     /** Puts the last runs in the history. Call it once the stores have closed. */
     public void finishHistory() {
-        recorder.file(stores.telemetry().outcomes().takeEnded());
+        recorder.fileAll(stores.telemetry().outcomes().takeEnded(), latest);
     }
 
     @Override
@@ -172,7 +177,7 @@ public final class Monitor implements AutoCloseable {
         nextLagSample = (nextLagSample + 1) % LAG_SAMPLES;
     }
 
-    private Report diagnose(List<ServedStore> ports, boolean follows, @Nullable List<Finding> ofLeader)
+    private Report diagnose(List<ServedStore> ports, boolean follows, LeadersFindings.@Nullable Answer ofLeader)
             throws TimeoutException {
         StoreWait wait = new StoreWait();
         List<Report.Store> seen = new ArrayList<>();
@@ -184,34 +189,50 @@ public final class Monitor implements AutoCloseable {
             HostedJob job = stores.job(store.name());
             long itsStallAfter = job == null ? stallAfterMillis : job.stallAfterMillis(stallAfterMillis);
             boolean isCopy = follows && job != null && job.isReplicated();
+            String name = store.name();
+            JobDiagnosis.Result result;
+            if (job == null) {
+                result = new JobDiagnosis.Result(Diagnosis.of(name, view, itsStallAfter), JobInsight.NONE, Map.of());
+            } else if (isCopy && ofLeader != null) {
+                result = new JobDiagnosis.Result(
+                        findingsIn(name, ofLeader.findings()),
+                        ofLeader.insights().getOrDefault(name, JobInsight.NONE),
+                        Map.of());
+            } else if (isCopy) {
+                result = new JobDiagnosis.Result(
+                        Diagnosis.of(name, view, itsStallAfter).stream()
+                                .map(finding ->
+                                        finding.whileOutOfTouch(job.absences().hosts()))
+                                .toList(),
+                        JobInsight.NONE,
+                        Map.of());
+            } else {
+                result = job.diagnosis()
+                        .examine(
+                                view,
+                                findingsIn(name, refusals()),
+                                job.absences().hosts(),
+                                itsStallAfter,
+                                showsCode);
+            }
             seen.add(new Report.Store(
-                    store.name(),
+                    name,
                     store.port(),
                     store.leased(),
                     view,
                     job == null ? GpuUse.NONE : job.surveys().gpus(),
                     job == null ? Absences.NONE : job.absences(),
-                    isCopy));
-            if (isCopy && ofLeader != null) {
-                ofLeader.stream()
-                        .filter(finding -> store.name().equals(finding.place().store()))
-                        .forEach(findings::add);
-                continue;
+                    isCopy,
+                    result.insight(),
+                    result.pending()));
+            findings.addAll(result.findings());
+            if (!isCopy || ofLeader == null) {
+                split.add(name, view, itsStallAfter);
             }
-            List<Finding> its = new ArrayList<>(Diagnosis.of(store.name(), view, itsStallAfter));
-            if (job != null) {
-                job.surveys().forgetEnded(view);
-                its.addAll(
-                        CollectiveDiagnosis.of(store.name(), view, job.surveys().ofStall(detail), itsStallAfter));
-                List<String> outOfTouch = job.absences().hosts();
-                its.replaceAll(finding -> finding.whileOutOfTouch(outOfTouch));
-            }
-            findings.addAll(its);
-            split.add(store.name(), view, itsStallAfter);
         }
         findings.addAll(split.acrossJobs());
         long now = Clock.nowMillis();
-        findings.addAll(RefusalDiagnosis.of(stores.telemetry().recentRefusals(), now, stores.isInAgent()));
+        findings.addAll(refusals());
         findings.sort(Comparator.comparing(Finding::kind));
         seen.sort(Comparator.comparing(
                         (Report.Store store) -> store.leased() || store.view().declared())
@@ -225,5 +246,15 @@ public final class Monitor implements AutoCloseable {
             }
         }
         return report;
+    }
+
+    private List<Finding> refusals() {
+        return RefusalDiagnosis.of(stores.telemetry().recentRefusals(), Clock.nowMillis(), stores.isInAgent());
+    }
+
+    private static List<Finding> findingsIn(String store, List<Finding> all) {
+        return all.stream()
+                .filter(finding -> store.equals(finding.place().store()))
+                .toList();
     }
 }

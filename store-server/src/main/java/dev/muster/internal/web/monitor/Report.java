@@ -3,16 +3,44 @@ package dev.muster.internal.web.monitor;
 import dev.muster.internal.core.store.StoreView;
 import dev.muster.internal.explain.diagnosis.Finding;
 import dev.muster.internal.explain.positions.GpuUse;
+import dev.muster.internal.host.jobs.JobInsight;
 import dev.muster.internal.host.replica.Absences;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 
 /** Every store at about one moment, with what is wrong in them, causes first. */
 public record Report(long atMillis, List<Store> stores, List<Finding> findings) {
-    /** One store. A cluster's job is a copy on every member but the leader. */
+    /**
+     * One store. A cluster's job is a copy on every member but the leader.
+     *
+     * @param pending the runs that have failed and have no verdict yet, each with what it waits for
+     */
     public record Store(
-            String name, int port, boolean leased, StoreView view, GpuUse gpus, Absences absences, boolean isCopy) {}
+            String name,
+            int port,
+            boolean leased,
+            StoreView view,
+            GpuUse gpus,
+            Absences absences,
+            boolean isCopy,
+            JobInsight insight,
+            Map<Long, CompletableFuture<?>> pending) {
+        /** Whether that finding holds up processes that are still there, and is not just the memory of a failure. */
+        boolean isHeldUpBy(Finding finding) {
+            Long number = finding.place().run();
+            return finding.kind().stopsARun()
+                    && (number == null
+                            ? view.connections() > 0
+                                    || finding.kind() == Finding.Kind.NO_PROGRESS
+                                    || !view.runs().isEmpty()
+                            : view.runs().stream().anyMatch(run -> run.number() == number));
+        }
+    }
 
     /** What this server is to log and count, so that a cluster does each once. */
     Report withoutCopies() {
@@ -24,6 +52,14 @@ public record Report(long atMillis, List<Store> stores, List<Finding> findings) 
                 findings.stream()
                         .filter(finding -> !copies.contains(finding.place().store()))
                         .toList());
+    }
+
+    List<Finding> blockingFindings() {
+        Map<@Nullable String, Store> byName = stores.stream().collect(Collectors.toMap(Store::name, store -> store));
+        return findings.stream()
+                .filter(finding -> Stream.ofNullable(byName.get(finding.place().store()))
+                        .anyMatch(store -> store.isHeldUpBy(finding)))
+                .toList();
     }
 
     public List<Finding> findingsIn(String store) {

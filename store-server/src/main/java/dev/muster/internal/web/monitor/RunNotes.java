@@ -5,13 +5,11 @@ import dev.muster.internal.explain.diagnosis.Finding;
 import dev.muster.internal.explain.history.PastRun;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.regex.Pattern;
 
 /** The findings of one run, oldest first, as the history will have them. */
 final class RunNotes {
     static final int MOST_FINDINGS = 16;
     private static final int MOST_MESSAGE_CHARS = 2000;
-    private static final Pattern DURATION = Pattern.compile("(up to )?\\b(\\d+(ms|[smhd]))+\\b");
 
     private record Entry(Object episode, Object trouble, PastRun.Note note) {}
 
@@ -24,7 +22,8 @@ final class RunNotes {
         for (PastRun.Note note : inherited) {
             Object episode = List.of(note.kind(), note.sinceMillis());
             boolean isCollective = note.kind().equals(Finding.Kind.STUCK_COLLECTIVE.label());
-            notes.entries.add(new Entry(episode, isCollective ? withoutDurations(note.message()) : episode, note));
+            notes.entries.add(
+                    new Entry(episode, isCollective ? Finding.withoutDurations(note.message()) : episode, note));
         }
         return notes;
     }
@@ -82,11 +81,7 @@ final class RunNotes {
     /** A run has one stuck collective at a time, but one with other ranks or lines is another trouble. */
     private static Object troubleOf(Finding finding) {
         return finding.kind() == Finding.Kind.STUCK_COLLECTIVE
-                ? withoutDurations(Text.cut(finding.message(), MOST_MESSAGE_CHARS))
+                ? Finding.withoutDurations(Text.cut(finding.message(), MOST_MESSAGE_CHARS))
                 : finding.identity();
-    }
-
-    private static String withoutDurations(String message) {
-        return DURATION.matcher(message).replaceAll("");
     }
 }

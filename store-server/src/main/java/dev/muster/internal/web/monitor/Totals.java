@@ -7,6 +7,7 @@ import dev.muster.internal.core.store.StoreView.Role;
 import dev.muster.internal.core.store.StoreView.Run;
 import dev.muster.internal.core.store.StoreView.Standing;
 import dev.muster.internal.explain.diagnosis.Finding;
+import dev.muster.internal.explain.positions.Progress;
 import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
@@ -21,6 +22,9 @@ final class Totals {
     long waiters;
     long oldestWaitMillis;
     long staleWorkers;
+    double collectivesPerSecond;
+    long longestStandstillMillis;
+    final Map<Finding.Kind, Integer> blocking = new EnumMap<>(Finding.Kind.class);
     final Map<Phase, Integer> runs = new EnumMap<>(Phase.class);
     final Map<Finding.Kind, Integer> findings = new EnumMap<>(Finding.Kind.class);
 
@@ -32,11 +36,16 @@ final class Totals {
             keys += view.keys();
             fullestStoreBytes = Math.max(fullestStoreBytes, view.bytes());
             add(view.others(), view.atMillis());
+            for (Progress run : store.insight().progress().values()) {
+                collectivesPerSecond += run.collectivesPerSecond();
+                longestStandstillMillis = Math.max(longestStandstillMillis, run.standstillMillis());
+            }
             for (Run run : view.runs()) {
                 runs.merge(run.state(), 1, Integer::sum);
                 add(run.members(), view.atMillis());
             }
         }
+        report.blockingFindings().forEach(finding -> blocking.merge(finding.kind(), 1, Integer::sum));
         report.findings().forEach(finding -> findings.merge(finding.kind(), 1, Integer::sum));
     }
 

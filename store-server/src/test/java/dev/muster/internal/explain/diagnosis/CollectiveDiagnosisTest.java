@@ -246,8 +246,11 @@ class CollectiveDiagnosisTest {
     }
 
     private Survey survey() {
-        return new Survey(positions.values().stream()
-                .collect(Collectors.toMap(one -> new RankId(1, one.rank()), one -> Survey.NONE.date(one, NOW))));
+        return new Survey(
+                positions.values().stream()
+                        .collect(Collectors.toMap(one -> new RankId(1, one.rank()), one -> Survey.NONE.date(one, NOW))),
+                List.of(),
+                Set.of());
     }
 
     private StoreView view() {

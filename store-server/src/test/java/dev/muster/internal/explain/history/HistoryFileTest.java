@@ -3,12 +3,18 @@ package dev.muster.internal.explain.history;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import dev.muster.internal.core.state.StateReader;
+import dev.muster.internal.core.state.StateWriter;
+import dev.muster.internal.explain.causes.KeptStack;
+import dev.muster.internal.explain.causes.RootCause;
+import dev.muster.internal.explain.positions.CodeLine;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
 import java.nio.file.attribute.PosixFilePermissions;
+import java.util.Collections;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.Test;
@@ -198,12 +204,50 @@ class HistoryFileTest {
         return history.find(ALL, Integer.MAX_VALUE);
     }
 
+    @Test
+    void theOldestRunsLoseTheirStacksBeforeAnyRunIsLost() {
+        History history = new History();
+        List<CodeLine> frames = Collections.nCopies(24, new CodeLine("x".repeat(200), 1, "f"));
+        List<KeptStack> stacks = List.of(new KeptStack(1, "1", "", null, frames, false, List.of()));
+        RootCause cause = new RootCause("hang", List.of(1), List.of("node-b"), "Rank 1 hung.");
+        for (int i = 0; i < 2000; i++) {
+            history.add(id -> new PastRun(
+                    id, "job", id, true, "", null, 2, 2, "stopped", 1, 2L, 3, null, null, cause, List.of(), false,
+                    stacks));
+        }
+
+        List<PastRun> found = history.find(new History.Filter("job", "failed", "hung", Long.MAX_VALUE), 5000);
+
+        assertThat(found).hasSize(2000);
+        assertThat(found.get(0).stacks()).isEqualTo(stacks);
+        assertThat(found.get(1999).stacks()).isEmpty();
+        assertThat(PastRun.read(new StateReader(StateWriter.toBytes(found.get(0)::writeTo))))
+                .isEqualTo(found.get(0));
+    }
+
     private Path file() {
         return folder.resolve("history.jsonl");
     }
 
     private static PastRun run(long id, String outcome, String prefix) {
         return new PastRun(
-                id, "job", id, true, prefix, "localhost:29500", 2, 2, outcome, 1, 2L, 3, null, null, List.of(), false);
+                id,
+                "job",
+                id,
+                true,
+                prefix,
+                "localhost:29500",
+                2,
+                2,
+                outcome,
+                1,
+                2L,
+                3,
+                null,
+                null,
+                null,
+                List.of(),
+                false,
+                List.of());
     }
 }

@@ -15,8 +15,11 @@ import dev.muster.internal.core.declared.RunResult.Outcome;
 import dev.muster.internal.core.declared.Statement;
 import dev.muster.internal.core.limits.Refusal;
 import dev.muster.internal.core.runs.Worker;
+import dev.muster.internal.explain.positions.Clues;
 import dev.muster.internal.explain.positions.CodeLine;
 import dev.muster.internal.explain.positions.Contexts;
+import dev.muster.internal.explain.positions.Outsider;
+import dev.muster.internal.explain.positions.Pace;
 import dev.muster.internal.explain.positions.Position;
 import dev.muster.internal.explain.positions.RankId;
 import dev.muster.protocol.Blob;
@@ -116,7 +119,36 @@ public class FrameCodecTest {
             new Frame.Permit(3, 2, 40),
             new Frame.Recall(),
             new Frame.Resume(1, false, 0, new Frame.Hello("a", -1, true, 600_000)),
-            new Frame.Lifeline(1, 40_000));
+            new Frame.Lifeline(1, 40_000),
+            new Frame.Outside(new Outsider(
+                    "",
+                    42,
+                    Outsider.Phase.STARTING,
+                    new Position(
+                            0,
+                            1,
+                            Position.State.LEFT,
+                            new Position.Stillness(1, 2, 3),
+                            null,
+                            Position.Counts.NONE,
+                            Position.Code.HIDDEN,
+                            new Clues(
+                                    4,
+                                    "KeyError: 3",
+                                    "a child process",
+                                    List.of(new Clues.Loader(43, true, Position.Code.HIDDEN)),
+                                    List.of(new Clues.Operation("1", 5, "gloo:all_reduce", 16, "Float", true)),
+                                    new Clues.Fate(Exit.CRASHED, "why", Position.State.WORKING))))),
+            new Frame.TakePulse(Pace.Horizon.LONG, List.of(new RankId(2, 1))),
+            new Frame.Pulse(
+                    true,
+                    List.of(new Pace(
+                            new RankId(2, 1),
+                            2.5f,
+                            700,
+                            List.of(60, Pace.UNKNOWN),
+                            List.of(new Pace.Haunt(new CodeLine("a.py", 7, "load"), 30))))),
+            new Frame.Judged(2, Blob.of(new byte[] {0, -1})));
 
     @Test
     void theRecordingsAreReadAByteAtATime() throws IOException {
@@ -151,8 +183,11 @@ public class FrameCodecTest {
     void fieldsThatALaterReleaseAppendsAreIgnored() {
         assertThat(FRAMES)
                 .filteredOn(frame -> !(frame instanceof Frame.Copy
+                        || frame instanceof Frame.Judged
                         || frame instanceof Frame.RequestPart
                         || frame instanceof Frame.ReplyPart))
+                // Its clues are such fields, and later ones follow those.
+                .filteredOn(frame -> !(frame instanceof Frame.Located))
                 .allSatisfy(frame -> {
                     byte[] longer = Arrays.copyOf(encode(frame), encode(frame).length + 5);
                     ByteBuffer.wrap(longer).putInt(longer.length - Integer.BYTES);

@@ -7,6 +7,7 @@ import dev.muster.internal.core.declared.Incident;
 import dev.muster.internal.core.declared.RunResult;
 import dev.muster.internal.core.declared.RunResult.Outcome;
 import dev.muster.internal.core.runs.Worker;
+import dev.muster.internal.explain.causes.RootCause;
 import org.junit.jupiter.api.Test;
 import tools.jackson.databind.json.JsonMapper;
 
@@ -25,15 +26,19 @@ class CommandReportTest {
         report.recordFinding("{\"kind\":\"lost-worker\"}\n");
         report.recordFinding("{\"kind\":\"stale-worker\"}\n");
 
+        String cause = """
+                {"kind": "exception", "ranks": [1], "hosts": ["node-b"], "message": "Rank 1 (node-b, pid 42) raised ValueError: \\"x\\"."}""";
         assertThat(JsonMapper.shared().readTree(report.report(3)))
                 .isEqualTo(JsonMapper.shared().readTree("""
-                {"job": "job", "exitStatus": 3, "findings": [{"kind": "lost-worker"}, {"kind": "stale-worker"}],
+                {"job": "job", "exitStatus": 3, "rootCause": %1$s, "stacks": [],
+                 "findings": [{"kind": "lost-worker"}, {"kind": "stale-worker"}],
                  "runs": [{"number": 1, "worldSize": 2, "outcome": "failed", "firstFailure":
-                           {"rank": 1, "host": "node-b", "pid": 42, "atMillis": 1000, "error": "ValueError: \\"x\\""}},
-                          {"number": 2, "worldSize": 4, "outcome": "completed", "firstFailure": null}]}"""));
+                           {"rank": 1, "host": "node-b", "pid": 42, "atMillis": 1000, "error": "ValueError: \\"x\\""},
+                           "rootCause": %1$s},
+                          {"number": 2, "worldSize": 4, "outcome": "completed", "firstFailure": null, "rootCause": null}]}""".formatted(cause)));
         assertThat(report.summary(3))
                 .isEqualTo("job job: 1 run of 4 ranks completed, 1 run of 2 ranks failed."
-                        + " First to fail: rank 1 (node-b, pid 42): ValueError: \"x\"");
+                        + " Cause: Rank 1 (node-b, pid 42) raised ValueError: \"x\".");
     }
 
     @Test
@@ -49,8 +54,8 @@ class CommandReportTest {
     void aCrashAfterTheLinkWasLostStillFailsTheRun() {
         report.record(JOB, new RunResult(1, 2, Outcome.COMPLETED, false, null));
 
-        report.recordFailure(JOB, 1, CRASH, true);
-        report.recordFailure(JOB, 1, new Incident(Exit.STOPPED, CRASH.worker(), 2000, ""), true);
+        report.recordFailure(JOB, 1, CRASH, null);
+        report.recordFailure(JOB, 1, new Incident(Exit.STOPPED, CRASH.worker(), 2000, ""), null);
 
         assertThat(report.run(JOB, 1)).isEqualTo(new RunResult(1, 2, Outcome.FAILED, true, CRASH));
     }
@@ -70,8 +75,9 @@ class CommandReportTest {
     void aRankThatOnlyLostItsPeersFailsTheRunAndIsNotBlamed() {
         report.record(JOB, new RunResult(1, 2, Outcome.COMPLETED, false, null));
 
-        report.recordFailure(JOB, 1, CRASH, false);
+        report.recordFailure(JOB, 1, CRASH, RootCause.ofLostStore(null, "it was reset"));
 
-        assertThat(report.summary(1)).isEqualTo("job job: 1 run of 2 ranks failed.");
+        assertThat(report.summary(1))
+                .isEqualTo("job job: 1 run of 2 ranks failed. Cause: The job lost its store: it was reset.");
     }
 }

@@ -58,7 +58,9 @@ class PositionTrackerTest {
         now += 5001;
 
         assertThat(position().state()).isEqualTo(Position.State.SILENT);
-        assertThat(rank.position(now, 5000, () -> true).state()).isEqualTo(Position.State.FROZEN);
+        assertThat(rank.position(new RankId(1, 0), now, new Periods(30_000), () -> true)
+                        .state())
+                .isEqualTo(Position.State.FROZEN);
         assertThat(position().hasStalledFor(30_000)).isFalse();
     }
 
@@ -66,12 +68,12 @@ class PositionTrackerTest {
         Sample sample = Sample.of(Requests.fields(words));
         for (int i = 0; i < times; i++) {
             now += periodMillis;
-            rank = rank == null ? new PositionTracker(new RankId(1, 0), sample, now) : rank;
+            rank = rank == null ? new PositionTracker(sample, now) : rank;
             rank.sampled(sample, now);
         }
     }
 
     private Position position() {
-        return rank.position(now, 5000, () -> false);
+        return rank.position(new RankId(1, 0), now, new Periods(30_000), () -> false);
     }
 }

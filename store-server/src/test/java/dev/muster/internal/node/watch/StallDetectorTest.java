@@ -2,13 +2,12 @@ package dev.muster.internal.node.watch;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.muster.internal.explain.positions.Position;
+import dev.muster.internal.core.declared.Exit;
 import dev.muster.internal.explain.positions.RankId;
 import dev.muster.internal.net.link.Frame;
 import dev.muster.internal.node.rendezvous.Requests;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
 import org.junit.jupiter.api.Test;
 
 class StallDetectorTest {
@@ -17,7 +16,7 @@ class StallDetectorTest {
     @Test
     void aRankThatMakesProgressSendsNothingUntilItLeaves() {
         List<Frame> sent = new ArrayList<>();
-        StallDetector stalls = new StallDetector(sent::add, true, () -> {});
+        StallDetector stalls = new StallDetector(sent::add, true, () -> {}, () -> 0);
         WatchedRank rank = new Rank(new RankId(1, 0), 1);
 
         for (int step = 0; step < 1000; step++) {
@@ -25,8 +24,8 @@ class StallDetectorTest {
         }
         assertThat(sent).isEmpty();
 
-        stalls.finished(rank, new Position.Counts(Map.of("1", 1003L), true));
-        stalls.left(rank, true);
+        stalls.finished(rank, Sample.of(Requests.fields("groups=1 counts=1003")));
+        stalls.left(rank, Exit.GOODBYE, "");
         assertThat(sent)
                 .singleElement()
                 .isInstanceOfSatisfying(

@@ -11,7 +11,12 @@ function capitalised(text) {
 }
 
 /** @param {RunFacts} run */
-export function ending({ firstFailure: failure, ending: end }) {
+export function ending(run) {
+  return html`${run.rootCause ? html`<p class="cause"><b>Cause:</b> ${run.rootCause.message}</p>` : nothing}${firstToGo(run)}`;
+}
+
+/** @param {RunFacts} run */
+function firstToGo({ firstFailure: failure, ending: end }) {
   if (failure) {
     return html`<p class="ending">
       ${capitalised(who(failure))} failed first, at ${time(failure.atMillis)}: <samp>${failure.error}</samp>

@@ -6,7 +6,7 @@ import { advice, jobLink, steady } from "./text.js";
 /** @import {Finding, Worker} from "./types.js" */
 
 const MOST_FINDINGS = 50;
-const WARNINGS = new Set(["stalled-wait", "refused-client", "store-bypassed"]);
+const WARNINGS = new Set(["stalled-wait", "slow-rank", "refused-client", "store-bypassed"]);
 const NOUNS = new Map([
   ["missing-rank", "waiting worker"],
   ["refused-client", "client"],

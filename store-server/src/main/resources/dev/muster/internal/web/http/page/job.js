@@ -30,7 +30,7 @@ function isUnused(store) {
 function noRun(store, { startedAtMillis, atMillis }) {
   return isUnused(store) && !store.leased
     ? html`<p class="quiet">No run since the server started, ${duration(atMillis - startedAtMillis)} ago at ${time(startedAtMillis)}.</p>`
-    : html`<p class="quiet">No run is under way.</p>`;
+    : html`<p class="quiet">${store.starting ? "Starting: no rank has reached its init." : "No run is under way."}</p>`;
 }
 
 /** @param {Store} store */
@@ -66,7 +66,7 @@ export function jobCard(store, report, alone, sought) {
     (run) => runKey(store.name, run),
     (run) => runBlock(store, run, new WorkerList(store, run, alone, sought)),
   );
-  const canTakeStacks = store.declared && store.runs.length > 0;
+  const canTakeStacks = store.declared && (store.runs.length > 0 || store.starting);
   return html`<section class="card job" aria-label="Job ${store.name}">
     <div class="line">
       <h2>${alone ? store.name : jobLink(store.name)}</h2>

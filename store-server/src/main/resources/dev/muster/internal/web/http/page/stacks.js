@@ -44,8 +44,8 @@ function stackBlock(stack, nameRun) {
   const rest = stack.rankCount - places.length;
   return html`<article class="stack">
     <div class="line">
-      <b class="ranges" title=${stack.rankRanges.slice(0, 500)}>${ranks(stack.rankRanges)}</b>
-      ${nameRun ? html`<span>of run ${stack.run}</span>` : nothing}
+      <b class="ranges" title=${stack.rankRanges.slice(0, 500)}>${stack.rankRanges ? ranks(stack.rankRanges) : "No rank yet"}</b>
+      ${nameRun && stack.run > 0 ? html`<span>of run ${stack.run}</span>` : nothing}
       ${stack.call ? html`<span>in <code>${stack.call}</code></span>` : nothing}
       ${stack.note ? html`<span class="remark">${advice(stack.note)}</span>` : nothing}
       <span class="quiet right">${rest > 0 ? count(stack.rankCount, "rank") : places.join("; ")}</span>

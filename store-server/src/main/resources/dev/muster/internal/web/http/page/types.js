@@ -8,11 +8,13 @@
  * @typedef {Worker & {role: string, condition: string, waiting: Wait | null, gpus?: Gpu[], gpusCut?: boolean}} Member
  * @typedef {{reason: string, description: string, atMillis: number, cause: Worker | null}} Ending
  * @typedef {{rank: number | null, host: string | null, pid: number | null, atMillis: number, error: string}} Failure
+ * @typedef {{kind: string, ranks: number[], hosts: string[], message: string}} RootCause
  * @typedef {{number: number, prefix: string, rendezvous: string | null, worldSize: number | null, peakMembers: number,
- *   openedAtMillis: number, outcome: string | null, ending: Ending | null, firstFailure: Failure | null}} RunFacts
+ *   openedAtMillis: number, outcome: string | null, ending: Ending | null, firstFailure: Failure | null,
+ *   rootCause: RootCause | null}} RunFacts
  * @typedef {RunFacts & {state: string, condition: string, memberCount: number, members: Member[], membersCut: boolean, waits: WaitGroup[],
  *   conditions: Record<string, {count: number, unranked: number, rankRanges: string}>}} Run
- * @typedef {{name: string, port: number, leased: boolean, declared: boolean, worldSize: number | null, atMillis: number,
+ * @typedef {{name: string, port: number, leased: boolean, declared: boolean, starting: boolean, worldSize: number | null, atMillis: number,
  *   connections: number, keys: number, bytes: number, runs: Run[], timeline: RunFacts[],
  *   launchers: {id: string, agentCount: number}[], otherCount: number, waits: WaitGroup[]}} Store
  * @typedef {{kind: string, message: string, advice: string, sinceMillis: number}} Note
@@ -25,7 +27,7 @@
  * @typedef {{file: string, line: number, function: string}} Frame
  * @typedef {{run: number, rankCount: number, rankRanges: string, note: string, call: string | null, frames: Frame[],
  *   framesCut: boolean, workers: Worker[], workersCut: boolean}} Stack
- * @typedef {{atMillis: number, stacks: Stack[], stacksCut: boolean}} Stacks
+ * @typedef {{atMillis: number, rootCause: RootCause | null, stacks: Stack[], stacksCut: boolean}} Stacks
  */
 
 export {};

@@ -1,0 +1,50 @@
+package dev.muster.it.benchmark;
+
+import dev.muster.it.support.Project;
+import dev.muster.it.support.Torch;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.util.List;
+import java.util.Map;
+
+/** One round of {@code step_cost.py}: what watching costs a healthy job's steps, and sends to its server. */
+final class WatchedJob {
+    private static final Map<String, Figure> FIGURES = Map.of(
+            "Added by muster run",
+            Figure.STEP_ADDED,
+            "Both",
+            Figure.WATCHING_CPU,
+            "Frames",
+            Figure.FRAMES,
+            "Bytes",
+            Figure.TRAFFIC);
+
+    private WatchedJob() {}
+
+    static void run(Trial trial, boolean isTiny) throws IOException, InterruptedException {
+        ProcessBuilder command = ((Contender.Muster) trial.contender()).launch();
+        command.command()
+                .addAll(
+                        0,
+                        List.of(
+                                Torch.newest().python().toString(),
+                                Project.PYTHON.resolve("benchmark/step_cost.py").toString(),
+                                "1",
+                                isTiny ? "1" : "60",
+                                isTiny ? "1" : "60"));
+        command.environment().putAll(Map.of("RES_OPTIONS", "attempts:0", "OMP_NUM_THREADS", "1"));
+        Process script = trial.launch(command);
+        List<String> lines = script.inputReader(StandardCharsets.UTF_8).lines().toList();
+        if (script.waitFor() != 0) {
+            throw new IOException("step_cost.py ended with status " + script.exitValue());
+        }
+        FIGURES.forEach((start, figure) -> trial.figures()
+                .put(
+                        figure,
+                        lines.stream()
+                                .filter(line -> line.startsWith(start))
+                                .mapToDouble(line -> Double.parseDouble(line.substring(line.lastIndexOf(' ') + 1)))
+                                .findFirst()
+                                .orElseThrow()));
+    }
+}

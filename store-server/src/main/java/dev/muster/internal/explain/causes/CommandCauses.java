@@ -1,0 +1,132 @@
+package dev.muster.internal.explain.causes;
+
+import dev.muster.internal.core.runs.Worker;
+import dev.muster.internal.explain.diagnosis.Absentees;
+import dev.muster.internal.explain.diagnosis.ErrorTexts;
+import dev.muster.internal.explain.diagnosis.FoldedStack;
+import dev.muster.internal.explain.diagnosis.IdleDiagnosis;
+import dev.muster.internal.explain.diagnosis.Whereabouts;
+import dev.muster.internal.explain.positions.Clues;
+import dev.muster.internal.explain.positions.Outsider;
+import dev.muster.internal.explain.positions.Position;
+import dev.muster.internal.explain.positions.Survey;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/** Works out why a command failed when none of its runs shows it: before the first init, or after the last destroy. */
+public final class CommandCauses {
+    /** A script may try a Python and go on, so one that is no rank counts only if the command ended soon after it. */
+    private static final long SOON_MILLIS = 5000;
+
+    private static final Pattern LAUNCHERS_SIGNAL = Pattern.compile("SignalException: Process \\d+ got signal: (\\d+)");
+
+    /**
+     * How a command ended.
+     *
+     * @param how in the words for a process's end, such as {@code it exited with 3}
+     * @param wasStopped whether a signal had told its agent to end
+     */
+    public record End(String host, String how, boolean wasStopped, long atMillis) {}
+
+    private CommandCauses() {}
+
+    /**
+     * Null if it was stopped with nothing wrong.
+     *
+     * @param processes those of its latest attempt, with the time that each ended
+     */
+    public static @Nullable Verdict of(End end, List<Survey.Dated> processes, long stallAfterMillis) {
+        List<Outsider> all = processes.stream().map(Survey.Dated::outsider).toList();
+        RootCause cause = causeOf(end, processes, stallAfterMillis);
+        return cause == null ? null : Verdict.of(cause, FoldedStack.ofOutsiders(all));
+    }
+
+    /** The first of the processes to have failed: a rank if there is one, and a launcher only if nothing else did. */
+    public static @Nullable Outsider firstFailure(End end, List<Survey.Dated> processes) {
+        return processes.stream()
+                .filter(one -> Absentees.hasFailed(one.outsider()))
+                .filter(one -> one.outsider().rank() >= 0 || end.atMillis - one.sinceMillis() <= SOON_MILLIS)
+                .min(Comparator.comparing((Survey.Dated one) -> one.outsider().phase() == Outsider.Phase.LAUNCHER)
+                        .thenComparing(one -> one.outsider().rank() < 0)
+                        .thenComparing(one -> !isAboutItself(one.outsider()))
+                        .thenComparingLong(one -> one.outsider().rank() < 0 ? -one.sinceMillis() : one.sinceMillis()))
+                .map(Survey.Dated::outsider)
+                .orElse(null);
+    }
+
+    private static @Nullable RootCause causeOf(End end, List<Survey.Dated> processes, long stallAfterMillis) {
+        List<Outsider> all = processes.stream().map(Survey.Dated::outsider).toList();
+        List<String> errors = Stream.concat(
+                        Stream.of(end.how),
+                        all.stream()
+                                .flatMap(one -> Stream.ofNullable(one.fate()))
+                                .map(Clues.Fate::error))
+                .toList();
+        String launchersSignal = errors.stream()
+                .map(LAUNCHERS_SIGNAL::matcher)
+                .filter(Matcher::find)
+                .map(found -> found.group(1))
+                .findAny()
+                .orElse(null);
+        Outsider failed = firstFailure(end, processes);
+        if ("1".equals(launchersSignal) || errors.stream().anyMatch(Failures::isHangUp)) {
+            return Failures.ofHangUp();
+        } else if (end.wasStopped || launchersSignal != null) {
+            RootCause hang = ofHang(all, stallAfterMillis);
+            return hang != null || end.wasStopped
+                    ? hang
+                    : RootCause.ofNobody(
+                            RootCause.Kind.SIGNAL,
+                            "torchrun on " + end.host + " got signal " + launchersSignal
+                                    + ", and stopped its workers.");
+        } else if (failed != null
+                && ErrorTexts.isVictims(Objects.requireNonNull(failed.fate()).error())) {
+            return RootCause.ofNobody(
+                    RootCause.Kind.UNKNOWN,
+                    Failures.of(failed, List.of()).message()
+                            + " That error comes from a peer or a store that was not there.");
+        } else if (failed != null) {
+            return Failures.of(failed, all);
+        }
+        return new RootCause(
+                (end.how.startsWith(ErrorTexts.EXITED_WITH) ? RootCause.Kind.EXIT : RootCause.Kind.SIGNAL).label(),
+                List.of(),
+                List.of(end.host),
+                "The command on " + end.host + " " + Whereabouts.ofFailure(end.how, null) + ".");
+    }
+
+    /** A parent that exits with its child's status, and a rank that has lost a peer, only pass a failure on. */
+    private static boolean isAboutItself(Outsider process) {
+        String error = Objects.requireNonNull(process.fate()).error();
+        return !ErrorTexts.isVictims(error) && (process.rank() >= 0 || !error.startsWith(ErrorTexts.EXITED_WITH));
+    }
+
+    private static @Nullable RootCause ofHang(List<Outsider> processes, long stallAfterMillis) {
+        List<Outsider> ranks = processes.stream().filter(one -> one.rank() >= 0).toList();
+        Map<Worker, Position> idle = new LinkedHashMap<>();
+        ranks.stream()
+                .filter(one -> one.position().lastSeen().hasIdledFor(stallAfterMillis))
+                .forEach(one -> idle.put(one.worker(), one.position().lastSeen()));
+        for (Map.Entry<Worker, Position> rank : idle.entrySet()) {
+            if (!rank.getValue().clues().heldBy().isEmpty()) {
+                return RootCause.of(
+                        RootCause.Kind.HANG,
+                        List.of(rank.getKey()),
+                        IdleDiagnosis.describeHeld(rank.getKey(), rank.getValue()));
+            }
+        }
+        return idle.isEmpty() || idle.size() < ranks.size()
+                ? null
+                : RootCause.ofNobody(
+                        RootCause.Kind.NO_PROGRESS,
+                        "Every rank stood idle, outside any group, until the command was stopped."
+                                + Whereabouts.ofAll(idle));
+    }
+}

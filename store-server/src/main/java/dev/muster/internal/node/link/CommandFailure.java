@@ -1,0 +1,26 @@
+package dev.muster.internal.node.link;
+
+import dev.muster.internal.explain.causes.Verdict;
+import dev.muster.internal.explain.positions.Clues;
+import dev.muster.internal.explain.positions.Outsider;
+import dev.muster.internal.net.link.Frame;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A command that has ended without success, as its own agent sees it.
+ *
+ * @param wasStopped whether a signal had told it to end
+ * @param first the process whose failure most likely led to that
+ * @param verdict null if it was stopped with nothing wrong. It counts only if the command's last run has none.
+ */
+public record CommandFailure(
+        int status,
+        boolean wasStopped,
+        @Nullable Outsider first,
+        @Nullable Verdict verdict) {
+    Frame.CommandFailed toFrame(boolean hadRanks) {
+        Clues.Fate fate = first == null ? null : first.fate();
+        return new Frame.CommandFailed(
+                status, hadRanks, first == null ? 0 : first.pid(), fate == null ? "" : fate.error(), wasStopped);
+    }
+}
