@@ -60,7 +60,7 @@ def get_killed():
 
 
 def fill_memory():
-    time.sleep(1.5), [bytearray(b"x") * (32 << 20) for _ in range(64)]
+    time.sleep(1.5), list(map(bytearray(b"x").__mul__, [32 << 20] * 64))
 
 
 def flush_logs():

@@ -14,7 +14,8 @@ from ..agent import AGENT
 from ..surprises import Guard
 from ..wrapping import Change, Function, replace
 
-FATAL = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGFPE, signal.SIGILL)
+# Some builds of PyTorch handle SIGFPE. No program goes on after that, and faulthandler passes it on.
+FATAL = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGILL)
 
 
 class CrashDump:

@@ -127,7 +127,7 @@ class CausesIT {
 
             Agent.start(lab, job(Torch.matrix().get(0), "out_of_memory").on(limited), "--stall-after=5s")
                     .report()
-                    .assertCause("out-of-memory", RANK_ONE, "ran out of memory", "fill_memory");
+                    .assertCause("out-of-memory", RANK_ONE, "ran out of memory", "in fill_memory");
         } finally {
             lab.close();
             eventually().ignoreExceptions().untilAsserted(() -> Files.delete(group));

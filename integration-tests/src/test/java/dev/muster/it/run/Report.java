@@ -83,7 +83,9 @@ public record Report(String job, int exitStatus, Cause rootCause, List<Finding> 
         assertThat(runs)
                 .as("%s", this)
                 .allMatch(run -> run.rootCause == null || ranks.containsAll(run.rootCause.ranks));
-        assertThat(findings).allMatch(finding -> ranks.containsAll(finding.ranks));
+        // The ranks of a stalled wait are those that wait.
+        assertThat(findings)
+                .allMatch(finding -> finding.kind.equals("stalled-wait") || ranks.containsAll(finding.ranks));
     }
 
     /** The part on these runs. A finding that names no run is in every part. */

@@ -35,22 +35,32 @@ public final class CommandCauses {
      */
     public record End(String host, String how, boolean wasStopped, long atMillis) {}
 
+    /**
+     * Those of a command's latest attempt.
+     *
+     * @param ended those that have failed or were stopped, each with the time of that
+     * @param idlers ranks that stood idle outside a group as the command was stopped: all of them, or some that could not exit
+     */
+    public record Processes(List<Survey.Dated> ended, List<Outsider> idlers) {
+        List<Outsider> gone() {
+            return ended.stream().map(Survey.Dated::outsider).toList();
+        }
+    }
+
     private CommandCauses() {}
 
-    /**
-     * Null if it was stopped with nothing wrong.
-     *
-     * @param processes those of its latest attempt, with the time that each ended
-     */
-    public static @Nullable Verdict of(End end, List<Survey.Dated> processes, long stallAfterMillis) {
-        List<Outsider> all = processes.stream().map(Survey.Dated::outsider).toList();
-        RootCause cause = causeOf(end, processes, stallAfterMillis);
-        return cause == null ? null : Verdict.of(cause, FoldedStack.ofOutsiders(all));
+    /** Null if it was stopped with nothing wrong. */
+    public static @Nullable Verdict of(End end, Processes processes) {
+        RootCause cause = causeOf(end, processes);
+        boolean hasHung = cause != null && (cause.is(RootCause.Kind.HANG) || cause.is(RootCause.Kind.NO_PROGRESS));
+        return cause == null
+                ? null
+                : Verdict.of(cause, FoldedStack.ofOutsiders(hasHung ? processes.idlers : processes.gone()));
     }
 
     /** The first of the processes to have failed: a rank if there is one, and a launcher only if nothing else did. */
-    public static @Nullable Outsider firstFailure(End end, List<Survey.Dated> processes) {
-        return processes.stream()
+    public static @Nullable Outsider firstFailure(End end, Processes processes) {
+        return processes.ended.stream()
                 .filter(one -> Absentees.hasFailed(one.outsider()))
                 .filter(one -> one.outsider().rank() >= 0 || end.atMillis - one.sinceMillis() <= SOON_MILLIS)
                 .min(Comparator.comparing((Survey.Dated one) -> one.outsider().phase() == Outsider.Phase.LAUNCHER)
@@ -61,8 +71,8 @@ public final class CommandCauses {
                 .orElse(null);
     }
 
-    private static @Nullable RootCause causeOf(End end, List<Survey.Dated> processes, long stallAfterMillis) {
-        List<Outsider> all = processes.stream().map(Survey.Dated::outsider).toList();
+    private static @Nullable RootCause causeOf(End end, Processes processes) {
+        List<Outsider> all = processes.gone();
         List<String> errors = Stream.concat(
                         Stream.of(end.how),
                         all.stream()
@@ -79,7 +89,7 @@ public final class CommandCauses {
         if ("1".equals(launchersSignal) || errors.stream().anyMatch(Failures::isHangUp)) {
             return Failures.ofHangUp();
         } else if (end.wasStopped || launchersSignal != null) {
-            RootCause hang = ofHang(all, stallAfterMillis);
+            RootCause hang = ofHang(processes.idlers);
             return hang != null || end.wasStopped
                     ? hang
                     : RootCause.ofNobody(
@@ -108,12 +118,9 @@ public final class CommandCauses {
         return !ErrorTexts.isVictims(error) && (process.rank() >= 0 || !error.startsWith(ErrorTexts.EXITED_WITH));
     }
 
-    private static @Nullable RootCause ofHang(List<Outsider> processes, long stallAfterMillis) {
-        List<Outsider> ranks = processes.stream().filter(one -> one.rank() >= 0).toList();
+    private static @Nullable RootCause ofHang(List<Outsider> idlers) {
         Map<Worker, Position> idle = new LinkedHashMap<>();
-        ranks.stream()
-                .filter(one -> one.position().lastSeen().hasIdledFor(stallAfterMillis))
-                .forEach(one -> idle.put(one.worker(), one.position().lastSeen()));
+        idlers.forEach(one -> idle.put(one.worker(), one.position()));
         for (Map.Entry<Worker, Position> rank : idle.entrySet()) {
             if (!rank.getValue().clues().heldBy().isEmpty()) {
                 return RootCause.of(
@@ -122,7 +129,7 @@ public final class CommandCauses {
                         IdleDiagnosis.describeHeld(rank.getKey(), rank.getValue()));
             }
         }
-        return idle.isEmpty() || idle.size() < ranks.size()
+        return idle.isEmpty()
                 ? null
                 : RootCause.ofNobody(
                         RootCause.Kind.NO_PROGRESS,

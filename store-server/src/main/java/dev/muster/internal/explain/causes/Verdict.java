@@ -1,5 +1,6 @@
 package dev.muster.internal.explain.causes;
 
+import dev.muster.internal.core.declared.Exit;
 import dev.muster.internal.core.declared.Incident;
 import dev.muster.internal.core.declared.Roster;
 import dev.muster.internal.core.runs.Worker;
@@ -40,7 +41,7 @@ public record Verdict(RootCause cause, List<KeptStack> stacks) {
     /** Makes the finding of a run's first failure say its cause, and name only those at fault. */
     public Finding explain(Finding first, Roster roster) {
         Ranks culprits = Ranks.of(cause.ranks().stream().mapToInt(rank -> rank));
-        Incident failure = roster.firstFailure();
+        Incident failure = roster.first();
         if (failure == null || (roster.watched() && !roster.isFull() && cause.is(RootCause.Kind.UNKNOWN))) {
             return first;
         }
@@ -49,26 +50,31 @@ public record Verdict(RootCause cause, List<KeptStack> stacks) {
                 .map(Roster.Entry::worker)
                 .toList();
         boolean isFirst = cause.ranks().contains(failure.worker().rank());
-
-        String noticed = isFirst
-                ? " "
-                        + (cause.ranks().size() == 1
-                                ? "It"
-                                : "Rank " + failure.worker().rank()) + " was the first to fail in run "
-                        + first.place().run() + "."
-                : cause.message().contains(failure.error().replaceFirst("^it ", ""))
-                        ? ""
-                        : " " + Phrases.capitalised(failure.worker().describe()) + " was the first to notice: "
-                                + Phrases.sentence(Text.printable(failure.error()));
         return new Finding(
                 first.kind(),
                 first.place(),
                 first.topic(),
-                cause.message() + noticed,
-                advice(first.advice(), isFirst),
+                cause.message() + firstToGo(first, failure, isFirst),
+                failure.how() == Exit.STOPPED ? first.advice() : advice(first.advice(), isFirst),
                 culprits,
                 workers.isEmpty() && isFirst ? first.workers() : workers,
                 first.sinceMillis());
+    }
+
+    private String firstToGo(Finding first, Incident failure, boolean isTheCause) {
+        if (failure.how() == Exit.STOPPED) {
+            return " " + first.message();
+        } else if (isTheCause) {
+            return " "
+                    + (cause.ranks().size() == 1
+                            ? "It"
+                            : "Rank " + failure.worker().rank()) + " was the first to fail in run "
+                    + first.place().run() + ".";
+        }
+        return cause.message().contains(failure.error().replaceFirst("^it ", ""))
+                ? ""
+                : " " + Phrases.capitalised(failure.worker().describe()) + " was the first to notice: "
+                        + Phrases.sentence(Text.printable(failure.error()));
     }
 
     private String advice(String ofFirstFailure, boolean isFirst) {

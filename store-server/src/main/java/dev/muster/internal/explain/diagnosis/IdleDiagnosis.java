@@ -80,10 +80,16 @@ public final class IdleDiagnosis {
                 .filter(one -> one.position().hasIdledFor(stallAfterMillis))
                 .forEach(one -> idle.put(one.worker(), one.position()));
         boolean isStarting = ranks.stream().allMatch(one -> one.phase() == Outsider.Phase.STARTING);
+        // Ranks that a run has waited for in vain are its missing ones, and not all that there were.
+        boolean wereAwaited = isStarting
+                && view.history().stream()
+                        .anyMatch(run -> idle.entrySet().stream()
+                                .anyMatch(one -> sinceMillis(null, one.getKey(), one.getValue())
+                                        < Objects.requireNonNullElse(run.goneAtMillis(), 0L)));
         return finding(
                 null,
                 idle,
-                idle.size() == ranks.size() && view.runs().isEmpty(),
+                idle.size() == ranks.size() && view.runs().isEmpty() && !wereAwaited,
                 isStarting
                         ? "Every rank has stood idle before its init"
                         : "Every rank that is left has stood idle outside its group");

@@ -113,7 +113,7 @@ public final class HostedJob implements ServedStore {
             pulses.heard(link, pulse, nowMillis());
         } else if (frame instanceof Frame.Judged judged) {
             try {
-                diagnosis.judgedItsCommand(link.agentsHost(), Verdict.of(judged.verdict()));
+                host.telemetry().outcomes().judged(name(), link.agentsHost(), Verdict.of(judged.verdict()));
             } catch (RuntimeException noVerdict) {
                 return false;
             }

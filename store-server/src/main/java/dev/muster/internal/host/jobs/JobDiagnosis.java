@@ -1,6 +1,5 @@
 package dev.muster.internal.host.jobs;
 
-import dev.muster.internal.core.limits.Recent;
 import dev.muster.internal.core.store.StoreView;
 import dev.muster.internal.explain.causes.Verdict;
 import dev.muster.internal.explain.diagnosis.Absentees;
@@ -13,7 +12,6 @@ import dev.muster.internal.explain.positions.Position;
 import dev.muster.internal.explain.positions.Progress;
 import dev.muster.internal.explain.positions.Survey;
 import java.util.ArrayList;
-import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -21,11 +19,9 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
-import org.jspecify.annotations.Nullable;
 
 /** Puts together what a job's store shows and what its agents say, from one view of it to the next. Thread-safe. */
 public final class JobDiagnosis {
-    private static final int MOST_COMMANDS = 16;
 
     /**
      * One diagnosis.
@@ -38,7 +34,6 @@ public final class JobDiagnosis {
     private final Pulses pulses;
     private final Inquests inquests;
     private final Recurrences recurrences = new Recurrences();
-    private final Map<String, Verdict> ofCommands = Collections.synchronizedMap(Recent.map(MOST_COMMANDS));
 
     JobDiagnosis(String name, Surveys surveys, Pulses pulses) {
         this.name = name;
@@ -90,15 +85,6 @@ public final class JobDiagnosis {
                         .toList(),
                 new JobInsight(pulses.isStarting() && view.runs().isEmpty(), verdicts, progress),
                 pending);
-    }
-
-    /** The verdict of an agent on that host, on a command that failed outside its runs. It is given once. */
-    public @Nullable Verdict takeVerdictOfCommand(String host) {
-        return ofCommands.remove(host);
-    }
-
-    void judgedItsCommand(String host, Verdict verdict) {
-        ofCommands.put(host, verdict);
     }
 
     private List<Finding> find(StoreView view, Survey survey, long stallAfterMillis) {

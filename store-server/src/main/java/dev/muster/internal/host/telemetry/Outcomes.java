@@ -3,6 +3,7 @@ package dev.muster.internal.host.telemetry;
 import dev.muster.internal.core.declared.RunResult;
 import dev.muster.internal.core.limits.Recent;
 import dev.muster.internal.core.store.EndedRun;
+import dev.muster.internal.explain.causes.Verdict;
 import dev.muster.internal.host.replica.FailedCommand;
 import io.micrometer.core.instrument.Counter;
 import java.util.ArrayDeque;
@@ -12,6 +13,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.TreeMap;
+import org.jspecify.annotations.Nullable;
 
 /** How the runs of all stores have ended, and which jobs keep failing. Any thread may use it. */
 public final class Outcomes {
@@ -20,12 +22,14 @@ public final class Outcomes {
     private static final int MOST_UNREAD = 10_000;
     private static final int MOST_JOBS = 4096;
     private static final int MOST_FAILURES = 32;
+    private static final int MOST_VERDICTS = 256;
 
     public record News(List<EndedRun> runs, List<FailedCommand> commands) {}
 
     /** A crash under {@code muster run} and the restart that follows are one failure, so the two are counted apart. */
     private record Series(String store, boolean ofRestarts) {}
 
+    private final Map<List<String>, Verdict> ofCommands = Recent.map(MOST_VERDICTS);
     private final Map<String, Counter> counts = new HashMap<>();
     private final Counter restarts;
     private final Map<Series, ArrayDeque<Long>> failures = Recent.map(MOST_JOBS);
@@ -53,6 +57,15 @@ public final class Outcomes {
         unread.clear();
         unreadCommands.clear();
         return taken;
+    }
+
+    /** An agent's verdict on its command, which has failed outside its runs. The job may be gone before that is filed. */
+    public synchronized void judged(String store, String host, Verdict verdict) {
+        ofCommands.put(List.of(store, host), verdict);
+    }
+
+    public synchronized @Nullable Verdict takeVerdictOn(FailedCommand command) {
+        return ofCommands.remove(List.of(command.store(), command.host()));
     }
 
     /** What an earlier leader counted, but did not put in the history. */

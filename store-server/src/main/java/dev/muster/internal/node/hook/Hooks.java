@@ -4,7 +4,6 @@ import dev.muster.internal.core.declared.Declaration;
 import dev.muster.internal.core.declared.RunResult;
 import dev.muster.internal.explain.causes.CommandCauses;
 import dev.muster.internal.explain.positions.Position;
-import dev.muster.internal.explain.positions.Survey;
 import dev.muster.internal.net.transport.Clock;
 import dev.muster.internal.node.common.Console;
 import dev.muster.internal.node.common.Endpoint;
@@ -157,13 +156,13 @@ public final class Hooks {
     public CommandFailure commandFailure(Supervisor.Exit exit) {
         CommandCauses.End end =
                 new CommandCauses.End(host, Lives.describe(exit), supervisor.wasAskedToStop(), endedAtMillis);
-        List<Survey.Dated> processes =
+        CommandCauses.Processes processes =
                 lives.lastAttempt(links.showsCode() ? Position.Detail.STACK : Position.Detail.NONE);
         return new CommandFailure(
                 exit.status(),
                 end.wasStopped(),
                 CommandCauses.firstFailure(end, processes),
-                CommandCauses.of(end, processes, links.stallAfterMillis()));
+                CommandCauses.of(end, processes));
     }
 
     /** Completes once the reports that are being held back have been passed on. */

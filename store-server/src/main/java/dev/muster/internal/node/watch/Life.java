@@ -109,7 +109,8 @@ public final class Life {
         if (isInGroup) {
             tracker = null;
         } else {
-            tracker = tracker == null ? new PositionTracker(sample, nowMillis) : tracker;
+            // A process that has failed may live on, held by a thread.
+            tracker = tracker == null || tracker.hasFinished() ? new PositionTracker(sample, nowMillis) : tracker;
             tracker.sampled(sample, nowMillis);
         }
     }
@@ -117,7 +118,8 @@ public final class Life {
     /** Returns false if it has failed already, as an end is reported at several layers. */
     boolean fails(Identity its, Sample last, long nowMillis) {
         identity = its;
-        tracker = new PositionTracker(last, nowMillis);
+        tracker = tracker == null ? new PositionTracker(last, nowMillis) : tracker;
+        tracker.finished(last);
         boolean isNews = !hasFailed;
         hasFailed = true;
         return isNews;

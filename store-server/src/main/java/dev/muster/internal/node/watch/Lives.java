@@ -1,6 +1,7 @@
 package dev.muster.internal.node.watch;
 
 import dev.muster.internal.core.declared.Exit;
+import dev.muster.internal.explain.causes.CommandCauses;
 import dev.muster.internal.explain.diagnosis.ErrorTexts;
 import dev.muster.internal.explain.positions.Clues;
 import dev.muster.internal.explain.positions.CodeLine;
@@ -29,6 +30,8 @@ public final class Lives {
     private static final int MOST_LIVES = 16_384;
     private static final int MOST_ENDED = 256;
     private static final int MOST_SHOWN = 256;
+    /** A launcher that is told to stop ends its workers, and exits within this. */
+    private static final long STOPPING_MILLIS = 3000;
 
     private final LongFunction<ProcessEnd> ends;
     private final Periods periods;
@@ -40,6 +43,11 @@ public final class Lives {
     private final Map<Long, Life> byPid = new LinkedHashMap<>();
     /** Those that have failed or were stopped since a process last joined a group. */
     private final ArrayDeque<Survey.Dated> ended = new ArrayDeque<>();
+
+    /** The ranks that last stood idle outside a group. A stop disturbs them, so they are kept from before it. */
+    private List<Outsider> idlers = List.of();
+
+    private long idleAtMillis;
 
     /** The last parameter is told of each rank that fails or is stopped outside a group. */
     public Lives(
@@ -80,6 +88,7 @@ public final class Lives {
     /** Failures from before now were an earlier attempt's, or harmless. But the process that an init waits for may have failed first. */
     public void joins(Life life, int rank) {
         life.joins(rank);
+        idlers = List.of();
         ended.removeIf(one -> one.outsider().phase() != Outsider.Phase.STARTING
                 || one.outsider().rank() < 0
                 || one.outsider().rank() == rank);
@@ -116,17 +125,23 @@ public final class Lives {
     public boolean review() {
         // One whose samples still come is alive, and a node may have hundreds.
         List.copyOf(byPid.values()).stream().filter(life -> !life.isWatched()).forEach(life -> buryIfDead(life.pid()));
-        List<Position> ranks = knownOutsiders().stream()
-                .filter(one -> one.rank() >= 0)
-                .map(Outsider::position)
-                .toList();
         kills.age();
         boolean isAnyInAGroup = byPid.values().stream().anyMatch(Life::isInGroup);
-        return StallDetector.isWorthALook(
-                ranks.stream()
-                        .filter(one -> !isAnyInAGroup || !one.clues().heldBy().isEmpty())
-                        .toList(),
-                periods.stallAfterMillis());
+        List<Outsider> ranks = knownOutsiders().stream()
+                .filter(one -> one.rank() >= 0
+                        && (!isAnyInAGroup || !one.position().clues().heldBy().isEmpty()))
+                .toList();
+        boolean areIdle = StallDetector.isWorthALook(
+                ranks.stream().map(Outsider::position).toList(), periods.stallAfterMillis());
+        if (areIdle) {
+            idlers = ranks.stream()
+                    .filter(one -> one.position().hasIdledFor(periods.stallAfterMillis()))
+                    .toList();
+            idleAtMillis = clock.getAsLong();
+        } else if (!commandIsStopping.getAsBoolean() && clock.getAsLong() - idleAtMillis > STOPPING_MILLIS) {
+            idlers = List.of();
+        }
+        return areIdle;
     }
 
     /** The live processes that are, were or may become ranks, and are in no group. */
@@ -147,12 +162,14 @@ public final class Lives {
                 .toList();
     }
 
-    /** Those that have failed or were stopped, and those that live on, for the cause of the command's failure. */
-    public List<Survey.Dated> lastAttempt(Position.Detail detail) {
-        List<Outsider> alive = outsiders();
-        return Stream.concat(ended.stream(), alive.stream().map(one -> new Survey.Dated(one, clock.getAsLong())))
-                .map(one -> new Survey.Dated(one.outsider().in(detail), one.sinceMillis()))
-                .toList();
+    /** The evidence on the command's failure. */
+    public CommandCauses.Processes lastAttempt(Position.Detail detail) {
+        buryTheDead();
+        return new CommandCauses.Processes(
+                ended.stream()
+                        .map(one -> new Survey.Dated(one.outsider().in(detail), one.sinceMillis()))
+                        .toList(),
+                idlers.stream().map(one -> one.in(detail)).toList());
     }
 
     public void buryTheDead() {

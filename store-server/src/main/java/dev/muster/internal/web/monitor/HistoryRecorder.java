@@ -17,7 +17,6 @@ import dev.muster.internal.explain.diagnosis.Finding;
 import dev.muster.internal.explain.diagnosis.Phrases;
 import dev.muster.internal.explain.history.HistorySink;
 import dev.muster.internal.explain.history.PastRun;
-import dev.muster.internal.host.jobs.HostedJob;
 import dev.muster.internal.host.replica.FailedCommand;
 import dev.muster.internal.host.telemetry.Outcomes;
 import dev.muster.internal.net.link.Frame;
@@ -29,7 +28,6 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
-import java.util.function.Function;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -46,15 +44,15 @@ final class HistoryRecorder {
 
     private final HistorySink history;
     private final boolean showsCode;
-    private final Function<String, @Nullable HostedJob> jobs;
+    private final Outcomes outcomes;
     /** Those that have ended, and wait a moment for their verdicts. */
     private final List<EndedRun> unjudged = new ArrayList<>();
 
     private final Map<RunId, RunNotes> notes = Recent.map(MOST_RUNS);
 
-    HistoryRecorder(HistorySink history, Function<String, @Nullable HostedJob> jobs, boolean showsCode) {
+    HistoryRecorder(HistorySink history, Outcomes outcomes, boolean showsCode) {
         this.showsCode = showsCode;
-        this.jobs = jobs;
+        this.outcomes = outcomes;
         this.history = history;
     }
 
@@ -151,8 +149,7 @@ final class HistoryRecorder {
     private PastRun describe(FailedCommand command) {
         RunNotes found = takeNotesOf(RunId.betweenRuns(command.store()));
         Frame.CommandFailed how = command.how();
-        HostedJob job = jobs.apply(command.store());
-        Verdict verdict = job == null ? null : job.diagnosis().takeVerdictOfCommand(command.host());
+        Verdict verdict = outcomes.takeVerdictOn(command);
         String exited = "the command exited with status " + how.status();
         String host = Text.printable(command.host());
         RootCause cause = verdict == null ? null : verdict.cause();

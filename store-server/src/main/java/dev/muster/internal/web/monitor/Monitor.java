@@ -63,7 +63,8 @@ public final class Monitor implements AutoCloseable {
 
     private Monitor(Stores stores, Duration stallAfter, boolean showsCode, History history, @Nullable Member member) {
         this.showsCode = showsCode;
-        this.recorder = new HistoryRecorder(member == null ? history : member.history(), stores::job, showsCode);
+        this.recorder = new HistoryRecorder(
+                member == null ? history : member.history(), stores.telemetry().outcomes(), showsCode);
         this.stores = stores;
         this.findingLog = new FindingLog(line -> LOG.warn("{}", line), stores.telemetry());
         this.stallAfterMillis = stallAfter.toMillis();
