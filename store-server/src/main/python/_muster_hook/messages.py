@@ -146,6 +146,12 @@ class Hold(Message):
 
 
 @dataclass
+class Forked(Message):
+    request = "forked"
+    identity: Identity
+
+
+@dataclass
 class Declare(Message):
     request = "declare"
     purpose: Purpose

@@ -7,7 +7,8 @@ import os
 import sys
 
 from . import threads
-from .messages import Identity, Look, SpawnCall
+from .agent import AGENT
+from .messages import Forked, Identity, Look, SpawnCall
 from .probes import identity
 from .sampler import last_look
 from .surprises import Guard
@@ -39,6 +40,13 @@ class Process:
             with Guard("a rank is not watched"):
                 self._watcher = Watcher(int(PERIOD_MILLIS) / 1000, self.identity)
                 self._watcher.start()
+
+    def watch_fork(self) -> None:
+        """A rank could be killed before the agent has read its first position, and would then be nobody's."""
+        if self._watcher is None:
+            self.watch()
+            if self._watcher is not None and self.identity().part == "child":
+                AGENT.tell(Forked(self.identity()))
 
     def become_launcher(self) -> None:
         """It only waits for its workers, unless it is a rank itself."""

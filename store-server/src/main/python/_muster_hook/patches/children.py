@@ -59,7 +59,7 @@ def _run(run: Function, /) -> None:
     with Guard("a child process is not watched"):
         # Any other fork is left with its one thread, which it may count on, as to enter a namespace.
         if PROCESS.identity().part != "other":
-            PROCESS.watch()
+            PROCESS.watch_fork()
     EXITS.run_child(run)
 
 

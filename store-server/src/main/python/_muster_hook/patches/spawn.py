@@ -63,7 +63,7 @@ def _enter_child(enter: Function, function: Any, /, *args: Any, **kwargs: Any) -
 def _run_child(function: Any, index: int, /, *args: Any) -> None:
     label = vars(function).get(LABEL) if isinstance(function, (_Labelled, functools.partial)) else None
     call = PROCESS.spawn_call = SpawnCall(label[0], label[1], index) if label else None
-    PROCESS.watch()
+    PROCESS.watch_fork()
     pid = os.getpid()
     try:
         EXITS.run_child(function, index, *args)

@@ -27,6 +27,7 @@ final class Failures {
                 kindOf(error),
                 alike,
                 who + (when.isEmpty() ? " " : "," + when + ", ") + Whereabouts.ofFailure(error, position) + "."
+                        + origin(error, position)
                         + (alike.size() > 1 && first.rank() != null
                                 ? " In all, " + Ranks.of(alike) + " failed so."
                                 : ""));
@@ -60,6 +61,12 @@ final class Failures {
 
     static boolean isHangUp(String error) {
         return error.startsWith(ErrorTexts.KILLED_BY + "SIGHUP");
+    }
+
+    /** A framework may catch the program's error, and raise one of its own that says less. */
+    private static String origin(String error, @Nullable Position position) {
+        String origin = position == null ? "" : position.clues().handling();
+        return error.contains(origin) ? "" : " It was handling " + Phrases.sentence(origin);
     }
 
     private static RootCause.Kind kindOf(String error) {

@@ -89,17 +89,10 @@ final class Hangs {
         if (Objects.requireNonNull(byRank.get(first.rank())).how() == Exit.GOODBYE) {
             return leftEarly(culprits, named.get(0).behind(), first);
         }
-        String what = switch (first.state()) {
-            case FROZEN -> " was frozen by a signal or a debugger" + Whereabouts.after("; last seen ", first);
-            case SILENT ->
-                " ran no Python, as when a native call holds the GIL" + Whereabouts.after("; last seen ", first);
-            default -> " hung" + Whereabouts.after(" ", first);
-        };
         return RootCause.of(
                 RootCause.Kind.HANG,
                 culprits,
-                Phrases.capitalised(culprits.get(0).describe()) + what + "."
-                        + Whereabouts.clues(first).replace(" is ", " was ")
+                Phrases.capitalised(culprits.get(0).describe()) + " " + Whereabouts.ofHang(first)
                         + (culprits.size() > 1 ? " In all, " + Ranks.of(culprits) + " stayed away." : "")
                         + whoWaited());
     }

@@ -190,32 +190,38 @@ public final class RunCauses {
             return mistake;
         } else if (missing == null && (first == null || first.how() == Exit.STOPPED)) {
             return first != null && Failures.isHangUp(first.error()) ? Failures.ofHangUp() : null;
-        } else if (!absentees.isEmpty()) {
-            Outsider late = absentees.get(0);
-            Position position = late.position().lastSeen();
-            List<Worker> culprits = absentees.stream().map(Outsider::worker).toList();
+        }
+        List<Outsider> late = heldUp(absentees);
+        if (!late.isEmpty()) {
+            List<Worker> culprits = late.stream().map(Outsider::worker).toList();
             return RootCause.of(
                     RootCause.Kind.HANG,
                     culprits,
-                    Phrases.capitalised(late.worker().describe()) + " never reached its init"
-                            + Whereabouts.after(
-                                    position.isUnresponsive()
-                                            ? ". It did not respond, and was last seen "
-                                            : ". It was ",
-                                    position)
-                            + "."
-                            + Whereabouts.clues(position).replace(" is ", " was ")
-                            + (culprits.size() > 1 ? " In all, " + Ranks.of(culprits) + " were late." : ""));
+                    Phrases.capitalised(culprits.get(0).describe()) + " never reached its init. It "
+                            + Whereabouts.ofHang(late.get(0).position().lastSeen())
+                            + (late.size() > 1 ? " In all, " + Ranks.of(culprits) + " were late." : ""));
         } else if (missing != null) {
+            // Of several, one may have failed, and its launcher stopped the others.
             return new RootCause(
                     RootCause.Kind.MISSING_RANK.label(),
-                    Arrays.stream(missing.ranks().first(RootCause.MOST_RANKS))
-                            .boxed()
-                            .toList(),
+                    missing.ranks().count() == 1 ? List.of(missing.ranks().first(1)[0]) : List.of(),
                     List.of(),
                     missing.message());
         }
         return undecided(Objects.requireNonNull(first));
+    }
+
+    /** Those that did not come by their own doing. One that was stopped may have been on its way, unless no other is missing. */
+    private List<Outsider> heldUp(List<Outsider> absentees) {
+        if (absentees.size() == 1 && roster.joined() == roster.worldSize() - 1) {
+            return absentees;
+        }
+        return absentees.stream()
+                .filter(one -> {
+                    Position last = one.position().lastSeen();
+                    return one.fate() == null || last.isUnresponsive() || last.hasIdledFor(0);
+                })
+                .toList();
     }
 
     private @Nullable RootCause ofMistake() {

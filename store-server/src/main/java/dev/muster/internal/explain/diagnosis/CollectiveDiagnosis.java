@@ -1,7 +1,9 @@
 package dev.muster.internal.explain.diagnosis;
 
+import dev.muster.internal.core.declared.Incident;
 import dev.muster.internal.core.declared.Roster;
 import dev.muster.internal.core.store.StoreView;
+import dev.muster.internal.explain.positions.Clues;
 import dev.muster.internal.explain.positions.Position;
 import dev.muster.internal.explain.positions.RankId;
 import dev.muster.internal.explain.positions.Survey;
@@ -52,7 +54,9 @@ public final class CollectiveDiagnosis {
 
     private static @Nullable Finding of(String store, StoreView.Run run, Survey survey, long stallAfterMillis) {
         Roster roster = Objects.requireNonNull(run.roster());
-        if (!roster.isFull() && !roster.watched()) {
+        Incident first = roster.firstFailure();
+        // Once a rank has given up waiting, the run's cause says whom for.
+        if ((!roster.isFull() && !roster.watched()) || (first != null && ErrorTexts.isTimeout(first.error()))) {
             return null;
         }
         Map<Integer, Roster.Entry> seats = new TreeMap<>();
@@ -70,8 +74,16 @@ public final class CollectiveDiagnosis {
                 .flatMap(member -> Stream.ofNullable(member.worker().rank()))
                 .collect(Collectors.toSet());
         Set<Integer> silent = silentRanks(roster, survey, positions.keySet());
-        CollectiveWaits waits = new CollectiveWaits(positions, everyRank(roster), onStore, silent, stallAfterMillis);
-        if (!waits.isStuck()) {
+        // The waiters lack these too, but they have only followed another rank out.
+        Set<Integer> victims = positions.values().stream()
+                .filter(CollectiveDiagnosis::isVictim)
+                .map(Position::rank)
+                .collect(Collectors.toSet());
+        Set<Integer> awaitable = everyRank(roster);
+        awaitable.removeAll(victims);
+        positions.keySet().removeAll(victims);
+        CollectiveWaits waits = new CollectiveWaits(positions, awaitable, onStore, silent, stallAfterMillis);
+        if (!waits.isStuck() || (!victims.isEmpty() && waits.holdouts().isEmpty())) {
             return null;
         }
         OddRanks odd = waits.holdouts().isEmpty() ? OddRanks.among(waits.waiters()) : null;
@@ -116,5 +128,13 @@ public final class CollectiveDiagnosis {
                                 .sinceMillis())
                         .min()
                         .orElseThrow());
+    }
+
+    private static boolean isVictim(Position position) {
+        Clues.Fate fate = position.clues().fate();
+        return fate != null
+                && (ErrorTexts.isVictims(fate.error())
+                        || ErrorTexts.isVictims(position.clues().handling())
+                        || ErrorTexts.mayBeWatchdogsAbort(fate.error()));
     }
 }

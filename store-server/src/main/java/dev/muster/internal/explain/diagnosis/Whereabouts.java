@@ -38,10 +38,15 @@ public final class Whereabouts {
 
     /** Sentences on what else holds the rank, each after a space. */
     public static String clues(Position position) {
+        return clues(position, "is");
+    }
+
+    private static String clues(Position position, String is) {
         Clues clues = position.clues();
         StringBuilder text = new StringBuilder();
         if (!clues.handling().isEmpty()) {
-            text.append(" It is handling ").append(Phrases.sentence(Text.cut(clues.handling(), MOST_EXCEPTION_CHARS)));
+            text.append(" It " + is + " handling ")
+                    .append(Phrases.sentence(Text.cut(clues.handling(), MOST_EXCEPTION_CHARS)));
         }
         for (Clues.Loader loader : clues.loaders()) {
             String place = of(loader.code().site());
@@ -49,8 +54,8 @@ public final class Whereabouts {
                     .append(loader.pid())
                     .append(
                             loader.isFrozen()
-                                    ? ", is frozen by a signal or a debugger."
-                                    : ", is " + (place.isEmpty() ? "at work" : place) + ".");
+                                    ? ", " + is + " frozen by a signal or a debugger."
+                                    : ", " + is + " " + (place.isEmpty() ? "at work" : place) + ".");
         }
         return text.toString();
     }
@@ -82,6 +87,16 @@ public final class Whereabouts {
                 : error.substring("it ".length());
         boolean isExact = isException || error.startsWith(ErrorTexts.EXITED_WITH);
         return what + (position == null ? "" : after(isExact ? ", " : "; last seen ", position));
+    }
+
+    /** Where a process was held up, as the rest of a sentence about it, and what else held it. */
+    public static String ofHang(Position position) {
+        String what = switch (position.state()) {
+            case FROZEN -> "was frozen by a signal or a debugger" + after("; last seen ", position);
+            case SILENT -> "ran no Python, as when a native call holds the GIL" + after("; last seen ", position);
+            default -> "hung" + after(" ", position);
+        };
+        return what + "." + clues(position, "was");
     }
 
     private static String ofFirst(List<Worker> workers, Map<Worker, Position> processes) {

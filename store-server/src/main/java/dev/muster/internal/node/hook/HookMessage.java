@@ -18,6 +18,8 @@ sealed interface HookMessage {
     /** Its connection stays open for as long as the process lives. */
     record Hold() implements HookMessage {}
 
+    record Forked(Identity identity) implements HookMessage {}
+
     record Declare(StoreRequest request) implements HookMessage {}
 
     /** The times are PyTorch's own, and negative if it has none. */
@@ -78,6 +80,7 @@ sealed interface HookMessage {
         String error = fields.text("error");
         return switch (fields.text("request")) {
             case "hold" -> new Hold();
+            case "forked" -> new Forked(Identity.of(fields));
             case "declare" -> new Declare(new StoreRequest(fields));
             case "await" ->
                 new Await(

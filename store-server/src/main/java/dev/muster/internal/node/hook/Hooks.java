@@ -184,6 +184,8 @@ public final class Hooks {
             markStopped(stopping.pids());
         } else if (message instanceof HookMessage.Exiting exiting) {
             noteFailure(lives.of(ancestry), exiting);
+        } else if (message instanceof HookMessage.Forked forked) {
+            lives.of(ancestry).is(forked.identity());
         } else if (message instanceof HookMessage.Killing killing) {
             killing.pids().stream()
                     .map(lives::find)

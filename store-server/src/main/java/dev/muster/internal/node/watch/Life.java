@@ -53,6 +53,10 @@ public final class Life {
         tracker = null;
     }
 
+    public void is(Identity told) {
+        identity = told;
+    }
+
     /** Passes on its latest sample, if it has had any. */
     public void replay(BiConsumer<Sample, BooleanSupplier> to) {
         if (latest != null) {
