@@ -38,6 +38,9 @@ def undeserved(runs, findings, excuses):
         and run["number"] != OUTSIDE_ITS_RUNS
         and (run.get("firstFailure") or {}).get("pid") not in failing_pids
     ]
+    excused_ranks = {rank for excuse in excuses for rank in excuse["ranks"]}
+    causes = [run["rootCause"] for run in runs if run.get("rootCause") and run["number"] != OUTSIDE_ITS_RUNS]
+    blame += [f"cause: {cause['message']}" for cause in causes if not excused_ranks.issuperset(cause["ranks"])]
     for finding in findings:
         excused = {rank for excuse in excuses if finding["kind"] in excuse["kinds"] for rank in excuse["ranks"]}
         if not excused or not excused.issuperset(finding.get("ranks", [])):

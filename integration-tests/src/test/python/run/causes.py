@@ -128,7 +128,7 @@ def wraps_its_timeout(rank):
 def unequal_sizes(rank):
     init(rank)
     train(rank)
-    dist.all_reduce(torch.ones(30 if rank == 1 else 3000))
+    dist.all_reduce(torch.ones(int(os.environ["ODD_SIZE"]) if rank == 1 else 3000))
 
 
 def other_kind(rank):

@@ -10,7 +10,7 @@ from multiprocessing.process import BaseProcess
 from multiprocessing.util import is_exiting
 from typing import Any
 
-from ..agent import AGENT
+from ..agent import AGENT, QUESTION_SECONDS
 from ..messages import Dismissing, Killing, Reaped, Started, Stopping
 from ..process import PROCESS
 from ..surprises import Guard
@@ -82,5 +82,8 @@ def _terminate(terminate: Function, child: Any, /) -> None:
     with Guard("a child's end is not reported"):
         # A daemon child, such as a checkpoint's helper, has done its work when its parent ends well.
         is_done = is_exiting() and EXITS.is_ending_well()
-        AGENT.tell(Dismissing([child.pid]) if is_done else Stopping([child.pid]))
+        if is_done:
+            AGENT.tell(Dismissing([child.pid]))
+        else:
+            AGENT.tell(Stopping([child.pid]), QUESTION_SECONDS)
     terminate(child)

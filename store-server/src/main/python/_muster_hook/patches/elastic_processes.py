@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..agent import AGENT
+from ..agent import AGENT, QUESTION_SECONDS
 from ..messages import Stopping
 from ..surprises import Guard
 from ..wrapping import Change, Function, replace
@@ -16,5 +16,5 @@ def patch(module: Any) -> None:
 
 def _close(close: Function, context: Any, /, *args: Any, **kwargs: Any) -> Any:
     with Guard("the workers that torchrun ends are not reported"):
-        AGENT.tell(Stopping(list(context.pids().values())))
+        AGENT.tell(Stopping(list(context.pids().values())), QUESTION_SECONDS)
     return close(context, *args, **kwargs)

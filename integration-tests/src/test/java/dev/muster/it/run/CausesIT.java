@@ -50,7 +50,6 @@ class CausesIT {
             new Case("raises_before_init", "exception", "before its init", "FileNotFoundError", "in read_config"),
             new Case("segfaults", "signal", "SIGSEGV", "in read_null"),
             new Case("bus_error", "signal", "SIGBUS", "in read_truncated"),
-            new Case("unequal_sizes", "signal", "SIGABRT", "in unequal_sizes"),
             new Case("killed", "signal", "was killed by SIGKILL", "in get_killed"));
 
     @RegisterExtension
@@ -77,7 +76,7 @@ class CausesIT {
 
     @TorchTest(
             usually = "2.1",
-            with = {"stops_early", "raises_before_init", "segfaults", "bus_error", "unequal_sizes", "killed"})
+            with = {"stops_early", "raises_before_init", "segfaults", "bus_error", "killed"})
     void aRankThatEndsIsNamedWithHowAndWhere(Torch torch, String scenario) {
         Case end = ENDS.stream()
                 .filter(one -> one.scenario.equals(scenario))
@@ -89,6 +88,21 @@ class CausesIT {
 
         report.assertCause(end.kind, RANK_ONE, end.words.toArray(String[]::new));
         assertThat(report.toString()).doesNotContain("memory");
+    }
+
+    /** Gloo aborts the rank with the smaller tensor, which is the odd one only in the first case. */
+    @TorchTest(
+            only = "2.14",
+            with = {"30", "300000"})
+    void unequalSizesAreBlamedOnTheOddRankWhoeverIsAborted(Torch torch, int size) {
+        Report report = Agent.start(lab, job(torch, "unequal_sizes").env("ODD_SIZE", size))
+                .report();
+
+        if (size == 30) {
+            report.assertCause("signal", RANK_ONE, "SIGABRT", "in unequal_sizes");
+        } else {
+            report.assertCause("collective-mismatch", RANK_ONE, "rank 1 began all_reduce of 300000");
+        }
     }
 
     /** This launcher has no hook to tell of its children, and its own status is not rank 1's. */

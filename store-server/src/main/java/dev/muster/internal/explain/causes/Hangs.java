@@ -214,4 +214,18 @@ final class Hangs {
                 position.code(),
                 position.clues());
     }
+
+    /** Whether every other rank is known to have been in one collective. */
+    boolean haveAllOthersRecords(int aborted) {
+        List<Position> others = positions.values().stream()
+                .filter(one ->
+                        one.rank() != aborted && !one.clues().operations().isEmpty())
+                .toList();
+        return others.size() == byRank.size() - 1
+                && others.stream()
+                                .map(one -> one.clues().operations().get(0))
+                                .distinct()
+                                .count()
+                        == 1;
+    }
 }

@@ -118,13 +118,15 @@ public final class RunCauses {
         if (!error.startsWith(ErrorTexts.KILLED_BY + "SIGABRT") || !wasInACollective(failed)) {
             return own;
         }
+        // With two ranks there is no odd one, and the one that crashed is as much at fault as the other.
+        boolean isTheOddOne = roster.worldSize() <= 2 || hangs.haveAllOthersRecords(failed.rank());
+        String message = own.message() + " Gloo aborts a rank in a collective if its tensor is smaller than a peer's"
+                + (isTheOddOne ? "." : ", so another rank's size may be the wrong one.");
         return Objects.requireNonNullElse(
                 hangs.ofAbortForSize(failed.rank()),
-                new RootCause(
-                        own.kind(),
-                        own.ranks(),
-                        own.hosts(),
-                        own.message() + " Gloo aborts a rank in a collective if its tensor is smaller than a peer's."));
+                isTheOddOne
+                        ? new RootCause(own.kind(), own.ranks(), own.hosts(), message)
+                        : RootCause.ofNobody(RootCause.Kind.SIGNAL, message));
     }
 
     private RootCause ofVictim(Witness first) {

@@ -85,8 +85,8 @@ public final class Whereabouts {
         String what = isException
                 ? "raised " + Text.cut(error, MOST_EXCEPTION_CHARS).replaceFirst("\\.$", "")
                 : error.substring("it ".length());
-        boolean isExact = isException || error.startsWith(ErrorTexts.EXITED_WITH);
-        return what + (position == null ? "" : after(isExact ? ", " : "; last seen ", position));
+
+        return what + (position == null ? "" : after(isException ? ", " : "; last seen ", position));
     }
 
     /** Where a process was held up, as the rest of a sentence about it, and what else held it. */

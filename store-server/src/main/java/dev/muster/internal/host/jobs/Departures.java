@@ -17,7 +17,7 @@ import java.util.function.LongPredicate;
 /** The last that was seen of a job's ranks that have left their runs, or have failed outside one. Thread-safe. */
 final class Departures {
     private static final int MOST_PLACES = 1024;
-    private static final int MOST_OUTSIDERS = 256;
+    private static final int MOST_OUTSIDERS = 64;
 
     /** Thousands of ranks share a few stacks, so each is kept, and counted, once. */
     private record Note(Survey.Sighting sighting, long bytes) {}

@@ -1,11 +1,13 @@
 package dev.muster.internal.node.hook;
 
 import dev.muster.internal.explain.diagnosis.ErrorTexts;
+import dev.muster.internal.net.transport.Clock;
 import dev.muster.internal.node.link.CommandReport;
 import dev.muster.internal.node.process.Supervisor;
 import dev.muster.internal.node.rendezvous.HookedProcess;
 import dev.muster.internal.node.watch.Lives;
 import io.netty.channel.EventLoop;
+import java.util.Collection;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
@@ -18,15 +20,23 @@ final class Departures {
     /** A lifeline that closes without a word is a process's end, unless the program has closed it. */
     private static final long DEATH_MILLIS = 200;
 
+    /** How long a launcher is kept from stopping the peers of a rank that has aborted. The hook waits a little longer. */
+    private static final long WITNESS_MILLIS = 2000;
+
+    private static final long STEP_MILLIS = 20;
+
     private final EventLoop loop;
     private final Supervisor supervisor;
     private final CommandReport report;
+    private final Lives lives;
     private final ExitStatuses statuses;
+    private long witnessesDueMillis = Long.MIN_VALUE;
 
     Departures(EventLoop loop, Supervisor supervisor, CommandReport report, Lives lives) {
         this.loop = loop;
         this.supervisor = supervisor;
         this.report = report;
+        this.lives = lives;
         this.statuses = new ExitStatuses(lives, this::later);
     }
 
@@ -76,6 +86,37 @@ final class Departures {
                 statuses.await(process.life(), DEATH_MILLIS, end);
             }
         });
+    }
+
+    void ended(@Nullable String how) {
+        if (how != null && how.startsWith(ErrorTexts.KILLED_BY + "SIGABRT")) {
+            witnessesDueMillis = Clock.steadyMillis() + WITNESS_MILLIS;
+        }
+    }
+
+    /**
+     * Gloo aborts a rank whose peer has sent it too large a tensor, and only the other ranks' last words show whose size was
+     * wrong. So after an abort the task waits until they have failed by themselves, which they do at once.
+     */
+    void afterWitnesses(Collection<HookedProcess> processes, Runnable task) {
+        // The abort itself may not have been handled yet.
+        processes.stream()
+                .filter(one -> !one.registrationsInRuns().isEmpty())
+                .forEach(one -> ended(lives.howItEnded(one.life())));
+        awaitWitnesses(processes, task);
+    }
+
+    private void awaitWitnesses(Collection<HookedProcess> processes, Runnable task) {
+        boolean isAnyAtWork = processes.stream()
+                .anyMatch(one -> !one.isGone()
+                        && !one.registrationsInRuns().isEmpty()
+                        && !one.life().hasFailed());
+
+        if (isAnyAtWork && Clock.steadyMillis() < witnessesDueMillis) {
+            later(() -> awaitWitnesses(processes, task), STEP_MILLIS);
+        } else {
+            task.run();
+        }
     }
 
     void hurry() {

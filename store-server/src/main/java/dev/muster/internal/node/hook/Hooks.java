@@ -99,6 +99,10 @@ public final class Hooks {
         } else if (message instanceof HookMessage.CallEnded ended) {
             // The sender may have exited, so its ancestry is not checked. Only the call's own processes know its name.
             declarations.callEnded(ended);
+        } else if (message instanceof HookMessage.Stopping stopping && !ancestry.isEmpty()) {
+            markStopped(stopping.pids());
+            departures.afterWitnesses(byPid.values(), () -> call.reply(NOTED));
+            return;
         } else if (!ancestry.isEmpty()) {
             handleAnyones(message, call, ancestry);
         } else if (message instanceof HookMessage.Hold) {
@@ -180,8 +184,6 @@ public final class Hooks {
             hold(call, ancestry);
         } else if (message instanceof HookMessage.Started started) {
             started.pids().forEach(supervisor::watch);
-        } else if (message instanceof HookMessage.Stopping stopping) {
-            markStopped(stopping.pids());
         } else if (message instanceof HookMessage.Exiting exiting) {
             noteFailure(lives.of(ancestry), exiting);
         } else if (message instanceof HookMessage.Forked forked) {
@@ -340,6 +342,7 @@ public final class Hooks {
 
     private void forget(HookedProcess process, @Nullable String how) {
         if (byPid.remove(process.pid(), process)) {
+            departures.ended(how);
             process.ended(how, this::hasFormed);
             if (process.isOfJob()) {
                 supervisor.unwatch(process.pid());

@@ -19,13 +19,11 @@ import dev.muster.internal.node.common.JsonFields;
 import io.netty.channel.EventLoop;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Set;
-import java.util.WeakHashMap;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BiConsumer;
@@ -37,25 +35,17 @@ import org.jspecify.annotations.Nullable;
 /** The command's links, one for each job, and the news that comes over them. */
 public final class Links implements AgentLink.Listener {
     private static final int MOST_ADDRESSES = 16_384;
-    private static final int MOST_TOLD = 1024;
+    private static final int MOST_REPORTED = 1024;
     private static final long SWEEP_MILLIS = 1000;
 
     /** How long the end of a command waits for a server that has only been shown its job. */
     private static final long MIRROR_PATIENCE_SECONDS = 2;
-
-    /** Two leaders date one stuck collective from different samples, so beginnings this close are the same finding. */
-    private static final long SAME_BEGINNING_MILLIS = 3000;
 
     /** What PyTorch raises for a store that has gone. */
     private static final String STORE_ERROR = "DistNetworkError";
 
     /** A rank that fails so soon after its store has gone is taken to have failed for that. */
     private static final long AFTERMATH_MILLIS = 5000;
-
-    /** A wait also ends when it times out, and then the failure is known within this. */
-    private static final long MOVED_ON_MILLIS = 1500;
-
-    private record Told(AgentLink link, int connection, long sinceMillis) {}
 
     private final EventLoop loop;
     private final String host;
@@ -66,9 +56,8 @@ public final class Links implements AgentLink.Listener {
     private final Reconnection.Policy outages;
     private final Map<JobId, CompletableFuture<AgentLink>> byJob = new HashMap<>();
     private final Set<Place> declared = Recent.set(MOST_ADDRESSES);
-    private final Set<AgentLink> saidToBeStuck = Collections.newSetFromMap(new WeakHashMap<>());
-    private final Map<Object, Told> told = Recent.map(MOST_TOLD);
-    private final Map<Registration, Incident> reported = Recent.map(MOST_TOLD);
+    private final FindingNotices findings;
+    private final Map<Registration, Incident> reported = Recent.map(MOST_REPORTED);
     private Supplier<List<Outsider>> outsiders = List::of;
     private boolean hasRanks;
     private BooleanSupplier isStopping = () -> false;
@@ -85,6 +74,7 @@ public final class Links implements AgentLink.Listener {
         this.settings = settings;
         this.report = report;
         this.console = console;
+        this.findings = new FindingNotices(loop, report, console);
         this.outages = new Reconnection.Policy(
                 loop,
                 settings.giveUpAfter(),
@@ -263,39 +253,17 @@ public final class Links implements AgentLink.Listener {
                 && address != null
                 && report.run(link.job(), finding.number("run")) == null;
         boolean isOfIdleness = finding.text("kind").equals(Finding.Kind.NO_PROGRESS.label());
-        if (!isOfAnotherRun
-                && !isRepeated(link, finding)
-                && (address == null
-                        ? isFollowed(link.job()) || (declared.isEmpty() && isOfIdleness)
-                        : declared.contains(new Place(link.job(), address)))) {
-            report.recordFinding(found.json());
-            console.say(finding.text("kind") + ": " + finding.text("message"));
-            console.say("  " + advise(link, finding.text("advice")));
-            if (finding.text("kind").equals(Finding.Kind.STUCK_COLLECTIVE.label())) {
-                saidToBeStuck.add(link);
-            }
+        boolean isOurs = address == null
+                ? isFollowed(link.job()) || (declared.isEmpty() && isOfIdleness)
+                : declared.contains(new Place(link.job(), address));
+        if (isOurs && !isOfAnotherRun) {
+            findings.tell(link, found.json(), finding, advise(link, finding.text("advice")));
         }
     }
 
     @Override
     public void movedOn(AgentLink link) {
-        if (saidToBeStuck.remove(link)) {
-            List<Registration> ranks =
-                    link.registrations().stream().filter(Registration::isInRun).toList();
-            loop.schedule(
-                    () -> {
-                        if (ranks.stream().noneMatch(this::hasMetTrouble)) {
-                            console.say("the ranks here are no longer waiting.");
-                        }
-                    },
-                    MOVED_ON_MILLIS,
-                    TimeUnit.MILLISECONDS);
-        }
-    }
-
-    private boolean hasMetTrouble(Registration rank) {
-        RunResult run = report.run(rank.link().job(), rank.run());
-        return rank.hasRaised() || run == null || run.outcome() != RunResult.Outcome.COMPLETED;
+        findings.movedOn(link);
     }
 
     @Override
@@ -448,18 +416,6 @@ public final class Links implements AgentLink.Listener {
 
     private boolean isFollowed(JobId job) {
         return declared.stream().anyMatch(rendezvous -> rendezvous.job().equals(job));
-    }
-
-    /** Each leader tells a link of every finding that stands. */
-    private boolean isRepeated(AgentLink link, JsonFields finding) {
-        Told now = new Told(link, link.connections(), Long.parseLong(finding.text("sinceMillis")));
-        Told before = told.put(
-                List.of(finding.text("kind"), finding.number("run"), finding.text("group"), finding.text("rankRanges")),
-                now);
-        return before != null
-                && before.link.equals(link)
-                && before.connection != now.connection
-                && Math.abs(before.sinceMillis - now.sinceMillis) < SAME_BEGINNING_MILLIS;
     }
 
     private Stream<AgentLink> open() {

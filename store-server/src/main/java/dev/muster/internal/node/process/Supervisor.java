@@ -48,6 +48,11 @@ public final class Supervisor {
             return Signals.nameOf(signal);
         }
 
+        /** Whether it is of a signal with which a launcher stops its workers. */
+        public boolean isStop() {
+            return signal != 0 && (Signals.setOf(signal) & Signals.STOPPING) != 0;
+        }
+
         public boolean isKill() {
             return signal == Signals.KILL;
         }

@@ -262,7 +262,7 @@ public final class HookedProcess {
 
     /** Its end is no failure if it, or a process above it, is among these. One that is ending already has its own reason. */
     public void markStopped(Collection<Long> pids, CompletableFuture<Void> earlierReports) {
-        if (!stopped && !isGone && reported.isDone() && !Collections.disjoint(ancestry(), pids)) {
+        if (!stopped && reported.isDone() && !life.hasEndedByItself() && !Collections.disjoint(ancestry(), pids)) {
             stopped = true;
             reported = earlierReports;
         }

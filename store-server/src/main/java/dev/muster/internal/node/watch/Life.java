@@ -69,6 +69,12 @@ public final class Life {
         killer = ancestry.indexOf(pid) > 0 ? pid : killer;
     }
 
+    /** A launcher does not wait for a slow agent, so its word that it stops this process may be read after the stop. */
+    public boolean hasEndedByItself() {
+        Supervisor.Exit exit = end.exit();
+        return exit != null && !exit.isStop();
+    }
+
     public boolean wasKilledByItsJob() {
         return killer != 0;
     }
@@ -129,7 +135,7 @@ public final class Life {
         return isNews;
     }
 
-    boolean hasFailed() {
+    public boolean hasFailed() {
         return hasFailed;
     }
 

@@ -115,9 +115,8 @@ public final class Lives {
 
     /** The ends of these processes, and of those below them, are no failures from now on. */
     public void markStopped(Set<Long> pids) {
-        buryTheDead();
         byPid.values().stream()
-                .filter(life -> !Collections.disjoint(life.ancestry(), pids))
+                .filter(life -> !Collections.disjoint(life.ancestry(), pids) && !life.hasEndedByItself())
                 .forEach(Life::stop);
     }
 

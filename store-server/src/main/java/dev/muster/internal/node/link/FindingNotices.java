@@ -1,0 +1,78 @@
+package dev.muster.internal.node.link;
+
+import dev.muster.internal.core.declared.RunResult;
+import dev.muster.internal.core.limits.Recent;
+import dev.muster.internal.explain.diagnosis.Finding;
+import dev.muster.internal.node.common.Console;
+import dev.muster.internal.node.common.JsonFields;
+import io.netty.channel.EventLoop;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.WeakHashMap;
+import java.util.concurrent.TimeUnit;
+
+/** Tells the user of each finding once, keeps it for the report, and says when a hang has cleared. */
+final class FindingNotices {
+    private static final int MOST_TOLD = 1024;
+    /** Two leaders date one stuck collective from different samples, so beginnings this close are the same finding. */
+    private static final long SAME_BEGINNING_MILLIS = 3000;
+    /** A wait also ends when it times out, and then the failure is known within this. */
+    private static final long MOVED_ON_MILLIS = 1500;
+
+    private record Told(AgentLink link, int connection, long sinceMillis) {}
+
+    private final EventLoop loop;
+    private final CommandReport report;
+    private final Console console;
+    private final Set<AgentLink> saidToBeStuck = Collections.newSetFromMap(new WeakHashMap<>());
+    private final Map<Object, Told> told = Recent.map(MOST_TOLD);
+
+    FindingNotices(EventLoop loop, CommandReport report, Console console) {
+        this.loop = loop;
+        this.report = report;
+        this.console = console;
+    }
+
+    void tell(AgentLink link, String json, JsonFields finding, String advice) {
+        if (!isRepeated(link, finding)) {
+            report.recordFinding(json);
+            console.say(finding.text("kind") + ": " + finding.text("message"));
+            console.say("  " + advice);
+            if (finding.text("kind").equals(Finding.Kind.STUCK_COLLECTIVE.label())) {
+                saidToBeStuck.add(link);
+            }
+        }
+    }
+
+    void movedOn(AgentLink link) {
+        if (saidToBeStuck.remove(link)) {
+            List<Registration> ranks =
+                    link.registrations().stream().filter(Registration::isInRun).toList();
+            Runnable sayUnlessFailed = () -> {
+                if (ranks.stream().noneMatch(this::hasMetTrouble)) {
+                    console.say("the ranks here are no longer waiting.");
+                }
+            };
+            loop.schedule(sayUnlessFailed, MOVED_ON_MILLIS, TimeUnit.MILLISECONDS);
+        }
+    }
+
+    private boolean hasMetTrouble(Registration rank) {
+        RunResult run = report.run(rank.link().job(), rank.run());
+        return rank.hasRaised() || run == null || run.outcome() != RunResult.Outcome.COMPLETED;
+    }
+
+    /** Each leader tells a link of every finding that stands. */
+    private boolean isRepeated(AgentLink link, JsonFields finding) {
+        Told now = new Told(link, link.connections(), Long.parseLong(finding.text("sinceMillis")));
+        Told before = told.put(
+                List.of(finding.text("kind"), finding.number("run"), finding.text("group"), finding.text("rankRanges")),
+                now);
+        return before != null
+                && before.link.equals(link)
+                && before.connection != now.connection
+                && Math.abs(before.sinceMillis - now.sinceMillis) < SAME_BEGINNING_MILLIS;
+    }
+}
