@@ -128,9 +128,7 @@ def test_an_exit_that_was_caught_is_no_error_at_the_destroy(agent, programs):
     assert "error" not in agent.heard("destroyed")[0]
 
 
-@pytest.mark.parametrize(
-    ("ending", "status", "unknown"), [("raise SystemExit(1)", 1, True), ("sys.exit(0)", 0, False)]
-)
+@pytest.mark.parametrize(("ending", "status", "unknown"), [("raise SystemExit(1)", 1, True), ("sys.exit(0)", 0, False)])
 def test_an_exit_that_passes_no_wrapper_is_left_to_the_parent_to_tell(agent, programs, ending, status, unknown):
     programs.run(f"dist.init_process_group()\n{ending}", status)
 
@@ -150,3 +148,39 @@ def test_an_error_that_a_console_has_caught_is_not_reported(agent, programs):
     programs.run("import code, io; sys.stderr = io.StringIO(); code.InteractiveInterpreter().runsource('1 / 0')")
 
     assert not agent.heard("exit")
+
+
+@pytest.mark.parametrize("kind", ["TimeoutError", "RuntimeError", "ValueError"])
+@pytest.mark.parametrize("parameters", ["number, frame", "*_"])
+def test_an_error_from_a_signal_handler_reaches_the_program_through_the_hook(agent, programs, kind, parameters):
+    programs.run(
+        f"""
+        import signal, _muster_hook.agent as talk
+        dist.init_process_group()
+        def alarm({parameters}):
+            raise {kind}("the step took too long")
+        signal.signal(signal.SIGALRM, alarm)
+        def interrupted(*_):
+            talk._is_readable = is_readable
+            signal.raise_signal(signal.SIGALRM)
+        is_readable, talk._is_readable = talk._is_readable, interrupted
+        try:
+            dist.destroy_process_group()
+        except {kind}:
+            sys.exit(7)
+    """,
+        7,
+    )
+
+
+def test_a_loader_workers_error_is_told_without_its_traceback(agent, programs):
+    caught = (
+        "Caught KeyError in DataLoader worker process 0.\nOriginal Traceback (most recent call last):\n"
+        + '  File "data.py", line 3, in fetch\n    return rows[name]\n' * 40
+        + "KeyError: 'label'\n"
+    )
+    programs.run(f"dist.init_process_group()\nraise RuntimeError({caught!r})", 1)
+
+    assert agent.heard("exit")[-1]["error"] == (
+        "RuntimeError: Caught KeyError in DataLoader worker process 0. KeyError: 'label'"
+    )

@@ -8,7 +8,7 @@ import os
 import struct
 from typing import NamedTuple
 
-from . import native
+from . import errors, native
 from .messages import Hold, Message, Reply, Say
 
 # How long a reply is awaited: to news, and to a question whose answer changes what the program sees.
@@ -62,14 +62,13 @@ class Agent:
 
     def tell(self, message: Message, seconds: float = NEWS_SECONDS) -> Reply | None:
         """Returns None if no reply came in time. The agent still reads the message when it can."""
-        try:
+        with errors.Ignoring(OSError):
             return self._deliver(message, seconds)
-        except OSError:
-            return None
+        return None
 
     def post(self, message: Message) -> None:
         """Awaits no reply."""
-        with contextlib.suppress(OSError):
+        with errors.Ignoring(OSError):
             self._send(message).close()
 
     def say(self, line: str) -> None:
@@ -77,12 +76,12 @@ class Agent:
         if line in self._said or len(self._said) >= MOST_LINES_SAID:
             return
         self._said.add(line)
-        try:
+        with errors.Ignoring(OSError):
             self._deliver(Say(line), NEWS_SECONDS)
-        except OSError:
-            if len(self._said) == 1:
-                with contextlib.suppress(OSError):
-                    os.write(2, f"muster: {line}\n".encode(errors="replace"))
+            return
+        if len(self._said) == 1:
+            with errors.Ignoring(OSError):
+                os.write(2, f"muster: {line}\n".encode(errors="replace"))
 
     def connect(self, may_block: bool = False) -> native.Socket:
         """A frozen agent's queue of callers fills up, and a connection that may not block then fails."""
@@ -99,7 +98,7 @@ class Agent:
         """A forked data loader must not keep its dead rank looking alive."""
         lifeline, self._lifeline = self._lifeline, None
         if lifeline is not None:
-            with contextlib.suppress(OSError):
+            with errors.Ignoring(OSError):
                 lifeline.close()
         self._holding = native.new_lock()
         self._forget_unanswered()
@@ -162,7 +161,7 @@ class Agent:
     def _forget_unanswered(self) -> None:
         unanswered, self._unanswered = self._unanswered, None
         if unanswered is not None:
-            with contextlib.suppress(OSError):
+            with errors.Ignoring(OSError):
                 unanswered.connection.close()
 
     def _receive(self, connection: native.Socket, seconds: float | None) -> Reply:
@@ -185,21 +184,19 @@ def _is_readable(connection: native.Socket, seconds: float) -> bool:
     try:
         connection.settimeout(seconds)
         connection.recv(1, _socket.MSG_PEEK)
-    except (BlockingIOError, _socket.timeout):
-        return False
-    except OSError:
-        pass
+    except OSError as error:
+        if errors.is_programs(error):
+            raise
+        return not isinstance(error, (BlockingIOError, _socket.timeout))
     return True
 
 
 def _is_peer_stopped(connection: native.Socket) -> bool:
     """An agent that is only slow is worth a longer wait than one that a signal or a debugger has stopped."""
     pid, _, _ = struct.unpack("3i", connection.getsockopt(_socket.SOL_SOCKET, _socket.SO_PEERCRED, 12))
-    try:
-        with open(f"/proc/{pid}/stat", "rb") as stat:
-            return stat.read().rpartition(b") ")[2][:1] in (b"T", b"t")
-    except OSError:
-        return False
+    with errors.Ignoring(OSError), open(f"/proc/{pid}/stat", "rb") as stat:
+        return stat.read().rpartition(b") ")[2][:1] in (b"T", b"t")
+    return False
 
 
 AGENT = Agent(os.environ.get("MUSTER_AGENT", ""))

@@ -1,4 +1,4 @@
-"""Puts the program's errors into words, and adds Muster's words to them."""
+"""Tells the program's errors from the hook's, puts them into words, and adds Muster's words to them."""
 
 from __future__ import annotations
 
@@ -19,6 +19,11 @@ def describe(error: BaseException | None) -> str | None:
     elif type(error).__name__ == "ChildFailedError" and "[0]:" in text:
         # torchrun lists every failure, and marks the first with a zero.
         text = "torchrun's first failure: " + text.partition("[0]:")[2].partition("error_file")[0]
+    elif " in DataLoader worker process " in text and "\nOriginal Traceback" in text:
+        # PyTorch puts the worker's whole traceback between its own first line and the worker's error.
+        first, _, trace = text.partition("\nOriginal Traceback")
+        frames = trace.rpartition("\n  File ")[2].splitlines()[1:]
+        text = " ".join([first, *(line for line in frames if not line.startswith(" "))])
     return " ".join(text.split())[:MOST_CHARS]
 
 
@@ -45,3 +50,31 @@ def explain(error: BaseException, explanation: str | None) -> None:
     """Only an error of PyTorch's kind, whose one argument is its text, is changed."""
     if explanation and isinstance(error, (RuntimeError, OSError)) and len(error.args) == 1:
         error.args = (f"{error.args[0]}\nMuster: {explanation}",)
+
+
+def is_programs(error: BaseException) -> bool:
+    """Whether one of the program's signal handlers raised it. Python runs those in the middle of any code.
+
+    A handler is known by its argument, which is the frame that it interrupted.
+    """
+    frames = [frame for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return any(
+        argument is interrupted
+        for interrupted, frame in zip(frames, frames[1:])
+        if not str(frame.f_globals.get("__name__")).startswith("_muster_hook")
+        for value in frame.f_locals.values()
+        for argument in (value if type(value) is tuple else (value,))
+    )
+
+
+class Ignoring:
+    """As `contextlib.suppress`, for code that may run on the program's main thread."""
+
+    def __init__(self, *kinds: type[Exception]) -> None:
+        self._kinds = kinds
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
+        return isinstance(error, self._kinds) and not is_programs(error)

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import sys
 
-from . import threads
+from . import errors, threads
 from .agent import AGENT
 from .messages import Forked, Identity, Look, SpawnCall
 from .probes import identity
@@ -69,7 +68,7 @@ class Process:
             self._watcher.leave_group()
 
     def last_look(self, error: BaseException | None) -> Look:
-        with contextlib.suppress(Exception):
+        with errors.Ignoring(Exception):
             return last_look(self.group, error)
         return Look(None, None)
 

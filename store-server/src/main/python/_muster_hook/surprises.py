@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-import contextlib
-
+from . import errors
 from .agent import AGENT
 
 MOST_CHARS = 1000
 
 
 class Guard:
-    """Ends its block at an error, and says what is lost by that. KeyboardInterrupt and SystemExit pass."""
+    """Ends its block at an error, and says what is lost by that. The program's own errors and exits pass."""
 
     def __init__(self, loss: str) -> None:
         self._loss = loss
@@ -19,8 +18,8 @@ class Guard:
         pass
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> bool:
-        if not isinstance(error, Exception):
+        if not isinstance(error, Exception) or errors.is_programs(error):
             return False
-        with contextlib.suppress(Exception):
+        with errors.Ignoring(Exception):
             AGENT.say(f"{self._loss}: {type(error).__name__}: {error}"[:MOST_CHARS])
         return True

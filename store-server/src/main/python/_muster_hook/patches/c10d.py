@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from .. import compat, ports
+from .. import compat, errors, ports
 from ..agent import AGENT
 from ..default_group import DEFAULT_GROUP
 from ..messages import OwnStoreFacts, Purpose
@@ -74,6 +74,8 @@ def _declare_own_store(init_method: object) -> Session | None:
     try:
         AGENT.hold(OWN_STORE_SECONDS)
     except OSError as trouble:
+        if errors.is_programs(trouble):
+            raise
         tcp_store.say_out_of_reach(trouble)
         return None
     reply = AGENT.tell(message, OWN_STORE_SECONDS)

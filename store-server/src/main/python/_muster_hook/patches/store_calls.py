@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from typing import Any
 
-from .. import compat, connections, ports, threads
+from .. import compat, connections, errors, ports, threads
 from ..connections import Route
 from ..surprises import Guard
 from ..wrapping import Change, Function
@@ -54,6 +54,8 @@ def _write(write: Function, store: Any, /, *args: Any, **kwargs: Any) -> Any:
         try:
             compat.bindings().Store.num_keys(writer)
         except RuntimeError as error:
+            if errors.is_programs(error):
+                raise
             # A write to a store that has closed returns normally on PyTorch, which logs each read of one at length.
             route.connection.needs_round_trips = "timeout" in str(error).lower()
         return result

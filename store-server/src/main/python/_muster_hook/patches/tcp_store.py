@@ -174,6 +174,8 @@ def _declare(purpose: Purpose, request: Request) -> Reply:
         AGENT.hold()
         return AGENT.ask(declaration(purpose, request.facts()))
     except OSError as trouble:
+        if errors.is_programs(trouble):
+            raise
         say_out_of_reach(trouble)
         return Reply()
 

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import contextlib
 from typing import Any
 
-from .. import compat
+from .. import compat, errors
 from ..messages import Counts
 
 MOST_GROUPS = 128
@@ -29,7 +28,7 @@ def read(most_groups: int = MOST_GROUPS) -> Counts:
         counting = [backend for backend in backends if _is_counting(backend)]
         if counting and compat.counts_collectives():
             # 1.9 raises until the group's init has ended.
-            with contextlib.suppress(RuntimeError):
+            with errors.Ignoring(RuntimeError):
                 counts[name_of(group)] = sum(backend._get_sequence_number_for_group() for backend in counting)
     on_gpu = has_nccl and compat.torch().cuda.is_initialized()
     return Counts(list(counts), list(counts.values()), on_gpu, compat.counts_only_collectives(on_gpu))
@@ -43,7 +42,7 @@ def _first_and_latest_groups(most: int) -> list[Any]:
 def _backends_of(group: Any) -> set[Any]:
     backends = set()
     for device in compat.devices_of(group):
-        with contextlib.suppress(RuntimeError):
+        with errors.Ignoring(RuntimeError):
             backends.add(group._get_backend(device))
     return backends or {group}
 

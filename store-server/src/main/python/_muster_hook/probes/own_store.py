@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 from urllib.parse import urlparse
 
-from .. import compat
+from .. import compat, errors
 from ..messages import OwnStoreFacts
 
 MOST_NAME_CHARS = 200
@@ -22,7 +21,7 @@ def read(init_method: object) -> OwnStoreFacts:
     if not path and str(init_method).startswith("file:"):
         path = urlparse(str(init_method)).path
     if path:
-        with contextlib.suppress(OSError):
+        with errors.Ignoring(OSError):
             # One path is another file on each node, unless it is shared.
             return OwnStoreFacts(f"file://{os.path.abspath(path)}"[-MOST_NAME_CHARS:], file=os.stat(path).st_ino)
     if kind == "TCPStore" and hasattr(store, "port"):

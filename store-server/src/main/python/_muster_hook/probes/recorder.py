@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
 import math
 import pickle
 from typing import Any
 
-from .. import compat
+from .. import compat, errors
 from ..messages import Operations
 from . import counts, gpus
 
@@ -44,7 +43,7 @@ def _dump(on_gpu: bool, with_entries: bool) -> dict[str, Any]:
     dump = compat.flight_recorder(on_gpu)
     # Listing NCCL's entries queries CUDA's events, which would spoil a graph that the program is capturing.
     if dump is not None and not (on_gpu and with_entries and not gpus.leave_captures_alone()):
-        with contextlib.suppress(RuntimeError):
+        with errors.Ignoring(RuntimeError):
             trace: dict[str, Any] = pickle.loads(dump(with_entries, False, on_gpu))
             return trace
     return {}

@@ -10,6 +10,7 @@ import dev.muster.internal.explain.diagnosis.Phrases;
 import dev.muster.internal.explain.diagnosis.Ranks;
 import dev.muster.internal.explain.diagnosis.Whereabouts;
 import dev.muster.internal.explain.positions.Position;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -24,6 +25,8 @@ import org.jspecify.annotations.Nullable;
 final class Hangs {
     /** The run has failed, so any wait that two samples have seen has lasted long enough. */
     private static final long STALL_MILLIS = 1000;
+
+    private static final int MOST_PLACES = 3;
 
     private final Map<Integer, Witness> byRank = new TreeMap<>();
     private final Map<Integer, Position> positions = new TreeMap<>();
@@ -133,19 +136,23 @@ final class Hangs {
         return leftEarly(leavers.stream().map(Witness::worker).toList(), behind, left.get(0));
     }
 
-    /** A sentence after a space, or nothing. */
+    /** Sentences, each after a space, or nothing. */
     String whoWaited() {
         List<Position> waiters = waits.waiters();
         if (waiters.isEmpty()) {
             return "";
         }
-        String place = Whereabouts.after(" ", waiters.get(0));
-        boolean isOnePlace =
-                waiters.stream().allMatch(one -> Whereabouts.after(" ", one).equals(place));
-        return " "
-                + Phrases.capitalised(
-                        Ranks.of(waiters.stream().mapToInt(Position::rank)).toString()) + " waited"
-                + (isOnePlace ? place : "") + ".";
+        Map<String, List<Position>> byPlace = waiters.stream()
+                .collect(Collectors.groupingBy(
+                        one -> Whereabouts.after(" ", one), LinkedHashMap::new, Collectors.toList()));
+        return (byPlace.size() <= MOST_PLACES ? byPlace : Map.of("", waiters))
+                .entrySet().stream()
+                        .map(place -> " "
+                                + Phrases.capitalised(
+                                        Ranks.of(place.getValue().stream().mapToInt(Position::rank))
+                                                .toString())
+                                + " waited" + place.getKey() + ".")
+                        .collect(Collectors.joining());
     }
 
     private @Nullable RootCause causeOf(@Nullable OddRanks odd) {

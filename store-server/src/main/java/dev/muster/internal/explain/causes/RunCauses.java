@@ -97,6 +97,12 @@ public final class RunCauses {
                     RootCause.Kind.LOST_NODE,
                     lost,
                     "The node of " + Phrases.workers(lost) + " was lost: its link to the job's store ended.");
+        } else if (ErrorTexts.isDisagreement(error)) {
+            return RootCause.ofNobody(
+                    RootCause.Kind.COLLECTIVE_MISMATCH,
+                    "The ranks differed, and the one that noticed need not be at fault. "
+                            + Failures.of(List.of(failed.worker()), error, failed.position(), "")
+                                    .message());
         } else if (error.startsWith(ErrorTexts.KILLED_BY + "SIGKILL") && error.endsWith(ErrorTexts.IN_A_WAIT)) {
             // Somebody may have ended a hang by killing whichever rank was at hand, or the others may have waited for a
             // checkpoint.
@@ -241,6 +247,18 @@ public final class RunCauses {
                 .map(Roster.Entry::worker)
                 .filter(one -> !leftLater.contains(one))
                 .toList();
+        Position position = first.position();
+        if (position != null
+                && finished.size() > 1
+                && finished.size() == roster.worldSize() - 1
+                && ErrorTexts.isFollowOn(first.error())
+                && wasInACollective(first)) {
+            // The others may all have left too soon, so the odd one is not called the culprit.
+            return RootCause.ofNobody(
+                    RootCause.Kind.COLLECTIVE_MISMATCH,
+                    Phrases.capitalised(first.worker().describe()) + " was alone in a collective"
+                            + Whereabouts.after(" ", position) + ". Every other rank had left without an error.");
+        }
         Finding wait = evidence.finding(Finding.Kind.MISSING_RANK, Finding.Kind.STALLED_WAIT);
         return RootCause.ofNobody(
                 RootCause.Kind.UNKNOWN,

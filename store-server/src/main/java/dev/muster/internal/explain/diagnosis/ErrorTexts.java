@@ -57,6 +57,17 @@ public final class ErrorTexts {
     private static final Pattern OF_PYTORCH =
             Pattern.compile("(RuntimeError|TimeoutError: The client socket|(torch\\.[\\w.]+\\.)?Dist\\w*Error)");
 
+    /** A program may wrap that error in a RuntimeError, but PyTorch's own never quote Python's sockets or a loader. */
+    private static final Pattern OF_THE_PROGRAM =
+            Pattern.compile("RuntimeError(?!.*(?i:gloo|nccl|c10d)).*(\\[Errno \\d|in DataLoader worker)");
+
+    /** PyTorch compares the ranks, and raises these in whichever notices. */
+    private static final List<String> DISAGREEMENTS = List.of(
+            "appears not to match sizes of the same param",
+            "appears not to match strides of the same param",
+            "DDP expects same model across all ranks",
+            "Detected mismatch between collectives");
+
     private ErrorTexts() {}
 
     /** Whether a rank gets this error because a peer has gone. */
@@ -71,7 +82,7 @@ public final class ErrorTexts {
 
     /** Whether the rank only waited in vain, in a collective or for its store. */
     public static boolean isTimeout(String error) {
-        return OF_PYTORCH.matcher(error).lookingAt()
+        return isPyTorchs(error)
                 && (isCollectiveTimeout(error)
                         || GAVE_UP_ON_STORE.stream().anyMatch(error.toLowerCase(Locale.ROOT)::contains));
     }
@@ -79,7 +90,7 @@ public final class ErrorTexts {
     /** Whether PyTorch raises this in a rank for what has befallen another, or its store. */
     public static boolean isVictims(String error) {
         return isTimeout(error)
-                || (OF_PYTORCH.matcher(error).lookingAt()
+                || (isPyTorchs(error)
                         && (isFollowOn(error)
                                 || LOST_STORE_OR_WAY.stream().anyMatch(error.toLowerCase(Locale.ROOT)::contains)));
     }
@@ -87,5 +98,15 @@ public final class ErrorTexts {
     /** NCCL has no error to raise in a rank that waits too long, so its watchdog aborts the process. */
     public static boolean mayBeWatchdogsAbort(String error) {
         return error.equals(SILENT_END + IN_A_WAIT) || error.equals(KILLED_BY + "SIGABRT" + IN_A_WAIT);
+    }
+
+    /** Whether the rank has only found that it differs from another. */
+    public static boolean isDisagreement(String error) {
+        return DISAGREEMENTS.stream().anyMatch(error::contains);
+    }
+
+    private static boolean isPyTorchs(String error) {
+        return OF_PYTORCH.matcher(error).lookingAt()
+                && !OF_THE_PROGRAM.matcher(error).lookingAt();
     }
 }

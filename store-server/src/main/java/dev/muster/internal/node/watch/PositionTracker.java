@@ -63,7 +63,7 @@ final class PositionTracker {
             // A rank that was waiting at this very line stays one that waited, and keeps what was known of that wait.
             boolean isSameWait =
                     Objects.equals(last.code().site(), latest.code().site()) && last.counts() == null;
-            latest = isSameWait ? latest : last;
+            latest = isSameWait ? latest : last.counts() == null ? last : last.withOperationsOf(latest);
             state = stillMillis > 0 && (isSameWait || last.counts() != null) ? state : last.state();
         }
     }

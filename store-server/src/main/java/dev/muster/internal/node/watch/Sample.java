@@ -147,4 +147,23 @@ public record Sample(
                                 && !call.isBareWait()
                                 && !call.name().equals("monitored_barrier")));
     }
+
+    /** The flight recorder is read only during a wait, and what it said holds while the counts stay the same. */
+    Sample withOperationsOf(Sample earlier) {
+        return clues.operations().isEmpty()
+                ? new Sample(
+                        counts,
+                        call,
+                        code,
+                        activity,
+                        new Clues(
+                                clues.idleMillis(),
+                                clues.handling(),
+                                clues.heldBy(),
+                                clues.loaders(),
+                                earlier.clues.operations(),
+                                clues.fate()),
+                        glances)
+                : this;
+    }
 }
