@@ -94,11 +94,14 @@ class CausesIT {
     @TorchTest(
             only = "2.14",
             with = {"30", "300000"})
-    void unequalSizesAreBlamedOnTheOddRankWhoeverIsAborted(Torch torch, int size) {
+    void unequalSizesAreBlamedOnNoRankButTheOddOne(Torch torch, int size) {
         Report report = Agent.start(lab, job(torch, "unequal_sizes").env("ODD_SIZE", size))
                 .report();
 
-        if (size == 30) {
+        // Gloo may abort a rank before another has reached the collective, and the records then do not decide.
+        if (report.rootCause().ranks().isEmpty()) {
+            report.assertCause("signal", List.of(), "SIGABRT", "in unequal_sizes", "another rank's size");
+        } else if (size == 30) {
             report.assertCause("signal", RANK_ONE, "SIGABRT", "in unequal_sizes");
         } else {
             report.assertCause("collective-mismatch", RANK_ONE, "rank 1 began all_reduce of 300000");

@@ -136,13 +136,17 @@ public final class RunCauses {
     }
 
     private RootCause ofVictim(Witness first) {
+        RootCause mistake = ofMistake();
+        if (mistake != null && ErrorTexts.isFailureToConnect(first.error())) {
+            return mistake;
+        }
         RootCause ofLostPeer = first.hasTimedOut() ? null : ofLostPeer(first);
         if (ofLostPeer != null) {
             return ofLostPeer;
         }
         boolean hasHung = witnesses.stream().anyMatch(Witness::hasTimedOut)
                 || evidence.finding(Finding.Kind.STUCK_COLLECTIVE) != null;
-        return firstOf(ofMistake(), hasHung ? hangs.ofHoldouts() : null, hangs.ofOddRanks())
+        return firstOf(mistake, hasHung ? hangs.ofHoldouts() : null, hangs.ofOddRanks())
                 .orElseGet(() -> undecided(first));
     }
 

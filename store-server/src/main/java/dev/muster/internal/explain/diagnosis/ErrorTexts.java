@@ -100,6 +100,11 @@ public final class ErrorTexts {
         return error.equals(SILENT_END + IN_A_WAIT) || error.equals(KILLED_BY + "SIGABRT" + IN_A_WAIT);
     }
 
+    /** Whether gloo never reached its peers. */
+    public static boolean isFailureToConnect(String error) {
+        return error.contains("connectFullMesh failed");
+    }
+
     /** Whether the rank has only found that it differs from another. */
     public static boolean isDisagreement(String error) {
         return DISAGREEMENTS.stream().anyMatch(error::contains);

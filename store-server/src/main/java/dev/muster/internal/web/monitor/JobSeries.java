@@ -44,8 +44,8 @@ final class JobSeries {
         named.retainAll(troubled);
         troubled.stream().takeWhile(job -> named.size() < mostJobs).forEach(named::add);
 
-        findings.register(rowsOf(byJob), true);
-        blocking.register(rowsOf(countByJob(report.blockingFindings())), true);
+        findings.register(rowsOf(byJob, byJob), true);
+        blocking.register(rowsOf(byJob, countByJob(report.blockingFindings())), true);
         failures.register(
                 named.stream()
                         .map(job -> MultiGauge.Row.of(Tags.of(LABEL, job), recentFailures.getOrDefault(job, 0)))
@@ -53,11 +53,14 @@ final class JobSeries {
                 true);
     }
 
-    private List<MultiGauge.Row<Number>> rowsOf(Map<String, Map<Finding.Kind, Integer>> byJob) {
+    /** A row for each kind of finding that a job has, so that both gauges have the same series. */
+    private List<MultiGauge.Row<Number>> rowsOf(
+            Map<String, Map<Finding.Kind, Integer>> all, Map<String, Map<Finding.Kind, Integer>> counted) {
         return named.stream()
-                .flatMap(job -> byJob.getOrDefault(job, Map.of()).entrySet().stream()
-                        .map(count -> MultiGauge.Row.of(
-                                Tags.of(LABEL, job, "kind", count.getKey().label()), count.getValue())))
+                .flatMap(job -> all.getOrDefault(job, Map.of()).keySet().stream()
+                        .map(kind -> MultiGauge.Row.of(
+                                Tags.of(LABEL, job, "kind", kind.label()),
+                                counted.getOrDefault(job, Map.of()).getOrDefault(kind, 0))))
                 .toList();
     }
 

@@ -105,6 +105,15 @@ class RunCausesTest {
     }
 
     @Test
+    void aRankThatOnlyNoticesAnotherModelIsNotNamed() {
+        fails(
+                at(2, Position.State.WORKING, 1, "wrap"),
+                "RuntimeError: DDP expects same model across all ranks, but Rank 2 has 1 params");
+
+        assertCause("collective-mismatch", List.of(), "need not be at fault");
+    }
+
+    @Test
     void aDownloadThatIsResetByItsPeerIsTheRanksOwnFailure() {
         fails(at(2, Position.State.WORKING, 8, "fetch"), "ConnectionResetError: [Errno 104] Connection reset by peer");
 
