@@ -114,7 +114,8 @@ final class ServeCommand implements Callable<Integer> {
             names = "--job-labels",
             paramLabel = "N",
             converter = Flags.CountOrZero.class,
-            description = "Name up to this many jobs in trouble in the metrics. Default: 0.")
+            description =
+                    "Name up to this many jobs in trouble in the metrics, and give as many their pace. Default: 0.")
     int jobLabels;
 
     @Option(

@@ -118,7 +118,7 @@ class SlowRanksTest {
             for (int rank = 0; rank < RANKS; rank++) {
                 StringBuilder glances = new StringBuilder();
                 for (double at = now - 1000; at < now; ) {
-                    at = Math.min(now, at + 50 + 100 * random.nextDouble());
+                    at = Math.min((double) now, at + 50 + 100 * random.nextDouble());
                     int step = stepsByStart.floorEntry(at).getValue();
                     boolean waits = at >= workEnds.get(step)[rank];
                     int count = step + (waits ? 1 : 0);
