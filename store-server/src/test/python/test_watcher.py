@@ -220,6 +220,18 @@ def test_the_hooks_folder_may_go_before_or_after_pytorch_is_imported(agent, prog
     assert not agent.heard("say")
 
 
+@pytest.mark.parametrize("name", ["unshare", "setns"])
+@pytest.mark.parametrize("is_before_torch", [False, True])
+def test_a_program_that_looks_up_a_namespace_call_has_a_thread_only_in_a_group(programs, name, is_before_torch):
+    lookup = f"import ctypes; call = ctypes.CDLL(None).{name}\n"
+    count = "print(len(os.listdir('/proc/self/task')))\n"
+    code = f"{count}dist.init_process_group(); {count}dist.destroy_process_group(); {count}"
+
+    lines = programs.run(code, before=lookup) if is_before_torch else programs.run(lookup + code)
+
+    assert lines == ["1", "2", "1"]
+
+
 def test_a_fork_outside_a_group_draws_no_warning_and_the_parent_is_watched_again(agent, programs):
     process = programs.start("""
         import warnings; warnings.simplefilter('always')

@@ -64,7 +64,8 @@ def cases(device):
     for kind in ("hang_loader", "freeze", "leave", "raise_then_wait"):
         yield Case(faulty(kind.replace("_", "-"), kind))
     yield Case(faulty("other-kind", "other_kind", "update"))
-    yield Case(faulty("other-size", "other_size", "update", factor=0.01))
+    # A peer that gloo's abort catches in an earlier collective leaves no record of its size, and nobody can be named.
+    yield Case(faulty("other-size", "other_size", "update", factor=0.01, in_step=True))
     idle = faulty("all-idle", "all_hang", timeout=NEVER)
     yield Case(idle, has_only_finding("no-progress", [], "in hang ("), "no-progress:", ("--stall-after=10s",))
     if device == "cuda":

@@ -45,6 +45,8 @@ class Trainer:
         is_restart = PLAN.kind == "raise_once" and os.environ["TORCHELASTIC_RESTART_COUNT"] != "0"
         # A pipeline tries its layers before the first step.
         is_trial = self._step is None and phase in ("forward", "backward")
+        if is_due and PLAN.in_step:
+            self._await_the_others("fault")
         if is_due and is_mine and not is_restart and not is_trial and PLAN.kind in faults.BY_KIND:
             faults.BY_KIND[PLAN.kind](PLAN)
 
@@ -55,7 +57,8 @@ class Trainer:
         time.sleep(2 * PLAN.step_seconds if takes_its_turn else 20 * PLAN.step_seconds if saves else 0)
 
     def run(self):
-        self._await_the_others()
+        # The collective timeout is short, and on a busy machine the ranks take unequally long to import PyTorch.
+        self._await_the_others(f"attempt{os.environ.get('TORCHELASTIC_RESTART_COUNT', '0')}")
         self.reach("before_init")
         for _ in range(PLAN.inits):
             backend, timeout = "gloo" if PLAN.device == "cpu" else "nccl", timedelta(seconds=PLAN.timeout)
@@ -89,12 +92,11 @@ class Trainer:
             if total[0].item() != PLAN.size:
                 raise ArithmeticError("the ranks' sum is wrong")
 
-    def _await_the_others(self):
-        """The collective timeout is short, and on a busy machine the ranks take unequally long to import PyTorch."""
-        attempt = FOLDER / f"attempt{os.environ.get('TORCHELASTIC_RESTART_COUNT', '0')}"
-        attempt.mkdir(exist_ok=True)
-        (attempt / str(self._rank)).touch()
-        while len(os.listdir(attempt)) < PLAN.size:
+    def _await_the_others(self, meeting):
+        arrivals = FOLDER / meeting
+        arrivals.mkdir(exist_ok=True)
+        (arrivals / str(self._rank)).touch()
+        while len(os.listdir(arrivals)) < PLAN.size:
             time.sleep(0.05)
 
 

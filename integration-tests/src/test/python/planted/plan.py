@@ -57,6 +57,8 @@ class Plan:
     phase: str = ""
     # How many times slower, for a slow rank; how many times larger, for a tensor of another size.
     factor: float = 1.0
+    # Whether the fault waits until every rank has ended the collectives before it.
+    in_step: bool = False
 
     def node_of(self, rank):
         return rank // (self.size // self.nodes)

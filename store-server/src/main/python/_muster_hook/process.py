@@ -28,6 +28,7 @@ class Process:
         self.hosted_ports: set[int] = set()
         self.was_rank = False
         self._is_launcher = False
+        self._is_watched_outside_groups = True
         self._watcher: Watcher | None = None
 
     def identity(self) -> Identity:
@@ -35,6 +36,15 @@ class Process:
 
     def watch(self) -> None:
         """From now until the process ends."""
+        if self._is_watched_outside_groups:
+            self._start_watcher()
+
+    def watch_only_in_groups(self) -> None:
+        """For a program that may need to be a single thread at any time. Its forks inherit that."""
+        self._is_watched_outside_groups = False
+        self.step_aside()
+
+    def _start_watcher(self) -> None:
         if self._watcher is None and PERIOD_MILLIS.isdecimal() and int(PERIOD_MILLIS) > 0 and _has_gil():
             with Guard("a rank is not watched"):
                 self._watcher = Watcher(int(PERIOD_MILLIS) / 1000, self.identity)
@@ -53,7 +63,7 @@ class Process:
 
     def enter_group(self, declaration: int) -> None:
         self.was_rank, self._is_launcher = True, False
-        self.watch()
+        self._start_watcher()
         if self._watcher is not None:
             self._watcher.enter_group(declaration)
 
@@ -66,6 +76,8 @@ class Process:
         """Given a declaration, it stays in the group of any other."""
         if self._watcher is not None and declaration in (None, self._watcher.declaration):
             self._watcher.leave_group()
+            if not self._is_watched_outside_groups:
+                self.step_aside()
 
     def last_look(self, error: BaseException | None) -> Look:
         with errors.Ignoring(Exception):

@@ -14,7 +14,7 @@ from ..process import PROCESS
 from ..session import Session, declaration
 from ..surprises import Guard
 from ..wrapping import Change, Function, replace
-from . import children, rendezvous, store_calls, tcp_store
+from . import children, lone_thread, rendezvous, store_calls, tcp_store
 from .crashes import CRASH_DUMP
 from .exits import EXITS
 
@@ -36,10 +36,12 @@ def patch(c10d: Any) -> None:
         *tcp_store.changes(),
         *store_calls.changes(),
         *children.changes(),
+        *lone_thread.changes(),
     )
     rendezvous.register(handlers)
     tcp_store.show_addresses_as_asked()
     EXITS.prepare()
+    lone_thread.heed_earlier_lookups()
     PROCESS.watch()
 
 

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 import subprocess
-import sys
 from multiprocessing.popen_fork import Popen
 from multiprocessing.process import BaseProcess
 from multiprocessing.util import is_exiting
@@ -20,7 +18,6 @@ from .exits import EXITS
 
 def changes() -> list[Change]:
     return [
-        *([Change(os, "fork", _fork)] if sys.version_info >= (3, 12) else []),
         Change(BaseProcess, "start", _start),
         Change(BaseProcess, "_bootstrap", _bootstrap),
         Change(Popen, "terminate", _terminate),
@@ -28,19 +25,6 @@ def changes() -> list[Change]:
         Change(Popen, "poll", _reap),
         Change(subprocess.Popen, "_handle_exitstatus", _reap),
     ]
-
-
-def _fork(fork: Function, /) -> Any:
-    """Python warns of a fork beside another thread. A group has threads anyway, so only outside one does it matter."""
-    is_aside = False
-    with Guard("a fork may warn of Muster's thread"):
-        is_aside = PROCESS.step_aside()
-    parent = os.getpid()
-    try:
-        return fork()
-    finally:
-        if is_aside and os.getpid() == parent:
-            PROCESS.watch()
 
 
 def _start(start: Function, process: Any, /) -> None:

@@ -37,6 +37,22 @@ class UnharmedRanksIT {
         NODES.expectHealthy(1);
     }
 
+    /** Linux refuses a process that has a second thread. */
+    @TorchTest(
+            only = "2.14",
+            with = {"os.unshare", "ctypes.CDLL(None).unshare"})
+    void aScriptMayEnterAUserNamespaceAfterItHasImportedPyTorch(Torch torch, String unshare) {
+        Requires.that(
+                lab.command(Requires.program("unshare"), "--user", "true").run().status() == 0,
+                "the right to make user namespaces");
+        String script = "import ctypes, os, torch.distributed; print('refused:', bool(%s(os.CLONE_NEWUSER)))"
+                .formatted(unshare);
+        Command bare = lab.command(torch.python(), "-c", script).env("OMP_NUM_THREADS", 1);
+        assertThat(bare.start().awaitSuccess()).contains("refused: False");
+
+        assertThat(Agent.start(lab, bare).process().awaitSuccess()).contains("refused: False");
+    }
+
     @TorchTest(before = "2.4")
     void aGetOfAMissingKeyFailsAsOnPyTorch(Torch torch) {
         String get = "store.set_timeout(timedelta(milliseconds=100)); store.get('missing')";

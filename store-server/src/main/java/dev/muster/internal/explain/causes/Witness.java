@@ -14,6 +14,7 @@ import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Objects;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -35,38 +36,48 @@ record Witness(
 
     /** In the order in which they left, after the first to fail. */
     static List<Witness> in(Evidence evidence) {
-        Incident first = evidence.roster().first();
-        List<Witness> all = new ArrayList<>();
-        Stream.concat(
-                        Stream.ofNullable(first).map(Incident::worker),
-                        evidence.roster().entries().stream().map(Roster.Entry::worker))
-                .distinct()
-                .forEach(worker -> all.add(
-                        of(worker, evidence, first != null && first.worker().equals(worker) ? first : null)));
+        Incident incident = evidence.roster().first();
+        Witness first = incident == null ? null : ofFirst(incident, evidence);
+        // After a rank's own failure nobody is suspected of a hang, and an old sample must not hide a rank's last
+        // words.
+        boolean mayHaveHung = first == null || !first.hasFailedByItself();
+        List<Witness> all = Stream.concat(
+                        Stream.ofNullable(first),
+                        evidence.roster().entries().stream()
+                                .map(Roster.Entry::worker)
+                                .distinct()
+                                .filter(worker -> first == null || !worker.equals(first.worker))
+                                .map(worker -> ofOther(worker, evidence, mayHaveHung)))
+                .collect(Collectors.toCollection(ArrayList::new));
         all.subList(first == null ? 0 : 1, all.size())
                 .sort(Comparator.comparingLong(Witness::leftAtMillis).thenComparingInt(Witness::rank));
         return all;
     }
 
-    private static Witness of(Worker worker, Evidence evidence, @Nullable Incident first) {
-        int rank = Objects.requireNonNull(worker.rank());
-        Position seen = evidence.atFailure().position(evidence.run(), rank);
-        Survey.Sighting departure = evidence.departures().ranks().get(new RankId(evidence.run(), rank));
+    private static Witness ofFirst(Incident first, Evidence evidence) {
+        Worker worker = first.worker();
+        Survey.Sighting departure = departureOf(worker, evidence);
         Position last = departure == null ? null : departure.position().lastSeen();
         Clues.Fate fate = last == null ? null : last.clues().fate();
-        if (first != null) {
-            // One that failed after its destroy has left its line among the outsiders.
-            Position failed = evidence.departures().outsiders().stream()
-                    .map(Survey.Dated::outsider)
-                    .filter(one -> Objects.equals(one.pid(), worker.pid())
-                            && one.host().equals(worker.host())
-                            && fate != null
-                            && fate.how() == Exit.GOODBYE)
-                    .map(Outsider::position)
-                    .findAny()
-                    .orElse(last);
-            return new Witness(worker, failed, first.how(), first.error(), first.atMillis());
-        } else if (departure == null || last == null || fate == null) {
+        // One that failed after its destroy has left its line among the outsiders.
+        Position failed = evidence.departures().outsiders().stream()
+                .map(Survey.Dated::outsider)
+                .filter(one -> Objects.equals(one.pid(), worker.pid())
+                        && one.host().equals(worker.host())
+                        && fate != null
+                        && fate.how() == Exit.GOODBYE)
+                .map(Outsider::position)
+                .findAny()
+                .orElse(last);
+        return new Witness(worker, failed, first.how(), first.error(), first.atMillis());
+    }
+
+    private static Witness ofOther(Worker worker, Evidence evidence, boolean mayHaveHung) {
+        Position seen = evidence.atFailure().position(evidence.run(), Objects.requireNonNull(worker.rank()));
+        Survey.Sighting departure = departureOf(worker, evidence);
+        Position last = departure == null ? null : departure.position().lastSeen();
+        Clues.Fate fate = last == null ? null : last.clues().fate();
+        if (departure == null || last == null || fate == null) {
             return new Witness(worker, seen, null, "", Long.MAX_VALUE);
         }
         // A rank that was held up elsewhere may wake, begin its collective, and only then find its peers gone.
@@ -74,11 +85,14 @@ record Witness(
                 && seen.state() != Position.State.LEFT
                 && (fate.how() == Exit.STOPPED
                         || fate.how() == Exit.GOODBYE
-                        || seen.isUnresponsive()
-                        || wasHeldUp(seen, last, fate));
+                        || (mayHaveHung && (seen.isUnresponsive() || wasHeldUp(seen, last, fate))));
         return wentOn
                 ? new Witness(worker, seen, null, "", Long.MAX_VALUE)
                 : new Witness(worker, last, fate.how(), fate.error(), departure.sinceMillis());
+    }
+
+    private static Survey.@Nullable Sighting departureOf(Worker worker, Evidence evidence) {
+        return evidence.departures().ranks().get(new RankId(evidence.run(), Objects.requireNonNull(worker.rank())));
     }
 
     private static boolean wasHeldUp(Position seen, Position last, Clues.Fate fate) {

@@ -31,6 +31,7 @@ public final class HookFiles {
             "_muster_hook/patches/elastic_agent.py",
             "_muster_hook/patches/elastic_processes.py",
             "_muster_hook/patches/exits.py",
+            "_muster_hook/patches/lone_thread.py",
             "_muster_hook/patches/rendezvous.py",
             "_muster_hook/patches/spawn.py",
             "_muster_hook/patches/static_rendezvous.py",

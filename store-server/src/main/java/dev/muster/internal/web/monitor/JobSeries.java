@@ -13,19 +13,13 @@ import java.util.Set;
 
 /** Series that name the jobs in trouble, so that an alert can reach their owners. Only so many jobs get them. */
 final class JobSeries {
-    /** Prometheus keeps the label {@code job} for the scrape's own name. */
-    static final String LABEL = "job_name";
-
-    private final int mostJobs;
+    private final NamedJobs named;
     private final MultiGauge findings;
     private final MultiGauge blocking;
     private final MultiGauge failures;
 
-    /** A job keeps its place while its trouble lasts, or its alerts would come and go with other jobs'. */
-    private final Set<String> named = new LinkedHashSet<>();
-
     JobSeries(PrometheusMeterRegistry registry, int mostJobs) {
-        this.mostJobs = mostJobs;
+        named = new NamedJobs(mostJobs);
         findings = MultiGauge.builder("muster.job.findings")
                 .description("Findings that hold now in one job")
                 .register(registry);
@@ -41,14 +35,14 @@ final class JobSeries {
         Map<String, Map<Finding.Kind, Integer>> byJob = countByJob(report.findings());
         Set<String> troubled = new LinkedHashSet<>(byJob.keySet());
         troubled.addAll(recentFailures.keySet());
-        named.retainAll(troubled);
-        troubled.stream().takeWhile(job -> named.size() < mostJobs).forEach(named::add);
+        named.chooseFrom(troubled);
 
         findings.register(rowsOf(byJob, byJob), true);
         blocking.register(rowsOf(byJob, countByJob(report.blockingFindings())), true);
         failures.register(
                 named.stream()
-                        .map(job -> MultiGauge.Row.of(Tags.of(LABEL, job), recentFailures.getOrDefault(job, 0)))
+                        .map(job ->
+                                MultiGauge.Row.of(Tags.of(NamedJobs.LABEL, job), recentFailures.getOrDefault(job, 0)))
                         .toList(),
                 true);
     }
@@ -59,7 +53,7 @@ final class JobSeries {
         return named.stream()
                 .flatMap(job -> all.getOrDefault(job, Map.of()).keySet().stream()
                         .map(kind -> MultiGauge.Row.of(
-                                Tags.of(LABEL, job, "kind", kind.label()),
+                                Tags.of(NamedJobs.LABEL, job, "kind", kind.label()),
                                 counted.getOrDefault(job, Map.of()).getOrDefault(kind, 0))))
                 .toList();
     }

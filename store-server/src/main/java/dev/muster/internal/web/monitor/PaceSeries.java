@@ -6,22 +6,18 @@ import io.micrometer.core.instrument.Tags;
 import io.micrometer.prometheusmetrics.PrometheusMeterRegistry;
 import java.util.Collection;
 import java.util.LinkedHashMap;
-import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import java.util.function.ToDoubleFunction;
 
 /** Each job's pace, for as many jobs as may have series of their own. */
 final class PaceSeries {
-    private final int mostJobs;
+    private final NamedJobs named;
     private final MultiGauge rates;
     private final MultiGauge lastMoves;
-    /** A job keeps its place while it runs, so that its graph has no gaps. */
-    private final Set<String> named = new LinkedHashSet<>();
 
     PaceSeries(PrometheusMeterRegistry registry, int mostJobs) {
-        this.mostJobs = mostJobs;
+        named = new NamedJobs(mostJobs);
         rates = MultiGauge.builder("muster.job.collectives.per.second")
                 .description("Collectives that a rank of one job begins in a second")
                 .register(registry);
@@ -36,8 +32,7 @@ final class PaceSeries {
                 .filter(store -> !store.insight().progress().isEmpty())
                 .forEach(store ->
                         byJob.put(store.name(), store.insight().progress().values()));
-        named.retainAll(byJob.keySet());
-        byJob.keySet().stream().takeWhile(job -> named.size() < mostJobs).forEach(named::add);
+        named.chooseFrom(byJob.keySet());
         rates.register(
                 rowsOf(
                         byJob,
@@ -60,7 +55,7 @@ final class PaceSeries {
             Map<String, Collection<Progress>> byJob, ToDoubleFunction<Collection<Progress>> value) {
         return named.stream()
                 .map(job -> MultiGauge.Row.of(
-                        Tags.of(JobSeries.LABEL, job), value.applyAsDouble(byJob.getOrDefault(job, List.of()))))
+                        Tags.of(NamedJobs.LABEL, job), value.applyAsDouble(byJob.getOrDefault(job, List.of()))))
                 .toList();
     }
 }

@@ -15,6 +15,7 @@ import dev.muster.internal.explain.positions.RankId;
 import dev.muster.internal.explain.positions.Survey;
 import java.util.Arrays;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -27,10 +28,12 @@ import org.junit.jupiter.params.provider.CsvSource;
 class RunCausesTest {
     private static final int SIZE = 3;
     private static final String ABORTED = "it was killed by SIGABRT";
+    private static final String PEER_CLOSED = "RuntimeError: Connection closed by peer";
     private static final String TIMED_OUT = "RuntimeError: Timed out waiting 5000ms for recv operation to complete";
 
     private final Map<RankId, Survey.Sighting> seen = new HashMap<>();
     private final Map<RankId, Survey.Sighting> departed = new HashMap<>();
+    private final Set<Integer> finished = new HashSet<>();
     private Incident first;
 
     @Test
@@ -99,9 +102,30 @@ class RunCausesTest {
     void aHeldUpRankThatWakesToFindItsPeersGoneIsStillTheCause() {
         fails(at(0, Position.State.MAY_WAIT, 8, "step"), TIMED_OUT);
         see(at(1, Position.State.WORKING, 7, "load"), at(2, Position.State.MAY_WAIT, 8, "step"));
-        departs(at(1, Position.State.MAY_WAIT, 8, "step"), "RuntimeError: Connection closed by peer");
+        departs(at(1, Position.State.MAY_WAIT, 8, "step"), PEER_CLOSED);
 
         assertCause("hang", List.of(1), "hung in load");
+    }
+
+    @Test
+    void anOldSampleDoesNotHideWhatAPeerSaidOfAnAbort() {
+        CodeLine inCollective = new CodeLine("/lib/torch/distributed/distributed_c10d.py", 9, "all_reduce");
+        fails(at(1, Position.State.WORKING, 0, inCollective), ABORTED);
+        for (int peer : List.of(0, 2)) {
+            see(at(peer, Position.State.WORKING, 0, "build"));
+            departs(waitingIn(peer, "gloo:all_reduce", 16, "Float", false), PEER_CLOSED);
+        }
+
+        assertCause("signal", List.of(1), "if its tensor is smaller than a peer's.");
+    }
+
+    @Test
+    void aRankAloneInACollectiveIsNotCalledTheCulprit() {
+        CodeLine inCollective = new CodeLine("/lib/torch/distributed/distributed_c10d.py", 9, "barrier");
+        finished.addAll(List.of(1, 2));
+        fails(at(0, Position.State.WORKING, 9, inCollective), PEER_CLOSED);
+
+        assertCause("collective-mismatch", List.of(), "Rank 0 (node-0, pid 100) was alone in a collective");
     }
 
     @Test
@@ -142,7 +166,7 @@ class RunCausesTest {
                         rank,
                         worker(rank),
                         !departed.containsKey(new RankId(1, rank)),
-                        false,
+                        finished.contains(rank),
                         false,
                         Declaration.Expectation.NONE))
                 .toList();
@@ -190,7 +214,11 @@ class RunCausesTest {
 
     private static Position at(
             int rank, Position.State state, long count, String function, Clues.Operation... unfinished) {
-        CodeLine site = new CodeLine("/src/train.py", 4, function);
+        return at(rank, state, count, new CodeLine("/src/train.py", 4, function), unfinished);
+    }
+
+    private static Position at(
+            int rank, Position.State state, long count, CodeLine site, Clues.Operation... unfinished) {
         return new Position(
                 1,
                 rank,

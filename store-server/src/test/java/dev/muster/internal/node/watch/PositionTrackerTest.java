@@ -64,6 +64,19 @@ class PositionTrackerTest {
         assertThat(position().hasStalledFor(30_000)).isFalse();
     }
 
+    @ParameterizedTest
+    @CsvSource({"5, 1", "6, 0"})
+    void whatTheRecorderSaidOutlastsARankUnlessItHasMovedOn(int lastCount, int operations) {
+        String place = " files=train.py lines=4 functions=step";
+        String recorded =
+                " op_groups=1 op_numbers=5 op_names=nccl:barrier op_elements=1 op_types=Float op_started=true";
+        sample(BARRIER + place + recorded, 4, 1000);
+
+        rank.finished(Sample.of(Requests.fields("groups=1 counts=" + lastCount + place)));
+
+        assertThat(position().clues().operations()).hasSize(operations);
+    }
+
     private void sample(String words, int times, long periodMillis) {
         Sample sample = Sample.of(Requests.fields(words));
         for (int i = 0; i < times; i++) {
