@@ -1,9 +1,9 @@
-"""Measures what `muster run` costs a healthy four-rank DDP job: the time of its steps, and the traffic to its server.
+"""Measures what `muster run` costs a healthy four-rank DDP job: the time of its steps, CPU, and traffic to its server.
 
 A host's speed drifts by far more than a step differs. So a bare and a wrapped job are both started, and take short
 turns, in which the other is stopped with all its processes.
 
-Usage: python step_cost.py [ROUNDS [TURNS [SECONDS_OF_TRAFFIC [MUSTER]]]]
+Usage: python step_cost.py [ROUNDS [TURNS [SECONDS_OF_CPU_AND_TRAFFIC [MUSTER]]]]
 """
 
 import contextlib
@@ -65,9 +65,9 @@ def train(rank, port, shared):
         model(inputs).sum().backward()
         optimizer.step()
         if rank == 0:
+            if shared[0] % STEPS_PER_LOOK_AT_CLOCKS == 0:
+                shared[1], shared[2] = hook_cpu_seconds(), time.clock_gettime(agent_clock) if agent_clock else 0
             shared[0] += 1
-        if rank == 0 and shared[0] % STEPS_PER_LOOK_AT_CLOCKS == 0:
-            shared[1], shared[2] = hook_cpu_seconds(), time.clock_gettime(agent_clock) if agent_clock else 0
 
 
 def launch(path):
@@ -82,7 +82,8 @@ def launch(path):
 class Job:
     """One job, which is stopped between its turns."""
 
-    def __init__(self, prefix, warm_up_steps, file, stack):
+    def __init__(self, prefix, warm_up_steps, stack):
+        file = stack.enter_context(tempfile.NamedTemporaryFile())
         file.truncate(3 * 8)
         self.shared, self.seconds = counters(file), 0
         self.process = subprocess.Popen([*prefix, sys.executable, __file__, "job", file.name], start_new_session=True)
@@ -92,7 +93,7 @@ class Job:
                 sys.exit("The job ended while it warmed up.")
             time.sleep(0.1)
         os.killpg(self.process.pid, signal.SIGSTOP)
-        self.at_start = list(self.shared)
+        self.steps_at_start = self.shared[0]
 
     def take_turn(self):
         start = time.monotonic()
@@ -101,8 +102,15 @@ class Job:
         os.killpg(self.process.pid, signal.SIGSTOP)
         self.seconds += time.monotonic() - start
 
-    def per_second(self):
-        return [(now - before) / self.seconds for now, before in zip(self.shared, self.at_start)]
+    def steps_per_second(self):
+        return (self.shared[0] - self.steps_at_start) / self.seconds
+
+    def cpu_shares(self, seconds):
+        """Lets it run. Returns the shares of a core that rank 0's hook and the agent took meanwhile."""
+        before = list(self.shared[1:])
+        os.killpg(self.process.pid, signal.SIGCONT)
+        time.sleep(seconds)
+        return [(now - then) / seconds for now, then in zip(self.shared[1:], before)]
 
     def end(self):
         os.killpg(self.process.pid, signal.SIGTERM)
@@ -114,17 +122,25 @@ def one_round(turns, bare_first):
     prefixes = {"bare": [], "wrapped": [MUSTER, "run", "--"]}
     with contextlib.ExitStack() as stack:
         jobs = {
-            name: Job(prefixes[name], WARM_UP_STEPS * turns, stack.enter_context(tempfile.NamedTemporaryFile()), stack)
+            name: Job(prefixes[name], WARM_UP_STEPS * turns, stack)
             for name in sorted(prefixes, reverse=not bare_first)
         }
         for _ in range(turns):
             for one in jobs.values():
                 one.take_turn()
-        bare_steps, (steps, hook, agent) = jobs["bare"].per_second()[0], jobs["wrapped"].per_second()
+        bare, wrapped = (jobs[name].steps_per_second() for name in ("bare", "wrapped"))
+    return {"A bare step, ms": 1000 / bare, "Added by muster run, %": 100 * (bare / wrapped - 1)}
+
+
+def cpu_use(seconds):
+    """Of a job that is left running. One that takes turns would do the work of its stopped time as well."""
+    with contextlib.ExitStack() as stack:
+        job = Job([MUSTER, "run", "--"], 1, stack)
+        young, settled = job.cpu_shares(seconds / 2), job.cpu_shares(seconds)
+    hook, agent = settled
     return {
-        "A bare step, ms": 1000 / bare_steps,
-        "Added by muster run, %": 100 * (bare_steps / steps - 1),
         "A rank's watcher, % of a core": 100 * hook,
+        "The agent at first, % of a core": 100 * young[1],
         "The agent, % of a core": 100 * agent,
         "Both, % of the cores that the job fills": 100 * (RANKS * hook + agent) / min(RANKS, os.cpu_count()),
     }
@@ -143,7 +159,7 @@ def traffic(seconds):
         stack.callback(server.terminate)
         port = next(found[1] for line in server.stdout if (found := re.search(r"http://[\d.]+:(\d+)", line)))
         prefix = [MUSTER, "run", "--server", f"127.0.0.1:{port}", "--"]
-        job = Job(prefix, 1, stack.enter_context(tempfile.NamedTemporaryFile()), stack)
+        job = Job(prefix, 1, stack)
         os.killpg(job.process.pid, signal.SIGCONT)
         # A young job's pulse is taken more often.
         time.sleep(seconds / 3)
@@ -153,13 +169,13 @@ def traffic(seconds):
     return {"Frames to the server, a minute": frames, "Bytes to the server, a minute": size}
 
 
-def compare(rounds=12, turns=60, seconds_of_traffic=120):
+def compare(rounds=24, turns=60, seconds=120):
     results = [one_round(turns, bare_first=number % 2 == 0) for number in range(rounds)]
     for figure in results[0]:
         values = [result[figure] for result in results]
         error = f", standard error {statistics.stdev(values) / rounds**0.5:.2f}" if rounds > 1 else ""
         print(f"{figure}: {statistics.mean(values):.2f}{error}", flush=True)
-    for figure, value in traffic(seconds_of_traffic).items():
+    for figure, value in {**cpu_use(seconds), **traffic(seconds)}.items():
         print(f"{figure}: {value:.2f}")
 
 
