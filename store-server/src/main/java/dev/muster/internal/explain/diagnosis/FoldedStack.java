@@ -117,7 +117,7 @@ public record FoldedStack(long run, String note, @Nullable String call, Position
         String note = Stream.of(
                         phase,
                         state,
-                        fate == null || fate.how() == Exit.GOODBYE || fate.how() == Exit.STOPPED ? "" : "failed here",
+                        failureOf(fate),
                         clues.heldBy().isEmpty() ? "" : "kept from exiting by " + clues.heldBy(),
                         clues.handling().isEmpty() ? "" : "handling " + clues.handling())
                 .filter(part -> !part.isEmpty())
@@ -130,5 +130,12 @@ public record FoldedStack(long run, String note, @Nullable String call, Position
                                         loader.code())),
                         Stream.of(new Place(Text.printable(note), call == null ? null : call.name(), position.code())))
                 .toList();
+    }
+
+    private static String failureOf(Clues.@Nullable Fate fate) {
+        if (fate == null || fate.how() == Exit.GOODBYE || fate.how() == Exit.STOPPED) {
+            return "";
+        }
+        return ErrorTexts.isVictims(fate.error()) ? "timed out or lost a peer here" : "failed here";
     }
 }

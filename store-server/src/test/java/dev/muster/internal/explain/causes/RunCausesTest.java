@@ -145,6 +145,16 @@ class RunCausesTest {
     }
 
     @Test
+    void theStacksTellAFailureFromItsVictims() {
+        fails(at(1, Position.State.WORKING, 7, "load"), "KeyError: 'label'");
+        departs(at(0, Position.State.MAY_WAIT, 8, "step"), PEER_CLOSED);
+
+        assertThat(verdict().stacks())
+                .extracting(stack -> stack.rankRanges() + " " + stack.note())
+                .containsExactly("1 failed here", "0 timed out or lost a peer here");
+    }
+
+    @Test
     void aVerdictIsPrintableAndSurvivesItsBytes() {
         fails(at(2, Position.State.WORKING, 8, "a\033b"), "KeyError: \033[2J");
 
