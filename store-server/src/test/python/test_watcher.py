@@ -197,7 +197,7 @@ def test_a_surprise_in_a_probe_is_said_once_and_the_rank_goes_on(agent, programs
             dist.init_process_group(); sys.stdin.read(); dist.destroy_process_group()
     """)
 
-    assert agent.wait_for("say")["line"].startswith("a rank is no longer watched: TypeError")
+    assert agent.wait_for("say")["line"].startswith("a process is no longer watched: TypeError")
     programs.finish(process)
     assert len(agent.heard("say")) == 1
 
@@ -220,7 +220,7 @@ def test_the_hooks_folder_may_go_before_or_after_pytorch_is_imported(agent, prog
     assert not agent.heard("say")
 
 
-@pytest.mark.parametrize("name", ["unshare", "setns"])
+@pytest.mark.parametrize("name", ["unshare", "setns", "syscall"])
 @pytest.mark.parametrize("is_before_torch", [False, True])
 def test_a_program_that_looks_up_a_namespace_call_has_a_thread_only_in_a_group(programs, name, is_before_torch):
     lookup = f"import ctypes; call = ctypes.CDLL(None).{name}\n"
@@ -230,6 +230,48 @@ def test_a_program_that_looks_up_a_namespace_call_has_a_thread_only_in_a_group(p
     lines = programs.run(code, before=lookup) if is_before_torch else programs.run(lookup + code)
 
     assert lines == ["1", "2", "1"]
+
+
+def test_a_dump_of_the_threads_shows_only_the_programs(agent, programs):
+    process = programs.start("""
+        import threading
+        def dump():
+            sys.stdin.read()
+            names = {thread.ident: thread.name for thread in threading.enumerate()}
+            print([(names[thread], frame.f_code.co_name) for thread, frame in sys._current_frames().items()])
+            print(set(sys._current_exceptions()) <= set(names))
+        dump()
+    """)
+
+    agent.wait_for("position", in_function("dump"))
+
+    assert programs.finish(process) == ["[('MainThread', 'dump')]", "True"]
+
+
+@pytest.mark.parametrize("start", ["", "dist.init_process_group()"])
+def test_descriptors_that_the_program_has_taken_over_are_left_alone(agent, programs, start):
+    process = programs.start(f"""
+        import socket
+        {start}
+        def before(): sys.stdin.readline()
+        def after(): sys.stdin.read()
+        before()
+        taken = [int(name) for name in os.listdir('/proc/self/fd') if int(name) >= 960]
+        mine, its_peer = socket.socketpair()
+        for number in taken:
+            os.dup2(mine.fileno(), number)
+        after()
+        if os.fork() == 0:
+            os._exit(sum(os.write(number, b'x') for number in taken) - len(taken))
+        print(len(taken), os.wait()[1], its_peer.recv(1000).strip(b'x'), all(map(os.fstat, taken)))
+    """)
+    agent.wait_for("position", in_function("before"))
+    process.stdin.write("\n")
+    process.stdin.flush()
+
+    agent.wait_for("position", in_function("after"))
+
+    assert programs.finish(process) == [f"{2 if start else 1} 0 b'' True"]
 
 
 def test_a_fork_outside_a_group_draws_no_warning_and_the_parent_is_watched_again(agent, programs):

@@ -7,6 +7,7 @@ Usage: python step_cost.py [ROUNDS [TURNS [SECONDS_OF_CPU_AND_TRAFFIC [MUSTER]]]
 """
 
 import contextlib
+import inspect
 import mmap
 import os
 import re
@@ -29,8 +30,8 @@ TURN_SECONDS = 0.25
 
 
 def hook_cpu_seconds():
-    """The hook's threads are the only ones that `threading` does not list."""
-    unlisted = set(sys._current_frames()) - {thread.ident for thread in threading.enumerate()}
+    """The hook's threads are the only ones that `threading` does not list. It hides them from this call too."""
+    unlisted = set(inspect.unwrap(sys._current_frames)()) - {thread.ident for thread in threading.enumerate()}
     return sum(time.clock_gettime(time.pthread_getcpuclockid(thread)) for thread in unlisted)
 
 
@@ -45,9 +46,10 @@ def agent_cpu_clock():
     return None
 
 
-def counters(file):
+def counters(path):
     """The steps so far, and the CPU seconds of the hook and the agent. Rank 0 writes them, and `Job` reads."""
-    return memoryview(mmap.mmap(file.fileno(), 0)).cast("d")
+    with open(path, "r+b") as file:
+        return memoryview(mmap.mmap(file.fileno(), 0)).cast("d")
 
 
 def train(rank, port, shared):
@@ -75,18 +77,17 @@ def launch(path):
 
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    with open(path, "r+b") as file:
-        mp.start_processes(train, args=(port, counters(file)), nprocs=RANKS, start_method="fork")
+    mp.start_processes(train, args=(port, counters(path)), nprocs=RANKS, start_method="fork")
 
 
 class Job:
     """One job, which is stopped between its turns."""
 
     def __init__(self, prefix, warm_up_steps, stack):
-        file = stack.enter_context(tempfile.NamedTemporaryFile())
-        file.truncate(3 * 8)
-        self.shared, self.seconds = counters(file), 0
-        self.process = subprocess.Popen([*prefix, sys.executable, __file__, "job", file.name], start_new_session=True)
+        path = Path(stack.enter_context(tempfile.TemporaryDirectory()), "counters")
+        path.write_bytes(bytes(3 * 8))
+        self.shared, self.seconds = counters(path), 0
+        self.process = subprocess.Popen([*prefix, sys.executable, __file__, "job", path], start_new_session=True)
         stack.callback(self.end)
         while self.shared[0] < warm_up_steps:
             if self.process.poll() is not None:
@@ -122,8 +123,7 @@ def one_round(turns, bare_first):
     prefixes = {"bare": [], "wrapped": [MUSTER, "run", "--"]}
     with contextlib.ExitStack() as stack:
         jobs = {
-            name: Job(prefixes[name], WARM_UP_STEPS * turns, stack)
-            for name in sorted(prefixes, reverse=not bare_first)
+            name: Job(prefixes[name], WARM_UP_STEPS * turns, stack) for name in sorted(prefixes, reverse=not bare_first)
         }
         for _ in range(turns):
             for one in jobs.values():

@@ -125,6 +125,19 @@ def wraps_its_timeout(rank):
         raise LookupError("the step failed") from error
 
 
+def waits_with_a_timeout(rank):
+    init(rank)
+    train(rank)
+    if rank == 1:
+        read_shard()
+    work = dist.all_reduce(KEPT, async_op=True)
+    try:
+        work.wait(TIMEOUT / 2)
+    except RuntimeError:
+        # Gloo's thread is still in the collective, and would hold up the exit.
+        os._exit(1)
+
+
 def unequal_sizes(rank):
     init(rank)
     train(rank)

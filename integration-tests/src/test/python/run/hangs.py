@@ -89,6 +89,13 @@ def awaited(rank):
     load_shard()
 
 
+def awaited_for_a_time(rank):
+    if rank == 0:
+        request = dist.irecv(torch.ones(1), src=2)
+        request.wait(timeout=timedelta(hours=1))
+    load_shard()
+
+
 def exited(rank):
     if rank == 2:
         # As a data loader does, the child keeps gloo's sockets open, so the peers get no error.

@@ -9,6 +9,7 @@ import struct
 from typing import NamedTuple
 
 from . import errors, native
+from .kept_connection import KeptConnection
 from .messages import Hold, Message, Reply, Say
 
 # How long a reply is awaited: to news, and to a question whose answer changes what the program sees.
@@ -21,7 +22,7 @@ MOST_LINES_SAID = 64
 
 
 class _Unanswered(NamedTuple):
-    connection: native.Socket
+    connection: KeptConnection
     sent_at: float
 
 
@@ -29,7 +30,7 @@ class Agent:
     def __init__(self, name: str) -> None:
         # An abstract socket lives in one network namespace, as do the loopback ports that the agent hands out.
         self._address = "\0" + name
-        self._lifeline: native.Socket | None = None
+        self._lifeline: KeptConnection | None = None
         self._holding = native.new_lock()
         self._unanswered: _Unanswered | None = None
         self._said: set[str] = set()
@@ -39,7 +40,8 @@ class Agent:
         return self._lifeline is not None
 
     def lifeline_descriptor(self) -> int | None:
-        return None if self._lifeline is None else self._lifeline.fileno()
+        connection = None if self._lifeline is None else self._lifeline.socket()
+        return None if connection is None else connection.fileno()
 
     def hold(self, seconds: float | None = None) -> None:
         """Opens the lifeline, which the kernel closes when the process ends in whatever way.
@@ -51,7 +53,7 @@ class Agent:
             raise TimeoutError("timed out")
         try:
             if self._lifeline is None:
-                self._lifeline = self._open_lifeline(seconds)
+                self._lifeline = KeptConnection(self._open_lifeline(seconds))
         finally:
             self._holding.release()
 
@@ -98,8 +100,7 @@ class Agent:
         """A forked data loader must not keep its dead rank looking alive."""
         lifeline, self._lifeline = self._lifeline, None
         if lifeline is not None:
-            with errors.Ignoring(OSError):
-                lifeline.close()
+            lifeline.close()
         self._holding = native.new_lock()
         self._forget_unanswered()
 
@@ -135,7 +136,7 @@ class Agent:
             raise
         if reply is None and self._unanswered is None:
             # Its late reply will show that the agent is back.
-            self._unanswered = _Unanswered(connection, sent_at)
+            self._unanswered = _Unanswered(KeptConnection(connection), sent_at)
         else:
             connection.close()
         return reply
@@ -153,7 +154,8 @@ class Agent:
 
     def _silent_since(self) -> float:
         unanswered = self._unanswered
-        if unanswered is not None and not _is_readable(unanswered.connection, 0):
+        connection = None if unanswered is None else unanswered.connection.socket()
+        if unanswered is not None and connection is not None and not _is_readable(connection, 0):
             return unanswered.sent_at
         self._forget_unanswered()
         return native.now()
@@ -161,8 +163,7 @@ class Agent:
     def _forget_unanswered(self) -> None:
         unanswered, self._unanswered = self._unanswered, None
         if unanswered is not None:
-            with errors.Ignoring(OSError):
-                unanswered.connection.close()
+            unanswered.connection.close()
 
     def _receive(self, connection: native.Socket, seconds: float | None) -> Reply:
         connection.settimeout(seconds)

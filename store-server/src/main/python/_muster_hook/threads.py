@@ -32,6 +32,7 @@ class Thread:
         """`loss` is said if its work fails."""
         self.is_stopped = False
         self._loss = loss
+        self.python_id = 0
         self._kernel_id = 0
         self._is_awake = True
         self._is_stuck = False
@@ -49,7 +50,7 @@ class Thread:
         _forget_ended_threads()
         _threads.add(self)
         try:
-            native.start_thread(run, ())
+            self.python_id = native.start_thread(run, ())
         except RuntimeError:
             _threads.discard(self)
             raise
@@ -100,6 +101,12 @@ class Thread:
 def any_alive() -> bool:
     _forget_ended_threads()
     return bool(_threads)
+
+
+def python_ids() -> set[int]:
+    """Of those that are alive, as Python gives an ended thread's id to the next."""
+    _forget_ended_threads()
+    return {thread.python_id for thread in tuple(_threads)}
 
 
 def await_ends() -> None:

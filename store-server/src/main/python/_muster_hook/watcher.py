@@ -9,6 +9,7 @@ from typing import Callable, Iterator
 
 from . import compat, native, threads
 from .agent import AGENT
+from .kept_connection import KeptConnection
 from .messages import Gpus, Identity, Position
 from .probes import gpus
 from .sampler import Sampler
@@ -25,7 +26,7 @@ class Watcher:
         self._sampler = Sampler()
         self._stream = _Stream()
         self._sampling = native.new_lock()
-        self._reporter = threads.Thread("a rank is no longer watched")
+        self._reporter = threads.Thread("a process is no longer watched")
         # The driver may block, and the reporter's silence would be taken for the rank's.
         self._gpu_reporter = threads.Thread("a rank's GPUs are no longer watched")
 
@@ -110,25 +111,32 @@ class _Stream:
     """Lines to the agent. It never blocks, as the program may be waiting for the sender to be still."""
 
     def __init__(self) -> None:
-        self._connection: native.Socket | None = None
+        self._kept: KeptConnection | None = None
         self._unsent = b""
 
     @property
     def hang_up(self) -> Callable[[], None] | None:
         """A built-in that closes the connection. The next line opens another."""
-        return None if self._connection is None else self._connection.close
+        connection = self._connection()
+        return None if connection is None else connection.close
 
     def send(self, line: bytes) -> None:
         """Drops the line if the agent has yet to take an earlier one."""
         with contextlib.suppress(BlockingIOError):
-            if self._connection is None or self._connection.fileno() < 0:
-                self._connection, self._unsent = AGENT.connect(), b""
+            if self._connection() is None:
+                self._kept, self._unsent = KeptConnection(AGENT.connect()), b""
             if self._unsent:
-                self._unsent = self._unsent[self._connection.send(self._unsent, _socket.MSG_NOSIGNAL) :]
+                self._unsent = self._unsent[self._write(self._unsent) :]
             if not self._unsent:
-                self._unsent = line[self._connection.send(line, _socket.MSG_NOSIGNAL) :]
+                self._unsent = line[self._write(line) :]
 
     def close(self) -> None:
-        if self._connection is not None:
-            with contextlib.suppress(OSError):
-                self._connection.close()
+        if self._kept is not None:
+            self._kept.close()
+
+    def _write(self, data: bytes) -> int:
+        connection = self._connection()
+        return 0 if connection is None else connection.send(data, _socket.MSG_NOSIGNAL)
+
+    def _connection(self) -> native.Socket | None:
+        return None if self._kept is None else self._kept.socket()

@@ -1,4 +1,4 @@
-"""Wraps the calls that need a process with one thread, so that the watcher is out of their way."""
+"""Hides the hook's threads from calls that need a single thread, and from those that list threads."""
 
 from __future__ import annotations
 
@@ -8,29 +8,34 @@ import os
 import sys
 from typing import Any
 
+from .. import native, threads
 from ..process import PROCESS
 from ..surprises import Guard
 from ..wrapping import Change, Function
 
 # Linux lets only a process with one thread enter a user namespace, or join a mount namespace.
 NAMESPACE_CALLS = ("unshare", "setns")
+# Either can be made by its number too.
+C_FUNCTIONS = (*NAMESPACE_CALLS, "syscall")
 LOSS = "Muster's thread may be in a call's way"
 
 
 def changes() -> list[Change]:
     # From 3.12, Python warns of a fork beside another thread.
-    names = ("fork", *NAMESPACE_CALLS) if sys.version_info >= (3, 12) else ()
+    names = ("fork", "forkpty", *NAMESPACE_CALLS) if sys.version_info >= (3, 12) else ()
     return [
         *(Change(os, name, _call_alone) for name in names if hasattr(os, name)),
         Change(ctypes.CDLL, "__getitem__", _look_up),
+        Change(sys, "_current_frames", _list_frames),
+        *([Change(sys, "_current_exceptions", _list_threads)] if sys.version_info >= (3, 10) else []),
     ]
 
 
 def heed_earlier_lookups() -> None:
-    """A library keeps each function that it has been asked for, and the program may have asked before it imported PyTorch."""
+    """The program may have looked one up before it imported PyTorch. A library keeps each that it was asked for."""
     kinds = (ctypes.CDLL, ctypes.PyDLL)
     libraries = [one for one in gc.get_referrers(*kinds) if type(one) in kinds]
-    if any(name in vars(library) for library in libraries for name in NAMESPACE_CALLS):
+    if any(name in vars(library) for library in libraries for name in C_FUNCTIONS):
         PROCESS.watch_only_in_groups()
 
 
@@ -49,7 +54,18 @@ def _call_alone(function: Function, /, *args: Any, **kwargs: Any) -> Any:
 
 def _look_up(look_up: Function, library: Any, name: Any, /) -> Any:
     """The program gets the C function itself, so there is no telling when it is called."""
-    if name in NAMESPACE_CALLS:
+    if name in C_FUNCTIONS:
         with Guard(LOSS):
             PROCESS.watch_only_in_groups()
     return look_up(library, name)
+
+
+def _list_threads(by_thread: Function, /) -> dict[int, Any]:
+    """A program may look each one up in `threading`, which does not list the hook's."""
+    hidden = threads.python_ids()
+    return {thread: value for thread, value in by_thread().items() if thread not in hidden}
+
+
+def _list_frames(by_thread: Function, /) -> dict[int, Any]:
+    # This thread is where the program called the wrapper.
+    return {**_list_threads(by_thread), native.thread_id(): sys._getframe(1).f_back or sys._getframe(1)}

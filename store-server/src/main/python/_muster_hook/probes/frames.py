@@ -15,16 +15,18 @@ from .. import native
 # The call makes an object for each thread, and a few more. Python does not count threads that C++ has started.
 FEWEST_SPARE, SPARE = 4, 64
 
+# The program gets wrappers of these.
+_current_frames, _current_exceptions = sys._current_frames, getattr(sys, "_current_exceptions", None)
+
 
 def of_all_threads() -> dict[int, FrameType]:
     """Empty if they cannot be read safely."""
-    return _read(sys._current_frames)
+    return _read(_current_frames)
 
 
 def exception_of(thread: int) -> BaseException | None:
     """Python shows it from 3.10, and until 3.12 as a triple."""
-    current_exceptions = getattr(sys, "_current_exceptions", None)
-    handled = _read(current_exceptions).get(thread) if current_exceptions else None
+    handled = _read(_current_exceptions).get(thread) if _current_exceptions else None
     error: BaseException | None = handled[1] if isinstance(handled, tuple) else handled
     return error
 

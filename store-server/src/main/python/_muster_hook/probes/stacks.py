@@ -16,6 +16,7 @@ from . import counts, cpu, frames
 
 MOST_FRAMES, MOST_PEERS = 64, 256
 MOST_PATH_CHARS, MOST_NAME_CHARS = 200, 80
+MOST_STEPS_OF_A_CALL = 32
 HOOK = os.path.dirname(os.path.dirname(native.__file__))
 HOOKS_FILES = (os.path.join(HOOK, "_muster_hook", ""), os.path.join(HOOK, "sitecustomize.py"))
 STANDARD_LIBRARY = os.path.dirname(traceback.__file__) + os.sep
@@ -152,12 +153,24 @@ def _is_in_wait(frame: FrameType) -> bool:
 def _waits_in(code: CodeType) -> frozenset[int]:
     """The offsets of each `work.wait()`. That method is C++, so it has no frame to be known by."""
     steps = list(dis.get_instructions(code))
-    offsets = set()
+    offsets: set[int] = set()
     for index, step in enumerate(steps):
         if step.opname in ("LOAD_METHOD", "LOAD_ATTR") and step.argval == "wait" and steps[index - 1].argval != "os":
-            # On Python 3.11 a call takes two instructions.
-            for call in steps[index + 1 : index + 3]:
-                if "CALL" not in call.opname:
-                    break
-                offsets.add(call.offset)
+            offsets.update(_offsets_of_wait(steps[index + 1 : index + MOST_STEPS_OF_A_CALL]))
     return frozenset(offsets)
+
+
+def _offsets_of_wait(steps: list[dis.Instruction]) -> list[int]:
+    """Given what follows the method's name. A work's `wait` takes no argument but a timeout."""
+    depth = 0
+    for index, step in enumerate(steps):
+        depth += dis.stack_effect(step.opcode, step.arg, jump=False)
+        if depth <= 0 and "CALL" in step.opname:
+            # Python 3.11 does not show a keyword's name.
+            names_a_time = any(one.opname == "KW_NAMES" or "time" in str(one.argval).lower() for one in steps[:index])
+            # On Python 3.11 a call takes two instructions.
+            call = steps[index : index + (2 if step.opname == "PRECALL" else 1)]
+            return [part.offset for part in call] if step.arg == 0 or (step.arg == 1 and names_a_time) else []
+        if depth < 0:
+            break
+    return []

@@ -40,6 +40,7 @@ class CausesIT {
     private static final List<Case> HANGS = List.of(
             new Case("hangs", "hang", "hung in read_shard (causes.py:", "Ranks 0,2 waited in all_reduce"),
             new Case("wraps_its_timeout", "hang", "hung in read_shard"),
+            new Case("waits_with_a_timeout", "hang", "hung in read_shard"),
             new Case("second_rendezvous", "hang", "hung in read_shard"),
             new Case("stuck_loader", "hang", "hung in scenario", "data loader's worker", "in read_shard"),
             new Case("locked_before_init", "hang", "never reached its init", "in take_lock"),

@@ -73,6 +73,10 @@ class HangsIT {
                     "1-2",
                     "Rank 0 has waited # in wait (awaited). Ranks 1-2 on @ are in load_shard (load_shard)."),
             new Hang(
+                    "awaited_for_a_time",
+                    "1-2",
+                    "Rank 0 has waited # in wait (awaited_for_a_time). Ranks 1-2 on @ are in load_shard (load_shard)."),
+            new Hang(
                     "exited",
                     "2",
                     "Ranks 0-1 have waited # in barrier (exited). Rank 2 on @ has exited or left the group, 1 collective behind."),
@@ -284,7 +288,7 @@ class HangsIT {
     void theWatchersThreadOutlastsItsGroupOrIsNeverStarted(Torch torch, String detection) {
         Node node = new Node(lab, torch, Host.LOCAL, "--hang-detection=" + detection);
         Console rank = node.rank(lab, "127.0.0.1", Ports.free(), 0, 1);
-        String pythonThreads = "len(sys._current_frames())";
+        String pythonThreads = "__import__('_thread')._count() + 1";
         int before = Integer.parseInt(rank.run(pythonThreads));
 
         rank.run("dist.init_process_group('gloo')");

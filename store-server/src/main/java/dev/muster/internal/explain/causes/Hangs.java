@@ -136,6 +136,22 @@ final class Hangs {
         return leftEarly(leavers.stream().map(Witness::worker).toList(), behind, left.get(0));
     }
 
+    /** The ranks that have long been busy elsewhere, and have not begun a collective that this one has. */
+    List<Worker> stayingAwayFrom(int rank) {
+        Position ahead = positions.get(rank);
+        if (ahead == null) {
+            return List.of();
+        }
+        return positions.values().stream()
+                .filter(one -> one.state() == Position.State.WORKING || one.isUnresponsive())
+                .filter(one -> one.stillness().countedMillisAgo() >= STALL_MILLIS)
+                .filter(one -> one.counts().byGroup().entrySet().stream()
+                        .anyMatch(count ->
+                                count.getValue() < ahead.counts().byGroup().getOrDefault(count.getKey(), 0L)))
+                .map(one -> workerOf(one.rank()))
+                .toList();
+    }
+
     /** Sentences, each after a space, or nothing. */
     String whoWaited() {
         List<Position> waiters = waits.waiters();

@@ -113,6 +113,18 @@ public final class RunCauses {
                                     .message()
                             + (hang == null ? "" : " Until then: " + hang.message()));
         }
+        List<Worker> laggards = ErrorTexts.speaksOfATimeLimit(error) ? hangs.stayingAwayFrom(failed.rank()) : List.of();
+        if (!laggards.isEmpty()) {
+            // A program may poll a collective against a deadline of its own, or its download may have timed out
+            // meanwhile.
+            return RootCause.ofNobody(
+                    RootCause.Kind.UNKNOWN,
+                    Phrases.capitalised(Phrases.workers(laggards)) + " had not joined a collective, so rank "
+                            + failed.rank()
+                            + " may only have given up waiting. "
+                            + Failures.of(List.of(failed.worker()), error, failed.position(), "")
+                                    .message());
+        }
         RootCause own = Failures.of(
                 witnesses.stream()
                         .filter(one -> one.hasFailedByItself() && one.error().equals(error))

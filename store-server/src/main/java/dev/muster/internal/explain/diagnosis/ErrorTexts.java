@@ -31,11 +31,14 @@ public final class ErrorTexts {
             "ms for send operation",
             "timeout caused pair closure",
             "failed to pass monitoredbarrier",
+            "operation timed out!",
             "collective operation timeout");
 
     /** As PyTorch's stores and inits word it. */
     private static final List<String> GAVE_UP_ON_STORE = List.of(
             "wait timeout after",
+            "barrier timeout after",
+            "timeout waiting for key",
             "socket timeout",
             "timed out initializing process group",
             "waiting for clients",
@@ -68,6 +71,8 @@ public final class ErrorTexts {
             "DDP expects same model across all ranks",
             "Detected mismatch between collectives");
 
+    private static final Pattern OF_A_TIME_LIMIT = Pattern.compile("(?i)timed? ?out|deadline");
+
     private ErrorTexts() {}
 
     /** Whether a rank gets this error because a peer has gone. */
@@ -85,6 +90,11 @@ public final class ErrorTexts {
         return isPyTorchs(error)
                 && (isCollectiveTimeout(error)
                         || GAVE_UP_ON_STORE.stream().anyMatch(error.toLowerCase(Locale.ROOT)::contains));
+    }
+
+    /** Whether it tells of any time limit, which may be one of the program's own. */
+    public static boolean speaksOfATimeLimit(String error) {
+        return OF_A_TIME_LIMIT.matcher(error).find();
     }
 
     /** Whether PyTorch raises this in a rank for what has befallen another, or its store. */

@@ -19,6 +19,7 @@ public final class HookFiles {
             "_muster_hook/connections.py",
             "_muster_hook/default_group.py",
             "_muster_hook/errors.py",
+            "_muster_hook/kept_connection.py",
             "_muster_hook/messages.py",
             "_muster_hook/native.py",
             "_muster_hook/occasion.py",

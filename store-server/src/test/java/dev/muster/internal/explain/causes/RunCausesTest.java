@@ -144,6 +144,15 @@ class RunCausesTest {
         assertCause("exception", List.of(2), "in fetch");
     }
 
+    @ParameterizedTest
+    @CsvSource({"7, unknown, may only have given up waiting", "8, exception, in poll"})
+    void aTimeLimitOfTheProgramsOwnIsItsFaultOnlyIfNoPeerWasBehind(long peersCount, String kind, String words) {
+        fails(at(0, Position.State.WORKING, 8, "poll"), "TimeoutError: no answer");
+        see(at(1, Position.State.MAY_WAIT, 8, "step"), at(2, Position.State.WORKING, peersCount, "load"));
+
+        assertCause(kind, peersCount == 8 ? List.of(0) : List.of(), words);
+    }
+
     @Test
     void theStacksTellAFailureFromItsVictims() {
         fails(at(1, Position.State.WORKING, 7, "load"), "KeyError: 'label'");
