@@ -106,13 +106,6 @@ final class Hangs {
         return causeOf(OddRanks.among(waits.waiters()));
     }
 
-    /** Null unless the other ranks' records show that they differed among themselves. */
-    @Nullable
-    RootCause ofAbortForSize(int aborted) {
-        return causeOf(OddRanks.inOtherCollectives(
-                positions.values().stream().filter(one -> one.rank() != aborted).toList(), aborted));
-    }
-
     /** Null unless a few ranks had finished, without an error, before any failed for lack of a peer. */
     @Nullable
     RootCause ofLeavers(long failedAtMillis) {
@@ -171,7 +164,8 @@ final class Hangs {
                         .collect(Collectors.joining());
     }
 
-    private @Nullable RootCause causeOf(@Nullable OddRanks odd) {
+    @Nullable
+    RootCause causeOf(@Nullable OddRanks odd) {
         if (odd == null) {
             return null;
         }
@@ -236,19 +230,5 @@ final class Hangs {
                         position.call() != null && position.counts().exact()),
                 position.code(),
                 position.clues());
-    }
-
-    /** Whether every other rank is known to have been in one collective. */
-    boolean haveAllOthersRecords(int aborted) {
-        List<Position> others = positions.values().stream()
-                .filter(one ->
-                        one.rank() != aborted && !one.clues().operations().isEmpty())
-                .toList();
-        return others.size() == byRank.size() - 1
-                && others.stream()
-                                .map(one -> one.clues().operations().get(0))
-                                .distinct()
-                                .count()
-                        == 1;
     }
 }

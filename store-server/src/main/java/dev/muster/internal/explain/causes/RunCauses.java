@@ -10,6 +10,7 @@ import dev.muster.internal.explain.diagnosis.Absentees;
 import dev.muster.internal.explain.diagnosis.ErrorTexts;
 import dev.muster.internal.explain.diagnosis.Finding;
 import dev.muster.internal.explain.diagnosis.FoldedStack;
+import dev.muster.internal.explain.diagnosis.OddRanks;
 import dev.muster.internal.explain.diagnosis.Phrases;
 import dev.muster.internal.explain.diagnosis.Ranks;
 import dev.muster.internal.explain.diagnosis.Whereabouts;
@@ -133,18 +134,39 @@ public final class RunCauses {
                 error,
                 failed.position(),
                 "");
-        if (!error.startsWith(ErrorTexts.KILLED_BY + "SIGABRT") || !wasInACollective(failed)) {
-            return own;
-        }
+        boolean mayBeForSize = error.startsWith(ErrorTexts.KILLED_BY + "SIGABRT") && wasInACollective(failed);
+        return mayBeForSize ? ofAbortForSize(failed.rank(), own) : own;
+    }
+
+    /** Only the other ranks' flight recorders show whose size was wrong. */
+    private RootCause ofAbortForSize(int aborted, RootCause own) {
+        List<Position> records = witnesses.stream()
+                .filter(one -> one.rank() != aborted)
+                .flatMap(this::recordOf)
+                .toList();
+        boolean doAllOthersAgree = records.size() == roster.worldSize() - 1
+                && records.stream()
+                                .map(one -> one.clues().operations().get(0))
+                                .distinct()
+                                .count()
+                        == 1;
         // With two ranks there is no odd one, and the one that crashed is as much at fault as the other.
-        boolean isTheOddOne = roster.worldSize() <= 2 || hangs.haveAllOthersRecords(failed.rank());
+        boolean isTheOddOne = roster.worldSize() <= 2 || doAllOthersAgree;
         String message = own.message() + " Gloo aborts a rank in a collective if its tensor is smaller than a peer's"
                 + (isTheOddOne ? "." : ", so another rank's size may be the wrong one.");
         return Objects.requireNonNullElse(
-                hangs.ofAbortForSize(failed.rank()),
+                hangs.causeOf(OddRanks.inOtherCollectives(records, aborted)),
                 isTheOddOne
                         ? new RootCause(own.kind(), own.ranks(), own.hosts(), message)
                         : RootCause.ofNobody(RootCause.Kind.SIGNAL, message));
+    }
+
+    /** A rank's last words count here even if its launcher was already stopping it. */
+    private Stream<Position> recordOf(Witness witness) {
+        Position last = evidence.departures().position(evidence.run(), witness.rank());
+        return Stream.concat(Stream.ofNullable(last), Stream.ofNullable(witness.position()))
+                .filter(position -> !position.clues().operations().isEmpty())
+                .limit(1);
     }
 
     private RootCause ofVictim(Witness first) {

@@ -107,13 +107,14 @@ class RunCausesTest {
         assertCause("hang", List.of(1), "hung in load");
     }
 
-    @Test
-    void anOldSampleDoesNotHideWhatAPeerSaidOfAnAbort() {
+    @ParameterizedTest
+    @CsvSource({"CRASHED", "STOPPED"})
+    void anOldSampleDoesNotHideWhatAPeerSaidOfAnAbort(Exit how) {
         CodeLine inCollective = new CodeLine("/lib/torch/distributed/distributed_c10d.py", 9, "all_reduce");
         fails(at(1, Position.State.WORKING, 0, inCollective), ABORTED);
         for (int peer : List.of(0, 2)) {
             see(at(peer, Position.State.WORKING, 0, "build"));
-            departs(waitingIn(peer, "gloo:all_reduce", 16, "Float", false), PEER_CLOSED);
+            departs(waitingIn(peer, "gloo:all_reduce", 16, "Float", false), how, PEER_CLOSED);
         }
 
         assertCause("signal", List.of(1), "if its tensor is smaller than a peer's.");
@@ -210,8 +211,12 @@ class RunCausesTest {
     }
 
     private void departs(Position last, String error) {
-        Clues clues = new Clues(
-                0, "", "", List.of(), last.clues().operations(), new Clues.Fate(Exit.CRASHED, error, last.state()));
+        departs(last, Exit.CRASHED, error);
+    }
+
+    private void departs(Position last, Exit how, String error) {
+        Clues clues =
+                new Clues(0, "", "", List.of(), last.clues().operations(), new Clues.Fate(how, error, last.state()));
         departed.put(
                 new RankId(1, last.rank()),
                 new Survey.Sighting(
