@@ -53,6 +53,12 @@ final class Failures {
                 failed.rank() >= 0 && failed.phase() == Outsider.Phase.STARTING ? " before its init" : "");
     }
 
+    /** For a cause that tells of this failure, and does not blame it. */
+    static String describe(Witness failed) {
+        return of(List.of(failed.worker()), failed.error(), failed.position(), "")
+                .message();
+    }
+
     static RootCause ofHangUp() {
         return RootCause.ofNobody(
                 RootCause.Kind.SIGNAL,

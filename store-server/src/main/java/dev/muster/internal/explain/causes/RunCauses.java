@@ -102,29 +102,22 @@ public final class RunCauses {
             return RootCause.ofNobody(
                     RootCause.Kind.COLLECTIVE_MISMATCH,
                     "The ranks differed, and the one that noticed need not be at fault. "
-                            + Failures.of(List.of(failed.worker()), error, failed.position(), "")
-                                    .message());
+                            + Failures.describe(failed));
         } else if (error.startsWith(ErrorTexts.KILLED_BY + "SIGKILL") && error.endsWith(ErrorTexts.IN_A_WAIT)) {
             // Somebody may have ended a hang by killing whichever rank was at hand, or the others may have waited for a
             // checkpoint.
             RootCause hang = hangs.ofHoldouts();
             return RootCause.ofNobody(
                     RootCause.Kind.UNKNOWN,
-                    Failures.of(List.of(failed.worker()), error, failed.position(), "")
-                                    .message()
+                    Failures.describe(failed)
                             + (hang == null ? "" : " Until then: " + hang.message()));
         }
         List<Worker> laggards = ErrorTexts.speaksOfATimeLimit(error) ? hangs.stayingAwayFrom(failed.rank()) : List.of();
         if (!laggards.isEmpty()) {
-            // A program may poll a collective against a deadline of its own, or its download may have timed out
-            // meanwhile.
-            return RootCause.ofNobody(
+            // It may have polled a collective against its own deadline, or a download may have timed out.
+return RootCause.ofNobody(
                     RootCause.Kind.UNKNOWN,
-                    Phrases.capitalised(Phrases.workers(laggards)) + " had not joined a collective, so rank "
-                            + failed.rank()
-                            + " may only have given up waiting. "
-                            + Failures.of(List.of(failed.worker()), error, failed.position(), "")
-                                    .message());
+                    Phrases.capitalised(Phrases.workers(laggards)) + " had not joined a collective, so rank " + failed.rank() + " may only have given up waiting. "+ Failures.describe(failed));
         }
         RootCause own = Failures.of(
                 witnesses.stream()

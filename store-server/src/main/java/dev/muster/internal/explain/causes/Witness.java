@@ -38,8 +38,7 @@ record Witness(
     static List<Witness> in(Evidence evidence) {
         Incident incident = evidence.roster().first();
         Witness first = incident == null ? null : ofFirst(incident, evidence);
-        // After a rank's own failure nobody is suspected of a hang, and an old sample must not hide a rank's last
-        // words.
+        // After a rank's own failure, an old sample of a peer shows no hang, and must not hide its last words.
         boolean mayHaveHung = first == null || !first.hasFailedByItself();
         List<Witness> all = Stream.concat(
                         Stream.ofNullable(first),
@@ -56,8 +55,8 @@ record Witness(
 
     private static Witness ofFirst(Incident first, Evidence evidence) {
         Worker worker = first.worker();
-        Survey.Sighting departure = departureOf(worker, evidence);
-        Position last = departure == null ? null : departure.position().lastSeen();
+        Position left = evidence.departures().position(evidence.run(), Objects.requireNonNull(worker.rank()));
+        Position last = left == null ? null : left.lastSeen();
         Clues.Fate fate = last == null ? null : last.clues().fate();
         // One that failed after its destroy has left its line among the outsiders.
         Position failed = evidence.departures().outsiders().stream()
@@ -73,8 +72,9 @@ record Witness(
     }
 
     private static Witness ofOther(Worker worker, Evidence evidence, boolean mayHaveHung) {
-        Position seen = evidence.atFailure().position(evidence.run(), Objects.requireNonNull(worker.rank()));
-        Survey.Sighting departure = departureOf(worker, evidence);
+        int rank = Objects.requireNonNull(worker.rank());
+        Position seen = evidence.atFailure().position(evidence.run(), rank);
+        Survey.Sighting departure = evidence.departures().ranks().get(new RankId(evidence.run(), rank));
         Position last = departure == null ? null : departure.position().lastSeen();
         Clues.Fate fate = last == null ? null : last.clues().fate();
         if (departure == null || last == null || fate == null) {
@@ -89,10 +89,6 @@ record Witness(
         return wentOn
                 ? new Witness(worker, seen, null, "", Long.MAX_VALUE)
                 : new Witness(worker, last, fate.how(), fate.error(), departure.sinceMillis());
-    }
-
-    private static Survey.@Nullable Sighting departureOf(Worker worker, Evidence evidence) {
-        return evidence.departures().ranks().get(new RankId(evidence.run(), Objects.requireNonNull(worker.rank())));
     }
 
     private static boolean wasHeldUp(Position seen, Position last, Clues.Fate fate) {

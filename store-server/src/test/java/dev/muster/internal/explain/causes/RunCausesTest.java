@@ -157,6 +157,7 @@ class RunCausesTest {
     @Test
     void theStacksTellAFailureFromItsVictims() {
         fails(at(1, Position.State.WORKING, 7, "load"), "KeyError: 'label'");
+        see(at(0, Position.State.WORKING, 2, "build"));
         departs(at(0, Position.State.MAY_WAIT, 8, "step"), PEER_CLOSED);
 
         assertThat(verdict().stacks())
