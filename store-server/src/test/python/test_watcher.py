@@ -274,6 +274,24 @@ def test_descriptors_that_the_program_has_taken_over_are_left_alone(agent, progr
     assert programs.finish(process) == [f"{2 if start else 1} 0 b'' True"]
 
 
+def test_a_file_that_has_the_lifelines_descriptor_is_not_closed_by_the_hook_at_the_exit(programs, tmp_path):
+    code = f"""
+        import ctypes
+        from _muster_hook.agent import AGENT
+        AGENT.hold()
+        number = os.dup2(os.open({str(tmp_path / "log")!r}, os.O_WRONLY | os.O_CREAT), AGENT.lifeline_descriptor())
+        # C flushes its files after Python has shut down.
+        libc = ctypes.CDLL(None)
+        libc.fdopen.restype = ctypes.c_void_p
+        libc.fputs(b'saved', ctypes.c_void_p(libc.fdopen(number, b'w')))
+    """
+
+    # A watcher that has yet to end would keep the socket from being freed.
+    programs.run(code, MUSTER_WATCH_MILLIS="0")
+
+    assert (tmp_path / "log").read_text() == "saved"
+
+
 def test_a_fork_outside_a_group_draws_no_warning_and_the_parent_is_watched_again(agent, programs):
     process = programs.start("""
         import warnings; warnings.simplefilter('always')

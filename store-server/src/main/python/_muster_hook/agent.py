@@ -96,6 +96,12 @@ class Agent:
             raise
         return connection
 
+    def forget_closed_connections(self) -> None:
+        """Python closes every socket as it shuts down, and would close a file that has taken over one's descriptor."""
+        for kept in (self._lifeline, self._unanswered and self._unanswered.connection):
+            if kept:
+                kept.socket()
+
     def forget_parent(self) -> None:
         """A forked data loader must not keep its dead rank looking alive."""
         lifeline, self._lifeline = self._lifeline, None

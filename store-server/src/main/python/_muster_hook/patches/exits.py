@@ -75,6 +75,7 @@ class Exits:
             trace = getattr(sys, "last_traceback", None)
             if not AGENT.is_held and trace is not None and _is_outermost(trace.tb_frame) and not hasattr(sys, "ps1"):
                 self._report(sys.last_value)
+            AGENT.forget_closed_connections()
 
     def pending_error(self) -> Failure:
         """An error that may be ending the process, as when a `finally` or an exit handler destroys the group."""
