@@ -98,26 +98,34 @@ public final class RunCauses {
                     RootCause.Kind.LOST_NODE,
                     lost,
                     "The node of " + Phrases.workers(lost) + " was lost: its link to the job's store ended.");
+        } else if (ErrorTexts.passesOnAPeersFailure(error)) {
+            return witnesses.stream()
+                    .filter(one -> one.hasFailedByItself() && !ErrorTexts.passesOnAPeersFailure(one.error()))
+                    .findFirst()
+                    .map(this::ofOwnFailure)
+                    .orElseGet(() -> RootCause.ofNobody(
+                            RootCause.Kind.UNKNOWN,
+                            "The script says that another rank failed, and Muster has not seen which. "
+                                    + Failures.describe(failed)));
         } else if (ErrorTexts.isDisagreement(error)) {
             return RootCause.ofNobody(
                     RootCause.Kind.COLLECTIVE_MISMATCH,
-                    "The ranks differed, and the one that noticed need not be at fault. "
-                            + Failures.describe(failed));
+                    "The ranks differed, and the one that noticed need not be at fault. " + Failures.describe(failed));
         } else if (error.startsWith(ErrorTexts.KILLED_BY + "SIGKILL") && error.endsWith(ErrorTexts.IN_A_WAIT)) {
             // Somebody may have ended a hang by killing whichever rank was at hand, or the others may have waited for a
             // checkpoint.
             RootCause hang = hangs.ofHoldouts();
             return RootCause.ofNobody(
                     RootCause.Kind.UNKNOWN,
-                    Failures.describe(failed)
-                            + (hang == null ? "" : " Until then: " + hang.message()));
+                    Failures.describe(failed) + (hang == null ? "" : " Until then: " + hang.message()));
         }
         List<Worker> laggards = ErrorTexts.speaksOfATimeLimit(error) ? hangs.stayingAwayFrom(failed.rank()) : List.of();
         if (!laggards.isEmpty()) {
             // It may have polled a collective against its own deadline, or a download may have timed out.
-return RootCause.ofNobody(
+            return RootCause.ofNobody(
                     RootCause.Kind.UNKNOWN,
-                    Phrases.capitalised(Phrases.workers(laggards)) + " had not joined a collective, so rank " + failed.rank() + " may only have given up waiting. "+ Failures.describe(failed));
+                    Phrases.capitalised(Phrases.workers(laggards)) + " had not joined a collective, so rank "
+                            + failed.rank() + " may only have given up waiting. " + Failures.describe(failed));
         }
         RootCause own = Failures.of(
                 witnesses.stream()

@@ -73,6 +73,14 @@ public final class ErrorTexts {
 
     private static final Pattern OF_A_TIME_LIMIT = Pattern.compile("(?i)timed? ?out|deadline");
 
+    private static final String A_PEER =
+            "\\b(a peer|(another|other|some|at least one) (rank|worker|process)(s|es)?)\\b";
+    private static final String TROUBLE = "\\b(fail|crash|error|exception|raised)";
+
+    /** It is matched after the error's class, whose name would pass for the trouble. */
+    private static final Pattern OF_A_PEERS_FAILURE = Pattern.compile(
+            "(?i):.*(" + A_PEER + ".{0,30}" + TROUBLE + "|" + TROUBLE + ".{0,30} (on|in) " + A_PEER + ")");
+
     private ErrorTexts() {}
 
     /** Whether a rank gets this error because a peer has gone. */
@@ -95,6 +103,11 @@ public final class ErrorTexts {
     /** Whether it tells of any time limit, which may be one of the program's own. */
     public static boolean speaksOfATimeLimit(String error) {
         return OF_A_TIME_LIMIT.matcher(error).find();
+    }
+
+    /** Whether the program says that another rank has failed, as one does that shares a flag so that all stop together. */
+    public static boolean passesOnAPeersFailure(String error) {
+        return OF_A_PEERS_FAILURE.matcher(error).find();
     }
 
     /** Whether PyTorch raises this in a rank for what has befallen another, or its store. */

@@ -154,6 +154,27 @@ class RunCausesTest {
         assertCause(kind, peersCount == 8 ? List.of(0) : List.of(), words);
     }
 
+    @ParameterizedTest
+    @CsvSource({
+        "RuntimeError: a peer failed",
+        "RuntimeError: Another rank has raised an exception",
+        "ValueError: stopping after an error on another worker"
+    })
+    void aRankThatPassesOnAPeersFailureIsNotTheCause(String error) {
+        fails(at(0, Position.State.WORKING, 8, "step"), error);
+        assertCause("unknown", List.of(), "another rank failed");
+
+        departs(at(2, Position.State.WORKING, 8, "load"), "ValueError: bad batch");
+        assertCause("exception", List.of(2), "bad batch");
+    }
+
+    @Test
+    void anErrorThatOnlyMentionsOtherRanksIsTheRanksOwn() {
+        fails(at(0, Position.State.WORKING, 8, "step"), "RuntimeError: my batch is larger than on other ranks");
+
+        assertCause("exception", List.of(0), "my batch");
+    }
+
     @Test
     void theStacksTellAFailureFromItsVictims() {
         fails(at(1, Position.State.WORKING, 7, "load"), "KeyError: 'label'");
