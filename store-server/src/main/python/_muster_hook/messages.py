@@ -231,6 +231,7 @@ class Workers(Message):
     request = "workers"
     host: str | None
     port: str | None
+    run_id: str | None = None
 
 
 @dataclass

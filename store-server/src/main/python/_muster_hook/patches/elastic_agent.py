@@ -28,7 +28,8 @@ def _start_workers(start: Function, /, *args: Any, **kwargs: Any) -> Any:
 
 
 def _report_address(environment: dict[str, str]) -> None:
-    reply = AGENT.tell(Workers(environment.get("MASTER_ADDR"), environment.get("MASTER_PORT")), QUESTION_SECONDS)
+    host, port, run_id = (environment.get(name) for name in ("MASTER_ADDR", "MASTER_PORT", "TORCHELASTIC_RUN_ID"))
+    reply = AGENT.tell(Workers(host, port, run_id), QUESTION_SECONDS)
     # The agent names another port if a stranger holds this one.
     if reply is not None and reply.port is not None:
         environment["MASTER_PORT"] = str(reply.port)

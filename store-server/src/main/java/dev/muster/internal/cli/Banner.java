@@ -4,6 +4,8 @@ import dev.muster.internal.net.transport.LocalAddresses;
 import dev.muster.internal.web.http.ShellLines;
 import io.netty.util.NetUtil;
 import java.net.InetAddress;
+import java.util.List;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /** What the server prints once it is ready. A shell can source it. */
@@ -22,6 +24,19 @@ final class Banner {
                         + ShellLines.adminPort(adminPort)
                 : exports(bind, port, adminPort) + (tls ? "# That port has no TLS. For jobs with it: " + run : "");
         return jobs + "# Status page and metrics: " + (plain ? "http://" : "https://") + admin + "/\n";
+    }
+
+    /** The status page's URL for a browser on another host, which may use only an IP address or a name of --admin-hosts. */
+    static String pageForOthers(List<String> names, @Nullable InetAddress adminBind, int adminPort, boolean tls) {
+        String host = names.stream()
+                .map(String::strip)
+                .filter(name -> !name.isEmpty())
+                .findFirst()
+                .or(() -> isEveryAddress(adminBind)
+                        ? LocalAddresses.outward().map(NetUtil::toAddressString)
+                        : Optional.empty())
+                .orElse(local(adminBind));
+        return (tls ? "https://" : "http://") + NetUtil.toSocketAddressString(host, adminPort) + "/";
     }
 
     private static String exports(@Nullable InetAddress bind, int port, int adminPort) {

@@ -28,7 +28,7 @@ import java.util.Set;
 /** The server inside an agent. It has no store port of its own, and ends with the JVM. */
 public final class EmbeddedServer implements EmbeddedHost {
     /** As the server's default. The link says if the flag gives another. */
-    private static final Duration STALL_AFTER = Duration.ofSeconds(30);
+    static final Duration STALL_AFTER = Duration.ofSeconds(30);
 
     private static final int LARGEST_KEY_BYTES = 16 << 20;
     private static final int LARGEST_VALUE_BYTES = 1 << 30;

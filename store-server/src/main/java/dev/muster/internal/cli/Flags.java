@@ -1,7 +1,9 @@
 package dev.muster.internal.cli;
 
+import dev.muster.internal.core.text.Quantities;
 import dev.muster.internal.host.shared.ServerSettings;
 import dev.muster.internal.net.access.AllowList;
+import dev.muster.internal.net.webhook.Webhook;
 import io.netty.util.NetUtil;
 import java.net.InetAddress;
 import java.net.SocketException;
@@ -123,6 +125,18 @@ final class Flags {
             } catch (IllegalArgumentException e) {
                 throw expected(text, "an address or CIDR range such as 10.0.0.0/8 or fd00::/8");
             }
+        }
+    }
+
+    static final class Url implements ITypeConverter<Webhook.Address> {
+        @Override
+        public Webhook.Address convert(String text) {
+            Webhook.Address address = Webhook.Address.parse(text);
+            if (address == null) {
+                throw new TypeConversionException(
+                        "it is not an http:// or https:// URL. It is not shown, as it may hold a secret");
+            }
+            return address;
         }
     }
 

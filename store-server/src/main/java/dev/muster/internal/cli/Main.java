@@ -7,6 +7,7 @@ import dev.muster.internal.cli.client.WaitCommand;
 import dev.muster.internal.cli.env.EnvCommand;
 import dev.muster.internal.cli.reap.ReapCommand;
 import dev.muster.internal.cli.status.HistoryCommand;
+import dev.muster.internal.cli.status.HostsCommand;
 import dev.muster.internal.cli.status.StacksCommand;
 import dev.muster.internal.cli.status.StatusCommand;
 import dev.muster.internal.core.text.Text;
@@ -116,6 +117,7 @@ public final class Main {
                 new StatusCommand(),
                 new StacksCommand(),
                 new HistoryCommand(),
+                new HostsCommand(),
                 new ResetCommand(),
                 new ClusterCommand(),
                 new ReapCommand(),
@@ -147,12 +149,26 @@ public final class Main {
             boolean given = List.of(args).stream().anyMatch(arg -> arg.equals(flag) || arg.startsWith(flag + "="));
             source = given ? "" : " (set by " + Variables.nameFor(flag) + ")";
         }
-        command.getErr().println("muster: " + Text.printable(String.valueOf(problem.getMessage())) + source);
+        command.getErr()
+                .println("muster: " + Text.printable(withoutWebhook(String.valueOf(problem.getMessage()), args))
+                        + source);
         CommandLine.UnmatchedArgumentException.printSuggestions(problem, command.getErr());
         command.getErr().println("See '" + command.getCommandSpec().qualifiedName() + " --help'.");
         if (command.getCommand() instanceof EnvCommand env) {
             env.failTheEval();
         }
         return CommandLine.ExitCode.USAGE;
+    }
+
+    /** An unknown flag is quoted with all the words that follow it. */
+    private static String withoutWebhook(String message, String[] args) {
+        String shown = message;
+        for (int i = 0; i < args.length; i++) {
+            boolean isValue = i > 0 && args[i - 1].equals("--notify") && args[i].contains("://");
+            if (isValue || args[i].startsWith("--notify=")) {
+                shown = shown.replace(args[i], isValue ? "..." : "--notify=...");
+            }
+        }
+        return shown;
     }
 }

@@ -5,6 +5,7 @@ import dev.muster.internal.core.text.StoreNames;
 import dev.muster.internal.host.Stores;
 import dev.muster.internal.host.shared.ServerSettings;
 import dev.muster.internal.net.access.AllowList;
+import dev.muster.internal.net.webhook.Webhook;
 import dev.muster.internal.node.NodeAgent;
 import dev.muster.internal.node.common.AgentSettings;
 import dev.muster.internal.node.process.ProcessLimit;
@@ -13,13 +14,18 @@ import java.net.SocketException;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
+import java.util.Objects;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ITypeConverter;
+import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
+import picocli.CommandLine.ParameterException;
 import picocli.CommandLine.Parameters;
+import picocli.CommandLine.Spec;
 import picocli.CommandLine.TypeConversionException;
 
 /** The flags of {@code muster run}. */
@@ -32,9 +38,15 @@ import picocli.CommandLine.TypeConversionException;
         footer = {
             "",
             "Each flag has a variable, such as MUSTER_ON_FAILURE for --on-failure; the flag wins.",
-            "The exit status is the command's, or 125 to 127 if it could not be started."
+            "The exit status is the command's, 124 after --hang-timeout, or 125 to 127 if it could not be started."
         })
 final class RunCommand implements Callable<Integer> {
+    private static final Duration SHORTEST_HANG_TIMEOUT = Duration.ofSeconds(2);
+
+    @Spec
+    @SuppressWarnings("NullAway.Init") // Picocli sets it.
+    CommandSpec spec;
+
     @Option(
             names = "--server",
             paramLabel = "HOST:ADMIN_PORT",
@@ -72,6 +84,35 @@ final class RunCommand implements Callable<Integer> {
             paramLabel = "wait|stop",
             description = "stop ends this node's ranks once their run has failed anywhere. Default: wait.")
     AgentSettings.OnFailure onFailure = AgentSettings.OnFailure.WAIT;
+
+    @Option(
+            names = "--hang-timeout",
+            paramLabel = "DURATION",
+            description =
+                    "End a run that has hung for this long. Unless something restarts it, the exit status is 124. Default: never.")
+    Duration hangTimeout = Duration.ZERO;
+
+    @Option(
+            names = "--restarts",
+            paramLabel = "N",
+            converter = Flags.CountOrZero.class,
+            description =
+                    "Start the command again after a failure, on all its nodes together. It sees MUSTER_ATTEMPT, from 0. Default: 0.")
+    int restarts;
+
+    @Option(
+            names = "--notify",
+            paramLabel = "URL",
+            converter = Flags.Url.class,
+            description = "POST each failure, hang and restart here as JSON, such as to a chat webhook.")
+    Webhook.@Nullable Address notify;
+
+    @Option(
+            names = "--owner",
+            paramLabel = "USER",
+            description = "Whose job it is. Default: the scheduler's user, or else the one who runs this.")
+    @Nullable
+    String owner;
 
     // Without the fallback, the flag would turn off what its variable turned on.
     @Option(
@@ -155,6 +196,7 @@ final class RunCommand implements Callable<Integer> {
 
     @Override
     public Integer call() throws InterruptedException, SocketException {
+        AgentSettings.Recovery recovery = recovery();
         ProcessLimit.require();
         StoreOptions store = new StoreOptions();
         store.allow = allow;
@@ -167,7 +209,7 @@ final class RunCommand implements Callable<Integer> {
                                 .toList(),
                         job,
                         report,
-                        stallAfter,
+                        stallAfter(),
                         onFailure,
                         hook,
                         keepLeftovers,
@@ -175,6 +217,8 @@ final class RunCommand implements Callable<Integer> {
                         hangDetection == Flags.Switch.ON,
                         stacks == Flags.Switch.ON,
                         giveUpAfter,
+                        recovery,
+                        JobOwner.of(owner, System.getenv(), stacks == Flags.Switch.ON ? command : List.of()),
                         new AgentSettings.Security(
                                 servers.stream().anyMatch(ServerAddress::https),
                                 tlsAuthority,
@@ -183,6 +227,32 @@ final class RunCommand implements Callable<Integer> {
                                 linkTokenFile)),
                 () -> EmbeddedServer.start(hostSettings, Main.version()),
                 warnings);
+    }
+
+    /** A hang is explained well before it is ended. */
+    private @Nullable Duration stallAfter() {
+        return hangTimeout.isZero()
+                ? stallAfter
+                : Collections.min(List.of(
+                        Objects.requireNonNullElse(stallAfter, EmbeddedServer.STALL_AFTER), hangTimeout.dividedBy(2)));
+    }
+
+    private AgentSettings.Recovery recovery() {
+        boolean endsHangs = !hangTimeout.isZero();
+        if (endsHangs && hangTimeout.compareTo(SHORTEST_HANG_TIMEOUT) < 0) {
+            throw misuse("--hang-timeout must be at least 2s, or 0 for never");
+        } else if (endsHangs && hangDetection == Flags.Switch.OFF) {
+            throw misuse("--hang-timeout cannot see a hang with --hang-detection off");
+        } else if (hook == AgentSettings.Hook.OFF && (endsHangs || restarts > 0 || notify != null)) {
+            throw misuse("--hang-timeout, --restarts and --notify cannot see the job with --hook off");
+        } else if (restarts > 0 && keepLeftovers) {
+            throw misuse("--restarts has to end what an attempt leaves behind, so it cannot go with --keep-leftovers");
+        }
+        return new AgentSettings.Recovery(endsHangs ? hangTimeout : null, restarts, notify);
+    }
+
+    private ParameterException misuse(String why) {
+        return new ParameterException(spec.commandLine(), why);
     }
 
     static final class Server implements ITypeConverter<ServerAddress> {

@@ -13,8 +13,10 @@ import dev.muster.internal.net.transport.Clock;
 import dev.muster.internal.net.transport.LinuxHost;
 import dev.muster.internal.net.transport.PortException;
 import dev.muster.internal.net.transport.Transport;
+import dev.muster.internal.net.webhook.Webhook;
 import dev.muster.internal.web.http.AdminServer;
 import dev.muster.internal.web.http.AdminSettings;
+import dev.muster.internal.web.monitor.Notifications;
 import java.io.IOException;
 import java.net.InetAddress;
 import java.nio.file.Path;
@@ -105,6 +107,13 @@ final class ServeCommand implements Callable<Integer> {
     Path historyFile;
 
     @Option(
+            names = "--notify",
+            paramLabel = "URL",
+            converter = Flags.Url.class,
+            description = "POST each job's failures, hangs and restarts here as JSON, such as to a chat webhook.")
+    Webhook.@Nullable Address notify;
+
+    @Option(
             names = "--stacks",
             paramLabel = "on|off",
             description = "off: take no file, line or function of any job's code. Default: on.")
@@ -173,6 +182,8 @@ final class ServeCommand implements Callable<Integer> {
                 historyFile == null ? null : HistoryFile.open(historyFile, durable == null ? history : new History());
         Stores stores = new Stores(settings);
         Member member = durable == null ? null : new Member(durable, stores, history, ServeCommand::die);
+        Webhook webhook = notify == null ? null : new Webhook(notify, line -> log().warn("{}", line));
+        CompletableFuture<String> statusPage = new CompletableFuture<>();
         AdminServer admin = AdminServer.bind(
                 stores,
                 new AdminSettings(
@@ -184,16 +195,21 @@ final class ServeCommand implements Callable<Integer> {
                         options.stallAfter,
                         Main.version(),
                         history,
+                        webhook == null ? Notifications.OFF : new Notifications(webhook::post, statusPage::join),
                         stacks == Flags.Switch.ON,
                         jobLabels,
                         adminTls,
                         linkToken,
                         member));
         int boundAdminPort = admin.port();
+        statusPage.complete(
+                webhook == null
+                        ? ""
+                        : Banner.pageForOthers(adminHosts, adminAddress, boundAdminPort, identity != null));
         stores.pointHttpTo(boundAdminPort);
         // The last step that can fail. PyTorch retries a refused connection, but not one that was taken and dropped.
         stores.open();
-        Runtime.getRuntime().addShutdownHook(new Thread(() -> stop(stores, admin, saved, member), "shutdown"));
+        Runtime.getRuntime().addShutdownHook(new Thread(() -> stop(stores, admin, saved, member, webhook), "shutdown"));
         if (member != null) {
             Optional.ofNullable(member.volumeWarning()).ifPresent(warnings::add);
             member.start(boundAdminPort, saved);
@@ -227,7 +243,12 @@ final class ServeCommand implements Callable<Integer> {
         WorldSizeWarnings.of(worldSize, room).forEach(warning -> log().warn("{}", warning));
     }
 
-    private void stop(Stores stores, AdminServer admin, @Nullable HistoryFile saved, @Nullable Member member) {
+    private void stop(
+            Stores stores,
+            AdminServer admin,
+            @Nullable HistoryFile saved,
+            @Nullable Member member,
+            @Nullable Webhook webhook) {
         stores.beginDraining();
         if (member != null) {
             member.handOver();
@@ -255,6 +276,9 @@ final class ServeCommand implements Callable<Integer> {
                             }
                             if (member != null) {
                                 member.close();
+                            }
+                            if (webhook != null) {
+                                webhook.close();
                             }
                             Logging.stop();
                         },

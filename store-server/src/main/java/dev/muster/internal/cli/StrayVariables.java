@@ -24,6 +24,7 @@ final class StrayVariables {
     private static final List<String> WITHOUT_A_FLAG = List.of(
             "MUSTER_JAVA_OPTS",
             "MUSTER_AGENT",
+            "MUSTER_ATTEMPT",
             "MUSTER_WATCH_MILLIS",
             "MUSTER_USE_AGENT_STORE",
             "MUSTER_TOKEN",

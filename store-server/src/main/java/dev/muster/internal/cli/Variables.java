@@ -33,6 +33,10 @@ final class Variables implements IDefaultValueProvider {
         if (option.longestName().equals("--yes") || option.longestName().equals("--run")) {
             return null;
         }
+        // Whoever exports it to name their own jobs still wants to see everyone's.
+        if (option.longestName().equals("--owner") && !(option.command().userObject() instanceof RunCommand)) {
+            return null;
+        }
         String value =
                 environment.getOrDefault(nameFor(option.longestName()), "").strip();
         if (!isSet(value)) {

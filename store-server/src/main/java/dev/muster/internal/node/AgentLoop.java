@@ -1,7 +1,9 @@
 package dev.muster.internal.node;
 
+import dev.muster.internal.explain.attempts.CommandState;
 import dev.muster.internal.explain.diagnosis.Phrases;
 import dev.muster.internal.net.transport.Clock;
+import dev.muster.internal.net.webhook.Webhook;
 import dev.muster.internal.node.common.AgentException;
 import dev.muster.internal.node.common.AgentSettings;
 import dev.muster.internal.node.common.Console;
@@ -19,7 +21,9 @@ import dev.muster.internal.node.link.Homes;
 import dev.muster.internal.node.link.JobId;
 import dev.muster.internal.node.link.LinkCredentials;
 import dev.muster.internal.node.link.Links;
+import dev.muster.internal.node.link.Peers;
 import dev.muster.internal.node.link.Registrations;
+import dev.muster.internal.node.process.JobProcesses;
 import dev.muster.internal.node.process.Supervisor;
 import dev.muster.internal.node.rendezvous.HeldPorts;
 import dev.muster.internal.node.rendezvous.Node;
@@ -38,6 +42,8 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
+import java.util.function.Function;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -66,11 +72,19 @@ final class AgentLoop {
     private final CommandReport report;
     private final Console console;
     private final Links links;
-    private final Channel socket;
+    private final Announcer announcer;
+    private volatile Channel socket;
     private @Nullable Hooks hooks;
+    private @Nullable Overseer overseer;
 
     /** Throws unless the server takes a link of the job. */
-    AgentLoop(Node node, AgentSettings settings, EmbeddedHost.Starter host, CommandReport report, Console console)
+    AgentLoop(
+            Node node,
+            AgentSettings settings,
+            EmbeddedHost.Starter host,
+            CommandReport report,
+            Console console,
+            @Nullable Webhook webhook)
             throws AgentException {
         if (!Epoll.isAvailable()) {
             throw new AgentException("cannot load the native code that run needs: " + Epoll.unavailabilityCause());
@@ -87,7 +101,8 @@ final class AgentLoop {
                 : Home.server(new Dialer(loop, settings.servers(), credentials), credentials);
         homes = new Homes(loop, Home.embedded(node.commandId(), node.host(), embedded), server, !credentials.isEmpty());
         places = new Places(node, homes, settings.job());
-        links = new Links(loop, node.host(), places.ownJob().name(), settings, report, console);
+        links = new Links(loop, node.host(), node.commandId(), places.ownJob().name(), settings, report, console);
+        announcer = new Announcer(webhook, settings, links, report);
         JobId shown = server == null
                 ? places.ownJob()
                 : new JobId(server, places.ownJob().name());
@@ -98,7 +113,11 @@ final class AgentLoop {
         } catch (CompletionException e) {
             throw new AgentException(AgentException.messageOf(e));
         }
-        socket = HookSocket.listen(
+        socket = listen();
+    }
+
+    private Channel listen() throws AgentException {
+        return HookSocket.listen(
                 loop, socketName(node), call -> Objects.requireNonNull(hooks).handle(call));
     }
 
@@ -137,6 +156,7 @@ final class AgentLoop {
                 links.onFailure((link, run) ->
                         loop.schedule(() -> stopRanks(supervisor, link, run), STOP_AFTER_SECONDS, TimeUnit.SECONDS));
             }
+            overseer = new Overseer(loop, settings, supervisor, links, hooks.trapped(), report, console, announcer);
             socket.config().setAutoRead(true);
         });
     }
@@ -144,12 +164,6 @@ final class AgentLoop {
     List<Long> ranks() {
         afterPendingInput(() -> {});
         return CompletableFuture.supplyAsync(() -> Objects.requireNonNull(hooks).ranks(), loop)
-                .join();
-    }
-
-    /** Whether this rank stands still in a run that has lost a rank, or never had them all. */
-    boolean waitsForLostPeer(long pid) {
-        return CompletableFuture.supplyAsync(() -> Objects.requireNonNull(hooks).waitsForLostPeer(pid), loop)
                 .join();
     }
 
@@ -180,22 +194,66 @@ final class AgentLoop {
         afterPendingInput(() -> Objects.requireNonNull(hooks).commandEnded());
     }
 
-    /** Gives up every declaration, and waits for the report to be complete. */
-    void finish(Supervisor.Exit exit) {
+    /** For the next start of the command. */
+    void beginAttempt() throws AgentException {
+        if (!socket.isOpen()) {
+            socket = listen();
+        }
+        onLoop(() -> {
+            Objects.requireNonNull(hooks).beginAttempt();
+            socket.config().setAutoRead(true);
+        });
+    }
+
+    /** Gives up every declaration, which frees the ports. */
+    void release() {
         hearLastReports();
         afterPendingInput(() -> Objects.requireNonNull(hooks).forgetAll());
-        awaitPeers();
-        // The other nodes may need these ranks' last writes, so this waits for a server that is away.
+    }
+
+    /** The other nodes may need these ranks' last writes, so this waits for a server that is away. */
+    void catchUp() {
         start(links::catchUp).join();
-        if (exit.status() != 0) {
-            start(() -> {
-                        CommandFailure failure = Objects.requireNonNull(hooks).commandFailure(exit);
-                        report.recordFailureOfCommand(failure.verdict());
-                        return links.commandFailed(failure);
-                    })
-                    .join();
-            report.stopInterruptedRuns();
-        }
+    }
+
+    /** Waits until the servers have heard it. */
+    void tellServers(CommandFailure failure) {
+        start(() -> links.commandFailed(failure)).join();
+    }
+
+    <T> T fromHooks(Function<Hooks, T> question) {
+        return CompletableFuture.supplyAsync(() -> question.apply(Objects.requireNonNull(hooks)), loop)
+                .join();
+    }
+
+    <T extends @Nullable Object> T fromOverseer(Function<Overseer, T> question) {
+        return CompletableFuture.<T>supplyAsync(() -> question.apply(Objects.requireNonNull(overseer)), loop)
+                .join();
+    }
+
+    <T> T fromPeers(Function<Peers, T> question) {
+        return CompletableFuture.supplyAsync(() -> question.apply(links.peers()), loop)
+                .join();
+    }
+
+    void say(CommandState.Standing standing) {
+        onLoop(() -> Objects.requireNonNull(overseer).say(standing));
+    }
+
+    void announce(Consumer<Announcer> news) {
+        onLoop(() -> news.accept(announcer));
+    }
+
+    void closeUnformedRuns() {
+        onLoop(() -> Objects.requireNonNull(hooks).closeUnformedRuns());
+    }
+
+    private void onLoop(Runnable task) {
+        CompletableFuture.runAsync(task, loop).join();
+    }
+
+    /** Ends the links, so that no server waits for this node to return. */
+    void leave() {
         CompletableFuture<Void> left = start(links::leave);
         // Not Java's own timer, which would have to start a thread now.
         loop.schedule(() -> left.complete(null), LEAVE_MILLIS, TimeUnit.MILLISECONDS);
@@ -211,7 +269,7 @@ final class AgentLoop {
      * The other nodes' reports need this agent's store. It does not stay for long, as PyTorch's store would have gone by
      * now, and they may be waiting for whatever follows this command.
      */
-    private void awaitPeers() {
+    void awaitPeers() {
         awaitPeersWhile(PEERS_MILLIS, () -> embedded.isInUse(places.ownJob().name()));
         embedded.sayGoodbye(places.ownJob().name());
         awaitPeersWhile(PEERS_AGENTS_MILLIS, () -> true);
@@ -231,7 +289,7 @@ final class AgentLoop {
         if (!pids.isEmpty()) {
             console.say("run " + run + " has failed, so --on-failure stop ends its "
                     + Phrases.count(pids.size(), "rank") + " here.");
-            new Thread(() -> supervisor.end(pids), "stop").start();
+            new Thread(() -> supervisor.job().endRanks(pids, JobProcesses.Pace.PATIENT), "stop").start();
         }
     }
 

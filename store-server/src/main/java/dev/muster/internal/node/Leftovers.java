@@ -38,19 +38,35 @@ final class Leftovers implements RankReports {
 
     @Override
     public boolean waitsForLostPeer(long pid) {
-        return agentLoop != null && agentLoop.waitsForLostPeer(pid);
+        return agentLoop != null && agentLoop.fromHooks(hooks -> hooks.waitsForLostPeer(pid));
     }
 
-    /** Stays with the job or ends it, and names what is left. */
-    void seeOut(JobProcesses job, Supervisor.Exit exit) {
+    @Override
+    public boolean isStuck(long pid) {
+        return agentLoop != null && agentLoop.fromHooks(hooks -> hooks.trapped().isStuck(pid));
+    }
+
+    /** Stays with a job that outlives its command. Returns whether it ran to its end, and was not ended or interrupted. */
+    boolean stayWith(JobProcesses job, Supervisor.Exit exit) {
         // With the hook off, the job needs nothing of the agent.
-        boolean isUndisturbed = job.mayOutlive(exit) && (agentLoop == null || job.stay(this::closeIfIdle));
-        if (agentLoop != null) {
-            agentLoop.commandEnded();
-        }
+        return job.mayOutlive(exit) && (agentLoop == null || job.stay(this::closeIfIdle));
+    }
+
+    /** @param isUndisturbed what {@link #stayWith} has returned */
+    void end(JobProcesses job, boolean isUndisturbed) {
         if (!settings.keepLeftovers()) {
             tell(isUndisturbed ? job.endOrphanedLoaders() : job.end(this::closeIfIdle));
         }
+    }
+
+    /** Ends the command too. Returns whether all have gone. */
+    boolean endAttempt(JobProcesses job, boolean isFollowedByAnother) {
+        JobProcesses.Sweep sweep = job.endAttempt(isFollowedByAnother);
+        tell(new JobProcesses.Sweep(sweep.cutShort() == 0 ? 0 : sweep.ended(), sweep.cutShort(), sweep.survivors()));
+        return sweep.survivors().isEmpty();
+    }
+
+    void nameTheRest(JobProcesses job) {
         List<Leftover> left = job.leftRunning();
         if (!left.isEmpty()) {
             console.say("left running: " + name(left, MOST_LEFT_NAMED) + ".");

@@ -1,6 +1,10 @@
 package dev.muster.internal.node;
 
+import dev.muster.internal.core.text.Text;
+import dev.muster.internal.explain.attempts.Notification;
 import dev.muster.internal.explain.history.PrivateFiles;
+import dev.muster.internal.net.transport.Clock;
+import dev.muster.internal.net.webhook.Webhook;
 import dev.muster.internal.node.common.AgentException;
 import dev.muster.internal.node.common.AgentSettings;
 import dev.muster.internal.node.common.AgentSettings.Hook;
@@ -8,7 +12,6 @@ import dev.muster.internal.node.common.Console;
 import dev.muster.internal.node.hook.HookFiles;
 import dev.muster.internal.node.link.CommandReport;
 import dev.muster.internal.node.link.EmbeddedHost;
-import dev.muster.internal.node.process.JobProcesses;
 import dev.muster.internal.node.process.StartException;
 import dev.muster.internal.node.process.Supervisor;
 import dev.muster.internal.node.rendezvous.Node;
@@ -28,15 +31,21 @@ import org.jspecify.annotations.Nullable;
 
 /** The life of one {@code muster run}: link, start the command, wait, clean up, and report. */
 public final class NodeAgent {
+    /** So that a hang is ended soon after its deadline, and a rank that saves is told from one that is stuck. */
+    private static final long RECOVERY_SAMPLE_MILLIS = 250;
+
     private final AgentSettings settings;
     private final Console console = new Console(System.err::print);
     private final Node node;
     private final CommandReport report;
+    private final @Nullable Webhook webhook;
 
     private NodeAgent(AgentSettings settings, Node node) {
         this.settings = settings;
         this.node = node;
-        this.report = new CommandReport(node.nameOfJob(settings.job()));
+        this.report = new CommandReport(node.nameOfJob(settings.job()), settings.owner());
+        Webhook.Address address = settings.recovery().webhook();
+        this.webhook = address == null ? null : new Webhook(address, console::say);
     }
 
     /**
@@ -63,7 +72,7 @@ public final class NodeAgent {
                     command,
                     settings.hook() == Hook.OFF
                             ? null
-                            : new AgentLoop(node, settings, embedded, agent.report, agent.console));
+                            : new AgentLoop(node, settings, embedded, agent.report, agent.console, agent.webhook));
         } catch (AgentException e) {
             return agent.giveUp(e, StartException.OWN_FAILURE);
         } catch (StartException e) {
@@ -75,43 +84,71 @@ public final class NodeAgent {
             throws AgentException, StartException, InterruptedException {
         Leftovers leftovers = new Leftovers(settings, agentLoop, console);
         Path folder = temporaryFolder();
-        Supervisor supervisor = start(
-                command,
-                folder,
-                leftovers.terms(),
-                agentLoop != null && settings.hangDetection() ? agentLoop.sampleMillis() : 0);
+        long sampleMillis = agentLoop == null || !settings.hangDetection()
+                ? 0
+                : Math.min(
+                        agentLoop.sampleMillis(), settings.recovery().acts() ? RECOVERY_SAMPLE_MILLIS : Long.MAX_VALUE);
         if (agentLoop != null) {
+            unpackHook(folder);
+        }
+        Supervisor supervisor =
+                Supervisor.start(command, additions(folder, sampleMillis, 0), folder, leftovers.terms());
+        Supervisor.Exit exit;
+        if (agentLoop == null) {
+            exit = superviseWithoutHook(supervisor, leftovers);
+        } else {
             agentLoop.serve(supervisor, settings, () -> restoreHook(folder));
+            Restarts.Starter again = attempt -> {
+                unpackHook(folder);
+                agentLoop.beginAttempt();
+                supervisor.startAgain(additions(folder, sampleMillis, attempt));
+            };
+            exit = new Restarts(
+                            new Attempt.Parts(settings, node.host(), supervisor, agentLoop, leftovers, report, console),
+                            again)
+                    .run();
+            agentLoop.leave();
+            console.say(report.summary(exit.status()));
         }
-        Supervisor.Exit exit = supervisor.awaitExit();
-        leftovers.seeOut(supervisor.job(), exit);
-        if (agentLoop != null) {
-            agentLoop.finish(exit);
-        }
-        console.say(agentLoop == null ? "no rank ever came: the hook is off." : report.summary(exit.status()));
         writeReport(exit.status());
+        if (webhook != null) {
+            webhook.close();
+        }
         console.close();
         supervisor.exitAs(exit);
         return exit.status();
     }
 
-    private Supervisor start(List<String> command, Path folder, JobProcesses.Terms terms, long sampleMillis)
-            throws AgentException, StartException {
+    private Supervisor.Exit superviseWithoutHook(Supervisor supervisor, Leftovers leftovers)
+            throws InterruptedException {
+        long startedAtMillis = Clock.nowMillis();
+        Supervisor.Exit exit = supervisor.awaitExit(() -> false).orElseThrow();
+        report.endAttempt(0, startedAtMillis, Clock.nowMillis(), exit.status(), null);
+        leftovers.end(supervisor.job(), leftovers.stayWith(supervisor.job(), exit));
+        leftovers.nameTheRest(supervisor.job());
+        console.say("no rank ever came: the hook is off.");
+        return exit;
+    }
+
+    private Supervisor.Additions additions(Path folder, long sampleMillis, int attempt) {
         Map<String, String> variables = new LinkedHashMap<>();
         variables.put("MUSTER_HOOK", settings.hook().name().toLowerCase(Locale.ROOT));
         String name = AgentLoop.socketName(node);
         variables.put("MUSTER_AGENT", name);
-        Map<String, String> paths = Map.of();
-        if (settings.hook() != Hook.OFF) {
-            try {
-                HookFiles.unpack(folder);
-            } catch (IOException e) {
-                throw noTemporaryFolder(e);
-            }
-            variables.put("MUSTER_WATCH_MILLIS", Long.toString(sampleMillis));
-            paths = Map.of("PYTHONPATH", folder.toString());
+        variables.put("MUSTER_ATTEMPT", Integer.toString(attempt));
+        if (settings.hook() == Hook.OFF) {
+            return new Supervisor.Additions(variables, Map.of(), name);
         }
-        return Supervisor.start(command, new Supervisor.Additions(variables, paths, name), folder, terms);
+        variables.put("MUSTER_WATCH_MILLIS", Long.toString(sampleMillis));
+        return new Supervisor.Additions(variables, Map.of("PYTHONPATH", folder.toString()), name);
+    }
+
+    private static void unpackHook(Path folder) throws AgentException {
+        try {
+            HookFiles.unpack(folder);
+        } catch (IOException e) {
+            throw noTemporaryFolder(e);
+        }
     }
 
     private static Path temporaryFolder() throws AgentException {
@@ -130,7 +167,7 @@ public final class NodeAgent {
     /** Unpacks the hook again, because a cleaner of temporary files may have removed it during a long job. */
     private void restoreHook(Path folder) {
         try {
-            HookFiles.restore(folder);
+            HookFiles.unpack(folder);
         } catch (IOException e) {
             console.sayOnce("the hook's files are gone, so the new workers are not watched: " + e);
         }
@@ -168,6 +205,15 @@ public final class NodeAgent {
     /** It leaves a report where it can, so that an earlier command's is not taken for this one's. */
     private int giveUp(Exception why, int exitStatus) throws InterruptedException {
         console.say(String.valueOf(why.getMessage()));
+        if (webhook != null) {
+            webhook.post(new Notification.Subject(report.job(), settings.owner(), "")
+                    .tellOfFailure(
+                            null,
+                            "It could not be started on " + node.host() + ": "
+                                    + Text.printable(String.valueOf(why.getMessage())),
+                            Clock.nowMillis()));
+            webhook.close();
+        }
         console.close();
         writeReport(exitStatus);
         return exitStatus;

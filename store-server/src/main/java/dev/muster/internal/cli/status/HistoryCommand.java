@@ -1,6 +1,7 @@
 package dev.muster.internal.cli.status;
 
 import static dev.muster.internal.cli.client.JsonText.text;
+import static dev.muster.internal.cli.status.HistoryScope.parameter;
 
 import dev.muster.internal.cli.client.AdminClient;
 import dev.muster.internal.cli.client.ClientCommand;
@@ -13,6 +14,7 @@ import java.util.Locale;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Help.Ansi;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
 import tools.jackson.databind.JsonNode;
@@ -44,6 +46,9 @@ public final class HistoryCommand extends ClientCommand {
     @Nullable
     String search;
 
+    @Mixin
+    HistoryScope scope = new HistoryScope();
+
     @Option(names = "--limit", paramLabel = "N", description = "The most runs. Default: 20.")
     int limit = 20;
 
@@ -51,7 +56,8 @@ public final class HistoryCommand extends ClientCommand {
     protected int run(AdminClient admin) throws ClientException {
         String filter = parameter("job", job)
                 + parameter("outcome", outcome == null ? null : outcome.toLowerCase(Locale.ROOT))
-                + parameter("search", search);
+                + parameter("search", search)
+                + scope.parameters();
         JsonNode history = admin.query("/api/v1/history?limit=" + limit + filter);
         if (json) {
             out().println(history.toPrettyString());
@@ -69,10 +75,6 @@ public final class HistoryCommand extends ClientCommand {
         return FINE;
     }
 
-    private static String parameter(String name, @Nullable String value) {
-        return value == null || value.isBlank() ? "" : "&" + name + "=" + AdminClient.encode(value.strip());
-    }
-
     private static void show(JsonNode run, Screen screen) {
         String outcome = text(run, "outcome");
         long lasted =
@@ -82,7 +84,7 @@ public final class HistoryCommand extends ClientCommand {
                         + Phrases.count(run.path("worldSize").asLong(), "rank")
                 : Phrases.count(run.path("peakMembers").asLong(), "worker");
         boolean isCommand = run.path("number").asLong() == 0;
-        screen.line(time(run, "endedAtMillis") + "  " + screen.bold(text(run, "job"))
+        screen.line(time(run, "endedAtMillis") + "  " + screen.bold(text(run, "job")) + Screen.owner(run)
                 + (isCommand ? ", outside its runs" : ", run " + text(run, "number"))
                 + ": "
                 + (outcome.equals("failed") || outcome.equals("unformed") ? screen.red(outcome) : outcome)

@@ -2,6 +2,7 @@ package dev.muster.internal.cli.status;
 
 import static dev.muster.internal.cli.client.JsonText.text;
 
+import dev.muster.internal.explain.attempts.Owner;
 import tools.jackson.databind.JsonNode;
 
 /** Collects lines for a terminal. */
@@ -20,6 +21,11 @@ final class Screen {
         return (worker.hasNonNull("rank") ? "rank " + text(worker, "rank") + ", " : "")
                 + (worker.hasNonNull("pid") ? "pid " + text(worker, "pid") + " " : "") + "on "
                 + text(worker, worker.hasNonNull("host") ? "host" : "address");
+    }
+
+    /** To follow the name of a job. Empty if it has none. */
+    static String owner(JsonNode job) {
+        return new Owner(text(job, "owner"), text(job, "jobName")).inBrackets();
     }
 
     /** Shows that of a run, if it has one. */

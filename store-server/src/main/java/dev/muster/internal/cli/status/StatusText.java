@@ -85,7 +85,7 @@ final class StatusText {
         String worldSize = store.hasNonNull("worldSize") ? ", world size " + text(store, "worldSize") : "";
         out.line("");
         String way = store.path("declared").asBoolean(false) ? ", under muster run" : ", port " + text(store, "port");
-        out.line(out.bold("Store " + text(store, "name")) + way + lease + worldSize + ": "
+        out.line(out.bold("Store " + text(store, "name")) + Screen.owner(store) + way + lease + worldSize + ": "
                 + count(store.path("connections").asLong(), "connection") + ", "
                 + count(store.path("keys").asLong(), "key") + ", "
                 + size(store.path("bytes").asLong()));

@@ -3,7 +3,9 @@ package dev.muster.internal.core.declared;
 import dev.muster.internal.core.runs.Worker;
 import dev.muster.internal.core.state.StateReader;
 import dev.muster.internal.core.state.StateWriter;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -43,6 +45,19 @@ public record Roster(
 
     public Roster withoutEntries() {
         return new Roster(address, worldSize, joined, outcome, first, List.of(), watched);
+    }
+
+    public Roster withOneEntryPerHost(int most) {
+        Map<String, Entry> byHost = new LinkedHashMap<>();
+        entries.forEach(entry -> byHost.putIfAbsent(entry.worker.where(), entry));
+        return new Roster(
+                address,
+                worldSize,
+                joined,
+                outcome,
+                first,
+                byHost.values().stream().limit(most).toList(),
+                watched);
     }
 
     public void writeTo(StateWriter out) {

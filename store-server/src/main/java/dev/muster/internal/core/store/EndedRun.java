@@ -21,13 +21,20 @@ public record EndedRun(
                     Arrays.stream(RunResult.Outcome.values()).map(RunResult.Outcome::label), Stream.of(UNKNOWN))
             .toList();
 
+    private static final int MOST_HOSTS = 1024;
+
     public String outcome() {
         return roster == null || (cutShort && roster.firstFailure() == null)
                 ? UNKNOWN
                 : roster.outcome().label();
     }
 
-    /** Returns a copy for the history, which does not show seats. A large run's seats take a lot of memory. */
+    /** Returns a copy that has just enough seats to show its hosts. */
+    public EndedRun withOneSeatPerHost() {
+        return new EndedRun(store, run, roster == null ? null : roster.withOneEntryPerHost(MOST_HOSTS), cutShort);
+    }
+
+    /** Returns a copy for the log's archive. A large run's seats take a lot of memory. */
     public EndedRun withoutSeats() {
         return new EndedRun(store, run, roster == null ? null : roster.withoutEntries(), cutShort);
     }

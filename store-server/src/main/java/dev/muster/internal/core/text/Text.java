@@ -32,6 +32,11 @@ public final class Text {
         return out.toString();
     }
 
+    /** A command line without the URL of any {@code --notify}, which is a secret. */
+    public static String withoutWebhook(String commandLine) {
+        return commandLine.replaceAll("(--notify[= ]|MUSTER_NOTIFY=)\\S+", "$1...");
+    }
+
     /** Cuts text to a limit, and marks the cut. */
     public static String cut(String text, int mostChars) {
         return text.length() <= mostChars ? text : text.substring(0, mostChars - 3) + "...";

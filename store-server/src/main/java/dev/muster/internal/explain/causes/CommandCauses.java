@@ -58,6 +58,28 @@ public final class CommandCauses {
                 : Verdict.of(cause, FoldedStack.ofOutsiders(hasHung ? processes.idlers : processes.gone()));
     }
 
+    /** For a command that {@code --hang-timeout} ends outside any run. It is given the Pythons that are watched. */
+    public static Verdict ofStandstill(String host, List<Outsider> pythons) {
+        Map<Worker, Position> places = new LinkedHashMap<>();
+        pythons.forEach(one -> places.put(one.worker(), one.position()));
+        RootCause cause = Objects.requireNonNullElseGet(
+                ofHeldRank(places),
+                () -> RootCause.ofNobody(
+                        RootCause.Kind.NO_PROGRESS,
+                        "Every process of the command on " + host + " stood still, outside any group."
+                                + Whereabouts.ofAll(places)));
+        return Verdict.of(
+                new RootCause(cause.kind(), cause.ranks(), cause.hosts(), cause.message() + RunCauses.TIME_RAN_OUT),
+                FoldedStack.ofOutsiders(pythons));
+    }
+
+    /** Whether torchrun was told to stop. It then exits as if it had failed. */
+    public static boolean wasLauncherSignalled(Processes processes) {
+        return processes.gone().stream()
+                .flatMap(one -> Stream.ofNullable(one.fate()))
+                .anyMatch(fate -> LAUNCHERS_SIGNAL.matcher(fate.error()).find());
+    }
+
     /** The first of the processes to have failed: a rank if there is one, and a launcher only if nothing else did. */
     public static @Nullable Outsider firstFailure(End end, Processes processes) {
         return processes.ended.stream()
@@ -121,19 +143,23 @@ public final class CommandCauses {
     private static @Nullable RootCause ofHang(List<Outsider> idlers) {
         Map<Worker, Position> idle = new LinkedHashMap<>();
         idlers.forEach(one -> idle.put(one.worker(), one.position()));
-        for (Map.Entry<Worker, Position> rank : idle.entrySet()) {
-            if (!rank.getValue().clues().heldBy().isEmpty()) {
-                return RootCause.of(
-                        RootCause.Kind.HANG,
-                        List.of(rank.getKey()),
-                        IdleDiagnosis.describeHeld(rank.getKey(), rank.getValue()));
-            }
-        }
-        return idle.isEmpty()
-                ? null
+        RootCause held = ofHeldRank(idle);
+        return held != null || idle.isEmpty()
+                ? held
                 : RootCause.ofNobody(
                         RootCause.Kind.NO_PROGRESS,
                         "Every rank stood idle, outside any group, until the command was stopped."
                                 + Whereabouts.ofAll(idle));
+    }
+
+    private static @Nullable RootCause ofHeldRank(Map<Worker, Position> idle) {
+        return idle.entrySet().stream()
+                .filter(rank -> !rank.getValue().clues().heldBy().isEmpty())
+                .findFirst()
+                .map(rank -> RootCause.of(
+                        RootCause.Kind.HANG,
+                        List.of(rank.getKey()),
+                        IdleDiagnosis.describeHeld(rank.getKey(), rank.getValue())))
+                .orElse(null);
     }
 }

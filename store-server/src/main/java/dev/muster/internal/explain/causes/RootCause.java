@@ -83,15 +83,20 @@ public record RootCause(String kind, List<Integer> ranks, List<String> hosts, St
                         "The job lost its first node: " + Phrases.sentence(why));
     }
 
+    /** Whether the job was held up, and nothing had crashed. */
+    public boolean hasHung() {
+        return is(Kind.HANG) || is(Kind.NO_PROGRESS) || message.endsWith(RunCauses.TIME_RAN_OUT);
+    }
+
     public boolean is(Kind other) {
         return kind.equals(other.label());
     }
 
-    void writeTo(StateWriter out) {
+    public void writeTo(StateWriter out) {
         out.unicode(kind).each(ranks, out::integer).each(hosts, out::unicode).unicode(message);
     }
 
-    static RootCause read(StateReader in) {
+    public static RootCause read(StateReader in) {
         return new RootCause(in.unicode(), in.list(in::integer), in.list(in::unicode), in.unicode());
     }
 }

@@ -33,6 +33,8 @@ public final class RunCauses {
     /** A launcher notices a dead worker within this, so a later end may be its doing. */
     private static final long AFTERMATH_MILLIS = 5000;
 
+    static final String TIME_RAN_OUT = " Then --hang-timeout ended it.";
+
     private final Evidence evidence;
     private final Roster roster;
     private final List<Witness> witnesses;
@@ -72,6 +74,11 @@ public final class RunCauses {
         Witness first = roster.first() == null ? null : witnesses.get(0);
         if (first != null && first.hasFailedByItself()) {
             return ofOwnFailure(first);
+        } else if (first != null
+                && witnesses.stream().anyMatch(one -> one.error().equals(ErrorTexts.ENDED_FOR_A_HANG))) {
+            RootCause hang = Objects.requireNonNullElseGet(
+                    roster.isFull() || roster.watched() ? ofHang() : ofUnformedRun(first), this::ofStandstill);
+            return new RootCause(hang.kind(), hang.ranks(), hang.hosts(), hang.message() + TIME_RAN_OUT);
         }
         Finding refusal = evidence.finding(Finding.Kind.REFUSED_CLIENT);
         if (refusal != null && first != null && first.hasFailed() && !first.hasTimedOut()) {
@@ -212,9 +219,26 @@ public final class RunCauses {
         } else if (standing.kind() == Finding.Kind.NO_PROGRESS) {
             return RootCause.of(RootCause.Kind.NO_PROGRESS, standing.workers(), standing.message());
         }
-        RootCause hang = firstOf(ofMistake(), hangs.ofHoldouts(), hangs.ofOddRanks())
-                .orElseGet(() -> RootCause.ofNobody(RootCause.Kind.HANG, standing.message()));
+        RootCause hang = Objects.requireNonNullElseGet(
+                ofHang(), () -> RootCause.ofNobody(RootCause.Kind.HANG, standing.message()));
         return new RootCause(hang.kind(), hang.ranks(), hang.hosts(), hang.message() + " Then the run was stopped.");
+    }
+
+    private @Nullable RootCause ofHang() {
+        return firstOf(ofMistake(), hangs.ofHoldouts(), hangs.ofOddRanks()).orElse(null);
+    }
+
+    /** For a hang in which no rank stands out. */
+    private RootCause ofStandstill() {
+        Finding wait =
+                evidence.finding(Finding.Kind.STUCK_COLLECTIVE, Finding.Kind.MISSING_RANK, Finding.Kind.STALLED_WAIT);
+        Finding idle = evidence.finding(Finding.Kind.NO_PROGRESS);
+        if (wait != null) {
+            return RootCause.ofNobody(RootCause.Kind.HANG, wait.message());
+        } else if (idle != null) {
+            return RootCause.of(RootCause.Kind.NO_PROGRESS, idle.workers(), idle.message());
+        }
+        return RootCause.ofNobody(RootCause.Kind.NO_PROGRESS, "The run stood still." + Whereabouts.ofAll(positions()));
     }
 
     /** A pause may have ended just before the stop, and then every rank has begun a collective since. */
@@ -310,15 +334,19 @@ public final class RunCauses {
                         + (wait == null ? hangs.whoWaited() : " " + wait.message()));
     }
 
-    private List<FoldedStack> stacks() {
+    private Map<Worker, Position> positions() {
         Map<Worker, Position> ranks = new LinkedHashMap<>();
         witnesses.stream()
                 .sorted(Comparator.comparingInt(Witness::rank))
                 .forEach(one ->
                         Optional.ofNullable(one.position()).ifPresent(position -> ranks.put(one.worker(), position)));
+        return ranks;
+    }
+
+    private List<FoldedStack> stacks() {
         return Stream.concat(
                         FoldedStack.ofOutsiders(evidence.absentees()).stream(),
-                        FoldedStack.ofRanks(evidence.run(), ranks).stream())
+                        FoldedStack.ofRanks(evidence.run(), positions()).stream())
                 .toList();
     }
 

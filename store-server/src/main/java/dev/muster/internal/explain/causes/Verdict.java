@@ -7,6 +7,7 @@ import dev.muster.internal.core.runs.Worker;
 import dev.muster.internal.core.state.StateReader;
 import dev.muster.internal.core.state.StateWriter;
 import dev.muster.internal.core.text.Text;
+import dev.muster.internal.explain.diagnosis.ErrorTexts;
 import dev.muster.internal.explain.diagnosis.Finding;
 import dev.muster.internal.explain.diagnosis.FoldedStack;
 import dev.muster.internal.explain.diagnosis.Phrases;
@@ -64,6 +65,8 @@ public record Verdict(RootCause cause, List<KeptStack> stacks) {
     private String firstToGo(Finding first, Incident failure, boolean isTheCause) {
         if (failure.how() == Exit.STOPPED) {
             return " " + first.message();
+        } else if (failure.error().equals(ErrorTexts.ENDED_FOR_A_HANG)) {
+            return "";
         } else if (isTheCause) {
             return " "
                     + (cause.ranks().size() == 1
@@ -79,7 +82,9 @@ public record Verdict(RootCause cause, List<KeptStack> stacks) {
 
     private String advice(String ofFirstFailure, boolean isFirst) {
         if (cause.is(RootCause.Kind.HANG)) {
-            return "Look for what held that rank up. The ranks that timed out are healthy.";
+            return "Look for what held that rank up. The ranks that waited for it are healthy.";
+        } else if (cause.is(RootCause.Kind.NO_PROGRESS)) {
+            return "Look at what all ranks share: storage, a lock or a service. If the pause was healthy, raise --hang-timeout.";
         } else if (cause.is(RootCause.Kind.LEFT_EARLY)) {
             return "A rank whose data runs out early leaves before the others: give each the same number of steps.";
         } else if (cause.is(RootCause.Kind.COLLECTIVE_MISMATCH)) {

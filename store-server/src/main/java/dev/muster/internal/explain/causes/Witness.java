@@ -34,6 +34,11 @@ record Witness(
     /** A rank that is aborted or exits after so long in a collective has most likely given up on it. */
     private static final long WAITED_MILLIS = 2000;
 
+    Witness {
+        // Muster ended it, so its end says nothing against it.
+        how = error.equals(ErrorTexts.ENDED_FOR_A_HANG) ? Exit.STOPPED : how;
+    }
+
     /** In the order in which they left, after the first to fail. */
     static List<Witness> in(Evidence evidence) {
         Incident incident = evidence.roster().first();

@@ -52,17 +52,18 @@ public final class CollectiveDiagnosis {
                 .collect(Collectors.toSet());
     }
 
-    private static @Nullable Finding of(String store, StoreView.Run run, Survey survey, long stallAfterMillis) {
+    /** Null unless ranks of the run are stuck. */
+    static @Nullable CollectiveWaits stuckIn(StoreView.Run run, Survey survey, long stallAfterMillis) {
         Roster roster = Objects.requireNonNull(run.roster());
         Incident first = roster.firstFailure();
         // Once a rank has given up waiting, the run's cause says whom for.
         if ((!roster.isFull() && !roster.watched()) || (first != null && ErrorTexts.isTimeout(first.error()))) {
             return null;
         }
-        Map<Integer, Roster.Entry> seats = new TreeMap<>();
+
         Map<Integer, Position> positions = new TreeMap<>();
         for (Roster.Entry seat : roster.entries()) {
-            seats.put(seat.rank(), seat);
+
             Position position = survey.position(run.number(), seat.rank());
             // The survey is a little older than the view.
             if (position != null && seat.present() == (position.state() != Position.State.LEFT)) {
@@ -83,9 +84,17 @@ public final class CollectiveDiagnosis {
         awaitable.removeAll(victims);
         positions.keySet().removeAll(victims);
         CollectiveWaits waits = new CollectiveWaits(positions, awaitable, onStore, silent, stallAfterMillis);
-        if (!waits.isStuck() || (!victims.isEmpty() && waits.holdouts().isEmpty())) {
+        return waits.isStuck() && (victims.isEmpty() || !waits.holdouts().isEmpty()) ? waits : null;
+    }
+
+    private static @Nullable Finding of(String store, StoreView.Run run, Survey survey, long stallAfterMillis) {
+        CollectiveWaits waits = stuckIn(run, survey, stallAfterMillis);
+        if (waits == null) {
             return null;
         }
+        Map<Integer, Roster.Entry> seats = new TreeMap<>();
+        Objects.requireNonNull(run.roster()).entries().forEach(seat -> seats.put(seat.rank(), seat));
+        Set<Integer> silent = waits.silent();
         OddRanks odd = waits.holdouts().isEmpty() ? OddRanks.among(waits.waiters()) : null;
         CollectiveSentences sentences = new CollectiveSentences(waits, seats, silent, odd);
         List<Integer> waiters =

@@ -146,6 +146,10 @@ public final class CollectiveWaits {
         return holdouts.values();
     }
 
+    Set<Integer> silent() {
+        return silent;
+    }
+
     public boolean isStuck() {
         List<Position> waiters = waiters();
         // With nobody missing, a rank that has only just come is about to let the others go.

@@ -16,6 +16,9 @@ public final class ErrorTexts {
     public static final String EXITED_WITH = "it exited with ";
     public static final String OUT_OF_MEMORY = "it ran out of memory, and the kernel killed it with SIGKILL";
 
+    /** What each rank of a run that has hung is said to leave with, whether it hung or only waited. */
+    public static final String ENDED_FOR_A_HANG = "it was ended by --hang-timeout";
+
     /** As gloo and NCCL word it. */
     private static final List<String> LOST_PEER = List.of(
             "reset by peer",

@@ -24,12 +24,16 @@ public final class History implements HistorySink {
             @Nullable String job,
             @Nullable String outcome,
             @Nullable String search,
+            @Nullable String owner,
+            long sinceMillis,
             long beforeId) {
         boolean admits(PastRun run) {
             return (job == null || job.equals(run.job()))
                     && (outcome == null
                             || outcome.equals(run.outcome())
                             || (outcome.equals("failed") && run.rootCause() != null))
+                    && (owner == null || owner.equalsIgnoreCase(run.owner()))
+                    && run.endedAtMillis() >= sinceMillis
                     && (search == null || run.mentions(search));
         }
     }

@@ -1,5 +1,6 @@
 package dev.muster.internal.explain.history;
 
+import com.fasterxml.jackson.annotation.JsonInclude;
 import dev.muster.internal.core.declared.Incident;
 import dev.muster.internal.core.runs.Ending;
 import dev.muster.internal.core.runs.Worker;
@@ -24,6 +25,7 @@ import tools.jackson.databind.node.ObjectNode;
  * renamed or removed. All its text is printable.
  *
  * @param id higher for a later entry
+ * @param hosts those that had ranks in it, as far as they are known
  * @param stacks where its ranks were when it failed
  */
 public record PastRun(
@@ -44,8 +46,10 @@ public record PastRun(
         @Nullable RootCause rootCause,
         List<Note> findings,
         boolean findingsCut,
-        List<KeptStack> stacks) {
-
+        List<KeptStack> stacks,
+        @Nullable String owner,
+        @Nullable String jobName,
+        List<String> hosts) {
     private static final int FIXED_CHARS = 400;
 
     public record End(
@@ -89,14 +93,29 @@ public record PastRun(
         }
     }
 
-    /** A finding, as it was first worded. */
-    public record Note(String kind, String message, String advice, long sinceMillis, long lastSeenMillis) {}
+    /**
+     * A finding, as it was first worded.
+     *
+     * @param hosts of the slow ranks, if it is of those
+     */
+    public record Note(
+            String kind,
+            String message,
+            String advice,
+            long sinceMillis,
+            long lastSeenMillis,
+            @JsonInclude(JsonInclude.Include.NON_EMPTY) List<String> hosts) {
+        public Note {
+            hosts = List.copyOf(Objects.requireNonNullElse(hosts, List.of()));
+        }
+    }
 
     public PastRun {
         // A line of the file may lack anything.
         Objects.requireNonNull(job, "job");
         Objects.requireNonNull(outcome, "outcome");
         findings = List.copyOf(findings);
+        hosts = List.copyOf(Objects.requireNonNullElse(hosts, List.of()));
         stacks = List.copyOf(Objects.requireNonNullElse(stacks, List.of()));
     }
 
@@ -127,14 +146,22 @@ public record PastRun(
                 rootCause,
                 findings,
                 findingsCut,
-                newStacks);
+                newStacks,
+                owner,
+                jobName,
+                hosts);
     }
 
     public void writeTo(StateWriter out) {
         ObjectNode fields = JsonMapper.shared().valueToTree(this);
-        // A run of the first release, which had neither field, is written as that release wrote it.
-        out.bytes(JsonMapper.shared()
-                .writeValueAsBytes(rootCause == null ? fields.without(List.of("rootCause", "stacks")) : fields));
+        // A run of the first release, which had none of these fields, is written as that release wrote it.
+        if (rootCause == null) {
+            fields.remove(List.of("rootCause", "stacks"));
+        }
+        if (owner == null && jobName == null && hosts.isEmpty()) {
+            fields.remove(List.of("owner", "jobName", "hosts"));
+        }
+        out.bytes(JsonMapper.shared().writeValueAsBytes(fields));
     }
 
     public static PastRun read(StateReader in) {
@@ -165,7 +192,8 @@ public record PastRun(
     }
 
     private Stream<String> texts() {
-        List<@Nullable Object> all = new ArrayList<>(Arrays.asList(job, prefix, rendezvous, outcome));
+        List<@Nullable Object> all = new ArrayList<>(Arrays.asList(job, prefix, rendezvous, outcome, owner, jobName));
+        all.addAll(hosts);
         Cause cause = ending == null ? null : ending.cause;
         if (cause != null) {
             Collections.addAll(all, cause.address, cause.host, cause.pid);

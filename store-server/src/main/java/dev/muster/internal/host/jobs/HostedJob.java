@@ -2,6 +2,7 @@ package dev.muster.internal.host.jobs;
 
 import dev.muster.internal.core.store.StoreView;
 import dev.muster.internal.core.time.Timers;
+import dev.muster.internal.explain.attempts.CommandState;
 import dev.muster.internal.explain.causes.Verdict;
 import dev.muster.internal.host.replica.Absences;
 import dev.muster.internal.host.replica.JobState;
@@ -11,11 +12,13 @@ import dev.muster.internal.host.shared.ServedStore;
 import dev.muster.internal.host.shared.SlicedView;
 import dev.muster.internal.host.shared.SpareMemory;
 import dev.muster.internal.net.link.Frame;
+import dev.muster.internal.net.transport.Clock;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
 
 /** A job under {@code muster run}, as the admin port sees it. A follower shows its own copy. Any thread may call the public methods. */
 public final class HostedJob implements ServedStore {
@@ -28,6 +31,8 @@ public final class HostedJob implements ServedStore {
     private final Pulses pulses;
     private final JobDiagnosis diagnosis;
     private final Set<HostedLink> links = ConcurrentHashMap.newKeySet();
+    private final PeerBoard peers;
+    private @Nullable HangChecks hangChecks;
     private volatile Status status;
     private volatile Absences absences = Absences.NONE;
 
@@ -36,7 +41,12 @@ public final class HostedJob implements ServedStore {
         this.state = state;
         this.surveys = new Surveys(host.loop(), host::nowMillis, forPositions);
         this.pulses = new Pulses(forPositions);
-        this.diagnosis = new JobDiagnosis(state.name(), surveys, pulses);
+        this.diagnosis = new JobDiagnosis(
+                state.name(), surveys, pulses, () -> host.telemetry().owners().of(state.name()));
+        this.peers = new PeerBoard(
+                host.loop(),
+                host::hasLink,
+                () -> host.telemetry().outcomes().restarted(state.name(), Clock.nowMillis()));
         this.status = statusOf(state);
     }
 
@@ -111,10 +121,12 @@ public final class HostedJob implements ServedStore {
     boolean hear(HostedLink link, Frame frame) {
         if (frame instanceof Frame.Pulse pulse) {
             pulses.heard(link, pulse, nowMillis());
-        } else if (frame instanceof Frame.Judged judged) {
+        } else if (frame instanceof Frame.AskHang question) {
+            hangChecks().asked(question);
+        } else if (frame instanceof Frame.Judged || frame instanceof Frame.OwnState) {
             try {
-                host.telemetry().outcomes().judged(name(), link.agentsHost(), Verdict.of(judged.verdict()));
-            } catch (RuntimeException noVerdict) {
+                return hearOfCommand(link, frame);
+            } catch (RuntimeException malformed) {
                 return false;
             }
         } else {
@@ -123,10 +135,43 @@ public final class HostedJob implements ServedStore {
         return true;
     }
 
+    private boolean hearOfCommand(HostedLink link, Frame frame) {
+        if (frame instanceof Frame.Judged judged) {
+            host.telemetry().outcomes().judged(name(), link.agentsHost(), Verdict.of(judged.verdict()));
+            return true;
+        }
+        CommandState command = CommandState.of(((Frame.OwnState) frame).state());
+        host.telemetry().owners().note(name(), command.ties().newestRun(), command.owner());
+        if (command.listens()) {
+            // It has to see an outage before it is asked.
+            hangChecks();
+        }
+        return peers.heard(link, command);
+    }
+
+    private HangChecks hangChecks() {
+        if (hangChecks == null) {
+            hangChecks = new HangChecks(
+                    this,
+                    host.loop(),
+                    peers::post,
+                    () -> !state.absences().hosts().isEmpty());
+        }
+        return hangChecks;
+    }
+
+    private void stopHangChecks() {
+        if (hangChecks != null) {
+            hangChecks.close();
+            hangChecks = null;
+        }
+    }
+
     /** Gives back the memory of what its agents have said. */
     void dropped() {
         surveys.close();
         pulses.close();
+        stopHangChecks();
     }
 
     public boolean isStarting() {
@@ -160,6 +205,10 @@ public final class HostedJob implements ServedStore {
         links.remove(link);
         surveys.left(link);
         pulses.left(link);
+        peers.left(link);
+        if (links.isEmpty()) {
+            stopHangChecks();
+        }
     }
 
     void refresh() {

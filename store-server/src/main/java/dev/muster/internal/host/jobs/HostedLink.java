@@ -48,6 +48,7 @@ public final class HostedLink {
     private volatile @Nullable HostedJob job;
     private volatile long openedAtMillis;
     private volatile String agentsHost = "";
+    private long id;
     private int openQuestions;
     private boolean isEnding;
     private boolean isClosed;
@@ -79,6 +80,11 @@ public final class HostedLink {
 
     public HostedJob job() {
         return Objects.requireNonNull(job, "the link has not been taken");
+    }
+
+    /** The same on each connection of a link. */
+    long id() {
+        return id;
     }
 
     String agentsHost() {
@@ -207,6 +213,7 @@ public final class HostedLink {
                 finish();
             } else if (first instanceof Frame.Resume resume) {
                 agentsHost = resume.hello().host();
+                id = resume.link();
                 session = sequencer.attach(request.job, address(), resume, request.survival, new ToAgent());
                 if (request.survival != Survival.NOTHING) {
                     pipe().breakAfter(RESUMABLE_BREAKS_AFTER);

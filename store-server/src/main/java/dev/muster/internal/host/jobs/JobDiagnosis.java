@@ -1,6 +1,7 @@
 package dev.muster.internal.host.jobs;
 
 import dev.muster.internal.core.store.StoreView;
+import dev.muster.internal.explain.attempts.Owner;
 import dev.muster.internal.explain.causes.Verdict;
 import dev.muster.internal.explain.diagnosis.Absentees;
 import dev.muster.internal.explain.diagnosis.CollectiveDiagnosis;
@@ -18,6 +19,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 
 /** Puts together what a job's store shows and what its agents say, from one view of it to the next. Thread-safe. */
@@ -32,10 +34,12 @@ public final class JobDiagnosis {
     private final String name;
     private final Surveys surveys;
     private final Pulses pulses;
+    private final Supplier<Owner> owner;
     private final Inquests inquests;
     private final Recurrences recurrences = new Recurrences();
 
-    JobDiagnosis(String name, Surveys surveys, Pulses pulses) {
+    JobDiagnosis(String name, Surveys surveys, Pulses pulses, Supplier<Owner> owner) {
+        this.owner = owner;
         this.name = name;
         this.surveys = surveys;
         this.pulses = pulses;
@@ -83,7 +87,7 @@ public final class JobDiagnosis {
                                 || !pending.containsKey(finding.place().run()))
                         .map(finding -> withCause(finding, view, verdicts).whileOutOfTouch(outOfTouch))
                         .toList(),
-                new JobInsight(pulses.isStarting() && view.runs().isEmpty(), verdicts, progress),
+                new JobInsight(owner.get(), pulses.isStarting() && view.runs().isEmpty(), verdicts, progress),
                 pending);
     }
 

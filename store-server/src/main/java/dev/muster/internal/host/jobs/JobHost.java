@@ -127,6 +127,11 @@ public final class JobHost {
         openLinks.addAndGet(change);
     }
 
+    /** Whether the link has not ended, in touch or not. Call it on the loop. */
+    boolean hasLink(long id) {
+        return replica.hasLink(id);
+    }
+
     EventLoop loop() {
         return loop;
     }

@@ -2,6 +2,7 @@ package dev.muster.internal.host.jobs;
 
 import dev.muster.internal.core.state.StateReader;
 import dev.muster.internal.core.state.StateWriter;
+import dev.muster.internal.explain.attempts.Owner;
 import dev.muster.internal.explain.causes.RootCause;
 import dev.muster.internal.explain.causes.Verdict;
 import dev.muster.internal.explain.positions.Progress;
@@ -16,8 +17,8 @@ import org.jspecify.annotations.Nullable;
  * @param isStarting whether a command of the job has yet to reach its init, while no run is under way
  * @param verdicts and {@code progress} by run
  */
-public record JobInsight(boolean isStarting, Map<Long, Verdict> verdicts, Map<Long, Progress> progress) {
-    public static final JobInsight NONE = new JobInsight(false, Map.of(), Map.of());
+public record JobInsight(Owner owner, boolean isStarting, Map<Long, Verdict> verdicts, Map<Long, Progress> progress) {
+    public static final JobInsight NONE = new JobInsight(Owner.UNKNOWN, false, Map.of(), Map.of());
 
     public @Nullable RootCause causeOf(long run) {
         Verdict verdict = verdicts.get(run);
@@ -26,6 +27,7 @@ public record JobInsight(boolean isStarting, Map<Long, Verdict> verdicts, Map<Lo
 
     /** For a follower, which needs no stacks. */
     public void writeTo(StateWriter out) {
+        owner.writeTo(out);
         out.flag(isStarting);
         out.each(
                 verdicts.entrySet(),
@@ -34,11 +36,12 @@ public record JobInsight(boolean isStarting, Map<Long, Verdict> verdicts, Map<Lo
     }
 
     public static JobInsight read(StateReader in) {
+        Owner owner = Owner.read(in);
         boolean isStarting = in.flag();
         Map<Long, Verdict> verdicts = new HashMap<>();
         Map<Long, Progress> progress = new HashMap<>();
         in.each(() -> verdicts.put(in.number(), Verdict.read(in)));
         in.each(() -> progress.put(in.number(), Progress.read(in)));
-        return new JobInsight(isStarting, verdicts, progress);
+        return new JobInsight(owner, isStarting, verdicts, progress);
     }
 }

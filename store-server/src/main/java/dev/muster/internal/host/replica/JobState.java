@@ -251,9 +251,9 @@ public final class JobState {
         }
     }
 
-    /** Every node of a job may report its command's failure. Only the first is kept, as it is nearest to the cause. */
+    /** Every node of a job may report its command's failure. Only the first is kept, as it is nearest to the cause. After a restart only that node reports it. */
     private void commandFailed(FailedCommand command) {
-        if (!hasToldOfFailure) {
+        if (!hasToldOfFailure || command.how().wasRestarted()) {
             hasToldOfFailure = true;
             Archive archive = all.archive();
             if (archive != null) {

@@ -398,4 +398,8 @@ public final class Replica {
             links.remove(link.id());
         }
     }
+
+    public boolean hasLink(long id) {
+        return link(id) != null;
+    }
 }

@@ -36,10 +36,13 @@ public final class Outcomes {
     private final ArrayDeque<EndedRun> unread = new ArrayDeque<>();
     private final List<FailedCommand> unreadCommands = new ArrayList<>();
 
+    private final List<String> unreadRestarts = new ArrayList<>();
+
     Outcomes(Telemetry telemetry) {
         EndedRun.OUTCOMES.forEach(label -> counts.put(
                 label, telemetry.counter("muster.run.outcomes", "Runs whose last member has left", "outcome", label)));
-        restarts = telemetry.counter("muster.restarts", "Times that torchrun started its workers again");
+        restarts =
+                telemetry.counter("muster.restarts", "Times that torchrun or --restarts started a job's workers again");
     }
 
     /** For each store that has had any in the last half hour, its failed runs or its restarts, whichever are more. */
@@ -92,14 +95,24 @@ public final class Outcomes {
         if (unread.size() == MOST_UNREAD) {
             unread.remove();
         }
-        unread.add(run.withoutSeats());
+        unread.add(run.withOneSeatPerHost());
         if (run.outcome().equals(RunResult.Outcome.FAILED.label())
                 || run.outcome().equals(RunResult.Outcome.UNFORMED.label())) {
             failed(new Series(run.store(), false), nowMillis);
         }
     }
 
-    synchronized void restarted(String store, long nowMillis) {
+    /** The jobs that have been restarted since the last call, once for each time. */
+    public synchronized List<String> takeRestarts() {
+        List<String> taken = List.copyOf(unreadRestarts);
+        unreadRestarts.clear();
+        return taken;
+    }
+
+    public synchronized void restarted(String store, long nowMillis) {
+        if (unreadRestarts.size() < MOST_UNREAD) {
+            unreadRestarts.add(store);
+        }
         restarts.increment();
         failed(new Series(store, true), nowMillis);
     }

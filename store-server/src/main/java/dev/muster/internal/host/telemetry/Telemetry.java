@@ -51,6 +51,7 @@ public final class Telemetry implements JobEvents {
     private final Counter fences = counter("muster.fences", "Times that workers who could not succeed were cut off");
     private final Counter fencedWorkers = counter("muster.fenced.workers", "Connections closed by fences");
     private final FormationTimes formationTimes = new FormationTimes();
+    private final Owners owners = new Owners();
     private final Outcomes outcomes = new Outcomes(this);
     private final LogLimit refusalLines = new LogLimit(log, "refused clients", 50, 10_000);
     private final LogLimit faultLines = new LogLimit(log, "failed stores", 20, 60_000);
@@ -62,6 +63,10 @@ public final class Telemetry implements JobEvents {
             @Nullable String store,
             Refusal reason,
             @Nullable String address) {}
+
+    public Owners owners() {
+        return owners;
+    }
 
     public Outcomes outcomes() {
         return outcomes;

@@ -83,6 +83,23 @@ public sealed interface Frame {
     /** The verdict on a run, from the server; or with a run of zero, from an agent on its own command. */
     record Judged(long run, Blob verdict) implements Frame {}
 
+    /** An agent's owner and attempt, and what ties it to its peers. It is sent whenever that changes. */
+    record OwnState(Blob state) implements Frame {}
+
+    /** How the agent and its peers stand together. It is sent whenever that changes, to an agent that has asked for it. */
+    record PeersState(Blob state) implements Frame {}
+
+    /**
+     * Asks for how long a run has hung. Every agent that listens gets the answer.
+     *
+     * @param stallAfterMillis a shorter wait is no hang
+     * @param giveUpAfterMillis for how long a silent node is taken for an outage of Muster's
+     */
+    record AskHang(long run, long stallAfterMillis, long giveUpAfterMillis) implements Frame {}
+
+    /** For how long a run has hung, or zero if it has not. */
+    record Hang(long run, long lastedMillis) implements Frame {}
+
     record Gpus(Contexts contexts) implements Frame {}
 
     /**
@@ -90,8 +107,10 @@ public sealed interface Frame {
      *
      * @param error the first that one of its processes, the one with this pid, ended with; or empty
      * @param wasStopped whether a signal had told it to end
+     * @param wasRestarted whether this was a later attempt's failure, and so is news even after an earlier one
      */
-    record CommandFailed(int status, boolean hadRanks, int pid, String error, boolean wasStopped) implements Frame {}
+    record CommandFailed(int status, boolean hadRanks, int pid, String error, boolean wasStopped, boolean wasRestarted)
+            implements Frame {}
 
     /**
      * The agent's first frame on each connection.

@@ -52,6 +52,10 @@ final class FrameFormat {
     private static final int RESTART = 23;
     private static final int RELEASE = 24;
     private static final int JUDGED = 30;
+    private static final int OWN_STATE = 31;
+    private static final int PEERS_STATE = 32;
+    private static final int ASK_HANG = 33;
+    private static final int HANG = 34;
     private static final int SEATED = 40;
     private static final int READY = 41;
     private static final int DECLINED = 42;
@@ -109,6 +113,17 @@ final class FrameFormat {
             out.writeByte(JUDGED)
                     .writeLong(judged.run())
                     .writeBytes(judged.verdict().toByteArray());
+        } else if (frame instanceof Frame.OwnState own) {
+            out.writeByte(OWN_STATE).writeBytes(own.state().toByteArray());
+        } else if (frame instanceof Frame.PeersState peers) {
+            out.writeByte(PEERS_STATE).writeBytes(peers.state().toByteArray());
+        } else if (frame instanceof Frame.AskHang ask) {
+            out.writeByte(ASK_HANG)
+                    .writeLong(ask.run())
+                    .writeLong(ask.stallAfterMillis())
+                    .writeLong(ask.giveUpAfterMillis());
+        } else if (frame instanceof Frame.Hang hang) {
+            out.writeByte(HANG).writeLong(hang.run()).writeLong(hang.lastedMillis());
         } else if (frame instanceof Frame.Surveyed) {
             out.writeByte(SURVEYED);
         } else if (frame instanceof Frame.Gpus gpus) {
@@ -116,7 +131,9 @@ final class FrameFormat {
         } else if (frame instanceof Frame.CommandFailed failed) {
             out.writeByte(COMMAND_FAILED).writeInt(failed.status()).writeBoolean(failed.hadRanks());
             texts(out.writeInt(failed.pid()), cutError(failed.error()));
-            if (failed.wasStopped()) {
+            if (failed.wasRestarted()) {
+                out.writeBoolean(failed.wasStopped()).writeBoolean(true);
+            } else if (failed.wasStopped()) {
                 out.writeBoolean(true);
             }
         } else {
@@ -178,11 +195,20 @@ final class FrameFormat {
             case TAKE_PULSE -> PulseFormat.takePulse(in);
             case PULSE -> PulseFormat.pulse(in);
             case JUDGED -> new Frame.Judged(in.readLong(), Blob.of(ByteBufUtil.getBytes(in)));
+            case OWN_STATE -> new Frame.OwnState(Blob.of(ByteBufUtil.getBytes(in)));
+            case PEERS_STATE -> new Frame.PeersState(Blob.of(ByteBufUtil.getBytes(in)));
+            case ASK_HANG -> new Frame.AskHang(in.readLong(), in.readLong(), in.readLong());
+            case HANG -> new Frame.Hang(in.readLong(), in.readLong());
             case SURVEYED -> new Frame.Surveyed();
             case GPUS -> new Frame.Gpus(PositionFormat.contexts(in));
             case COMMAND_FAILED ->
                 new Frame.CommandFailed(
-                        in.readInt(), in.readBoolean(), in.readInt(), error(in), in.isReadable() && in.readBoolean());
+                        in.readInt(),
+                        in.readBoolean(),
+                        in.readInt(),
+                        error(in),
+                        in.isReadable() && in.readBoolean(),
+                        in.isReadable() && in.readBoolean());
             case DECLARE -> new Frame.Say(new Statement.Declare(in.readInt(), declaration(in)));
             case RAISED -> new Frame.Say(new Statement.Raised(in.readInt(), error(in)));
             case LEAVE -> new Frame.Say(new Statement.Leave(in.readInt(), word(in, Exit.class), error(in)));

@@ -70,7 +70,8 @@ public final class LinuxHost {
                 .replace('\0', ' ')
                 .strip();
         // Muster's own command line says more without Java's flags.
-        String command = new String(words.getBytes(StandardCharsets.ISO_8859_1), StandardCharsets.UTF_8)
+        String command = Text.withoutWebhook(
+                        new String(words.getBytes(StandardCharsets.ISO_8859_1), StandardCharsets.UTF_8))
                 .replaceFirst("^\\S*java .*?-jar .*?muster\\.jar", "muster");
         return new Listener(
                 pid,

@@ -1,5 +1,7 @@
 package dev.muster.internal.node.common;
 
+import dev.muster.internal.explain.attempts.Owner;
+import dev.muster.internal.net.webhook.Webhook;
 import java.net.InetSocketAddress;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -26,7 +28,28 @@ public record AgentSettings(
         boolean hangDetection,
         boolean stacks,
         Duration giveUpAfter,
+        Recovery recovery,
+        Owner owner,
         Security security) {
+
+    /**
+     * The flags for a job that nobody watches.
+     *
+     * @param hangTimeout null for never
+     */
+    public record Recovery(@Nullable Duration hangTimeout, int restarts, Webhook.@Nullable Address webhook) {
+        public static final Recovery OFF = new Recovery(null, 0, null);
+
+        /** Whether Muster may end ranks or start them again. */
+        public boolean acts() {
+            return hangTimeout != null || restarts > 0;
+        }
+
+        public boolean isOn() {
+            return acts() || webhook != null;
+        }
+    }
+
     /**
      * The flags for TLS and the link token. An embedded store ignores them.
      *

@@ -140,6 +140,7 @@ final class Departures {
     }
 
     private void finished(HookedProcess process, HookMessage.LastLook last) {
+        lives.count(last.sample());
         if (supervisor.wasAskedToStop()) {
             process.registrationsInRuns()
                     .forEach(registration ->

@@ -61,12 +61,8 @@ public final class HookFiles {
 
     private HookFiles() {}
 
+    /** Called again, it restores whatever a cleaner of temporary files has removed, the folder included. */
     public static void unpack(Path folder) throws IOException {
-        restore(folder);
-    }
-
-    /** Unpacks again whatever a cleaner of temporary files has removed, the folder included. */
-    public static void restore(Path folder) throws IOException {
         if (!Files.isDirectory(folder)) {
             Files.createDirectories(
                     folder, PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));

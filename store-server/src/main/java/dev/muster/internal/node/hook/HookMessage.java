@@ -53,7 +53,7 @@ sealed interface HookMessage {
     record Restart() implements HookMessage {}
 
     /** The address that a launcher hands its workers is null if it only asks whether it is on Muster. */
-    record Workers(@Nullable Endpoint handed) implements HookMessage {}
+    record Workers(@Nullable Endpoint handed, String runId) implements HookMessage {}
 
     record InTouch() implements HookMessage {}
 
@@ -103,7 +103,9 @@ sealed interface HookMessage {
                         lastLookIn(fields));
             case "restart" -> new Restart();
             case "workers" ->
-                new Workers(fields.has("host") ? new Endpoint(fields.text("host"), fields.number("port")) : null);
+                new Workers(
+                        fields.has("host") ? new Endpoint(fields.text("host"), fields.number("port")) : null,
+                        fields.text("run_id"));
             case "in_touch" -> new InTouch();
             case "started" -> new Started(pidsIn(fields));
             case "stopping" -> new Stopping(pidsIn(fields));

@@ -3,6 +3,7 @@ package dev.muster.internal.node.hook;
 import dev.muster.internal.core.declared.Declaration;
 import dev.muster.internal.core.declared.RunResult;
 import dev.muster.internal.explain.causes.CommandCauses;
+import dev.muster.internal.explain.causes.Verdict;
 import dev.muster.internal.explain.positions.Position;
 import dev.muster.internal.net.transport.Clock;
 import dev.muster.internal.node.common.Console;
@@ -50,6 +51,7 @@ public final class Hooks {
     private final Runnable beforeWorkersStart;
     private final Lives lives;
     private final Departures departures;
+    private final TrappedRanks trapped;
     private final String host;
     private final Map<Long, HookedProcess> byPid = new LinkedHashMap<>();
     private long lastProcess;
@@ -74,6 +76,7 @@ public final class Hooks {
                 this::isCommandStopping,
                 links::outsiderFailed);
         this.departures = new Departures(loop, supervisor, report, lives);
+        this.trapped = new TrappedRanks(byPid.values(), lives, report, this::markStopped);
         links.askAbout(lives::outsiders);
         loop.scheduleWithFixedDelay(
                 () -> links.review(lives.review()), REVIEW_SECONDS, REVIEW_SECONDS, TimeUnit.SECONDS);
@@ -130,6 +133,39 @@ public final class Hooks {
         endedAtMillis = Clock.steadyMillis();
     }
 
+    /** No rank of the next attempt may take a seat in a run that this one leaves unformed. */
+    public void closeUnformedRuns() {
+        byPid.values().forEach(HookedProcess::restartWorkers);
+    }
+
+    public void beginAttempt() {
+        lives.beginAttempt();
+        commandEnded = false;
+    }
+
+    public TrappedRanks trapped() {
+        return trapped;
+    }
+
+    public long mostCollectives() {
+        return lives.mostCollectives();
+    }
+
+    /** For a command that has stood still outside any run. Call it before anything disturbs its processes. */
+    public Verdict verdictOnStandstill() {
+        return CommandCauses.ofStandstill(
+                host, lives.outsiders().stream().map(one -> one.in(detail())).toList());
+    }
+
+    /** Whether a signal that did not come through the agent has stopped the command's torchrun. */
+    public boolean wasLauncherSignalled() {
+        return CommandCauses.wasLauncherSignalled(lives.lastAttempt(Position.Detail.NONE));
+    }
+
+    private Position.Detail detail() {
+        return links.showsCode() ? Position.Detail.STACK : Position.Detail.NONE;
+    }
+
     /** The pids of the live processes that are or were ranks. */
     public List<Long> ranks() {
         return byPid.values().stream()
@@ -160,8 +196,7 @@ public final class Hooks {
     public CommandFailure commandFailure(Supervisor.Exit exit) {
         CommandCauses.End end =
                 new CommandCauses.End(host, Lives.describe(exit), supervisor.wasAskedToStop(), endedAtMillis);
-        CommandCauses.Processes processes =
-                lives.lastAttempt(links.showsCode() ? Position.Detail.STACK : Position.Detail.NONE);
+        CommandCauses.Processes processes = lives.lastAttempt(detail());
         return new CommandFailure(
                 exit.status(),
                 end.wasStopped(),
@@ -224,7 +259,7 @@ public final class Hooks {
         } else if (message instanceof HookMessage.Await await) {
             await(process, await, call);
         } else if (message instanceof HookMessage.Workers workers) {
-            call.reply(workers(process, workers.handed()));
+            call.reply(workers(process, workers.handed(), workers.runId()));
         } else if (message instanceof HookMessage.InTouch) {
             call.reply(Map.of("millis", links.millisInTouch()));
         } else if (message instanceof HookMessage.Failed failed) {
@@ -264,10 +299,13 @@ public final class Hooks {
         }
     }
 
-    private Map<String, ?> workers(HookedProcess launcher, @Nullable Endpoint handed) {
+    private Map<String, ?> workers(HookedProcess launcher, @Nullable Endpoint handed, String runId) {
         Launch launch = launcher.launch();
         if (handed != null) {
             beforeWorkersStart.run();
+        }
+        if (launch != null && handed != null) {
+            links.launched(launch.place(), runId);
         }
         int port = launch == null || handed == null ? 0 : launch.sendWorkersTo(handed);
         return handed != null && port > 0 && port != handed.port()

@@ -36,6 +36,9 @@ public final class AgentLink implements LinkTransport.Listener {
 
         void judged(AgentLink link, long run, Verdict verdict);
 
+        /** Of its peers, or of a hang. Only an agent that has asked is told. */
+        void told(AgentLink link, Frame frame);
+
         /** The command's processes that are in no group. */
         List<Outsider> outsiders();
 
@@ -266,7 +269,7 @@ public final class AgentLink implements LinkTransport.Listener {
         return answer;
     }
 
-    void send(Frame frame) {
+    public void send(Frame frame) {
         if (loss == null) {
             transport.send(frame);
         }
@@ -299,6 +302,8 @@ public final class AgentLink implements LinkTransport.Listener {
             send(new Frame.Pulse(Boolean.TRUE.equals(isStarting), paces.paces(asked)));
         } else if (frame instanceof Frame.Judged judged) {
             listener.judged(this, judged.run(), Verdict.of(judged.verdict()));
+        } else if (frame instanceof Frame.PeersState || frame instanceof Frame.Hang) {
+            listener.told(this, frame);
         } else if (frame instanceof Frame.Goodbye) {
             hasHeardGoodbye = true;
         } else {

@@ -18,9 +18,14 @@ public record CommandFailure(
         boolean wasStopped,
         @Nullable Outsider first,
         @Nullable Verdict verdict) {
-    Frame.CommandFailed toFrame(boolean hadRanks) {
+    Frame.CommandFailed toFrame(boolean hadRanks, boolean wasRestarted) {
         Clues.Fate fate = first == null ? null : first.fate();
         return new Frame.CommandFailed(
-                status, hadRanks, first == null ? 0 : first.pid(), fate == null ? "" : fate.error(), wasStopped);
+                status,
+                hadRanks,
+                first == null ? 0 : first.pid(),
+                fate == null ? "" : fate.error(),
+                wasStopped,
+                wasRestarted);
     }
 }

@@ -6,12 +6,15 @@ import dev.muster.internal.core.declared.RunResult;
 import dev.muster.internal.core.declared.RunResult.Outcome;
 import dev.muster.internal.core.limits.Recent;
 import dev.muster.internal.core.store.EndedRun;
+import dev.muster.internal.explain.attempts.CommandState;
+import dev.muster.internal.explain.attempts.Owner;
 import dev.muster.internal.explain.causes.KeptStack;
 import dev.muster.internal.explain.causes.RootCause;
 import dev.muster.internal.explain.causes.RunCauses;
 import dev.muster.internal.explain.causes.Verdict;
 import dev.muster.internal.explain.diagnosis.Phrases;
 import dev.muster.internal.explain.history.PastRun;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.IntSummaryStatistics;
 import java.util.List;
@@ -20,6 +23,8 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import tools.jackson.databind.json.JsonMapper;
 import tools.jackson.databind.util.RawValue;
@@ -29,6 +34,7 @@ public final class CommandReport {
     private static final int MOST_RUNS = 100_000;
     private static final int MOST_FINDINGS = 1000;
     private static final int MOST_WITH_STACKS = 16;
+    private static final int MOST_JOBS = 64;
     /** Runs that fail within this of each other have one cause, as when a rank is in two of them. */
     private static final long SAME_FAILURE_MILLIS = 5000;
 
@@ -37,23 +43,46 @@ public final class CommandReport {
     /** What {@code --report} writes. Its findings are as their server worded them. */
     record ReportFile(
             String job,
+            @Nullable String jobName,
+            @Nullable String owner,
             int exitStatus,
             @Nullable RootCause rootCause,
             List<RawValue> findings,
             List<ReportedRun> runs,
+            List<KeptStack> stacks,
+            List<Attempt> attempts,
+            @Nullable String notRestarted) {}
+
+    /** One start of the command. */
+    record Attempt(
+            int number,
+            long startedAtMillis,
+            long endedAtMillis,
+            int exitStatus,
+            @Nullable RootCause rootCause,
             List<KeptStack> stacks) {}
+
+    /** @param ofCommand counts if none of its runs shows why it failed */
+    private record Ended(
+            int number,
+            long startedAtMillis,
+            long endedAtMillis,
+            int exitStatus,
+            @Nullable Verdict ofCommand) {}
 
     record ReportedRun(
             long number,
+            int attempt,
             int worldSize,
             String outcome,
             PastRun.@Nullable Failure firstFailure,
             @Nullable RootCause rootCause) {
-        static ReportedRun of(RunResult run, String outcome, @Nullable RootCause cause) {
+        static ReportedRun of(RunResult run, int attempt, String outcome, @Nullable RootCause cause) {
             Incident first = run.firstFailure();
             // A file holds any text safely, so the error is not escaped as it is for a terminal.
             return new ReportedRun(
                     run.number(),
+                    attempt,
                     run.worldSize(),
                     outcome,
                     first == null
@@ -74,12 +103,26 @@ public final class CommandReport {
     private final Set<RunId> lostTheirHost = Recent.set(MOST_RUNS);
     private final Map<RunId, RootCause> causes = Recent.map(MOST_RUNS);
     private final Map<RunId, List<KeptStack>> stacks = Recent.map(MOST_WITH_STACKS);
-    private @Nullable Verdict ofCommand;
+    /** For each run, its start of the command: an index of {@link #ended}, or the next one. */
+    private final Map<RunId, Integer> starts = Recent.map(MOST_RUNS);
+
+    private final Set<RunId> formed = Recent.set(MOST_RUNS);
+    private final Map<JobId, ArrayDeque<RunId>> newest = Recent.map(MOST_JOBS);
+    private final List<Ended> ended = new ArrayList<>();
+    private final Set<RunId> unannounced = Recent.set(MOST_FINDINGS);
+    private final Owner owner;
+    private long formedRuns;
+    private @Nullable String notRestarted;
     private String job;
     private String whyNoRank = "no Python of the command reached an init with the hook on its PYTHONPATH.";
 
-    public CommandReport(String job) {
+    public CommandReport(String job, Owner owner) {
         this.job = job;
+        this.owner = owner;
+    }
+
+    public synchronized String job() {
+        return job;
     }
 
     /** Returns what was known of the run before. */
@@ -87,7 +130,51 @@ public final class CommandReport {
         if (runs.isEmpty()) {
             job = itsJob.name();
         }
-        return runs.put(new RunId(itsJob, result.number()), result);
+        RunId id = new RunId(itsJob, result.number());
+        if (!runs.containsKey(id)) {
+            starts.put(id, ended.size());
+            ArrayDeque<RunId> ofJob = newest.computeIfAbsent(itsJob, unused -> new ArrayDeque<>());
+            ofJob.addFirst(id);
+            if (ofJob.size() > CommandState.MOST_TIES) {
+                ofJob.removeLast();
+            }
+        }
+        if (result.outcome() == Outcome.COMPLETED && formed.add(id)) {
+            formedRuns++;
+        }
+        return runs.put(id, result);
+    }
+
+    /** Newest first. */
+    synchronized List<RunResult> newestRunsOf(JobId itsJob, int most) {
+        return newest.getOrDefault(itsJob, new ArrayDeque<>()).stream()
+                .flatMap(id -> Stream.ofNullable(runs.get(id)))
+                .limit(most)
+                .toList();
+    }
+
+    /** Whether every rank came to it, whatever has happened since. */
+    public synchronized boolean hasFormed(JobId itsJob, long run) {
+        return formed.contains(new RunId(itsJob, run));
+    }
+
+    /** In all attempts. */
+    public synchronized long formedRuns() {
+        return formedRuns;
+    }
+
+    /** The causes of the runs that have been judged since the last call. Each run's is returned once. */
+    public synchronized List<RootCause> takeNewCauses() {
+        List<RootCause> taken = unannounced.stream()
+                .filter(runs::containsKey)
+                .flatMap(id -> Stream.ofNullable(causeOf(id)))
+                .toList();
+        unannounced.clear();
+        return taken;
+    }
+
+    public synchronized boolean hasNewCauses() {
+        return !unannounced.isEmpty();
     }
 
     /** For a run in which ranks were only shown while they looked for their host. */
@@ -118,13 +205,51 @@ public final class CommandReport {
     synchronized void recordVerdict(JobId itsJob, long run, Verdict verdict) {
         RunId id = new RunId(itsJob, run);
         if (runs.containsKey(id)) {
-            causes.put(id, verdict.cause());
+            if (causes.put(id, verdict.cause()) == null && isOfThisAttempt(id)) {
+                unannounced.add(id);
+            }
             stacks.put(id, verdict.stacks());
         }
     }
 
-    public synchronized void recordFailureOfCommand(@Nullable Verdict verdict) {
-        ofCommand = verdict;
+    /** The verdict is null unless the command has failed. It counts only if none of its runs shows why. */
+    public synchronized void endAttempt(
+            int number, long startedAtMillis, long endedAtMillis, int exitStatus, @Nullable Verdict ofCommand) {
+        ended.add(new Ended(number, startedAtMillis, endedAtMillis, exitStatus, ofCommand));
+    }
+
+    /** For an attempt that was ended because another node's had failed. */
+    public synchronized void amendAttempt(int exitStatus, @Nullable RootCause peersCause) {
+        Ended last = ended.remove(ended.size() - 1);
+        ended.add(new Ended(
+                last.number,
+                last.startedAtMillis,
+                last.endedAtMillis,
+                exitStatus,
+                peersCause == null ? last.ofCommand : new Verdict(peersCause, List.of())));
+    }
+
+    /** That of the attempt that has just ended, or null. */
+    public synchronized @Nullable RootCause causeOfAttempt() {
+        Verdict verdict = failureOf(ended.size() - 1);
+        return verdict == null ? null : verdict.cause();
+    }
+
+    public synchronized boolean isCauseOfARun(@Nullable RootCause cause) {
+        return cause != null && runs.keySet().stream().anyMatch(id -> cause.equals(causeOf(id)));
+    }
+
+    /** The reason is a sentence. */
+    public synchronized void noteNotRestarted(String why) {
+        notRestarted = why;
+    }
+
+    private boolean isOfThisAttempt(RunId id) {
+        return startOf(id) == ended.size();
+    }
+
+    private int startOf(RunId id) {
+        return starts.getOrDefault(id, 0);
     }
 
     /** The node that served this run has vanished, so a clean end of the ranks here says nothing about the others. */
@@ -150,9 +275,10 @@ public final class CommandReport {
         return runs.get(new RunId(itsJob, number));
     }
 
+    /** In the attempt that has just ended. */
     synchronized List<Outcome> outcomesOf(String itsJob) {
         return runs.entrySet().stream()
-                .filter(run -> run.getKey().job.name().equals(itsJob))
+                .filter(run -> run.getKey().job.name().equals(itsJob) && startOf(run.getKey()) == ended.size() - 1)
                 .map(run -> run.getValue().outcome())
                 .toList();
     }
@@ -174,10 +300,13 @@ public final class CommandReport {
 
     public synchronized String summary(int exitStatus) {
         Verdict last = lastFailure();
-        String cause = last == null ? "" : " Cause: " + last.cause().message();
+        String lead = exitStatus == 0 && ended.size() > 1 ? " The last failure's cause: " : " Cause: ";
+        String cause = last == null ? "" : lead + last.cause().message();
         if (runs.isEmpty()) {
             boolean hasPythonsError = last != null
-                    && (!last.cause().ranks().isEmpty() || !last.stacks().isEmpty());
+                    && (!last.cause().ranks().isEmpty()
+                            || !last.stacks().isEmpty()
+                            || last.cause().hasHung());
             return hasPythonsError ? "no rank reached its init." + cause : "no rank ever came: " + whyNoRank;
         }
         String outcomes = EndedRun.OUTCOMES.stream()
@@ -192,7 +321,7 @@ public final class CommandReport {
                 .collect(Collectors.joining(", "));
         boolean hidesFailure =
                 exitStatus != 0 && runs.values().stream().allMatch(run -> run.outcome() == Outcome.COMPLETED);
-        return "job " + job + ": " + outcomes + "."
+        return "job " + job + ": " + outcomes + (ended.size() > 1 ? ", in " + ended.size() + " attempts." : ".")
                 + (hidesFailure ? " The command then exited with status " + exitStatus + "." : "")
                 + (hidesFailure
                                 && last != null
@@ -204,8 +333,11 @@ public final class CommandReport {
 
     public synchronized String report(int exitStatus) {
         List<ReportedRun> reported = runs.entrySet().stream()
-                .map(run ->
-                        ReportedRun.of(run.getValue(), outcomeOf(run.getKey(), run.getValue()), causeOf(run.getKey())))
+                .map(run -> ReportedRun.of(
+                        run.getValue(),
+                        numberOf(startOf(run.getKey())),
+                        outcomeOf(run.getKey(), run.getValue()),
+                        causeOf(run.getKey())))
                 .toList();
         Verdict last = lastFailure();
         List<RawValue> found =
@@ -213,23 +345,55 @@ public final class CommandReport {
         return JsonMapper.shared()
                         .writeValueAsString(new ReportFile(
                                 job,
+                                owner.jobName(),
+                                owner.user(),
                                 exitStatus,
                                 last == null ? null : last.cause(),
                                 found,
                                 reported,
-                                last == null ? List.of() : last.stacks()))
+                                last == null ? List.of() : last.stacks(),
+                                IntStream.range(0, ended.size())
+                                        .mapToObj(this::attempt)
+                                        .toList(),
+                                notRestarted))
                 + "\n";
     }
 
-    /** That of the last run to fail, or the command's own if it failed after that run had been put right. */
+    private int numberOf(int start) {
+        return start < ended.size() ? ended.get(start).number : start;
+    }
+
+    private Attempt attempt(int start) {
+        Ended attempt = ended.get(start);
+        Verdict failure = failureOf(start);
+        return new Attempt(
+                attempt.number,
+                attempt.startedAtMillis,
+                attempt.endedAtMillis,
+                attempt.exitStatus,
+                failure == null ? null : failure.cause(),
+                failure == null ? List.of() : failure.stacks());
+    }
+
     private @Nullable Verdict lastFailure() {
-        List<RunId> failed =
-                runs.keySet().stream().filter(id -> causeOf(id) != null).toList();
-        RunId newest = runs.keySet().stream().reduce((older, newer) -> newer).orElse(null);
+        return IntStream.iterate(Math.max(0, ended.size() - 1), start -> start >= 0, start -> start - 1)
+                .mapToObj(this::failureOf)
+                .filter(Objects::nonNull)
+                .findFirst()
+                .orElse(null);
+    }
+
+    /** That of the last run to fail, or the command's own if it failed after that run had been put right. */
+    private @Nullable Verdict failureOf(int start) {
+        Verdict ofCommand = start < ended.size() ? ended.get(start).ofCommand : null;
+        List<RunId> its =
+                runs.keySet().stream().filter(id -> startOf(id) == start).toList();
+        List<RunId> failed = its.stream().filter(id -> causeOf(id) != null).toList();
+        RunId newestRun = its.isEmpty() ? null : its.get(its.size() - 1);
         if (failed.isEmpty()
                 || (ofCommand != null
-                        && !failed.contains(newest)
-                        && Objects.requireNonNull(runs.get(newest)).outcome() == Outcome.COMPLETED)) {
+                        && !failed.contains(newestRun)
+                        && Objects.requireNonNull(runs.get(newestRun)).outcome() == Outcome.COMPLETED)) {
             return ofCommand;
         }
         RunId last = failed.get(failed.size() - 1);

@@ -12,6 +12,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.WeakHashMap;
 import java.util.concurrent.TimeUnit;
+import java.util.function.BiConsumer;
 
 /** Tells the user of each finding once, keeps it for the report, and says when a hang has cleared. */
 final class FindingNotices {
@@ -29,10 +30,16 @@ final class FindingNotices {
     private final Set<AgentLink> saidToBeStuck = Collections.newSetFromMap(new WeakHashMap<>());
     private final Map<Object, Told> told = Recent.map(MOST_TOLD);
 
+    private BiConsumer<String, String> whenTold = (kind, message) -> {};
+
     FindingNotices(EventLoop loop, CommandReport report, Console console) {
         this.loop = loop;
         this.report = report;
         this.console = console;
+    }
+
+    void onTold(BiConsumer<String, String> listener) {
+        whenTold = listener;
     }
 
     void tell(AgentLink link, String json, JsonFields finding, String advice) {
@@ -40,6 +47,7 @@ final class FindingNotices {
             report.recordFinding(json);
             console.say(finding.text("kind") + ": " + finding.text("message"));
             console.say("  " + advice);
+            whenTold.accept(finding.text("kind"), finding.text("message"));
             if (finding.text("kind").equals(Finding.Kind.STUCK_COLLECTIVE.label())) {
                 saidToBeStuck.add(link);
             }

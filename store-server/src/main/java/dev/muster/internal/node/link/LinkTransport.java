@@ -105,6 +105,8 @@ final class LinkTransport {
                 || frame instanceof Frame.Outside
                 || frame instanceof Frame.Pulse
                 || frame instanceof Frame.Judged
+                || frame instanceof Frame.OwnState
+                || frame instanceof Frame.AskHang
                 || frame instanceof Frame.Surveyed) {
             // Positions are not in the log, and so have no number.
             if (reconnection != null) {

@@ -6,6 +6,7 @@ import dev.muster.internal.core.declared.Incident;
 import dev.muster.internal.core.declared.RunResult;
 import dev.muster.internal.core.limits.Recent;
 import dev.muster.internal.core.runs.Worker;
+import dev.muster.internal.explain.attempts.PeersState;
 import dev.muster.internal.explain.causes.RootCause;
 import dev.muster.internal.explain.causes.Verdict;
 import dev.muster.internal.explain.diagnosis.ErrorTexts;
@@ -57,17 +58,26 @@ public final class Links implements AgentLink.Listener {
     private final Map<JobId, CompletableFuture<AgentLink>> byJob = new HashMap<>();
     private final Set<Place> declared = Recent.set(MOST_ADDRESSES);
     private final FindingNotices findings;
+    private final Peers peers;
     private final Map<Registration, Incident> reported = Recent.map(MOST_REPORTED);
     private Supplier<List<Outsider>> outsiders = List::of;
     private boolean hasRanks;
     private BooleanSupplier isStopping = () -> false;
     private BiConsumer<AgentLink, Long> whenARunFails = (link, run) -> {};
+    private BiConsumer<AgentLink, Frame.Hang> whenToldOfAHang = (link, hang) -> {};
+    private Runnable whenPeersChange = () -> {};
     private long stallAfterMillis;
     private @Nullable JobId latest;
     private boolean isSweepDue;
 
     public Links(
-            EventLoop loop, String host, String ownJob, AgentSettings settings, CommandReport report, Console console) {
+            EventLoop loop,
+            String host,
+            String commandId,
+            String ownJob,
+            AgentSettings settings,
+            CommandReport report,
+            Console console) {
         this.loop = loop;
         this.host = host;
         this.ownJob = ownJob;
@@ -75,6 +85,7 @@ public final class Links implements AgentLink.Listener {
         this.report = report;
         this.console = console;
         this.findings = new FindingNotices(loop, report, console);
+        this.peers = new Peers(this, commandId, settings, report);
         this.outages = new Reconnection.Policy(
                 loop,
                 settings.giveUpAfter(),
@@ -101,6 +112,37 @@ public final class Links implements AgentLink.Listener {
     /** Call it every second. */
     public void review(boolean areOutsidersIdle) {
         open().toList().forEach(link -> link.stalls().review(areOutsidersIdle));
+        peers.forgetLaunches(job -> open().filter(link -> link.job().equals(job))
+                .flatMap(link -> link.registrations().stream())
+                .noneMatch(registration -> registration.declaration().role() == Declaration.Role.LAUNCHER));
+        peers.publish();
+    }
+
+    public Peers peers() {
+        return peers;
+    }
+
+    /** A torchrun is starting its workers, so its rendezvous is complete. */
+    public void launched(Place place, String runId) {
+        peers.launched(place, runId);
+    }
+
+    public void onHang(BiConsumer<AgentLink, Frame.Hang> listener) {
+        whenToldOfAHang = listener;
+    }
+
+    public void onPeersChange(Runnable listener) {
+        whenPeersChange = listener;
+    }
+
+    /** The listener is given the kind and the message of each finding that is printed. */
+    public void onFinding(BiConsumer<String, String> listener) {
+        findings.onTold(listener);
+    }
+
+    /** Whether a rank here may be waiting for a server. */
+    public boolean isOutOfTouch() {
+        return open().anyMatch(link -> link.isOutOfTouch() && link.isNeeded());
     }
 
     /** The listener is told of each run that has failed for good. */
@@ -135,11 +177,14 @@ public final class Links implements AgentLink.Listener {
     /** From now on this rendezvous's findings concern the command. */
     void follow(Place rendezvous) {
         declared.add(rendezvous);
+        open().filter(link -> link.job().equals(rendezvous.job())).forEach(peers::used);
     }
 
     void withdrawn(Registration registration) {
         if (registration.run() != 0 && !hasRegistrationIn(registration.link(), registration.run())) {
             report.forget(registration.link().job(), registration.run());
+            // Its host may give that number to another job's run.
+            peers.publish();
         }
     }
 
@@ -179,7 +224,7 @@ public final class Links implements AgentLink.Listener {
                 if (verdict != null) {
                     link.send(new Frame.Judged(0, verdict.toBlob()));
                 }
-                link.send(failure.toFrame(!runs.isEmpty()));
+                link.send(failure.toFrame(!runs.isEmpty(), peers.isFirstToFailAgain(host)));
                 heard.add(catchUp(link));
             }
         }
@@ -207,6 +252,10 @@ public final class Links implements AgentLink.Listener {
     private void recordFailure(Registration registration, Incident incident) {
         AgentLink link = registration.link();
         String error = incident.error();
+        if (error.equals(ErrorTexts.ENDED_FOR_A_HANG)) {
+            report.recordFailure(link.job(), registration.run(), incident, null);
+            return;
+        }
         boolean lacksItsStore = ErrorTexts.isFollowOn(error) || error.contains(STORE_ERROR);
         // The node that served the job had ranks of its own, and may have taken them along.
         boolean isVictim = link.job().home().kind() == Home.Kind.PEER
@@ -239,6 +288,9 @@ public final class Links implements AgentLink.Listener {
             // A restart may hide the finding before the server next looks.
             link.ask(0);
         }
+        if (settings.recovery().isOn()) {
+            peers.publish();
+        }
         if (hasFailed(result) && (before == null || !hasFailed(before))) {
             whenARunFails.accept(link, result.number());
         }
@@ -269,6 +321,16 @@ public final class Links implements AgentLink.Listener {
     @Override
     public void judged(AgentLink link, long run, Verdict verdict) {
         report.recordVerdict(link.job(), run, verdict);
+    }
+
+    @Override
+    public void told(AgentLink link, Frame frame) {
+        if (frame instanceof Frame.PeersState told) {
+            peers.heard(link, PeersState.of(told.state()));
+            whenPeersChange.run();
+        } else {
+            whenToldOfAHang.accept(link, (Frame.Hang) frame);
+        }
     }
 
     @Override
@@ -338,6 +400,8 @@ public final class Links implements AgentLink.Listener {
                 .thenApply(link -> {
                     stallAfterMillis = stallAfterMillis < 0 ? link.stalls().stallAfterMillis() : stallAfterMillis;
                     showPhase(link);
+                    // It is among the open links only once this has returned.
+                    loop.execute(peers::publish);
                     if (home.kind() == Home.Kind.PEER) {
                         console.sayOnce("job " + job.name() + " is served by " + home.describe()
                                 + ". There, its status page is at " + home.statusPage(link.server()));
@@ -386,7 +450,9 @@ public final class Links implements AgentLink.Listener {
 
     /** The latest is kept for what may yet be said of its runs, and for the command's own failure. */
     private boolean mayGoWhenIdle(JobId job) {
-        return !job.equals(latest) && (!job.name().equals(ownJob) || job.home().kind() == Home.Kind.PEER);
+        return !job.equals(latest)
+                && !peers.meetOn(job)
+                && (!job.name().equals(ownJob) || job.home().kind() == Home.Kind.PEER);
     }
 
     private static CompletableFuture<String> catchUp(AgentLink link) {
@@ -418,7 +484,7 @@ public final class Links implements AgentLink.Listener {
         return declared.stream().anyMatch(rendezvous -> rendezvous.job().equals(job));
     }
 
-    private Stream<AgentLink> open() {
+    Stream<AgentLink> open() {
         return byJob.values().stream()
                 .filter(link -> link.isDone() && !link.isCompletedExceptionally())
                 .map(CompletableFuture::join);

@@ -84,8 +84,8 @@ final class Reconnection {
             standing.put(Frame.Stall.class, frame);
         } else if (frame instanceof Frame.Pulse pulse) {
             standing.put(Frame.Pulse.class, new Frame.Pulse(pulse.isStarting(), List.of()));
-        } else if (frame instanceof Frame.Judged) {
-            standing.put(Frame.Judged.class, frame);
+        } else if (frame instanceof Frame.Judged || frame instanceof Frame.OwnState) {
+            standing.put(frame.getClass(), frame);
         } else if (frame instanceof Frame.Outside outside && outside.outsider().fate() != null) {
             standing.put(outside.outsider().rank(), frame);
         } else if (frame instanceof Frame.Gpus gpus) {

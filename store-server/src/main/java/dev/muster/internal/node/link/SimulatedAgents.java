@@ -1,6 +1,7 @@
 package dev.muster.internal.node.link;
 
 import dev.muster.internal.core.declared.Declaration;
+import dev.muster.internal.explain.attempts.Owner;
 import dev.muster.internal.net.transport.Transport;
 import dev.muster.internal.node.common.AgentSettings;
 import dev.muster.internal.node.common.Console;
@@ -39,7 +40,7 @@ public final class SimulatedAgents implements AutoCloseable {
     private final EventLoopGroup group = Transport.newGroup("agents");
     private final EventLoop loop = group.next();
     private final Console console = new Console(line -> {});
-    private final CommandReport report = new CommandReport(JOB);
+    private final CommandReport report = new CommandReport(JOB, Owner.UNKNOWN);
     private final AgentSettings settings;
     private final JobId job;
     private final Map<Integer, AgentLink> links = new HashMap<>();
@@ -60,6 +61,8 @@ public final class SimulatedAgents implements AutoCloseable {
                 true,
                 true,
                 PATIENCE,
+                AgentSettings.Recovery.OFF,
+                Owner.UNKNOWN,
                 new AgentSettings.Security(false, null, null, null, null));
     }
 
@@ -138,7 +141,7 @@ public final class SimulatedAgents implements AutoCloseable {
         if (agent * RANKS_PER_AGENT >= size) {
             return CompletableFuture.completedFuture(null);
         }
-        return new Links(loop, "node-" + agent, JOB, settings, report, console)
+        return new Links(loop, "node-" + agent, "agent-" + agent, JOB, settings, report, console)
                 .of(job)
                 .thenCompose(link -> {
                     links.put(agent, link);

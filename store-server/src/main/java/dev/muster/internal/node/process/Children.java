@@ -30,6 +30,7 @@ final class Children {
     private final Map<Long, Supervisor.Exit> reaped = Recent.map(MOST_REMEMBERED);
     private final @Nullable OrphanMark mark;
     private int command;
+    private boolean isWoken;
     private Supervisor.@Nullable Exit exit;
 
     Children() throws StartException {
@@ -46,6 +47,7 @@ final class Children {
 
     synchronized int startCommand(Spawn spawn, List<String> words, String searchPath) throws StartException {
         command = Program.start(spawn, words, searchPath);
+        exit = null;
         return command;
     }
 
@@ -73,12 +75,19 @@ final class Children {
         reaper.start();
     }
 
+    /** It returns early, with nothing, after {@link #wake}. */
     synchronized Optional<Supervisor.Exit> awaitExit(long millis) throws InterruptedException {
         long deadline = System.nanoTime() + TimeUnit.MILLISECONDS.toNanos(millis);
-        while (exit == null && deadline - System.nanoTime() > 0) {
+        while (exit == null && !isWoken && deadline - System.nanoTime() > 0) {
             TimeUnit.NANOSECONDS.timedWait(this, deadline - System.nanoTime());
         }
+        isWoken = false;
         return Optional.ofNullable(exit);
+    }
+
+    synchronized void wake() {
+        isWoken = true;
+        notifyAll();
     }
 
     /** How a child that was reaped here has ended, or null. It is told once. */

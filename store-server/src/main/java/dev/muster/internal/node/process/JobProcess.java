@@ -18,7 +18,9 @@ record JobProcess(Proc process, Role role, @Nullable Proc torchrun) {
         /** Any other, such as the caller of mp.spawn, whose end would interrupt its ranks. */
         LAUNCHER(1),
         /** A loader or another child of multiprocessing, which a rank may need in order to save. */
-        HELPER(2);
+        HELPER(2),
+        /** No part of the job, but it must not live to meet the next attempt. */
+        BYSTANDER(3);
 
         private final int turn;
 
@@ -32,7 +34,7 @@ record JobProcess(Proc process, Role role, @Nullable Proc torchrun) {
         }
 
         boolean isRankOrLauncher() {
-            return this != HELPER && this != ORPHANED_LOADER;
+            return this == RANK || this == TORCHRUN || this == LAUNCHER;
         }
     }
 }

@@ -11,10 +11,11 @@ import java.util.function.BiConsumer;
 import java.util.function.BooleanSupplier;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /**
  * Those of the command's processes that would hold a GPU or a port: ranks, launchers, and their loaders and other
- * children of multiprocessing. No other process is ever signalled.
+ * children of multiprocessing. No other process is signalled, unless a whole attempt is ended.
  */
 public final class JobProcesses {
     /** The longest wait for a Python that seems to be on its way to an init. */
@@ -36,6 +37,13 @@ public final class JobProcesses {
         INIT,
         /** Members that have been told to end. */
         END
+    }
+
+    /** How soon a process that is not saving anything is killed. */
+    public enum Pace {
+        PATIENT,
+        /** For a job that is waiting to start again. */
+        BRISK
     }
 
     /**
@@ -183,14 +191,54 @@ public final class JobProcesses {
         knownRanks = ranks;
     }
 
-    /** Their launcher is left alone, as it may restart them. */
-    void endRanks(Collection<Long> pids) {
+    boolean wasWarned() {
+        return relay.wasWarnedWithin(memory());
+    }
+
+    /**
+     * Ends the command and its job, and waits until they have gone.
+     *
+     * @param isFollowedByAnother if so, all else that it has started is ended too, but for what has detached itself
+     */
+    public Sweep endAttempt(boolean isFollowedByAnother) {
+        relay.catchUp();
         knownProcesses.forgetAskedBefore(memory());
+        // A script must not go on to its next line when its ranks end.
+        census().wrappers().stream()
+                .filter(wrapper -> !knownProcesses.noteAsked(wrapper))
+                .forEach(wrapper -> wrapper.signal(Signals.TERM));
+        return new Termination(knownProcesses, terms, nextInterrupt(), Pace.BRISK).run(() -> {
+            ProcessCensus census = census();
+            return Stream.concat(
+                            census.members().stream(),
+                            census.others().stream()
+                                    .filter(other -> knownProcesses.isCommand(other)
+                                            || (isFollowedByAnother && !census.isDetached(other)))
+                                    .map(other -> new JobProcess(other, Role.BYSTANDER, null)))
+                    .toList();
+        });
+    }
+
+    /** Kills those that would catch a TERM. One that waits for its peers cannot run its handler, and then might exit with 0. */
+    public void killIfTheyCatchTerm(Collection<Long> pids) {
+        pids.stream()
+                .flatMap(pid -> children.ancestry(pid).stream().limit(1))
+                .filter(rank -> rank.catches(Signals.TERM))
+                .forEach(rank -> rank.signal(Signals.KILL));
+    }
+
+    /**
+     * Ends these ranks, and then their loaders and the like, and waits for that. Their launcher is left alone, as it may
+     * restart them.
+     */
+    public void endRanks(Collection<Long> pids, Pace pace) {
+        knownProcesses.forgetAskedBefore(memory());
+        pids.stream().flatMap(pid -> children.ancestry(pid).stream().limit(1)).forEach(knownProcesses::addRank);
         Set<String> chosen = pids.stream()
                 .flatMap(pid -> children.ancestry(pid).stream().limit(1))
                 .map(Proc::identity)
                 .collect(Collectors.toCollection(HashSet::new));
-        new Termination(knownProcesses, terms, nextInterrupt()).run(() -> {
+        new Termination(knownProcesses, terms, nextInterrupt(), pace).run(() -> {
             List<JobProcess> found = new ArrayList<>();
             Set<Long> parents = new HashSet<>();
             for (JobProcess member : census().members()) {
@@ -210,7 +258,7 @@ public final class JobProcesses {
     }
 
     private Sweep end(Predicate<JobProcess> chosen, BooleanSupplier hurry) {
-        return new Termination(knownProcesses, terms, hurry)
+        return new Termination(knownProcesses, terms, hurry, Pace.PATIENT)
                 .run(() -> census().members().stream().filter(chosen).toList());
     }
 

@@ -170,6 +170,11 @@ final class KnownProcesses {
         return process.isFork() && since != null && process.startTicks() >= since;
     }
 
+    /** A session has the id of its first process, and so of that process's group. */
+    synchronized boolean isSessionOfMember(long session) {
+        return origins.keySet().stream().anyMatch(origin -> origin.group == session);
+    }
+
     /** Whether it is in the process group of the command, or of a member. */
     synchronized boolean sharesGroup(Proc process) {
         return origins.keySet().stream().anyMatch(origin -> origin.group == process.group());

@@ -46,7 +46,8 @@ public final class OrphanCleanup {
         new Termination(
                         knownProcesses,
                         new JobProcesses.Terms(killAfter, RankReports.UNKNOWN, (wait, processes) -> {}),
-                        () -> false)
+                        () -> false,
+                        JobProcesses.Pace.PATIENT)
                 .run(() -> census().members());
     }
 

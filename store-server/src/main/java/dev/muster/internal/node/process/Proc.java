@@ -21,6 +21,7 @@ record Proc(
         long startTicks,
         long parent,
         long group,
+        long session,
         State state,
         long cpuTicks,
         boolean isFork,
@@ -42,6 +43,7 @@ record Proc(
     private static final int STATE = 0;
     private static final int PARENT = 1;
     private static final int GROUP = 2;
+    private static final int SESSION = 3;
     private static final int FLAGS = 6;
     private static final int USER_TICKS = 11;
     private static final int SYSTEM_TICKS = 12;
@@ -70,6 +72,7 @@ record Proc(
                 Long.parseLong(fields[START_TICKS]),
                 Long.parseLong(fields[PARENT]),
                 Long.parseLong(fields[GROUP]),
+                Long.parseLong(fields[SESSION]),
                 state,
                 Long.parseLong(fields[USER_TICKS]) + Long.parseLong(fields[SYSTEM_TICKS]),
                 (Long.parseLong(fields[FLAGS]) & FORKED_WITHOUT_EXEC) != 0,

@@ -2,9 +2,12 @@ package dev.muster.internal.node.process;
 
 import dev.muster.internal.node.process.JobProcess.Role;
 import java.util.HashMap;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -14,6 +17,9 @@ import org.jspecify.annotations.Nullable;
  * as an upload, would not inherit.
  */
 final class ProcessCensus {
+    private static final long OWN_SESSION =
+            Objects.requireNonNull(Proc.of(ProcessHandle.current().pid())).session();
+
     private final KnownProcesses knownProcesses;
     /** Parents come before their children. */
     private final Map<Long, Proc> live = new LinkedHashMap<>();
@@ -48,6 +54,24 @@ final class ProcessCensus {
         return live.values().stream()
                 .filter(process -> !roles.containsKey(process.pid()))
                 .toList();
+    }
+
+    /** The command, and the shells and the like between it and the members, unless they are members themselves. */
+    List<Proc> wrappers() {
+        Set<Long> above = new HashSet<>();
+        for (JobProcess member : members()) {
+            for (Proc parent = parentOf(member.process()); parent != null && above.add(parent.pid()); ) {
+                parent = parentOf(parent);
+            }
+        }
+        return others().stream()
+                .filter(other -> above.contains(other.pid()) || knownProcesses.isCommand(other))
+                .toList();
+    }
+
+    /** Whether it has a session of its own, as after {@code setsid}. Those that torchrun gives its workers do not count. */
+    boolean isDetached(Proc process) {
+        return process.session() != OWN_SESSION && !knownProcesses.isSessionOfMember(process.session());
     }
 
     List<Proc> all() {

@@ -14,9 +14,17 @@ public interface RankReports {
         public boolean waitsForLostPeer(long pid) {
             return false;
         }
+
+        @Override
+        public boolean isStuck(long pid) {
+            return false;
+        }
     };
 
     List<Long> pids();
 
     boolean waitsForLostPeer(long pid);
+
+    /** Whether it waits for its peers at this moment, or is still where it hung. */
+    boolean isStuck(long pid);
 }

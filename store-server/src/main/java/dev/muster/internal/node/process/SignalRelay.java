@@ -3,6 +3,7 @@ package dev.muster.internal.node.process;
 import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Passes on each signal, and says whether it was sent to this process alone or to its whole group. To tell them apart
@@ -21,6 +22,13 @@ final class SignalRelay {
     private static final long KEYBOARD = Signals.setOf(Signals.INT, Signals.QUIT);
     private static final long ENDING = Signals.setOf(Signals.INT, Signals.TERM);
 
+    /** Schedulers send these ahead of a job's end, so that it can save and exit. */
+    private static final long WARNING = Signals.setOf(Signals.USR1, Signals.USR2, Signals.XCPU);
+
+    interface Start {
+        long spawn() throws StartException;
+    }
+
     private final Children children;
     private final Recipient recipient;
     private final JvmAttach attach = new JvmAttach();
@@ -35,6 +43,7 @@ final class SignalRelay {
     private long interrupts;
     private boolean wasAskedToEnd;
     private long lastRequestNanos;
+    private @Nullable Long lastWarningNanos;
     private boolean closed;
 
     /** Leaves the inherited signals ignored, as the command can only inherit that from this process. */
@@ -43,9 +52,7 @@ final class SignalRelay {
         this.recipient = recipient;
         this.ignored = ignored;
         witness = newWitness();
-        for (int signal : Signals.in(ignored & (Signals.RELAYED | Signals.setOf(Signals.PIPE, Signals.XFSZ)))) {
-            Libc.signal(signal, Libc.SIG_IGN);
-        }
+        ignoreInherited();
         trap.arm(Signals.RELAYED & ~ignored);
         Thread thread = new Thread(this::run, "signals");
         thread.setDaemon(true);
@@ -76,6 +83,28 @@ final class SignalRelay {
     /** Whether INT or TERM came within this time. A hang-up does not count, because it need not mean "stop". */
     synchronized boolean wasAskedToEndWithin(Duration time) {
         return wasAskedToEnd && System.nanoTime() - lastRequestNanos < time.toNanos();
+    }
+
+    synchronized boolean wasWarnedWithin(Duration time) {
+        return (trap.arrived() & WARNING) != 0
+                || (lastWarningNanos != null && System.nanoTime() - lastWarningNanos < time.toNanos());
+    }
+
+    /** For a later start of the command, which can inherit an ignored signal only from this process. */
+    synchronized void whileInheritedSignalsAreIgnored(Start start) throws StartException {
+        ignoreInherited();
+        try {
+            long early = start.spawn();
+            relay(early, early);
+        } finally {
+            trap.arm(Signals.RELAYED & ignored);
+        }
+    }
+
+    private void ignoreInherited() {
+        for (int signal : Signals.in(ignored & (Signals.RELAYED | Signals.setOf(Signals.PIPE, Signals.XFSZ)))) {
+            Libc.signal(signal, Libc.SIG_IGN);
+        }
     }
 
     /** Hands on what has arrived by now. */
@@ -118,6 +147,9 @@ final class SignalRelay {
         if ((arrived & ENDING & ~ignored) != 0) {
             wasAskedToEnd = true;
             lastRequestNanos = System.nanoTime();
+        }
+        if ((arrived & WARNING) != 0) {
+            lastWarningNanos = System.nanoTime();
         }
         if (arrived != trapped) {
             attach.accept();

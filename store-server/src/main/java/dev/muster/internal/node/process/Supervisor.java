@@ -4,11 +4,11 @@ import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.BooleanSupplier;
 
 /**
  * Runs one command in this JVM's place. It reaps every child of the JVM, so nothing else may start a process. Any
@@ -61,6 +61,9 @@ public final class Supervisor {
     private final Children children;
     private final JobProcesses job;
     private final SignalRelay relay;
+    private final KnownProcesses knownProcesses;
+    private final Inheritance inheritance = Inheritance.get();
+    private final List<String> words;
     private final Path folder;
 
     private Supervisor(
@@ -68,24 +71,32 @@ public final class Supervisor {
             throws StartException {
         this.children = children;
         this.folder = folder;
-        Inheritance inheritance = Inheritance.get();
-        List<String> words = inheritance.arguments(command);
-        Environment environment = new Environment(inheritance.environment()).with(additions);
-        String searchPath = environment.get("PATH").orElse(Program.USUAL_PATH);
+        this.words = inheritance.arguments(command);
         Guard guard = new Guard(children, folder, terms.killAfter());
-        KnownProcesses knownProcesses = new KnownProcesses(guard::keep);
+        knownProcesses = new KnownProcesses(guard::keep);
         SignalDelivery delivery = new SignalDelivery(children, knownProcesses, guard);
         // Threads start first: once the command runs, it is too late to find that there is no room for one.
         relay = new SignalRelay(children, inheritance.ignoredSignals(), delivery);
         children.startReaping();
         job = new JobProcesses(children, knownProcesses, relay, delivery, terms);
-        long early;
+        relay.start(spawn(additions));
+    }
+
+    /** Starts the command once more. Call it only after it has ended. */
+    public void startAgain(Additions additions) throws StartException {
+        relay.whileInheritedSignalsAreIgnored(() -> spawn(additions));
+    }
+
+    /** Returns the signals that had arrived before there was a command to get them. */
+    private long spawn(Additions additions) throws StartException {
+        Environment environment = new Environment(inheritance.environment()).with(additions);
+        String searchPath = environment.get("PATH").orElse(Program.USUAL_PATH);
         try (Spawn spawn = Spawn.ofCommand(inheritance, environment)) {
-            early = relay.arrived();
+            long early = relay.arrived();
             knownProcesses.noteStarting(additions.uniqueValue());
             knownProcesses.noteCommand(Proc.of(children.startCommand(spawn, words, searchPath)), words);
+            return early;
         }
-        relay.start(early);
     }
 
     /**
@@ -148,20 +159,30 @@ public final class Supervisor {
         return job;
     }
 
-    public Exit awaitExit() throws InterruptedException {
-        Optional<Exit> exit = Optional.empty();
-        while (exit.isEmpty()) {
+    /** Empty if the condition came true first. That is asked five times a second, and after {@link #wake}. */
+    public Optional<Exit> awaitExit(BooleanSupplier giveUp) throws InterruptedException {
+        Optional<Exit> exit = children.awaitExit(0);
+        while (exit.isEmpty() && !giveUp.getAsBoolean()) {
             exit = children.awaitExit(POLL_MILLIS);
             // Keep the guard's list of ranks current. It must tell ranks from loaders, and cannot ask once this JVM is
             // gone.
             job.learnRanks();
         }
-        return exit.get();
+        return exit;
     }
 
-    /** Ends these ranks, and then their loaders and the like, and waits for that. Strangers are left alone. */
-    public void end(Collection<Long> pids) {
-        job.endRanks(pids);
+    public void wake() {
+        children.wake();
+    }
+
+    /** Whether a signal has lately come with which schedulers warn of a job's end, such as USR1. */
+    public boolean wasWarned() {
+        return job.wasWarned();
+    }
+
+    /** Begins to measure whether the command's processes do anything. */
+    public CommandActivity activity() {
+        return new CommandActivity(children);
     }
 
     /** Ends this JVM as the command ended. It runs no shutdown hooks and flushes nothing, as that may block. */

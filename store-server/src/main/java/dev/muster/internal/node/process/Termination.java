@@ -14,6 +14,8 @@ import java.util.function.Supplier;
 final class Termination {
     /** For a process that is stopped, stuck or idle, and so is not saving anything. */
     private static final long SHORT_GRACE_MILLIS = 3000;
+    /** The same where every moment is lost from the job. A rank's next sample comes within it. */
+    private static final long BRISK_GRACE_MILLIS = 500;
     /** A killed process takes a while to give back much memory, or a GPU. */
     private static final long KILL_PATIENCE_MILLIS = 10_000;
 
@@ -34,13 +36,16 @@ final class Termination {
     private final KnownProcesses knownProcesses;
     private final JobProcesses.Terms terms;
     private final BooleanSupplier hurry;
+    private final JobProcesses.Pace pace;
     private final Map<String, Progress> progress = new HashMap<>();
     private final Set<Long> survivors = new HashSet<>();
     private final long beganNanos = System.nanoTime();
     private int ended;
     private int cutShort;
 
-    Termination(KnownProcesses knownProcesses, JobProcesses.Terms terms, BooleanSupplier hurry) {
+    Termination(
+            KnownProcesses knownProcesses, JobProcesses.Terms terms, BooleanSupplier hurry, JobProcesses.Pace pace) {
+        this.pace = pace;
         this.knownProcesses = knownProcesses;
         this.terms = terms;
         this.hurry = hurry;
@@ -117,7 +122,7 @@ final class Termination {
             its.askedMillis += millis;
             its.uselessMillis = isUseless(member, its) ? its.uselessMillis + millis : 0;
             boolean isLate = isOverdue && (member.role().isRankOrLauncher() || its.askedMillis >= SHORT_GRACE_MILLIS);
-            if (isLate || its.uselessMillis >= SHORT_GRACE_MILLIS) {
+            if (isLate || its.uselessMillis >= (isBrisk() ? BRISK_GRACE_MILLIS : SHORT_GRACE_MILLIS)) {
                 its.isKilled = true;
                 its.isOutOfReach = !process.signal(Signals.KILL);
                 cutShort += isLate && member.role().isRankOrLauncher() ? 1 : 0;
@@ -131,6 +136,9 @@ final class Termination {
      * checkpoint that the first one began. Returns false if the signal is not permitted.
      */
     private boolean ask(JobProcess member) {
+        if (isBrisk() && member.process().state() == Proc.State.STOPPED) {
+            return member.process().signal(Signals.KILL);
+        }
         boolean isToldByOthers = knownProcesses.noteAsked(member.process()) || member.torchrun() != null;
         return (isToldByOthers && member.role() != Role.ORPHANED_LOADER)
                 || member.process().signal(Signals.TERM);
@@ -140,12 +148,18 @@ final class Termination {
         Proc process = member.process();
         return process.state() == Proc.State.STOPPED
                 || switch (member.role()) {
-                    case RANK -> terms.ranks().waitsForLostPeer(process.pid());
+                    case RANK ->
+                        terms.ranks().waitsForLostPeer(process.pid())
+                                || (isBrisk() && terms.ranks().isStuck(process.pid()));
                     case TORCHRUN, LAUNCHER -> false;
                     case ORPHANED_LOADER -> true;
                     // A fork inherits its rank's TERM handler and may survive with nothing to do, so go by its CPU
                     // use.
-                    case HELPER -> process.state() != Proc.State.BUSY && process.cpuTicks() == its.cpuTicks;
+                    case HELPER, BYSTANDER -> process.state() != Proc.State.BUSY && process.cpuTicks() == its.cpuTicks;
                 };
+    }
+
+    private boolean isBrisk() {
+        return pace == JobProcesses.Pace.BRISK;
     }
 }

@@ -278,6 +278,11 @@ public final class HookedProcess {
                         && !registration.hasRaised());
     }
 
+    public void endForAHang(Registration registration) {
+        registration.leave(Exit.CRASHED, ErrorTexts.ENDED_FOR_A_HANG);
+        mishaps.left(registration, Exit.CRASHED, ErrorTexts.ENDED_FOR_A_HANG);
+    }
+
     public void restartWorkers() {
         registrations().forEach(Registration::restartWorkers);
     }

@@ -20,7 +20,7 @@ public final class Launch {
         this.heldPort = heldPort;
     }
 
-    Place place() {
+    public Place place() {
         return place;
     }
 

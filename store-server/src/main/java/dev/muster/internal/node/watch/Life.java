@@ -20,6 +20,11 @@ public final class Life {
     private @Nullable PositionTracker tracker;
     private @Nullable Sample latest;
     private BooleanSupplier isWatched = () -> false;
+    private long firstSeenAtMillis;
+    private long movedAtMillis;
+    /** Where it was when its run was ended for a hang. */
+    private @Nullable List<String> hungIn;
+
     private int lastRank = -1;
     private boolean isInGroup;
     private boolean isStopped;
@@ -112,6 +117,10 @@ public final class Life {
     }
 
     void sampled(Identity its, Sample sample, BooleanSupplier isStillWatched, long nowMillis) {
+        firstSeenAtMillis = latest == null ? nowMillis : firstSeenAtMillis;
+        if (latest == null || (sample.hasMovedSince(latest) && !sample.hasIdledSince(latest))) {
+            movedAtMillis = nowMillis;
+        }
         identity = its;
         isWatched = isStillWatched;
         latest = sample;
@@ -133,6 +142,34 @@ public final class Life {
         boolean isNews = !hasFailed;
         hasFailed = true;
         return isNews;
+    }
+
+    /** For how long it has not been seen to move. Zero if it is not watched. */
+    public long stillMillis(long nowMillis) {
+        return latest == null || !isWatched() ? 0 : nowMillis - movedAtMillis;
+    }
+
+    /** Whether it has stood for this long in a part of PyTorch that waits for other ranks. */
+    public boolean hasWaitedFor(long millis, long nowMillis) {
+        return latest != null && latest.waitsForPeers() && stillMillis(nowMillis) >= millis;
+    }
+
+    public void markHung() {
+        hungIn = latest == null ? List.of() : latest.functions();
+    }
+
+    /** One that has gone on from there is probably saving, in its handler of SIGTERM. */
+    public boolean isWhereItHung() {
+        return hungIn != null && (latest == null || hungIn.equals(latest.functions()));
+    }
+
+    /** Whether it is to be a rank, and has been on its way to its init for this long. */
+    boolean isLateFor(long millis, long nowMillis) {
+        return !wasRank()
+                && identity.toldRank() >= 0
+                && identity.part() != Identity.Part.LOADER
+                && latest != null
+                && nowMillis - firstSeenAtMillis >= millis;
     }
 
     public boolean hasFailed() {

@@ -48,6 +48,7 @@ public final class Lives {
     private List<Outsider> idlers = List.of();
 
     private long idleAtMillis;
+    private long mostCollectives = -1;
 
     /** The last parameter is told of each rank that fails or is stopped outside a group. */
     public Lives(
@@ -97,6 +98,7 @@ public final class Lives {
     /** Returns the sample, with the workers of the data loader that it waits for. */
     public Sample sampled(Life life, Identity identity, Sample sample, BooleanSupplier isWatched) {
         Sample whole = sample.isInDataLoader() ? sample.with(loadersOf(life)) : sample;
+        count(sample);
         life.sampled(identity, whole, isWatched, clock.getAsLong());
         return whole;
     }
@@ -159,6 +161,35 @@ public final class Lives {
                 .sorted(Comparator.comparing(one -> one.rank() < 0))
                 .limit(MOST_SHOWN)
                 .toList();
+    }
+
+    /** The processes that have been on their way to their first init for this long. */
+    public List<Life> lateRanks(long millis) {
+        return byPid.values().stream()
+                .filter(life -> life.isLateFor(millis, clock.getAsLong()) && !life.isStopped() && !isHelper(life))
+                .toList();
+    }
+
+    /** The most that any rank has begun in this attempt, or negative if none has been counted. */
+    public long mostCollectives() {
+        return mostCollectives;
+    }
+
+    public void count(Sample sample) {
+        Position.Counts counts = sample.counts();
+        if (counts != null && !counts.byGroup().isEmpty()) {
+            mostCollectives = Math.max(
+                    mostCollectives,
+                    counts.byGroup().values().stream().mapToLong(count -> count).sum());
+        }
+    }
+
+    /** What is known of the last attempt says nothing of the next. */
+    public void beginAttempt() {
+        buryTheDead();
+        ended.clear();
+        idlers = List.of();
+        mostCollectives = -1;
     }
 
     /** The evidence on the command's failure. */

@@ -1,6 +1,7 @@
 package dev.muster.internal.node.watch;
 
 import dev.muster.internal.core.declared.Exit;
+import dev.muster.internal.explain.diagnosis.ErrorTexts;
 import dev.muster.internal.explain.positions.Clues;
 import dev.muster.internal.explain.positions.Position;
 import dev.muster.internal.explain.positions.RankId;
@@ -23,6 +24,7 @@ final class PositionTracker {
     private long idleMillis;
     private long countedMillisAgo;
     private Position.@Nullable State unresponsive;
+    private long silenceMillis;
 
     PositionTracker(Sample first, long nowMillis) {
         this.latest = first;
@@ -82,6 +84,7 @@ final class PositionTracker {
         } else {
             return lastSampled(rank);
         }
+        silenceMillis = silence;
         return position(rank, unresponsive, new Position.Stillness(moves, silence, countedMillisAgo + silence), null);
     }
 
@@ -91,14 +94,15 @@ final class PositionTracker {
 
     Position last(RankId rank, Exit how, String error) {
         // A process is silent while it dumps its core.
+        boolean wasEnded = how == Exit.STOPPED || error.equals(ErrorTexts.ENDED_FOR_A_HANG);
         Position.State lastState =
-                unresponsive == null || (unresponsive == Position.State.SILENT && how != Exit.STOPPED)
-                        ? state
-                        : unresponsive;
+                unresponsive == null || (unresponsive == Position.State.SILENT && !wasEnded) ? state : unresponsive;
         return position(
                         rank,
                         Position.State.LEFT,
-                        new Position.Stillness(moves, stillMillis, countedMillisAgo),
+                        wasEnded && unresponsive != null
+                                ? new Position.Stillness(moves, silenceMillis, countedMillisAgo + silenceMillis)
+                                : new Position.Stillness(moves, stillMillis, countedMillisAgo),
                         new Clues.Fate(how, error, lastState))
                 .in(how == Exit.GOODBYE ? Position.Detail.NONE : Position.Detail.STACK);
     }

@@ -104,6 +104,17 @@ public record Sample(
                 glances);
     }
 
+    boolean waitsForPeers() {
+        return call != null || activity.mayWait || !clues.operations().isEmpty();
+    }
+
+    /** Its calls under way, whichever lines of them it is at. */
+    List<String> functions() {
+        return code.stack().stream()
+                .map(frame -> frame.file() + ":" + frame.function())
+                .toList();
+    }
+
     boolean isInDataLoader() {
         return code.stack().stream().anyMatch(frame -> frame.file().endsWith("/utils/data/dataloader.py"));
     }

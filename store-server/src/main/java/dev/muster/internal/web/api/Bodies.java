@@ -5,6 +5,7 @@ import com.fasterxml.jackson.annotation.JsonUnwrapped;
 import dev.muster.internal.explain.causes.RootCause;
 import dev.muster.internal.explain.diagnosis.Finding;
 import dev.muster.internal.explain.diagnosis.FoldedStack;
+import dev.muster.internal.explain.history.HostRecord;
 import dev.muster.internal.explain.history.PastRun;
 import dev.muster.internal.host.cluster.ClusterStatus;
 import dev.muster.internal.web.monitor.Report;
@@ -93,6 +94,8 @@ public final class Bodies {
     }
 
     public record PastRuns(long atMillis, List<PastRun> runs, boolean runsCut) {}
+
+    public record Hosts(long atMillis, List<HostRecord> hosts, boolean hostsCut) {}
 
     public record Lease(String name, String host, int port) {}
 

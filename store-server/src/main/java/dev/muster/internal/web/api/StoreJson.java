@@ -11,6 +11,8 @@ import org.jspecify.annotations.Nullable;
 
 record StoreJson(
         String name,
+        @Nullable String owner,
+        @Nullable String jobName,
         int port,
         boolean leased,
         boolean declared,
@@ -64,6 +66,8 @@ record StoreJson(
         List<WaitGroup> waits = WaitGroup.of(seen.others());
         return new StoreJson(
                 store.name(),
+                store.insight().owner().user(),
+                store.insight().owner().jobName(),
                 store.port(),
                 store.leased(),
                 seen.declared(),

@@ -49,8 +49,13 @@ public final class AdminServer implements AutoCloseable {
 
     private AdminServer(Stores stores, AdminSettings settings) {
         this.stores = stores;
-        this.monitor =
-                Monitor.start(stores, settings.stallAfter(), settings.stacks(), settings.history(), settings.member());
+        this.monitor = Monitor.start(
+                stores,
+                settings.stallAfter(),
+                settings.stacks(),
+                settings.history(),
+                settings.notifications(),
+                settings.member());
         this.routes = new Routes(stores, monitor, settings);
         this.findingsFeed = new FindingsFeed(stores, monitor);
         this.links = new LinkUpgrade(stores, findingsFeed, settings.stallAfter(), settings.member());

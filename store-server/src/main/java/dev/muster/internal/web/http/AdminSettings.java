@@ -5,6 +5,7 @@ import dev.muster.internal.host.cluster.Member;
 import dev.muster.internal.net.access.AllowList;
 import dev.muster.internal.net.access.Token;
 import dev.muster.internal.net.tls.ServerTls;
+import dev.muster.internal.web.monitor.Notifications;
 import io.netty.util.NetUtil;
 import java.net.InetAddress;
 import java.time.Duration;
@@ -32,6 +33,7 @@ public record AdminSettings(
         Duration stallAfter,
         String version,
         History history,
+        Notifications notifications,
         boolean stacks,
         int jobLabels,
         @Nullable ServerTls tls,
@@ -50,6 +52,7 @@ public record AdminSettings(
                 stallAfter,
                 version,
                 new History(),
+                Notifications.OFF,
                 true,
                 0,
                 null,

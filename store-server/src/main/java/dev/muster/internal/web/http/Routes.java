@@ -91,7 +91,7 @@ final class Routes implements AutoCloseable {
         }
         HttpAnswer page = Page.file(path);
         if (page == null
-                && !List.of(STORES, "/api/v1/findings", HistoryRoute.PATH, "/metrics")
+                && !List.of(STORES, "/api/v1/findings", HistoryRoute.PATH, HistoryRoute.HOSTS, "/metrics")
                         .contains(path)) {
             throw noRoute(call);
         } else if (call.isChange()) {
@@ -100,6 +100,8 @@ final class Routes implements AutoCloseable {
             return page;
         } else if (path.equals(HistoryRoute.PATH)) {
             return HistoryRoute.answer(call, settings.history(), monitor);
+        } else if (path.equals(HistoryRoute.HOSTS)) {
+            return HistoryRoute.hosts(call, settings.history(), monitor);
         } else if (path.equals("/metrics")) {
             byte[] text = metrics().scrape().getBytes(StandardCharsets.UTF_8);
             return HttpAnswer.of(OK, Metrics.CONTENT_TYPE, out -> out.write(text));

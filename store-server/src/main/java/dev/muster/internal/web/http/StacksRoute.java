@@ -67,14 +67,13 @@ final class StacksRoute {
 
     private HttpAnswer survey(String name, int limit) throws ApiException, TimeoutException {
         HostedJob job = stores.job(name);
-        PastRun failed =
-                settings
-                        .history()
-                        .find(new History.Filter(name, "failed", null, Long.MAX_VALUE), History.MOST_RUNS)
-                        .stream()
-                        .filter(run -> !run.stacks().isEmpty())
-                        .findFirst()
-                        .orElse(null);
+        PastRun failed = settings
+                .history()
+                .find(new History.Filter(name, "failed", null, null, 0, Long.MAX_VALUE), History.MOST_RUNS)
+                .stream()
+                .filter(run -> !run.stacks().isEmpty())
+                .findFirst()
+                .orElse(null);
         if (job == null && failed == null) {
             throw stores.find(name) == null
                     ? Routes.noStore(name)

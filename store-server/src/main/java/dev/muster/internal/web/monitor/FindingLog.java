@@ -18,6 +18,7 @@ final class FindingLog {
     private static final int MOST_REMEMBERED = 1024;
 
     private final Consumer<String> log;
+    private final Consumer<Finding> whenRaised;
     private final Map<Kind, Counter> raised;
     private final Set<Object> remembered = Recent.set(MOST_REMEMBERED);
     private Set<Object> known = Set.of();
@@ -25,7 +26,8 @@ final class FindingLog {
     private int lines;
     private long unlogged;
 
-    FindingLog(Consumer<String> log, Telemetry telemetry) {
+    FindingLog(Consumer<String> log, Telemetry telemetry, Consumer<Finding> whenRaised) {
+        this.whenRaised = whenRaised;
         this.raised = telemetry.each(Kind.class, "muster.findings.raised", "Findings raised", "kind", Kind::label);
         this.log = log;
     }
@@ -52,6 +54,7 @@ final class FindingLog {
 
     private void raise(Finding finding) {
         Objects.requireNonNull(raised.get(finding.kind())).increment();
+        whenRaised.accept(finding);
         if (finding.kind() == Kind.REFUSED_CLIENT) {
             return; // Logged already, at the moment of the refusal.
         }

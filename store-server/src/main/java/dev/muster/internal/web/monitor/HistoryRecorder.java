@@ -8,6 +8,7 @@ import dev.muster.internal.core.runs.RunSummary;
 import dev.muster.internal.core.store.EndedRun;
 import dev.muster.internal.core.store.StoreView;
 import dev.muster.internal.core.text.Text;
+import dev.muster.internal.explain.attempts.Owner;
 import dev.muster.internal.explain.causes.Evidence;
 import dev.muster.internal.explain.causes.KeptStack;
 import dev.muster.internal.explain.causes.RootCause;
@@ -19,6 +20,8 @@ import dev.muster.internal.explain.history.HistorySink;
 import dev.muster.internal.explain.history.PastRun;
 import dev.muster.internal.host.replica.FailedCommand;
 import dev.muster.internal.host.telemetry.Outcomes;
+import dev.muster.internal.host.telemetry.Owners;
+import dev.muster.internal.host.telemetry.Telemetry;
 import dev.muster.internal.net.link.Frame;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -28,6 +31,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -45,14 +49,18 @@ final class HistoryRecorder {
     private final HistorySink history;
     private final boolean showsCode;
     private final Outcomes outcomes;
+    private final Owners owners;
+    private final Consumer<PastRun> whenFiled;
     /** Those that have ended, and wait a moment for their verdicts. */
     private final List<EndedRun> unjudged = new ArrayList<>();
 
     private final Map<RunId, RunNotes> notes = Recent.map(MOST_RUNS);
 
-    HistoryRecorder(HistorySink history, Outcomes outcomes, boolean showsCode) {
+    HistoryRecorder(HistorySink history, Telemetry telemetry, boolean showsCode, Consumer<PastRun> whenFiled) {
+        this.owners = telemetry.owners();
+        this.whenFiled = whenFiled;
         this.showsCode = showsCode;
-        this.outcomes = outcomes;
+        this.outcomes = telemetry.outcomes();
         this.history = history;
     }
 
@@ -117,6 +125,7 @@ final class HistoryRecorder {
             }
         }
         news.commands().forEach(command -> filed.add(describe(command)));
+        filed.forEach(whenFiled);
         return filed;
     }
 
@@ -127,7 +136,7 @@ final class HistoryRecorder {
         }
         return Optional.ofNullable(store)
                 .map(its -> its.insight().verdicts().get(ended.run().number()))
-                .orElseGet(() -> RunCauses.of(Evidence.of(ended.run().number(), roster)));
+                .orElseGet(() -> RunCauses.of(Evidence.of(ended.run().number(), roster.withoutEntries())));
     }
 
     private void saw(RunId run, Finding finding, long nowMillis) {
@@ -149,6 +158,7 @@ final class HistoryRecorder {
     private PastRun describe(FailedCommand command) {
         RunNotes found = takeNotesOf(RunId.betweenRuns(command.store()));
         Frame.CommandFailed how = command.how();
+        Owner owner = owners.of(command.store());
         Verdict verdict = outcomes.takeVerdictOn(command);
         String exited = "the command exited with status " + how.status();
         String host = Text.printable(command.host());
@@ -185,12 +195,16 @@ final class HistoryRecorder {
                 cause,
                 found.seenSince(command.linkedAtMillis()),
                 found.isCut(),
-                stacksOf(verdict));
+                stacksOf(verdict),
+                owner.user(),
+                owner.jobName(),
+                List.of(host));
     }
 
     private PastRun describe(EndedRun ended, @Nullable Verdict verdict) {
         RunSummary run = ended.run();
         Roster roster = ended.roster();
+        Owner owner = roster == null ? Owner.UNKNOWN : owners.take(ended.store(), run.number());
         long endedAtMillis = Objects.requireNonNull(run.goneAtMillis());
         RunNotes found = takeNotesOf(new RunId(ended.store(), run.number(), run.openedAtMillis()));
         return new PastRun(
@@ -211,7 +225,15 @@ final class HistoryRecorder {
                 verdict == null ? null : verdict.cause(),
                 found.seenSince(0),
                 found.isCut(),
-                stacksOf(verdict));
+                stacksOf(verdict),
+                owner.user(),
+                owner.jobName(),
+                roster == null
+                        ? List.of()
+                        : roster.entries().stream()
+                                .map(seat -> seat.worker().where())
+                                .sorted()
+                                .toList());
     }
 
     private List<KeptStack> stacksOf(@Nullable Verdict verdict) {

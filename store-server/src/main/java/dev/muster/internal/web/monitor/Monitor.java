@@ -49,6 +49,7 @@ public final class Monitor implements AutoCloseable {
     private final boolean showsCode;
     private final FindingLog findingLog;
     private final HistoryRecorder recorder;
+    private final Notifications notifications;
     private final @Nullable LeadersFindings leader;
     private final AtomicLongArray lagNanos = new AtomicLongArray(LAG_SAMPLES);
     private final ScheduledExecutorService timer = Executors.newSingleThreadScheduledExecutor(task -> {
@@ -61,19 +62,34 @@ public final class Monitor implements AutoCloseable {
     private int nextLagSample;
     private boolean failing;
 
-    private Monitor(Stores stores, Duration stallAfter, boolean showsCode, History history, @Nullable Member member) {
+    private Monitor(
+            Stores stores,
+            Duration stallAfter,
+            boolean showsCode,
+            History history,
+            Notifications notifications,
+            @Nullable Member member) {
         this.showsCode = showsCode;
         this.recorder = new HistoryRecorder(
-                member == null ? history : member.history(), stores.telemetry().outcomes(), showsCode);
+                member == null ? history : member.history(), stores.telemetry(), showsCode, notifications::ended);
+        this.notifications = notifications;
         this.stores = stores;
-        this.findingLog = new FindingLog(line -> LOG.warn("{}", line), stores.telemetry());
+        this.findingLog = new FindingLog(
+                line -> LOG.warn("{}", line),
+                stores.telemetry(),
+                finding -> notifications.found(finding, stores.telemetry().owners()));
         this.stallAfterMillis = stallAfter.toMillis();
         this.leader = member == null ? null : new LeadersFindings(member, this::reportOrLast);
     }
 
     public static Monitor start(
-            Stores stores, Duration stallAfter, boolean showsCode, History history, @Nullable Member member) {
-        Monitor monitor = new Monitor(stores, stallAfter, showsCode, history, member);
+            Stores stores,
+            Duration stallAfter,
+            boolean showsCode,
+            History history,
+            Notifications notifications,
+            @Nullable Member member) {
+        Monitor monitor = new Monitor(stores, stallAfter, showsCode, history, notifications, member);
         monitor.timer.scheduleWithFixedDelay(monitor::tick, PERIOD_MILLIS, PERIOD_MILLIS, MILLISECONDS);
         return monitor;
     }
@@ -97,6 +113,11 @@ public final class Monitor implements AutoCloseable {
                 recorder.file(ended, report);
             }
             findingLog.update(report.withoutCopies().findings(), report.atMillis());
+            stores.telemetry()
+                    .outcomes()
+                    .takeRestarts()
+                    .forEach(job -> notifications.restarted(
+                            job, stores.telemetry().owners().of(job)));
             latest = report;
             listener.accept(report);
         }

@@ -1,5 +1,6 @@
 package dev.muster.internal.web.monitor;
 
+import dev.muster.internal.core.runs.Worker;
 import dev.muster.internal.core.text.Text;
 import dev.muster.internal.explain.diagnosis.Finding;
 import dev.muster.internal.explain.history.PastRun;
@@ -9,6 +10,7 @@ import java.util.List;
 /** The findings of one run, oldest first, as the history will have them. */
 final class RunNotes {
     static final int MOST_FINDINGS = 16;
+    private static final int MOST_HOSTS = 32;
     private static final int MOST_MESSAGE_CHARS = 2000;
 
     private record Entry(Object episode, Object trouble, PastRun.Note note) {}
@@ -42,7 +44,12 @@ final class RunNotes {
                                 episode,
                                 known.trouble,
                                 new PastRun.Note(
-                                        note.kind(), note.message(), note.advice(), note.sinceMillis(), nowMillis)));
+                                        note.kind(),
+                                        note.message(),
+                                        note.advice(),
+                                        note.sinceMillis(),
+                                        nowMillis,
+                                        note.hosts())));
                 return false;
             }
         }
@@ -63,7 +70,8 @@ final class RunNotes {
                         Text.cut(finding.message(), MOST_MESSAGE_CHARS),
                         Text.cut(finding.advice(), MOST_MESSAGE_CHARS),
                         finding.sinceMillis(),
-                        nowMillis)));
+                        nowMillis,
+                        slowHostsOf(finding))));
         return true;
     }
 
@@ -83,5 +91,15 @@ final class RunNotes {
         return finding.kind() == Finding.Kind.STUCK_COLLECTIVE
                 ? Finding.withoutDurations(Text.cut(finding.message(), MOST_MESSAGE_CHARS))
                 : finding.identity();
+    }
+
+    private static List<String> slowHostsOf(Finding finding) {
+        return finding.kind() != Finding.Kind.SLOW_RANK
+                ? List.of()
+                : finding.workers().stream()
+                        .map(Worker::where)
+                        .distinct()
+                        .limit(MOST_HOSTS)
+                        .toList();
     }
 }

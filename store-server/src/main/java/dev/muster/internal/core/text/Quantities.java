@@ -1,4 +1,4 @@
-package dev.muster.internal.cli;
+package dev.muster.internal.core.text;
 
 import java.math.BigDecimal;
 import java.util.Locale;
@@ -6,7 +6,7 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 
 /** Reads durations and sizes as Muster, Kubernetes, Go and systemd write them. Text that is neither gives -1. */
-final class Quantities {
+public final class Quantities {
     /** Helm prints large numbers with an exponent. */
     private static final String NUMBER = "((?:\\d{1,20}(?:\\.\\d{0,20})?|\\.\\d{1,20})(?:e[+-]?\\d{1,2})?)";
 
@@ -16,7 +16,7 @@ final class Quantities {
     private Quantities() {}
 
     /** One part or several, as in {@code 1h30m}. */
-    static long millis(String text) {
+    public static long millis(String text) {
         String plain = text.strip().toLowerCase(Locale.ROOT);
         if (plain.equals("0")) {
             return 0;
@@ -35,7 +35,7 @@ final class Quantities {
     }
 
     /** A prefix with an {@code i} is a power of 1024, and one without of 1000. */
-    static long bytes(String text) {
+    public static long bytes(String text) {
         Matcher size = SIZE.matcher(text.strip().toLowerCase(Locale.ROOT));
         if (!size.matches()) {
             return -1;
