@@ -35,6 +35,11 @@ def has_restarted(plan, reports):
     return expect((report["exitStatus"], outcomes, cause.get("ranks")) == (0, ["failed", "completed"], [1]), report)
 
 
+def has_timed_out(plan, reports):
+    (report,) = reports
+    return judge.judge(plan, reports) if report["exitStatus"] == 124 else expect(False, report)
+
+
 def has_only_finding(kind, ranks, words):
     def check(plan, reports):
         (report,) = reports
@@ -68,6 +73,8 @@ def cases(device):
     yield Case(faulty("other-size", "other_size", "update", factor=0.01, in_step=True))
     idle = faulty("all-idle", "all_hang", timeout=NEVER)
     yield Case(idle, has_only_finding("no-progress", [], "in hang ("), "no-progress:", ("--stall-after=10s",))
+    ended = faulty("hang-timeout", "hang", timeout=NEVER)
+    yield Case(ended, has_timed_out, flags=(f"--hang-timeout={TIMEOUTS[device]}s",))
     if device == "cuda":
         behind = faulty("gpu-behind", "hang_gpu", "update", timeout=NEVER)
         check = has_only_finding("stuck-collective", [1], "its GPU has not reached it")

@@ -109,6 +109,19 @@ final class Trial implements AutoCloseable {
         return process;
     }
 
+    /** Runs a script whose lines end in figures, and takes each by the start of its line. */
+    void readFigures(ProcessBuilder command, Map<String, Figure> byStart) throws IOException, InterruptedException {
+        Process script = launch(command);
+        List<String> lines = script.inputReader(StandardCharsets.UTF_8).lines().toList();
+        if (script.waitFor() != 0) {
+            throw new IOException(command.command().get(1) + " ended with status " + script.exitValue());
+        }
+        byStart.forEach((start, figure) -> lines.stream()
+                .filter(line -> line.startsWith(start))
+                .findFirst()
+                .ifPresent(line -> figures.put(figure, Double.valueOf(line.substring(line.lastIndexOf(' ') + 1)))));
+    }
+
     /** Returns once the server has answered a ping, and has then finished the work of starting. */
     void startServer(String... flags) throws IOException, InterruptedException {
         startUntilReady(flags);

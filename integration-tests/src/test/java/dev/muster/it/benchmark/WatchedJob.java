@@ -3,7 +3,6 @@ package dev.muster.it.benchmark;
 import dev.muster.it.support.Project;
 import dev.muster.it.support.Torch;
 import java.io.IOException;
-import java.nio.charset.StandardCharsets;
 import java.util.List;
 import java.util.Map;
 
@@ -33,18 +32,6 @@ final class WatchedJob {
                                 isTiny ? "1" : "60",
                                 isTiny ? "1" : "60"));
         command.environment().putAll(Map.of("RES_OPTIONS", "attempts:0", "OMP_NUM_THREADS", "1"));
-        Process script = trial.launch(command);
-        List<String> lines = script.inputReader(StandardCharsets.UTF_8).lines().toList();
-        if (script.waitFor() != 0) {
-            throw new IOException("step_cost.py ended with status " + script.exitValue());
-        }
-        FIGURES.forEach((start, figure) -> trial.figures()
-                .put(
-                        figure,
-                        lines.stream()
-                                .filter(line -> line.startsWith(start))
-                                .mapToDouble(line -> Double.parseDouble(line.substring(line.lastIndexOf(' ') + 1)))
-                                .findFirst()
-                                .orElseThrow()));
+        trial.readFigures(command, FIGURES);
     }
 }

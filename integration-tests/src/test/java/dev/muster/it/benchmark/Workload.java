@@ -134,7 +134,13 @@ record Workload(String id, String title, boolean musterOnly, Load load, List<Row
                                 Row.of(Figure.STEP_ADDED).under(1),
                                 Row.of(Figure.WATCHING_CPU).under(1),
                                 Row.of(Figure.FRAMES).under(6),
-                                Row.of(Figure.TRAFFIC)));
+                                Row.of(Figure.TRAFFIC)),
+                named("goodput", "Goodput: a DDP job meets ten faults")
+                        .of(
+                                trial -> FaultyJob.run(trial, divisor > 1),
+                                Row.of(Figure.UNRECOVERED),
+                                Row.of(Figure.TIME_LOST),
+                                Row.of(Figure.TO_NEXT_ATTEMPT).under(2)));
     }
 
     private static List<Workload> upkeep(int divisor) {

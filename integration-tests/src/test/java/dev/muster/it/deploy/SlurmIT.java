@@ -3,6 +3,7 @@ package dev.muster.it.deploy;
 import static dev.muster.it.support.Wait.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import dev.muster.it.run.FaultyTraining;
 import dev.muster.it.run.Report;
 import dev.muster.it.support.Child;
 import dev.muster.it.support.Command;
@@ -28,6 +29,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 import tools.jackson.databind.JsonNode;
 import tools.jackson.databind.json.JsonMapper;
 
@@ -211,6 +213,24 @@ class SlurmIT {
             assertThat(report.finding("launch-mismatch").message())
                     .contains("on node1", "as rank 0 of 2, but Slurm started it as rank 1 of 2");
         }
+    }
+
+    /** With one node, its two tasks are two commands all the same. */
+    @ParameterizedTest
+    @ValueSource(ints = {1, 2})
+    void aJobThatMeetsFaultsEndsWithTheSameWeights(int nodes) {
+        FaultyTraining training = new FaultyTraining(lab, nodes);
+
+        onNode(0, "srun", "--nodes=" + nodes, "--ntasks=2", "--overcommit")
+                .args("sh", "-c", "exec muster run --report node$SLURM_PROCID.json \"$@\"", "sh")
+                .args(training.flags())
+                .args("--", "python", FaultyTraining.SCRIPT)
+                .args(training.arguments())
+                .env("MASTER_ADDR", "node0")
+                .env("MASTER_PORT", 29_500)
+                .output();
+
+        training.assertRecovered(Torch.newest(), 2, reports());
     }
 
     /** Each line of output begins with its task's number. */

@@ -12,7 +12,16 @@ import tools.jackson.databind.json.JsonMapper;
 import tools.jackson.databind.node.ObjectNode;
 
 /** What {@code muster run --report} wrote. */
-public record Report(String job, int exitStatus, Cause rootCause, List<Finding> findings, List<Run> runs) {
+public record Report(
+        String job,
+        int exitStatus,
+        Cause rootCause,
+        List<Finding> findings,
+        List<Run> runs,
+        List<Attempt> attempts,
+        String notRestarted) {
+    public record Attempt(int number, int exitStatus, Cause rootCause) {}
+
     public record Cause(String kind, List<Integer> ranks, List<String> hosts, String message) {}
 
     public record Finding(String kind, Long run, String message, List<Integer> ranks) {}
@@ -32,12 +41,21 @@ public record Report(String job, int exitStatus, Cause rootCause, List<Finding> 
     private static JsonNode withCauses(JsonNode report) {
         Stream.concat(Stream.of(report), report.path("runs").valueStream())
                 .forEach(part -> ((ObjectNode) part).putIfAbsent("rootCause", null));
+        ((ObjectNode) report).putIfAbsent("attempts", null);
+        ((ObjectNode) report).putIfAbsent("notRestarted", null);
         return report;
     }
 
     /** Such as {@code failed 2}, with the world size. */
     public List<String> outcomes() {
         return runs.stream().map(run -> run.outcome + " " + run.worldSize).toList();
+    }
+
+    /** Each attempt's number, and the kind of its cause or else {@code well}. */
+    public List<String> story() {
+        return attempts.stream()
+                .map(one -> one.number + " " + (one.rootCause == null ? "well" : one.rootCause.kind))
+                .toList();
     }
 
     public List<String> kinds() {
@@ -99,6 +117,8 @@ public record Report(String job, int exitStatus, Cause rootCause, List<Finding> 
                         .toList(),
                 runs.stream()
                         .filter(run -> run.number >= firstRun && run.number <= lastRun)
-                        .toList());
+                        .toList(),
+                attempts,
+                notRestarted);
     }
 }

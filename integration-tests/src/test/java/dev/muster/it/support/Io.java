@@ -4,14 +4,14 @@ import java.io.IOException;
 import java.io.UncheckedIOException;
 
 /** Spares tests and their lambdas the checked exceptions of I/O. */
-final class Io {
-    interface Call<T> {
+public final class Io {
+    public interface Call<T> {
         T call() throws IOException, InterruptedException;
     }
 
     private Io() {}
 
-    static <T> T unchecked(Call<T> call) {
+    public static <T> T unchecked(Call<T> call) {
         try {
             return call.call();
         } catch (IOException e) {

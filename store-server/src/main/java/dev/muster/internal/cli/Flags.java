@@ -1,6 +1,6 @@
 package dev.muster.internal.cli;
 
-import dev.muster.internal.core.text.Quantities;
+import dev.muster.internal.cli.client.Quantities;
 import dev.muster.internal.host.shared.ServerSettings;
 import dev.muster.internal.net.access.AllowList;
 import dev.muster.internal.net.webhook.Webhook;

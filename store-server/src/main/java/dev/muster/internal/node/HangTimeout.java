@@ -82,12 +82,19 @@ final class HangTimeout {
                 });
     }
 
-    /** Whether the command has a rank in a run that its host can see. */
-    boolean isInARun() {
-        return !trapped.stillMillisByRun().isEmpty();
+    /** Whether it is plain without a look at the command's processes that they do not all stand still. */
+    boolean isMoving() {
+        return trapped.hasAnyMovedWithin(links.stallAfterMillis());
     }
 
-    /** @param stillMillis for how long every process of the command has done nothing */
+    /** For a job that stands still though its host sees no hang, as when every rank holds the GIL. Returns whether it had a run. */
+    boolean abandonRuns() {
+        Set<RunId> runs = trapped.stillMillisByRun().keySet();
+        runs.forEach(this::abandon);
+        return !runs.isEmpty();
+    }
+
+    /** It is given the time for which every process of the command has done nothing. */
     Stillness judge(long stillMillis) {
         long now = Clock.steadyMillis();
         outages.tick(now, links.isOutOfTouch());
@@ -99,7 +106,7 @@ final class HangTimeout {
 
     /** For the stillness of the whole job, as another node may be at work while this one waits for it. */
     void warnOf(Stillness ofJob, long stillMillis) {
-        if (ofJob == Stillness.STILL && !hasWarnedOfStandstill) {
+        if (ofJob == Stillness.STILL && !hasWarnedOfStandstill && warned.isEmpty()) {
             warn("every process of the command has stood still", outages.discount(stillMillis, Clock.steadyMillis()));
         }
         hasWarnedOfStandstill = ofJob != Stillness.MOVING;

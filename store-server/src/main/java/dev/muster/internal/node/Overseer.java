@@ -95,7 +95,7 @@ final class Overseer {
     /** The ranks whose use of a processor means nothing, or null if the command is not to be measured now. */
     @Nullable
     Set<Long> toMeasure() {
-        return hangTimeout == null || hangTimeout.isInARun() ? null : trapped.waiting();
+        return hangTimeout == null || hangTimeout.isMoving() ? null : trapped.waiting();
     }
 
     /** @param stillMillis for how long every process of the command has done nothing */
@@ -119,7 +119,14 @@ final class Overseer {
                 && state.round() >= standing.round()) {
             return Order.FOLLOW_PEERS;
         }
-        return stillnessOfJob() == Stillness.OVERDUE ? Order.END_STANDSTILL : Order.NONE;
+        if (hangTimeout == null || stillnessOfJob() != Stillness.OVERDUE) {
+            return Order.NONE;
+        } else if (!hangTimeout.abandonRuns()) {
+            return Order.END_STANDSTILL;
+        }
+        // Their launcher may restart them.
+        standing = standing.with(Stillness.MOVING);
+        return Order.NONE;
     }
 
     private Stillness stillnessOfJob() {

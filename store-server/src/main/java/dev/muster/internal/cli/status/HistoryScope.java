@@ -1,7 +1,7 @@
 package dev.muster.internal.cli.status;
 
 import dev.muster.internal.cli.client.AdminClient;
-import dev.muster.internal.core.text.Quantities;
+import dev.muster.internal.cli.client.Quantities;
 import java.time.Instant;
 import java.time.LocalDate;
 import java.time.LocalDateTime;

@@ -69,11 +69,15 @@ public final class PeerGroups {
         Optional.ofNullable(byId.get(id)).ifPresent(command -> command.isGone = true);
     }
 
-    /** What each command that is still there should be told, by its id. */
-    public Map<String, PeersState> review() {
+    /**
+     * What each command that is still there should be told, by its id.
+     *
+     * @param wasOutLately whether the commands may stand still only because they could not reach this host
+     */
+    public Map<String, PeersState> review(boolean wasOutLately) {
         Stillness stillness = byId.values().stream()
                 .filter(one -> !one.isGone && one.standing().phase() == Phase.RUNNING)
-                .map(one -> one.standing().stillness())
+                .map(one -> wasOutLately ? Stillness.MOVING : one.standing().stillness())
                 .min(Comparator.naturalOrder())
                 .orElse(Stillness.MOVING);
         Map<String, PeersState> states = new HashMap<>();

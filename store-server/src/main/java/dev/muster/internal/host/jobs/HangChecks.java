@@ -19,6 +19,7 @@ import java.util.function.Consumer;
 /** Tells a job's agents for how long a run has hung, from a new look at every rank. The job's loop owns it. */
 final class HangChecks {
     private static final long TICK_MILLIS = 500;
+    private static final long RECOVERY_MILLIS = 3000;
     private static final int MOST_WANTED = 1024;
 
     private final HostedJob job;
@@ -46,6 +47,12 @@ final class HangChecks {
     void asked(Frame.AskHang question) {
         wanted.put(question.run(), question);
         lookIfWanted();
+    }
+
+    /** Processes that an outage has held up need a moment to move again. */
+    boolean wasOutLately() {
+        tick();
+        return outages.discount(RECOVERY_MILLIS, Clock.steadyMillis()) < RECOVERY_MILLIS;
     }
 
     void close() {

@@ -46,6 +46,7 @@ public final class HostedJob implements ServedStore {
         this.peers = new PeerBoard(
                 host.loop(),
                 host::hasLink,
+                () -> hangChecks != null && hangChecks.wasOutLately(),
                 () -> host.telemetry().outcomes().restarted(state.name(), Clock.nowMillis()));
         this.status = statusOf(state);
     }

@@ -57,6 +57,13 @@ public final class TrappedRanks {
                 .collect(Collectors.toMap(Rank::run, rank -> rank.process.life().stillMillis(now), Math::max));
     }
 
+    /** Whether a rank in such a run has moved within this time. */
+    public boolean hasAnyMovedWithin(long millis) {
+        long now = Clock.steadyMillis();
+        return ranks().anyMatch(rank ->
+                rank.registration.link().loss() == null && rank.process.life().stillMillis(now) < millis);
+    }
+
     /** The ranks that wait for their peers. Under NCCL they spin meanwhile. */
     public Set<Long> waiting() {
         return ranks().filter(rank -> waits(rank, BLOCKED_MILLIS))

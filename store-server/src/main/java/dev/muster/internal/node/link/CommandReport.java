@@ -34,6 +34,7 @@ public final class CommandReport {
     private static final int MOST_RUNS = 100_000;
     private static final int MOST_FINDINGS = 1000;
     private static final int MOST_WITH_STACKS = 16;
+    private static final int MOST_ATTEMPTS = 1000;
     private static final int MOST_JOBS = 64;
     /** Runs that fail within this of each other have one cause, as when a rank is in two of them. */
     private static final long SAME_FAILURE_MILLIS = 5000;
@@ -103,12 +104,13 @@ public final class CommandReport {
     private final Set<RunId> lostTheirHost = Recent.set(MOST_RUNS);
     private final Map<RunId, RootCause> causes = Recent.map(MOST_RUNS);
     private final Map<RunId, List<KeptStack>> stacks = Recent.map(MOST_WITH_STACKS);
-    /** For each run, its start of the command: an index of {@link #ended}, or the next one. */
+    /** For each run, its start of the command: a key of {@link #ended}, or the next one. */
     private final Map<RunId, Integer> starts = Recent.map(MOST_RUNS);
 
     private final Set<RunId> formed = Recent.set(MOST_RUNS);
     private final Map<JobId, ArrayDeque<RunId>> newest = Recent.map(MOST_JOBS);
-    private final List<Ended> ended = new ArrayList<>();
+    private final Map<Integer, Ended> ended = Recent.map(MOST_ATTEMPTS);
+    private int endedCount;
     private final Set<RunId> unannounced = Recent.set(MOST_FINDINGS);
     private final Owner owner;
     private long formedRuns;
@@ -132,7 +134,7 @@ public final class CommandReport {
         }
         RunId id = new RunId(itsJob, result.number());
         if (!runs.containsKey(id)) {
-            starts.put(id, ended.size());
+            starts.put(id, endedCount);
             ArrayDeque<RunId> ofJob = newest.computeIfAbsent(itsJob, unused -> new ArrayDeque<>());
             ofJob.addFirst(id);
             if (ofJob.size() > CommandState.MOST_TIES) {
@@ -215,23 +217,25 @@ public final class CommandReport {
     /** The verdict is null unless the command has failed. It counts only if none of its runs shows why. */
     public synchronized void endAttempt(
             int number, long startedAtMillis, long endedAtMillis, int exitStatus, @Nullable Verdict ofCommand) {
-        ended.add(new Ended(number, startedAtMillis, endedAtMillis, exitStatus, ofCommand));
+        ended.put(endedCount++, new Ended(number, startedAtMillis, endedAtMillis, exitStatus, ofCommand));
     }
 
     /** For an attempt that was ended because another node's had failed. */
     public synchronized void amendAttempt(int exitStatus, @Nullable RootCause peersCause) {
-        Ended last = ended.remove(ended.size() - 1);
-        ended.add(new Ended(
-                last.number,
-                last.startedAtMillis,
-                last.endedAtMillis,
-                exitStatus,
-                peersCause == null ? last.ofCommand : new Verdict(peersCause, List.of())));
+        Ended last = Objects.requireNonNull(ended.get(endedCount - 1));
+        ended.put(
+                endedCount - 1,
+                new Ended(
+                        last.number,
+                        last.startedAtMillis,
+                        last.endedAtMillis,
+                        exitStatus,
+                        peersCause == null ? last.ofCommand : new Verdict(peersCause, List.of())));
     }
 
     /** That of the attempt that has just ended, or null. */
     public synchronized @Nullable RootCause causeOfAttempt() {
-        Verdict verdict = failureOf(ended.size() - 1);
+        Verdict verdict = failureOf(endedCount - 1);
         return verdict == null ? null : verdict.cause();
     }
 
@@ -245,7 +249,7 @@ public final class CommandReport {
     }
 
     private boolean isOfThisAttempt(RunId id) {
-        return startOf(id) == ended.size();
+        return startOf(id) == endedCount;
     }
 
     private int startOf(RunId id) {
@@ -278,7 +282,7 @@ public final class CommandReport {
     /** In the attempt that has just ended. */
     synchronized List<Outcome> outcomesOf(String itsJob) {
         return runs.entrySet().stream()
-                .filter(run -> run.getKey().job.name().equals(itsJob) && startOf(run.getKey()) == ended.size() - 1)
+                .filter(run -> run.getKey().job.name().equals(itsJob) && startOf(run.getKey()) == endedCount - 1)
                 .map(run -> run.getValue().outcome())
                 .toList();
     }
@@ -300,7 +304,7 @@ public final class CommandReport {
 
     public synchronized String summary(int exitStatus) {
         Verdict last = lastFailure();
-        String lead = exitStatus == 0 && ended.size() > 1 ? " The last failure's cause: " : " Cause: ";
+        String lead = exitStatus == 0 && endedCount > 1 ? " The last failure's cause: " : " Cause: ";
         String cause = last == null ? "" : lead + last.cause().message();
         if (runs.isEmpty()) {
             boolean hasPythonsError = last != null
@@ -321,7 +325,7 @@ public final class CommandReport {
                 .collect(Collectors.joining(", "));
         boolean hidesFailure =
                 exitStatus != 0 && runs.values().stream().allMatch(run -> run.outcome() == Outcome.COMPLETED);
-        return "job " + job + ": " + outcomes + (ended.size() > 1 ? ", in " + ended.size() + " attempts." : ".")
+        return "job " + job + ": " + outcomes + (endedCount > 1 ? ", in " + endedCount + " attempts." : ".")
                 + (hidesFailure ? " The command then exited with status " + exitStatus + "." : "")
                 + (hidesFailure
                                 && last != null
@@ -352,19 +356,18 @@ public final class CommandReport {
                                 found,
                                 reported,
                                 last == null ? List.of() : last.stacks(),
-                                IntStream.range(0, ended.size())
-                                        .mapToObj(this::attempt)
-                                        .toList(),
+                                ended.keySet().stream().map(this::attempt).toList(),
                                 notRestarted))
                 + "\n";
     }
 
     private int numberOf(int start) {
-        return start < ended.size() ? ended.get(start).number : start;
+        Ended attempt = ended.get(start);
+        return attempt == null ? start : attempt.number;
     }
 
     private Attempt attempt(int start) {
-        Ended attempt = ended.get(start);
+        Ended attempt = Objects.requireNonNull(ended.get(start));
         Verdict failure = failureOf(start);
         return new Attempt(
                 attempt.number,
@@ -376,7 +379,7 @@ public final class CommandReport {
     }
 
     private @Nullable Verdict lastFailure() {
-        return IntStream.iterate(Math.max(0, ended.size() - 1), start -> start >= 0, start -> start - 1)
+        return IntStream.iterate(Math.max(0, endedCount - 1), start -> start >= 0, start -> start - 1)
                 .mapToObj(this::failureOf)
                 .filter(Objects::nonNull)
                 .findFirst()
@@ -385,7 +388,8 @@ public final class CommandReport {
 
     /** That of the last run to fail, or the command's own if it failed after that run had been put right. */
     private @Nullable Verdict failureOf(int start) {
-        Verdict ofCommand = start < ended.size() ? ended.get(start).ofCommand : null;
+        Ended attempt = ended.get(start);
+        Verdict ofCommand = attempt == null ? null : attempt.ofCommand;
         List<RunId> its =
                 runs.keySet().stream().filter(id -> startOf(id) == start).toList();
         List<RunId> failed = its.stream().filter(id -> causeOf(id) != null).toList();

@@ -49,6 +49,7 @@ public final class CommandActivity {
             hasMoved |= isNew || (works && !waiting.contains(process.pid()));
             fresh.put(process.identity(), new Use(ticks, works ? 0 : excess));
         }
+        hasMoved |= fresh.size() != byProcess.size();
         byProcess = fresh;
         lookedAtMillis = now;
         movedAtMillis = hasMoved ? now : movedAtMillis;

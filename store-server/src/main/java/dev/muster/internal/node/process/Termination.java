@@ -56,6 +56,7 @@ final class Termination {
         boolean hasTold = false;
         long pause = 0;
         long sinceOverdue = 0;
+        long lookedNanos = System.nanoTime();
         for (List<JobProcess> left = within(remaining); !left.isEmpty(); left = within(remaining)) {
             long elapsed = TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - beganNanos);
             boolean isOverdue = elapsed >= terms.killAfter().toMillis() || hurry.getAsBoolean();
@@ -83,7 +84,11 @@ final class Termination {
                                         .toList());
             }
             pause = elapsed < QUIET_MILLIS ? FIRST_POLL_MILLIS : POLL_MILLIS;
+            long lookNanos = System.nanoTime() - lookedNanos;
             Pause.millis(pause);
+            lookedNanos = System.nanoTime();
+            // On a crowded node a look takes far longer than the pause.
+            pause += Math.min(POLL_MILLIS, TimeUnit.NANOSECONDS.toMillis(lookNanos));
         }
         return new JobProcesses.Sweep(
                 ended, cutShort, survivors.stream().sorted().toList());

@@ -214,6 +214,45 @@ class CollectiveDiagnosisTest {
                         "rank 7 null load_shard", "ranks 9000-9999 all_reduce step", "ranks 0-6,8-8999 barrier step");
     }
 
+    @Test
+    void aHangLastsAsLongAsARankHasWaitedForOneThatBeganNothing() {
+        inCall(0, 6, "barrier", 12);
+        put(7, Position.State.WORKING, null, LONG + 5000, Map.of("", 11L));
+
+        assertThat(hangMillis()).isEqualTo(LONG);
+        assertThat(HangLength.of(view(), 1, survey(), LONG + 1)).isZero();
+    }
+
+    @Test
+    void onlyTheLatestPauseCountsOfARankThatWorksInAnotherGroup() {
+        inCall(0, 6, "barrier", 12);
+        put(7, Position.State.WORKING, null, 31_000, Map.of("", 11L, "eval", 900L));
+
+        assertThat(hangMillis()).isEqualTo(31_000);
+    }
+
+    @Test
+    void ranksThatAllComputeAtOneLineHaveNotHung() {
+        IntStream.range(0, 8).forEach(rank -> put(rank, Position.State.MAY_WAIT, null, LONG, Map.of("", 20L)));
+
+        assertThat(hangMillis()).isZero();
+    }
+
+    @ParameterizedTest
+    @CsvSource({"45000, 45000", "100, 0"})
+    void aWaitForAKeyIsAHangOnlyWhileNoRankBeginsCollectives(long othersStillMillis, long expected) {
+        IntStream.range(1, 8)
+                .forEach(rank -> put(rank, Position.State.WORKING, null, othersStillMillis, Map.of("", 20L)));
+        put(0, Position.State.WORKING, null, LONG, Map.of("", 20L));
+        onStore.add(0);
+
+        assertThat(hangMillis()).isEqualTo(expected);
+    }
+
+    private long hangMillis() {
+        return HangLength.of(view(), 1, survey(), 30_000);
+    }
+
     private void inCall(int first, int last, String call, long count) {
         IntStream.rangeClosed(first, last)
                 .forEach(rank -> put(

@@ -26,7 +26,7 @@ import tools.jackson.databind.json.JsonMapper;
 
 class HistoryFileTest {
     private static final Path RECORDED = Path.of("src/test/resources/history/version-1.jsonl");
-    private static final History.Filter ALL = new History.Filter(null, null, null, Long.MAX_VALUE);
+    private static final History.Filter ALL = new History.Filter(null, null, null, null, 0, Long.MAX_VALUE);
 
     @TempDir
     Path folder;
@@ -184,9 +184,9 @@ class HistoryFileTest {
         IntStream.range(0, 2 * History.MOST_RUNS).forEach(i -> history.add(id -> run(id, "completed", "")));
 
         assertThat(history.find(ALL, Integer.MAX_VALUE)).hasSize(History.MOST_RUNS / 2 + 1);
-        assertThat(history.find(new History.Filter("job", "failed", "needle", 2), 9))
+        assertThat(history.find(new History.Filter("job", "failed", "needle", null, 0, 2), 9))
                 .hasSize(1);
-        assertThat(history.find(new History.Filter("job", "failed", "needle", 1), 9))
+        assertThat(history.find(new History.Filter("job", "failed", "needle", null, 0, 1), 9))
                 .isEmpty();
     }
 
@@ -212,11 +212,30 @@ class HistoryFileTest {
         RootCause cause = new RootCause("hang", List.of(1), List.of("node-b"), "Rank 1 hung.");
         for (int i = 0; i < 2000; i++) {
             history.add(id -> new PastRun(
-                    id, "job", id, true, "", null, 2, 2, "stopped", 1, 2L, 3, null, null, cause, List.of(), false,
-                    stacks));
+                    id,
+                    "job",
+                    id,
+                    true,
+                    "",
+                    null,
+                    2,
+                    2,
+                    "stopped",
+                    1,
+                    2L,
+                    3,
+                    null,
+                    null,
+                    cause,
+                    List.of(),
+                    false,
+                    stacks,
+                    "ml-team",
+                    "train.py",
+                    List.of("node-b")));
         }
 
-        List<PastRun> found = history.find(new History.Filter("job", "failed", "hung", Long.MAX_VALUE), 5000);
+        List<PastRun> found = history.find(new History.Filter("job", "failed", "hung", null, 0, Long.MAX_VALUE), 5000);
 
         assertThat(found).hasSize(2000);
         assertThat(found.get(0).stacks()).isEqualTo(stacks);
@@ -248,6 +267,9 @@ class HistoryFileTest {
                 null,
                 List.of(),
                 false,
+                List.of(),
+                null,
+                null,
                 List.of());
     }
 }

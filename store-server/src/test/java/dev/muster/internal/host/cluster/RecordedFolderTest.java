@@ -13,6 +13,7 @@ import dev.muster.internal.net.access.AllowList;
 import dev.muster.internal.net.link.Frame;
 import dev.muster.internal.web.http.AdminServer;
 import dev.muster.internal.web.http.AdminSettings;
+import dev.muster.internal.web.monitor.Notifications;
 import dev.muster.protocol.Blob;
 import dev.muster.protocol.Encoder;
 import dev.muster.protocol.Reply;
@@ -61,6 +62,7 @@ class RecordedFolderTest {
                     Duration.ofHours(1),
                     "test",
                     history,
+                    Notifications.OFF,
                     true,
                     0,
                     null,

@@ -17,6 +17,7 @@ import dev.muster.internal.net.tls.ServerTls;
 import dev.muster.internal.net.transport.PortException;
 import dev.muster.internal.web.http.AdminServer;
 import dev.muster.internal.web.http.AdminSettings;
+import dev.muster.internal.web.monitor.Notifications;
 import dev.muster.protocol.RequestDecoder;
 import java.io.IOException;
 import java.net.InetAddress;
@@ -92,6 +93,7 @@ public final class LocalServer implements AutoCloseable {
                         Duration.ofHours(1),
                         "test",
                         new History(),
+                        Notifications.OFF,
                         true,
                         0,
                         tls,

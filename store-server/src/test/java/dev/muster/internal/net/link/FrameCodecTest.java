@@ -100,8 +100,8 @@ public class FrameCodecTest {
             new Frame.Surveyed(),
             new Frame.Gpus(new Contexts(new RankId(2, 1), 1, List.of(new Contexts.Gpu(0, "GPU-11")))),
             located(Position.State.IN_BACKWARD),
-            new Frame.CommandFailed(1, true, 42, "boom", false),
-            new Frame.CommandFailed(143, true, 0, "", true),
+            new Frame.CommandFailed(1, true, 42, "boom", false, false),
+            new Frame.CommandFailed(143, true, 0, "", true, false),
             new Frame.Resume(0x0102030405060708L, true, 9, new Frame.Hello("nœud-a", -1)),
             new Frame.Resumed(
                     30_000, new RequestDecoder.Limits(65_536, 1 << 28, 262_144), List.of("a:29580", "[::1]:1")),
@@ -148,7 +148,12 @@ public class FrameCodecTest {
                             700,
                             List.of(60, Pace.UNKNOWN),
                             List.of(new Pace.Haunt(new CodeLine("a.py", 7, "load"), 30))))),
-            new Frame.Judged(2, Blob.of(new byte[] {0, -1})));
+            new Frame.Judged(2, Blob.of(new byte[] {0, -1})),
+            new Frame.OwnState(Blob.of(new byte[] {1})),
+            new Frame.PeersState(Blob.of(new byte[] {2})),
+            new Frame.AskHang(2, 3, 4),
+            new Frame.Hang(2, 5),
+            new Frame.CommandFailed(1, true, 0, "", false, true));
 
     @Test
     void theRecordingsAreReadAByteAtATime() throws IOException {
@@ -184,6 +189,8 @@ public class FrameCodecTest {
         assertThat(FRAMES)
                 .filteredOn(frame -> !(frame instanceof Frame.Copy
                         || frame instanceof Frame.Judged
+                        || frame instanceof Frame.OwnState
+                        || frame instanceof Frame.PeersState
                         || frame instanceof Frame.RequestPart
                         || frame instanceof Frame.ReplyPart))
                 // Its clues are such fields, and later ones follow those.

@@ -33,7 +33,7 @@ class HookFilesTest {
         }
         Files.delete(probes);
 
-        HookFiles.restore(folder);
+        HookFiles.unpack(folder);
 
         assertIsWhole(folder);
         assertThat(Files.getAttribute(kept, "unix:ino")).isEqualTo(inode);
@@ -43,7 +43,7 @@ class HookFilesTest {
     void aFolderThatHasGoneComesBackForItsOwnerAlone(@TempDir Path parent) throws IOException {
         Path folder = parent.resolve("gone");
 
-        HookFiles.restore(folder);
+        HookFiles.unpack(folder);
 
         assertIsWhole(folder);
         assertThat(Files.getPosixFilePermissions(folder)).isEqualTo(PosixFilePermissions.fromString("rwx------"));

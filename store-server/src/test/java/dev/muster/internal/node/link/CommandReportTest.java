@@ -7,6 +7,7 @@ import dev.muster.internal.core.declared.Incident;
 import dev.muster.internal.core.declared.RunResult;
 import dev.muster.internal.core.declared.RunResult.Outcome;
 import dev.muster.internal.core.runs.Worker;
+import dev.muster.internal.explain.attempts.Owner;
 import dev.muster.internal.explain.causes.RootCause;
 import org.junit.jupiter.api.Test;
 import tools.jackson.databind.json.JsonMapper;
@@ -16,7 +17,7 @@ class CommandReportTest {
     private static final Incident CRASH =
             new Incident(Exit.CRASHED, new Worker("127.0.0.1", 0, 42, 1, "node-b"), 1000, "ValueError: \"x\"");
 
-    private final CommandReport report = new CommandReport("unused");
+    private final CommandReport report = new CommandReport("unused", new Owner("ml-team", "train.py"));
 
     @Test
     void theReportHasEachRunsLastResultAndEveryFinding() {
@@ -31,11 +32,12 @@ class CommandReportTest {
         assertThat(JsonMapper.shared().readTree(report.report(3)))
                 .isEqualTo(JsonMapper.shared().readTree("""
                 {"job": "job", "exitStatus": 3, "rootCause": %1$s, "stacks": [],
+                 "owner": "ml-team", "jobName": "train.py", "attempts": [], "notRestarted": null,
                  "findings": [{"kind": "lost-worker"}, {"kind": "stale-worker"}],
-                 "runs": [{"number": 1, "worldSize": 2, "outcome": "failed", "firstFailure":
+                 "runs": [{"number": 1, "attempt": 0, "worldSize": 2, "outcome": "failed", "firstFailure":
                            {"rank": 1, "host": "node-b", "pid": 42, "atMillis": 1000, "error": "ValueError: \\"x\\""},
                            "rootCause": %1$s},
-                          {"number": 2, "worldSize": 4, "outcome": "completed", "firstFailure": null, "rootCause": null}]}""".formatted(cause)));
+                          {"number": 2, "attempt": 0, "worldSize": 4, "outcome": "completed", "firstFailure": null, "rootCause": null}]}""".formatted(cause)));
         assertThat(report.summary(3))
                 .isEqualTo("job job: 1 run of 4 ranks completed, 1 run of 2 ranks failed."
                         + " Cause: Rank 1 (node-b, pid 42) raised ValueError: \"x\".");

@@ -14,7 +14,7 @@ import org.junit.jupiter.api.Test;
 class FindingLogTest {
     private final List<String> lines = new ArrayList<>();
     private final Telemetry telemetry = new Telemetry();
-    private final FindingLog log = new FindingLog(lines::add, telemetry);
+    private final FindingLog log = new FindingLog(lines::add, telemetry, finding -> {});
 
     private static Finding stalled(long run, String message, long since) {
         Finding.Place place = new Finding.Place("default", run, null);

@@ -1,4 +1,4 @@
-package dev.muster.internal.core.text;
+package dev.muster.internal.cli.client;
 
 import java.math.BigDecimal;
 import java.util.Locale;

@@ -1,4 +1,4 @@
-package dev.muster.internal.cli;
+package dev.muster.internal.cli.client;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
