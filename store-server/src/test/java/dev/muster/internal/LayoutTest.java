@@ -22,7 +22,7 @@ class LayoutTest {
 
     /** The same input must give the same result there: on every member, and in every replay of a test's seed. */
     private static final String[] DETERMINISTIC =
-            packages("core explain.positions explain.diagnosis explain.causes host.replica");
+            packages("core explain.positions explain.diagnosis explain.causes explain.attempts host.replica");
 
     @Test
     void everyClassIsInAWing() {

@@ -33,7 +33,7 @@ class PlantedFaultsIT {
 
         awaitEach(script, ": ", 19);
 
-        assertThat(script.awaitSuccess()).contains("19 of 19 cases passed on cpu");
+        assertThat(script.awaitSuccess()).contains("20 of 20 cases passed on cpu");
     }
 
     @TorchTest(only = "2.14")
