@@ -220,17 +220,22 @@ class SlurmIT {
     @ValueSource(ints = {1, 2})
     void aJobThatMeetsFaultsEndsWithTheSameWeights(int nodes) {
         FaultyTraining training = new FaultyTraining(lab, nodes);
+        // It is the quickest to import, at each attempt.
+        Torch torch = Torch.matrix().stream()
+                .filter(one -> one.atLeast("1.9"))
+                .findFirst()
+                .orElseThrow();
 
         onNode(0, "srun", "--nodes=" + nodes, "--ntasks=2", "--overcommit")
                 .args("sh", "-c", "exec muster run --report node$SLURM_PROCID.json \"$@\"", "sh")
                 .args(training.flags())
-                .args("--", "python", FaultyTraining.SCRIPT)
+                .args("--", torch.python(), FaultyTraining.SCRIPT)
                 .args(training.arguments())
                 .env("MASTER_ADDR", "node0")
                 .env("MASTER_PORT", 29_500)
                 .output();
 
-        training.assertRecovered(Torch.newest(), 2, reports());
+        training.assertRecovered(torch, 2, reports());
     }
 
     /** Each line of output begins with its task's number. */

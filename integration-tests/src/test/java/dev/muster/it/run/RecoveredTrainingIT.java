@@ -15,8 +15,7 @@ class RecoveredTrainingIT {
     final Lab lab = new Lab();
 
     @TorchTest(
-            since = "2.1",
-            usually = "2.1",
+            usually = "1.9",
             with = {"spawn 1 0", "spawn 2 2", "torchrun 1 3", "torchrun 2 4"})
     void itEndsWithTheWeightsOfAJobThatMetNoFault(Torch torch, String row) {
         String[] words = row.split(" ");

@@ -110,7 +110,8 @@ final class ServeCommand implements Callable<Integer> {
             names = "--notify",
             paramLabel = "URL",
             converter = Flags.Url.class,
-            description = "POST each job's failures, hangs and restarts here as JSON, such as to a chat webhook. Default: none.")
+            description =
+                    "POST each job's failures, hangs and restarts here as JSON, such as to a chat webhook. Default: none.")
     Webhook.@Nullable Address notify;
 
     @Option(
