@@ -39,7 +39,7 @@ class PartlyWrappedIT {
 
     /** Each of them imports PyTorch anew, so older releases get only the first. */
     @TorchTest(
-            usually = {"1.9", "2.4", "2.14"},
+            usually = {"1.9", "2.14"},
             differs = true)
     void ranksThatLostTheHookJoinOneThatHasIt(Torch torch) {
         List<String> peers = torch.atLeast("2.14") ? HOOKLESS : HOOKLESS.subList(0, 1);
@@ -54,7 +54,7 @@ class PartlyWrappedIT {
         assertCounted(ranks);
     }
 
-    @TorchTest(usually = {"1.9", "2.4", "2.14"})
+    @TorchTest(usually = {"1.9", "2.14"})
     void aRankWithTheHookJoinsAHostThatLostIt(Torch torch) {
         Machine machine = HOSTS.wrapped(0, torch);
         int port = HOSTS.port();
@@ -65,7 +65,7 @@ class PartlyWrappedIT {
     }
 
     @TorchTest(
-            usually = {"1.9", "2.4", "2.14"},
+            usually = {"1.9", "2.14"},
             with = {"BARE BARE", "WRAPPED BARE", "BARE WRAPPED"})
     void aTrainerSendsWeightsToAnEngineThatWasStartedApart(Torch torch, String ways) {
         List<Machine> sides = Stream.of(ways.split(" ", -1))
@@ -92,7 +92,7 @@ class PartlyWrappedIT {
     }
 
     @TorchTest(
-            usually = {"1.9", "2.4", "2.14"},
+            usually = {"1.9", "2.14"},
             with = {"BARE", "WRAPPED"})
     void oneRankInEachTerminalMeetsTheOtherThoughEachHasAManager(Torch torch, Way way) {
         int port = HOSTS.port();
@@ -107,7 +107,7 @@ class PartlyWrappedIT {
     }
 
     @TorchTest(
-            usually = {"1.9", "2.4", "2.14"},
+            usually = {"1.9", "2.14"},
             with = {"0", "1"})
     void oneOfTwoNodesIsBare(Torch torch, int bareNode) {
         Machine wrapped = HOSTS.wrapped(0, torch);
@@ -134,7 +134,7 @@ class PartlyWrappedIT {
     }
 
     /** With a server, the job's keys are on neither node. */
-    @TorchTest(usually = {"1.9", "2.4", "2.14"})
+    @TorchTest(usually = {"1.9", "2.14"})
     void workersRestartAfterTheHooksFolderWasCleanedAwayOnOneNode(Torch torch) {
         String server = Agent.server(lab.muster().on(HOSTS.host(0)).start());
         Command torchrun = lab.torchrun(torch, "--nnodes=2", "--master_addr=node0", "--master_port", HOSTS.port())

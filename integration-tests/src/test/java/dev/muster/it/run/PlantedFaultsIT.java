@@ -31,7 +31,7 @@ class PlantedFaultsIT {
                 .env("PYTHON", torch.python())
                 .start();
 
-        awaitEach(script, ": ", 19);
+        awaitEach(script, ": ", 20);
 
         assertThat(script.awaitSuccess()).contains("20 of 20 cases passed on cpu");
     }

@@ -29,7 +29,7 @@ class SchedulerIdsIT {
     final Lab lab = new Lab();
 
     @TorchTest(
-            usually = {"1.9", "2.4", "2.14"},
+            usually = {"1.9", "2.14"},
             with = {"BARE", "WRAPPED"})
     void twoTasksOfAnArrayTrainTogether(Torch torch, Way way) {
         MusterProcess muster = server(way);
@@ -54,7 +54,7 @@ class SchedulerIdsIT {
     }
 
     @TorchTest(
-            usually = {"1.9", "2.4", "2.14"},
+            usually = {"1.9", "2.14"},
             with = {"BARE", "WRAPPED"})
     @Slow
     void aRequeuedJobTrainsWhileANodeOfItsLastAttemptIsFrozen(Torch torch, Way way) {

@@ -92,7 +92,7 @@ public record CommandState(String id, Owner owner, boolean listens, boolean noti
         }
 
         public Standing inRound(int later) {
-            return new Standing(phase, later, attempt, stillness, setback, refusal);
+            return new Standing(phase, later, attempt, stillness, null, refusal);
         }
 
         boolean isUnderWay() {

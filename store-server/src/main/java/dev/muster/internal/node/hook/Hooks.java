@@ -364,8 +364,8 @@ public final class Hooks {
         // The process has replaced its program, or its pid has been reused.
         Optional.ofNullable(byPid.get(lifeline.pid())).ifPresent(earlier -> forget(earlier, null));
         lives.buryIfDead(lifeline.pid());
-        HookedProcess process =
-                new HookedProcess(++lastProcess, lives.of(ancestry), byPid::get, this::isCommandStopping, links::left);
+        HookedProcess process = new HookedProcess(
+                ++lastProcess, lives.of(ancestry), byPid::get, this::isCommandStopping, links.unheard()::left);
         byPid.put(process.pid(), process);
         lifeline.channel().closeFuture().addListener(closed -> {
             process.gone();

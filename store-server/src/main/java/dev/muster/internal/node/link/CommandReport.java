@@ -13,7 +13,8 @@ import dev.muster.internal.explain.causes.RootCause;
 import dev.muster.internal.explain.causes.RunCauses;
 import dev.muster.internal.explain.causes.Verdict;
 import dev.muster.internal.explain.diagnosis.Phrases;
-import dev.muster.internal.explain.history.PastRun;
+import dev.muster.internal.node.link.ReportFile.Attempt;
+import dev.muster.internal.node.link.ReportFile.ReportedRun;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.IntSummaryStatistics;
@@ -41,28 +42,6 @@ public final class CommandReport {
 
     private record RunId(JobId job, long number) {}
 
-    /** What {@code --report} writes. Its findings are as their server worded them. */
-    record ReportFile(
-            String job,
-            @Nullable String jobName,
-            @Nullable String owner,
-            int exitStatus,
-            @Nullable RootCause rootCause,
-            List<RawValue> findings,
-            List<ReportedRun> runs,
-            List<KeptStack> stacks,
-            List<Attempt> attempts,
-            @Nullable String notRestarted) {}
-
-    /** One start of the command. */
-    record Attempt(
-            int number,
-            long startedAtMillis,
-            long endedAtMillis,
-            int exitStatus,
-            @Nullable RootCause rootCause,
-            List<KeptStack> stacks) {}
-
     /** @param ofCommand counts if none of its runs shows why it failed */
     private record Ended(
             int number,
@@ -70,33 +49,6 @@ public final class CommandReport {
             long endedAtMillis,
             int exitStatus,
             @Nullable Verdict ofCommand) {}
-
-    record ReportedRun(
-            long number,
-            int attempt,
-            int worldSize,
-            String outcome,
-            PastRun.@Nullable Failure firstFailure,
-            @Nullable RootCause rootCause) {
-        static ReportedRun of(RunResult run, int attempt, String outcome, @Nullable RootCause cause) {
-            Incident first = run.firstFailure();
-            // A file holds any text safely, so the error is not escaped as it is for a terminal.
-            return new ReportedRun(
-                    run.number(),
-                    attempt,
-                    run.worldSize(),
-                    outcome,
-                    first == null
-                            ? null
-                            : new PastRun.Failure(
-                                    first.worker().rank(),
-                                    first.worker().host(),
-                                    first.worker().pid(),
-                                    first.atMillis(),
-                                    first.error()),
-                    cause);
-        }
-    }
 
     private final Map<RunId, RunResult> runs = Recent.map(MOST_RUNS);
     private final List<String> findings = new ArrayList<>();

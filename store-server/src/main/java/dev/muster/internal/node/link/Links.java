@@ -1,15 +1,10 @@
 package dev.muster.internal.node.link;
 
 import dev.muster.internal.core.declared.Declaration;
-import dev.muster.internal.core.declared.Exit;
-import dev.muster.internal.core.declared.Incident;
 import dev.muster.internal.core.declared.RunResult;
 import dev.muster.internal.core.limits.Recent;
-import dev.muster.internal.core.runs.Worker;
 import dev.muster.internal.explain.attempts.PeersState;
-import dev.muster.internal.explain.causes.RootCause;
 import dev.muster.internal.explain.causes.Verdict;
-import dev.muster.internal.explain.diagnosis.ErrorTexts;
 import dev.muster.internal.explain.diagnosis.Finding;
 import dev.muster.internal.explain.positions.Outsider;
 import dev.muster.internal.net.link.Frame;
@@ -23,7 +18,6 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
@@ -36,17 +30,10 @@ import org.jspecify.annotations.Nullable;
 /** The command's links, one for each job, and the news that comes over them. */
 public final class Links implements AgentLink.Listener {
     private static final int MOST_ADDRESSES = 16_384;
-    private static final int MOST_REPORTED = 1024;
     private static final long SWEEP_MILLIS = 1000;
 
     /** How long the end of a command waits for a server that has only been shown its job. */
     private static final long MIRROR_PATIENCE_SECONDS = 2;
-
-    /** What PyTorch raises for a store that has gone. */
-    private static final String STORE_ERROR = "DistNetworkError";
-
-    /** A rank that fails so soon after its store has gone is taken to have failed for that. */
-    private static final long AFTERMATH_MILLIS = 5000;
 
     private final EventLoop loop;
     private final String host;
@@ -59,7 +46,7 @@ public final class Links implements AgentLink.Listener {
     private final Set<Place> declared = Recent.set(MOST_ADDRESSES);
     private final FindingNotices findings;
     private final Peers peers;
-    private final Map<Registration, Incident> reported = Recent.map(MOST_REPORTED);
+    private final UnheardFailures unheard;
     private Supplier<List<Outsider>> outsiders = List::of;
     private boolean hasRanks;
     private BooleanSupplier isStopping = () -> false;
@@ -85,6 +72,7 @@ public final class Links implements AgentLink.Listener {
         this.report = report;
         this.console = console;
         this.findings = new FindingNotices(loop, report, console);
+        this.unheard = new UnheardFailures(host, report);
         this.peers = new Peers(this, commandId, settings, report);
         this.outages = new Reconnection.Policy(
                 loop,
@@ -237,45 +225,8 @@ public final class Links implements AgentLink.Listener {
                 open().toList().stream().map(AgentLink::leave).toArray(CompletableFuture[]::new));
     }
 
-    /** Without a link, only the agent can note how a rank went. The link may also go before its server has answered. */
-    public void left(Registration registration, Exit how, String error) {
-        Declaration rank = registration.declaration();
-        Incident incident =
-                new Incident(how, new Worker("127.0.0.1", 0, rank.pid(), rank.rank(), host), Clock.nowMillis(), error);
-        if (registration.link().isOutOfTouch()) {
-            recordFailure(registration, incident);
-        } else if (registration.link().job().home().kind() == Home.Kind.PEER) {
-            reported.put(registration, incident);
-        }
-    }
-
-    private void recordFailure(Registration registration, Incident incident) {
-        AgentLink link = registration.link();
-        String error = incident.error();
-        if (error.equals(ErrorTexts.ENDED_FOR_A_HANG)) {
-            report.recordFailure(link.job(), registration.run(), incident, null);
-            return;
-        }
-        boolean lacksItsStore = ErrorTexts.isFollowOn(error) || error.contains(STORE_ERROR);
-        // The node that served the job had ranks of its own, and may have taken them along.
-        boolean isVictim = link.job().home().kind() == Home.Kind.PEER
-                ? lacksItsStore
-                        || incident.atMillis() - link.lostAtMillis() < AFTERMATH_MILLIS
-                        || ErrorTexts.isCollectiveTimeout(error)
-                        || ErrorTexts.mayBeWatchdogsAbort(error)
-                : lacksItsStore && link.loss() != null;
-        String keepersHost = link.job().home().kind() == Home.Kind.PEER
-                ? link.job().home().directions().host()
-                : null;
-        report.recordFailure(
-                link.job(),
-                registration.run(),
-                incident,
-                isVictim
-                        ? RootCause.ofLostStore(
-                                keepersHost,
-                                Objects.requireNonNullElse(link.loss(), link.describe() + " was out of reach"))
-                        : null);
+    public UnheardFailures unheard() {
+        return unheard;
     }
 
     @Override
@@ -354,10 +305,7 @@ public final class Links implements AgentLink.Listener {
     @Override
     public void lost(AgentLink link, String why) {
         byJob.remove(link.job());
-        List.copyOf(reported.keySet()).stream()
-                .filter(registration -> registration.link().equals(link))
-                .forEach(registration ->
-                        recordFailure(registration, Objects.requireNonNull(reported.remove(registration))));
+        unheard.lost(link);
         if (link.job().home().kind() == Home.Kind.PEER) {
             List<Registration> ranks =
                     link.registrations().stream().filter(Registration::isInRun).toList();

@@ -36,6 +36,8 @@ public final class Peers {
     private @Nullable AgentLink meeting;
 
     private long relinkAtMillis;
+    /** The latest that told of a failure. The next round may begin before this node has looked at it. */
+    private @Nullable PeersState lastOver;
 
     Peers(Links links, String commandId, AgentSettings settings, CommandReport report) {
         this.links = links;
@@ -63,6 +65,13 @@ public final class Peers {
     /** Null unless a host has said it. It may be a moment behind what this command has said. */
     public @Nullable PeersState state() {
         return meeting == null ? null : heard.get(meeting.job());
+    }
+
+    /** The failure that has ended this round, or a later one. */
+    public Optional<Setback> setbackSince(int round) {
+        return Optional.ofNullable(lastOver)
+                .filter(state -> state.round() >= round)
+                .map(PeersState::setback);
     }
 
     /** Whether other commands have been in a run or a launch with this one. */
@@ -139,6 +148,7 @@ public final class Peers {
 
     void heard(AgentLink link, PeersState state) {
         PeersState before = heard.put(link.job(), state);
+        lastOver = state.setback() != null && state.size() > 1 ? state : lastOver;
         if (state.size() > 1 && (before == null || before.size() <= 1)) {
             meeting = link;
         }
