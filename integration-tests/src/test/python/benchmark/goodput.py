@@ -82,8 +82,8 @@ def run(asked, folder, faults, under_muster):
     finally:
         for node in nodes:
             node.terminate()
-    has_finished = all([node.wait() == 0 for node in nodes])  # noqa: C419 - each must be waited for
-    return read(folder, faults, asked.deadline, has_finished)
+    statuses = {node.wait() for node in nodes}
+    return read(folder, faults, asked.deadline, has_finished=statuses == {0})
 
 
 def read(folder, faults, deadline, has_finished):
@@ -93,7 +93,8 @@ def read(folder, faults, deadline, has_finished):
     lost, to_restart = {}, {}
     for number, at in struck.items():
         step = str(STEPS_BETWEEN_FAULTS * (number + 1))
-        lost |= {number: then - at for then, what, value in reversed(events) if (what, value) == ("step", step)}
+        if passed := [then for then, what, value in events if (what, value) == ("step", step)]:
+            lost[number] = passed[0] - at
         starts = [[one["startedAtMillis"] / 1000 for one in report["attempts"]] for report in reports]
         if starts and all(its[-1] > at for its in starts):
             last_node = max(min(start for start in its if start > at) for its in starts)
