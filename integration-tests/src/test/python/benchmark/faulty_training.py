@@ -111,6 +111,8 @@ def train(rank, size):
                 save(model, velocity, step + 1)
     if rank == 0:
         note(f"weights {hashlib.sha256(repr(model.weight.tolist()).encode()).hexdigest()}")
+    # On PyTorch 1.9 the process would not exit if these outlived their group.
+    del ddp, loader
     dist.barrier()
     dist.destroy_process_group()
 

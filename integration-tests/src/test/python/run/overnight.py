@@ -84,6 +84,7 @@ def with_handler(handler, fault=hang):
 
 
 def save_slowly(*_):
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
     time.sleep(2)
     (FOLDER / "saved").touch()
     os._exit(1)
@@ -149,6 +150,29 @@ def works_elsewhere(rank):
     deadline = time.monotonic() + (2 * seconds if rank == 0 else 0)
     while time.monotonic() < deadline:
         pass
+
+
+def works_quietly(rank):
+    """For longer than the timeout, each rank's own thread stays at one line and uses next to no CPU."""
+    way, deadline = os.environ["WAY"], time.monotonic() + float(os.environ["PAUSE_SECONDS"])
+    init(rank)
+    if way == "child":
+        subprocess.run(
+            [sys.executable, "-c", f"import time\nwhile time.monotonic() < {deadline}: pass"] if rank else ["true"]
+        )
+        await_file("done") if rank == 0 else (FOLDER / "done").touch()
+    elif way == "control_thread":
+        KEPT.append(torch.ones(1))
+        listener = threading.Thread(target=dist.recv, args=(KEPT[-1], 0))
+        if rank == 1:
+            listener.start()
+        while time.monotonic() < deadline:
+            time.sleep(0 if rank else 0.5)
+        listener.join() if rank else dist.send(KEPT[-1], 1)
+    while time.monotonic() < deadline:
+        time.sleep(0.5)
+        say("wrote") if way == "file" else store().set(f"news{rank}", "more")
+    steps(1)
 
 
 def uses_the_store(rank):

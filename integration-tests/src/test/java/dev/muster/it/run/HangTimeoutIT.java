@@ -10,6 +10,7 @@ import dev.muster.it.support.Ports;
 import dev.muster.it.support.Project;
 import dev.muster.it.support.Torch;
 import dev.muster.it.support.TorchTest;
+import java.nio.file.Files;
 import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -103,7 +104,7 @@ class HangTimeoutIT {
     @TorchTest(
             since = "2.1",
             usually = "2.1",
-            with = {"freezes", "exits_well_at_sigterm"})
+            with = {"saves_at_sigterm", "exits_well_at_sigterm"})
     void torchrunSeesAnOrdinaryFailure(Torch torch, String scenario) {
         Command torchrun = lab.torchrun(
                 torch,
@@ -120,6 +121,7 @@ class HangTimeoutIT {
         assertThat(report.exitStatus()).isZero();
         assertThat(report.outcomes()).containsExactly("failed 2", "completed 2");
         report.assertCause("hang", List.of(1), "Then --hang-timeout ended it.");
+        assertThat(Files.exists(lab.directory().resolve("saved"))).isEqualTo(scenario.startsWith("saves"));
     }
 
     @TorchTest(
@@ -147,6 +149,46 @@ class HangTimeoutIT {
         assertThat(report.exitStatus()).isZero();
         assertThat(report.outcomes()).containsExactly("completed 3");
         assertThat(report.story()).containsExactly("0 well");
+    }
+
+    @TorchTest(
+            usually = "1.9",
+            with = {"child", "file", "store", "control_thread"})
+    void workThatARanksOwnStackDoesNotShowIsNoHang(Torch torch, String way) {
+        Command job =
+                new Overnight(lab, torch).job("works_quietly").env("WAY", way).env("PAUSE_SECONDS", 7);
+
+        Report report = Agent.start(lab, job, TIMEOUT).report();
+
+        assertThat(report.outcomes()).containsExactly("completed 2");
+        assertThat(report.exitStatus()).isZero();
+    }
+
+    @TorchTest(usually = "1.9")
+    void aScriptThatWaitsBesideAnIdlePythonIsNoJobYet(Torch torch) {
+        Command script =
+                lab.command("sh", "-c", "$0 -c 'import signal; signal.pause()' & sleep 5; kill $!", torch.python());
+
+        assertThat(Agent.start(lab, script, "--hang-timeout=2s").report().exitStatus())
+                .isZero();
+    }
+
+    @TorchTest(usually = "1.9")
+    void aRunOfAnotherScriptDoesNotHideTheHang(Torch torch) {
+        String evaluation = "import torch.distributed as d; d.init_process_group('gloo', rank=0, world_size=1)";
+        Command job = new Overnight(lab, torch)
+                .job("hangs")
+                .env("NEXT", evaluation)
+                .wrappedIn(List.of(
+                        "sh",
+                        "-c",
+                        "\"$@\"; echo \"$NEXT\" > \"$0\"; \"$1\" \"$0\"",
+                        lab.directory().resolve("evaluate.py")));
+
+        Report report = Agent.start(lab, job, TIMEOUT).report();
+
+        assertThat(report.outcomes()).containsExactly("failed 2", "completed 1");
+        assertThat(report.exitStatus()).isEqualTo(124);
     }
 
     @TorchTest(

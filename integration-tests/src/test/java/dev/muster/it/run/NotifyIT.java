@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
 
 import com.sun.net.httpserver.HttpServer;
+import dev.muster.it.support.Command;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.MusterProcess;
 import dev.muster.it.support.Torch;
@@ -21,6 +22,8 @@ import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.api.parallel.Execution;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import tools.jackson.databind.JsonNode;
 import tools.jackson.databind.json.JsonMapper;
 
@@ -130,6 +133,26 @@ class NotifyIT {
                     .contains("may not have arrived")
                     .doesNotContain(SECRET, "Trying again");
         }
+    }
+
+    @ParameterizedTest
+    @CsvSource(
+            delimiter = '|',
+            value = {
+                "--notify=hooks.example/" + SECRET + " | is not an http:// or https:// URL",
+                "--restart=1 --notify https://a/" + SECRET + " | Unknown option",
+                "--hang-timeout=1s | at least 2s",
+                "--hang-timeout=1m --hang-detection=off | cannot see a hang",
+                "--restarts=1 --keep-leftovers | cannot go with --keep-leftovers"
+            })
+    void aWrongFlagIsNamedWithoutTheUrl(String flags, String error) {
+        Command.Result result = lab.musterCommand("run")
+                .args((Object[]) flags.split(" "))
+                .args("--", "true")
+                .run();
+
+        assertThat(result.status()).isEqualTo(2);
+        assertThat(result.stderr()).contains(error).doesNotContain(SECRET);
     }
 
     private String notifying() {

@@ -92,6 +92,7 @@ class RestartsIT {
         agents.get(1).process().signal("TERM");
 
         agents.forEach(agent -> assertThat(agent.report().attempts()).hasSize(1));
+        assertThat(agents.get(0).report().rootCause()).isNull();
         assertThat(agents.get(0).report().notRestarted()).isEqualTo("A signal has stopped the command on node1.");
     }
 
@@ -110,6 +111,30 @@ class RestartsIT {
             assertThat(agent.report().rootCause().message()).contains("the disk is full");
             assertThat(agent.report().exitStatus()).isZero();
         }
+    }
+
+    @TorchTest(usually = "1.9")
+    void aWarningToOneNodeKeepsAnothersFailureFromBeingRestarted(Torch torch) {
+        Overnight jobs = new Overnight(lab, torch);
+        List<Agent> agents = jobs.onTwoNodes("raises_in_its_last_save", RESTARTS);
+        agents.get(0).process().awaitLine("waiting for node1 to finish");
+
+        agents.get(0).process().signal("USR1");
+        jobs.go();
+
+        agents.forEach(agent -> assertThat(agent.report().attempts()).hasSize(1));
+    }
+
+    @TorchTest(usually = "1.9")
+    void nodesThatFinishWithoutTheirServerDoNotWaitForIt(Torch torch) {
+        Overnight jobs = new Overnight(lab, torch);
+        List<Agent> agents = jobs.onTwoNodes("trains_until_told", RESTARTS, jobs.server(true));
+        List.of(0, 1).forEach(node -> agents.get(node).process().awaitLine("rank" + node + "="));
+
+        jobs.cluster().muster().process().kill();
+        jobs.go();
+
+        agents.forEach(agent -> assertThat(agent.report().exitStatus()).isZero());
     }
 
     @TorchTest(usually = "1.9")

@@ -33,6 +33,14 @@ final class Flags {
         return Duration.ofMillis(millis);
     }
 
+    /** Zero stands for never. */
+    static final class DurationOrNever implements ITypeConverter<Duration> {
+        @Override
+        public Duration convert(String text) {
+            return text.strip().matches("(?i)never|off") ? Duration.ZERO : duration(text);
+        }
+    }
+
     static final class Size implements ITypeConverter<Long> {
         @Override
         public Long convert(String text) {
@@ -132,7 +140,9 @@ final class Flags {
         @Override
         public Webhook.Address convert(String text) {
             Webhook.Address address = Webhook.Address.parse(text);
-            if (address == null) {
+            if (text.isBlank()) {
+                throw new TypeConversionException("it is empty, as it is if its variable is not set");
+            } else if (address == null) {
                 throw new TypeConversionException(
                         "it is not an http:// or https:// URL. It is not shown, as it may hold a secret");
             }

@@ -28,8 +28,11 @@ final class JobOwner {
                         USERS.stream().map(name -> variables.getOrDefault(name, "")),
                         Stream.of(System.getProperty("user.name"), variables.getOrDefault("USER", "")))
                 .flatMap(some -> some);
-        Stream<String> scripts =
-                command.stream().map(SCRIPT::matcher).filter(Matcher::matches).map(found -> found.group(1));
+        Stream<String> scripts = command.stream()
+                .flatMap(word -> Stream.of(word.split("[\\s;]+", -1)))
+                .map(SCRIPT::matcher)
+                .filter(Matcher::matches)
+                .map(found -> found.group(1));
         return new Owner(
                 users.filter(user -> !user.isBlank() && !user.equals("?"))
                         .findFirst()

@@ -87,6 +87,7 @@ final class RunCommand implements Callable<Integer> {
 
     @Option(
             names = "--hang-timeout",
+            converter = Flags.DurationOrNever.class,
             paramLabel = "DURATION",
             description =
                     "End a run that has hung for this long. Unless something restarts it, the exit status is 124. Default: never.")
@@ -240,7 +241,7 @@ final class RunCommand implements Callable<Integer> {
     private AgentSettings.Recovery recovery() {
         boolean endsHangs = !hangTimeout.isZero();
         if (endsHangs && hangTimeout.compareTo(SHORTEST_HANG_TIMEOUT) < 0) {
-            throw misuse("--hang-timeout must be at least 2s, or 0 for never");
+            throw misuse("--hang-timeout must be at least 2s, or never");
         } else if (endsHangs && hangDetection == Flags.Switch.OFF) {
             throw misuse("--hang-timeout cannot see a hang with --hang-detection off");
         } else if (hook == AgentSettings.Hook.OFF && (endsHangs || restarts > 0 || notify != null)) {

@@ -157,6 +157,7 @@ final class AgentLoop {
                         loop.schedule(() -> stopRanks(supervisor, link, run), STOP_AFTER_SECONDS, TimeUnit.SECONDS));
             }
             overseer = new Overseer(loop, settings, supervisor, links, hooks.trapped(), report, console, announcer);
+            hooks.onRank(overseer::rankCame);
             socket.config().setAutoRead(true);
         });
     }

@@ -59,7 +59,7 @@ final class Agreement {
             PeersState state = Objects.requireNonNull(sight.state);
             if (state.round() >= attempt.round() && state.stage().isOver()) {
                 return true;
-            } else if (sight.lostKeeper != null
+            } else if (loop.fromPeers(Peers::areLost)
                     || (state.round() == attempt.round() && state.stage() == Stage.FINISHED)
                     || wait.isLongerThan(settings.giveUpAfter())) {
                 return false;

@@ -62,6 +62,7 @@ final class Attempt {
     private @Nullable Verdict ofStandstill;
     private boolean hasHung;
     private boolean hasSurvivors;
+    private boolean hasLostAStoppedPeer;
     private long endedAtMillis;
 
     /** Make it just before the command starts. */
@@ -94,6 +95,11 @@ final class Attempt {
     /** Whether some of its processes could not be ended. */
     boolean hasSurvivors() {
         return hasSurvivors;
+    }
+
+    /** Whether it has failed only because the ranks of another node were stopped. */
+    boolean hasLostAStoppedPeer() {
+        return hasLostAStoppedPeer;
     }
 
     boolean hasRestartsLeft() {
@@ -131,6 +137,10 @@ final class Attempt {
                 : ofStandstill != null
                         ? new CommandFailure(exit.status(), false, null, ofStandstill)
                         : loop.fromHooks(hooks -> hooks.commandFailure(exit));
+        if (failure != null && failure.hasOnlyLostAPeer() && parts.report.wasLastRunStopped()) {
+            hasLostAStoppedPeer = true;
+            failure = new CommandFailure(exit.status(), true, failure.first(), null);
+        }
         parts.report.endAttempt(
                 number, startedAtMillis, endedAtMillis, exit.status(), failure == null ? null : failure.verdict());
         if (failure != null) {
@@ -182,11 +192,8 @@ final class Attempt {
         if (Clock.steadyMillis() >= measureAtMillis) {
             measureAtMillis = Clock.steadyMillis() + MEASURE_MILLIS;
             Set<Long> waiting = loop.<@Nullable Set<Long>>fromOverseer(Overseer::toMeasure);
-            if (waiting == null) {
-                activity.reset();
-            }
-            long stillMillis = waiting == null ? 0 : activity.stillMillis(waiting);
-            return loop.fromOverseer(overseer -> overseer.orderAfter(stillMillis));
+            CommandActivity.Reading reading = waiting == null ? activity.skip() : activity.measure(waiting);
+            return loop.fromOverseer(overseer -> overseer.orderAfter(reading));
         }
         return loop.fromOverseer(Overseer::order);
     }

@@ -14,6 +14,8 @@ import dev.muster.internal.node.link.AgentLink;
 import dev.muster.internal.node.link.CommandReport;
 import dev.muster.internal.node.link.Links;
 import java.time.Duration;
+import java.util.Collection;
+import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -27,6 +29,7 @@ final class HangTimeout {
     private static final long LONGEST_REST_MILLIS = 15_000;
     private static final long SHORTEST_REST_MILLIS = 100;
     private static final long ANSWER_MILLIS = 3000;
+    private static final long MOVING_MILLIS = 1000;
     private static final int MOST_RUNS = 1024;
 
     private final long timeoutMillis;
@@ -82,9 +85,10 @@ final class HangTimeout {
                 });
     }
 
-    /** Whether it is plain without a look at the command's processes that they do not all stand still. */
+    /** Whether every rank here is in a run and has just moved, so that a look at the command's processes would add nothing. */
     boolean isMoving() {
-        return trapped.hasAnyMovedWithin(links.stallAfterMillis());
+        Collection<Long> stillMillis = trapped.stillMillisByRun().values();
+        return !stillMillis.isEmpty() && Collections.max(stillMillis) < MOVING_MILLIS;
     }
 
     /** For a job that stands still though its host sees no hang, as when every rank holds the GIL. Returns whether it had a run. */
@@ -98,7 +102,7 @@ final class HangTimeout {
     Stillness judge(long stillMillis) {
         long now = Clock.steadyMillis();
         outages.tick(now, links.isOutOfTouch());
-        long lasted = outages.discount(stillMillis, now);
+        long lasted = outages.discount(Math.min(stillMillis, trapped.millisSinceAnyWentOn()), now);
         return lasted >= timeoutMillis
                 ? Stillness.OVERDUE
                 : lasted >= links.stallAfterMillis() ? Stillness.STILL : Stillness.MOVING;
@@ -107,7 +111,9 @@ final class HangTimeout {
     /** For the stillness of the whole job, as another node may be at work while this one waits for it. */
     void warnOf(Stillness ofJob, long stillMillis) {
         if (ofJob == Stillness.STILL && !hasWarnedOfStandstill && warned.isEmpty()) {
-            warn("every process of the command has stood still", outages.discount(stillMillis, Clock.steadyMillis()));
+            warn(
+                    "every process of the command has stood still",
+                    outages.discount(Math.min(stillMillis, trapped.millisSinceAnyWentOn()), Clock.steadyMillis()));
         }
         hasWarnedOfStandstill = ofJob != Stillness.MOVING;
     }

@@ -12,7 +12,7 @@ import dev.muster.internal.node.hook.TrappedRanks;
 import dev.muster.internal.node.link.CommandReport;
 import dev.muster.internal.node.link.Links;
 import dev.muster.internal.node.link.Peers;
-import dev.muster.internal.node.process.JobProcesses;
+import dev.muster.internal.node.process.CommandActivity;
 import dev.muster.internal.node.process.Supervisor;
 import io.netty.channel.EventLoop;
 import java.time.Duration;
@@ -20,6 +20,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Set;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.jspecify.annotations.Nullable;
 
 /** Ends ranks that cannot go on while their command runs, and says when the whole attempt is over. The agent's loop owns it. */
@@ -34,7 +35,7 @@ final class Overseer {
         END_STANDSTILL
     }
 
-    /** What Muster has done to the command's ranks, since a run last formed. */
+    /** What Muster has done to the command's ranks, and nothing has put right. */
     enum Intervention {
         NONE,
         ENDED_BLOCKED_RANKS,
@@ -52,6 +53,10 @@ final class Overseer {
     private Standing standing = Standing.FIRST;
     private Intervention intervention = Intervention.NONE;
     private long formedRunsThen;
+    private String endedScript = "";
+    private boolean isScriptBack;
+    /** While ranks are being ended, one may be saving, and nothing else must signal it. */
+    private final AtomicInteger endings = new AtomicInteger();
 
     Overseer(
             EventLoop loop,
@@ -87,19 +92,25 @@ final class Overseer {
         peers.say(now);
     }
 
-    /** A launcher's restart that forms a new run has put it right. */
+    /** A new run of the same script has put it right. One of another, such as an evaluation that comes next, has not. */
     Intervention intervention() {
-        return report.formedRuns() == formedRunsThen ? intervention : Intervention.NONE;
+        return isScriptBack && report.formedRuns() > formedRunsThen ? Intervention.NONE : intervention;
+    }
+
+    void rankCame(long pid) {
+        isScriptBack |=
+                intervention != Intervention.NONE && supervisor.scriptOf(pid).equals(endedScript);
     }
 
     /** The ranks whose use of a processor means nothing, or null if the command is not to be measured now. */
     @Nullable
     Set<Long> toMeasure() {
-        return hangTimeout == null || hangTimeout.isMoving() ? null : trapped.waiting();
+        return hangTimeout == null || endings.get() > 0 || hangTimeout.isMoving() ? null : trapped.waiting();
     }
 
-    /** @param stillMillis for how long every process of the command has done nothing */
-    Order orderAfter(long stillMillis) {
+    Order orderAfter(CommandActivity.Reading reading) {
+        trapped.noteWorking(reading.working());
+        long stillMillis = reading.stillMillis();
         if (hangTimeout != null) {
             standing = standing.with(hangTimeout.judge(stillMillis));
             peers.say(standing);
@@ -110,7 +121,7 @@ final class Overseer {
 
     Order order() {
         PeersState state = peers.state();
-        if (supervisor.wasAskedToStop()) {
+        if (supervisor.wasAskedToStop() || endings.get() > 0) {
             return Order.NONE;
         } else if (flags.restarts() > 0
                 && state != null
@@ -164,9 +175,17 @@ final class Overseer {
     private void end(Intervention why, TrappedRanks.Doomed ranks) {
         intervention = Collections.max(List.of(intervention(), why));
         formedRunsThen = report.formedRuns();
+        endedScript =
+                ranks.pids().stream().findFirst().map(supervisor::scriptOf).orElse(endedScript);
+        isScriptBack = false;
+        endings.incrementAndGet();
         Runnable end = () -> {
-            supervisor.job().killIfTheyCatchTerm(ranks.waiting());
-            supervisor.job().endRanks(ranks.pids(), JobProcesses.Pace.BRISK);
+            try {
+                supervisor.job().endHung(ranks.pids(), ranks.waiting());
+            } finally {
+                endings.decrementAndGet();
+                supervisor.wake();
+            }
         };
         new Thread(end, "stop").start();
     }

@@ -77,7 +77,7 @@ final class Restarts {
         loop.awaitPeers();
         attempt.record();
         RootCause cause = report.causeOfAttempt();
-        if (attempt.outcome() == Attempt.Outcome.FAILED) {
+        if (attempt.outcome() == Attempt.Outcome.FAILED && !attempt.hasLostAStoppedPeer()) {
             // Its peers have the cause of a run's failure too, and one of them posts that.
             loop.announce(announcer -> announcer.tellOfFailure(cause, "", report.isCauseOfARun(cause)));
         } else {
@@ -98,7 +98,7 @@ final class Restarts {
             console.say("the job is not restarted. " + refusal);
             report.noteNotRestarted(refusal);
         }
-        if (hasFailed && !parts.supervisor().wasAskedToStop()) {
+        if (hasFailed && cause != null && !parts.supervisor().wasAskedToStop()) {
             loop.announce(announcer -> announcer.tellOfFailure(cause, "It is not restarted. " + refusal, true));
         } else {
             loop.announce(announcer -> announcer.tellOfRuns(null));
@@ -149,7 +149,9 @@ final class Restarts {
 
     private String ownRefusal(Attempt attempt, @Nullable RootCause cause) {
         boolean isRepeat = repeats.isRepeat(cause, attempt.work());
-        if (attempt.outcome() == Attempt.Outcome.STOPPED || parts.supervisor().wasAskedToStop()) {
+        boolean wasWarned = attempt.outcome() == Attempt.Outcome.CALLED_OFF
+                && parts.supervisor().wasWarned();
+        if (attempt.outcome() == Attempt.Outcome.STOPPED || parts.supervisor().wasAskedToStop() || wasWarned) {
             return agreement.stopped();
         } else if (attempt.outcome() == Attempt.Outcome.SUCCEEDED) {
             return "The command on " + parts.host() + " has ended.";

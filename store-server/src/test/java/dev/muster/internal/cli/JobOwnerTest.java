@@ -20,6 +20,6 @@ class JobOwnerTest {
                 .isEqualTo("train.py");
         assertThat(JobOwner.of("a", Map.of(), List.of("sh", "-c", "TOKEN=x python a.py"))
                         .jobName())
-                .isNull();
+                .isEqualTo("a.py");
     }
 }

@@ -42,14 +42,16 @@ final class HistoryScope {
     /** Null if the text is no time. A time of day is the last such. */
     static @Nullable Instant parse(String text, ZonedDateTime now) {
         String plain = text.strip().toLowerCase(Locale.ROOT).replaceFirst("^-|\\s+ago$", "");
+        if (plain.matches("(today|yesterday)\\b.*")) {
+            plain = plain.replaceFirst(
+                    "^\\w+",
+                    now.toLocalDate()
+                            .minusDays(plain.startsWith("today") ? 0 : 1)
+                            .toString());
+        }
         long millis = Quantities.millis(plain);
         if (millis >= 0) {
             return now.toInstant().minusMillis(millis);
-        } else if (plain.equals("today") || plain.equals("yesterday")) {
-            return now.toLocalDate()
-                    .minusDays(plain.equals("today") ? 0 : 1)
-                    .atStartOfDay(now.getZone())
-                    .toInstant();
         }
         String iso = plain.toUpperCase(Locale.ROOT).replaceFirst("\\s+", "T").replaceFirst("(^|T)(\\d:)", "$10$2");
         try {

@@ -51,7 +51,10 @@ public record HostRecord(
     /** What befalls every host of a job alike, as a bug in its script does, says nothing against any of them. */
     private static Set<String> culpritsOf(PastRun run) {
         RootCause cause = run.rootCause();
-        Set<String> named = cause == null ? Set.of() : Set.copyOf(cause.hosts());
+        // A command that has failed without any rank, as for a missing file, says nothing either.
+        Set<String> named = cause == null || (cause.ranks().isEmpty() && !cause.is(RootCause.Kind.LOST_NODE))
+                ? Set.of()
+                : Set.copyOf(cause.hosts());
         return run.hosts().size() > 1 && named.containsAll(run.hosts()) ? Set.of() : named;
     }
 

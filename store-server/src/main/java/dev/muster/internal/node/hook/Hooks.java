@@ -34,6 +34,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
+import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
 
 /** Keeps the command's hooked processes, and passes each of their messages to whoever handles it. */
@@ -54,6 +55,7 @@ public final class Hooks {
     private final TrappedRanks trapped;
     private final String host;
     private final Map<Long, HookedProcess> byPid = new LinkedHashMap<>();
+    private LongConsumer whenARankComes = pid -> {};
     private long lastProcess;
     private boolean commandEnded;
     private long endedAtMillis;
@@ -141,6 +143,10 @@ public final class Hooks {
     public void beginAttempt() {
         lives.beginAttempt();
         commandEnded = false;
+    }
+
+    public void onRank(LongConsumer listener) {
+        whenARankComes = listener;
     }
 
     public TrappedRanks trapped() {
@@ -253,6 +259,7 @@ public final class Hooks {
             if (declare.request().role() == Declaration.Role.RANK
                     && !(declare.request().isOutsideAnInit() && process.life().isInGroup())) {
                 lives.joins(process.life(), declare.request().rank());
+                whenARankComes.accept(process.pid());
             }
             process.asked();
             declarations.declare(process, declare.request(), call);
@@ -314,6 +321,12 @@ public final class Hooks {
     }
 
     private void sampled(Life life, @Nullable HookedProcess process, HookMessage.Sampled sampled, Call call) {
+        if (process != null
+                && process.registration(sampled.id())
+                        .filter(Registration::takeHasWritten)
+                        .isPresent()) {
+            life.noteWork();
+        }
         Sample sample = lives.sampled(life, sampled.identity(), sampled.sample(), call.channel()::isActive);
         if (process != null) {
             process.registration(sampled.id())

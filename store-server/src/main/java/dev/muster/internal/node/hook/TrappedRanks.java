@@ -57,11 +57,14 @@ public final class TrappedRanks {
                 .collect(Collectors.toMap(Rank::run, rank -> rank.process.life().stillMillis(now), Math::max));
     }
 
-    /** Whether a rank in such a run has moved within this time. */
-    public boolean hasAnyMovedWithin(long millis) {
-        long now = Clock.steadyMillis();
-        return ranks().anyMatch(rank ->
-                rank.registration.link().loss() == null && rank.process.life().stillMillis(now) < millis);
+    /** A cheap collective, or a step from one pause to the next, uses too little of a processor to show in /proc. */
+    public long millisSinceAnyWentOn() {
+        return lives.millisSinceAnyWentOn();
+    }
+
+    /** These do not stand idle, although their own threads may, as they write or their children compute. */
+    public void noteWorking(Set<Long> pids) {
+        pids.stream().flatMap(pid -> Stream.ofNullable(lives.find(pid))).forEach(Life::noteWork);
     }
 
     /** The ranks that wait for their peers. Under NCCL they spin meanwhile. */

@@ -111,8 +111,13 @@ public final class AgentLink implements LinkTransport.Listener {
     RequestStream newStream(RequestStream.Client client, int declaration, Runnable whenClosed) {
         Registration registration = registrations.get(declaration);
         hasServed |= registration == null || !registration.isMirror();
-        RequestStream stream =
-                new RequestStream(++lastStream, client, this, Objects.requireNonNull(limits), whenClosed);
+        RequestStream stream = new RequestStream(
+                ++lastStream,
+                client,
+                this,
+                Objects.requireNonNull(limits),
+                registration == null ? () -> {} : registration::noteWrite,
+                whenClosed);
         streams.put(lastStream, stream);
         send(new Frame.Open(lastStream, declaration));
         return stream;

@@ -1,6 +1,7 @@
 package dev.muster.internal.node.link;
 
 import dev.muster.internal.explain.causes.Verdict;
+import dev.muster.internal.explain.diagnosis.ErrorTexts;
 import dev.muster.internal.explain.positions.Clues;
 import dev.muster.internal.explain.positions.Outsider;
 import dev.muster.internal.net.link.Frame;
@@ -18,6 +19,12 @@ public record CommandFailure(
         boolean wasStopped,
         @Nullable Outsider first,
         @Nullable Verdict verdict) {
+    /** Whether its first error is one that PyTorch raises for a peer that has gone. */
+    public boolean hasOnlyLostAPeer() {
+        Clues.Fate fate = first == null ? null : first.fate();
+        return fate != null && ErrorTexts.isVictims(fate.error()) && !ErrorTexts.isTimeout(fate.error());
+    }
+
     Frame.CommandFailed toFrame(boolean hadRanks, boolean wasRestarted) {
         Clues.Fate fate = first == null ? null : first.fate();
         return new Frame.CommandFailed(

@@ -191,6 +191,15 @@ public final class CommandReport {
         return verdict == null ? null : verdict.cause();
     }
 
+    /** In the attempt that is ending. */
+    public synchronized boolean wasLastRunStopped() {
+        return runs.entrySet().stream()
+                .filter(run -> isOfThisAttempt(run.getKey()))
+                .reduce((older, newer) -> newer)
+                .filter(run -> run.getValue().outcome() == Outcome.STOPPED)
+                .isPresent();
+    }
+
     public synchronized boolean isCauseOfARun(@Nullable RootCause cause) {
         return cause != null && runs.keySet().stream().anyMatch(id -> cause.equals(causeOf(id)));
     }

@@ -85,6 +85,11 @@ public final class Peers {
         return meeting != null && !meeting.isOutOfTouch();
     }
 
+    /** Whether the link on which it has met them has ended, and not merely its connection. */
+    public boolean areLost() {
+        return meeting != null && meeting.loss() != null;
+    }
+
     /** The host whose {@code muster run} served the job and has gone for good, or null. */
     public @Nullable String lostKeeper() {
         return meeting != null && meeting.loss() != null && meeting.job().home().kind() == Home.Kind.PEER

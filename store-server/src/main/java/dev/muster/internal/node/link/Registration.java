@@ -42,6 +42,7 @@ public final class Registration implements WatchedRank {
     private long run;
     private int streams;
     private boolean used;
+    private boolean hasWritten;
     private boolean raised;
     private boolean left;
     private boolean released;
@@ -181,6 +182,17 @@ public final class Registration implements WatchedRank {
 
     public boolean isInRun() {
         return run != 0 && !left;
+    }
+
+    /** Whether it has changed anything in its store since the last call. */
+    public boolean takeHasWritten() {
+        boolean had = hasWritten;
+        hasWritten = false;
+        return had;
+    }
+
+    void noteWrite() {
+        hasWritten = true;
     }
 
     public boolean wasLastSeenStalled() {

@@ -6,11 +6,14 @@ import dev.muster.internal.net.link.Frame;
 import dev.muster.internal.net.link.WholeRequests;
 import dev.muster.internal.node.common.Loops;
 import dev.muster.protocol.BadRequestException;
+import dev.muster.protocol.Operation;
 import dev.muster.protocol.Request;
 import dev.muster.protocol.RequestDecoder;
 import io.netty.buffer.ByteBuf;
 import java.util.ArrayDeque;
+import java.util.EnumSet;
 import java.util.List;
+import java.util.Set;
 import java.util.concurrent.TimeUnit;
 import org.jspecify.annotations.Nullable;
 
@@ -19,6 +22,10 @@ import org.jspecify.annotations.Nullable;
  * reads no more while bytes wait, and closes once they have gone.
  */
 final class RequestStream implements RequestDecoder.Meter {
+    /** An add or a compare-and-set may only be a poll. */
+    private static final Set<Operation> WRITES =
+            EnumSet.of(Operation.SET, Operation.MULTI_SET, Operation.APPEND, Operation.QUEUE_PUSH);
+
     /** Only silence tells a delete of 1.9 from half an append of 2.1. */
     private static final long SILENCE_MILLIS = 300;
 
@@ -42,6 +49,7 @@ final class RequestStream implements RequestDecoder.Meter {
     private final AgentLink link;
     private final Runnable whenClosed;
     private final RequestDecoder decoder;
+    private final Runnable whenItWrites;
     private final Runnable pump = this::pump;
     private final ArrayDeque<ByteBuf> unsent = new ArrayDeque<>(2);
 
@@ -58,7 +66,14 @@ final class RequestStream implements RequestDecoder.Meter {
     private boolean hasEnded;
     private boolean isClosed;
 
-    RequestStream(int id, Client client, AgentLink link, RequestDecoder.Limits limits, Runnable whenClosed) {
+    RequestStream(
+            int id,
+            Client client,
+            AgentLink link,
+            RequestDecoder.Limits limits,
+            Runnable whenItWrites,
+            Runnable whenClosed) {
+        this.whenItWrites = whenItWrites;
         this.id = id;
         this.client = client;
         this.link = link;
@@ -176,6 +191,9 @@ final class RequestStream implements RequestDecoder.Meter {
         List<Frame.RequestPart> parts = WholeRequests.split(id, request);
         for (int i = 0; i < parts.size() - 1; i++) {
             link.transport().send(parts.get(i));
+        }
+        if (WRITES.contains(request.operation())) {
+            whenItWrites.run();
         }
         awaitsEffect = WholeRequests.hasReply(request);
         position = link.transport().send(parts.get(parts.size() - 1), awaitsEffect ? this::tookEffect : () -> {});

@@ -219,12 +219,17 @@ public final class JobProcesses {
         });
     }
 
-    /** Kills those that would catch a TERM. One that waits for its peers cannot run its handler, and then might exit with 0. */
-    public void killIfTheyCatchTerm(Collection<Long> pids) {
-        pids.stream()
+    /**
+     * Ends the ranks of a run that has hung. Those that only waited go last: their launcher would answer their end with a
+     * second signal to a rank that saves. Any that has a handler is stopped meanwhile, as it might exit with 0.
+     */
+    public void endHung(Collection<Long> pids, Collection<Long> waiting) {
+        waiting.stream()
                 .flatMap(pid -> children.ancestry(pid).stream().limit(1))
                 .filter(rank -> rank.catches(Signals.TERM))
-                .forEach(rank -> rank.signal(Signals.KILL));
+                .forEach(rank -> rank.signal(Signals.STOP));
+        endRanks(pids.stream().filter(pid -> !waiting.contains(pid)).toList(), Pace.BRISK);
+        endRanks(waiting, Pace.BRISK);
     }
 
     /**

@@ -21,6 +21,7 @@ final class Signals {
     static final int TERM = 15;
     static final int STKFLT = 16;
     static final int CHLD = 17;
+    static final int STOP = 19;
     static final int URG = 23;
     static final int XCPU = 24;
     static final int XFSZ = 25;

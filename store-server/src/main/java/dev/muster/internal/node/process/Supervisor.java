@@ -135,6 +135,15 @@ public final class Supervisor {
         return children.ancestry(pid).stream().map(Proc::pid).toList();
     }
 
+    /** The first {@code .py} file on the command line of the process, or of the nearest above it that has one. Empty if none has. */
+    public String scriptOf(long pid) {
+        return children.ancestry(pid).stream()
+                .flatMap(process -> process.arguments().stream())
+                .filter(word -> word.endsWith(".py"))
+                .findFirst()
+                .orElse("");
+    }
+
     /** Begins to follow a live process to its end. */
     public ProcessEnd follow(long pid) {
         return new ProcessEnd(pid, children);

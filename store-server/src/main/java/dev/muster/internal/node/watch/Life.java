@@ -2,12 +2,14 @@ package dev.muster.internal.node.watch;
 
 import dev.muster.internal.core.declared.Exit;
 import dev.muster.internal.explain.diagnosis.ErrorTexts;
+import dev.muster.internal.explain.positions.CodeLine;
 import dev.muster.internal.explain.positions.Position;
 import dev.muster.internal.explain.positions.RankId;
 import dev.muster.internal.node.process.OutOfMemoryKills;
 import dev.muster.internal.node.process.ProcessEnd;
 import dev.muster.internal.node.process.Supervisor;
 import java.util.List;
+import java.util.Objects;
 import java.util.function.BiConsumer;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
@@ -25,6 +27,8 @@ public final class Life {
     /** Where it was when its run was ended for a hang. */
     private @Nullable List<String> hungIn;
 
+    private @Nullable CodeLine settledAt;
+    private boolean hasUnseenWork;
     private int lastRank = -1;
     private boolean isInGroup;
     private boolean isStopped;
@@ -152,6 +156,27 @@ public final class Life {
     /** Whether it has stood for this long in a part of PyTorch that waits for other ranks. */
     public boolean hasWaitedFor(long millis, long nowMillis) {
         return latest != null && latest.waitsForPeers() && stillMillis(nowMillis) >= millis;
+    }
+
+    /** Call it before {@link #sampled}. A loop that polls is now and then seen at another line, so a line counts only if seen twice running. */
+    boolean goesOnWith(Sample sample) {
+        CodeLine site = sample.code().site();
+        boolean hasSettled =
+                latest != null && Objects.equals(site, latest.code().site()) && !Objects.equals(site, settledAt);
+        settledAt = hasSettled ? site : settledAt;
+        return hasSettled || (latest != null && !Objects.equals(sample.counts(), latest.counts()));
+    }
+
+    /** It has done something that its samples do not show. */
+    public void noteWork() {
+        hasUnseenWork = true;
+    }
+
+    /** Returns the sample, put right for such work since the last. */
+    Sample withUnseenWork(Sample sample) {
+        boolean hasWorked = hasUnseenWork;
+        hasUnseenWork = false;
+        return hasWorked ? sample.notIdle() : sample;
     }
 
     public void markHung() {

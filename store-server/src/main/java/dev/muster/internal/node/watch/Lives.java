@@ -48,6 +48,7 @@ public final class Lives {
     private List<Outsider> idlers = List.of();
 
     private long idleAtMillis;
+    private long wentOnAtMillis;
     private long mostCollectives = -1;
 
     /** The last parameter is told of each rank that fails or is stopped outside a group. */
@@ -64,6 +65,7 @@ public final class Lives {
         this.clock = clock;
         this.commandIsStopping = commandIsStopping;
         this.failures = failures;
+        this.wentOnAtMillis = clock.getAsLong();
     }
 
     /** In the words of a rank's error, and empty for a status of zero. */
@@ -97,8 +99,13 @@ public final class Lives {
 
     /** Returns the sample, with the workers of the data loader that it waits for. */
     public Sample sampled(Life life, Identity identity, Sample sample, BooleanSupplier isWatched) {
-        Sample whole = sample.isInDataLoader() ? sample.with(loadersOf(life)) : sample;
+        Sample whole = life.withUnseenWork(sample.isInDataLoader() ? sample.with(loadersOf(life)) : sample);
         count(sample);
+        if (life.goesOnWith(sample)
+                && identity.part() != Identity.Part.LAUNCHER
+                && identity.part() != Identity.Part.LOADER) {
+            wentOnAtMillis = clock.getAsLong();
+        }
         life.sampled(identity, whole, isWatched, clock.getAsLong());
         return whole;
     }
@@ -168,6 +175,11 @@ public final class Lives {
         return byPid.values().stream()
                 .filter(life -> life.isLateFor(millis, clock.getAsLong()) && !life.isStopped() && !isHelper(life))
                 .toList();
+    }
+
+    /** Since any of them began a collective, or settled at another line. */
+    public long millisSinceAnyWentOn() {
+        return clock.getAsLong() - wentOnAtMillis;
     }
 
     /** The most that any rank has begun in this attempt, or negative if none has been counted. */

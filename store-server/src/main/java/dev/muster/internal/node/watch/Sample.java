@@ -104,6 +104,27 @@ public record Sample(
                 glances);
     }
 
+    Sample notIdle() {
+        return new Sample(
+                counts,
+                call,
+                code,
+                new Activity(activity.onGpu, activity.busy, false, activity.mayWait, activity.inBackward),
+                clues,
+                glances);
+    }
+
+    /** Whether it is only a side thread that waits, as one does for a control message, while the rank's own computes. */
+    private boolean worksBesideItsCall() {
+        CodeLine outermost =
+                code.stack().isEmpty() ? null : code.stack().get(code.stack().size() - 1);
+        return call != null
+                && !activity.busy
+                && !activity.idle
+                && outermost != null
+                && outermost.file().endsWith("/threading.py");
+    }
+
     boolean waitsForPeers() {
         return call != null || activity.mayWait || !clues.operations().isEmpty();
     }
@@ -137,6 +158,7 @@ public record Sample(
         return !Objects.equals(counts, before.counts)
                 || !code.equals(before.code)
                 || !Objects.equals(call, before.call)
+                || worksBesideItsCall()
                 || (activity.busy && !activity.onGpu && !wouldCountsShowProgress() && !hasIdledSince(before));
     }
 

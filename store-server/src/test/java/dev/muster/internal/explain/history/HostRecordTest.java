@@ -42,7 +42,7 @@ class HostRecordTest {
     }
 
     private void add(int times, List<String> hosts, String kind, String... culprits) {
-        RootCause cause = kind == null ? null : new RootCause(kind, List.of(), List.of(culprits), "why");
+        RootCause cause = kind == null ? null : new RootCause(kind, List.of(1), List.of(culprits), "why");
         runs.addAll(Collections.nCopies(times, run(hosts, cause, List.of())));
     }
 
