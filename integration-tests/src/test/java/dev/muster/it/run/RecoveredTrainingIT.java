@@ -36,6 +36,7 @@ class RecoveredTrainingIT {
                                         "--node_rank=" + node,
                                         "--master_addr=node0",
                                         "--monitor_interval=0.1",
+                                        "--max_restarts=0",
                                         FaultyTraining.SCRIPT)
                                 .on(cluster.host(node)))
                 .map(command -> command.args(training.arguments())

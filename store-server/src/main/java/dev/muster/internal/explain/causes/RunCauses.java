@@ -225,7 +225,23 @@ public final class RunCauses {
     }
 
     private @Nullable RootCause ofHang() {
-        return firstOf(ofMistake(), hangs.ofHoldouts(), hangs.ofOddRanks()).orElse(null);
+        return firstOf(ofMistake(), hangs.ofHoldouts(), hangs.ofOddRanks(), ofFrozenRanks())
+                .orElse(null);
+    }
+
+    /** A rank that freezes just after its init has no counts to show that the others wait for it. */
+    private @Nullable RootCause ofFrozenRanks() {
+        Map<Worker, Position> frozen = positions();
+        frozen.values().removeIf(position -> position.state() != Position.State.FROZEN);
+        List<Worker> culprits = List.copyOf(frozen.keySet());
+        return culprits.isEmpty() || 2 * culprits.size() > roster.worldSize()
+                ? null
+                : RootCause.of(
+                        RootCause.Kind.HANG,
+                        culprits,
+                        Phrases.capitalised(culprits.get(0).describe()) + " "
+                                + Whereabouts.ofHang(Objects.requireNonNull(frozen.get(culprits.get(0))))
+                                + hangs.whoWaited());
     }
 
     /** For a hang in which no rank stands out. */
