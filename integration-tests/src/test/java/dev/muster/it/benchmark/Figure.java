@@ -37,7 +37,8 @@ enum Figure {
 
     String format(double value) {
         double size = Math.abs(value);
-        return withUnit(String.format(Locale.ROOT, size >= 20 ? "%,.0f" : size >= 2 ? "%.1f" : "%.2f", value));
+        return withUnit(String.format(
+                Locale.ROOT, size >= 20 || this == UNRECOVERED ? "%,.0f" : size >= 2 ? "%.1f" : "%.2f", value));
     }
 
     String withUnit(Object number) {
