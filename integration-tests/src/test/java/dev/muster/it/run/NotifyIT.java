@@ -58,7 +58,7 @@ class NotifyIT {
             usually = "1.9",
             with = {"always_raises 1 restart,failure", "hangs 0 hang", "raises_once 0 failure"})
     void aJobOfTwoCommandsPostsOnceForEachEvent(Torch torch, String row) {
-        String[] words = row.split(" ");
+        String[] words = row.split(" ", -1);
         Overnight jobs = new Overnight(lab, torch);
 
         List<Agent> agents = Stream.of(0, 1)
@@ -72,7 +72,7 @@ class NotifyIT {
                 .toList();
 
         agents.forEach(agent -> assertThat(agent.report().exitStatus()).isNotZero());
-        assertThat(events()).containsExactly(words[2].split(","));
+        assertThat(events()).containsExactly(words[2].split(",", -1));
         for (JsonNode post : posts) {
             assertThat(post.at("/rootCause/ranks")).hasToString("[1]");
             assertThat(post.get("link").asString()).matches("http://127.0.0.1:\\d+/\\?job=night");
@@ -147,7 +147,7 @@ class NotifyIT {
             })
     void aWrongFlagIsNamedWithoutTheUrl(String flags, String error) {
         Command.Result result = lab.musterCommand("run")
-                .args((Object[]) flags.split(" "))
+                .args((Object[]) flags.split(" ", -1))
                 .args("--", "true")
                 .run();
 

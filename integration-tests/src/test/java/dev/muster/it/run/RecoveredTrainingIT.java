@@ -18,7 +18,7 @@ class RecoveredTrainingIT {
             usually = "1.9",
             with = {"spawn 1 0", "spawn 2 2", "torchrun 1 3", "torchrun 2 4"})
     void itEndsWithTheWeightsOfAJobThatMetNoFault(Torch torch, String row) {
-        String[] words = row.split(" ");
+        String[] words = row.split(" ", -1);
         int nodes = Integer.parseInt(words[1]);
         FaultyTraining training = new FaultyTraining(lab, Integer.parseInt(words[2]));
         Cluster cluster = new Cluster(lab);

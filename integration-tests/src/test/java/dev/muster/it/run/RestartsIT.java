@@ -77,7 +77,7 @@ class RestartsIT {
         long rank = Shells.pid(agent.process(), "rank0");
 
         Child.signal(
-                signal.split(" ")[0],
+                signal.split(" ", -1)[0],
                 signal.endsWith("rank") ? rank : agent.process().pid());
 
         assertThat(agent.report().attempts()).hasSize(1);
@@ -155,12 +155,12 @@ class RestartsIT {
             usually = "1.9",
             with = {"KILL 0", "KILL 1", "STOP 1"})
     void aNodeThatDoesNotReturnEndsTheJobWithItsName(Torch torch, String fault) {
-        int lost = Integer.parseInt(fault.split(" ")[1]);
+        int lost = Integer.parseInt(fault.split(" ", -1)[1]);
         List<Agent> agents = new Overnight(lab, torch).onTwoNodes("trains_until_told", RESTARTS, "--give-up-after=2s");
         long rank = Shells.pid(agents.get(lost).process(), "rank" + lost);
         agents.get(1 - lost).process().awaitLine("rank" + (1 - lost) + "=");
 
-        agents.get(lost).process().signal(fault.split(" ")[0]);
+        agents.get(lost).process().signal(fault.split(" ", -1)[0]);
         if (fault.startsWith("STOP")) {
             Child.signal("KILL", rank);
         }
