@@ -248,6 +248,11 @@ class UpgradeIT {
                 .filter(run ->
                         !run.hasNonNull("rootCause") && run.path("stacks").isEmpty())
                 .forEach(run -> ((ObjectNode) run).remove(List.of("rootCause", "stacks")));
+        runs.valueStream()
+                .filter(run -> !run.hasNonNull("owner")
+                        && !run.hasNonNull("jobName")
+                        && run.path("hosts").isEmpty())
+                .forEach(run -> ((ObjectNode) run).remove(List.of("owner", "jobName", "hosts")));
         return runs;
     }
 }
