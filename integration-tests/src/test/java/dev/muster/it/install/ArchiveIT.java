@@ -78,7 +78,8 @@ class ArchiveIT {
                 .output();
 
         assertThat(variables.lines().map(line -> line.split("=", 2)[0]))
-                .containsExactlyInAnyOrder("MUSTER_HOOK", "MUSTER_AGENT", "MUSTER_WATCH_MILLIS", "PYTHONPATH");
+                .containsExactlyInAnyOrder(
+                        "MUSTER_HOOK", "MUSTER_AGENT", "MUSTER_ATTEMPT", "MUSTER_WATCH_MILLIS", "PYTHONPATH");
     }
 
     @ParameterizedTest

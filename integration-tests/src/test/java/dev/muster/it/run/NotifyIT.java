@@ -109,7 +109,7 @@ class NotifyIT {
                 .allMatch(post -> post.get("owner").asString().equals("vision")
                         && post.get("link").asString().endsWith(":" + muster.adminPort() + "/?job=night"));
         assertThat(muster.cli("history", "--owner=speech", "--since=1h").output())
-                .contains("other (sweep 7, owner speech), run 1: completed")
+                .contains("other, run 1: completed", " (sweep 7, owner speech)")
                 .doesNotContain("night");
         assertThat(muster.cli("history", "--since=2999-01-01").output()).contains("no ended run like that");
         assertThat(muster.cli("hosts").output())

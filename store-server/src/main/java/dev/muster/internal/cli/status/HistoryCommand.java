@@ -84,12 +84,12 @@ public final class HistoryCommand extends ClientCommand {
                         + Phrases.count(run.path("worldSize").asLong(), "rank")
                 : Phrases.count(run.path("peakMembers").asLong(), "worker");
         boolean isCommand = run.path("number").asLong() == 0;
-        screen.line(time(run, "endedAtMillis") + "  " + screen.bold(text(run, "job")) + Screen.owner(run)
+        screen.line(time(run, "endedAtMillis") + "  " + screen.bold(text(run, "job"))
                 + (isCommand ? ", outside its runs" : ", run " + text(run, "number"))
                 + ": "
                 + (outcome.equals("failed") || outcome.equals("unformed") ? screen.red(outcome) : outcome)
                 + " (" + (isCommand ? "" : size + ", ") + Phrases.duration(lasted) + " from "
-                + time(run, "openedAtMillis") + ")");
+                + time(run, "openedAtMillis") + ")" + Screen.owner(run));
         screen.rootCause(run, "  ");
         JsonNode failure = run.path("firstFailure");
         JsonNode ending = run.path("ending");
