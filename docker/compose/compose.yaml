@@ -31,7 +31,7 @@ services:
     read_only: true
     cap_drop: [ALL]
     security_opt: [no-new-privileges]
-    # Holds 15 gloo groups of 512 ranks, and none of 2,304. For more, see "Sizing" in docs/limits.md.
+    # Holds 15 gloo groups of 512 ranks, and none of 2,304. For more, see "Sizing" in docs/server/limits.md.
     mem_limit: 256m
 
   worker-0:

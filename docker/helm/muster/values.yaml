@@ -24,7 +24,7 @@ data:
   # Enough for a memory limit of 8Gi.
   size: 5Gi
 
-# Replicates the jobs of `muster run`, so that they outlive a server. See docs/cluster.md.
+# Replicates the jobs of `muster run`, so that they outlive a server. See docs/server/cluster.md.
 # A cluster takes no other jobs, so leases, drainSeconds and adoptWorkers do not apply to it.
 cluster:
   enabled: false
@@ -110,7 +110,7 @@ dashboard:
   enabled: false
   labels: {grafana_dashboard: "1"}
 
-# One job gets a twentieth: 33 gloo groups of 512 ranks, or one of 2,304. See "Sizing" in docs/limits.md.
+# One job gets a twentieth: 33 gloo groups of 512 ranks, or one of 2,304. See "Sizing" in docs/server/limits.md.
 resources:
   # Kubernetes requests as much memory as the limit.
   requests: {cpu: "1"}

@@ -40,7 +40,7 @@ spec:
                 httpGet: {path: /livez, port: muster-admin}
                 timeoutSeconds: 10
                 failureThreshold: 12
-              # Holds 15 gloo groups of 512 ranks, and none of 2,304. For more, see "Sizing" in docs/limits.md.
+              # Holds 15 gloo groups of 512 ranks, and none of 2,304. For more, see "Sizing" in docs/server/limits.md.
               resources:
                 requests: {cpu: 100m, memory: 256Mi}
                 limits: {memory: 256Mi}

@@ -1,1 +1,1 @@
-"""Real training jobs with one fault planted in each, to see whether Muster names it. See docs/testing.md."""
+"""Real training jobs with one fault planted in each, to see whether Muster names it. See docs/internals/testing.md."""

@@ -13,7 +13,7 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
-/** Where PyTorch's own server is wrong, and so cannot be the oracle. docs/compatibility.md lists these. */
+/** Where PyTorch's own server is wrong, and so cannot be the oracle. docs/reference/compatibility.md lists these. */
 class StockBugsIT {
     private static final Lab shared = new Lab();
     private static MusterProcess muster;

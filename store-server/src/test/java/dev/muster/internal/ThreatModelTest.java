@@ -24,7 +24,7 @@ class ThreatModelTest {
                 sources.addAll(files.toList());
             }
         }
-        List<String> lines = Files.readAllLines(Path.of("../docs/security.md")).stream()
+        List<String> lines = Files.readAllLines(Path.of("../docs/server/security.md")).stream()
                 .dropWhile(line -> !line.startsWith("| Who | Can |"))
                 .skip(2)
                 .takeWhile(line -> line.startsWith("|"))

@@ -154,7 +154,7 @@ class PrometheusIT {
         assertThat(matches(series, Files.readString(scrape)))
                 .as("a job adds no series")
                 .isEqualTo(matches(series, idle));
-        String manual = Files.readString(Project.ROOT.resolve("docs/metrics.md"));
+        String manual = Files.readString(Project.ROOT.resolve("docs/server/metrics.md"));
         assertThat(matches("(?m)(?<=^\\| `)muster_\\w+", manual))
                 .containsExactlyInAnyOrderElementsOf(matches("(?<=# TYPE )muster_\\w+", idle));
     }

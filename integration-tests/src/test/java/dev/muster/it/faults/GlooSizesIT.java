@@ -20,7 +20,7 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-/** The sizes by which docs/limits.md and the warning of {@code --world-size} reckon. */
+/** The sizes by which docs/server/limits.md and the warning of {@code --world-size} reckon. */
 class GlooSizesIT {
     private static final int BYTES_PER_RANK = 8192;
     private static final long BYTES_BESIDE_ADDRESS = 640;

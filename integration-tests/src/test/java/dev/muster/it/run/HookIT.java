@@ -55,7 +55,7 @@ class HookIT {
         agent.report().assertHealthy(2, 2);
     }
 
-    /** What it costs in time is in docs/hook.md. */
+    /** What it costs in time is in docs/internals/hook.md. */
     @Test
     void aPythonWithoutPyTorchLoadsNextToNothingMore() {
         List<Object> python = List.of(Torch.newest().python(), "-c", "import sys; print(*sys.modules)");

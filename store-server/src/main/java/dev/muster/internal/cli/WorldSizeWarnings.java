@@ -4,7 +4,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
 
-/** Says at start-up which limits a job of {@code --world-size} ranks may run into. docs/limits.md has the sizes. */
+/** Says at start-up which limits a job of {@code --world-size} ranks may run into. docs/server/limits.md has the sizes. */
 final class WorldSizeWarnings {
     /** A rank's store, and the clones or second connection that PyTorch opens beside it. */
     private static final int CONNECTIONS_PER_RANK = 2;

@@ -23,7 +23,7 @@ class ServeFlagsTest {
 
     @Test
     void theManualListsEveryFlagAsHelpDoes() throws IOException {
-        List<String> rows = Files.readAllLines(Path.of("../docs/configuration.md")).stream()
+        List<String> rows = Files.readAllLines(Path.of("../docs/server/configuration.md")).stream()
                 .filter(line -> line.startsWith("| `--"))
                 .map(line -> line.replace("`", "").replace("\\|", "|"))
                 .toList();

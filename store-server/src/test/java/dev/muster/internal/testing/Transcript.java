@@ -18,7 +18,7 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
- * Plays a conversation with a store, written as docs/runs.md writes them, and checks what follows each arrow. The store is
+ * Plays a conversation with a store, written as docs/internals/runs.md writes them, and checks what follows each arrow. The store is
  * written to bytes and read back after every line, so each transcript tests that too.
  */
 public final class Transcript {

@@ -18,7 +18,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.function.Consumer;
 
-/** Seats ranks by what their agents say, and closes runs by how they leave. docs/run.md has the rules. */
+/** Seats ranks by what their agents say, and closes runs by how they leave. docs/reference/run.md has the rules. */
 public final class DeclaredPlacement {
     /** Sends a notice to an agent. */
     public interface Post {

@@ -9,7 +9,7 @@ import dev.muster.internal.core.torch.KeyShape.Root;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** Tells what a key means to PyTorch. docs/runs.md lists the shapes. */
+/** Tells what a key means to PyTorch. docs/internals/runs.md lists the shapes. */
 public final class KeyClassifier {
     public static final String WORKER_COUNT_KEY = "init/";
     private static final KeyShape DEFAULT_STORE =

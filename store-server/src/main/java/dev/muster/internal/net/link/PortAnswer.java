@@ -13,7 +13,7 @@ import io.netty.buffer.Unpooled;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** What a {@link PortProbe} finds. docs/link.md has the bytes. */
+/** What a {@link PortProbe} finds. docs/internals/link.md has the bytes. */
 public sealed interface PortAnswer {
     int MOST_BYTES = 32 * 1024;
     int MOST_ROUTES = 16;

@@ -1,4 +1,4 @@
-/** The protocol between an agent and a server. docs/link.md describes it. */
+/** The protocol between an agent and a server. docs/internals/link.md describes it. */
 @NullMarked
 package dev.muster.internal.net.link;
 

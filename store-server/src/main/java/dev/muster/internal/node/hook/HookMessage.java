@@ -13,7 +13,7 @@ import java.util.List;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
-/** What a hook says to its agent. The hook's {@code messages} module has the same types, and docs/hook.md their fields. */
+/** What a hook says to its agent. The hook's {@code messages} module has the same types, and docs/internals/hook.md their fields. */
 sealed interface HookMessage {
     /** Its connection stays open for as long as the process lives. */
     record Hold() implements HookMessage {}

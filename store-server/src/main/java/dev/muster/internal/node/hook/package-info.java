@@ -1,4 +1,4 @@
-/** Talks to the Python hook in each process. docs/hook.md has the messages. */
+/** Talks to the Python hook in each process. docs/internals/hook.md has the messages. */
 @NullMarked
 package dev.muster.internal.node.hook;
 

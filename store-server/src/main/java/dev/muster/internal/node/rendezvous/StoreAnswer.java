@@ -2,7 +2,7 @@ package dev.muster.internal.node.rendezvous;
 
 import java.util.Map;
 
-/** How a process is to build the store that it asked for. docs/hook.md has the replies. */
+/** How a process is to build the store that it asked for. docs/internals/hook.md has the replies. */
 public sealed interface StoreAnswer {
     Map<String, ?> toReply();
 

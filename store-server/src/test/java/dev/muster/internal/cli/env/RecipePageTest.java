@@ -14,14 +14,14 @@ import java.util.regex.Pattern;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** docs/recipes.md shows what {@code muster env} prints. */
+/** docs/reference/launchers.md shows what {@code muster env} prints. */
 class RecipePageTest {
     private static final ServerAddress STORE = new ServerAddress("10.0.0.5", 29500);
 
     @ParameterizedTest
     @EnumSource
     void thePageHasEachStackAndTheLinesThatAllShare(Stack stack) throws IOException {
-        String page = Files.readString(Path.of("../docs/recipes.md"));
+        String page = Files.readString(Path.of("../docs/reference/launchers.md"));
         assertThat(page).contains("\n| `" + stack + "` |");
         for (Placement placement : Placement.values()) {
             assertThat(Recipe.of(stack, placement, STORE).shellLines())

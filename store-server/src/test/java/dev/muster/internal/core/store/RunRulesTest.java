@@ -19,7 +19,7 @@ import dev.muster.internal.testing.Rig;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 
-/** The rules of docs/runs.md, one at a time. */
+/** The rules of docs/internals/runs.md, one at a time. */
 class RunRulesTest {
     private final Rig rig = new Rig();
 

@@ -15,7 +15,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 /** The manual's transcripts are true. */
 class RunsPageTest {
     static Stream<String> transcripts() throws IOException {
-        String page = Files.readString(Path.of("../docs/runs.md"));
+        String page = Files.readString(Path.of("../docs/internals/runs.md"));
         return Pattern.compile("(?s)```transcript\n(.*?)```")
                 .matcher(page)
                 .results()

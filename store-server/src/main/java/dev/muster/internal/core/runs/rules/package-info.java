@@ -1,4 +1,4 @@
-/** Infers runs from the wire. Each rule only reads and decides; docs/runs.md gives each with a transcript. */
+/** Infers runs from the wire. Each rule only reads and decides; docs/internals/runs.md gives each with a transcript. */
 @NullMarked
 package dev.muster.internal.core.runs.rules;
 

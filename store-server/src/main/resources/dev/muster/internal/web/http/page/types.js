@@ -1,4 +1,4 @@
-// The API's shapes, as far as the page uses them. docs/api.md describes every field.
+// The API's shapes, as far as the page uses them. docs/reference/api.md describes every field.
 
 /**
  * @typedef {{address: string, port: number, pid: number | null, rank: number | null, host: string | null}} Worker

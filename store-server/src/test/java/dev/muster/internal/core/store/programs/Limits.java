@@ -13,7 +13,7 @@ import java.util.function.Predicate;
 import java.util.regex.Pattern;
 
 /**
- * Notices when a program on PyTorch's store runs into one of the cases that docs/runs.md says the wire cannot decide. It
+ * Notices when a program on PyTorch's store runs into one of the cases that docs/internals/runs.md says the wire cannot decide. It
  * sees only that execution, and never what Muster did.
  */
 final class Limits {

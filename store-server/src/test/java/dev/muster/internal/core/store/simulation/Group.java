@@ -62,7 +62,7 @@ final class Group {
         }
     }
 
-    /** Whether the wire tells a new job of this size from what is left of this group. docs/runs.md lists the cases. */
+    /** Whether the wire tells a new job of this size from what is left of this group. docs/internals/runs.md lists the cases. */
     boolean canBeToldFrom(int newSize, Plan plan) {
         boolean anyLeft = false;
         for (Map.Entry<Wire.Connection, Boolean> member : cameInTime.entrySet()) {
