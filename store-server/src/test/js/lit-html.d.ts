@@ -3,6 +3,7 @@
 declare module "*/lit-html/lit-html.js" {
   export const nothing: unique symbol;
   export function html(strings: TemplateStringsArray, ...values: unknown[]): object;
+  export function svg(strings: TemplateStringsArray, ...values: unknown[]): object;
   export function render(value: unknown, container: HTMLElement): void;
 }
 

@@ -1,1 +1,4 @@
-"""Draws real PyTorch launches from seeds, and compares each bare and under `muster run`. See docs/internals/testing.md."""
+"""Draws real PyTorch launches from seeds, and compares each bare and under `muster run`.
+
+See docs/internals/testing.md.
+"""

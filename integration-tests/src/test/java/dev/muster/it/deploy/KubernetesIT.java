@@ -8,6 +8,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import dev.muster.it.support.Child;
 import dev.muster.it.support.Command;
+import dev.muster.it.support.Guide;
 import dev.muster.it.support.Host;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.MusterProcess;
@@ -76,6 +77,24 @@ class KubernetesIT {
         assertThat(cluster.objects(folder))
                 .map(object -> object.get("kind").asString())
                 .containsExactlyInAnyOrder(kinds.split(" "));
+    }
+
+    /** There is no kubelet, so the pods' output is checked where their commands are run, below. */
+    @Test
+    void theGuidesCommandsPrintWhatItShows() {
+        String guide = "docs/guides/kubernetes.md";
+        new Guide(guide)
+                .play(
+                        lab,
+                        prompt -> lab.command("bash")
+                                .env(
+                                        "PATH",
+                                        Requires.program("kube-apiserver").getParent() + ":" + System.getenv("PATH"))
+                                .env("KUBECONFIG", cluster.config)
+                                .env("HOME", lab.directory())
+                                .on(cluster.host));
+
+        assertThat(Project.ROOT.resolve(guide)).content().contains(TRAINED.replace("ns.train", "training.train-run"));
     }
 
     @Test

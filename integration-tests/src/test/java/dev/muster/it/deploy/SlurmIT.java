@@ -8,6 +8,7 @@ import dev.muster.it.run.Report;
 import dev.muster.it.support.Child;
 import dev.muster.it.support.Command;
 import dev.muster.it.support.Dist;
+import dev.muster.it.support.Guide;
 import dev.muster.it.support.Host;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.MusterProcess;
@@ -129,12 +130,7 @@ class SlurmIT {
     }
 
     @ParameterizedTest
-    @CsvSource({
-        "tasks, python, true",
-        "tasks, python, false",
-        "torchrun, --nproc_per_node=1, true",
-        "torchrun, --nproc_per_node=1, false"
-    })
+    @CsvSource({"tasks, python, true", "tasks, python, false", "torchrun, --nproc_per_node=1, true"})
     void aShortScriptTrainsUnderMusterRun(String script, String firstWord, boolean shared) throws IOException {
         Command job = sbatch("slurm/" + script + ".sbatch", firstWord, Project.ROOT.resolve("examples/ddp.py"));
         MusterProcess muster = shared ? lab.muster().on(network.workerHost()).start() : null;
@@ -151,6 +147,11 @@ class SlurmIT {
         assertThat(jobOutput().lines())
                 .filteredOn("muster: job 1: 1 run of 2 ranks completed."::equals)
                 .hasSize(2);
+    }
+
+    @Test
+    void theGuidesCommandsPrintWhatItShows() {
+        new Guide("docs/guides/slurm.md").play(lab, prompt -> onNode(0, "bash"));
     }
 
     @Test

@@ -23,20 +23,26 @@ final class Cluster {
     private MusterProcess muster;
 
     Cluster(Lab lab) {
+        this(lab, "node0", "node1");
+    }
+
+    Cluster(Lab lab, String first, String second) {
         this.lab = lab;
         Network network = lab.network();
         Path names = lab.directory().resolve("hosts");
         try {
             Files.writeString(
                     names,
-                    "127.0.0.1 localhost\n%s node0\n%s node1\n"
+                    "127.0.0.1 localhost\n%s %s\n%s %s\n"
                             .formatted(
                                     network.storeHost().address(),
-                                    network.workerHost().address()));
+                                    first,
+                                    network.workerHost().address(),
+                                    second));
         } catch (IOException e) {
             throw new UncheckedIOException(e);
         }
-        hosts = List.of(named(network.storeHost(), "node0", names), named(network.workerHost(), "node1", names));
+        hosts = List.of(named(network.storeHost(), first, names), named(network.workerHost(), second, names));
     }
 
     Host host(int number) {

@@ -124,10 +124,13 @@ class HangsIT {
                         Torch.newest(), Project.ROOT.resolve("examples/hang.py").toString()),
                 STALL_AFTER);
 
-        String said = agent.process()
-                .awaitLine("stuck-collective")
+        agent.process().awaitLine("Next: ");
+        String said = String.join("\n", agent.lines().subList(1, 5))
                 .replaceFirst("waited (up to )?\\w+", "waited 30s")
-                .replaceFirst(" on \\S+", " on node-a");
+                .replaceAll("job \\S+,", "job node-a-1e67c68fbc52,")
+                .replaceAll("stacks [\\w.-]+`", "stacks node-a-1e67c68fbc52`")
+                .replaceFirst("Since [\\d :-]+", "Since 2027-01-02 03:12:10")
+                .replaceFirst("Rank 2 on \\S+", "Rank 2 on node-a");
 
         assertThat(Files.readString(Project.ROOT.resolve("README.md"))).containsIgnoringWhitespaces(said);
         agent.process().signal("TERM");

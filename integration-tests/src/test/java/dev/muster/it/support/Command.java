@@ -19,8 +19,9 @@ public final class Command {
     }
 
     /** Settings of the user's shell that would change what a test sees. */
-    private static final String NOT_INHERITED = "(MUSTER|MASTER|TORCH|TORCHELASTIC|PET|GLOO)_.*|RANK|WORLD_SIZE"
-            + "|JAVA_TOOL_OPTIONS|_JAVA_OPTIONS|JDK_JAVA_OPTIONS|JAVA_OPTS";
+    private static final String NOT_INHERITED =
+            "(MUSTER|MASTER|TORCH|TORCHELASTIC|PET|GLOO)_.*|RANK|WORLD_SIZE|NO_COLOR"
+                    + "|JAVA_TOOL_OPTIONS|_JAVA_OPTIONS|JDK_JAVA_OPTIONS|JAVA_OPTS";
 
     private final Lab lab;
     private final List<String> argv = new ArrayList<>();
@@ -155,6 +156,9 @@ public final class Command {
             builder.redirectError(stderr.toFile());
         }
         builder.environment().keySet().removeIf(variable -> variable.matches(NOT_INHERITED));
+        // Where `muster run` saves its history.
+        builder.environment()
+                .put("XDG_STATE_HOME", lab.directory().resolve("state").toString());
         builder.environment().putAll(env);
         Process process = builder.start();
         return new Child(

@@ -128,6 +128,7 @@ public final class ClassCache {
                 List.of("-XX:DumpLoadedClassList=" + list),
                 Main.class.getName(),
                 "run",
+                "--history-dir=off",
                 "--",
                 "/bin/sh",
                 "-c",

@@ -39,7 +39,7 @@ final class ClusterOptions {
             names = "--data-dir",
             paramLabel = "DIR",
             description =
-                    "Keep jobs under muster run here, so that they outlive this process. Default: nothing on disk.")
+                    "Keep jobs under muster run in this folder, so that they go on if the server restarts. Default: nothing on disk.")
     @Nullable
     Path dataDir;
 

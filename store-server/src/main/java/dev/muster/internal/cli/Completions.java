@@ -96,15 +96,11 @@ public final class Completions {
     }
 
     private static String about(CommandSpec command) {
-        return firstSentence(command.usageMessage().description());
+        return Help.firstSentence(command.usageMessage().description());
     }
 
     private static String about(OptionSpec option) {
-        return firstSentence(option.description());
-    }
-
-    private static String firstSentence(String[] description) {
-        return String.join(" ", description).replaceFirst("\\.( .*)?$", "").replace("%%", "%");
+        return Help.firstSentence(option.description());
     }
 
     private static void write(Path file, String text) throws IOException {

@@ -22,8 +22,12 @@ import picocli.CommandLine.Parameters;
 @Command(
         name = "copy",
         mixinStandardHelpOptions = true,
-        description = "Copy this Muster, with its Java, into a folder, such as a pod's volume.",
-        footer = "It then runs as FOLDER/bin/muster. Exit status: 0 copied; 1 failed.")
+        description = {
+            "Copy this Muster, with its Java, into a folder. That may be a pod's volume.",
+            "",
+            "  muster copy /opt/muster"
+        },
+        footer = {"It then runs as FOLDER/bin/muster.", "Exit status: 0 copied; 1 failed."})
 final class CopyCommand implements Callable<Integer> {
     /**
      * Only these are copied, as the prefix may be a whole Python environment. The launcher comes last, so that it

@@ -2,6 +2,8 @@ package dev.muster.internal.cli;
 
 import dev.muster.internal.core.store.StoreSettings;
 import dev.muster.internal.core.store.StoreView;
+import dev.muster.internal.explain.history.History;
+import dev.muster.internal.explain.history.PastRun;
 import dev.muster.internal.host.Stores;
 import dev.muster.internal.host.jobs.HostedJob;
 import dev.muster.internal.host.shared.LeaseException;
@@ -23,6 +25,7 @@ import io.netty.handler.codec.http.FullHttpRequest;
 import io.netty.util.NetUtil;
 import java.time.Duration;
 import java.util.HashSet;
+import java.util.List;
 import java.util.Set;
 
 /** The server inside an agent. It has no store port of its own, and ends with the JVM. */
@@ -36,9 +39,11 @@ public final class EmbeddedServer implements EmbeddedHost {
 
     private final Stores stores;
     private final AdminServer admin;
+    private final History history;
     private final Set<Channel> peers = new HashSet<>();
 
-    private EmbeddedServer(Stores stores, AdminServer admin) {
+    private EmbeddedServer(Stores stores, AdminServer admin, History history) {
+        this.history = history;
         this.stores = stores;
         this.admin = admin;
     }
@@ -46,10 +51,10 @@ public final class EmbeddedServer implements EmbeddedHost {
     public static EmbeddedServer start(ServerSettings settings, String version) throws AgentException {
         try {
             Stores stores = Stores.inAgent(limitedOnlyByMemory(settings));
-            AdminServer admin = AdminServer.bind(
-                    stores, AdminSettings.local(stores.settings().allowed(), STALL_AFTER, version));
+            AdminSettings local = AdminSettings.local(stores.settings().allowed(), STALL_AFTER, version);
+            AdminServer admin = AdminServer.bind(stores, local);
             admin.serve();
-            return new EmbeddedServer(stores, admin);
+            return new EmbeddedServer(stores, admin, local.history());
         } catch (PortException e) {
             throw new AgentException("cannot start the embedded store on 127.0.0.1: " + e.getMessage());
         }
@@ -70,7 +75,7 @@ public final class EmbeddedServer implements EmbeddedHost {
         try {
             return admin.linkInMemory(job);
         } catch (LeaseException refused) {
-            throw new AgentException("the agent's own store refuses job " + job + ": " + refused.getMessage());
+            throw new AgentException("the store inside `muster run` refuses job " + job + ": " + refused.getMessage());
         }
     }
 
@@ -109,6 +114,12 @@ public final class EmbeddedServer implements EmbeddedHost {
         return view != null
                 && (!view.launches().isEmpty()
                         || view.runs().stream().anyMatch(run -> !run.members().isEmpty()));
+    }
+
+    @Override
+    public List<PastRun> finishHistory() {
+        admin.finishHistoryEarly();
+        return history.after(Long.MIN_VALUE);
     }
 
     /** A server's other limits keep jobs from harming each other, and {@code muster run} has no flags to raise them. */

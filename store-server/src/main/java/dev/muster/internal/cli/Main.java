@@ -12,10 +12,14 @@ import dev.muster.internal.cli.status.StacksCommand;
 import dev.muster.internal.cli.status.StatusCommand;
 import dev.muster.internal.core.text.Text;
 import dev.muster.internal.net.transport.Transport;
+import dev.muster.internal.node.common.Terminal;
 import dev.muster.internal.node.process.Inheritance;
 import dev.muster.internal.node.process.StartException;
+import java.io.PrintWriter;
+import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import picocli.CommandLine;
 import picocli.CommandLine.Model.CommandSpec;
@@ -79,11 +83,15 @@ public final class Main {
         }
         muster.getCommandSpec().version("muster " + version());
         muster.getSubcommands().values().forEach(sub -> sub.getCommandSpec().version("muster " + version()));
+        Help.install(muster);
         return muster.setDefaultValueProvider(new Variables(System.getenv()))
                 .registerConverter(Duration.class, Flags::duration)
                 .setCaseInsensitiveEnumValuesAllowed(true)
                 .setExpandAtFiles(false)
                 .setOverwrittenOptionsAllowed(true)
+                .setOut(new PrintWriter(System.out, true, StandardCharsets.UTF_8))
+                .setColorScheme(CommandLine.Help.defaultColorScheme(
+                        Terminal.OUT.hasColour() ? CommandLine.Help.Ansi.ON : CommandLine.Help.Ansi.OFF))
                 .setUsageHelpAutoWidth(true)
                 .setUsageHelpLongOptionsMaxWidth(34)
                 .setParameterExceptionHandler(Main::explain)
@@ -149,11 +157,24 @@ public final class Main {
             boolean given = List.of(args).stream().anyMatch(arg -> arg.equals(flag) || arg.startsWith(flag + "="));
             source = given ? "" : " (set by " + Variables.nameFor(flag) + ")";
         }
+        Optional<String> meant =
+                problem instanceof CommandLine.UnmatchedArgumentException && command.getParent() == null
+                        ? Suggestions.forWords(
+                                List.of(args), allCommands(), System.getenv().getOrDefault("PATH", ""))
+                        : Optional.empty();
+        String message = meant.isPresent()
+                ? "'" + args[0] + "' is not a command of Muster's."
+                : String.valueOf(problem.getMessage());
+        command.getErr().println("muster: " + Text.printable(withoutWebhook(message, args)) + source);
+        meant.ifPresentOrElse(
+                line -> command.getErr().println(Text.printable(withoutWebhook(line, args))),
+                () -> CommandLine.UnmatchedArgumentException.printSuggestions(problem, command.getErr()));
+        boolean isOfServer = command.getParent() == null && meant.isEmpty();
         command.getErr()
-                .println("muster: " + Text.printable(withoutWebhook(String.valueOf(problem.getMessage()), args))
-                        + source);
-        CommandLine.UnmatchedArgumentException.printSuggestions(problem, command.getErr());
-        command.getErr().println("See '" + command.getCommandSpec().qualifiedName() + " --help'.");
+                .println("See '"
+                        + (isOfServer
+                                ? "muster serve"
+                                : command.getCommandSpec().qualifiedName()) + " --help'.");
         if (command.getCommand() instanceof EnvCommand env) {
             env.failTheEval();
         }

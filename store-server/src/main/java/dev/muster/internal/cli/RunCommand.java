@@ -1,5 +1,6 @@
 package dev.muster.internal.cli;
 
+import dev.muster.internal.cli.client.HistoryFolderFlag;
 import dev.muster.internal.cli.client.ServerAddress;
 import dev.muster.internal.core.text.StoreNames;
 import dev.muster.internal.host.Stores;
@@ -21,6 +22,7 @@ import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.ITypeConverter;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.ParameterException;
@@ -32,13 +34,16 @@ import picocli.CommandLine.TypeConversionException;
 @Command(
         name = "run",
         mixinStandardHelpOptions = true,
-        sortOptions = false,
         customSynopsis = "muster run [OPTIONS] -- COMMAND...",
-        description = "Run a command with its PyTorch ranks on Muster, and end those that a failure leaves behind.",
-        footer = {
+        description = {
+            "Run your job, and say why it hangs or fails. Put this before your command, on each node. It needs no server and no change to your script.",
             "",
-            "Each flag has a variable, such as MUSTER_ON_FAILURE for --on-failure; the flag wins.",
-            "The exit status is the command's, 124 after --hang-timeout, or 125 to 127 if it could not be started."
+            "  muster run -- torchrun --nproc_per_node=8 train.py",
+            "  muster run --hang-timeout 10m --restarts 3 -- python train.py"
+        },
+        footer = {
+            "Each flag has a variable, such as MUSTER_HANG_TIMEOUT for --hang-timeout. The flag wins.",
+            "Exit status: the command's own; 124 after --hang-timeout; 125 to 127 if it could not be started."
         })
 final class RunCommand implements Callable<Integer> {
     private static final Duration SHORTEST_HANG_TIMEOUT = Duration.ofSeconds(2);
@@ -53,7 +58,7 @@ final class RunCommand implements Callable<Integer> {
             split = ",",
             converter = Server.class,
             description =
-                    "A shared server, or a cluster's members; of several, the first that answers. Default: a store inside this command.")
+                    "Show the job on this server, and keep its history there. For a cluster, list the members. Default: no server.")
     List<ServerAddress> servers = new ArrayList<>();
 
     @Option(
@@ -61,28 +66,32 @@ final class RunCommand implements Callable<Integer> {
             paramLabel = "NAME",
             converter = Job.class,
             description =
-                    "The same on every node of a job. Default: the scheduler's job id, or else the rendezvous address.")
+                    "The job's name. Give every node the same. Default: the scheduler's job id, or else a made-up name.")
     @Nullable
     String job;
 
     @Option(
             names = "--report",
             paramLabel = "FILE",
-            description = "Write the runs and findings here as JSON, at the end.")
+            description = "At the end, write the runs, findings and cause to this file as JSON.")
     @Nullable
     Path report;
+
+    @Mixin
+    HistoryFolderFlag history = new HistoryFolderFlag();
 
     @Option(
             names = "--stall-after",
             paramLabel = "DURATION",
-            description = "When a wait becomes a finding. Default: the server's, or 30s.")
+            description = "Say who is stuck once ranks have waited for this long. Default: the server's, or 30s.")
     @Nullable
     Duration stallAfter;
 
     @Option(
             names = "--on-failure",
             paramLabel = "wait|stop",
-            description = "stop ends this node's ranks once their run has failed anywhere. Default: wait.")
+            description =
+                    "With stop, end this node's ranks as soon as their run has failed on any node. Default: wait.")
     AgentSettings.OnFailure onFailure = AgentSettings.OnFailure.WAIT;
 
     @Option(
@@ -90,7 +99,7 @@ final class RunCommand implements Callable<Integer> {
             converter = Flags.DurationOrNever.class,
             paramLabel = "DURATION",
             description =
-                    "End a run that has hung for this long. Unless something restarts it, the exit status is 124. Default: never.")
+                    "End a run that has hung for this long, at least 2s. Unless something restarts it, the exit status is 124. Default: never.")
     Duration hangTimeout = Duration.ZERO;
 
     @Option(
@@ -98,14 +107,14 @@ final class RunCommand implements Callable<Integer> {
             paramLabel = "N",
             converter = Flags.CountOrZero.class,
             description =
-                    "Start the command again after a failure, on all its nodes together. It sees MUSTER_ATTEMPT, from 0. Default: 0.")
+                    "After a failure, start the command again on all its nodes, up to N times. MUSTER_ATTEMPT counts the attempts from 0. Default: 0.")
     int restarts;
 
     @Option(
             names = "--notify",
             paramLabel = "URL",
             converter = Flags.Url.class,
-            description = "POST each failure, hang and restart here as JSON, such as to a chat webhook.")
+            description = "Post each failure, hang and restart to this URL as JSON, such as to a chat's webhook.")
     Webhook.@Nullable Address notify;
 
     @Option(
@@ -119,13 +128,13 @@ final class RunCommand implements Callable<Integer> {
     @Option(
             names = "--keep-leftovers",
             fallbackValue = "true",
-            description = "Do not end the ranks, launchers and loaders that the command leaves behind.")
+            description = "Do not end the ranks, launchers and data loaders that the command leaves behind.")
     boolean keepLeftovers;
 
     @Option(
             names = "--kill-after",
             paramLabel = "DURATION",
-            description = "How long a rank may take to end after SIGTERM. Default: 5m.")
+            description = "How long a rank may take to save and exit after SIGTERM. Default: 5m.")
     Duration killAfter = Duration.ofMinutes(5);
 
     @Option(
@@ -134,40 +143,40 @@ final class RunCommand implements Callable<Integer> {
             split = ",",
             converter = Flags.Range.class,
             description =
-                    "Who may connect to a port that this command holds. Default: loopback, private and link-local ranges, 100.64.0.0/10 and this host's subnets.")
+                    "Which addresses may connect to the job's MASTER_PORT. Default: loopback, private and link-local ranges, 100.64.0.0/10 and this host's subnets.")
     List<AllowList> allow = new ArrayList<>();
 
     @Option(
             names = "--hook",
             paramLabel = "on|off|force",
-            description = "off leaves PyTorch alone; force tries a release that Muster does not know. Default: on.")
+            description =
+                    "With off, load nothing into Python, and leave PyTorch alone. With force, try a PyTorch release that Muster does not know. Default: on.")
     AgentSettings.Hook hook = AgentSettings.Hook.ON;
 
     @Option(
             names = "--hang-detection",
             paramLabel = "on|off",
             description =
-                    "off starts no thread in the ranks, so stuck collectives, stacks and GPUs go unseen. Default: on.")
+                    "With off, start no thread in the ranks. Muster then sees no hang in a collective, no stack and no GPU. Default: on.")
     Flags.Switch hangDetection = Flags.Switch.ON;
 
     @Option(
             names = "--stacks",
             paramLabel = "on|off",
-            description = "off keeps the ranks' files, lines and functions from the server. Default: on.")
+            description = "With off, never show or send the files, lines and functions of your code. Default: on.")
     Flags.Switch stacks = Flags.Switch.ON;
 
     @Option(
             names = "--give-up-after",
             paramLabel = "DURATION",
-            description =
-                    "How long ranks wait for a server that is out of reach, or for one with --data-dir to come back. Default: 10m.")
+            description = "How long to wait for a server or a node that is out of reach. Default: 10m.")
     Duration giveUpAfter = Duration.ofMinutes(10);
 
     @Option(
             names = "--tls-ca",
             paramLabel = "FILE",
             description =
-                    "Link over TLS, and trust this CA. Default: no TLS, or for an https:// server the CAs that Java trusts.")
+                    "Connect to the server over TLS, and trust this CA. Default: no TLS, or for an https:// server the CAs that Java trusts.")
     @Nullable
     Path tlsAuthority;
 
@@ -185,7 +194,7 @@ final class RunCommand implements Callable<Integer> {
     @Option(
             names = "--link-token-file",
             paramLabel = "FILE",
-            description = "Holds the token of the server's --link-token-file.")
+            description = "Holds the same token as the server's --link-token-file.")
     @Nullable
     Path linkTokenFile;
 
@@ -210,6 +219,7 @@ final class RunCommand implements Callable<Integer> {
                                 .toList(),
                         job,
                         report,
+                        servers.isEmpty() ? history.folder() : null,
                         stallAfter(),
                         onFailure,
                         hook,

@@ -44,12 +44,14 @@ import picocli.CommandLine.Spec;
 @Command(
         name = "serve",
         mixinStandardHelpOptions = true,
-        sortOptions = false,
-        abbreviateSynopsis = true,
-        description = "Run the store that PyTorch's MASTER_ADDR and MASTER_PORT point to.",
-        footer = {
+        description = {
+            "Start a server for MASTER_ADDR to point to. `muster` alone does the same.",
             "",
-            "Each flag has a variable, such as MUSTER_ADMIN_PORT for --admin-port; the flag wins.",
+            "  muster serve",
+            "  muster serve --allow private --history-file history.jsonl"
+        },
+        footer = {
+            "Each flag has a variable, such as MUSTER_ADMIN_PORT for --admin-port. The flag wins.",
             "Durations read 500ms, 3s, 2m or 1h30m. Sizes read 64KiB, 64MiB or 2Gi."
         })
 final class ServeCommand implements Callable<Integer> {
@@ -102,7 +104,8 @@ final class ServeCommand implements Callable<Integer> {
     @Option(
             names = "--history-file",
             paramLabel = "FILE",
-            description = "Keep ended runs here, and read them again at the start. Default: in memory only.")
+            description =
+                    "Keep the history of ended runs in this file, so that it outlives the server. Default: in memory only.")
     @Nullable
     Path historyFile;
 
@@ -117,7 +120,7 @@ final class ServeCommand implements Callable<Integer> {
     @Option(
             names = "--stacks",
             paramLabel = "on|off",
-            description = "off: take no file, line or function of any job's code. Default: on.")
+            description = "With off, take no file, line or function of any job's code. Default: on.")
     Flags.Switch stacks = Flags.Switch.ON;
 
     @Option(
@@ -125,7 +128,7 @@ final class ServeCommand implements Callable<Integer> {
             paramLabel = "N",
             converter = Flags.CountOrZero.class,
             description =
-                    "Name up to this many jobs in trouble in the metrics, and give as many their pace. Default: 0.")
+                    "Give up to this many jobs metrics under their own name, for their trouble and their pace. Default: 0.")
     int jobLabels;
 
     @Option(
@@ -137,7 +140,7 @@ final class ServeCommand implements Callable<Integer> {
     @Option(
             names = "--drain-idle",
             paramLabel = "DURATION",
-            description = "End a drain early once no job has been connected for this long. Default: 30s.")
+            description = "Stop before --drain is over once no job has been connected for this long. Default: 30s.")
     Duration drainIdle = Duration.ofSeconds(30);
 
     @Option(

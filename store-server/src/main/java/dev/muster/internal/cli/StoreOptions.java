@@ -30,7 +30,8 @@ final class StoreOptions {
             names = "--port",
             paramLabel = "PORT|off",
             converter = Flags.PortOrOff.class,
-            description = "The port that MASTER_PORT names; off opens none. Default: 29500.")
+            description =
+                    "The port for MASTER_PORT to name. With off, only jobs under muster run can use the server. Default: 29500.")
     int port = 29500;
 
     @Option(
@@ -47,60 +48,65 @@ final class StoreOptions {
             split = ",",
             converter = Flags.Range.class,
             description =
-                    "Who may connect, read the status page and run jobs; private stands for all private networks. Default: those for the store and metrics, and only this user and root for the rest.")
+                    "Which addresses may run jobs here and read the status page. The word private stands for all private networks. Default: private networks may use --port and the metrics, and only you and root may use the rest.")
     List<AllowList> allow = new ArrayList<>();
 
     @Option(
             names = "--world-size",
             paramLabel = "N",
             converter = Flags.Count.class,
-            description = "How many ranks the job on --port has, which settles what the wire cannot. Default: unknown.")
+            description =
+                    "How many ranks the job on --port has. Muster can then say how many are missing, and tell a restarted rank from a late one. Default: unknown.")
     @Nullable
     Integer worldSize;
 
     @Option(
             names = "--runs",
             paramLabel = "auto|off",
-            description = "off keeps one keyspace, and never moves or fences a worker. Default: auto.")
+            description =
+                    "With off, all runs share their keys as on PyTorch's own store, and Muster never disconnects a worker. Default: auto.")
     Runs runs = Runs.AUTO;
 
     @Option(
             names = "--rejoin-grace",
             paramLabel = "DURATION",
-            description = "Close a run whose seat stays empty this long. Default: 0, never.")
+            description =
+                    "If a worker leaves before it has met the others, give up on its run unless another replaces it within this time. Default: 0, never.")
     Duration rejoinGrace = Duration.ZERO;
 
     @Option(
             names = "--dead-after",
             paramLabel = "DURATION",
-            description = "Drop a host that is unreachable for longer than this. Default: 10m.")
+            description = "Treat a host as dead once it has been unreachable for this long. Default: 10m.")
     Duration deadAfter = Duration.ofMinutes(10);
 
     @Option(
             names = "--stall-after",
             paramLabel = "DURATION",
-            description = "When a wait becomes a finding. Default: 30s.")
+            description = "Say who is stuck once ranks have waited for this long. Default: 30s.")
     Duration stallAfter = Duration.ofSeconds(30);
 
     @Option(
             names = "--keep-prefix",
             paramLabel = "PREFIX",
             split = ",",
-            description = "Never reset keys that start with this, as your code writes them. Default: none.")
+            description = "Keep your own keys that start with this from one run to the next. Default: none.")
     List<String> keepPrefixes = new ArrayList<>();
 
     // Without the fallback, the flag would turn off what its variable turned on.
     @Option(
             names = "--adopt-workers",
             fallbackValue = "true",
-            description = "Send the workers of a c10d torchrun to this store too. Default: off.")
+            description =
+                    "With torchrun --rdzv_backend=c10d, make the workers use this server too, and not only torchrun itself. Default: off.")
     boolean adoptWorkers;
 
     @Option(
             names = "--lease-ports",
             paramLabel = "FROM-TO",
             converter = Flags.Ports.class,
-            description = "Give each job that asks a store on one of these ports. Default: none.")
+            description =
+                    "Lend these ports to jobs that ask for one, so that several jobs can use MASTER_ADDR at once. Default: none.")
     Flags.@Nullable PortRange leasePorts;
 
     @Option(
@@ -141,14 +147,14 @@ final class StoreOptions {
             names = "--max-connections",
             paramLabel = "N",
             converter = Flags.Count.class,
-            description = "The most connections to all stores together. Default: 1000000.")
+            description = "The most connections of all jobs together. Default: 1000000.")
     int maxConnections = 1_000_000;
 
     @Option(
             names = "--max-runs",
             paramLabel = "N",
             converter = Flags.Count.class,
-            description = "The most runs at a time in one store. Default: 65536.")
+            description = "The most runs at a time in one job. Default: 65536.")
     int maxRuns = 65_536;
 
     @Option(
@@ -169,7 +175,7 @@ final class StoreOptions {
             names = "--max-bytes",
             paramLabel = "SIZE",
             converter = Flags.Size.class,
-            description = "Memory held for all clients. Default: 40%% of the Java heap.")
+            description = "The most memory for all jobs together. Default: 40%% of the Java heap.")
     @Nullable
     Long maxBytes;
 
@@ -177,8 +183,7 @@ final class StoreOptions {
             names = "--max-store-bytes",
             paramLabel = "SIZE",
             converter = Flags.Size.class,
-            description =
-                    "Memory held for one store's clients. Default: --max-bytes, or a quarter of it with --lease-ports.")
+            description = "The most memory for one job. Default: --max-bytes, or a quarter of it with --lease-ports.")
     @Nullable
     Long maxStoreBytes;
 
@@ -199,7 +204,7 @@ final class StoreOptions {
                 deadAfter.toSeconds() >= 1 && deadAfter.compareTo(LONGEST_DEAD_AFTER) <= 0,
                 "--dead-after must be a duration from 1s to 14d");
         require(!leaseIdle.isZero(), "--lease-idle must be a duration above zero, such as 1h");
-        require(!keepPrefixes.contains(""), "--keep-prefix must not be empty; to keep one keyspace, use --runs off");
+        require(!keepPrefixes.contains(""), "--keep-prefix must not be empty; to keep every key, use --runs off");
         require(runs == Runs.AUTO || !adoptWorkers, "--adopt-workers needs --runs auto");
         StoreSettings store = new StoreSettings(
                 runs == Runs.AUTO,

@@ -10,7 +10,6 @@ import java.util.Set;
 import java.util.TreeSet;
 import java.util.function.Supplier;
 import java.util.regex.Pattern;
-import java.util.stream.IntStream;
 import picocli.CommandLine.Model.CommandSpec;
 
 /** Warns of {@code MUSTER_*} variables that nothing reads. Their values may be secret, and are never shown. */
@@ -91,8 +90,8 @@ final class StrayVariables {
     private static Optional<String> meant(String name, Set<String> known) {
         String typed = letters(name);
         return known.stream()
-                .min(Comparator.comparingInt(other -> slips(typed, letters(other))))
-                .filter(other -> slips(typed, letters(other)) <= Math.max(1, typed.length() / CHARS_PER_SLIP))
+                .min(Comparator.comparingInt(other -> Typos.slips(typed, letters(other))))
+                .filter(other -> Typos.slips(typed, letters(other)) <= Math.max(1, typed.length() / CHARS_PER_SLIP))
                 .or(() -> known.stream()
                         .filter(other -> name.startsWith(other + "_"))
                         .max(Comparator.comparingInt(String::length)));
@@ -100,26 +99,5 @@ final class StrayVariables {
 
     private static String letters(String name) {
         return name.substring(PREFIX.length()).toUpperCase(Locale.ROOT).replaceAll("[_-]", "");
-    }
-
-    /** How many letters were added, dropped, changed or swapped with the next. */
-    private static int slips(String typed, String meant) {
-        int[][] table = new int[typed.length() + 1][];
-        table[0] = IntStream.rangeClosed(0, meant.length()).toArray();
-        for (int i = 1; i <= typed.length(); i++) {
-            table[i] = new int[meant.length() + 1];
-            table[i][0] = i;
-            for (int j = 1; j <= meant.length(); j++) {
-                int changed = table[i - 1][j - 1] + (typed.charAt(i - 1) == meant.charAt(j - 1) ? 0 : 1);
-                table[i][j] = Math.min(changed, 1 + Math.min(table[i - 1][j], table[i][j - 1]));
-                if (i > 1
-                        && j > 1
-                        && typed.charAt(i - 1) == meant.charAt(j - 2)
-                        && typed.charAt(i - 2) == meant.charAt(j - 1)) {
-                    table[i][j] = Math.min(table[i][j], table[i - 2][j - 2] + 1);
-                }
-            }
-        }
-        return table[typed.length()][meant.length()];
     }
 }

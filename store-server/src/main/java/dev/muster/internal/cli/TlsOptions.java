@@ -39,14 +39,16 @@ final class TlsOptions {
     @Option(
             names = "--tls-client-ca",
             paramLabel = "FILE",
-            description = "A link needs a certificate that this CA signed, or else the link token. Default: none.")
+            description =
+                    "Let muster run in only with a certificate that this CA signed, or with the link token. Default: none.")
     @Nullable
     Path clientAuthority;
 
     @Option(
             names = "--link-token-file",
             paramLabel = "FILE",
-            description = "A link needs the token in this file, or else a client certificate. Default: none.")
+            description =
+                    "Let muster run in only with the token in this file, or with a client certificate. Default: none.")
     @Nullable
     Path linkTokenFile;
 
@@ -90,16 +92,18 @@ final class TlsOptions {
         }
         boolean guarded = clientAuthority != null || linkTokenFile != null;
         if (guarded && stores.hasPort()) {
-            warnings.add("Links are guarded, but the store on --port is unguarded: any host in --allow can use it."
-                    + " Close it with --port off.");
+            warnings.add(
+                    "`muster run` needs a credential, but the store on --port is unguarded: any host in --allow can use it."
+                            + " Close it with --port off.");
         }
         if (guarded && stores.leasing() != null) {
-            warnings.add("Links are guarded, but the stores on --lease-ports are unguarded: any host in --allow can"
-                    + " use them.");
+            warnings.add(
+                    "`muster run` needs a credential, but the stores on --lease-ports are unguarded: any host in --allow can"
+                            + " use them.");
         }
         if (guarded && hasPeers && identity == null) {
             warnings.add(
-                    "Links are guarded, but --peer-port is unguarded: any host in --allow can use it. Add --tls-cert, --tls-key and --tls-ca.");
+                    "`muster run` needs a credential, but --peer-port is unguarded: any host in --allow can use it. Add --tls-cert, --tls-key and --tls-ca.");
         } else if (hasPeers
                 && identity != null
                 && !Collections.disjoint(identity.authorities(), readClientAuthorities())) {

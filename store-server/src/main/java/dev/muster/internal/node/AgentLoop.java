@@ -2,11 +2,13 @@ package dev.muster.internal.node;
 
 import dev.muster.internal.explain.attempts.CommandState;
 import dev.muster.internal.explain.diagnosis.Phrases;
+import dev.muster.internal.explain.history.PastRun;
 import dev.muster.internal.net.transport.Clock;
 import dev.muster.internal.net.webhook.Webhook;
 import dev.muster.internal.node.common.AgentException;
 import dev.muster.internal.node.common.AgentSettings;
 import dev.muster.internal.node.common.Console;
+import dev.muster.internal.node.common.JobListing;
 import dev.muster.internal.node.common.Loops;
 import dev.muster.internal.node.hook.Declarations;
 import dev.muster.internal.node.hook.HookSocket;
@@ -102,6 +104,7 @@ final class AgentLoop {
         homes = new Homes(loop, Home.embedded(node.commandId(), node.host(), embedded), server, !credentials.isEmpty());
         places = new Places(node, homes, settings.job());
         links = new Links(loop, node.host(), node.commandId(), places.ownJob().name(), settings, report, console);
+        listJobs(settings);
         announcer = new Announcer(webhook, settings, links, report);
         JobId shown = server == null
                 ? places.ownJob()
@@ -114,6 +117,20 @@ final class AgentLoop {
             throw new AgentException(AgentException.messageOf(e));
         }
         socket = listen();
+    }
+
+    private void listJobs(AgentSettings settings) {
+        JobListing listing = new JobListing(new JobListing.Entry(
+                settings.servers().isEmpty() ? JobListing.Kind.OWN : JobListing.Kind.OWN_WITH_SERVER,
+                "",
+                embedded.page(),
+                AgentSettings.Security.NONE));
+        links.onOpen(link -> {
+            Home home = link.job().home();
+            if (home.kind() != Home.Kind.EMBEDDED) {
+                listing.add(home.listing(link.job().name(), link.server(), settings.security()));
+            }
+        });
     }
 
     private Channel listen() throws AgentException {
@@ -164,8 +181,7 @@ final class AgentLoop {
 
     List<Long> ranks() {
         afterPendingInput(() -> {});
-        return CompletableFuture.supplyAsync(() -> Objects.requireNonNull(hooks).ranks(), loop)
-                .join();
+        return fromHooks(Hooks::ranks);
     }
 
     /**
@@ -174,16 +190,13 @@ final class AgentLoop {
      */
     boolean closeIfIdle() {
         afterPendingInput(() -> {});
-        return CompletableFuture.supplyAsync(
-                        () -> {
-                            boolean isIdle = !Objects.requireNonNull(hooks).hasRankOrLauncher();
-                            if (isIdle) {
-                                socket.close();
-                            }
-                            return isIdle;
-                        },
-                        loop)
-                .join();
+        return fromHooks(its -> {
+            boolean isIdle = !its.hasRankOrLauncher();
+            if (isIdle) {
+                socket.close();
+            }
+            return isIdle;
+        });
     }
 
     /**
@@ -223,18 +236,20 @@ final class AgentLoop {
     }
 
     <T> T fromHooks(Function<Hooks, T> question) {
-        return CompletableFuture.supplyAsync(() -> question.apply(Objects.requireNonNull(hooks)), loop)
-                .join();
+        return fromLoop(() -> question.apply(Objects.requireNonNull(hooks)));
     }
 
     <T extends @Nullable Object> T fromOverseer(Function<Overseer, T> question) {
-        return CompletableFuture.<T>supplyAsync(() -> question.apply(Objects.requireNonNull(overseer)), loop)
-                .join();
+        return this.<T>fromLoop(() -> question.apply(Objects.requireNonNull(overseer)));
     }
 
     <T> T fromPeers(Function<Peers, T> question) {
-        return CompletableFuture.supplyAsync(() -> question.apply(links.peers()), loop)
-                .join();
+        return fromLoop(() -> question.apply(links.peers()));
+    }
+
+    /** The runs that this agent has served, for when its command is over. */
+    List<PastRun> servedRuns() {
+        return embedded.finishHistory();
     }
 
     void say(CommandState.Standing standing) {
@@ -247,6 +262,10 @@ final class AgentLoop {
 
     void closeUnformedRuns() {
         onLoop(() -> Objects.requireNonNull(hooks).closeUnformedRuns());
+    }
+
+    private <T extends @Nullable Object> T fromLoop(Supplier<T> question) {
+        return CompletableFuture.<T>supplyAsync(question, loop).join();
     }
 
     private void onLoop(Runnable task) {
@@ -278,9 +297,7 @@ final class AgentLoop {
 
     private void awaitPeersWhile(long mostMillis, BooleanSupplier isWorthIt) {
         long deadline = Clock.nowMillis() + mostMillis;
-        while (CompletableFuture.supplyAsync(embedded::hasPeers, loop).join()
-                && isWorthIt.getAsBoolean()
-                && Clock.nowMillis() < deadline) {
+        while (fromLoop(embedded::hasPeers) && isWorthIt.getAsBoolean() && Clock.nowMillis() < deadline) {
             loop.schedule(() -> {}, POLL_MILLIS, TimeUnit.MILLISECONDS).awaitUninterruptibly();
         }
     }

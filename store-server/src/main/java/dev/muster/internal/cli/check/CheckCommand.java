@@ -16,10 +16,14 @@ import tools.jackson.databind.node.ObjectNode;
 
 @Command(
         name = "check",
-        description = "Test, from a worker's host and with its environment, that a job can use the store.",
-        footer = "Exit status: 0 no check failed; 1 one did.")
+        description = {
+            "Test that a worker here can reach the server. Run it on a worker's host, with the job's variables.",
+            "",
+            "  muster check"
+        },
+        footer = {"Exit status: 0 no check failed; 1 one did."})
 public final class CheckCommand extends ClientCommand {
-    @Option(names = "--timeout", paramLabel = "DURATION", description = "For each step on the store. Default: 5s.")
+    @Option(names = "--timeout", paramLabel = "DURATION", description = "How long each step may take. Default: 5s.")
     Duration timeout = Duration.ofSeconds(5);
 
     @Override

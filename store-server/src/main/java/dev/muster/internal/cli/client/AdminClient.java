@@ -49,6 +49,11 @@ public final class AdminClient {
         return server;
     }
 
+    /** Another member of the same cluster, with the same credentials. */
+    public AdminClient ofMember(ServerAddress member) {
+        return new AdminClient(server.https() ? member.overTls() : member, tls, token);
+    }
+
     public JsonNode get(String path) throws ClientException {
         return parse(call("GET", path, TIMEOUT_MILLIS));
     }

@@ -1,5 +1,7 @@
 package dev.muster.internal.cli.client;
 
+import dev.muster.internal.core.text.Text;
+import dev.muster.internal.web.http.AdminSettings;
 import java.io.PrintWriter;
 import java.net.HttpURLConnection;
 import java.util.ArrayList;
@@ -29,7 +31,7 @@ public abstract class ClientCommand implements Callable<Integer> {
             names = "--server",
             paramLabel = "HOST:ADMIN_PORT",
             description =
-                    "The server's admin port; of several, the first that is ready. Default: port 29580 of MASTER_ADDR, or else of this host.")
+                    "Ask only this server. Of several, the first that is ready is asked. Default: port 29580 of MASTER_ADDR, or else of this host.")
     @Nullable
     String server;
 
@@ -88,6 +90,18 @@ public abstract class ClientCommand implements Callable<Integer> {
             }
         }
         return chosen;
+    }
+
+    /** For a command that also finds this user's jobs by itself. */
+    protected final JobSources sources(AdminClient admin) {
+        return new JobSources(
+                admin,
+                (server != null && !server.isBlank())
+                        || ServerAddress.adminPortIn(System.getenv()) != AdminSettings.USUAL_PORT);
+    }
+
+    protected final void warn(String line) {
+        spec.commandLine().getErr().println("muster " + spec.name() + ": " + Text.printable(line));
     }
 
     /** What to append to a suggested command, so that it reaches the same server. */

@@ -37,9 +37,18 @@ public final class ClientCredentials {
     @Option(
             names = "--link-token-file",
             paramLabel = "FILE",
-            description = "Holds the server's link token, which lets one read.")
+            description = "Holds the server's link token, which lets you read but change nothing.")
     @Nullable
     Path linkTokenFile;
+
+    static ClientCredentials of(AgentSettings.Security flags) {
+        ClientCredentials same = new ClientCredentials();
+        same.authority = flags.authority();
+        same.certificate = flags.certificate();
+        same.key = flags.key();
+        same.linkTokenFile = flags.tokenFile();
+        return same;
+    }
 
     /** @param identifies false for a call that every server answers, so that a file which is not there yet does no harm */
     AdminClient clientOf(ServerAddress server, boolean identifies) throws ClientException {

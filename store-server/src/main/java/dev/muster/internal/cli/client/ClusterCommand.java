@@ -15,8 +15,8 @@ import tools.jackson.databind.JsonNode;
 @Command(
         name = "cluster",
         customSynopsis = {"muster cluster [OPTIONS]", "       muster cluster replace OLD [NEW] [OPTIONS]"},
-        description = "Show a cluster's members, or replace one.",
-        footer = "Exit status: 0 all members are up, or it is replaced; 1 not so; 3 the server cannot be reached.")
+        description = {"Show a cluster's members, or replace one.", "", "  muster cluster --server a,b,c"},
+        footer = {"Exit status: 0 all members are up, or it is replaced; 1 not so; 3 the server cannot be reached."})
 public final class ClusterCommand extends ClientCommand {
     private static final String PATH = "/api/v1/cluster";
     private static final long PAUSE_MILLIS = 200;

@@ -14,6 +14,10 @@ public final class JsonText {
         return JsonMapper.shared().readTree(text);
     }
 
+    public static JsonNode of(Record answer) {
+        return JsonMapper.shared().valueToTree(answer);
+    }
+
     public static ObjectNode object() {
         return JsonNodeFactory.instance.objectNode();
     }

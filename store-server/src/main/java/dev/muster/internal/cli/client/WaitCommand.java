@@ -9,9 +9,10 @@ import picocli.CommandLine.Option;
 
 @Command(
         name = "wait",
-        description = "Block until the server is ready.",
-        footer =
-                "Exit status: 0 ready; 1 it answers, but is not ready or refuses this host; 3 it never answered, or TLS failed.")
+        description = {"Wait until a server is ready.", "", "  muster wait --timeout 30s"},
+        footer = {
+            "Exit status: 0 ready; 1 it answers, but is not ready or refuses this host; 3 it never answered, or TLS failed."
+        })
 public final class WaitCommand extends ClientCommand {
     private static final int MOST_REASON_CHARS = 500;
     private static final long PAUSE_MILLIS = 100;

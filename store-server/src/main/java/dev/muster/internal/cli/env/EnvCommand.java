@@ -22,36 +22,37 @@ import tools.jackson.databind.node.ObjectNode;
 
 @Command(
         name = "env",
-        description = "Print the environment and flags with which a stack meets on Muster.",
-        footer = {
-            "Use it as: eval \"$(muster env --for STACK)\"",
-            "Exit status: 0 printed; 1 no such store; 2 wrong usage; 3 the server cannot be reached."
-        })
+        description = {
+            "Print the variables that point a job at a server.",
+            "",
+            "  eval \"$(muster env --for torchrun)\""
+        },
+        footer = {"Exit status: 0 printed; 1 no such lease; 2 wrong usage; 3 the server cannot be reached."})
 public final class EnvCommand extends ClientCommand {
     private static final int DEFAULT_STORE_PORT = 29500;
 
     @Option(
             names = "--for",
-            paramLabel = "STACK",
+            paramLabel = "LAUNCHER",
             converter = StackName.class,
-            description = "One of ${COMPLETION-CANDIDATES}. Default: env.")
+            description = "Your launcher: one of ${COMPLETION-CANDIDATES}. Default: env.")
     Stack stack = Stack.ENV;
 
     @Option(
             names = "--placement",
             paramLabel = "beside|remote",
-            description = "Whether rank 0 shares the store's host or pod. Default: beside if this command does.")
+            description = "Whether rank 0 is on the server's own host or pod. Default: beside if this command is.")
     @Nullable
     Placement placement;
 
-    @Option(names = "--store", paramLabel = "NAME", description = "A lease's name. Default: the store on --port.")
+    @Option(names = "--store", paramLabel = "NAME", description = "A lease's name. Default: the server's --port.")
     @Nullable
     String store;
 
     @Option(
             names = "--master",
             paramLabel = "HOST:PORT",
-            description = "The store's address as workers reach it. No server is asked.")
+            description = "The server's address and --port, as workers reach them. The server is then not asked.")
     @Nullable
     String master;
 

@@ -12,25 +12,34 @@ import picocli.CommandLine.Parameters;
 
 @Command(
         name = "reap",
-        description = "List this host's stale workers, or the processes of one run, and, with --yes, end them.",
-        footer =
-                "Exit status: 0 none is left to end here; 1 some are; 2 no such store or run; 3 the server cannot be reached.")
+        description = {
+            "End workers that are left from an earlier run. Without --yes it only lists them. It looks at this host, and at jobs that use MASTER_ADDR alone.",
+            "",
+            "  muster reap",
+            "  muster reap --yes"
+        },
+        footer = {
+            "Exit status: 0 none is left to end here; 1 some are; 2 no such job or run; 3 the server cannot be reached."
+        })
 public final class ReapCommand extends ClientCommand {
-    @Parameters(arity = "0..1", paramLabel = "STORE", description = "Look at this store only. Default: all.")
+    @Parameters(arity = "0..1", paramLabel = "JOB", description = "Look at this job only. Default: all.")
     @Nullable
     String store;
 
     @Option(
             names = "--run",
             paramLabel = "N",
-            description = "Take every process of this run, even a healthy one. Needs STORE if there are several.")
+            description = "Take every process of this run, even a healthy one. Give JOB too if there are several.")
     @Nullable
     Long run;
 
     @Option(names = "--yes", description = "End them: TERM, then KILL.")
     boolean yes;
 
-    @Option(names = "--kill-after", paramLabel = "DURATION", description = "From TERM to KILL. Default: 5s.")
+    @Option(
+            names = "--kill-after",
+            paramLabel = "DURATION",
+            description = "How long a process may take to exit after SIGTERM. Default: 5s.")
     Duration killAfter = Duration.ofSeconds(5);
 
     @Override

@@ -125,7 +125,7 @@ final class ReapPlan {
             Reported other = held.connection();
             if (isLiveWorker(other)) {
                 return selection.names(listedFor)
-                        ? "it also belongs to run " + other.runNumber() + " of store " + other.store()
+                        ? "it also belongs to run " + other.runNumber() + " of job " + other.store()
                         : "it also holds a connection that is not stale";
             }
             // A loader is neither a launcher nor a rank on its way to a new run, whatever it has connected to.

@@ -171,7 +171,7 @@ final class Reaping {
                     + " processes when it is stopped. `muster status` names the hosts.");
         }
         for (ClosedRun run : closedRuns) {
-            lines.add("Run " + run.number() + " of store " + run.store() + " is closed, but this host still has "
+            lines.add("Run " + run.number() + " of job " + run.store() + " is closed, but this host still has "
                     + run.pids().size() + " of its processes, which may be healthy. To list them: muster reap "
                     + run.store() + " --run " + run.number() + serverFlag);
         }

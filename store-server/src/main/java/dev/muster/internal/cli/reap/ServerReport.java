@@ -95,7 +95,7 @@ final class ServerReport {
         if (run < 1 || run > newest) {
             throw new ClientException(
                     ClientCommand.USAGE,
-                    "Store " + name + " has no run " + run + ". "
+                    "Job " + name + " has no run " + run + ". "
                             + (newest == 0 ? "It has had none yet." : "Its newest is run " + newest + "."));
         }
         return new Selection(name, run);

@@ -2,6 +2,8 @@ package dev.muster.internal.cli.status;
 
 import dev.muster.internal.cli.client.AdminClient;
 import dev.muster.internal.cli.client.Quantities;
+import dev.muster.internal.explain.history.History;
+import dev.muster.internal.explain.history.Search;
 import java.time.Instant;
 import java.time.LocalDate;
 import java.time.LocalDateTime;
@@ -32,7 +34,19 @@ final class HistoryScope {
 
     /** Each after an ampersand. */
     String parameters() {
-        return parameter("owner", owner) + (since == null ? "" : "&since=" + Math.max(0, since.toEpochMilli()));
+        return parameter("owner", owner) + (since == null ? "" : "&since=" + sinceMillis());
+    }
+
+    History.Filter filter(@Nullable String job, @Nullable String outcome, @Nullable Search search) {
+        return new History.Filter(job, outcome, search, given(owner), sinceMillis(), Long.MAX_VALUE);
+    }
+
+    static @Nullable String given(@Nullable String value) {
+        return value == null || value.isBlank() ? null : value.strip();
+    }
+
+    private long sinceMillis() {
+        return since == null ? 0 : Math.max(0, since.toEpochMilli());
     }
 
     static String parameter(String name, @Nullable String value) {

@@ -3,6 +3,9 @@ package dev.muster.internal.cli.status;
 import static dev.muster.internal.cli.client.JsonText.text;
 
 import dev.muster.internal.explain.attempts.Owner;
+import dev.muster.internal.explain.diagnosis.FindingLayout;
+import dev.muster.internal.node.common.Terminal;
+import dev.muster.internal.node.common.Terminal.Style;
 import tools.jackson.databind.JsonNode;
 
 /** Collects lines for a terminal. */
@@ -11,6 +14,10 @@ final class Screen {
 
     private final StringBuilder out = new StringBuilder();
     private final boolean colour;
+
+    Screen() {
+        this(Terminal.OUT.hasColour());
+    }
 
     Screen(boolean colour) {
         this.colour = colour;
@@ -35,23 +42,47 @@ final class Screen {
         }
     }
 
+    /** The advice is given apart, as it may have been addressed to a server. */
+    void finding(JsonNode finding, String advice) {
+        String kind = text(finding, "kind");
+        FindingLayout layout = FindingLayout.of(
+                text(finding, "message"),
+                advice,
+                HistoryCommand.time(finding, "sinceMillis"),
+                text(finding, "store"),
+                text(finding, "run"));
+        wrap(red(kind) + ": ", "    ", layout.headline());
+        layout.details().forEach(detail -> wrap("  ", "    ", detail));
+        wrap("  ", "    ", layout.next());
+    }
+
+    /** A job's health, in its colour. Green is only for one that is known to be well. */
+    String health(String state) {
+        return switch (state.strip()) {
+            case "failed", "stuck" -> red(state);
+            case "unknown", "slow", "warning", "paused" -> paint(Style.YELLOW, state);
+            case "moving" -> paint(Style.GREEN, state);
+            default -> state;
+        };
+    }
+
     String bold(String text) {
-        return paint("1", text);
+        return paint(Style.BOLD, text);
+    }
+
+    String faint(String text) {
+        return paint(Style.FAINT, text);
     }
 
     String red(String text) {
-        return paint("1;31", text);
-    }
-
-    String green(String text) {
-        return paint("32", text);
+        return paint(Style.RED, text);
     }
 
     void wrap(String firstIndent, String indent, String text) {
         String rest = text;
         String lead = firstIndent;
-        while (lead.length() + rest.length() > WIDTH) {
-            int cut = rest.lastIndexOf(' ', WIDTH - lead.length());
+        while (withoutColour(lead).length() + rest.length() > WIDTH) {
+            int cut = rest.lastIndexOf(' ', WIDTH - withoutColour(lead).length());
             cut = cut > 0 ? cut : rest.indexOf(' ', 1);
             if (cut < 0) {
                 break;
@@ -63,8 +94,12 @@ final class Screen {
         line(lead + rest);
     }
 
-    private String paint(String code, String text) {
-        return colour ? "\033[" + code + "m" + text + "\033[0m" : text;
+    private String paint(Style style, String text) {
+        return colour ? style.paint(text) : text;
+    }
+
+    static String withoutColour(String text) {
+        return text.replaceAll("\033\\[[\\d;]*m", "");
     }
 
     void line(String text) {

@@ -5,12 +5,16 @@ import static dev.muster.internal.cli.client.JsonText.text;
 import dev.muster.internal.cli.client.AdminClient;
 import dev.muster.internal.cli.client.ClientCommand;
 import dev.muster.internal.cli.client.ClientException;
+import dev.muster.internal.cli.client.HistoryFolderFlag;
+import dev.muster.internal.cli.client.JobSources;
 import dev.muster.internal.cli.client.JsonText;
+import java.util.HashSet;
 import java.util.List;
+import java.util.Set;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Help.Ansi;
+import picocli.CommandLine.Mixin;
 import picocli.CommandLine.Parameters;
 import tools.jackson.databind.JsonNode;
 import tools.jackson.databind.node.ArrayNode;
@@ -18,36 +22,78 @@ import tools.jackson.databind.node.ObjectNode;
 
 @Command(
         name = "stacks",
-        description =
-                "Show where each rank of a job under `muster run` is, the odd ones first. Once the job has ended, show where they were when it last failed.",
-        footer = "Exit status: 0 shown; 2 no such job, or it has no stacks; 3 the server cannot be reached.")
+        description = {
+            "Show where each rank is in your code. The odd ranks come first. For a job that has ended, show where they were when it failed.",
+            "",
+            "  muster stacks",
+            "  muster stacks nightly"
+        },
+        footer = {"Exit status: 0 shown; 2 no such job, or it has no stacks; 3 no job and no server was found."})
 public final class StacksCommand extends ClientCommand {
     private static final int TEXT_LIMIT = 8;
     private static final int JSON_LIMIT = 1000;
 
-    @Parameters(arity = "0..1", paramLabel = "JOB", description = "Default: every job that is running.")
+    @Parameters(
+            arity = "0..1",
+            paramLabel = "JOB",
+            description = "Default: every job that is running, or else your last one that failed.")
     @Nullable
     String job;
 
+    @Mixin
+    HistoryFolderFlag folder = new HistoryFolderFlag();
+
     @Override
     protected int run(AdminClient admin) throws ClientException {
+        String wanted = HistoryScope.given(job);
+        JobSources sources = sources(admin);
+        JobSources.Answers answers = sources.ask(wanted, this::stacksAt);
         ObjectNode all = JsonText.object();
         ArrayNode jobs = all.putArray("jobs");
-        for (String name : job != null ? List.of(job.strip()) : runningJobs(admin)) {
-            jobs.add(admin.query("/api/v1/stores/" + AdminClient.encode(name) + "/stacks?limit="
-                    + (json ? JSON_LIMIT : TEXT_LIMIT)));
+        Set<List<Object>> seen = new HashSet<>();
+        answers.all().stream()
+                .flatMap(answer -> answer.body().valueStream())
+                // A server may be known under two addresses.
+                .filter(one -> seen.add(List.of(text(one, "name"), one.at("/stacks/0/workers"))))
+                .forEach(jobs::add);
+        if (jobs.isEmpty() && answers.notes().isEmpty()) {
+            SavedRuns saved = new SavedRuns(sources, folder, this::warn);
+            saved.stacksOfLastFailure(wanted, limit()).ifPresent(jobs::add);
+            if (jobs.isEmpty() && wanted != null && saved.has(wanted)) {
+                throw new ClientException(
+                        USAGE,
+                        "Job " + wanted + " has ended, and left no stacks. `muster history " + wanted
+                                + "` says how it ended.");
+            } else if (jobs.isEmpty()) {
+                answers.requireAny();
+            }
         }
+        answers.notes().forEach(this::warn);
         if (json) {
             out().println(all.toPrettyString());
             return FINE;
         }
-        Screen screen = new Screen(Ansi.AUTO.enabled());
-        if (jobs.isEmpty()) {
-            screen.line("No job is running under `muster run` at " + admin.server() + ".");
+        Screen screen = new Screen();
+        if (jobs.isEmpty() && answers.notes().isEmpty()) {
+            screen.line("No job is running under `muster run`"
+                    + (sources.isAddressGiven() ? " at " + admin.server() : "") + ".");
         }
         jobs.forEach(one -> show(one, screen));
-        out().print(screen.toString().stripTrailing() + "\n");
+        screen.toString().stripTrailing().lines().forEach(out()::println);
         return FINE;
+    }
+
+    private int limit() {
+        return json ? JSON_LIMIT : TEXT_LIMIT;
+    }
+
+    /** An item for each job. */
+    private JsonNode stacksAt(AdminClient admin, @Nullable String one) throws ClientException {
+        ArrayNode jobs = JsonText.object().arrayNode();
+        for (String name : one != null ? List.of(one) : runningJobs(admin)) {
+            jobs.add(admin.query("/api/v1/stores/" + AdminClient.encode(name) + "/stacks?limit=" + limit()));
+        }
+        return jobs;
     }
 
     private static List<String> runningJobs(AdminClient admin) throws ClientException {

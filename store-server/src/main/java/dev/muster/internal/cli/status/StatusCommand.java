@@ -3,35 +3,42 @@ package dev.muster.internal.cli.status;
 import dev.muster.internal.cli.client.AdminClient;
 import dev.muster.internal.cli.client.ClientCommand;
 import dev.muster.internal.cli.client.ClientException;
+import dev.muster.internal.cli.client.JobSources;
 import dev.muster.internal.cli.client.JsonText;
+import dev.muster.internal.node.common.Terminal;
 import java.time.Duration;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
-import picocli.CommandLine.Help.Ansi;
 import picocli.CommandLine.Option;
 import picocli.CommandLine.Parameters;
-import tools.jackson.databind.JsonNode;
-import tools.jackson.databind.node.ObjectNode;
 
 @Command(
         name = "status",
-        description = "Show what is wrong, and each store's runs and members.",
-        footer =
-                "Exit status: 0 no findings; 1 there are findings, or a member is not ready; 2 no such store; 3 the server cannot be reached, or refuses this host.")
+        description = {
+            "Show how your jobs are doing, and what is wrong. It finds the jobs on this host by itself.",
+            "",
+            "  muster status",
+            "  muster status --watch"
+        },
+        footer = {
+            "Exit status: 0 no findings; 1 there are findings, a job does not answer, or the cluster is not ready; 2 no such job; 3 no job and no server was found, or the server refuses you."
+        })
 public final class StatusCommand extends ClientCommand {
     private static final int TEXT_LIMIT = 16;
     private static final int JSON_LIMIT = 1000;
     private static final long LEAST_INTERVAL_MILLIS = 100;
-    private static final String CLEAR_SCREEN = "\033[H\033[2J";
 
-    @Parameters(arity = "0..1", paramLabel = "STORE", description = "Show this store only.")
+    @Parameters(arity = "0..1", paramLabel = "JOB", description = "Show this job only.")
     @Nullable
-    String store;
+    String job;
 
-    @Option(names = "--watch", description = "Keep showing it. With --json, print one line each time.")
+    @Option(
+            names = "--watch",
+            description =
+                    "Show a live view of jobs, pace and ranks, until Ctrl-C. With --json, print one line each time.")
     boolean watch;
 
-    @Option(names = "--interval", paramLabel = "DURATION", description = "The pause of --watch. Default: 2s.")
+    @Option(names = "--interval", paramLabel = "DURATION", description = "How often --watch looks. Default: 2s.")
     Duration interval = Duration.ofSeconds(2);
 
     @Option(
@@ -46,45 +53,36 @@ public final class StatusCommand extends ClientCommand {
         if (limit != null && limit < 0) {
             throw new ClientException(USAGE, "--limit must be 0 or more, not " + limit + ".");
         }
-        if (!watch) {
-            return show(admin, "");
+        JobSources sources = sources(admin);
+        if (watch) {
+            watch(sources);
+            return FINE;
         }
-        String separator = json ? "" : Ansi.AUTO.enabled() ? CLEAR_SCREEN : "\n";
+        Status status = fetch(sources);
+        out().print(
+                        json
+                                ? status.body().toPrettyString() + "\n"
+                                : new StatusText(new Screen(), authorityFlag()).render(status));
+        return status.hasTrouble() ? TROUBLE : FINE;
+    }
+
+    private void watch(JobSources sources) throws InterruptedException {
         // An error on the output means that its reader has gone, as when it is piped to head.
         while (!out().checkError()) {
+            String frame;
             try {
-                show(admin, separator);
+                Status status = fetch(sources);
+                frame = json ? status.body().toString() : new WatchText(new Screen(), authorityFlag()).render(status);
             } catch (ClientException e) {
-                out().println(json ? JsonText.error(e) : separator + e.explanation());
+                frame = json ? JsonText.error(e) : new WatchText(new Screen(), "").renderFailure(e.explanation());
             }
+            out().print(!json && Terminal.OUT.isInteractive() ? Frames.overTheLast(frame) : frame + "\n");
             out().flush();
             Thread.sleep(Math.max(LEAST_INTERVAL_MILLIS, interval.toMillis()));
         }
-        return FINE;
     }
 
-    private int show(AdminClient admin, String separator) throws ClientException {
-        JsonNode status = fetch(admin);
-        if (json) {
-            out().println(watch ? status.toString() : status.toPrettyString());
-        } else {
-            out().print(separator
-                    + new StatusText(Ansi.AUTO.enabled(), authorityFlag()).render(admin.server(), status));
-        }
-        return status.path("findings").isEmpty() && !status.hasNonNull("clusterTrouble") ? FINE : TROUBLE;
-    }
-
-    private JsonNode fetch(AdminClient admin) throws ClientException {
-        String path = "/api/v1/stores" + (store == null ? "" : "/" + AdminClient.encode(store));
-        int most = limit != null ? limit : json ? JSON_LIMIT : TEXT_LIMIT;
-        JsonNode answer = admin.query(path + "?limit=" + most);
-        if (store == null || !(answer instanceof ObjectNode only)) {
-            return answer;
-        }
-        ObjectNode status = JsonText.object().set("atMillis", only.path("atMillis"));
-        status.set("findings", only.remove("findings")).set("findingsCut", only.remove("findingsCut"));
-        status.set("clusterTrouble", only.remove("clusterTrouble"));
-        status.putArray("stores").add(only);
-        return status.put("storesCut", false);
+    private Status fetch(JobSources sources) throws ClientException {
+        return Status.fetch(sources, HistoryScope.given(job), limit != null ? limit : json ? JSON_LIMIT : TEXT_LIMIT);
     }
 }

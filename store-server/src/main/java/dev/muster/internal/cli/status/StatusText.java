@@ -3,16 +3,19 @@ package dev.muster.internal.cli.status;
 import static dev.muster.internal.cli.client.JsonText.text;
 import static dev.muster.internal.explain.diagnosis.Phrases.count;
 
-import dev.muster.internal.cli.client.JsonText;
 import dev.muster.internal.cli.client.ServerAddress;
 import dev.muster.internal.cli.client.Table;
 import dev.muster.internal.explain.diagnosis.Advice;
 import dev.muster.internal.explain.diagnosis.Phrases;
+import dev.muster.internal.web.api.Json;
+import dev.muster.internal.web.monitor.Health;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import tools.jackson.databind.JsonNode;
 
 /** The API's stores and findings, laid out for a terminal. For one rendering only. */
@@ -27,50 +30,92 @@ final class StatusText {
     private long nowMillis;
 
     /** @param authorityFlag what advised commands need to trust the server, or nothing */
-    StatusText(boolean colour, String authorityFlag) {
+    StatusText(Screen out, String authorityFlag) {
         this.authorityFlag = authorityFlag;
-        this.out = new Screen(colour);
+        this.out = out;
     }
 
-    String render(ServerAddress server, JsonNode status) {
-        nowMillis = status.path("atMillis").asLong();
-        JsonNode findings = status.path("findings");
-        String version = status.has("version") ? text(status, "version") + " " : "";
-        String trouble = JsonText.text(status, "clusterTrouble");
-        String draining = status.path("ready").asBoolean(true) ? "" : " (draining)";
-        String unready = trouble.isEmpty() ? draining : " (" + out.red(trouble) + ")";
-        out.line("Muster " + version + "at " + server + unready + ": "
-                + (findings.isEmpty() ? out.green("no findings") : out.red(count(findings.size(), "finding"))));
-        findings.forEach(finding -> finding(finding, server));
-        cutNote(status, "findings", "");
-        if (status.findValues("runs").stream().flatMap(JsonNode::valueStream).anyMatch(run -> !run.has("condition"))) {
-            out.line("This server is older than this command, so runs and ranks are shown without their states.");
-        }
-        if (status.path("stores").isEmpty()) {
-            out.line("No job is here.");
-        }
-        // A job is kept for some minutes after its end.
-        status.path("stores")
-                .valueStream()
-                .sorted(Comparator.comparing(store -> store.path("declared").asBoolean(false)
-                        && !store.path("starting").asBoolean(false)
-                        && store.path("connections").asLong() == 0
-                        && store.path("runs").isEmpty()))
-                .forEach(this::store);
-        cutNote(status, "stores", "");
+    String render(Status status) {
+        out.line(headline(status));
+        findings(status);
+        notes(status);
+        mostUrgentFirst(status.jobs()).forEach(this::store);
+        cutNote(status.body(), "stores", "");
         return out.toString();
     }
 
-    private void finding(JsonNode finding, ServerAddress server) {
-        String place = finding.hasNonNull("store") ? "store " + text(finding, "store") : "admin port";
-        String run = finding.hasNonNull("run") ? ", run " + text(finding, "run") : "";
+    String headline(Status status) {
+        JsonNode body = status.body();
+        String version = body.has("version") ? text(body, "version") + " " : "";
+        String trouble = text(body, "clusterTrouble");
+        String draining = body.path("ready").asBoolean(true) ? "" : " (draining)";
+        boolean hasOwn = status.jobs().stream().anyMatch(job -> job.has(Status.FOUND_AT));
+        int findings = body.path("findings").size();
+        return (status.server() == null
+                        ? "Your jobs on this host"
+                        : "Muster " + version + "at " + status.server()
+                                + (trouble.isEmpty() ? draining : " (" + out.red(trouble) + ")")
+                                + (hasOwn ? ", and your jobs on this host" : ""))
+                + ": " + (findings == 0 ? "no findings" : out.red(count(findings, "finding")));
+    }
+
+    void findings(Status status) {
+        nowMillis = status.body().path("atMillis").asLong();
+        status.body()
+                .path("findings")
+                .forEach(finding -> finding(finding, finding.has(Status.FOUND_AT) ? null : status.server()));
+        cutNote(status.body(), "findings", "");
+    }
+
+    /** What is known of, and cannot be shown. */
+    void notes(Status status) {
+        List<String> notes = new ArrayList<>(status.answers().notes());
+        status.body()
+                .path("otherLeases")
+                .forEach(lease -> notes.add("Job " + text(lease, "name") + " has a lease on the member at "
+                        + text(lease, "host") + ". Give its name to see it."));
+        if (status.jobs().stream().anyMatch(job -> !job.has("health"))) {
+            notes.add("This server is older than this command, so jobs and ranks are shown without their states.");
+        }
+        if (status.jobs().isEmpty() && notes.isEmpty()) {
+            ServerAddress server = status.server();
+            notes.add("No job is here. Start one with `muster run"
+                    + (server == null ? "" : " --server " + server.asFlagValue() + authorityFlag) + " -- COMMAND`.");
+        }
+        for (String note : notes) {
+            out.line("");
+            out.wrap("", "  ", note);
+        }
+    }
+
+    static List<JsonNode> mostUrgentFirst(List<JsonNode> jobs) {
+        List<String> order = Stream.of(Health.State.values()).map(Json::label).toList();
+        return jobs.stream()
+                .sorted(Comparator.comparing(job -> order.indexOf(text(job, "health"))))
+                .toList();
+    }
+
+    /** A line for each condition that some of them are in. */
+    void ranksOf(JsonNode run, String lead) {
+        run.path("conditions").forEachEntry((state, those) -> out.line(lead + ranksInState(state, those)));
+    }
+
+    static String rate(JsonNode progress) {
+        double rate = progress.path("collectivesPerSecond").asDouble();
+        return String.format(Locale.ROOT, rate < 10 ? "%.2f" : "%.0f", rate);
+    }
+
+    static String lastMoved(JsonNode progress, long nowMillis) {
+        return Phrases.duration(Math.max(
+                        1000, nowMillis - progress.path("lastMovedAtMillis").asLong())) + " ago";
+    }
+
+    /** The server is null for a job that commands find by themselves. */
+    private void finding(JsonNode finding, @Nullable ServerAddress server) {
         out.line("");
-        out.line(out.red(text(finding, "kind")) + "  " + place + run);
-        out.wrap("  ", "  ", text(finding, "message"));
-        out.wrap(
-                "  Next: ",
-                "        ",
-                server.isUsual()
+        out.finding(
+                finding,
+                server == null || server.isUsual()
                         ? text(finding, "advice")
                         : Advice.forServer(text(finding, "advice"), server.asFlagValue(), authorityFlag));
         // Other findings name their workers in the message, or concern waiters that the run lists below.
@@ -81,11 +126,19 @@ final class StatusText {
     }
 
     private void store(JsonNode store) {
-        String lease = store.path("leased").asBoolean() ? " (leased)" : "";
-        String worldSize = store.hasNonNull("worldSize") ? ", world size " + text(store, "worldSize") : "";
+        nowMillis = store.path("atMillis").asLong();
+        String health = text(store, "health");
         out.line("");
-        String way = store.path("declared").asBoolean(false) ? ", under muster run" : ", port " + text(store, "port");
-        out.line(out.bold("Store " + text(store, "name")) + Screen.owner(store) + way + lease + worldSize + ": "
+        out.line(out.bold("Job " + text(store, "name"))
+                + Screen.owner(store)
+                + (health.isEmpty() ? "" : ": " + out.health(health)));
+        // The other states have a finding or a cause that says the same.
+        if (List.of("unknown", "paused", "starting", "connected", "idle").contains(health)) {
+            out.wrap("  ", "  ", text(store, "summary"));
+        }
+        out.line((store.path("declared").asBoolean(false) ? "  Under muster run" : "  On port " + text(store, "port"))
+                + (store.path("leased").asBoolean() ? " (leased)" : "")
+                + (store.hasNonNull("worldSize") ? ", world size " + text(store, "worldSize") : "") + ": "
                 + count(store.path("connections").asLong(), "connection") + ", "
                 + count(store.path("keys").asLong(), "key") + ", "
                 + size(store.path("bytes").asLong()));
@@ -101,18 +154,12 @@ final class StatusText {
                             + (store.path("absentNodesCut").asBoolean(false) ? ", ..." : "")
                             + ". Each is waited for until its --give-up-after and the server's --dead-after have passed.");
         }
-        if (store.path("runs").isEmpty()) {
-            out.line(
-                    store.path("starting").asBoolean(false)
-                            ? "  Starting: no rank has reached its init."
-                            : "  No run is under way.");
-        }
         for (int i = store.path("runs").size() - 1; i >= 0; i--) {
             run(store.path("runs").get(i));
         }
         for (JsonNode launcher : store.path("launchers")) {
             out.line("  Launcher \"" + text(launcher, "id") + "\": "
-                    + count(launcher.path("agentCount").asLong(), "agent"));
+                    + count(launcher.path("agentCount").asLong(), "node"));
         }
         if (store.path("otherCount").asLong() > 0) {
             out.line("  In no run: " + count(store.path("otherCount").asLong(), "connection"));
@@ -141,12 +188,12 @@ final class StatusText {
             out.line(ending(run, "    closed " + age(run.path("ending"), "atMillis") + " ago: "));
         }
         firstFailure(run);
-        run.path("conditions").forEachEntry(this::ranksInState);
+        ranksOf(run, "    ");
         workers(run.path("members"), "      ");
         cutNote(run, "members", "      ");
     }
 
-    private void ranksInState(String state, JsonNode those) {
+    private static String ranksInState(String state, JsonNode those) {
         String ranges = text(those, "rankRanges");
         if (ranges.length() > MOST_RANGE_CHARS) {
             ranges = ranges.substring(0, ranges.lastIndexOf(',', MOST_RANGE_CHARS) + 1) + "...";
@@ -154,14 +201,13 @@ final class StatusText {
         long unranked = those.path("unranked").asLong();
         String ranks = ranges.isEmpty() ? "" : (ranges.matches("[0-9]+") ? "rank " : "ranks ") + ranges;
         String rest = unranked == 0 ? "" : (ranks.isEmpty() ? "" : " and ") + unranked + " of unknown rank";
-        out.line("    " + state.replaceAll("[^a-z-]", "?") + ": " + ranks + rest);
+        return state.replaceAll("[^a-z-]", "?") + ": " + ranks + rest;
     }
 
     private String pace(JsonNode progress) {
         long stillMillis = progress.path("atMillis").asLong()
                 - progress.path("lastMovedAtMillis").asLong();
-        double rate = progress.path("collectivesPerSecond").asDouble();
-        return String.format(Locale.ROOT, rate < 10 ? "%.2f" : "%.0f", rate) + " collectives a second, "
+        return rate(progress) + " collectives a second, "
                 + (stillMillis < MOVING_MILLIS
                         ? "and moving when asked " + age(progress, "atMillis")
                         : "and last moved " + age(progress, "lastMovedAtMillis"))
@@ -236,7 +282,7 @@ final class StatusText {
         long fenced = run.path("fenced").asLong();
         return (ending.isObject() ? lead + text(ending, "description") : "")
                 + (cause.isObject() && !run.hasNonNull("firstFailure") ? " (" + Screen.who(cause) + ")" : "")
-                + (fenced > 0 ? "; " + fenced + " fenced" : "");
+                + (fenced > 0 ? "; " + fenced + " disconnected by Muster" : "");
     }
 
     private void cutNote(JsonNode parent, String list, String indent) {

@@ -8,13 +8,13 @@ import org.jspecify.annotations.Nullable;
 /** Why and when a run closed, and the worker that caused it, if one did. */
 public record Ending(Reason reason, long atMillis, @Nullable Worker cause) {
     public enum Reason {
-        MEMBER_LEFT("a member left"),
-        REINITIALISED("a member initialised again"),
+        MEMBER_LEFT("a worker left"),
+        REINITIALISED("a worker initialised again"),
         SUPERSEDED("a new connection began forming the group again"),
         WORLD_FULL("one more worker than --world-size came"),
         DUMP_SIGNAL("NCCL's watchdog reported a failure"),
-        SEAT_EMPTY("a seat stayed empty for --rejoin-grace"),
-        ABANDONED("every member left before any exchange"),
+        SEAT_EMPTY("no worker replaced one that had left, within --rejoin-grace"),
+        ABANDONED("every worker left before it had met the others"),
         RESET("the store was reset"),
         // These four are known only under muster run.
         COMPLETED("every rank finished"),

@@ -104,7 +104,7 @@ public final class RunCauses {
             return RootCause.of(
                     RootCause.Kind.LOST_NODE,
                     lost,
-                    "The node of " + Phrases.workers(lost) + " was lost: its link to the job's store ended.");
+                    "The node of " + Phrases.workers(lost) + " was lost: its connection to the job's store ended.");
         } else if (ErrorTexts.passesOnAPeersFailure(error)) {
             return witnesses.stream()
                     .filter(one -> one.hasFailedByItself() && !ErrorTexts.passesOnAPeersFailure(one.error()))

@@ -46,20 +46,31 @@ final class DeclaredDiagnosis {
                 .forEach(diagnosis::diagnose);
         diagnosis.findings.addAll(
                 WaitDiagnosis.outsideRuns(store, view, NodeDiagnosis.of(store, view), stallAfterMillis));
-        return MistakeDiagnosis.addTo(SplitPorts.in(diagnosis.findings, store, view), store, view);
+        return MistakeDiagnosis.addTo(SplitPorts.in(diagnosis.findings, store, view), store, view).stream()
+                // A torchrun that gave up has no run of its own, and is history too once the job runs again.
+                .filter(finding -> finding.kind() != Kind.LOST_WORKER
+                        || finding.place().run() != null
+                        || !hasFormedSince(finding.sinceMillis(), view))
+                .toList();
     }
 
     /**
-     * Whether the run is worth reporting on. A live run always is. An ended run is for a few minutes, unless a newer
-     * run at its address has filled.
+     * Whether the run is worth reporting on. A live run always is. An ended run is for a few minutes, unless the job has
+     * got going again: a newer run at its address has filled, or one that opened after it had gone.
      */
     static boolean isOfInterest(Run run, List<Run> atItsAddress, StoreView view) {
         Long goneAt = run.goneAtMillis();
         return goneAt == null
                 || (view.atMillis() - goneAt < Diagnosis.REMEMBERED_MILLIS
+                        && !hasFormedSince(goneAt, view)
                         && atItsAddress.stream()
                                 .noneMatch(other -> other.number() > run.number()
                                         && rosterOf(other).isFull()));
+    }
+
+    private static boolean hasFormedSince(long millis, StoreView view) {
+        return Stream.concat(view.history().stream(), view.runs().stream())
+                .anyMatch(run -> run.openedAtMillis() > millis && rosterOf(run).isFull());
     }
 
     static Roster rosterOf(Run run) {
@@ -88,7 +99,7 @@ final class DeclaredDiagnosis {
         String who = capitalised(first.worker().describe());
         String ago = duration(view.atMillis() - first.atMillis()) + " ago";
         String seat = run.ending() == null
-                ? " It had not met its peers, so a process of the same rank can take its seat."
+                ? " It had not met its peers, so a process of the same rank can take its place."
                 : "";
         if (first.how() == Exit.STOPPED) {
             List<Worker> stayed = workers(run, standing -> standing != Standing.MOVED_ON && standing != Standing.STALE);

@@ -187,10 +187,10 @@ public final class Diagnosis {
         }
         Departure first = seats.get(0);
         String message = capitalised(first.worker().describe()) + " left run " + run.number() + " "
-                + age(first.atMillis()) + " ago, before it had met its peers, and nobody has taken its seat."
+                + age(first.atMillis()) + " ago, before it had met its peers, and nobody has taken its place."
                 + (seats.size() > 1 ? " " + count(seats.size() - 1, "more worker") + " left after it." : "");
         String advice = "Read that worker's log on " + first.worker().address()
-                + ". Start it again with the same rank and it takes its seat, or restart the job.";
+                + ". Start it again with the same rank, or restart the job.";
         List<Worker> lost = seats.stream().map(Departure::worker).toList();
         add(Kind.LOST_WORKER, run, "seat", message, advice, lost, first.atMillis());
     }

@@ -64,7 +64,7 @@ final class MistakeDiagnosis {
         String message = "The torchrun agent with " + Phrases.process(closed.closer()) + " closed rendezvous \"" + id
                 + "\" " + duration(age) + " ago, before its workers had finished. "
                 + count(closed.others(), "other node") + verb(closed.others(), " was", " were") + " in it.";
-        String advice = "An agent does that when it runs out of --max-restarts, or of time to join, or is interrupted:"
+        String advice = "torchrun does that when it runs out of --max-restarts, or of time to join, or is interrupted:"
                 + " read its log on " + closed.closer().where()
                 + ". The other nodes can start no more workers, and report only RendezvousClosedError.";
         add(Kind.LOST_WORKER, null, id, message, advice, Ranks.NONE, List.of(closed.closer()), closed.atMillis());

@@ -221,7 +221,7 @@ final class NodeDiagnosis {
                 .toList();
         String message = haveWaited(starting) + " in " + name() + "."
                 + (silent.isEmpty() ? "" : " Connected but not waiting: " + nodes(silent) + ".");
-        String advice = "Give every node the same --nnodes. If they have it, read the other agents' logs.";
+        String advice = "Give every node the same --nnodes. If they have it, read torchrun's log on the other nodes.";
         return finding(Kind.STALLED_WAIT, message, advice, List.copyOf(starting.keySet()), sinceMillis());
     }
 

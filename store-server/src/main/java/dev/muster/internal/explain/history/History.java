@@ -23,18 +23,18 @@ public final class History implements HistorySink {
     public record Filter(
             @Nullable String job,
             @Nullable String outcome,
-            @Nullable String search,
+            @Nullable Search search,
             @Nullable String owner,
             long sinceMillis,
             long beforeId) {
-        boolean admits(PastRun run) {
+        public boolean admits(PastRun run) {
             return (job == null || job.equals(run.job()))
                     && (outcome == null
                             || outcome.equals(run.outcome())
                             || (outcome.equals("failed") && run.rootCause() != null))
                     && (owner == null || owner.equalsIgnoreCase(run.owner()))
                     && run.endedAtMillis() >= sinceMillis
-                    && (search == null || run.mentions(search));
+                    && (search == null || search.finds(run));
         }
     }
 

@@ -15,6 +15,7 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Locale;
 import java.util.Objects;
+import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import tools.jackson.databind.json.JsonMapper;
@@ -189,6 +190,17 @@ public record PastRun(
     boolean mentions(String text) {
         String wanted = text.toLowerCase(Locale.ROOT);
         return texts().anyMatch(one -> one.toLowerCase(Locale.ROOT).contains(wanted));
+    }
+
+    /** Those that are shown with it. */
+    LongStream times() {
+        return LongStream.concat(
+                LongStream.of(
+                        openedAtMillis,
+                        endedAtMillis,
+                        ending == null ? endedAtMillis : ending.atMillis,
+                        firstFailure == null ? endedAtMillis : firstFailure.atMillis),
+                findings.stream().mapToLong(Note::sinceMillis));
     }
 
     private Stream<String> texts() {

@@ -14,6 +14,14 @@ public record Progress(double collectivesPerSecond, long lastMovedAtMillis, long
         return Math.max(0, atMillis - lastMovedAtMillis);
     }
 
+    /** For a job with several runs. It has stood still for as long as any of them has. */
+    public Progress plus(Progress other) {
+        return new Progress(
+                collectivesPerSecond + other.collectivesPerSecond,
+                Math.min(lastMovedAtMillis, other.lastMovedAtMillis),
+                Math.min(atMillis, other.atMillis));
+    }
+
     public void writeTo(StateWriter out) {
         out.number(Double.doubleToLongBits(collectivesPerSecond))
                 .number(lastMovedAtMillis)

@@ -10,6 +10,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.TreeMap;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -102,6 +103,17 @@ public final class SharedLeases {
 
     public boolean has(String name) {
         return rowOf(name) != null;
+    }
+
+    /** Those that other members have granted, by name. */
+    public Map<String, Lease> elsewhere() {
+        Map<String, Lease> others = new TreeMap<>();
+        tables.all(Tables.Table.LEASES).forEach((name, row) -> {
+            if (!isOwn(row)) {
+                others.put(name, read(row));
+            }
+        });
+        return others;
     }
 
     /** Brings this member's ports and the table into line. Call it only while this member is up to date. */

@@ -85,6 +85,11 @@ public final class HostedJob implements ServedStore {
         return surveys;
     }
 
+    /** Somebody has the page or {@code muster status} open, and should not be shown an old pace. */
+    public void noteViewer() {
+        pulses.noteViewer(nowMillis());
+    }
+
     public JobDiagnosis diagnosis() {
         return diagnosis;
     }

@@ -21,7 +21,7 @@ import org.jspecify.annotations.Nullable;
 /** Takes the pulse of a job's agents a few times a minute, and works out each run's progress and slow ranks. Thread-safe. */
 final class Pulses {
     private static final long USUAL_REST_MILLIS = 15_000;
-    /** While a job is young, and for the few seconds in which a suspect is about to be named. */
+    /** While a job is young or somebody is looking at it, and for the few seconds in which a suspect is about to be named. */
     private static final long SHORTEST_REST_MILLIS = 2000;
 
     /** The largest jobs are asked less often, so that the server has at most 250 pulses a second from one. */
@@ -49,6 +49,7 @@ final class Pulses {
     private boolean hasNews;
     private long beganAtMillis;
     private long lastAskedAtMillis;
+    private long viewedUntilMillis;
 
     Pulses(SpareMemory spare) {
         this.paces = new RankNotes<>(spare, heard -> heard.pace.bytes());
@@ -59,6 +60,10 @@ final class Pulses {
         askedAtMillis.remove(link);
         pulse.ranks().forEach(pace -> paces.put(pace.rank(), new Heard(pace, nowMillis)));
         hasNews = true;
+    }
+
+    synchronized void noteViewer(long nowMillis) {
+        viewedUntilMillis = nowMillis + USUAL_REST_MILLIS;
     }
 
     synchronized void left(HostedLink link) {
@@ -180,7 +185,9 @@ final class Pulses {
         boolean isAboutToName = readings.values().stream()
                 .anyMatch(one ->
                         one.slow == null && one.suspects != null && one.suspects.horizon() == Pace.Horizon.SHORT);
-        long restMillis = isAboutToName ? 0 : Math.min(USUAL_REST_MILLIS, lastAskedAtMillis - beganAtMillis);
+        long restMillis = isAboutToName || nowMillis < viewedUntilMillis
+                ? 0
+                : Math.min(USUAL_REST_MILLIS, lastAskedAtMillis - beganAtMillis);
         if (nowMillis - lastAskedAtMillis
                 >= Math.max(Math.max(SHORTEST_REST_MILLIS, links.size() * MILLIS_OF_REST_PER_AGENT), restMillis)) {
             lastAskedAtMillis = nowMillis;

@@ -40,7 +40,7 @@ public final class Outcomes {
 
     Outcomes(Telemetry telemetry) {
         EndedRun.OUTCOMES.forEach(label -> counts.put(
-                label, telemetry.counter("muster.run.outcomes", "Runs whose last member has left", "outcome", label)));
+                label, telemetry.counter("muster.run.outcomes", "Runs whose last worker has left", "outcome", label)));
         restarts =
                 telemetry.counter("muster.restarts", "Times that torchrun or --restarts started a job's workers again");
     }

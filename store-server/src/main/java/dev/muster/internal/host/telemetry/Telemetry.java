@@ -49,7 +49,8 @@ public final class Telemetry implements JobEvents {
             each(Ending.Reason.class, "muster.runs.ended", "Runs closed", "reason", Ending.Reason::label);
     private final Counter runsOpened = counter("muster.runs.opened", "Runs opened");
     private final Counter fences = counter("muster.fences", "Times that workers who could not succeed were cut off");
-    private final Counter fencedWorkers = counter("muster.fenced.workers", "Connections closed by fences");
+    private final Counter fencedWorkers =
+            counter("muster.fenced.workers", "Connections closed because they would have waited in vain");
     private final FormationTimes formationTimes = new FormationTimes();
     private final Owners owners = new Owners();
     private final Outcomes outcomes = new Outcomes(this);
@@ -195,7 +196,7 @@ public final class Telemetry implements JobEvents {
             RunEvent.Fenced fenced = (RunEvent.Fenced) event;
             fences.increment();
             fencedWorkers.increment(fenced.workers());
-            what = "fenced " + fenced.first().describe()
+            what = "disconnected " + fenced.first().describe()
                     + (fenced.workers() > 1 ? " and " + (fenced.workers() - 1) + " more" : "") + ": " + fenced.why();
         }
         if (runLines.allows(Clock.nowMillis())) {

@@ -1,6 +1,7 @@
 package dev.muster.internal.node.common;
 
 import dev.muster.internal.explain.attempts.Owner;
+import dev.muster.internal.explain.history.HistoryFolder;
 import dev.muster.internal.net.webhook.Webhook;
 import java.net.InetSocketAddress;
 import java.nio.file.Path;
@@ -12,6 +13,7 @@ import org.jspecify.annotations.Nullable;
  * The flags of {@code muster run}.
  *
  * @param servers unresolved admin ports; empty for an embedded store
+ * @param history null if the runs are not to be saved on this node
  * @param stallAfter null to leave it to the server
  * @param killAfter how long a rank may take to end after SIGTERM
  * @param stacks whether files, lines and functions may leave this node
@@ -20,6 +22,7 @@ public record AgentSettings(
         List<InetSocketAddress> servers,
         @Nullable String job,
         @Nullable Path report,
+        @Nullable HistoryFolder history,
         @Nullable Duration stallAfter,
         OnFailure onFailure,
         Hook hook,
@@ -61,6 +64,8 @@ public record AgentSettings(
             @Nullable Path certificate,
             @Nullable Path key,
             @Nullable Path tokenFile) {
+        public static final Security NONE = new Security(false, null, null, null, null);
+
         /** As they are typed, each after a space. */
         public String asFlags() {
             return flag("--tls-ca", authority)

@@ -2,12 +2,15 @@ package dev.muster.internal.node.common;
 
 import dev.muster.internal.core.limits.Recent;
 import dev.muster.internal.core.text.Text;
+import dev.muster.internal.explain.diagnosis.FindingLayout;
 import io.netty.util.concurrent.DefaultThreadFactory;
 import java.util.Set;
 import java.util.concurrent.ArrayBlockingQueue;
 import java.util.concurrent.ThreadPoolExecutor;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** The agent's own lines. A thread of their own writes them, as a full pipe must not stall the store. Thread-safe. */
 public final class Console {
@@ -33,6 +36,20 @@ public final class Console {
 
     public void say(String line) {
         writer.execute(() -> out.accept("muster: " + Text.printable(line) + "\n"));
+    }
+
+    /** In one write, so that no rank's output comes between its lines. */
+    public void sayFinding(String kind, FindingLayout finding) {
+        writer.execute(() -> {
+            String label = Text.printable(kind);
+            out.accept(Stream.concat(finding.details().stream(), Stream.of(finding.next()))
+                    .map(line -> "muster:   " + Text.printable(line) + "\n")
+                    .collect(Collectors.joining(
+                            "",
+                            "muster: " + (Terminal.ERR.hasColour() ? Terminal.Style.RED.paint(label) : label) + ": "
+                                    + Text.printable(finding.headline()) + "\n",
+                            "")));
+        });
     }
 
     public synchronized void sayOnce(String line) {

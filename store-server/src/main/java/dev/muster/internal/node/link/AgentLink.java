@@ -312,7 +312,7 @@ public final class AgentLink implements LinkTransport.Listener {
         } else if (frame instanceof Frame.Goodbye) {
             hasHeardGoodbye = true;
         } else {
-            lost(frame instanceof Frame.Farewell farewell ? farewell.reason() : "it sent an agent's frame");
+            lost(frame instanceof Frame.Farewell farewell ? farewell.reason() : "it sent a frame that no server sends");
         }
     }
 
@@ -356,7 +356,7 @@ public final class AgentLink implements LinkTransport.Listener {
         }
         String text = job.home().kind() == Home.Kind.PEER
                 ? describe() + ", which served this job, has gone (" + why + ")"
-                : "the link to " + describe() + " was lost: " + why;
+                : "the connection to " + describe() + " was lost: " + why;
         loss = text;
         lostAtMillis = Clock.nowMillis();
         transport.close();

@@ -68,11 +68,16 @@ public final class Dialer {
 
     /** Asked each time that no server could be reached. */
     interface Patience {
-        boolean goesOnAfter(String reasons);
+        /** A server may be starting if nothing answered at its address, and not if something else did. */
+        boolean goesOnAfter(String reasons, boolean mayBeStarting);
     }
 
     /** @param leader the admin port that a follower pointed to, or empty */
-    record Failure(Kind kind, String message, String leader) {
+    record Failure(Kind kind, String message, String leader, boolean isUnanswered) {
+        Failure(Kind kind, String message, String leader) {
+            this(kind, message, leader, false);
+        }
+
         enum Kind {
             UNREACHABLE,
             NOT_LEADER,
@@ -141,7 +146,7 @@ public final class Dialer {
                 linked.accept(dialed);
             } else {
                 Objects.requireNonNull(dialed.pipe).close();
-                failed.accept(refusal(server, "was restarted without the link's data, so it cannot resume the link"));
+                failed.accept(refusal(server, "was restarted without this job's data, so the job cannot go on there"));
             }
         };
         new Upgrade(server, job, requireSameKind, failed).start(RECONNECT_MILLIS);
@@ -192,7 +197,7 @@ public final class Dialer {
         private void endRound() {
             String reasons = failures.stream().map(Failure::message).collect(Collectors.joining("; "));
             if (failures.stream().allMatch(failure -> failure.kind == Failure.Kind.UNREACHABLE)
-                    && patience.goesOnAfter(reasons)) {
+                    && patience.goesOnAfter(reasons, failures.stream().anyMatch(Failure::isUnanswered))) {
                 loop.schedule(this::begin, BETWEEN_ROUNDS_MILLIS, TimeUnit.MILLISECONDS);
             } else {
                 linked.completeExceptionally(new AgentException(reasons));
@@ -206,6 +211,7 @@ public final class Dialer {
         private final Consumer<Dialed> linked;
         private final Consumer<Failure> failed;
         private @Nullable Channel channel;
+        private boolean wasConnected;
         private boolean over;
 
         Upgrade(InetSocketAddress server, String job, Consumer<Dialed> linked, Consumer<Failure> failed) {
@@ -242,6 +248,7 @@ public final class Dialer {
 
         @Override
         public void channelActive(ChannelHandlerContext context) {
+            wasConnected = true;
             context.pipeline().addFirst(new HttpClientCodec(), new HttpObjectAggregator(MOST_BODY_BYTES));
             credentials.secure(context.channel(), server);
             FullHttpRequest request =
@@ -315,7 +322,8 @@ public final class Dialer {
                     Failure.Kind.UNREACHABLE,
                     "cannot reach Muster's admin port at " + nameOf(server) + " (" + Text.cut(why, Link.MOST_NAME_CHARS)
                             + ")",
-                    ""));
+                    "",
+                    !wasConnected));
         }
 
         private void fail(Failure failure) {

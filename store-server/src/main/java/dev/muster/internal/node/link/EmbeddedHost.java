@@ -1,11 +1,13 @@
 package dev.muster.internal.node.link;
 
+import dev.muster.internal.explain.history.PastRun;
 import dev.muster.internal.net.access.AllowList;
 import dev.muster.internal.net.link.FramePipe;
 import dev.muster.internal.node.common.AgentException;
 import io.netty.channel.EventLoop;
 import io.netty.channel.socket.SocketChannel;
 import io.netty.handler.codec.http.FullHttpRequest;
+import java.util.List;
 
 /** All that an agent knows of the host inside it, which keeps the jobs that need no server. */
 public interface EmbeddedHost {
@@ -39,4 +41,7 @@ public interface EmbeddedHost {
 
     /** Whether any rank or launcher still uses the job. It blocks. */
     boolean isInUse(String job);
+
+    /** Every run that it has kept, oldest first, with any that other nodes are still in. It blocks. */
+    List<PastRun> finishHistory();
 }

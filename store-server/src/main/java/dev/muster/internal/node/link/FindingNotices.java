@@ -3,9 +3,12 @@ package dev.muster.internal.node.link;
 import dev.muster.internal.core.declared.RunResult;
 import dev.muster.internal.core.limits.Recent;
 import dev.muster.internal.explain.diagnosis.Finding;
+import dev.muster.internal.explain.diagnosis.FindingLayout;
+import dev.muster.internal.explain.history.Search;
 import dev.muster.internal.node.common.Console;
 import dev.muster.internal.node.common.JsonFields;
 import io.netty.channel.EventLoop;
+import java.time.ZoneId;
 import java.util.Collections;
 import java.util.List;
 import java.util.Map;
@@ -45,8 +48,14 @@ final class FindingNotices {
     void tell(AgentLink link, String json, JsonFields finding, String advice) {
         if (!isRepeated(link, finding)) {
             report.recordFinding(json);
-            console.say(finding.text("kind") + ": " + finding.text("message"));
-            console.say("  " + advice);
+            console.sayFinding(
+                    finding.text("kind"),
+                    FindingLayout.of(
+                            finding.text("message"),
+                            advice,
+                            Search.clock(Long.parseLong(finding.text("sinceMillis")), ZoneId.systemDefault()),
+                            finding.text("store"),
+                            finding.text("run")));
             whenTold.accept(finding.text("kind"), finding.text("message"));
             if (finding.text("kind").equals(Finding.Kind.STUCK_COLLECTIVE.label())) {
                 saidToBeStuck.add(link);

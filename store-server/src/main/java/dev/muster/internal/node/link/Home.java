@@ -3,6 +3,8 @@ package dev.muster.internal.node.link;
 import dev.muster.internal.net.link.PortAnswer.Keeper;
 import dev.muster.internal.net.link.Survival;
 import dev.muster.internal.node.common.AgentException;
+import dev.muster.internal.node.common.AgentSettings;
+import dev.muster.internal.node.common.JobListing;
 import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
@@ -100,11 +102,24 @@ public final class Home {
         return credentials.statusPage(kind == Kind.PEER ? keeper.page() : reached);
     }
 
-    /** Makes the advice's commands work as they are copied. A peer's page answers only on its own host. */
+    /** What {@code muster status} needs to find a job that is kept here. The flags are those of {@code muster run}. */
+    public JobListing.Entry listing(String job, String reached, AgentSettings.Security flags) {
+        return kind == Kind.PEER
+                ? new JobListing.Entry(JobListing.Kind.PEER, job, keeper.host(), AgentSettings.Security.NONE)
+                : new JobListing.Entry(
+                        JobListing.Kind.SERVER,
+                        job,
+                        credentials.statusPage(reached),
+                        credentials.isEmpty() ? AgentSettings.Security.NONE : flags);
+    }
+
+    /** Makes the advice's commands work as they are copied. They find a job without a server by themselves, on its node. */
     String advise(String advice, String reached) {
-        String usable = credentials.advise(advice, kind == Kind.PEER ? keeper.page() : reached);
-        return kind == Kind.PEER && !usable.equals(advice)
-                ? usable + " Run that command on " + keeper.host() + "."
-                : usable;
+        String addressed = credentials.advise(advice, reached);
+        return switch (kind) {
+            case SERVER -> addressed;
+            case EMBEDDED -> advice;
+            case PEER -> addressed.equals(advice) ? advice : advice + " Run that command on " + keeper.host() + ".";
+        };
     }
 }

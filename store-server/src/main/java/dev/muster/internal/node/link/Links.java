@@ -6,6 +6,7 @@ import dev.muster.internal.core.limits.Recent;
 import dev.muster.internal.explain.attempts.PeersState;
 import dev.muster.internal.explain.causes.Verdict;
 import dev.muster.internal.explain.diagnosis.Finding;
+import dev.muster.internal.explain.diagnosis.Phrases;
 import dev.muster.internal.explain.positions.Outsider;
 import dev.muster.internal.net.link.Frame;
 import dev.muster.internal.net.transport.Clock;
@@ -23,6 +24,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BiConsumer;
 import java.util.function.BooleanSupplier;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -31,6 +33,7 @@ import org.jspecify.annotations.Nullable;
 public final class Links implements AgentLink.Listener {
     private static final int MOST_ADDRESSES = 16_384;
     private static final long SWEEP_MILLIS = 1000;
+    private static final long START_PATIENCE_MILLIS = 10_000;
 
     /** How long the end of a command waits for a server that has only been shown its job. */
     private static final long MIRROR_PATIENCE_SECONDS = 2;
@@ -53,6 +56,8 @@ public final class Links implements AgentLink.Listener {
     private BiConsumer<AgentLink, Long> whenARunFails = (link, run) -> {};
     private BiConsumer<AgentLink, Frame.Hang> whenToldOfAHang = (link, hang) -> {};
     private Runnable whenPeersChange = () -> {};
+    private Consumer<AgentLink> whenOpened = link -> {};
+    private boolean hasReachedAny;
     private long stallAfterMillis;
     private @Nullable JobId latest;
     private boolean isSweepDue;
@@ -117,6 +122,10 @@ public final class Links implements AgentLink.Listener {
 
     public void onHang(BiConsumer<AgentLink, Frame.Hang> listener) {
         whenToldOfAHang = listener;
+    }
+
+    public void onOpen(Consumer<AgentLink> listener) {
+        whenOpened = listener;
     }
 
     public void onPeersChange(Runnable listener) {
@@ -318,7 +327,7 @@ public final class Links implements AgentLink.Listener {
                                 + ". The ranks here have lost their store, as they would with PyTorch's own, and are no longer watched.");
             }
         } else if (link.isNeeded()) {
-            console.say(why + ". The ranks here have lost their store; a later init links again.");
+            console.say(why + ". The ranks here have lost their store; a later init connects again.");
         } else if (!link.registrations().isEmpty()) {
             console.say(why + ". The job goes on without it.");
         } else if (link.survivesOutages() || link.isAwaited()) {
@@ -336,7 +345,11 @@ public final class Links implements AgentLink.Listener {
                 true,
                 settings.giveUpAfter().toMillis());
         long beganAtMillis = Clock.nowMillis();
-        return home.dial(job.name(), reasons -> waitsForServer(job, beganAtMillis, reasons))
+        return home.dial(
+                        job.name(),
+                        (reasons, mayBeStarting) -> hasReachedAny
+                                ? waitsForServer(job, beganAtMillis, reasons)
+                                : mayBeStarting && waitsAtTheStart(beganAtMillis, reasons))
                 .whenComplete((dialed, failure) -> {
                     if (failure == null) {
                         outages.notices().resumed(job, dialed.server(), Clock.nowMillis() - beganAtMillis);
@@ -347,6 +360,8 @@ public final class Links implements AgentLink.Listener {
                 .thenCompose(dialed -> new AgentLink(job, dialed, hello, outages, settings.stacks(), this).taken())
                 .thenApply(link -> {
                     stallAfterMillis = stallAfterMillis < 0 ? link.stalls().stallAfterMillis() : stallAfterMillis;
+                    hasReachedAny = true;
+                    whenOpened.accept(link);
                     showPhase(link);
                     // It is among the open links only once this has returned.
                     loop.execute(peers::publish);
@@ -356,6 +371,16 @@ public final class Links implements AgentLink.Listener {
                     }
                     return link;
                 });
+    }
+
+    /** A server that was started together with its job may take a moment longer. */
+    private boolean waitsAtTheStart(long sinceMillis, String reasons) {
+        long mostMillis = Math.min(START_PATIENCE_MILLIS, settings.giveUpAfter().toMillis());
+        boolean waits = Clock.nowMillis() - sinceMillis < mostMillis;
+        if (waits) {
+            console.sayOnce("waiting up to " + Phrases.duration(mostMillis) + " for the server to start: " + reasons);
+        }
+        return waits;
     }
 
     /**

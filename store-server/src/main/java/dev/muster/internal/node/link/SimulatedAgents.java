@@ -54,6 +54,7 @@ public final class SimulatedAgents implements AutoCloseable {
                 JOB,
                 null,
                 null,
+                null,
                 AgentSettings.OnFailure.WAIT,
                 AgentSettings.Hook.ON,
                 false,
@@ -63,7 +64,7 @@ public final class SimulatedAgents implements AutoCloseable {
                 PATIENCE,
                 AgentSettings.Recovery.OFF,
                 Owner.UNKNOWN,
-                new AgentSettings.Security(false, null, null, null, null));
+                AgentSettings.Security.NONE);
     }
 
     public int size() {

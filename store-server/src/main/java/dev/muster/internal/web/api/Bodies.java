@@ -8,6 +8,7 @@ import dev.muster.internal.explain.diagnosis.FoldedStack;
 import dev.muster.internal.explain.history.HostRecord;
 import dev.muster.internal.explain.history.PastRun;
 import dev.muster.internal.host.cluster.ClusterStatus;
+import dev.muster.internal.web.monitor.PaceHistory;
 import dev.muster.internal.web.monitor.Report;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
@@ -22,7 +23,15 @@ public final class Bodies {
             boolean stacks,
             boolean ready,
             @Nullable String clusterTrouble,
-            long startedAtMillis) {}
+            long startedAtMillis,
+            boolean durable,
+            List<OtherLease> otherLeases) {}
+
+    /** A lease whose port, and so whose job, is on another member of the cluster. */
+    public record OtherLease(
+            String name, String member, @Nullable String host, int port) {}
+
+    public record Paces(long atMillis, long stepMillis, List<PaceHistory.Plot> jobs, boolean jobsCut) {}
 
     record FindingList(List<FindingJson> findings, boolean findingsCut) {
         static FindingList of(List<Finding> findings, Selection wanted) {

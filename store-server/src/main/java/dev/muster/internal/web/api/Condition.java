@@ -12,8 +12,9 @@ enum Condition {
     MISSING,
     /** A stuck collective waits for it. */
     FLAGGED,
-    /** Its node's agent has not resumed its link. */
+    /** Its node's agent has not resumed its link, or the cluster cannot say whether it has. */
     OUT_OF_TOUCH,
+    SLOW,
     /** In a stuck run. To the store, a rank that hangs in a collective is active. */
     CONNECTED,
     ACTIVE,

@@ -4,6 +4,7 @@ import dev.muster.internal.core.runs.Worker;
 import dev.muster.internal.core.store.StoreView;
 import dev.muster.internal.explain.diagnosis.Finding;
 import dev.muster.internal.explain.diagnosis.Ranks;
+import dev.muster.internal.web.monitor.Report;
 import java.util.ArrayList;
 import java.util.EnumMap;
 import java.util.LinkedHashMap;
@@ -16,16 +17,24 @@ import java.util.Set;
 final class RunConditions {
     private final StoreView.Run run;
     private final Set<String> absentHosts;
+    private final boolean isOutdated;
     private final boolean isIdle;
+    private final Ranks slow;
     private final Map<Condition, Ranks> named = new EnumMap<>(Condition.class);
 
     /** @param findings those of the run's store */
-    RunConditions(StoreView.Run run, List<Finding> findings, Set<String> absentHosts) {
+    RunConditions(StoreView.Run run, List<Finding> findings, Report.Store store) {
         this.run = run;
-        this.absentHosts = absentHosts;
+        this.absentHosts = store.absences().wholeHosts();
+        this.isOutdated = store.isOutdated();
         this.isIdle = findings.stream()
                 .anyMatch(finding -> finding.kind() == Finding.Kind.NO_PROGRESS
                         && Objects.equals(finding.place().run(), run.number()));
+        this.slow = findings.stream()
+                .filter(finding -> finding.kind() == Finding.Kind.SLOW_RANK
+                        && Objects.equals(finding.place().run(), run.number()))
+                .map(Finding::ranks)
+                .reduce(Ranks.NONE, Ranks::plus);
         for (Finding finding : findings) {
             Condition condition = Condition.ofThoseNamedBy(finding.kind());
             // The ranks of a subgroup's finding are counted within that group.
@@ -48,8 +57,10 @@ final class RunConditions {
         Condition own = Condition.of(member);
         if (rank != null && named.getOrDefault(Condition.FLAGGED, Ranks.NONE).contains(rank)) {
             return Condition.FLAGGED;
-        } else if (worker.host() != null && absentHosts.contains(worker.host())) {
+        } else if (isOutdated || (worker.host() != null && absentHosts.contains(worker.host()))) {
             return Condition.OUT_OF_TOUCH;
+        } else if (rank != null && own == Condition.ACTIVE && slow.contains(rank)) {
+            return Condition.SLOW;
         }
         return isStuck() && own == Condition.ACTIVE ? Condition.CONNECTED : own;
     }

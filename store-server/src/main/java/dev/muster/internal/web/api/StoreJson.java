@@ -4,9 +4,10 @@ import dev.muster.internal.core.store.StoreView;
 import dev.muster.internal.core.text.Text;
 import dev.muster.internal.explain.diagnosis.Finding;
 import dev.muster.internal.explain.diagnosis.WaitGroup;
+import dev.muster.internal.explain.positions.Progress;
+import dev.muster.internal.web.monitor.Health;
 import dev.muster.internal.web.monitor.Report;
 import java.util.List;
-import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 record StoreJson(
@@ -17,6 +18,9 @@ record StoreJson(
         boolean leased,
         boolean declared,
         boolean starting,
+        String health,
+        String summary,
+        @Nullable Progress progress,
         @Nullable Integer worldSize,
         long atMillis,
         int connections,
@@ -61,8 +65,8 @@ record StoreJson(
     static StoreJson of(Report.Store store, Report report, Selection wanted) {
         StoreView seen = store.view();
         List<Finding> findings = report.findingsIn(store.name());
-        Set<String> absent = store.absences().wholeHosts();
         List<StoreView.Connection> others = wanted.pick(seen.others());
+        Health health = Health.of(store, findings);
         List<WaitGroup> waits = WaitGroup.of(seen.others());
         return new StoreJson(
                 store.name(),
@@ -72,6 +76,9 @@ record StoreJson(
                 store.leased(),
                 seen.declared(),
                 store.insight().isStarting(),
+                Json.label(health.state()),
+                health.summary(),
+                store.pace(),
                 seen.worldSize(),
                 seen.atMillis(),
                 seen.connections(),
@@ -82,7 +89,7 @@ record StoreJson(
                 wanted.outer()
                         .first(
                                 seen.runs(),
-                                run -> LiveRunJson.of(run, new RunConditions(run, findings, absent), store, wanted)),
+                                run -> LiveRunJson.of(run, new RunConditions(run, findings, store), store, wanted)),
                 wanted.outer().cuts(seen.runs()),
                 seen.history().stream()
                         .map(run -> RunJson.of(run, store.insight()))

@@ -93,11 +93,11 @@ final class Access {
             refusals.refused(
                     call.peer(),
                     Refusal.UNAUTHORIZED,
-                    link ? "it asked for a link without TLS" : "it called without TLS");
+                    link ? "its `muster run` connected without TLS" : "it called without TLS");
             throw new ApiException(
                     FORBIDDEN,
                     "tls-required",
-                    "This server needs TLS" + (link ? " for a link" : "")
+                    "This server needs TLS" + (link ? " for `muster run`" : "")
                             + ". Call it as https://HOST:PORT, and give `muster` its CA with --tls-ca.");
         }
     }
@@ -154,8 +154,8 @@ final class Access {
             throw refuse(
                     call,
                     UNAUTHORIZED,
-                    "it asked for a link, but " + why,
-                    "A link needs " + credentials.neededForLinks() + ", but " + why + ".");
+                    "its `muster run` connected, but " + why,
+                    "`muster run` needs " + credentials.neededForLinks() + ", but " + why + ".");
         }
     }
 

@@ -134,6 +134,11 @@ public final class AdminServer implements AutoCloseable {
         monitor.finishHistory();
     }
 
+    /** For a process that is about to exit with its stores open. */
+    public void finishHistoryEarly() {
+        monitor.finishHistoryEarly();
+    }
+
     private void listen(AdminSettings settings) throws PortException {
         ServerBootstrap bootstrap = new ServerBootstrap()
                 .group(loop)

@@ -4,11 +4,15 @@ import dev.muster.internal.core.store.EndedRun;
 import dev.muster.internal.explain.history.History;
 import dev.muster.internal.explain.history.HostRecord;
 import dev.muster.internal.explain.history.PastRun;
+import dev.muster.internal.explain.history.Search;
 import dev.muster.internal.web.api.Bodies;
 import dev.muster.internal.web.monitor.Monitor;
 import io.netty.handler.codec.http.HttpResponseStatus;
+import java.time.DateTimeException;
+import java.time.ZoneId;
 import java.util.List;
 import java.util.Objects;
+import org.jspecify.annotations.Nullable;
 
 /** Answers {@code GET /api/v1/history}, and {@code /api/v1/hosts}, which sums it up by host. */
 final class HistoryRoute {
@@ -19,7 +23,7 @@ final class HistoryRoute {
     private HistoryRoute() {}
 
     static HttpAnswer answer(Call call, History history, Monitor monitor) throws ApiException {
-        call.allowParameters("job", "outcome", "search", "owner", "since", "before", "limit");
+        call.allowParameters("job", "outcome", "search", "zone", "owner", "since", "before", "limit");
         String outcome = call.parameter("outcome");
         if (outcome != null && !EndedRun.OUTCOMES.contains(outcome)) {
             throw ApiException.badRequest("outcome must be one of " + String.join(", ", EndedRun.OUTCOMES) + ", not "
@@ -33,7 +37,7 @@ final class HistoryRoute {
                 new History.Filter(
                         call.parameter("job"),
                         outcome,
-                        call.parameter("search"),
+                        search(call),
                         call.parameter("owner"),
                         sinceMillis(call),
                         before == null ? Long.MAX_VALUE : before),
@@ -53,6 +57,17 @@ final class HistoryRoute {
         return HttpAnswer.json(
                 HttpResponseStatus.OK,
                 new Bodies.Hosts(atMillis, hosts.subList(0, Math.min(limit, hosts.size())), hosts.size() > limit));
+    }
+
+    private static @Nullable Search search(Call call) throws ApiException {
+        String text = call.parameter("search");
+        String zone = call.parameter("zone");
+        try {
+            return text == null ? null : new Search(text, zone == null ? null : ZoneId.of(zone));
+        } catch (DateTimeException e) {
+            throw ApiException.badRequest("zone must be a time zone such as Europe/Paris or +05:30, not "
+                    + ApiException.quote(String.valueOf(zone)) + ".");
+        }
     }
 
     private static int limit(Call call) throws ApiException {

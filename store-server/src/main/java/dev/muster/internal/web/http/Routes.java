@@ -21,6 +21,7 @@ import dev.muster.internal.web.api.Json;
 import dev.muster.internal.web.api.Selection;
 import dev.muster.internal.web.monitor.Metrics;
 import dev.muster.internal.web.monitor.Monitor;
+import dev.muster.internal.web.monitor.PaceHistory;
 import dev.muster.internal.web.monitor.Report;
 import dev.muster.internal.web.monitor.StoreWait;
 import io.netty.handler.codec.http.HttpHeaderNames;
@@ -40,6 +41,7 @@ import org.slf4j.LoggerFactory;
 final class Routes implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Routes.class);
     private static final String STORES = "/api/v1/stores";
+    private static final String PACE = "/api/v1/pace";
 
     private final Stores stores;
     private final Monitor monitor;
@@ -91,7 +93,7 @@ final class Routes implements AutoCloseable {
         }
         HttpAnswer page = Page.file(path);
         if (page == null
-                && !List.of(STORES, "/api/v1/findings", HistoryRoute.PATH, HistoryRoute.HOSTS, "/metrics")
+                && !List.of(STORES, PACE, "/api/v1/findings", HistoryRoute.PATH, HistoryRoute.HOSTS, "/metrics")
                         .contains(path)) {
             throw noRoute(call);
         } else if (call.isChange()) {
@@ -102,6 +104,8 @@ final class Routes implements AutoCloseable {
             return HistoryRoute.answer(call, settings.history(), monitor);
         } else if (path.equals(HistoryRoute.HOSTS)) {
             return HistoryRoute.hosts(call, settings.history(), monitor);
+        } else if (path.equals(PACE)) {
+            return paces(call);
         } else if (path.equals("/metrics")) {
             byte[] text = metrics().scrape().getBytes(StandardCharsets.UTF_8);
             return HttpAnswer.of(OK, Metrics.CONTENT_TYPE, out -> out.write(text));
@@ -130,18 +134,56 @@ final class Routes implements AutoCloseable {
     private HttpAnswer allStores(Call call) throws ApiException, TimeoutException {
         call.allowParameters("limit", "rank", "pid");
         Selection wanted = selection(call);
-        Report report = monitor.report();
+        Report report = monitor.reportForViewer();
         Bodies.Server server = new Bodies.Server(
-                settings.version(), settings.stacks(), stores.ready(), clusterTrouble(), startedAtMillis);
+                settings.version(),
+                settings.stacks(),
+                stores.ready(),
+                clusterTrouble(),
+                startedAtMillis,
+                member != null,
+                otherLeases());
         return HttpAnswer.json(OK, Bodies.AllStores.of(server, report, wanted));
     }
 
     private HttpAnswer oneStore(Call call, String name) throws ApiException, TimeoutException {
         call.allowParameters("limit", "rank", "pid");
         Selection wanted = selection(call);
-        Report report = monitor.report();
+        Report report = monitor.reportForViewer();
         Report.Store store = storeIn(report, name);
         return HttpAnswer.json(OK, Bodies.OneStore.of(store, report, clusterTrouble(), wanted));
+    }
+
+    private List<Bodies.OtherLease> otherLeases() {
+        return member == null
+                ? List.of()
+                : member.leases().elsewhere().entrySet().stream()
+                        .map(one -> new Bodies.OtherLease(
+                                one.getKey(),
+                                one.getValue().member(),
+                                one.getValue().host(),
+                                one.getValue().port()))
+                        .toList();
+    }
+
+    private HttpAnswer paces(Call call) throws ApiException {
+        call.allowParameters("job", "limit");
+        int limit = selection(call).limit();
+        String job = call.parameter("job");
+        Report report = monitor.reportOrLast();
+        List<String> jobs = job != null
+                ? List.of(job)
+                : report.stores().stream()
+                        .filter(store -> store.view().declared())
+                        .map(Report.Store::name)
+                        .toList();
+        return HttpAnswer.json(
+                OK,
+                new Bodies.Paces(
+                        report.atMillis(),
+                        PaceHistory.STEP_MILLIS,
+                        monitor.paces().plots(jobs.stream().limit(limit).toList(), report.atMillis()),
+                        jobs.size() > limit));
     }
 
     private @Nullable String clusterTrouble() {
@@ -272,7 +314,7 @@ final class Routes implements AutoCloseable {
         String why = name.equals(Stores.DEFAULT_NAME)
                 ? ", as this server has no store port (--port off). Its jobs start with `muster run --server`, and go by their own names."
                 : ".";
-        return new ApiException(NOT_FOUND, "not-found", "There is no store named " + quote(name) + why);
+        return new ApiException(NOT_FOUND, "not-found", "There is no job named " + quote(name) + why);
     }
 
     private static ApiException noRoute(Call call) {

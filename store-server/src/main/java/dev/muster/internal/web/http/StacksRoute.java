@@ -80,7 +80,7 @@ final class StacksRoute {
                     : new ApiException(
                             HttpResponseStatus.CONFLICT,
                             "no-stacks",
-                            "Store " + ApiException.quote(name)
+                            "Job " + ApiException.quote(name)
                                     + " has no stacks, as its workers are not under `muster run`.");
         } else if (!settings.stacks()) {
             throw new ApiException(

@@ -64,7 +64,7 @@ final class FindingLog {
         }
         lines++;
         Finding.Place place = finding.place();
-        log.accept(finding.kind().label() + " in store " + place.store()
+        log.accept(finding.kind().label() + " in job " + place.store()
                 + (place.run() == null ? "" : ", run " + place.run()) + ": " + finding.message() + " "
                 + finding.advice());
     }

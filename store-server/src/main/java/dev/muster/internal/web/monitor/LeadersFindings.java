@@ -47,6 +47,10 @@ final class LeadersFindings {
         });
     }
 
+    boolean isReady() {
+        return member.whyNotReady() == null;
+    }
+
     boolean isLeading() {
         return member.isLeading();
     }

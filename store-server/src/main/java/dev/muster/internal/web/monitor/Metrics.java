@@ -87,7 +87,7 @@ public final class Metrics implements AutoCloseable {
                 () -> stores.ready() ? 1 : 0);
         gauge("muster.leases", "Stores on leased ports", () -> totals.leases);
         gauge("muster.connections", "Store connections that have spoken", () -> totals.connections);
-        gauge("muster.workers", "Members of runs, without their clones", () -> totals.members);
+        gauge("muster.workers", "Workers in runs", () -> totals.members);
         gauge("muster.stale.workers", "Workers left over from a run that was replaced", () -> totals.staleWorkers);
         gauge("muster.waiters", "Connections that wait for a key or at a barrier", () -> totals.waiters);
         gauge("muster.oldest.wait.seconds", "Age of the oldest wait, or 0", () -> totals.oldestWaitMillis / 1000.0);
@@ -143,7 +143,7 @@ public final class Metrics implements AutoCloseable {
         gauge("muster.cluster.disk.free.bytes", "Room on the disk of --data-dir", own::freeBytes);
         gauge(
                 "muster.cluster.absent.links",
-                "Links whose agents have not resumed",
+                "Nodes that are out of touch, and may come back",
                 () -> own.isLeading() ? own.absentLinks() : 0);
         counter("muster.cluster.leader.changes", "Times that this member has seen a new leader", own::leaderChanges);
         counter(

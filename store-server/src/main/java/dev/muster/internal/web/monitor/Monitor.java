@@ -21,13 +21,16 @@ import dev.muster.internal.net.transport.Clock;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Comparator;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicLongArray;
 import java.util.function.Consumer;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -37,6 +40,7 @@ public final class Monitor implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Monitor.class);
     private static final long PERIOD_MILLIS = 1000;
     private static final int LAG_SAMPLES = 60;
+    private static final int MOST_JOBS_FOLLOWED_CLOSELY = 250;
     /** A view costs a store's thread time for each connection, so a big one is reused: 0.8 s at 16,000. */
     private static final long CONNECTIONS_PER_MILLI_OF_REUSE = 20;
     /** While nobody asks, diagnosis serves only the log, and a big server has it less often: every 4 s at 16,000. */
@@ -49,6 +53,7 @@ public final class Monitor implements AutoCloseable {
     private final boolean showsCode;
     private final FindingLog findingLog;
     private final HistoryRecorder recorder;
+    private final PaceHistories paces = new PaceHistories();
     private final Notifications notifications;
     private final @Nullable LeadersFindings leader;
     private final AtomicLongArray lagNanos = new AtomicLongArray(LAG_SAMPLES);
@@ -118,6 +123,7 @@ public final class Monitor implements AutoCloseable {
                     .takeRestarts()
                     .forEach(job -> notifications.restarted(
                             job, stores.telemetry().owners().of(job)));
+            paces.note(report);
             latest = report;
             listener.accept(report);
         }
@@ -128,6 +134,21 @@ public final class Monitor implements AutoCloseable {
     public Report reportOn(ServedStore store) throws TimeoutException {
         Report report = diagnose(List.of(store), false, null);
         return new Report(report.atMillis(), report.stores(), report.findingsIn(store.name()));
+    }
+
+    /** As {@link #report}, for somebody who is looking on. The jobs' pace is then taken more often for a while. */
+    public Report reportForViewer() throws TimeoutException {
+        Report report = report();
+        if (report.stores().size() <= MOST_JOBS_FOLLOWED_CLOSELY) {
+            report.stores().stream()
+                    .flatMap(store -> Stream.ofNullable(stores.job(store.name())))
+                    .forEach(HostedJob::noteViewer);
+        }
+        return report;
+    }
+
+    public PaceHistories paces() {
+        return paces;
     }
 
     /** The listener is given each new report, and must not block. */
@@ -143,6 +164,25 @@ public final class Monitor implements AutoCloseable {
     /** Puts the last runs in the history. Call it once the stores have closed. */
     public void finishHistory() {
         recorder.fileAll(stores.telemetry().outcomes().takeEnded(), latest);
+    }
+
+    /** As {@link #finishHistory}, while the stores are open. Runs that still have members are filed as they stand. */
+    public synchronized void finishHistoryEarly() {
+        forget();
+        Report last = reportOrLast();
+        timer.shutdown();
+        Outcomes.News ended = stores.telemetry().outcomes().takeEnded();
+        Set<List<?>> filed = new HashSet<>();
+        recorder.fileAll(
+                new Outcomes.News(
+                        Stream.concat(
+                                        ended.runs().stream(),
+                                        last.stores().stream().flatMap(Report.Store::runsCutShort))
+                                .filter(run ->
+                                        filed.add(List.of(run.store(), run.run().number())))
+                                .toList(),
+                        ended.commands()),
+                last);
     }
 
     @Override
@@ -205,6 +245,7 @@ public final class Monitor implements AutoCloseable {
         List<Report.Store> seen = new ArrayList<>();
         List<Finding> findings = new ArrayList<>();
         SplitLaunches split = new SplitLaunches();
+        boolean isUnready = leader != null && !leader.isReady();
         // One store at a time, so that a thread that owns many serves its clients in between.
         for (ServedStore store : ports) {
             StoreView view = wait.await(store.view());
@@ -245,6 +286,7 @@ public final class Monitor implements AutoCloseable {
                     job == null ? GpuUse.NONE : job.surveys().gpus(),
                     job == null ? Absences.NONE : job.absences(),
                     isCopy,
+                    job != null && job.isReplicated() && (isUnready || (isCopy && ofLeader == null)),
                     result.insight(),
                     result.pending()));
             findings.addAll(result.findings());

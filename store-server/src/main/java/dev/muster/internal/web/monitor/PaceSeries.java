@@ -4,10 +4,10 @@ import dev.muster.internal.explain.positions.Progress;
 import io.micrometer.core.instrument.MultiGauge;
 import io.micrometer.core.instrument.Tags;
 import io.micrometer.prometheusmetrics.PrometheusMeterRegistry;
-import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.function.ToDoubleFunction;
 
 /** Each job's pace, for as many jobs as may have series of their own. */
@@ -22,40 +22,24 @@ final class PaceSeries {
                 .description("Collectives that a rank of one job begins in a second")
                 .register(registry);
         lastMoves = MultiGauge.builder("muster.job.standstill.seconds")
-                .description("Time for which one job had begun no collective, at its last pulse")
+                .description("Time for which one job had begun no collective, when it was last asked")
                 .register(registry);
     }
 
     void update(Report report) {
-        Map<String, Collection<Progress>> byJob = new LinkedHashMap<>();
-        report.stores().stream()
-                .filter(store -> !store.insight().progress().isEmpty())
-                .forEach(store ->
-                        byJob.put(store.name(), store.insight().progress().values()));
+        Map<String, Progress> byJob = new LinkedHashMap<>();
+        report.stores()
+                .forEach(store -> Optional.ofNullable(store.pace()).ifPresent(pace -> byJob.put(store.name(), pace)));
         named.chooseFrom(byJob.keySet());
-        rates.register(
-                rowsOf(
-                        byJob,
-                        runs -> runs.stream()
-                                .mapToDouble(Progress::collectivesPerSecond)
-                                .sum()),
-                true);
-        lastMoves.register(
-                rowsOf(
-                        byJob,
-                        runs -> runs.stream()
-                                        .mapToLong(Progress::standstillMillis)
-                                        .max()
-                                        .orElse(0)
-                                / 1000.0),
-                true);
+        rates.register(rowsOf(byJob, Progress::collectivesPerSecond), true);
+        lastMoves.register(rowsOf(byJob, pace -> pace.standstillMillis() / 1000.0), true);
     }
 
-    private List<MultiGauge.Row<Number>> rowsOf(
-            Map<String, Collection<Progress>> byJob, ToDoubleFunction<Collection<Progress>> value) {
+    private List<MultiGauge.Row<Number>> rowsOf(Map<String, Progress> byJob, ToDoubleFunction<Progress> value) {
         return named.stream()
                 .map(job -> MultiGauge.Row.of(
-                        Tags.of(NamedJobs.LABEL, job), value.applyAsDouble(byJob.getOrDefault(job, List.of()))))
+                        Tags.of(NamedJobs.LABEL, job),
+                        value.applyAsDouble(byJob.getOrDefault(job, new Progress(0, 0, 0)))))
                 .toList();
     }
 }

@@ -31,7 +31,7 @@ final class FenceRule {
         if (stuck.isEmpty()) {
             return null;
         } else if (stuck.size() == run.members().size()) {
-            return new Decision(stuck, "every member waited for a key that nobody is left to write");
+            return new Decision(stuck, "every worker waited for a key that nobody is left to write");
         }
         // Once every member has shown its rank, no other rank's address can come, whatever the members are busy with.
         Set<@Nullable Integer> present = new HashSet<>();

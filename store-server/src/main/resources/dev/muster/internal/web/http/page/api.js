@@ -3,9 +3,9 @@
 /**
  * The last good answer stays when a later call fails.
  * @template T
- * @typedef {{value?: T, error?: string}} Feed
+ * @typedef {{value?: T, error?: string, isLate?: boolean}} Feed
  */
-/** @typedef {Feed<any> & {everyMillis: number, dueAt: number, wanted: boolean}} Subscription */
+/** @typedef {Feed<any> & {everyMillis: number, dueAt: number, answeredAt: number, wanted: boolean}} Subscription */
 
 export const POLL_MILLIS = 2000;
 /** How many workers a regular call lists. */
@@ -14,6 +14,8 @@ export const LIST_LIMIT = 64;
 export const EVERYONE = 1_000_000;
 const TIMEOUT_MILLIS = 8000;
 const TICK_MILLIS = 250;
+/** A frozen server gives no error for a long while, and a tab that was hidden has not asked. */
+const LATE_MILLIS = 4000;
 
 /** @type {Map<string, Subscription>} */
 const subscriptions = new Map();
@@ -40,7 +42,7 @@ export async function get(path, timeoutMillis = TIMEOUT_MILLIS) {
 export function feed(path, everyMillis = POLL_MILLIS) {
   let subscription = subscriptions.get(path);
   if (!subscription) {
-    subscription = { everyMillis, dueAt: 0, wanted: true };
+    subscription = { everyMillis, dueAt: 0, answeredAt: Date.now(), wanted: true };
     subscriptions.set(path, subscription);
     refresh(path, subscription);
   }
@@ -66,6 +68,10 @@ export function start(drawPage) {
     // A forgotten tab should cost the server nothing.
     if (document.hidden) return;
     for (const [path, one] of subscriptions) if (performance.now() >= one.dueAt) refresh(path, one);
+    // By the wall clock, which also runs while a laptop sleeps.
+    const late = [...subscriptions.values()].filter((one) => !one.isLate && Date.now() - one.answeredAt > one.everyMillis + LATE_MILLIS);
+    for (const one of late) one.isLate = true;
+    if (late.length > 0) redraw();
   }, TICK_MILLIS);
 }
 
@@ -75,6 +81,8 @@ async function refresh(path, subscription) {
   const { value, error } = await get(path, Math.max(TIMEOUT_MILLIS, subscription.everyMillis));
   subscription.value = value ?? subscription.value;
   subscription.error = error;
+  subscription.answeredAt = Date.now();
+  subscription.isLate = false;
   subscription.dueAt = performance.now() + subscription.everyMillis;
   redraw();
 }

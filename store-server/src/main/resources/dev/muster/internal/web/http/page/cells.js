@@ -9,7 +9,7 @@ const MOST_CELLS = 200_000;
 const MOST_RANGE_CHARS = 500;
 
 /** The conditions that findings give, which must be seen among thousands of cells. */
-export const SINGLED_OUT = new Set(["flagged", "missing", "lost", "duplicate"]);
+export const SINGLED_OUT = new Set(["flagged", "slow", "missing", "lost", "duplicate"]);
 
 /** @param {string} ranges such as `0-5,7` */
 function* unfold(ranges) {

@@ -6,11 +6,13 @@ import { advice, jobLink, steady } from "./text.js";
 /** @import {Finding, Worker} from "./types.js" */
 
 const MOST_FINDINGS = 50;
+/** Above a list of jobs, whose rows say the same. */
+const FEW_FINDINGS = 3;
 const WARNINGS = new Set(["stalled-wait", "slow-rank", "refused-client", "store-bypassed"]);
 const NOUNS = new Map([
   ["missing-rank", "waiting worker"],
   ["refused-client", "client"],
-  ["store-bypassed", "agent"],
+  ["store-bypassed", "torchrun agent"],
 ]);
 
 /** The cards of the last drawing. @type {{finding: Finding, key: object}[]} */
@@ -76,11 +78,12 @@ function findingCard(finding, now) {
   </article>`;
 }
 
-/** @param {Finding[]} findings @param {number} total how many there are without the search @param {number} now */
-export function findingList(findings, total, now) {
-  const hidden = findings.length - MOST_FINDINGS;
+/** @param {Finding[]} findings @param {number} total how many there are without the search @param {number} now @param {boolean} isCrowded */
+export function findingList(findings, total, now, isCrowded) {
+  const most = isCrowded ? FEW_FINDINGS : MOST_FINDINGS;
+  const hidden = findings.length - most;
   return html`
     <h2>${findings.length < total ? `${number(findings.length)} of ` : ""}${count(total, "finding")}</h2>
-    ${repeat(assignCards(findings.slice(0, MOST_FINDINGS)), (card) => card.key, (card) => findingCard(card.finding, now))}
-    ${hidden > 0 ? html`<p class="quiet">The search finds the other ${number(hidden)}.</p>` : nothing}`;
+    ${repeat(assignCards(findings.slice(0, most)), (card) => card.key, (card) => findingCard(card.finding, now))}
+    ${hidden > 0 ? html`<p class="quiet">The other ${number(hidden)} are on their jobs' pages, and the search finds them.</p>` : nothing}`;
 }

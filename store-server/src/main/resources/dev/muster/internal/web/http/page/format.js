@@ -1,6 +1,6 @@
 // Numbers, times and workers as plain text.
 
-/** @import {Run, RunFacts, Wait, Worker} from "./types.js" */
+/** @import {RunFacts, Wait, Worker} from "./types.js" */
 
 /** @param {number} n */
 export function number(n) {
@@ -74,7 +74,7 @@ export function headCount(run, workers) {
   return run.worldSize === null ? count(workers, "worker") : `${number(workers)} of ${count(run.worldSize, "rank")}`;
 }
 
-/** Numbers are used again once a store has gone. @param {string} job @param {Run} run */
+/** Numbers are used again once a store has gone. @param {string} job @param {RunFacts} run */
 export function runKey(job, run) {
   return `${job} ${run.number} ${run.openedAtMillis}`;
 }

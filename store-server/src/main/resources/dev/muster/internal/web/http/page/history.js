@@ -3,9 +3,11 @@ import { link, query, refine } from "./address.js";
 import { feed, redraw } from "./api.js";
 import { ending } from "./ending.js";
 import { toneOf } from "./findings.js";
-import { count, duration, headCount } from "./format.js";
+import { count, duration, headCount, runKey } from "./format.js";
 import { html, nothing, repeat } from "./lit.js";
 import { advice, jobLink, time } from "./text.js";
+import { ownerOf } from "./health.js";
+import { stackList, takenStacks } from "./stacks.js";
 
 /** @import {Address} from "./address.js" */
 /** @import {History, Note, PastRun} from "./types.js" */
@@ -13,6 +15,9 @@ import { advice, jobLink, time } from "./text.js";
 const OUTCOMES = ["completed", "failed", "stopped", "unformed", "unknown"];
 /** An ended run has no workers, and its number may be another run's by now. */
 const ABOUT_THE_PRESENT = /`muster (reap|stacks)/;
+const ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
+/** To find it as it is shown, the server needs the zone. */
+const PART_OF_A_TIME = /^\d+[-:][\d :-]*$/;
 const ROWS_ALONE = 50;
 const ROWS_BELOW_JOBS = 10;
 
@@ -35,11 +40,12 @@ function row(run) {
     <span class="pill ${run.outcome}">${run.outcome}</span>
     <div class="line">
       <b>${jobLink(run.job)}, ${run.number === 0 ? "outside its runs" : `run ${run.number}`}</b>
-      ${run.prefix ? html`<code>${run.prefix}</code>` : nothing}
+      ${ownerOf(run)} ${run.prefix ? html`<code>${run.prefix}</code>` : nothing}
       ${run.number === 0 ? nothing : html`<span class="quiet">${headCount(run, run.peakMembers)}</span>`}
       <span class="quiet right">from ${time(run.openedAtMillis)}, for ${duration(run.endedAtMillis - run.openedAtMillis)}</span>
     </div>
-    ${ending(run)}
+    ${ending(run)} ${takenStacks(runKey(run.job, run))}
+    ${run.stacks.length > 0 ? html`<details class="kept"><summary>Where the ranks were</summary>${stackList(run.stacks)}</details>` : nothing}
     ${
       run.findings.length > 0
         ? html`<details>
@@ -68,14 +74,16 @@ function outcomeFilter(chosen) {
 export function historySection(at) {
   const { view, job, q, outcome, before } = at;
   const limit = String(view === "history" ? ROWS_ALONE : ROWS_BELOW_JOBS);
-  const { value, error } = feed(`api/v1/history?${query({ job, outcome, before, limit, search: q.trim() })}`);
+  const search = q.trim();
+  const zone = PART_OF_A_TIME.test(search) ? ZONE : "";
+  const { value, error } = feed(`api/v1/history?${query({ job, outcome, before, limit, search, zone })}`);
   shown = value ?? (error ? undefined : shown);
   const runs = shown?.runs ?? [];
   const none = q || outcome || before ? "No ended run matches." : "No ended run is on record.";
   return html`<section id="history" aria-label="History">
     <div class="line">
       <h2>History${job && view === "history" ? html` of ${jobLink(job)}` : nothing}</h2>
-      <span class="quiet">Times are in ${Intl.DateTimeFormat().resolvedOptions().timeZone}</span>
+      <span class="quiet">Times are in ${ZONE}</span>
       ${outcomeFilter(outcome)}
     </div>
     ${

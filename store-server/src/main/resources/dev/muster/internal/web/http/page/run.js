@@ -1,10 +1,11 @@
 // A run that has members: its ranks, what they wait for, and its workers.
 import { layOut } from "./cells.js";
 import { ending } from "./ending.js";
-import { awaited, duration, headCount, number, ranks, stateName } from "./format.js";
+import { awaited, duration, headCount, number, ranks, stateName, runKey } from "./format.js";
 import "./grid.js";
 import { html, nothing } from "./lit.js";
 import { unknownRanks } from "./workers.js";
+import { takenStacks } from "./stacks.js";
 
 /** @import {Cell, Layout, LegendEntry} from "./cells.js" */
 /** @import {Run, Store, WaitGroup} from "./types.js" */
@@ -34,20 +35,21 @@ function legendEntry({ state, count, ranges, unranked }) {
   </li>`;
 }
 
-/** @param {Store} store @param {Run} run @param {WorkerList} workers */
-export function runBlock(store, run, workers) {
+/** @param {Store} store @param {Run} run @param {WorkerList} workers @param {boolean} isEndingShown above it */
+export function runBlock(store, run, workers, isEndingShown) {
   const layout = layouts.get(run) ?? layOut(run, store.worldSize);
   layouts.set(run, layout);
   return html`<div class="run">
     <div class="line">
       <h3>Run ${run.number}</h3>
-      <span class="pill ${run.condition}">${run.condition}</span>
+      <span class="pill ${run.condition}">${store.health === "unknown" ? "last seen " : ""}${run.condition}</span>
       ${[run.prefix, run.rendezvous].map((name) => (name ? html`<code>${name}</code>` : nothing))}
       <span class="quiet">${headCount(run, run.memberCount)}, opened ${duration(store.atMillis - run.openedAtMillis)} ago</span>
       ${workers.finder()}
     </div>
     <rank-grid .cells=${layout.cells} @pick=${(/** @type {CustomEvent<Cell>} */ event) => workers.pick(event.detail)}></rank-grid>
     <ul class="legend">${layout.legend.map(legendEntry)}</ul>
-    ${unknownRanks(run)} ${ending(run)} ${waitLines(run.waits, store.atMillis)} ${workers.list()}
+    ${unknownRanks(run)} ${isEndingShown ? nothing : ending(run)} ${waitLines(run.waits, store.atMillis)}
+    ${takenStacks(runKey(store.name, run))} ${workers.list()}
   </div>`;
 }

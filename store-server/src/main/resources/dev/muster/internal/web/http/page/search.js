@@ -25,7 +25,7 @@ function isFinding(finding, text) {
 /** @param {Store} store @param {string} text */
 function isStore(store, text) {
   return (
-    mentions(text, store.name, ...store.launchers.map((launcher) => launcher.id)) ||
+    mentions(text, store.name, store.owner, store.jobName, store.health, ...store.launchers.map((launcher) => launcher.id)) ||
     (store.port !== 0 && String(store.port) === text) ||
     store.runs.some((run) => mentions(text, run.prefix, run.rendezvous))
   );

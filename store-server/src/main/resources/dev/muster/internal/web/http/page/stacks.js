@@ -1,34 +1,82 @@
 // Every rank's stack, folded by the server. Taking them disturbs the job a little, so only the button does.
 import { get, redraw, storePath } from "./api.js";
-import { count, place, ranks } from "./format.js";
+import { count, place, ranks, runKey } from "./format.js";
 import { html, nothing } from "./lit.js";
 import { advice, time } from "./text.js";
 
-/** @import {Frame, Stack, Stacks} from "./types.js" */
+/** @import {Frame, Stack, Stacks, Store} from "./types.js" */
 
 const MOST_PLACES = 2;
 const MOST_STACKS = 50;
+const MOST_KEPT = 64;
 const TIMEOUT_MILLIS = 20_000;
 const LIBRARY_FILE = /\/(site|dist)-packages\/|\/lib\/python[\d.]+t?\/|^<frozen /;
 
-/** By job. @type {Map<string, import("./api.js").Feed<Stacks> & {busy?: boolean}>} */
+/** By the key of their run, so that they are never shown as a later run's. @type {Map<string, Stacks>} */
 const taken = new Map();
+/** By job. @type {Map<string, string>} */
+const errors = new Map();
+/** @type {Set<string>} */
+const busy = new Set();
 
-/** @param {string} job */
-async function take(job) {
-  if (taken.get(job)?.busy) return;
-  taken.set(job, { ...taken.get(job), busy: true });
+/** For processes that have not reached the init of the next run. @param {Store} store */
+export function startingKey({ name, timeline }) {
+  return `${name} after ${timeline.at(-1)?.openedAtMillis}`;
+}
+
+/** @param {Store} store @param {Stacks} answer */
+function keep(store, answer) {
+  const runs = [...store.timeline, ...store.runs];
+  const newest = store.runs.at(-1);
+  /** @param {Stack} stack */
+  const keyOf = (stack) => {
+    const run = stack.run ? runs.find((one) => one.number === stack.run) : newest;
+    return run ? runKey(store.name, run) : startingKey(store);
+  };
+  // While a job starts again, the server gives the stacks of its last failure, which the history shows already.
+  const stacks = answer.rootCause ? [] : answer.stacks;
+  if (stacks.length === 0) errors.set(store.name, "No rank gave a stack.");
+  for (const key of new Set(stacks.map(keyOf))) {
+    taken.delete(key);
+    taken.set(key, { ...answer, stacks: stacks.filter((stack) => keyOf(stack) === key) });
+  }
+  for (const key of [...taken.keys()].slice(0, -MOST_KEPT)) taken.delete(key);
+}
+
+/** @param {Store} store */
+async function take(store) {
+  if (busy.has(store.name)) return;
+  busy.add(store.name);
+  errors.delete(store.name);
   redraw();
-  taken.set(job, await get(`${storePath(job)}/stacks?limit=${MOST_PLACES}`, TIMEOUT_MILLIS));
+  const { value, error } = await get(`${storePath(store.name)}/stacks?limit=${MOST_PLACES}`, TIMEOUT_MILLIS);
+  busy.delete(store.name);
+  if (value) keep(store, value);
+  else errors.set(store.name, `No stacks were taken. ${error}`);
   redraw();
 }
 
-/** @param {string} job */
-export function stacksButton(job) {
-  const { busy = false, value } = taken.get(job) ?? {};
-  return html`<button type="button" class="take-stacks" aria-disabled=${busy} @click=${() => take(job)}>
-    ${busy ? "Taking stacks…" : value ? "Take stacks again" : "Take stacks"}
+/** @param {Store} store */
+export function stacksButton(store) {
+  const isBusy = busy.has(store.name);
+  return html`<button type="button" class="take-stacks" aria-disabled=${isBusy} @click=${() => take(store)}>
+    ${isBusy ? "Taking stacks…" : "Take stacks"}
   </button>`;
+}
+
+/** @param {Map<string, unknown>} shown @param {string} key */
+function closeButton(shown, key) {
+  const close = () => {
+    shown.delete(key);
+    redraw();
+  };
+  return html`<button type="button" class="right" @click=${close}>Close</button>`;
+}
+
+/** @param {string} job */
+export function stacksError(job) {
+  const error = errors.get(job);
+  return error ? html`<div class="line stacks-error"><p role="alert">${error}</p>${closeButton(errors, job)}</div>` : nothing;
 }
 
 /** @param {Frame} frame */
@@ -38,14 +86,13 @@ function frameLine(frame) {
   </li>`;
 }
 
-/** @param {Stack} stack @param {boolean} nameRun */
-function stackBlock(stack, nameRun) {
+/** @param {Stack} stack */
+function stackBlock(stack) {
   const places = stack.workers.slice(0, MOST_PLACES).map(place);
   const rest = stack.rankCount - places.length;
   return html`<article class="stack">
     <div class="line">
       <b class="ranges" title=${stack.rankRanges.slice(0, 500)}>${stack.rankRanges ? ranks(stack.rankRanges) : "No rank yet"}</b>
-      ${nameRun && stack.run > 0 ? html`<span>of run ${stack.run}</span>` : nothing}
       ${stack.call ? html`<span>in <code>${stack.call}</code></span>` : nothing}
       ${stack.note ? html`<span class="remark">${advice(stack.note)}</span>` : nothing}
       <span class="quiet right">${rest > 0 ? count(stack.rankCount, "rank") : places.join("; ")}</span>
@@ -54,25 +101,22 @@ function stackBlock(stack, nameRun) {
   </article>`;
 }
 
-/** @param {string} job */
-export function stacksPanel(job) {
-  const { value, error } = taken.get(job) ?? {};
-  if (error) return html`<p class="stacks" role="alert">No stacks were taken. ${error}</p>`;
-  if (!value) return nothing;
-  const { stacks, stacksCut, atMillis } = value;
-  const severalRuns = stacks.some((stack) => stack.run !== stacks[0].run);
-  const close = () => {
-    taken.delete(job);
-    redraw();
-  };
+/** @param {Stack[]} stacks */
+export function stackList(stacks) {
+  return stacks.slice(0, MOST_STACKS).map(stackBlock);
+}
+
+/** Those that the button has taken. @param {string} key a run's, or {@link startingKey} */
+export function takenStacks(key) {
+  const answer = taken.get(key);
+  if (!answer) return nothing;
   return html`<div class="stacks">
     <div class="line">
       <h3>Stacks</h3>
-      <span class="quiet" role="status">at ${time(atMillis)}; odd ranks first, innermost call on top</span>
-      <button type="button" class="right" @click=${close}>Close</button>
+      <span class="quiet" role="status">at ${time(answer.atMillis)}; odd ranks first, innermost call on top</span>
+      ${closeButton(taken, key)}
     </div>
-    ${stacks.slice(0, MOST_STACKS).map((stack) => stackBlock(stack, severalRuns))}
-    ${stacks.length === 0 ? html`<p class="quiet">No rank gave a stack.</p>` : nothing}
-    ${stacksCut || stacks.length > MOST_STACKS ? html`<p class="quiet">More stacks differ than are shown.</p>` : nothing}
+    ${stackList(answer.stacks)}
+    ${answer.stacksCut || answer.stacks.length > MOST_STACKS ? html`<p class="quiet">More stacks differ than are shown.</p>` : nothing}
   </div>`;
 }

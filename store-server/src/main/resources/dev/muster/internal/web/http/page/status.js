@@ -1,20 +1,26 @@
 // The page as a whole: its header, and the sections that its URL asks for.
 import { address, link, MOST_CHARS, refine } from "./address.js";
 import { feed, LIST_LIMIT, redraw, start } from "./api.js";
-import { findingList } from "./findings.js";
+import { clusterOf, clusterSection, clusterWarning } from "./cluster.js";
 import { keepingFocus } from "./focus.js";
-import { duration, number } from "./format.js";
+import { duration } from "./format.js";
+import "./grid.js";
 import { historySection } from "./history.js";
-import { jobCard } from "./job.js";
-import { html, nothing, render, repeat } from "./lit.js";
-import { outageNotice, restartNotice, watchForRestart } from "./notices.js";
+import { hostsSection } from "./hosts.js";
+import { html, nothing, render } from "./lit.js";
+import { outageNotice, quorumNotice, restartNotice, watchForRestart } from "./notices.js";
+import { present } from "./present.js";
 import { search } from "./search.js";
 import { time } from "./text.js";
 
 /** @import {Address} from "./address.js" */
-/** @import {Report, Store} from "./types.js" */
+/** @import {Cluster, Report} from "./types.js" */
 
-const MOST_JOBS = 25;
+const VIEWS = new Map([
+  ["", "Jobs"],
+  ["history", "History"],
+  ["hosts", "Hosts"],
+]);
 
 /** @param {Event} event */
 function typed(event) {
@@ -22,64 +28,30 @@ function typed(event) {
   redraw();
 }
 
-/** @param {Address} at @param {Report | undefined} report @param {string | undefined} error */
-function header(at, report, error) {
-  const [tone, state] = error ? ["error", "Unreachable"] : !report ? ["", "Connecting"] : report.ready ? ["running", "Live"] : ["warning", report.clusterTrouble ? "No quorum" : "Draining"];
-  const inHistory = at.view === "history";
+/** The tone and the words. @param {Report | undefined} report @param {Cluster | undefined} cluster @param {string | undefined} error */
+function serverState(report, cluster, error) {
+  if (error) return ["error", "Unreachable"];
+  if (!report) return ["", "Connecting"];
+  if (!report.ready) return ["warning", report.clusterTrouble ? "No quorum" : "Draining"];
+  return clusterWarning(cluster) ? ["warning", clusterWarning(cluster)] : ["", "Live"];
+}
+
+/** @param {Address} at @param {Report | undefined} report @param {Cluster | undefined} cluster @param {string | undefined} error */
+function header(at, report, cluster, error) {
+  const [tone, state] = serverState(report, cluster, error);
   return html`<header>
     <div class="bar">
       <h1><a href="./"><img src="icon.svg" alt="" width="24" height="24" />Muster</a></h1>
       <nav aria-label="Views">
-        <a href="./" aria-current=${!inHistory && !at.job ? "page" : nothing}>Jobs</a>
-        <a href=${link({ view: "history" })} aria-current=${inHistory ? "page" : nothing}>History</a>
+        ${[...VIEWS].map(([view, name]) => html`<a href=${link({ view })} aria-current=${view === at.view && (view || !at.job) ? "page" : nothing}>${name}</a>`)}
       </nav>
       <input id="search" type="search" maxlength=${MOST_CHARS} aria-label="Search" .value=${at.q} @input=${typed}
-        placeholder=${at.job ? `Search ${at.job}` : "Search jobs, findings, hosts, pids"} />
+        placeholder=${at.job ? `Search ${at.job}` : "Search jobs, owners, hosts, pids, dates"} />
       <span id="uptime" class="quiet">${report && !error ? `up ${duration(report.atMillis - report.startedAtMillis)}` : nothing}</span>
       <span id="link" class="pill ${tone}" role="status">${state}</span>
     </div>
     ${error ? outageNotice(error, report) : nothing}
   </header>`;
-}
-
-/** Green only when there is something to vouch for. @param {Store[]} stores @param {boolean} trusted */
-function noFindings(stores, trusted) {
-  const busy = stores.filter((store) => store.runs.length > 0);
-  if (!trusted || !busy.some((store) => store.runs.some((run) => run.state === "running"))) {
-    return html`<p class="card notice"><strong>No findings.</strong> Muster sees only the workers that are connected to it.</p>`;
-  }
-  return html`<p class="card notice clear">
-    <strong>No findings.</strong> Nobody is missing, stalled or left over.
-    ${busy.every((store) => store.declared) ? nothing : html`A hang inside a collective shows only under <code>muster run</code>.`}
-  </p>`;
-}
-
-/** @param {Address} at @param {Report} report @param {boolean} trusted */
-function present({ job, q }, report, trusted) {
-  const text = q.trim();
-  const all = search(report, job, "");
-  const { stores, findings, withWorker, pending } = search(report, job, text);
-  if (job && stores.length === 0) {
-    const where = report.storesCut ? `among the first ${number(report.stores.length)} of this server` : "on this server now";
-    return html`<p id="jobs" class="card notice"><strong>No job named “${job}” is ${where}.</strong> Its ended runs are below.</p>`;
-  }
-  const troubled = new Set(all.findings.map((finding) => finding.store));
-  /** @param {Store} store */
-  const urgency = (store) => (troubled.has(store.name) ? 2 : store.runs.length > 0 ? 1 : 0);
-  // A job is kept for some minutes after its end, and the history says more of it.
-  const current = stores.filter((store) => job || text || !store.declared || store.connections > 0 || urgency(store) > 0);
-  const listed = current.sort((a, b) => urgency(b) - urgency(a)).slice(0, MOST_JOBS);
-  /** @param {Store} store */
-  const card = (store) => jobCard(store, report, job !== "", withWorker.has(store.name) ? text : "");
-  return html`
-    <section id="findings" aria-label="Findings">
-      ${all.findings.length > 0 ? findingList(findings, all.findings.length, report.atMillis) : noFindings(all.stores, trusted)}
-    </section>
-    <div id="jobs">
-      ${repeat(listed, (store) => store.name, card)}
-      ${stores.length === 0 ? html`<p class="card quiet">${pending ? "Looking…" : text ? "No job matches." : "No job is here."}</p>` : nothing}
-      ${current.length > MOST_JOBS ? html`<p class="quiet">The search finds the other ${number(current.length - MOST_JOBS)} jobs.</p>` : nothing}
-    </div>`;
 }
 
 /** @param {Report} report */
@@ -90,18 +62,36 @@ function footer({ version, startedAtMillis }) {
   </footer>`;
 }
 
+/** What the server said before it fell silent says nothing of the present. @param {Report} report @returns {Report} */
+function asLastSeen(report) {
+  const summary = "The server does not answer, so the job is shown as it was last seen.";
+  return { ...report, stores: report.stores.map((store) => ({ ...store, health: "unknown", summary })) };
+}
+
+/** @param {Address} at @param {Report} report @param {Cluster | undefined} cluster @param {boolean} isTrusted */
+function sections(at, report, cluster, isTrusted) {
+  if (at.view === "hosts") return hostsSection(at.q.trim());
+  if (at.view === "history") return historySection(at);
+  const isWhole = clusterWarning(cluster) === "";
+  return html`${isWhole ? nothing : clusterSection(cluster)} ${present(at, report, cluster, isTrusted && isWhole)}
+    ${isWhole && !at.job ? clusterSection(cluster) : nothing} ${historySection(at)}`;
+}
+
 function draw() {
   const at = address();
   /** @type {import("./api.js").Feed<Report>} */
-  const { value: report, error } = feed(`api/v1/stores?limit=${LIST_LIMIT}`);
-  const restarted = report !== undefined && watchForRestart(report);
+  const { value, error: failure, isLate } = feed(`api/v1/stores?limit=${LIST_LIMIT}`);
+  const error = failure ?? (isLate ? "Its answer is overdue." : undefined);
+  const report = value && error ? asLastSeen(value) : value;
+  const cluster = clusterOf(report);
+  const hasLostJobs = report !== undefined && watchForRestart(report);
   const findings = report ? search(report, at.job, "").findings.length : 0;
   const mark = error ? "Unreachable: " : findings > 0 ? `(${findings}) ` : "";
-  document.title = mark + [at.job, at.view === "history" && "History", "Muster"].filter(Boolean).join(" · ");
-  const page = html`${header(at, report, error)}
-    <main>
-      ${restartNotice()} ${report && at.view !== "history" ? present(at, report, !restarted && !error) : nothing}
-      ${report ? historySection(at) : nothing} ${report ? footer(report) : nothing}
+  document.title = mark + [at.job, at.view && VIEWS.get(at.view), "Muster"].filter(Boolean).join(" · ");
+  const page = html`${header(at, report, cluster, error)}
+    <main class=${error ? "outdated" : ""}>
+      ${restartNotice(report)} ${quorumNotice(report)}
+      ${report ? html`${sections(at, report, cluster, !hasLostJobs && !error)} ${footer(report)}` : nothing}
     </main>`;
   keepingFocus(() => render(page, document.body));
 }

@@ -1,0 +1,58 @@
+package dev.muster.internal.cli;
+
+import java.io.File;
+import java.util.Comparator;
+import java.util.List;
+import java.util.Locale;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import picocli.CommandLine.Model.CommandSpec;
+
+/** Says what was probably meant by words that are no command of Muster's. */
+final class Suggestions {
+    private static final int MOST_SLIPS = 2;
+
+    private Suggestions() {}
+
+    /** Empty if the words look like a mistake in the server's flags. */
+    static Optional<String> forWords(List<String> words, CommandSpec muster, String searchPath) {
+        String first = words.get(0);
+        if (first.startsWith("-")) {
+            CommandSpec run =
+                    Objects.requireNonNull(muster.subcommands().get("run")).getCommandSpec();
+            String flag = first.replaceFirst("=.*", "");
+            boolean isOfRun = words.contains("--") || (run.findOption(flag) != null && muster.findOption(flag) == null);
+            return isOfRun ? Optional.of(toRun(words)) : Optional.empty();
+        } else if (first.equals("help")) {
+            return Optional.of(
+                    "Did you mean: muster " + (words.size() > 1 ? quoted(words.get(1)) + " " : "") + "--help");
+        }
+        String typed = first.toLowerCase(Locale.ROOT);
+        return Optional.of(muster.subcommands().keySet().stream()
+                .min(Comparator.comparingInt(name -> Typos.slips(typed, name)))
+                .filter(name -> Typos.slips(typed, name) <= Math.min(MOST_SLIPS, typed.length() / 3))
+                .filter(name -> !isProgram(first, searchPath))
+                .map(name -> "Did you mean: muster " + name)
+                .orElseGet(() -> toRun(Stream.concat(
+                                first.endsWith(".py") && !first.startsWith("./")
+                                        ? Stream.of("--", "python")
+                                        : Stream.of("--"),
+                                words.stream())
+                        .toList())));
+    }
+
+    private static String toRun(List<String> words) {
+        return "To run a job under Muster: muster run "
+                + words.stream().map(Suggestions::quoted).collect(Collectors.joining(" "));
+    }
+
+    private static boolean isProgram(String word, String searchPath) {
+        return Stream.of(searchPath.split(":", -1)).anyMatch(folder -> new File(folder, word).canExecute());
+    }
+
+    private static String quoted(String word) {
+        return word.matches("[\\w@%+=:,./-]+") ? word : "'" + word.replace("'", "'\\''") + "'";
+    }
+}
