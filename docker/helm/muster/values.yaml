@@ -40,9 +40,9 @@ cluster:
 tls:
   # A kubernetes.io/tls Secret of yours. A cluster also needs its key "ca.crt", by which members know each other.
   existingSecret: ""
-  # Who may run jobs. A Secret whose "ca.crt" signs the agents' certificates,
+  # Who may run jobs. A Secret whose "ca.crt" signs the nodes' certificates,
   clientCaSecret: ""
-  # and one whose "token" the agents hold. Set either or both.
+  # and one whose "token" each muster run holds. Set either or both.
   linkTokenSecret: ""
 
 # Ports for jobs that do not use `muster run`.
@@ -87,8 +87,8 @@ networkPolicy:
   clients:
     - podSelector:
         matchLabels: {muster: client}
-  # Who may scrape. The admin port also carries the jobs of `muster run`, so if they are in `allow`, and tls guards no
-  # links, these too can run code on the workers.
+  # Who may scrape. The admin port also carries the jobs of `muster run`, so if they are in `allow`, and tls asks for no
+  # credential, these too can run code on the workers.
   monitoring:
     - namespaceSelector:
         matchLabels: {kubernetes.io/metadata.name: monitoring}

@@ -100,17 +100,17 @@ record Workload(String id, String title, boolean musterOnly, Load load, List<Row
         // Long enough for the server to look at so large a job twice.
         Duration polling = Duration.ofSeconds(42).dividedBy(divisor);
         return List.of(
-                named("agents-mesh", "Gloo's mesh through agents, %,d ranks", meshed)
+                named("agents-mesh", "Gloo's mesh through muster run, %,d ranks", meshed)
                         .of(trial -> AgentLoads.mesh(trial, meshed), cpuAtMost(1 / 4.0))
                         .and(Row.of(AGENTS_CPU)),
-                named("agents-large", "Join through agents, %,d ranks", largest)
+                named("agents-large", "Join through muster run, %,d ranks", largest)
                         .ofMuster(trial -> AgentLoads.joinAndPoll(trial, largest, polling), Row.of(WALL))
                         .and(Row.of(CPU_PER_RANK)
                                 .againstPyTorchIn("join", "the direct join")
                                 .atMost(0.5))
                         .and(Row.of(MEMORY), Row.of(AGENTS_CPU))
                         .and(Row.of(POLLING_CPU).under(2), Row.of(AGENTS_POLLING_CPU)),
-                named("agents-join", "Join through agents, %,d ranks", crowd)
+                named("agents-join", "Join through muster run, %,d ranks", crowd)
                         .ofMuster(
                                 trial -> AgentLoads.join(trial, crowd, 1),
                                 Row.of(WALL),

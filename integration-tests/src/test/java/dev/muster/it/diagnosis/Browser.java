@@ -40,7 +40,7 @@ public final class Browser implements AutoCloseable {
 
     public final ChromeDriver driver;
 
-    Browser(Path profile) {
+    public Browser(Path profile) {
         this(profile, Host.LOCAL);
     }
 
@@ -128,6 +128,17 @@ public final class Browser implements AutoCloseable {
         return (String) driver.executeScript("arguments[0].remove(); return arguments[0].value", field);
     }
 
+    /** How many visible elements have a green text, of either theme. */
+    public long green() {
+        return (Long) driver.executeScript("""
+                const probe = document.body.appendChild(document.createElement('i'));
+                probe.style.color = 'var(--good)';
+                const green = getComputedStyle(probe).color;
+                probe.remove();
+                return [...document.querySelectorAll('header *, #findings *, #jobs *')]
+                    .filter(one => one.checkVisibility() && getComputedStyle(one).color === green).length""");
+    }
+
     /** Script errors, policy violations and failed requests since the last call. */
     public List<String> errors() {
         return driver.manage().logs().get(LogType.BROWSER).getAll().stream()
@@ -161,7 +172,7 @@ public final class Browser implements AutoCloseable {
     }
 
     /** Undoes {@link #prefer} and {@link #resize}. */
-    void restore() {
+    public void restore() {
         driver.executeCdpCommand("Emulation.setEmulatedMedia", Map.of());
         driver.executeCdpCommand("Emulation.clearDeviceMetricsOverride", Map.of());
         awaitFrame();
@@ -189,7 +200,7 @@ public final class Browser implements AutoCloseable {
         }
     }
 
-    void resize(int width, long height) {
+    public void resize(int width, long height) {
         driver.executeCdpCommand(
                 "Emulation.setDeviceMetricsOverride",
                 Map.of("width", width, "height", height, "deviceScaleFactor", 1, "mobile", false));

@@ -90,7 +90,7 @@ record Findings(MusterProcess muster) {
     /** The log is written by a thread of its own, so its lines are waited for. */
     void assertRaisedAndLogged(String kind, int times) {
         assertThat(raised(kind)).as(kind).isEqualTo(times);
-        assertThat(muster.process().awaitLines(" WARN " + kind + " in store ", times))
+        assertThat(muster.process().awaitLines(" WARN " + kind + " in job ", times))
                 .hasSize(times);
     }
 

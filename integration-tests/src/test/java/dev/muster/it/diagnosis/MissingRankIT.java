@@ -65,7 +65,7 @@ class MissingRankIT {
         findings.await(List.of("lost-worker", "missing-rank"), finding -> {
             assertThat(finding.ranks()).containsExactly(1);
             assertThat(finding.pids()).isEqualTo(lost);
-            assertThat(finding.message()).contains("nobody has taken its seat");
+            assertThat(finding.message()).contains("nobody has taken its place");
         });
 
         job.form().assertWorks();

@@ -117,7 +117,7 @@ class PageOfJobsIT {
                 .format(Instant.ofEpochMilli(left).atZone(ZONE));
         browser.awaitText(
                 "main",
-                "No job named “night” is on this server now.",
+                "night ended",
                 "unknown night, run 1 4 workers",
                 "Rank 2 (127.0.0.1, pid " + pid + ") left first, at " + clock + ".",
                 "Whether it crashed or finished is unknown");

@@ -115,7 +115,7 @@ class PageUpdatesIT {
         MusterProcess muster = lab.muster("--admin-port", adminPort).start();
         Job.beside(muster, lab, Torch.newest(), 4).form();
         browser.open(muster.adminUri("/?job=default"));
-        browser.awaitText("main", "Nobody is missing", "4 active");
+        browser.awaitText("main", "No findings. 1 job: 1 connected.", "4 active");
         browser.resize(1200, 300);
         browser.driver.executeScript("scrollTo(0, document.body.scrollHeight)");
 
@@ -139,7 +139,7 @@ class PageUpdatesIT {
 
         lab.muster("--admin-port", adminPort).start();
 
-        String[] notice = {"Live", "Muster restarted at 20", "last seen serving 1 job: default.", "No run since"};
+        String[] notice = {"Live", "Muster restarted at 20", "1 job (default) lost the store.", "No run since"};
         browser.awaitText("body", notice);
         assertThat(browser.text("body")).doesNotContain("does not answer");
         assertThat(browser.text("#uptime")).matches("up (\\d+m?s|\\dm\\d+s)");

@@ -246,10 +246,9 @@ class ReapIT {
 
         assertThat(plain.status()).isZero();
         assertThat(plain.stdout())
-                .isEqualTo(
-                        "No stale worker is on this host.\nRun 1 of store default is closed, but this host still has 4"
-                                + " of its processes, which may be healthy. To list them: muster reap default --run 1"
-                                + " --server 127.0.0.1:" + muster.adminPort() + "\n");
+                .isEqualTo("No stale worker is on this host.\nRun 1 of job default is closed, but this host still has 4"
+                        + " of its processes, which may be healthy. To list them: muster reap default --run 1"
+                        + " --server 127.0.0.1:" + muster.adminPort() + "\n");
         assertThat(JsonMapper.shared()
                         .readTree(muster.cli("reap", "--json").stdout())
                         .at("/closedRuns/0/pids"))

@@ -35,8 +35,9 @@ class StatusCommandIT {
 
         assertThat(stuck.status()).isEqualTo(1);
         assertThat(stuck.stdout())
-                .containsSubsequence(": 1 finding\n", "missing-rank  store default, run 1\n", "Rank 3 has not joined.")
-                .containsSubsequence("Next: ", "Store default, port " + muster.port(), "Run 1 forming")
+                .containsSubsequence(
+                        ": 1 finding\n", "missing-rank: Rank 3 has not joined.\n", "in job default, run 1.\n")
+                .containsSubsequence("Next: ", "Job default: stuck", "On port " + muster.port(), "Run 1 forming")
                 .contains("waiting: ranks 0-2,4\n")
                 .containsPattern("rank 4 +127.0.0.1:\\d+ +pid " + job.pids(4).get(0) + " +waiting ");
 
@@ -66,7 +67,7 @@ class StatusCommandIT {
         watch.awaitLine("\"connections\":1");
         Command.Result misspelt = muster.cli("status", "defualt");
         assertThat(misspelt.status()).isEqualTo(2);
-        assertThat(misspelt.stderr()).isEqualTo("muster status: There is no store named \"defualt\".\n");
+        assertThat(misspelt.stderr()).isEqualTo("muster status: There is no job named \"defualt\".\n");
 
         muster.process().kill();
 

@@ -164,7 +164,9 @@ class PageOfTwoHostsIT {
         muster.process().kill();
         browser.awaitText("#outage", "does not answer");
         browser.click(".take-stacks");
-        browser.awaitText(".stacks", "No stacks were taken. The server has stopped");
+        browser.awaitText(".stacks-error", "No stacks were taken. The server has stopped");
+        browser.click(".stacks-error button");
+        assertThat(browser.count(".stacks-error")).isZero();
     }
 
     private void start(String stacks) {

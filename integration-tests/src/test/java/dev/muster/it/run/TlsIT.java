@@ -84,7 +84,7 @@ class TlsIT {
         assertThat(refusal(trust, ca.issueExpired("node0").flags(), "--link-token-file", wrong))
                 .contains("the client certificate has expired", "the link token is wrong")
                 .doesNotContain(SECRET);
-        assertThat(refusal("--link-token-file", token)).contains("needs TLS for a link");
+        assertThat(refusal("--link-token-file", token)).contains("needs TLS for `muster run`");
 
         assertThat(muster.metric(REFUSALS)).isEqualTo(before + 3);
         assertThat(muster.log()).contains("for unauthorized: it asked for a link, but no client certificate");

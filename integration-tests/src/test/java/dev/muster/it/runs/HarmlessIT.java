@@ -73,7 +73,7 @@ class HarmlessIT {
         MusterProcess muster = lab.muster().start();
         List<Child> ranks = jobs.start(harmless(torch, muster, "0", "rank_zero_finishes_first"), 3);
         ranks.get(0).awaitSuccess();
-        eventually().until(() -> muster.log().contains("a member left"));
+        eventually().until(() -> muster.log().contains("a worker left"));
         ranks.subList(1, 3).forEach(rank -> rank.send("rank 0 is gone"));
         Child.awaitSuccess(ranks);
         new Seen(muster).assertEndedCleanly();

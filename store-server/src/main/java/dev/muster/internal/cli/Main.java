@@ -157,11 +157,10 @@ public final class Main {
             boolean given = List.of(args).stream().anyMatch(arg -> arg.equals(flag) || arg.startsWith(flag + "="));
             source = given ? "" : " (set by " + Variables.nameFor(flag) + ")";
         }
-        Optional<String> meant =
-                problem instanceof CommandLine.UnmatchedArgumentException && command.getParent() == null
-                        ? Suggestions.forWords(
-                                List.of(args), allCommands(), System.getenv().getOrDefault("PATH", ""))
-                        : Optional.empty();
+        Optional<String> meant = args.length == 0
+                ? Optional.empty()
+                : Suggestions.forWords(
+                        List.of(args), allCommands(), System.getenv().getOrDefault("PATH", ""));
         String message = meant.isPresent()
                 ? "'" + args[0] + "' is not a command of Muster's."
                 : String.valueOf(problem.getMessage());
@@ -169,12 +168,15 @@ public final class Main {
         meant.ifPresentOrElse(
                 line -> command.getErr().println(Text.printable(withoutWebhook(line, args))),
                 () -> CommandLine.UnmatchedArgumentException.printSuggestions(problem, command.getErr()));
-        boolean isOfServer = command.getParent() == null && meant.isEmpty();
+        boolean isOfServer = command.getParent() == null;
         command.getErr()
                 .println("See '"
-                        + (isOfServer
-                                ? "muster serve"
-                                : command.getCommandSpec().qualifiedName()) + " --help'.");
+                        + (meant.isPresent()
+                                ? "muster"
+                                : isOfServer
+                                        ? "muster serve"
+                                        : command.getCommandSpec().qualifiedName())
+                        + " --help'.");
         if (command.getCommand() instanceof EnvCommand env) {
             env.failTheEval();
         }

@@ -16,10 +16,12 @@ final class Suggestions {
 
     private Suggestions() {}
 
-    /** Empty if the words look like a mistake in the server's flags. */
+    /** Empty if the words look like a mistake in a command's flags, or in the server's. */
     static Optional<String> forWords(List<String> words, CommandSpec muster, String searchPath) {
         String first = words.get(0);
-        if (first.startsWith("-")) {
+        if (muster.subcommands().containsKey(first)) {
+            return Optional.empty();
+        } else if (first.startsWith("-")) {
             CommandSpec run =
                     Objects.requireNonNull(muster.subcommands().get("run")).getCommandSpec();
             String flag = first.replaceFirst("=.*", "");

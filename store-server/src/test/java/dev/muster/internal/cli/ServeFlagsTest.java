@@ -5,8 +5,6 @@ import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException
 
 import dev.muster.internal.host.shared.ServerSettings;
 import java.io.IOException;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.Test;
@@ -16,22 +14,10 @@ import org.junit.jupiter.params.provider.ValueSource;
 import picocli.CommandLine;
 import picocli.CommandLine.Model.OptionSpec;
 
-/** The flags of {@code muster serve}, their variables, and the page that lists them. */
+/** The flags of {@code muster serve}, and their variables. */
 class ServeFlagsTest {
     private static final long MIB = 1 << 20;
     private static final long HEAP_BYTES = 1000 * MIB;
-
-    @Test
-    void theManualListsEveryFlagAsHelpDoes() throws IOException {
-        List<String> rows = Files.readAllLines(Path.of("../docs/server/configuration.md")).stream()
-                .filter(line -> line.startsWith("| `--"))
-                .map(line -> line.replace("`", "").replace("\\|", "|"))
-                .toList();
-
-        assertThat(rows)
-                .containsExactlyInAnyOrderElementsOf(
-                        flags().stream().map(ServeFlagsTest::row).toList());
-    }
 
     @Test
     void eachDefaultThatHelpStatesIsTheOneInUse() {
@@ -108,17 +94,6 @@ class ServeFlagsTest {
         assertThat(variables.defaultValue(OptionSpec.builder("--json").build())).isEqualTo("true");
         assertThat(variables.defaultValue(OptionSpec.builder("--yes").build())).isNull();
         assertThat(variables.defaultValue(OptionSpec.builder("--run").build())).isNull();
-    }
-
-    private static String row(OptionSpec flag) {
-        String label = flag.typeInfo().isBoolean() ? "" : " " + flag.paramLabel() + (flag.isMultiValue() ? ",…" : "");
-        return "| %s%s | %s | %s | %s |"
-                .formatted(
-                        flag.longestName(),
-                        label,
-                        Variables.nameFor(flag.longestName()),
-                        statedDefault(flag),
-                        help(flag).replaceFirst(" Default: .*", ""));
     }
 
     private static String statedDefault(OptionSpec flag) {

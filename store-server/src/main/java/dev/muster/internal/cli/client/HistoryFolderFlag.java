@@ -10,7 +10,7 @@ public final class HistoryFolderFlag {
     @Option(
             names = "--history-dir",
             paramLabel = "DIR|off",
-            description = "Where jobs that have no server save how they ended. Default: ~/.local/state/muster/history.")
+            description = "Where a job with no server is recorded. Default: ~/.local/state/muster/history.")
     @Nullable
     Path folder;
 

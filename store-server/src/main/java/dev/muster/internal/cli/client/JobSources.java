@@ -69,7 +69,7 @@ public final class JobSources {
     private final AdminClient main;
     private final boolean isAddressGiven;
 
-    JobSources(AdminClient main, boolean isAddressGiven) {
+    public JobSources(AdminClient main, boolean isAddressGiven) {
         this.main = main;
         this.isAddressGiven = isAddressGiven;
     }

@@ -187,7 +187,11 @@ public final class HistoryCommand extends ClientCommand {
                     text(ending, "description") + (cause.isObject() ? " (" + Screen.who(cause) + ")" : "") + " at "
                             + time(ending, "atMillis"));
         }
+        String rootCause = text(run.path("rootCause"), "message");
         for (JsonNode finding : run.path("findings")) {
+            if (!rootCause.isEmpty() && text(finding, "message").startsWith(rootCause)) {
+                continue; // It would only say the cause again.
+            }
             screen.wrap(
                     "  " + text(finding, "kind") + ", ",
                     "    ",

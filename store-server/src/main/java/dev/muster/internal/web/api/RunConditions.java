@@ -4,7 +4,6 @@ import dev.muster.internal.core.runs.Worker;
 import dev.muster.internal.core.store.StoreView;
 import dev.muster.internal.explain.diagnosis.Finding;
 import dev.muster.internal.explain.diagnosis.Ranks;
-import dev.muster.internal.web.monitor.Report;
 import java.util.ArrayList;
 import java.util.EnumMap;
 import java.util.LinkedHashMap;
@@ -23,10 +22,10 @@ final class RunConditions {
     private final Map<Condition, Ranks> named = new EnumMap<>(Condition.class);
 
     /** @param findings those of the run's store */
-    RunConditions(StoreView.Run run, List<Finding> findings, Report.Store store) {
+    RunConditions(StoreView.Run run, List<Finding> findings, Set<String> absentHosts, boolean isOutdated) {
         this.run = run;
-        this.absentHosts = store.absences().wholeHosts();
-        this.isOutdated = store.isOutdated();
+        this.absentHosts = absentHosts;
+        this.isOutdated = isOutdated;
         this.isIdle = findings.stream()
                 .anyMatch(finding -> finding.kind() == Finding.Kind.NO_PROGRESS
                         && Objects.equals(finding.place().run(), run.number()));

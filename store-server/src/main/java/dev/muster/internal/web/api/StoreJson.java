@@ -89,7 +89,12 @@ record StoreJson(
                 wanted.outer()
                         .first(
                                 seen.runs(),
-                                run -> LiveRunJson.of(run, new RunConditions(run, findings, store), store, wanted)),
+                                run -> LiveRunJson.of(
+                                        run,
+                                        new RunConditions(
+                                                run, findings, store.absences().wholeHosts(), store.isOutdated()),
+                                        store,
+                                        wanted)),
                 wanted.outer().cuts(seen.runs()),
                 seen.history().stream()
                         .map(run -> RunJson.of(run, store.insight()))

@@ -184,9 +184,9 @@ class HistoryFileTest {
         IntStream.range(0, 2 * History.MOST_RUNS).forEach(i -> history.add(id -> run(id, "completed", "")));
 
         assertThat(history.find(ALL, Integer.MAX_VALUE)).hasSize(History.MOST_RUNS / 2 + 1);
-        assertThat(history.find(new History.Filter("job", "failed", "needle", null, 0, 2), 9))
+        assertThat(history.find(new History.Filter("job", "failed", new Search("needle", null), null, 0, 2), 9))
                 .hasSize(1);
-        assertThat(history.find(new History.Filter("job", "failed", "needle", null, 0, 1), 9))
+        assertThat(history.find(new History.Filter("job", "failed", new Search("needle", null), null, 0, 1), 9))
                 .isEmpty();
     }
 
@@ -235,7 +235,8 @@ class HistoryFileTest {
                     List.of("node-b")));
         }
 
-        List<PastRun> found = history.find(new History.Filter("job", "failed", "hung", null, 0, Long.MAX_VALUE), 5000);
+        List<PastRun> found = history.find(
+                new History.Filter("job", "failed", new Search("hung", null), null, 0, Long.MAX_VALUE), 5000);
 
         assertThat(found).hasSize(2000);
         assertThat(found.get(0).stacks()).isEqualTo(stacks);

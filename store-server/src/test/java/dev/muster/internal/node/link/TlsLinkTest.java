@@ -86,8 +86,8 @@ class TlsLinkTest {
         "ec, false, true,  ca, ec,          ,               no link token was sent",
         "ec, true,  true,  ca, foreign,     not-the-secret, the link token is wrong",
         "  , false, true,    ,            , not-the-secret, the link token is wrong",
-        "ec, false, false,   ,            , ,               needs TLS for a link",
-        "ec, false, true,    ,            , open-sesame,    needs TLS for a link"
+        "ec, false, false,   ,            , ,               needs TLS for `muster run`",
+        "ec, false, true,    ,            , open-sesame,    needs TLS for `muster run`"
     })
     void aRefusalNamesItsCauseAndIsCounted(
             String own, boolean clientCa, boolean guarded, String ca, String shown, String token, String cause)
@@ -169,7 +169,7 @@ class TlsLinkTest {
         EventLoop loop = loops.next();
         Dialer dialer =
                 new Dialer(loop, List.of(InetSocketAddress.createUnresolved(host, server.adminPort())), credentials);
-        return loop.submit(() -> dialer.dial("job", reasons -> false)
+        return loop.submit(() -> dialer.dial("job", (reasons, mayBeStarting) -> false)
                         .thenApply(Dialer.Dialed::pipe)
                         .thenCompose(TlsLinkTest::greet))
                 .get()

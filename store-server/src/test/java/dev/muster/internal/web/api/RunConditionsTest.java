@@ -37,7 +37,7 @@ class RunConditionsTest {
     @Test
     void aHangFlagsTheAwaitedRankAndNobodyIsActive() {
         RunConditions conditions =
-                new RunConditions(RUN, List.of(finding(Finding.Kind.STUCK_COLLECTIVE, 1, null, 2)), Set.of());
+                new RunConditions(RUN, List.of(finding(Finding.Kind.STUCK_COLLECTIVE, 1, null, 2)), Set.of(), false);
 
         assertThat(conditions.ofRun()).isEqualTo("stuck");
         assertThat(ranges(conditions)).containsExactly(entry("flagged", "2"), entry("connected", "0-1,3"));
@@ -52,7 +52,7 @@ class RunConditionsTest {
                 finding(Finding.Kind.LOST_WORKER, 1, null, 5),
                 finding(Finding.Kind.DUPLICATE_RANK, 1, null, 0));
 
-        assertThat(ranges(new RunConditions(RUN, findings, Set.of())))
+        assertThat(ranges(new RunConditions(RUN, findings, Set.of(), false)))
                 .containsExactly(
                         entry("duplicate", "0"), entry("lost", "5"), entry("missing", "4,6"), entry("active", "1-3"));
     }
@@ -61,7 +61,7 @@ class RunConditionsTest {
     void findingsOfSubgroupsAndOtherRunsNameNobodyHere() {
         List<Finding> findings = List.of(
                 finding(Finding.Kind.MISSING_RANK, 1, "1", 0), finding(Finding.Kind.STUCK_COLLECTIVE, 2, null, 0));
-        RunConditions conditions = new RunConditions(RUN, findings, Set.of());
+        RunConditions conditions = new RunConditions(RUN, findings, Set.of(), false);
 
         assertThat(conditions.ofRun()).isEqualTo("running");
         assertThat(ranges(conditions)).containsExactly(entry("active", "0-3"));
@@ -69,8 +69,17 @@ class RunConditionsTest {
 
     @Test
     void theRanksOfAnAbsentNodeAreOutOfTouch() {
-        assertThat(ranges(new RunConditions(RUN, List.of(), Set.of("node-1"))))
+        assertThat(ranges(new RunConditions(RUN, List.of(), Set.of("node-1"), false)))
                 .containsExactly(entry("out-of-touch", "2-3"), entry("active", "0-1"));
+    }
+
+    @Test
+    void aSlowRankIsSingledOutAndNoRankIsActiveWithoutAQuorum() {
+        List<Finding> slow = List.of(finding(Finding.Kind.SLOW_RANK, 1, null, 3));
+
+        assertThat(ranges(new RunConditions(RUN, slow, Set.of(), false)))
+                .containsExactly(entry("slow", "3"), entry("active", "0-2"));
+        assertThat(ranges(new RunConditions(RUN, slow, Set.of(), true))).containsExactly(entry("out-of-touch", "0-3"));
     }
 
     private static StoreView.Connection member(int rank) {

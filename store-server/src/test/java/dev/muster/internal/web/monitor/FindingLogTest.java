@@ -25,7 +25,7 @@ class FindingLogTest {
     void logsOnceWhileAFindingLastsOrFlickersAndAgainIfItBeginsAnew() {
         log.update(List.of(stalled(1, "30s.", 0)), 0);
         log.update(List.of(stalled(1, "31s.", 0)), 1000);
-        assertThat(lines).containsExactly("stalled-wait in store default, run 1: 30s. Look.");
+        assertThat(lines).containsExactly("stalled-wait in job default, run 1: 30s. Look.");
         log.update(List.of(), 2000);
         log.update(List.of(stalled(1, "33s.", 0)), 3000);
         assertThat(lines).hasSize(1);

@@ -37,7 +37,7 @@ export function watchForRestart(report) {
     const hit = new Map([...(restart?.jobs ?? []), ...memory.jobs].map((job) => [job.name, job]));
     restart = { atMillis: report.startedAtMillis, jobs: [...hit.values()] };
   }
-  const kept = new Set(report.stores.flatMap((store) => [...store.timeline, ...store.runs].map((run) => runKey(store.name, run))));
+  const kept = new Set(report.stores.filter((store) => store.health !== "unknown").flatMap((store) => [...store.timeline, ...store.runs].map((run) => runKey(store.name, run))));
   for (const job of restart?.jobs ?? []) job.carriedOn ||= kept.has(job.run);
   const jobs = report.stores.flatMap(({ name, declared, runs }) => runs.slice(-1).map((run) => ({ name, declared, run: runKey(name, run) })));
   remember({ startedAtMillis: report.startedAtMillis, jobs, restart });
@@ -59,7 +59,8 @@ function told(jobs, fate) {
 export function restartNotice(report) {
   if (!memory?.restart || !report) return nothing;
   const { atMillis, jobs } = memory.restart;
-  const missing = jobs.filter((job) => !job.carriedOn);
+  const unknown = new Set(report.stores.filter((store) => store.health === "unknown").map((store) => store.name));
+  const missing = jobs.filter((job) => !job.carriedOn && !unknown.has(job.name));
   const fateOfTheRest = !report.ready
     ? "may yet be read back from the data folder."
     : "cannot be shown. A job of one muster run goes on without its server. The others have lost their store, and fail when they next use it.";
@@ -67,6 +68,7 @@ export function restartNotice(report) {
     <p>
       <strong>Muster restarted at ${time(atMillis)}.</strong>
       ${told(jobs.filter((job) => job.carriedOn), "carried on.")}
+      ${told(jobs.filter((job) => !job.carriedOn && unknown.has(job.name)), "may yet carry on, and cannot be vouched for now.")}
       ${told(missing.filter((job) => !job.declared), "lost the store. The workers may train on, and fail when they next use it.")}
       ${told(missing.filter((job) => job.declared), fateOfTheRest)}
     </p>
