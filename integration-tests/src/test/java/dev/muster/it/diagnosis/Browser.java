@@ -101,7 +101,10 @@ public final class Browser implements AutoCloseable {
     }
 
     public void click(String selector) {
-        find(selector).click();
+        WebElement element = find(selector);
+        // At the top edge it would be under the header, which stays in view.
+        driver.executeScript("arguments[0].scrollIntoView({block: 'center'})", element);
+        element.click();
     }
 
     /** Types over what the field holds. */

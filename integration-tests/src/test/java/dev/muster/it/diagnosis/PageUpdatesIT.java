@@ -115,7 +115,7 @@ class PageUpdatesIT {
         MusterProcess muster = lab.muster("--admin-port", adminPort).start();
         Job.beside(muster, lab, Torch.newest(), 4).form();
         browser.open(muster.adminUri("/?job=default"));
-        browser.awaitText("main", "No findings. 1 job: 1 connected.", "4 active");
+        browser.awaitText("main", "No findings. The job's state is “connected”.", "4 active");
         browser.resize(1200, 300);
         browser.driver.executeScript("scrollTo(0, document.body.scrollHeight)");
 

@@ -95,7 +95,7 @@ class PageOfPaceIT {
             assertThat(rateOf("fast")).isBetween(4.0, 40.0);
             assertThat(rateOf("steady")).isBetween(0.2, 1.0);
             assertThat(browser.text("[aria-label='Job asleep']"))
-                    .contains("asleep paused", "0.00 collectives/s last moved", "No rank has begun a collective");
+                    .contains("asleep paused", "0.00 collectives/s last moved");
             assertThat(browser.text("#findings")).isEqualTo("No findings. 3 jobs: 1 paused, 2 moving.");
             assertThat(browser.count(".plot .rate")).isEqualTo(3);
         });

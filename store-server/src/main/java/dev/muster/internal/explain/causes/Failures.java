@@ -29,7 +29,7 @@ final class Failures {
                 who + (when.isEmpty() ? " " : "," + when + ", ") + Whereabouts.ofFailure(error, position) + "."
                         + origin(error, position)
                         + (alike.size() > 1 && first.rank() != null
-                                ? " In all, " + Ranks.of(alike) + " failed so."
+                                ? " In all, " + Ranks.of(alike) + " failed in the same way."
                                 : ""));
     }
 

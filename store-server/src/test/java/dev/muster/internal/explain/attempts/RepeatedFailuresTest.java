@@ -17,7 +17,10 @@ class RepeatedFailuresTest {
     @Test
     void oneErrorIsTheSameInWhicheverRankMeetsItFirst() {
         assertThat(repeats.isRepeat(
-                        cause("exception", "Rank 1 (a, pid 7) raised KeyError: 3. In all, ranks 0-1 failed so."), NONE))
+                        cause(
+                                "exception",
+                                "Rank 1 (a, pid 7) raised KeyError: 3. In all, ranks 0-1 failed in the same way."),
+                        NONE))
                 .isFalse();
         assertThat(repeats.isRepeat(cause("exception", "Rank 0 (b, pid 9) raised KeyError: 3."), NONE))
                 .isTrue();

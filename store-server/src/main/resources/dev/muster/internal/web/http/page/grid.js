@@ -11,7 +11,7 @@ const DARK = matchMedia("(prefers-color-scheme: dark)");
 
 /** @param {number} count @param {number} width */
 function measure(count, width) {
-  const pitch = count <= 128 ? 34 : count <= 1024 ? 17 : count <= 4096 ? 11 : count <= 20_000 && width > 600 ? 7 : 4;
+  const pitch = count <= 128 ? 34 : width <= 600 ? (count <= 1024 ? 11 : 4) : count <= 1024 ? 17 : count <= 20_000 ? 7 : 4;
   const fit = Math.max(8, Math.floor(width / pitch));
   // Hosts hold eight ranks as a rule, so rows of a multiple of eight make a dead host one block.
   const columns = fit - (fit % 8);

@@ -6,6 +6,8 @@ import { html, nothing } from "./lit.js";
 
 /** The most urgent comes first. */
 const STATES = ["failed", "stuck", "unknown", "slow", "warning", "paused", "starting", "moving", "connected", "idle"];
+/** Of a job that was moving longer ago than this, nobody knows when it last moved. */
+const FRESH_MILLIS = 5000;
 
 /** @param {Store} store */
 export function urgency(store) {
@@ -30,13 +32,13 @@ export function ownerOf({ owner, jobName }) {
 
 /** An old reading is not shown as the present pace. @param {Store} store */
 export function pace({ progress, health, atMillis }) {
-  if (!progress) return html`<span class="pace quiet">Pace not known</span>`;
-  const moved = `${duration(Math.max(1000, atMillis - progress.lastMovedAtMillis))} ago`;
-  if (health === "unknown") return html`<span class="pace quiet">Pace not known</span>`;
+  if (!progress || health === "unknown") return html`<span class="pace quiet">Pace not known</span>`;
+  const age = atMillis - progress.atMillis;
+  const moved = duration(Math.max(1000, atMillis - progress.lastMovedAtMillis));
   const rate = progress.collectivesPerSecond;
   return html`<span class="pace">
     <span><b>${rate < 10 ? rate.toFixed(2) : number(Math.round(rate))}</b> collectives/s</span>
-    <span class="quiet">last moved ${moved}</span>
+    <span class="quiet">${health === "moving" && age > FRESH_MILLIS ? `measured ${duration(age)}` : `last moved ${moved}`} ago</span>
   </span>`;
 }
 
@@ -59,6 +61,7 @@ export function noFindings(stores, isWhole) {
   }
   const isUnknown = busy.some((store) => store.health === "unknown");
   return html`<p class="card notice ${isUnknown ? "warning" : ""}">
-    <strong>${isUnknown ? "Not known." : "No findings."}</strong> ${count(busy.length, "job")}: ${tally(busy)}.
+    <strong>${isUnknown ? "Not known." : "No findings."}</strong> 
+    ${busy.length > 1 ? `${count(busy.length, "job")}: ${tally(busy)}.` : `The job's state is “${nameOf(busy[0].health)}”.`}
   </p>`;
 }

@@ -12,7 +12,7 @@ import { WorkerList } from "./workers.js";
 /** @import {Paces, Report, Store} from "./types.js" */
 
 /** The other states have a finding or a pace that says the same. */
-const NEEDS_SAYING = new Set(["unknown", "paused", "starting", "connected", "idle"]);
+const NEEDS_SAYING = new Set(["unknown", "starting", "connected", "idle"]);
 
 /** @param {Store} store */
 function facts(store) {

@@ -33,6 +33,9 @@ export function present({ job, q }, report, cluster, isTrusted) {
   if (job && stores.length === 0) {
     return leases.length > 0 ? html`<div id="jobs">${otherLeaseCard(leases[0], cluster)}</div>` : absentJob(job, report);
   }
+  // A command may fail after its runs have completed, which only the history knows.
+  const last = job && stores[0].declared && stores[0].health === "idle" ? lastEndedRun(job) : undefined;
+  if (last?.rootCause) return html`<div id="jobs">${endedJobCard(last)}</div>`;
   // A job is kept for some minutes after its end, and the history says more of one that ended well.
   const current = stores.filter((store) => job || text || !store.declared || store.connections > 0 || store.health !== "idle");
   const listed = current.sort((a, b) => urgency(a) - urgency(b));
