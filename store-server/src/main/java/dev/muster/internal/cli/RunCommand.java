@@ -39,7 +39,7 @@ import picocli.CommandLine.TypeConversionException;
             "Run your job, and say why it hangs or fails. Put this before your command, on each node. It needs no server and no change to your script.",
             "",
             "  muster run -- torchrun --nproc_per_node=8 train.py",
-            "  muster run --hang-timeout 10m --restarts 3 -- python train.py"
+            "  muster run --hang-timeout 8m --restarts 3 -- python train.py"
         },
         footer = {
             "Each flag has a variable, such as MUSTER_HANG_TIMEOUT for --hang-timeout. The flag wins.",

@@ -112,7 +112,7 @@ public final class IdleDiagnosis {
         String message = held.isEmpty()
                 ? lead + " for " + Phrases.duration(idleMillis) + "." + Whereabouts.ofAll(idle)
                 : describeHeld(held.get(0), Objects.requireNonNull(idle.get(held.get(0))))
-                        + (held.size() > 1 ? " In all, " + Ranks.of(held) + " are held so." : "");
+                        + (held.size() > 1 ? " In all, " + Ranks.of(held) + " are held in the same way." : "");
         String advice = held.isEmpty()
                 ? "If the job is meant to pause there, this clears by itself. Otherwise look at what all ranks share: storage, a lock or a service."
                 : "Stop it before the script ends, as by closing the logger that started it, or make it a daemon.";
