@@ -1,4 +1,4 @@
-"""A small gloo training for torchrun, which saves checkpoints and resumes from them. Nothing here is specific to Muster.
+"""A small gloo training for torchrun, which saves checkpoints and resumes from them. It knows nothing of Muster.
 
 To give the manual something to show, the last rank can crash or hang. It does so only in a job that began at step 0.
 """
