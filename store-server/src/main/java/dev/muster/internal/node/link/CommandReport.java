@@ -265,7 +265,9 @@ public final class CommandReport {
 
     public synchronized String summary(int exitStatus) {
         Verdict last = lastFailure();
-        String lead = exitStatus == 0 && endedCount > 1 ? " The last attempt succeeded. The last failure's cause: " : " Cause: ";
+        String lead = exitStatus == 0 && endedCount > 1
+                ? " The last attempt succeeded. The last failure's cause: "
+                : " Cause: ";
         String cause = last == null ? "" : lead + last.cause().message();
         if (runs.isEmpty()) {
             boolean hasPythonsError = last != null
