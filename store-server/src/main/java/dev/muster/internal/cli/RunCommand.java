@@ -284,7 +284,8 @@ final class RunCommand implements Callable<Integer> {
             if (!StoreNames.PATTERN.matcher(text.strip()).matches()) {
                 throw new TypeConversionException("'" + text + "' cannot name a job. A name is " + StoreNames.RULE);
             } else if (text.strip().equals(Stores.DEFAULT_NAME)) {
-                throw new TypeConversionException("'" + text + "' cannot name a job, as the server's own store has it");
+                throw new TypeConversionException(
+                        "'" + text + "' cannot name a job, as that is the name of the job on a server's --port");
             }
             return text.strip();
         }

@@ -184,7 +184,7 @@ public final class Stores implements AutoCloseable {
 
     public static LeaseException hasAPort(String name) {
         return new LeaseException(
-                Kind.CONFLICT, "the store named " + name + " is one with a port; choose another --job");
+                Kind.CONFLICT, "a job on one of the server's ports is named " + name + "; choose another --job");
     }
 
     public boolean hasPlentyOfRoom() {
@@ -200,8 +200,7 @@ public final class Stores implements AutoCloseable {
         Leases pool = leasesFor(name);
         requireName(name);
         if (job(name) != null) {
-            throw new LeaseException(
-                    Kind.CONFLICT, "the store named " + name + " is a job's under muster run; use another name");
+            throw new LeaseException(Kind.CONFLICT, "a job under muster run is named " + name + "; use another name");
         }
         return pool.lease(name, worldSize, draining);
     }
@@ -306,13 +305,13 @@ public final class Stores implements AutoCloseable {
 
     private static void requireName(String name) throws LeaseException {
         if (!StoreNames.PATTERN.matcher(name).matches()) {
-            throw new LeaseException(Kind.BAD_NAME, "a store's name is " + StoreNames.RULE);
+            throw new LeaseException(Kind.BAD_NAME, "a job's name is " + StoreNames.RULE);
         }
     }
 
     private Leases leasesFor(String name) throws LeaseException {
         if (name.equals(DEFAULT_NAME)) {
-            throw new LeaseException(Kind.CONFLICT, "the store named default is the one on --port, and is not a lease");
+            throw new LeaseException(Kind.CONFLICT, "the job named default is the one on --port, and is not a lease");
         } else if (leases == null) {
             throw new LeaseException(Kind.DISABLED, "this server leases no ports; start it with --lease-ports FROM-TO");
         }

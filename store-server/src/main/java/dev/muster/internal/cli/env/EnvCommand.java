@@ -111,7 +111,7 @@ public final class EnvCommand extends ClientCommand {
         try {
             int port = admin.get(path).path("port").asInt();
             if (port == 0) {
-                throw new ClientException(TROUBLE, "That store is a job's under `muster run`, and has no port.");
+                throw new ClientException(TROUBLE, "That job runs under `muster run`, and has no port on the server.");
             }
             return new ServerAddress(admin.server().host(), port);
         } catch (ClientException e) {

@@ -81,13 +81,13 @@ final class ServerReport {
     Selection select(@Nullable String store, @Nullable Long run) throws ClientException {
         if (store != null && !newestRuns.containsKey(store)) {
             throw new ClientException(
-                    ClientCommand.USAGE, "No store is named \"" + store + "\". The server has: " + storeNames() + ".");
+                    ClientCommand.USAGE, "No job is named \"" + store + "\". The server has: " + storeNames() + ".");
         } else if (run == null) {
             return new Selection(store, null);
         } else if (store == null && newestRuns.size() != 1) {
             throw new ClientException(
                     ClientCommand.USAGE,
-                    "Each store numbers its own runs, so name one, as in `muster reap STORE --run " + run
+                    "Each job numbers its own runs, so name one, as in `muster reap JOB --run " + run
                             + "`. The server has: " + storeNames() + ".");
         }
         String name = store != null ? store : newestRuns.keySet().iterator().next();

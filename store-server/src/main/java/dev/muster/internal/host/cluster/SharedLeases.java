@@ -78,8 +78,7 @@ public final class SharedLeases {
         }
         String row = rowOf(name);
         if (row == null) {
-            throw new LeaseException(
-                    LeaseException.Kind.CONFLICT, "store " + name + " was released just now; ask again");
+            throw new LeaseException(LeaseException.Kind.CONFLICT, "job " + name + " was released just now; ask again");
         }
         Lease lease = read(row);
         LeaseException.requireSize(name, lease.worldSize, worldSize);
@@ -152,7 +151,7 @@ public final class SharedLeases {
                 shared.append(new Step.Put(Tables.Table.LEASES, name, row, null));
             }
         } catch (LeaseException e) {
-            log.warn("store {}: its lease ends: {}", name, e.getMessage());
+            log.warn("job {}: its lease ends: {}", name, e.getMessage());
         }
     }
 

@@ -96,7 +96,7 @@ public final class Leases {
             freePorts.add(store.port());
         }
         if (lines.allows(Clock.nowMillis())) {
-            log.info("store {}: port {} {}", name, store.port(), why);
+            log.info("job {}: port {} {}", name, store.port(), why);
         }
         return true;
     }
@@ -114,7 +114,7 @@ public final class Leases {
                     release(store.name(), "expired after --lease-idle with no connection");
                 } catch (CompletionException e) {
                     // If it escaped, the scheduler would never call again, and no lease would expire.
-                    log.error("store {} did not close cleanly", store.name(), e);
+                    log.error("job {}: its store did not close cleanly", store.name(), e);
                 }
             }
         }
@@ -142,7 +142,7 @@ public final class Leases {
             }
             byName.put(name, store);
             if (lines.allows(Clock.nowMillis())) {
-                log.info("store {}: port {} leased", name, port);
+                log.info("job {}: port {} leased", name, port);
             }
             return store;
         }

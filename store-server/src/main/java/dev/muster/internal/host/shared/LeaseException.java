@@ -26,7 +26,7 @@ public final class LeaseException extends Exception {
         if (wanted != null && !wanted.equals(leased)) {
             throw new LeaseException(
                     Kind.CONFLICT,
-                    "store " + name + " is leased with " + (leased == null ? "no world size" : "world size " + leased)
+                    "job " + name + " is leased with " + (leased == null ? "no world size" : "world size " + leased)
                             + "; release it first, or use another name");
         }
     }

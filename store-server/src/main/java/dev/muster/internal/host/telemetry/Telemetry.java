@@ -120,7 +120,7 @@ public final class Telemetry implements JobEvents {
         if (refusalLines.allows(now)) {
             log.warn(
                     "{}: refused {} for {}: {}{}",
-                    store == null ? "admin port" : "store " + store,
+                    store == null ? "admin port" : "job " + store,
                     worker == null ? "a client" : store == null ? "a client at " + worker.where() : worker.describe(),
                     reason.label(),
                     Text.printable(detail),
@@ -136,7 +136,7 @@ public final class Telemetry implements JobEvents {
                 null,
                 "its store met an internal error, closed all " + connections + " connections and started empty");
         if (faultLines.allows(Clock.nowMillis())) {
-            log.error("store {} failed", store, fault);
+            log.error("job {}: its store failed", store, fault);
         }
     }
 
@@ -201,7 +201,7 @@ public final class Telemetry implements JobEvents {
         }
         if (runLines.allows(Clock.nowMillis())) {
             String prefix = event.prefix().isEmpty() ? "" : " under " + Text.key(event.prefix());
-            log.info("store {}: run {}{} {}", store, event.run(), prefix, what);
+            log.info("job {}: run {}{} {}", store, event.run(), prefix, what);
         }
     }
 }

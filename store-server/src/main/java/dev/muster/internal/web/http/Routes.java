@@ -264,7 +264,7 @@ final class Routes implements AutoCloseable {
         }
         monitor.forget();
         LOG.info(
-                "Store {} was reset from {}",
+                "job {}: reset from {}",
                 store.name(),
                 NetUtil.toAddressString(call.peer().getAddress()));
         return HttpAnswer.json(OK, new Bodies.Reset(name, true));
