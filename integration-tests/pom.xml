@@ -12,8 +12,8 @@
   <description>Tests with real PyTorch, Prometheus, a browser and containers; the benchmark</description>
 
   <properties>
-    <!-- Test classes that run at once. One alone leaves a core idle, as it mostly waits for its processes. -->
-    <forks>2</forks>
+    <!-- Test classes that run at once. Each often waits for its processes, so two leave a quarter of two cores idle. -->
+    <forks>3</forks>
   </properties>
 
   <dependencies>

@@ -9,6 +9,6 @@ mount -t tmpfs tmpfs /run
 # OpenMP registers there by pid, and two nodes' ranks with the same pid would abort each other.
 mount -t tmpfs tmpfs /dev/shm
 shift 2
-# Not exec: the first process has to collect the orphans of job steps.
-"$@" &
+# Not exec: the first process has to collect the orphans of job steps. Bash would give a background program no input.
+"$@" <&0 &
 wait $!

@@ -61,7 +61,9 @@ class ServeCommandIT {
 
     @Test
     void helpAndVersionPrintAndExit() {
-        assertThat(lab.musterCommand("--help").output()).contains("--port", "--admin-port", "--bind", "MUSTER_");
+        assertThat(lab.musterCommand("--help").output()).containsSubsequence("muster run --", "status", "serve");
+        assertThat(lab.musterCommand("serve", "--help").output())
+                .contains("--port", "--admin-port", "--bind", "MUSTER_");
         assertThat(lab.musterCommand("--version").output()).containsPattern("(?i)muster \\d+\\.\\d+\\.\\d+");
     }
 

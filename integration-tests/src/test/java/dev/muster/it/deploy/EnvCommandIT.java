@@ -28,7 +28,7 @@ class EnvCommandIT {
                         "export MASTER_PORT=" + port,
                         "export MUSTER_ADMIN_PORT=" + muster.adminPort())
                 .anyMatch(line -> line.startsWith("# Only this host reaches"));
-        assertFails(muster.cli("env", "--store", "other"), 1, "no store named \"other\"");
+        assertFails(muster.cli("env", "--store", "other"), 1, "no job named \"other\"");
         muster.process().kill();
         assertFails(muster.cli("env"), 3, "--master HOST:PORT");
     }

@@ -114,7 +114,7 @@ class AdminPortIT {
         assertThat(ask(muster, "GET " + RESET + " HTTP/1.0\r\n\r\n")).contains(" 405 ", "allow: POST");
         assertThat(ask(muster, "GET /../logback.xml HTTP/1.0\r\n\r\n")).contains(" 404 ", "Try /, /metrics");
         assertThat(ask(muster, "GET /api/v1/findings?store=nope HTTP/1.0\r\n\r\n"))
-                .contains(" 404 ", "no store named");
+                .contains(" 404 ", "no job named");
         assertThat(ask(muster, "GET /api/v1/stores?limit=-1 HTTP/1.0\r\n\r\n")).contains(" 400 ", "whole number");
         assertThat(ask(muster, "GET /api/v1/stores/%zz HTTP/1.0\r\n\r\n")).contains(" 400 ", "%-escape");
         assertThat(ask(muster, "HEAD /healthz HTTP/1.0\r\n\r\n"))

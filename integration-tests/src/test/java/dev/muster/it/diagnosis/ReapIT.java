@@ -274,13 +274,11 @@ class ReapIT {
         Job leased = new Job(worker.env("MASTER_PORT", muster.lease("sweep").getPort()), 2).form();
 
         assertMistake(
-                muster.cli("reap", "--run", 1, "--yes"),
-                "`muster reap STORE --run 1`. The server has: default, sweep.");
+                muster.cli("reap", "--run", 1, "--yes"), "`muster reap JOB --run 1`. The server has: default, sweep.");
         assertMistake(
-                muster.cli("reap", "swept", "--yes"), "No store is named \"swept\". The server has: default, sweep.");
-        assertMistake(
-                muster.cli("reap", "sweep", "--run", 2, "--yes"), "Store sweep has no run 2. Its newest is run 1.");
-        assertMistake(muster.cli("reap", "sweep", "--run", 0, "--yes"), "Store sweep has no run 0.");
+                muster.cli("reap", "swept", "--yes"), "No job is named \"swept\". The server has: default, sweep.");
+        assertMistake(muster.cli("reap", "sweep", "--run", 2, "--yes"), "Job sweep has no run 2. Its newest is run 1.");
+        assertMistake(muster.cli("reap", "sweep", "--run", 0, "--yes"), "Job sweep has no run 0.");
         leased.assertWorks();
 
         assertEnds(muster.cli("reap", "sweep", "--run", 1, "--yes", "--json"), "named", leased.pids(0, 1));

@@ -17,7 +17,8 @@ public record Agent(Child process, Path reportFile) {
 
     public static Agent start(Lab lab, Command command, Object... flags) {
         Path report = lab.directory().resolve("report" + REPORTS.incrementAndGet() + ".json");
-        List<Object> wrapper = new ArrayList<>(Shells.jar(lab));
+        List<Object> wrapper = new ArrayList<>(Shells.CLEAN);
+        wrapper.addAll(Shells.jar(lab));
         wrapper.addAll(List.of(flags));
         wrapper.addAll(List.of("--report", report, "--"));
         return new Agent(command.wrappedIn(wrapper).named("muster-run").start(), report);

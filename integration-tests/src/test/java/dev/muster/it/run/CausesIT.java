@@ -190,11 +190,11 @@ class CausesIT {
                     Agent.start(lab, job(torch, scenario), Agent.server(muster), "--job=" + scenario, STALL_AFTER));
         }
 
-        assertThat(agents.get("all_loaders_stuck").process().awaitLine("no-progress"))
+        assertThat(agents.get("all_loaders_stuck").process().awaitFinding("no-progress"))
                 .containsSubsequence("Every rank has stood idle", "in scenario", "in read_shard");
-        assertThat(agents.get("all_locked_before_init").process().awaitLine("no-progress"))
+        assertThat(agents.get("all_locked_before_init").process().awaitFinding("no-progress"))
                 .containsSubsequence("before its init", "Ranks 0-2", "in take_lock");
-        assertThat(agents.get("held_by_a_logger").process().awaitLine("no-progress"))
+        assertThat(agents.get("held_by_a_logger").process().awaitFinding("no-progress"))
                 .containsSubsequence("Rank 1", "its thread \"logger\"", "in flush_logs");
         eventually()
                 .untilAsserted(() ->
@@ -293,7 +293,7 @@ class CausesIT {
                 .output();
         Files.createFile(lab.directory().resolve("go"));
 
-        assertThat(nodes.get(0).process().awaitLine("stuck-collective"))
+        assertThat(nodes.get(0).process().awaitFinding("stuck-collective"))
                 .containsSubsequence("Rank 0 has waited", "Rank 1 on node1", "that node is silent");
         nodes.get(0).process().signal("TERM");
         nodes.get(0).report().assertCause("lost-node", RANK_ONE, "node1", "went silent");

@@ -159,7 +159,7 @@ class HangsIT {
                 STALL_AFTER,
                 "--on-failure=stop");
 
-        assertThat(agent.process().awaitLine("stuck-collective"))
+        assertThat(agent.process().awaitFinding("stuck-collective"))
                 .contains("Ranks 1-2 have waited", "Rank 0 on", "in save_checkpoint");
         assertThat(agent.process().awaitLine("muster stacks"))
                 .contains("`muster stacks night --server " + muster.address() + ":" + muster.adminPort() + "`");
@@ -213,7 +213,7 @@ class HangsIT {
 
         Child.signal(victim.substring(0, 4), pid);
 
-        String told = node.agent().process().awaitLine("lost-worker");
+        String told = node.agent().process().awaitFinding("lost-worker");
         assertThat(told)
                 .contains("killed by SIG" + victim.substring(0, 4))
                 .contains(waits ? "while it waited for its peers" : "lost-worker: Rank 1");
@@ -271,7 +271,7 @@ class HangsIT {
         ranks.get(0).begin("dist.barrier()");
 
         for (Node node : nodes) {
-            assertThat(node.agent().process().awaitLine("stuck-collective"))
+            assertThat(node.agent().process().awaitFinding("stuck-collective"))
                     .contains("Rank 0 has waited", "in barrier", "Rank 1 on node1", "is 1 collective behind");
         }
         Child.signal("STOP", nodes.get(1).agent().process().pid());

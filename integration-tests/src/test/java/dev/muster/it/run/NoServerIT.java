@@ -85,7 +85,7 @@ class NoServerIT {
         ranks.get(0).begin("dist.barrier()");
 
         for (Machine node : nodes) {
-            assertThat(node.agent().process().awaitLine("stuck-collective"))
+            assertThat(node.agent().process().awaitFinding("stuck-collective"))
                     .contains("Rank 0 has waited", "in barrier", "Rank 1 on node1", "is 1 collective behind");
         }
         assertThat(lab.musterCommand("stacks", "--server", nodes.get(0).statusPage())

@@ -28,10 +28,20 @@ class SharedServerIT {
 
     @Execution(CONCURRENT)
     @Test
-    void oneThatCannotBeReachedGivesOneLine() {
+    void oneThatCannotBeReachedIsAwaitedBrieflyAndThenNamed() {
         String address = "127.0.0.1:" + Ports.free();
 
-        assertThat(refusal("--server=" + address)).contains(address);
+        Command.Result result = Shells.run(lab, "--server=" + address, "--give-up-after=1s", "--", "echo", "started")
+                .run();
+
+        assertThat(result.status()).as(result.output()).isEqualTo(125);
+        assertThat(result.stdout()).isEmpty();
+        assertThat(result.stderr().lines())
+                .satisfiesExactly(
+                        first -> assertThat(first).startsWith("muster: waiting up to 1s"),
+                        last -> assertThat(last)
+                                .startsWith("muster: cannot reach")
+                                .contains(address));
     }
 
     @Execution(CONCURRENT)

@@ -14,7 +14,7 @@ import java.util.List;
 /** Ways to start {@code muster run} as a user's shell would, and to look at the processes. */
 final class Shells {
     /** The test's own JVM may have been started with signals ignored, and blocks QUIT. */
-    private static final List<String> CLEAN = List.of("env", "--default-signal");
+    static final List<String> CLEAN = List.of("env", "--default-signal");
 
     private static final String TERMINAL = "import pty, sys; pty.spawn(sys.argv[1:])";
 

@@ -120,7 +120,7 @@ final class Site {
     }
 
     String awaitTold(int host, String text) {
-        return nodes.get(host).agent().process().awaitLine(text);
+        return nodes.get(host).agent().process().awaitFinding(text);
     }
 
     /** Waits until the only finding is of this kind, and has these words in this order. */

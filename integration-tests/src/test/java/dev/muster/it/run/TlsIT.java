@@ -87,7 +87,7 @@ class TlsIT {
         assertThat(refusal("--link-token-file", token)).contains("needs TLS for `muster run`");
 
         assertThat(muster.metric(REFUSALS)).isEqualTo(before + 3);
-        assertThat(muster.log()).contains("for unauthorized: it asked for a link, but no client certificate");
+        assertThat(muster.log()).contains("for unauthorized: its `muster run` connected, but no client certificate");
     }
 
     @Test

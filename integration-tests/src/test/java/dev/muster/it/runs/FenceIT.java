@@ -34,7 +34,7 @@ class FenceIT {
             early.get(1).kill();
             assertFenced(early.get(0), early.get(2));
         }
-        assertThat(muster.log()).containsPattern("run 1 .*fenced");
+        assertThat(muster.log()).containsPattern("run 1 disconnected rank");
         jobs.run(jobs.job(torch, muster, "0", "gloo"), 4);
     }
 
@@ -74,7 +74,7 @@ class FenceIT {
         new Seen(muster).awaitWaiters(2);
         waiting.get(0).kill();
         assertFenced(waiting.get(1));
-        assertThat(muster.log()).contains("a seat stayed empty");
+        assertThat(muster.log()).contains("closed (seat-empty)");
     }
 
     private static List<Child> start(Command job, int... ranks) {

@@ -52,7 +52,7 @@ class RerunIT {
             jobs.run(jobs.job(torch, muster, barrier, backend), 3);
             assertThat(List.of(old.get(0), old.get(2))).allMatch(Child::isAlive);
             assertThat(muster.log())
-                    .containsPattern("run \\d+ closed.*a member left"
+                    .containsPattern("run \\d+ closed.*a worker left"
                             + (torch.atLeast("2.5") ? ".*pid " + old.get(1).pid() : ""));
         }
         assertThat(new Seen(muster).sizes())

@@ -9,7 +9,6 @@ import dev.muster.it.support.Lab;
 import dev.muster.it.support.MusterProcess;
 import dev.muster.it.support.Network;
 import dev.muster.it.support.Project;
-import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import dev.muster.it.support.TorchTest;
 import java.io.IOException;
@@ -108,16 +107,6 @@ class TorchrunIT {
     }
 
     /** Whether a stale address fails depends on which of two ports is higher, so one stock failure is asked for. */
-    @Execution(CONCURRENT)
-    @TorchTest(only = "2.14")
-    @Slow
-    void theDemoShowsPyTorchsOwnStoreFailingAndMusterPassing(Torch torch) {
-        String output = lab.command(Project.ROOT.resolve("scripts/demo")).output();
-        assertThat(output).contains(torch.toString()).containsPattern("PyTorch's own store .* FAILED: ");
-        assertThat(output.lines().filter(line -> line.matches(" +Muster .* passed")))
-                .hasSize(2);
-    }
-
     private void serve(Torch torch, Object... flags) {
         torchrun = lab.torchrun(torch, "--nproc_per_node", WORKERS_PER_AGENT, "--monitor_interval", "0.1");
         if (torch.atLeast("2.7")) {

@@ -55,6 +55,12 @@ public final class Child implements AutoCloseable {
         return awaitLines(text, 1).get(0);
     }
 
+    /** Waits until {@code muster run} has printed the text, and returns that line and the rest of its finding as one. */
+    public String awaitFinding(String text) {
+        return find("(" + Pattern.quote(awaitLine(text)) + "(?:\nmuster:   .*)*)")
+                .replace("\nmuster:   ", " ");
+    }
+
     /** Waits until at least so many lines contain the text, and returns all that do. */
     public List<String> awaitLines(String text, int count) {
         long deadline = System.nanoTime() + PATIENCE.toNanos();

@@ -67,7 +67,8 @@ public final class Guide {
                     step.shell, name -> bash.apply(name).named("shell").start());
             int from = shell.output().length();
             String mark = "[step " + from + " is done]";
-            shell.send(step.command + "\necho '" + mark + "'");
+            // A command that reads its input, as srun does, must not take the shell's.
+            shell.send("{ " + step.command + "\n} < /dev/null; echo '" + mark + "'");
             shell.awaitLine(mark);
             Runnable check = () -> assertThat(shell.output().substring(from).replace(mark + "\n", ""))
                     .as("%s: $ %s", page, step.command)
