@@ -14,49 +14,34 @@ import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import java.io.IOException;
 import java.net.InetSocketAddress;
-import java.nio.file.Path;
 import java.time.Instant;
 import java.time.ZoneId;
 import java.time.format.DateTimeFormatter;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.IntStream;
-import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
-import org.junit.jupiter.api.io.TempDir;
 import org.openqa.selenium.By;
 
 /** What people come to the status page for: their job, why it ended, and a command to run. */
 @Slow
-class PageOfJobsIT {
+class PageOfJobsIT extends InBrowser {
     private static final ZoneId ZONE = ZoneId.of("Asia/Kolkata");
-
-    private static Browser browser;
 
     @RegisterExtension
     final Lab lab = new Lab();
 
     @BeforeAll
-    static void startBrowser(@TempDir Path profile) {
-        browser = new Browser(profile);
+    static void setZone() {
         browser.driver.executeCdpCommand("Emulation.setTimezoneOverride", Map.of("timezoneId", ZONE.getId()));
     }
 
-    @AfterAll
-    static void stopBrowser() {
-        if (browser != null) {
-            browser.close();
-        }
-    }
-
     @AfterEach
-    void leave() {
-        List<String> errors = browser.errors();
-        browser.open("about:blank");
-        assertThat(errors).isEmpty();
+    void assertNoErrors() {
+        assertThat(browser.errors()).isEmpty();
     }
 
     @Test

@@ -10,46 +10,21 @@ import dev.muster.it.support.Ports;
 import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import java.io.IOException;
-import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.Stream;
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.AfterEach;
-import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
-import org.junit.jupiter.api.io.TempDir;
 import org.openqa.selenium.WebElement;
 import org.openqa.selenium.interactions.Actions;
 
 /** A status page that stays open while jobs and the server change. */
 @Slow
-class PageUpdatesIT {
+class PageUpdatesIT extends InBrowser {
     /** What WCAG asks of text. */
     private static final double LEAST_CONTRAST = 4.5;
 
-    private static Browser browser;
-
     @RegisterExtension
     final Lab lab = new Lab();
-
-    @BeforeAll
-    static void startBrowser(@TempDir Path profile) {
-        browser = new Browser(profile);
-    }
-
-    @AfterAll
-    static void stopBrowser() {
-        if (browser != null) {
-            browser.close();
-        }
-    }
-
-    @AfterEach
-    void leave() {
-        browser.restore();
-        browser.open("about:blank");
-    }
 
     @Test
     void typingASelectionAndAnOpenTableSurviveWhatComesAboveThem() {

@@ -23,44 +23,25 @@ import java.net.InetSocketAddress;
 import java.net.URI;
 import java.net.URLEncoder;
 import java.nio.charset.StandardCharsets;
-import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
-import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
-import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
-import org.junit.jupiter.api.io.TempDir;
 
 /** The status page in a real browser. */
-class StatusPageIT {
+class StatusPageIT extends InBrowser {
     private static final int CROWD = 16_000;
     private static final int CELL_PITCH = 34;
-
-    private static Browser browser;
 
     @RegisterExtension
     final Lab lab = new Lab();
 
     private final List<StoreClient> crowd = new ArrayList<>();
 
-    @BeforeAll
-    static void startBrowser(@TempDir Path profile) {
-        browser = new Browser(profile);
-    }
-
-    @AfterAll
-    static void stopBrowser() {
-        if (browser != null) {
-            browser.close();
-        }
-    }
-
     @AfterEach
-    void leave() throws IOException {
-        browser.open("about:blank");
+    void closeCrowd() throws IOException {
         for (StoreClient client : crowd) {
             client.close();
         }

@@ -3,7 +3,7 @@ package dev.muster.it.run;
 import static dev.muster.it.support.Wait.eventually;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import dev.muster.it.diagnosis.Browser;
+import dev.muster.it.diagnosis.InBrowser;
 import dev.muster.it.runs.Ranks;
 import dev.muster.it.support.Host;
 import dev.muster.it.support.Lab;
@@ -12,19 +12,14 @@ import dev.muster.it.support.Ports;
 import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import java.io.IOException;
-import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.AfterEach;
-import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
-import org.junit.jupiter.api.io.TempDir;
 
 /** What the status page says of jobs under {@code muster run}: their pace, their failures, and what it does not know. */
 @Slow
-class PageOfPaceIT {
+class PageOfPaceIT extends InBrowser {
     private static final String STEPS = "while True: dist.all_reduce(torch.ones(1)); time.sleep(%s)";
 
     /** Makes 200 jobs of 4,096 ranks, each with an hour behind it, out of the server's answers for one. */
@@ -48,30 +43,10 @@ class PageOfPaceIT {
               return Response.json(answer);
             };""";
 
-    private static Browser browser;
-
     @RegisterExtension
     final Lab lab = new Lab();
 
     private MusterProcess muster;
-
-    @BeforeAll
-    static void startBrowser(@TempDir Path profile) {
-        browser = new Browser(profile);
-    }
-
-    @AfterAll
-    static void stopBrowser() {
-        if (browser != null) {
-            browser.close();
-        }
-    }
-
-    @AfterEach
-    void leave() {
-        browser.restore();
-        browser.open("about:blank");
-    }
 
     @Test
     void eachJobHasItsPaceAndOnlyOneThatMovesIsGreen() throws IOException {
