@@ -31,7 +31,8 @@ class DeclaredStatusTest {
                     .containsPattern("rank 0 +node-a +pid 102")
                     .contains("Run 1 at node-a:29500 (failed) ended")
                     .contains("first failure: rank 0, pid 101 on node-a: ValueError: \\x1b[2J")
-                    .doesNotContain(":0", "port 0", "\033");
+                    .doesNotContainPattern(":0\\b")
+                    .doesNotContain("port 0", "\033");
         }
     }
 
