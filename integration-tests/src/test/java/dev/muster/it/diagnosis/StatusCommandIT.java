@@ -102,7 +102,7 @@ class StatusCommandIT {
         String api = muster.get("/api/v1/stores");
 
         String escaped = "\\x1b[2J\\x0aFORGED \\u202e\\x9b\"";
-        assertThat(status).contains("under \"" + escaped, "Launcher \"" + escaped, "for /" + escaped);
+        assertThat(status).contains("under \"" + escaped, "rendezvous \"" + escaped, "for /" + escaped);
         assertThat(muster.process().awaitLine("stalled-wait")).contains("x1b[2J");
         assertThat(muster.get("/metrics")).doesNotContain("FORGED", "127.0.0.1", "SECRET");
         for (String output : List.of(status, api, muster.log())) {

@@ -62,7 +62,10 @@ class FindingJobsIT {
                 .doesNotContain(ESCAPE);
         assertThat(muster(0, "stacks").output()).contains("load (data.py:1)");
         assertThat(muster(0, "status", "nihgt").run().status()).isEqualTo(2);
-        assertThat(muster(1, "status").output())
+        Command.Result elsewhere = muster(1, "status").run();
+        assertThat(elsewhere.status()).isOne();
+        assertThat(elsewhere.stdout())
+                .startsWith("Your jobs on this host: 1 job whose state is not known here")
                 .containsIgnoringWhitespaces("is served by the `muster run` on node0. Run this command there.");
         assertThat(onTerminal(muster(0, "status")).output()).contains(ESCAPE + "1;31mstuck");
         assertThat(onTerminal(muster(0, "status")).env("NO_COLOR", 1).output())

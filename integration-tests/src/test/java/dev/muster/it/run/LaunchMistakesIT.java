@@ -66,7 +66,7 @@ class LaunchMistakesIT {
         site.remote(1, staticNode(0, 3)).start();
         site.remote(1, staticNode(1, 3)).start();
 
-        site.awaitOnly("missing-rank", "Node rank 2", "has not joined rendezvous \"none\"", "Node ranks 0-1 on");
+        site.awaitOnly("missing-rank", "Node rank 2", "has not joined the rendezvous", "Node ranks 0-1 on");
 
         site.remote(1, staticNode(2, 3)).start().awaitLine("formed");
         site.assertQuiet();

@@ -78,7 +78,8 @@ class NotifyIT {
             assertThat(post.get("link").asString()).matches("http://127.0.0.1:\\d+/\\?job=night");
             assertThat(post.get("text").asString())
                     .startsWith("Job night (overnight.py, owner ml-team) has ")
-                    .contains("Cause: Rank 1 (");
+                    .contains("Cause: Rank 1 (")
+                    .doesNotContain("http://");
         }
         agents.forEach(agent -> assertThat(agent.process().output()).doesNotContain(SECRET));
     }

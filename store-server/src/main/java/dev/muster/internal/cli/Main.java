@@ -165,9 +165,14 @@ public final class Main {
                 ? "'" + args[0] + "' is not a command of Muster's."
                 : String.valueOf(problem.getMessage());
         command.getErr().println("muster: " + Text.printable(withoutWebhook(message, args)) + source);
-        meant.ifPresentOrElse(
-                line -> command.getErr().println(Text.printable(withoutWebhook(line, args))),
-                () -> CommandLine.UnmatchedArgumentException.printSuggestions(problem, command.getErr()));
+        meant.or(() -> problem instanceof CommandLine.UnmatchedArgumentException unknown
+                        ? unknown.getUnmatched().stream()
+                                .findFirst()
+                                .flatMap(word -> Suggestions.forFlag(word, command.getCommandSpec()))
+                        : Optional.empty())
+                .ifPresentOrElse(
+                        line -> command.getErr().println(Text.printable(withoutWebhook(line, args))),
+                        () -> CommandLine.UnmatchedArgumentException.printSuggestions(problem, command.getErr()));
         boolean isOfServer = command.getParent() == null;
         command.getErr()
                 .println("See '"

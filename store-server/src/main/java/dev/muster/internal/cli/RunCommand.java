@@ -207,6 +207,7 @@ final class RunCommand implements Callable<Integer> {
     @Override
     public Integer call() throws InterruptedException, SocketException {
         AgentSettings.Recovery recovery = recovery();
+        warnOfLateFlags();
         ProcessLimit.require();
         StoreOptions store = new StoreOptions();
         store.allow = allow;
@@ -238,6 +239,18 @@ final class RunCommand implements Callable<Integer> {
                                 linkTokenFile)),
                 () -> EmbeddedServer.start(hostSettings, Main.version()),
                 warnings);
+    }
+
+    /** Without the {@code --}, its user may not know where Muster's flags end. */
+    private void warnOfLateFlags() {
+        if (!spec.commandLine().getParseResult().originalArgs().contains("--")) {
+            command.stream()
+                    .map(word -> word.replaceFirst("(?s)=.*", ""))
+                    .filter(List.of("--hang-timeout", "--restarts", "--notify", "--stall-after")::contains)
+                    .distinct()
+                    .forEach(flag -> warnings.add(flag + " comes after the command, so it goes to the command. If it is"
+                            + " meant for Muster, put it first: muster run " + flag + " ... -- COMMAND"));
+        }
     }
 
     /** A hang is explained well before it is ended. */

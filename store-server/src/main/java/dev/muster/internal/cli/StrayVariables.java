@@ -1,6 +1,7 @@
 package dev.muster.internal.cli;
 
 import dev.muster.internal.core.text.Text;
+import dev.muster.internal.core.text.Typos;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;

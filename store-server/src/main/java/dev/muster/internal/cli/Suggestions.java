@@ -1,7 +1,7 @@
 package dev.muster.internal.cli;
 
+import dev.muster.internal.core.text.Typos;
 import java.io.File;
-import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
 import java.util.Objects;
@@ -9,11 +9,10 @@ import java.util.Optional;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Model.OptionSpec;
 
 /** Says what was probably meant by words that are no command of Muster's. */
 final class Suggestions {
-    private static final int MOST_SLIPS = 2;
-
     private Suggestions() {}
 
     /** Empty if the words look like a mistake in a command's flags, or in the server's. */
@@ -31,10 +30,8 @@ final class Suggestions {
             return Optional.of(
                     "Did you mean: muster " + (words.size() > 1 ? quoted(words.get(1)) + " " : "") + "--help");
         }
-        String typed = first.toLowerCase(Locale.ROOT);
-        return Optional.of(muster.subcommands().keySet().stream()
-                .min(Comparator.comparingInt(name -> Typos.slips(typed, name)))
-                .filter(name -> Typos.slips(typed, name) <= Math.min(MOST_SLIPS, typed.length() / 3))
+        return Optional.of(Typos.nearest(
+                        first.toLowerCase(Locale.ROOT), muster.subcommands().keySet())
                 .filter(name -> !isProgram(first, searchPath))
                 .map(name -> "Did you mean: muster " + name)
                 .orElseGet(() -> toRun(Stream.concat(
@@ -43,6 +40,19 @@ final class Suggestions {
                                         : Stream.of("--"),
                                 words.stream())
                         .toList())));
+    }
+
+    /** For a flag that the command lacks, such as torchrun's {@code --max-restarts} for {@code --restarts}. */
+    static Optional<String> forFlag(String word, CommandSpec command) {
+        String typed = word.replaceFirst("=.*", "").replace('_', '-');
+        List<String> flags =
+                command.options().stream().map(OptionSpec::longestName).toList();
+        return Typos.nearest(typed, flags)
+                .or(() -> flags.stream()
+                        .filter(flag -> typed.endsWith(flag.substring(1)))
+                        .findFirst())
+                .filter(flag -> word.startsWith("--"))
+                .map(flag -> "Did you mean: " + flag);
     }
 
     private static String toRun(List<String> words) {

@@ -39,6 +39,7 @@ import io.netty.channel.Channel;
 import io.netty.channel.EventLoop;
 import io.netty.channel.epoll.Epoll;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionException;
@@ -215,6 +216,7 @@ final class AgentLoop {
         }
         onLoop(() -> {
             Objects.requireNonNull(hooks).beginAttempt();
+            links.beginAttempt();
             socket.config().setAutoRead(true);
         });
     }
@@ -250,6 +252,11 @@ final class AgentLoop {
     /** The runs that this agent has served, for when its command is over. */
     List<PastRun> servedRuns() {
         return embedded.finishHistory();
+    }
+
+    /** Those that a lost node would have saved, by the id of its command. */
+    Map<String, List<PastRun>> runsOfLostNodes() {
+        return fromLoop(links.lostHistory()::runsByKeeper);
     }
 
     void say(CommandState.Standing standing) {

@@ -64,7 +64,8 @@ final class Announcer {
         tellOfRuns(cause);
         boolean isNews = !outlook.isEmpty() || cause == null || !cause.equals(told);
         if (isNews && (!isShared || peers.isSpeaker())) {
-            post(subject -> subject.tellOfFailure(cause, outlook, Clock.nowMillis()));
+            String news = (outlook + " " + peers.flagWarning()).strip();
+            post(subject -> subject.tellOfFailure(cause, news, Clock.nowMillis()));
         }
     }
 

@@ -164,6 +164,10 @@ final class HangTimeout {
         TrappedRanks.Doomed ranks = trapped.abandon(run);
         console.say("run " + run.number() + " has hung for " + Phrases.duration(timeoutMillis)
                 + ", so --hang-timeout ends its " + Phrases.count(ranks.pids().size(), "rank") + " here.");
+        if (!links.peers().flagWarning().isEmpty()) {
+            console.say(
+                    "ranks on other nodes may go on running. " + links.peers().flagWarning());
+        }
         end.accept(ranks);
         if (!hasFormed) {
             // The host first has to see where they are.

@@ -3,6 +3,7 @@ package dev.muster.internal.node;
 import dev.muster.internal.core.text.Text;
 import dev.muster.internal.explain.attempts.Notification;
 import dev.muster.internal.explain.history.HistoryFolder;
+import dev.muster.internal.explain.history.PastRun;
 import dev.muster.internal.explain.history.PrivateFiles;
 import dev.muster.internal.net.transport.Clock;
 import dev.muster.internal.net.webhook.Webhook;
@@ -130,7 +131,7 @@ public final class NodeAgent {
         report.endAttempt(0, startedAtMillis, Clock.nowMillis(), exit.status(), null);
         leftovers.end(supervisor.job(), leftovers.stayWith(supervisor.job(), exit));
         leftovers.nameTheRest(supervisor.job());
-        console.say("no rank ever came: the hook is off.");
+        console.say("no rank was watched, as the hook is off.");
         return exit;
     }
 
@@ -203,6 +204,10 @@ public final class NodeAgent {
                 () -> {
                     try {
                         folder.save(agentLoop.servedRuns(), node.commandId(), Clock.nowMillis());
+                        for (Map.Entry<String, List<PastRun>> lost :
+                                agentLoop.runsOfLostNodes().entrySet()) {
+                            folder.saveInPlaceOf(lost.getKey(), lost.getValue(), Clock.nowMillis());
+                        }
                     } catch (IOException e) {
                         // Many containers have no home to write to.
                         if (folder.isChosen()) {

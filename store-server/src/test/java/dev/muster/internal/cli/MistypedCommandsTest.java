@@ -26,6 +26,8 @@ class MistypedCommandsTest {
                 "statsu | Did you mean: muster status",
                 "Status | Did you mean: muster status",
                 "help run | Did you mean: muster run --help",
+                "run --max_restarts=2 -- python x.py | Did you mean: --restarts",
+                "run --hang_timeout 8m -- python x.py | Did you mean: --hang-timeout",
                 "--prot 1 | See 'muster serve --help'."
             })
     void whatWasMeantIsSuggested(String typed, String suggestion) {

@@ -40,14 +40,10 @@ public final class JobSources {
      * What all of them said.
      *
      * @param notes a sentence for each job that is known of, and cannot be shown
-     * @param hasSilentJob whether a note is of a job whose state nobody could give
      * @param failure why the main server gave no answer, or null if it did
      */
     public record Answers(
-            List<Answer> all,
-            List<String> notes,
-            boolean hasSilentJob,
-            @Nullable ClientException failure) {
+            List<Answer> all, List<String> notes, @Nullable ClientException failure) {
         /** For when there is nothing else to show. */
         public void requireAny() throws ClientException {
             if (failure != null && all.isEmpty() && notes.isEmpty()) {
@@ -61,7 +57,6 @@ public final class JobSources {
                     Stream.concat(notes.stream(), more.notes.stream())
                             .distinct()
                             .toList(),
-                    hasSilentJob || more.hasSilentJob,
                     failure);
         }
     }
@@ -95,10 +90,10 @@ public final class JobSources {
 
     private Answers askMain(@Nullable String job, Question question, boolean hasCommands) {
         try {
-            return new Answers(List.of(new Answer(main, true, question.ask(main, job))), List.of(), false, null);
+            return new Answers(List.of(new Answer(main, true, question.ask(main, job))), List.of(), null);
         } catch (ClientException e) {
             boolean needsContext = !isAddressGiven && !e.isLasting();
-            return new Answers(List.of(), List.of(), false, needsContext ? nothingFound(job, hasCommands, e) : e);
+            return new Answers(List.of(), List.of(), needsContext ? nothingFound(job, hasCommands, e) : e);
         }
     }
 
@@ -106,16 +101,16 @@ public final class JobSources {
     private ClientException nothingFound(@Nullable String job, boolean hasCommands, ClientException ofServer) {
         String lead = job == null
                 ? "No job of yours is running under `muster run` on this host."
-                : "No job of yours on this host is named \"" + job + "\".";
+                : "No job of yours named \"" + job + "\" is running on this host.";
         return new ClientException(
                 job != null && hasCommands ? ClientCommand.USAGE : ofServer.exitStatus(),
-                lead + " `muster history` lists those that have ended. If you use a server: " + ofServer.explanation());
+                lead + " `muster history` lists those that have ended. No server answers at " + main.server()
+                        + " either. If you use one, give --server HOST:ADMIN_PORT.");
     }
 
     private static Answers askCommand(RunningCommands.Command command, @Nullable String job, Question question) {
         List<Answer> answers = new ArrayList<>();
         List<String> notes = new ArrayList<>();
-        boolean isSilent = false;
         // Its own port comes last, as that is not needed if its server has answered.
         for (JobListing.Entry entry : command.entries().stream()
                 .sorted(Comparator.comparing(JobListing.Entry::kind).reversed())
@@ -125,8 +120,11 @@ public final class JobSources {
                     || (entry.kind() == JobListing.Kind.OWN_WITH_SERVER && !answers.isEmpty())) {
                 continue;
             } else if (entry.kind() == JobListing.Kind.PEER) {
-                notes.add(Text.printable("Job " + entry.job() + " has ranks here, and is served by the `muster run` on "
-                        + entry.address() + ". Run this command there."));
+                if (!command.showsOnAServer(entry.job())) {
+                    notes.add(Text.printable(
+                            "Job " + entry.job() + " has ranks here, and is served by the `muster run` on "
+                                    + entry.address() + ". Run this command there."));
+                }
                 continue;
             }
             try {
@@ -136,7 +134,6 @@ public final class JobSources {
             } catch (ClientException e) {
                 if (e.exitStatus() != ClientCommand.USAGE
                         && ProcessHandle.of(command.pid()).isPresent()) {
-                    isSilent = true;
                     notes.add(
                             isOwn
                                     ? "The `muster run` with pid " + command.pid()
@@ -146,6 +143,6 @@ public final class JobSources {
                 }
             }
         }
-        return new Answers(answers, notes, isSilent, null);
+        return new Answers(answers, notes, null);
     }
 }

@@ -18,7 +18,13 @@ final class RunningCommands {
     private static final int MOST_COMMANDS = 1024;
     private static final int MOST_LISTING_BYTES = 1 << 20;
 
-    record Command(long pid, List<JobListing.Entry> entries) {}
+    record Command(long pid, List<JobListing.Entry> entries) {
+        boolean showsOnAServer(String job) {
+            return entries.stream()
+                    .anyMatch(entry -> entry.kind() == JobListing.Kind.SERVER
+                            && entry.job().equals(job));
+        }
+    }
 
     private RunningCommands() {}
 

@@ -100,7 +100,7 @@ public final class HistoryCommand extends ClientCommand {
         } else if (history.path("runs").isEmpty()) {
             boolean isFiltered = !filter.equals(new History.Filter(null, null, null, null, 0, Long.MAX_VALUE));
             screen.line("Muster " + (sources.isAddressGiven() ? "at " + admin.server() + " " : "")
-                    + "knows of no ended run" + (isFiltered ? " like that." : "."));
+                    + "knows of no ended run" + (isFiltered ? " like that." : ".") + saved.suggestionFor(filter.job()));
         }
         out().print(screen);
         return FINE;
@@ -169,17 +169,18 @@ public final class HistoryCommand extends ClientCommand {
                 + (isCommand ? ", outside its runs" : ", run " + text(run, "number"))
                 + ": "
                 + (outcome.equals("failed") || outcome.equals("unformed") ? screen.red(outcome) : outcome)
-                + " (" + (isCommand ? "" : size + ", ") + Phrases.duration(lasted) + " from "
+                + " (" + (!isCommand ? size + ", " : outcome.equals("unformed") ? "no rank reached its init, " : "")
+                + Phrases.duration(lasted) + " from "
                 + time(run, "openedAtMillis") + ")" + Screen.owner(run));
         screen.rootCause(run, "  ");
         JsonNode failure = run.path("firstFailure");
         JsonNode ending = run.path("ending");
-        if (failure.isObject()) {
+        if (Screen.isWorthNaming(failure)) {
             screen.wrap(
                     "  first failure: ",
                     "    ",
                     Screen.who(failure) + " at " + time(failure, "atMillis") + ": " + text(failure, "error"));
-        } else if (ending.isObject() && !outcome.equals("completed")) {
+        } else if (!failure.isObject() && ending.isObject() && !outcome.equals("completed")) {
             JsonNode cause = ending.path("cause");
             screen.wrap(
                     "  closed: ",

@@ -3,6 +3,8 @@ package dev.muster.internal.cli.status;
 import dev.muster.internal.cli.client.HistoryFolderFlag;
 import dev.muster.internal.cli.client.JobSources;
 import dev.muster.internal.cli.client.JsonText;
+import dev.muster.internal.core.text.Text;
+import dev.muster.internal.core.text.Typos;
 import dev.muster.internal.explain.history.History;
 import dev.muster.internal.explain.history.HistoryFolder;
 import dev.muster.internal.explain.history.PastRun;
@@ -45,6 +47,20 @@ final class SavedRuns {
                 .filter(run -> !run.stacks().isEmpty())
                 .findFirst()
                 .map(run -> JsonText.of(Bodies.Stacks.of(run, Selection.upTo(limit))));
+    }
+
+    /** A question after a space, if that is a slip for a saved job's name. Otherwise nothing. */
+    String suggestionFor(@Nullable String job) {
+        return job == null || has(job)
+                ? ""
+                : Typos.nearest(
+                                job,
+                                newestFirst.stream()
+                                        .map(PastRun::job)
+                                        .distinct()
+                                        .toList())
+                        .map(name -> " Did you mean " + Text.printable(name) + "?")
+                        .orElse("");
     }
 
     boolean has(String job) {

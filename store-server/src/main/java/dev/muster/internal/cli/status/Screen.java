@@ -3,6 +3,7 @@ package dev.muster.internal.cli.status;
 import static dev.muster.internal.cli.client.JsonText.text;
 
 import dev.muster.internal.explain.attempts.Owner;
+import dev.muster.internal.explain.diagnosis.ErrorTexts;
 import dev.muster.internal.explain.diagnosis.FindingLayout;
 import dev.muster.internal.node.common.Terminal;
 import dev.muster.internal.node.common.Terminal.Style;
@@ -24,6 +25,11 @@ final class Screen {
     }
 
     /** For example {@code rank 2, pid 4242 on node-b}. */
+    /** Which rank --hang-timeout ended first is chance, and that rank may be healthy. */
+    static boolean isWorthNaming(JsonNode firstFailure) {
+        return firstFailure.isObject() && !text(firstFailure, "error").equals(ErrorTexts.ENDED_FOR_A_HANG);
+    }
+
     static String who(JsonNode worker) {
         return (worker.hasNonNull("rank") ? "rank " + text(worker, "rank") + ", " : "")
                 + (worker.hasNonNull("pid") ? "pid " + text(worker, "pid") + " " : "") + "on "

@@ -64,6 +64,8 @@ public final class StacksCommand extends ClientCommand {
                         USAGE,
                         "Job " + wanted + " has ended, and left no stacks. `muster history " + wanted
                                 + "` says how it ended.");
+            } else if (jobs.isEmpty() && !saved.suggestionFor(wanted).isEmpty()) {
+                throw new ClientException(USAGE, "No job is named \"" + wanted + "\"." + saved.suggestionFor(wanted));
             } else if (jobs.isEmpty()) {
                 answers.requireAny();
             }
@@ -118,7 +120,7 @@ public final class StacksCommand extends ClientCommand {
             screen.line("Job " + text(job, "name") + " has no run under way.");
         }
         if (job.hasNonNull("rootCause")) {
-            screen.line("Job " + text(job, "name") + " has ended. Its ranks were here when it failed, at "
+            screen.line("Job " + text(job, "name") + " has ended. Its ranks were last seen here when it failed, at "
                     + HistoryCommand.time(job, "atMillis") + ".");
             screen.rootCause(job, "");
             screen.line("");

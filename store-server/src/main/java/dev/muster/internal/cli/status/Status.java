@@ -48,7 +48,9 @@ record Status(ObjectNode body, @Nullable ServerAddress server, JobSources.Answer
     }
 
     boolean hasTrouble() {
-        return !body.path("findings").isEmpty() || body.hasNonNull("clusterTrouble") || answers.hasSilentJob();
+        return !body.path("findings").isEmpty()
+                || body.hasNonNull("clusterTrouble")
+                || !answers.notes().isEmpty();
     }
 
     List<JsonNode> jobs() {

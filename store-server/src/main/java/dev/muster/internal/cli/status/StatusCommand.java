@@ -21,7 +21,7 @@ import picocli.CommandLine.Parameters;
             "  muster status --watch"
         },
         footer = {
-            "Exit status: 0 no findings; 1 there are findings, a job does not answer, or the cluster is not ready; 2 no such job; 3 no job and no server was found, or the server refuses you."
+            "Exit status: 0 no findings; 1 there are findings, a job cannot be shown, or the cluster is not ready; 2 no such job; 3 no job and no server was found, or the server refuses you."
         })
 public final class StatusCommand extends ClientCommand {
     private static final int TEXT_LIMIT = 16;

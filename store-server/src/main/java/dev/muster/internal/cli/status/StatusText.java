@@ -51,12 +51,18 @@ final class StatusText {
         String draining = body.path("ready").asBoolean(true) ? "" : " (draining)";
         boolean hasOwn = status.jobs().stream().anyMatch(job -> job.has(Status.FOUND_AT));
         int findings = body.path("findings").size();
+        int unseen = status.answers().notes().size();
+        String verdict = Stream.of(
+                        findings == 0 ? "" : count(findings, "finding"),
+                        unseen == 0 ? "" : count(unseen, "job") + " whose state is not known here")
+                .filter(part -> !part.isEmpty())
+                .collect(Collectors.joining(", and "));
         return (status.server() == null
                         ? "Your jobs on this host"
                         : "Muster " + version + "at " + status.server()
                                 + (trouble.isEmpty() ? draining : " (" + out.red(trouble) + ")")
                                 + (hasOwn ? ", and your jobs on this host" : ""))
-                + ": " + (findings == 0 ? "no findings" : out.red(count(findings, "finding")));
+                + ": " + (verdict.isEmpty() ? "no findings" : out.red(verdict));
     }
 
     void findings(Status status) {
@@ -138,7 +144,7 @@ final class StatusText {
         }
         out.line((store.path("declared").asBoolean(false) ? "  Under muster run" : "  On port " + text(store, "port"))
                 + (store.path("leased").asBoolean() ? " (leased)" : "")
-                + (store.hasNonNull("worldSize") ? ", world size " + text(store, "worldSize") : "") + ": "
+                + (store.hasNonNull("worldSize") ? ", world size " + text(store, "worldSize") : "") + ". Its store has "
                 + count(store.path("connections").asLong(), "connection") + ", "
                 + count(store.path("keys").asLong(), "key") + ", "
                 + size(store.path("bytes").asLong()));
@@ -158,11 +164,12 @@ final class StatusText {
             run(store.path("runs").get(i));
         }
         for (JsonNode launcher : store.path("launchers")) {
-            out.line("  Launcher \"" + text(launcher, "id") + "\": "
+            out.line("  torchrun, in " + Phrases.rendezvous(text(launcher, "id")) + ": "
                     + count(launcher.path("agentCount").asLong(), "node"));
         }
         if (store.path("otherCount").asLong() > 0) {
-            out.line("  In no run: " + count(store.path("otherCount").asLong(), "connection"));
+            out.line("  Not ranks, such as torchrun itself: "
+                    + count(store.path("otherCount").asLong(), "connection"));
             workers(store.path("others"), "    ");
             cutNote(store, "others", "    ");
         }
@@ -210,14 +217,14 @@ final class StatusText {
         return rate(progress) + " collectives a second, "
                 + (stillMillis < MOVING_MILLIS
                         ? "and moving when asked " + age(progress, "atMillis")
-                        : "and last moved " + age(progress, "lastMovedAtMillis"))
+                        : "and still for " + Phrases.duration(stillMillis) + " when asked " + age(progress, "atMillis"))
                 + " ago";
     }
 
     private void firstFailure(JsonNode run) {
         out.rootCause(run, "    ");
         JsonNode failure = run.path("firstFailure");
-        if (failure.isObject()) {
+        if (Screen.isWorthNaming(failure)) {
             out.wrap("    first failure: ", "      ", Screen.who(failure) + ": " + text(failure, "error"));
         }
     }

@@ -37,6 +37,11 @@ public record Worker(
         return cameByLoopback() ? host : host + " at " + address;
     }
 
+    /** Its host's name alone, or its address if that is not known. Hosts are counted by this. */
+    public String hostOrAddress() {
+        return host == null ? address : host;
+    }
+
     /** Whether it is on the server's host, and its address says no more than that. */
     public boolean cameByLoopback() {
         return address.startsWith("127.") || address.equals("::1");

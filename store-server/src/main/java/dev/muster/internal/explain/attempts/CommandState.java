@@ -14,7 +14,8 @@ import org.jspecify.annotations.Nullable;
  * @param listens whether it has a flag for which it needs a {@link PeersState}
  * @param notifies whether it has {@code --notify}
  */
-public record CommandState(String id, Owner owner, boolean listens, boolean notifies, Ties ties, Standing standing) {
+public record CommandState(
+        String id, Owner owner, boolean listens, boolean notifies, RecoveryFlags flags, Ties ties, Standing standing) {
     public static final int MOST_TIES = 8;
     static final int MOST_NAME_CHARS = 300;
     private static final int MOST_TIE_CHARS = 1000;
@@ -107,7 +108,7 @@ public record CommandState(String id, Owner owner, boolean listens, boolean noti
     public Blob toBlob() {
         return Blob.of(StateWriter.toBytes(out -> {
             owner.writeTo(out.unicode(id));
-            out.flag(listens).flag(notifies);
+            flags.writeTo(out.flag(listens).flag(notifies));
             out.each(ties.shared, out::unicode).unicode(ties.group).integer(ties.groupSize);
             out.number(ties.newestRun).number(ties.newestFormedRun);
             out.text(standing.phase.name()).integer(standing.round).integer(standing.attempt);
@@ -124,6 +125,7 @@ public record CommandState(String id, Owner owner, boolean listens, boolean noti
                 Owner.read(in),
                 in.flag(),
                 in.flag(),
+                RecoveryFlags.read(in),
                 new Ties(in.list(in::unicode), in.unicode(), in.integer(), in.number(), in.number()),
                 new Standing(
                         Phase.valueOf(in.text()),

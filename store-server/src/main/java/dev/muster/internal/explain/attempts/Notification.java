@@ -49,7 +49,8 @@ public record Notification(
                     cause,
                     link,
                     atMillis,
-                    (forChat(text) + " " + link).strip(),
+                    // Nobody who reads a chat can open another host's loopback.
+                    (forChat(text) + " " + (link.contains("://127.0.0.1:") ? "" : link)).strip(),
                     false);
         }
 

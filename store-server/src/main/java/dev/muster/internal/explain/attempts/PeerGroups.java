@@ -44,6 +44,10 @@ public final class PeerGroups {
             return state.standing();
         }
 
+        String describeFlags() {
+            return host + " has " + state.flags().describe();
+        }
+
         boolean hasLeft() {
             return isGone || standing().phase() == Phase.QUIT;
         }
@@ -174,7 +178,18 @@ public final class PeerGroups {
                 setback,
                 refusalIn(all),
                 stillness,
-                speakersIn(all));
+                speakersIn(all),
+                flagWarningOf(all));
+    }
+
+    private static String flagWarningOf(List<Command> all) {
+        Command first = all.get(0);
+        return all.stream()
+                .filter(other -> !other.state.flags().equals(first.state.flags()))
+                .findFirst()
+                .map(other -> "The nodes' flags differ: " + first.describeFlags() + ", but " + other.describeFlags()
+                        + ". Each node ends and restarts only its own ranks, so give every node the same.")
+                .orElse("");
     }
 
     /** Nodes that had restarted alone before they met are out of step, and start again together. */

@@ -17,6 +17,7 @@ import org.jspecify.annotations.Nullable;
  * @param refusal why there can be no further attempt, or empty
  * @param stillness of all the job's commands, peers or not. A spare node waits while others work.
  * @param speakers the commands that post to {@code --notify}: the first, and one in case its node is lost
+ * @param flagWarning says how their {@link RecoveryFlags} differ, or is empty
  */
 public record PeersState(
         String group,
@@ -28,7 +29,8 @@ public record PeersState(
         @Nullable Setback setback,
         String refusal,
         Stillness stillness,
-        List<String> speakers) {
+        List<String> speakers,
+        String flagWarning) {
     public enum Stage {
         RUNNING,
         /** No command runs any longer, and none has failed. */
@@ -50,6 +52,7 @@ public record PeersState(
             out.unicode(group).integer(size).integer(round).integer(attempt).text(stage.name());
             out.each(awaited, out::unicode).optional(setback, known -> known.writeTo(out));
             out.unicode(refusal).text(stillness.name()).each(speakers, out::unicode);
+            out.unicode(flagWarning);
         }));
     }
 
@@ -66,6 +69,7 @@ public record PeersState(
                 in.optional(() -> Setback.read(in)),
                 in.unicode(),
                 Stillness.valueOf(in.text()),
-                in.list(in::unicode));
+                in.list(in::unicode),
+                in.unicode());
     }
 }

@@ -49,9 +49,15 @@ public final class CommandCauses {
 
     private CommandCauses() {}
 
-    /** Null if it was stopped with nothing wrong. */
-    public static @Nullable Verdict of(End end, Processes processes) {
-        RootCause cause = causeOf(end, processes);
+    /**
+     * Null if it was stopped with nothing wrong.
+     *
+     * @param launchTrouble what has kept its torchrun from starting workers, or null
+     */
+    public static @Nullable Verdict of(End end, Processes processes, @Nullable RootCause launchTrouble) {
+        RootCause own = causeOf(end, processes);
+        // torchrun's own timeout does not say whom it waited for.
+        RootCause cause = own != null && own.is(RootCause.Kind.UNKNOWN) && launchTrouble != null ? launchTrouble : own;
         boolean hasHung = cause != null && (cause.is(RootCause.Kind.HANG) || cause.is(RootCause.Kind.NO_PROGRESS));
         return cause == null
                 ? null
@@ -59,11 +65,11 @@ public final class CommandCauses {
     }
 
     /** For a command that {@code --hang-timeout} ends outside any run. It is given the Pythons that are watched. */
-    public static Verdict ofStandstill(String host, List<Outsider> pythons) {
+    public static Verdict ofStandstill(String host, List<Outsider> pythons, @Nullable RootCause launchTrouble) {
         Map<Worker, Position> places = new LinkedHashMap<>();
         pythons.forEach(one -> places.put(one.worker(), one.position()));
         RootCause cause = Objects.requireNonNullElseGet(
-                ofHeldRank(places),
+                launchTrouble != null ? launchTrouble : ofHeldRank(places),
                 () -> RootCause.ofNobody(
                         RootCause.Kind.NO_PROGRESS,
                         "Every process of the command on " + host + " stood still, outside any group."

@@ -62,9 +62,7 @@ public record RootCause(String kind, List<Integer> ranks, List<String> hosts, St
                         .filter(Objects::nonNull)
                         .distinct()
                         .toList(),
-                culprits.stream()
-                        .map(one -> Objects.requireNonNullElse(one.host(), one.address()))
-                        .toList(),
+                culprits.stream().map(Worker::hostOrAddress).toList(),
                 message);
     }
 

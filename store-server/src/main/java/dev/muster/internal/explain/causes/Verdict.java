@@ -93,6 +93,8 @@ public record Verdict(RootCause cause, List<KeptStack> stacks) {
             return "Give the job more memory, or use fewer data loader workers or a smaller batch.";
         } else if (cause.is(RootCause.Kind.LOST_NODE)) {
             return "Look at that node, its `muster run` and its network.";
+        } else if (cause.is(RootCause.Kind.SIGNAL) && cause.message().contains("killed by SIGKILL")) {
+            return "SIGKILL leaves nothing in a rank's log. Look for who sent it: a person, the scheduler, or the kernel for lack of memory, which `dmesg` shows.";
         } else if (isFirst || cause.is(RootCause.Kind.LAUNCH_MISMATCH)) {
             return ofFirstFailure;
         }

@@ -144,7 +144,7 @@ public final class Diagnosis {
 
     private void passedOver(Launch launch) {
         String id = Text.key(launch.id());
-        String message = "The workers of rendezvous \"" + id + "\" on " + Phrases.hosts(launch.agents())
+        String message = "The workers of " + Phrases.rendezvous(id) + " on " + Phrases.hosts(launch.agents())
                 + " are not adopted, because another rendezvous had this port first. They use a store of their own.";
         String advice = "The job is not harmed, but Muster does not see its workers. Give each job a port of its own.";
         long since = Objects.requireNonNullElse(launch.assignedAtMillis(), view.atMillis());
@@ -293,7 +293,7 @@ public final class Diagnosis {
             return;
         }
         String id = Text.key(launch.id());
-        String message = "The launcher of rendezvous \"" + id + "\" on " + Phrases.hosts(launch.agents())
+        String message = "The launcher of " + Phrases.rendezvous(id) + " on " + Phrases.hosts(launch.agents())
                 + " started its workers " + age(assignedAt) + " ago, but none of them has come to this store.";
         String advice = launch.elastic()
                 ? "torchrun's c10d rendezvous sends its workers to a store of their own. Start Muster with"

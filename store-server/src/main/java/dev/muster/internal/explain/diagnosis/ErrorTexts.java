@@ -3,6 +3,7 @@ package dev.muster.internal.explain.diagnosis;
 import java.util.List;
 import java.util.Locale;
 import java.util.regex.Pattern;
+import java.util.stream.Stream;
 
 /** What the text of a rank's error says of its cause. These are opinions, so any release may change them. */
 public final class ErrorTexts {
@@ -85,6 +86,11 @@ public final class ErrorTexts {
             "(?i):.*(" + A_PEER + ".{0,30}" + TROUBLE + "|" + TROUBLE + ".{0,30} (on|in) " + A_PEER + ")");
 
     private ErrorTexts() {}
+
+    /** Whether the rank had no chance to say where it was. */
+    public static boolean isSuddenDeath(String error) {
+        return Stream.of(KILLED_BY, SILENT_END, OUT_OF_MEMORY).anyMatch(error::startsWith);
+    }
 
     /** Whether a rank gets this error because a peer has gone. */
     public static boolean isFollowOn(String error) {

@@ -133,8 +133,14 @@ public record FoldedStack(long run, String note, @Nullable String call, Position
     }
 
     private static String failureOf(Clues.@Nullable Fate fate) {
-        if (fate == null || fate.how() == Exit.GOODBYE || fate.how() == Exit.STOPPED) {
+        // --hang-timeout ends the healthy ranks too.
+        if (fate == null
+                || fate.how() == Exit.GOODBYE
+                || fate.how() == Exit.STOPPED
+                || fate.error().equals(ErrorTexts.ENDED_FOR_A_HANG)) {
             return "";
+        } else if (ErrorTexts.isSuddenDeath(fate.error())) {
+            return "died; last seen here";
         }
         return ErrorTexts.isVictims(fate.error()) ? "timed out or lost a peer here" : "failed here";
     }

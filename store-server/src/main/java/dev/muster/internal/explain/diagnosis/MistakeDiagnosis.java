@@ -61,9 +61,10 @@ final class MistakeDiagnosis {
             return;
         }
         String id = Text.key(closed.id());
-        String message = "The torchrun agent with " + Phrases.process(closed.closer()) + " closed rendezvous \"" + id
-                + "\" " + duration(age) + " ago, before its workers had finished. "
-                + count(closed.others(), "other node") + verb(closed.others(), " was", " were") + " in it.";
+        String message =
+                "The torchrun agent with " + Phrases.process(closed.closer()) + " closed " + Phrases.rendezvous(id)
+                        + " " + duration(age) + " ago, before its workers had finished. "
+                        + count(closed.others(), "other node") + verb(closed.others(), " was", " were") + " in it.";
         String advice = "torchrun does that when it runs out of --max-restarts, or of time to join, or is interrupted:"
                 + " read its log on " + closed.closer().where()
                 + ". The other nodes can start no more workers, and report only RendezvousClosedError.";

@@ -141,11 +141,10 @@ final class NodeDiagnosis {
         return isBeyondTheCount() ? beyondTheCount() : missing().isEmpty() ? unanswered() : missingNodes();
     }
 
-    /** For example {@code rendezvous "none" at node0:29500}. */
+    /** For example {@code rendezvous "job-a" at node0:29500}. */
     String name() {
         String endpoint = launch.nodes().endpoint();
-        return "rendezvous \"" + Text.key(launch.id()) + "\""
-                + (endpoint == null ? "" : " at " + Text.printable(endpoint));
+        return Phrases.rendezvous(Text.key(launch.id())) + (endpoint == null ? "" : " at " + Text.printable(endpoint));
     }
 
     /** For example {@code node ranks 0,2 on 10.0.0.1, 10.0.0.3}. */

@@ -93,4 +93,9 @@ public final class Phrases {
         return (ranks.isEmpty() ? "Pid " + workers.get(0).pid() : capitalised(ranks.toString())) + " on "
                 + hosts(workers);
     }
+
+    /** torchrun's id for a rendezvous is "none" unless one is given, and that would read as an error. */
+    public static String rendezvous(String id) {
+        return id.equals("none") ? "the rendezvous" : "rendezvous \"" + id + "\"";
+    }
 }

@@ -34,6 +34,7 @@ public record HistoryFolder(Path path, boolean isChosen) {
 
     private static final int MOST_RUNS_OF_A_KIND = 50;
     private static final int MOST_FILE_BYTES = 16 << 20;
+    private static final long HOUR_MILLIS = 3_600_000;
     private static final String TROUBLED = ".trouble.jsonl";
     private static final String QUIET = ".jsonl";
     private static final Pattern NAME = Pattern.compile("\\d{13,}-[\\w-]+(\\.trouble)?\\.jsonl");
@@ -65,8 +66,15 @@ public record HistoryFolder(Path path, boolean isChosen) {
         try (OutputStream out = Channels.newOutputStream(
                 PrivateFiles.open(file, StandardOpenOption.CREATE_NEW, StandardOpenOption.WRITE))) {
             lines.writeTo(out);
+        } catch (FileAlreadyExistsException savedByAnotherNode) {
+            return;
         }
         dropOldest();
+    }
+
+    /** For a command that was lost. Its job's other nodes may share the folder, so they all choose one name for the file. */
+    public void saveInPlaceOf(String commandId, List<PastRun> runs, long nowMillis) throws IOException {
+        save(runs, commandId, nowMillis - nowMillis % HOUR_MILLIS);
     }
 
     /** Oldest first. A file that cannot be read is left out, and the warning is told why. */

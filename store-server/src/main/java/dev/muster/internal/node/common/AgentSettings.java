@@ -1,6 +1,7 @@
 package dev.muster.internal.node.common;
 
 import dev.muster.internal.explain.attempts.Owner;
+import dev.muster.internal.explain.attempts.RecoveryFlags;
 import dev.muster.internal.explain.history.HistoryFolder;
 import dev.muster.internal.net.webhook.Webhook;
 import java.net.InetSocketAddress;
@@ -42,6 +43,10 @@ public record AgentSettings(
      */
     public record Recovery(@Nullable Duration hangTimeout, int restarts, Webhook.@Nullable Address webhook) {
         public static final Recovery OFF = new Recovery(null, 0, null);
+
+        public RecoveryFlags flags() {
+            return new RecoveryFlags(hangTimeout == null ? 0 : hangTimeout.toMillis(), restarts);
+        }
 
         /** Whether Muster may end ranks or start them again. */
         public boolean acts() {

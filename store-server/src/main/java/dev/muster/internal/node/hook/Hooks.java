@@ -160,7 +160,7 @@ public final class Hooks {
     /** For a command that has stood still outside any run. Call it before anything disturbs its processes. */
     public Verdict verdictOnStandstill() {
         return CommandCauses.ofStandstill(
-                host, lives.outsiders().stream().map(one -> one.in(detail())).toList());
+                host, lives.outsiders().stream().map(one -> one.in(detail())).toList(), links.launchTrouble());
     }
 
     /** Whether a signal that did not come through the agent has stopped the command's torchrun. */
@@ -207,7 +207,7 @@ public final class Hooks {
                 exit.status(),
                 end.wasStopped(),
                 CommandCauses.firstFailure(end, processes),
-                CommandCauses.of(end, processes));
+                CommandCauses.of(end, processes, links.launchTrouble()));
     }
 
     /** Completes once the reports that are being held back have been passed on. */

@@ -12,18 +12,15 @@ import dev.muster.internal.explain.causes.KeptStack;
 import dev.muster.internal.explain.causes.RootCause;
 import dev.muster.internal.explain.causes.RunCauses;
 import dev.muster.internal.explain.causes.Verdict;
-import dev.muster.internal.explain.diagnosis.Phrases;
 import dev.muster.internal.node.link.ReportFile.Attempt;
 import dev.muster.internal.node.link.ReportFile.ReportedRun;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
-import java.util.IntSummaryStatistics;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
-import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -68,7 +65,7 @@ public final class CommandReport {
     private long formedRuns;
     private @Nullable String notRestarted;
     private String job;
-    private String whyNoRank = "no Python of the command reached an init with the hook on its PYTHONPATH.";
+    private Summary.Reach reach = Summary.Reach.NO_INIT;
 
     public CommandReport(String job, Owner owner) {
         this.job = job;
@@ -256,56 +253,36 @@ public final class CommandReport {
     }
 
     public synchronized void noteGroupOnAnotherStore() {
-        whyNoRank = "the command's groups were on another store.";
+        reach = Summary.Reach.ANOTHER_STORE;
     }
 
     public synchronized void noteRendezvous() {
-        whyNoRank = "the command asked for a store, but no process group began to form on it.";
+        reach = Summary.Reach.RENDEZVOUS;
+    }
+
+    /** Null if this command had no rank in it. */
+    synchronized @Nullable ReportedRun reported(JobId itsJob, long number) {
+        RunId id = new RunId(itsJob, number);
+        return runs.containsKey(id) ? reported(id) : null;
+    }
+
+    synchronized List<KeptStack> stacksOf(JobId itsJob, long number) {
+        return stacks.getOrDefault(new RunId(itsJob, number), List.of());
     }
 
     public synchronized String summary(int exitStatus) {
-        Verdict last = lastFailure();
-        String lead = exitStatus == 0 && endedCount > 1
-                ? " The last attempt succeeded. The last failure's cause: "
-                : " Cause: ";
-        String cause = last == null ? "" : lead + last.cause().message();
-        if (runs.isEmpty()) {
-            boolean hasPythonsError = last != null
-                    && (!last.cause().ranks().isEmpty()
-                            || !last.stacks().isEmpty()
-                            || last.cause().hasHung());
-            return hasPythonsError ? "no rank reached its init." + cause : "no rank ever came: " + whyNoRank;
-        }
-        String outcomes = EndedRun.OUTCOMES.stream()
-                .map(outcome -> describe(
-                        outcome,
-                        runs.entrySet().stream()
-                                .filter(run ->
-                                        outcomeOf(run.getKey(), run.getValue()).equals(outcome))
-                                .map(Map.Entry::getValue)
-                                .toList()))
-                .filter(part -> !part.isEmpty())
-                .collect(Collectors.joining(", "));
-        boolean hidesFailure =
-                exitStatus != 0 && runs.values().stream().allMatch(run -> run.outcome() == Outcome.COMPLETED);
-        return "job " + job + ": " + outcomes + (endedCount > 1 ? ", in " + endedCount + " attempts." : ".")
-                + (hidesFailure ? " The command then exited with status " + exitStatus + "." : "")
-                + (hidesFailure
-                                && last != null
-                                && last.cause().ranks().isEmpty()
-                                && last.cause().is(RootCause.Kind.EXIT)
-                        ? ""
-                        : cause);
+        return new Summary(
+                        job,
+                        reportedRuns(),
+                        endedCount,
+                        exitStatus,
+                        lastFailure(),
+                        reach,
+                        runs.values().stream().allMatch(run -> run.outcome() == Outcome.COMPLETED))
+                .text();
     }
 
     public synchronized String report(int exitStatus) {
-        List<ReportedRun> reported = runs.entrySet().stream()
-                .map(run -> ReportedRun.of(
-                        run.getValue(),
-                        numberOf(startOf(run.getKey())),
-                        outcomeOf(run.getKey(), run.getValue()),
-                        causeOf(run.getKey())))
-                .toList();
         Verdict last = lastFailure();
         List<RawValue> found =
                 findings.stream().map(json -> new RawValue(json.strip())).toList();
@@ -317,11 +294,20 @@ public final class CommandReport {
                                 exitStatus,
                                 last == null ? null : last.cause(),
                                 found,
-                                reported,
+                                reportedRuns(),
                                 last == null ? List.of() : last.stacks(),
                                 ended.keySet().stream().map(this::attempt).toList(),
                                 notRestarted))
                 + "\n";
+    }
+
+    private List<ReportedRun> reportedRuns() {
+        return runs.keySet().stream().map(this::reported).toList();
+    }
+
+    private ReportedRun reported(RunId id) {
+        RunResult run = Objects.requireNonNull(runs.get(id));
+        return ReportedRun.of(run, numberOf(startOf(id)), outcomeOf(id, run), causeOf(id));
     }
 
     private int numberOf(int start) {
@@ -392,21 +378,5 @@ public final class CommandReport {
         return run.outcome() == Outcome.COMPLETED && lostTheirHost.contains(id)
                 ? EndedRun.UNKNOWN
                 : run.outcome().label();
-    }
-
-    private static String describe(String outcome, List<RunResult> those) {
-        if (those.isEmpty()) {
-            return "";
-        }
-        IntSummaryStatistics sizes =
-                those.stream().mapToInt(RunResult::worldSize).summaryStatistics();
-        return Phrases.count(those.size(), "run") + " of "
-                + (sizes.getMin() == sizes.getMax() ? "" : sizes.getMin() + " to ")
-                + Phrases.count(sizes.getMax(), "rank") + " "
-                + switch (outcome) {
-                    case "unformed" -> "never formed";
-                    case EndedRun.UNKNOWN -> "ended with an unknown outcome";
-                    default -> outcome;
-                };
     }
 }

@@ -2,6 +2,7 @@ package dev.muster.internal.node.link;
 
 import dev.muster.internal.core.declared.RunResult;
 import dev.muster.internal.core.limits.Recent;
+import dev.muster.internal.explain.causes.RootCause;
 import dev.muster.internal.explain.diagnosis.Finding;
 import dev.muster.internal.explain.diagnosis.FindingLayout;
 import dev.muster.internal.explain.history.Search;
@@ -16,6 +17,7 @@ import java.util.Set;
 import java.util.WeakHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.function.BiConsumer;
+import org.jspecify.annotations.Nullable;
 
 /** Tells the user of each finding once, keeps it for the report, and says when a hang has cleared. */
 final class FindingNotices {
@@ -25,6 +27,11 @@ final class FindingNotices {
     /** A wait also ends when it times out, and then the failure is known within this. */
     private static final long MOVED_ON_MILLIS = 1500;
 
+    private static final Map<String, RootCause.Kind> CAUSES_OF_NO_LAUNCH = Map.of(
+            Finding.Kind.DUPLICATE_RANK.label(), RootCause.Kind.LAUNCH_MISMATCH,
+            Finding.Kind.LAUNCH_MISMATCH.label(), RootCause.Kind.LAUNCH_MISMATCH,
+            Finding.Kind.MISSING_RANK.label(), RootCause.Kind.MISSING_RANK);
+
     private record Told(AgentLink link, int connection, long sinceMillis) {}
 
     private final EventLoop loop;
@@ -33,6 +40,7 @@ final class FindingNotices {
     private final Set<AgentLink> saidToBeStuck = Collections.newSetFromMap(new WeakHashMap<>());
     private final Map<Object, Told> told = Recent.map(MOST_TOLD);
 
+    private @Nullable RootCause launchTrouble;
     private BiConsumer<String, String> whenTold = (kind, message) -> {};
 
     FindingNotices(EventLoop loop, CommandReport report, Console console) {
@@ -48,6 +56,7 @@ final class FindingNotices {
     void tell(AgentLink link, String json, JsonFields finding, String advice) {
         if (!isRepeated(link, finding)) {
             report.recordFinding(json);
+            noteLaunchTrouble(finding);
             console.sayFinding(
                     finding.text("kind"),
                     FindingLayout.of(
@@ -60,6 +69,23 @@ final class FindingNotices {
             if (finding.text("kind").equals(Finding.Kind.STUCK_COLLECTIVE.label())) {
                 saidToBeStuck.add(link);
             }
+        }
+    }
+
+    /** What was last said to keep the command's torchrun from starting its workers, or null. */
+    @Nullable
+    RootCause launchTrouble() {
+        return launchTrouble;
+    }
+
+    void forgetLaunchTrouble() {
+        launchTrouble = null;
+    }
+
+    private void noteLaunchTrouble(JsonFields finding) {
+        RootCause.Kind kind = CAUSES_OF_NO_LAUNCH.get(finding.text("kind"));
+        if (kind != null && !finding.has("run")) {
+            launchTrouble = new RootCause(kind.label(), List.of(), List.of(), finding.text("message"));
         }
     }
 

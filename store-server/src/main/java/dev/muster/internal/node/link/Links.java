@@ -4,6 +4,7 @@ import dev.muster.internal.core.declared.Declaration;
 import dev.muster.internal.core.declared.RunResult;
 import dev.muster.internal.core.limits.Recent;
 import dev.muster.internal.explain.attempts.PeersState;
+import dev.muster.internal.explain.causes.RootCause;
 import dev.muster.internal.explain.causes.Verdict;
 import dev.muster.internal.explain.diagnosis.Finding;
 import dev.muster.internal.explain.diagnosis.Phrases;
@@ -50,6 +51,7 @@ public final class Links implements AgentLink.Listener {
     private final FindingNotices findings;
     private final Peers peers;
     private final UnheardFailures unheard;
+    private final LostHistory lostHistory;
     private Supplier<List<Outsider>> outsiders = List::of;
     private boolean hasRanks;
     private BooleanSupplier isStopping = () -> false;
@@ -78,6 +80,7 @@ public final class Links implements AgentLink.Listener {
         this.console = console;
         this.findings = new FindingNotices(loop, report, console);
         this.unheard = new UnheardFailures(host, report);
+        this.lostHistory = new LostHistory(host, settings.owner(), report);
         this.peers = new Peers(this, commandId, settings, report);
         this.outages = new Reconnection.Policy(
                 loop,
@@ -118,6 +121,16 @@ public final class Links implements AgentLink.Listener {
     /** A torchrun is starting its workers, so its rendezvous is complete. */
     public void launched(Place place, String runId) {
         peers.launched(place, runId);
+        findings.forgetLaunchTrouble();
+    }
+
+    /** What keeps the command's torchrun from starting its workers, or null. */
+    public @Nullable RootCause launchTrouble() {
+        return findings.launchTrouble();
+    }
+
+    public void beginAttempt() {
+        findings.forgetLaunchTrouble();
     }
 
     public void onHang(BiConsumer<AgentLink, Frame.Hang> listener) {
@@ -234,6 +247,10 @@ public final class Links implements AgentLink.Listener {
                 open().toList().stream().map(AgentLink::leave).toArray(CompletableFuture[]::new));
     }
 
+    public LostHistory lostHistory() {
+        return lostHistory;
+    }
+
     public UnheardFailures unheard() {
         return unheard;
     }
@@ -244,6 +261,8 @@ public final class Links implements AgentLink.Listener {
             return; // It is a mirror's, or one that the ranks here have withdrawn from.
         }
         RunResult before = report.record(link.job(), result);
+        findings.forgetLaunchTrouble();
+        lostHistory.heard(link.job(), result, Clock.nowMillis());
         if (result.firstFailure() != null && (before == null || before.firstFailure() == null)) {
             // A restart may hide the finding before the server next looks.
             link.ask(0);
@@ -287,6 +306,7 @@ public final class Links implements AgentLink.Listener {
     public void told(AgentLink link, Frame frame) {
         if (frame instanceof Frame.PeersState told) {
             peers.heard(link, PeersState.of(told.state()));
+            console.sayOnce(peers.flagWarning());
             whenPeersChange.run();
         } else {
             whenToldOfAHang.accept(link, (Frame.Hang) frame);
@@ -320,6 +340,7 @@ public final class Links implements AgentLink.Listener {
                     link.registrations().stream().filter(Registration::isInRun).toList();
             if (!link.hasHeardGoodbye()) {
                 ranks.forEach(rank -> report.noteHostLost(link.job(), rank.run()));
+                lostHistory.lostKeeperOf(link.job(), Clock.nowMillis());
             }
             if (!ranks.isEmpty()) {
                 console.say(

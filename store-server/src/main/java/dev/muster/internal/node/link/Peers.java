@@ -74,6 +74,12 @@ public final class Peers {
                 .map(PeersState::setback);
     }
 
+    /** Empty unless their flags for hangs and restarts differ. */
+    public String flagWarning() {
+        PeersState state = state();
+        return state == null ? "" : state.flagWarning();
+    }
+
     /** Whether other commands have been in a run or a launch with this one. */
     public boolean exist() {
         PeersState state = state();
@@ -168,6 +174,7 @@ public final class Peers {
                 settings.owner(),
                 settings.recovery().isOn(),
                 settings.recovery().webhook() != null,
+                settings.recovery().flags(),
                 new CommandState.Ties(
                         Stream.concat(
                                         Stream.ofNullable(launches.get(job)),

@@ -231,7 +231,8 @@ final class HistoryRecorder {
                 roster == null
                         ? List.of()
                         : roster.entries().stream()
-                                .map(seat -> seat.worker().where())
+                                .map(seat -> Text.printable(seat.worker().hostOrAddress()))
+                                .distinct()
                                 .sorted()
                                 .toList());
     }

@@ -1,6 +1,5 @@
 package dev.muster.internal.web.monitor;
 
-import dev.muster.internal.core.runs.Worker;
 import dev.muster.internal.core.text.Text;
 import dev.muster.internal.explain.diagnosis.Finding;
 import dev.muster.internal.explain.history.PastRun;
@@ -97,7 +96,7 @@ final class RunNotes {
         return finding.kind() != Finding.Kind.SLOW_RANK
                 ? List.of()
                 : finding.workers().stream()
-                        .map(Worker::where)
+                        .map(worker -> Text.printable(worker.hostOrAddress()))
                         .distinct()
                         .limit(MOST_HOSTS)
                         .toList();

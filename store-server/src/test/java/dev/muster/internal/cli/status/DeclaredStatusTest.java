@@ -26,7 +26,7 @@ class DeclaredStatusTest {
                     new StatusText(new Screen(false), "").render(Status.fetch(new JobSources(admin, true), null, 16));
 
             assertThat(text)
-                    .containsSubsequence("Job job: ", "Under muster run: ")
+                    .containsSubsequence("Job job: ", "Under muster run. Its store has ")
                     .containsPattern("Run 2 at node-a:29500 forming, opened \\w+ ago, 1 of 2 ranks")
                     .containsPattern("rank 0 +node-a +pid 102")
                     .contains("Run 1 at node-a:29500 (failed) ended")

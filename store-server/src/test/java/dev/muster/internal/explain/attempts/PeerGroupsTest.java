@@ -17,6 +17,21 @@ class PeerGroupsTest {
 
     private PeerGroups groups = new PeerGroups();
     private final Map<String, PeersState> told = new HashMap<>();
+    private final Map<String, RecoveryFlags> flags = new HashMap<>();
+
+    @Test
+    void peersAreWarnedOnlyOfEachOthersFlags() {
+        flags.put("c", new RecoveryFlags(6000, 0));
+        meet("a", "b");
+        say("c", 2, RUNNING);
+        assertThat(told.values()).allMatch(state -> state.flagWarning().isEmpty());
+
+        say("c", 1, RUNNING);
+
+        assertThat(told.get("b").flagWarning())
+                .contains(
+                        "node-a has no --hang-timeout and --restarts 3, but node-c has --hang-timeout 6s and no --restarts.");
+    }
 
     @Test
     void nobodyStartsAgainUntilEveryPeerIsReady() {
@@ -118,7 +133,15 @@ class PeerGroupsTest {
                 run);
         groups.heard(
                 "node-" + id,
-                CommandState.of(new CommandState(id, Owner.UNKNOWN, true, true, ties, standing).toBlob()));
+                CommandState.of(new CommandState(
+                                id,
+                                Owner.UNKNOWN,
+                                true,
+                                true,
+                                flags.getOrDefault(id, new RecoveryFlags(0, 3)),
+                                ties,
+                                standing)
+                        .toBlob()));
         groups.review(false).forEach((command, state) -> told.put(command, PeersState.of(state.toBlob())));
     }
 

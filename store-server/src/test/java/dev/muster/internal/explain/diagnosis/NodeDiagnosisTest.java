@@ -82,7 +82,7 @@ class NodeDiagnosisTest {
         announce(site.launcher(2), STATIC, 2, 5);
 
         assertThat(site.onlyAfterTheStall(Kind.MISSING_RANK).message())
-                .startsWith("Node ranks 1,3-4 of 5 have not joined rendezvous \"none\"")
+                .startsWith("Node ranks 1,3-4 of 5 have not joined the rendezvous")
                 .contains("Node ranks 0,2 on " + site.host(0))
                 .doesNotContain("role_info");
     }
@@ -151,7 +151,7 @@ class NodeDiagnosisTest {
 
         agents.get(1).close();
         assertThat(site.only(Kind.MISSING_RANK).message())
-                .startsWith("Node rank 1 left rendezvous \"none\" without finishing. Node rank 0 on");
+                .startsWith("Node rank 1 left the rendezvous without finishing. Node rank 0 on");
     }
 
     @ParameterizedTest

@@ -72,6 +72,16 @@ class HistoryFolderTest {
     }
 
     @Test
+    void nodesThatShareTheFolderSaveALostNodesRunsOnce() throws IOException {
+        HistoryFolder folder = new HistoryFolder(home, true);
+
+        folder.saveInPlaceOf("lost", List.of(run(1, "failed")), NOW);
+        folder.saveInPlaceOf("lost", List.of(run(1, "failed")), NOW + 700);
+
+        assertThat(folder.read(warnings::add)).containsExactly(run(1, "failed"));
+    }
+
+    @Test
     void aCommandWithNoRunLeavesNothing() throws IOException {
         HistoryFolder.usual(Map.of("XDG_STATE_HOME", home.toString())).save(List.of(), "a", NOW);
 

@@ -17,6 +17,8 @@ export function ending(run) {
 
 /** @param {RunFacts} run */
 function firstToGo({ firstFailure: failure, ending: end }) {
+  // Which rank --hang-timeout ended first is chance, and that rank may be healthy.
+  if (failure?.error === "it was ended by --hang-timeout") return nothing;
   if (failure) {
     return html`<p class="ending">
       ${capitalised(who(failure))} failed first, at ${time(failure.atMillis)}: <samp>${failure.error}</samp>

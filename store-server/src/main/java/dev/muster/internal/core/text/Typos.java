@@ -1,13 +1,25 @@
-package dev.muster.internal.cli;
+package dev.muster.internal.core.text;
 
+import java.util.Collection;
+import java.util.Comparator;
+import java.util.Optional;
 import java.util.stream.IntStream;
 
 /** Measures how far what was typed is from what was meant. */
-final class Typos {
+public final class Typos {
+    private static final int MOST_SLIPS = 2;
+
     private Typos() {}
 
+    /** The one of these that differs from it by a slip or two. */
+    public static Optional<String> nearest(String typed, Collection<String> known) {
+        return known.stream()
+                .min(Comparator.comparingInt(one -> slips(typed, one)))
+                .filter(one -> slips(typed, one) <= Math.min(MOST_SLIPS, typed.length() / 3));
+    }
+
     /** How many letters were added, dropped, changed or swapped with the next. */
-    static int slips(String typed, String meant) {
+    public static int slips(String typed, String meant) {
         int[][] table = new int[typed.length() + 1][];
         table[0] = IntStream.rangeClosed(0, meant.length()).toArray();
         for (int i = 1; i <= typed.length(); i++) {

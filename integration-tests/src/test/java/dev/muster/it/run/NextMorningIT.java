@@ -1,0 +1,119 @@
+package dev.muster.it.run;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
+
+import dev.muster.it.support.Child;
+import dev.muster.it.support.Command;
+import dev.muster.it.support.Lab;
+import dev.muster.it.support.Torch;
+import dev.muster.it.support.TorchTest;
+import java.util.List;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.extension.RegisterExtension;
+import org.junit.jupiter.api.parallel.Execution;
+
+/** What the user of a job on two nodes, with no server, reads after a night that went wrong. Both share one home folder. */
+@Execution(CONCURRENT)
+class NextMorningIT {
+    @RegisterExtension
+    final Lab lab = new Lab();
+
+    @TorchTest(usually = "1.9")
+    void aHangBlamesOneRankAndOneHost(Torch torch) {
+        Overnight jobs = new Overnight(lab, torch);
+        jobs.onTwoNodes("hangs", "--job=night", "--hang-timeout=4s").forEach(Agent::report);
+
+        assertThat(ask(jobs, "history").output()).contains("cause: Rank 1").doesNotContain("first failure");
+        assertThat(ask(jobs, "stacks", "night").output())
+                .containsSubsequence("Rank 1 of", "hang (", "Rank 0 of")
+                .doesNotContain("failed here");
+        assertThat(ask(jobs, "hosts").output().lines().takeWhile(line -> !line.isEmpty()))
+                .map(line -> line.replaceAll(" +", " ").strip())
+                .containsExactly(
+                        "HOST RUNS AT FAULT FAILURES HANGS SLOW", "node1 1 1 (100%) 0 1 0", "node0 1 0 (0%) 0 0 0");
+        assertThat(ask(jobs, "history", "nihgt").output()).contains("Did you mean night?");
+        assertThat(ask(jobs, "stacks", "nihgt").run().stderr()).contains("Did you mean night?");
+    }
+
+    @TorchTest(usually = "1.9")
+    void theOtherNodeSavesWhatItKnowsIfTheFirstIsLost(Torch torch) {
+        Overnight jobs = new Overnight(lab, torch);
+        List<Agent> agents = jobs.onTwoNodes("trains_until_told", "--job=night");
+        long rank = Shells.pid(agents.get(0).process(), "rank0");
+        agents.get(1).process().awaitLine("rank1=");
+
+        agents.get(0).process().signal("KILL");
+        agents.get(1).process().awaitLine("which served this job, has gone");
+        ProcessHandle.of(rank).ifPresent(ProcessHandle::destroyForcibly);
+
+        agents.get(1).report().assertCause("lost-node", List.of(), "lost its first node", "node0");
+        assertThat(ask(jobs, "history", "--since=1h").output())
+                .containsOnlyOnce("night, run 1: failed (2 ranks")
+                .contains("cause: The job lost its first node");
+        assertThat(ask(jobs, "hosts").output()).containsPattern("(?m)^node0 +1 +1 ");
+    }
+
+    @TorchTest(usually = "1.9")
+    void aKilledRankWasOnlyLastSeenSomewhere(Torch torch) {
+        Overnight jobs = new Overnight(lab, torch);
+        List<Agent> agents = jobs.onTwoNodes("trains_until_told", "--job=night");
+        agents.get(0).process().awaitLine("rank0=");
+
+        Child.signal("KILL", Shells.pid(agents.get(1).process(), "rank1"));
+
+        agents.forEach(Agent::report);
+        assertThat(ask(jobs, "stacks").output())
+                .contains("died; last seen here")
+                .doesNotContain("failed here");
+    }
+
+    @TorchTest(usually = "1.9")
+    void aNodeWithoutTheFlagIsSaidToKeepItsRanks(Torch torch) {
+        Overnight jobs = new Overnight(lab, torch);
+        Agent hung = Agent.start(lab, jobs.rank("hangs", 1));
+        Agent waiting = Agent.start(lab, jobs.rank("hangs", 0), "--hang-timeout=4s");
+
+        assertThat(waiting.report().exitStatus()).isEqualTo(124);
+        assertThat(waiting.process().output())
+                .containsSubsequence("muster: The nodes' flags differ", "ranks on other nodes may go on running")
+                .contains("has no --hang-timeout", "has --hang-timeout 4s");
+        assertThat(hung.process().output()).doesNotContain("--hang-timeout ends");
+    }
+
+    @TorchTest(only = "2.14")
+    void aLaunchMistakeIsTheCauseOfTheHangThatItLeadsTo(Torch torch) {
+        Overnight jobs = new Overnight(lab, torch);
+        List<Agent> agents = Stream.of(0, 1)
+                .map(node -> Agent.start(
+                        lab,
+                        lab.torchrun(torch, "--nnodes=2", "--node_rank=0", "--master_addr=node0", "never.py")
+                                .on(jobs.cluster().host(node))
+                                .fresh(),
+                        "--hang-timeout=6s"))
+                .toList();
+
+        agents.get(0)
+                .report()
+                .assertCause("launch-mismatch", List.of(), "claim node rank 0", "Then --hang-timeout ended it.");
+        assertThat(ask(jobs, "history").output()).contains("no rank reached its init", "cause: Two torchrun agents");
+    }
+
+    @Test
+    void aFlagAfterTheCommandAndACommandWithNoInitAreExplained() {
+        assertThat(lab.musterCommand("run", "sh", "-c", "exit 2", "sh", "--restarts=2")
+                        .run()
+                        .stderr())
+                .contains(
+                        "--restarts comes after the command",
+                        "the command exited with status 2, and no call of init_process_group was seen.")
+                .doesNotContain("PYTHONPATH");
+        assertThat(lab.musterCommand("run", "--", "true", "--restarts=2").run().stderr())
+                .doesNotContain("comes after");
+    }
+
+    private Command ask(Overnight jobs, Object... args) {
+        return lab.musterCommand(args).on(jobs.cluster().host(0));
+    }
+}
