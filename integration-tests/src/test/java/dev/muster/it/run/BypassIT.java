@@ -20,7 +20,7 @@ class BypassIT {
         Agent agent = Agent.start(lab, lab.command(Torch.newest().python(), "-c", "pass"));
 
         agent.report().assertHealthy();
-        assertThat(agent.lines()).anyMatch(line -> line.matches("(?i).*no rank.*"));
+        assertThat(agent.lines()).anyMatch(line -> line.contains("no call of init_process_group was seen"));
     }
 
     @Test

@@ -200,7 +200,7 @@ class CausesIT {
                 .untilAsserted(() ->
                         assertThat(muster.metric("muster_blocking_findings")).isEqualTo(4));
         assertThat(muster.cli("status", "all_locked_before_init").stdout())
-                .contains("Starting: no rank has reached its init.");
+                .containsSubsequence("stood idle before its init", "Job all_locked_before_init", ": stuck");
         assertThat(muster.cli("stacks").stdout())
                 .contains(
                         "Ranks 0-2 of job all_locked_before_init",
