@@ -8,17 +8,28 @@ import dev.muster.it.support.Project;
 import dev.muster.it.support.Slow;
 import dev.muster.it.support.Torch;
 import dev.muster.it.support.TorchTest;
+import java.util.List;
 import java.util.stream.IntStream;
 import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** Keeps {@code scripts/test-gpu} and {@code scripts/plant-faults} working, and runs a share of what they do. */
 @Slow
 class PlantedFaultsIT {
+    /** Each model, and each way to judge a case. */
+    private static final List<String> GPU_CASES = List.of(
+            "slow-rank",
+            "healthy-fsdp2",
+            "hang-in-pipeline",
+            "healthy-cuda-graph",
+            "restart",
+            "other-size",
+            "hang-timeout");
+
     @RegisterExtension
     final Lab lab = new Lab();
 
     @TorchTest(only = "2.14")
-    void theCasesForAGpuPassOnGloo(Torch torch) {
+    void casesForAGpuPassOnGloo(Torch torch) {
         String muster =
                 String.join(" ", Shells.jar(lab).subList(0, Shells.jar(lab).size() - 1));
         Child script = lab.command(
@@ -27,13 +38,14 @@ class PlantedFaultsIT {
                         "--device=cpu",
                         "--workers=4",
                         "--out",
-                        lab.directory())
+                        lab.directory(),
+                        GPU_CASES)
                 .env("PYTHON", torch.python())
                 .start();
 
-        awaitEach(script, ": ", 20);
+        awaitEach(script, ": ", GPU_CASES.size());
 
-        assertThat(script.awaitSuccess()).contains("20 of 20 cases passed on cpu");
+        assertThat(script.awaitSuccess()).contains("7 of 7 cases passed on cpu");
     }
 
     @TorchTest(only = "2.14")

@@ -19,6 +19,7 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** With a server, Slurm's ids neither part what PyTorch would join, nor join what it would part. */
 class SchedulerIdsIT {
+    private static final int KILLED_BY_SEGV = 139;
     private static final Path WORKER = Machine.script("run/summing_worker.py");
     private static final List<Boolean> START_ORDERS = List.of(false, true);
 
@@ -50,7 +51,7 @@ class SchedulerIdsIT {
             launchers.addAll(train(tasks, "1:2", HOSTS.port(), secondIsEarly));
         }
 
-        assertTrained(launchers);
+        assertTrained(torch, way, launchers);
     }
 
     @TorchTest(
@@ -84,7 +85,7 @@ class SchedulerIdsIT {
                 }
             }
 
-            assertTrained(launchers);
+            assertTrained(torch, way, launchers);
         } finally {
             // The lab would ask the frozen zygote to end its forks, and wait for each in vain.
             if (freezing.node() != null) {
@@ -145,8 +146,13 @@ class SchedulerIdsIT {
                 .args("--rdzv_id=job", "--rdzv_endpoint=node0:" + port, WORKER);
     }
 
-    private static void assertTrained(List<Child> launchers) {
-        Child.awaitSuccess(launchers);
+    private static void assertTrained(Torch torch, Way way, List<Child> launchers) {
+        if (way == Way.BARE && torch.before("2.0")) {
+            // PyTorch's own store can crash its launcher, if a peer still asks for a key while it is torn down.
+            assertThat(launchers).allSatisfy(one -> assertThat(one.awaitExit()).isIn(0, KILLED_BY_SEGV));
+        } else {
+            Child.awaitSuccess(launchers);
+        }
         assertThat(launchers).allSatisfy(one -> assertThat(one.output()).contains("counted 2 ranks"));
     }
 }

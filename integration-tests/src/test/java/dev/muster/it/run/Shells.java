@@ -3,6 +3,7 @@ package dev.muster.it.run;
 import dev.muster.it.support.Child;
 import dev.muster.it.support.Command;
 import dev.muster.it.support.Lab;
+import dev.muster.it.support.MusterProcess;
 import dev.muster.it.support.Project;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
@@ -41,11 +42,8 @@ final class Shells {
 
     /** Its temporary files are in the lab's folder. */
     static List<String> jar(Lab lab) {
-        List<String> command = new ArrayList<>(List.of(
-                Project.JAVA.toString(),
-                "-XX:TieredStopAtLevel=1",
-                "-XX:+UseSerialGC",
-                "-Djava.io.tmpdir=" + lab.directory()));
+        List<String> command = new ArrayList<>(List.of(Project.JAVA.toString(), "-Djava.io.tmpdir=" + lab.directory()));
+        command.addAll(MusterProcess.QUICK_JVM);
         command.addAll(lab.jarOptions());
         command.add("run");
         return command;

@@ -14,8 +14,8 @@ import org.junit.jupiter.params.provider.ArgumentsSource;
 import org.junit.jupiter.params.support.ParameterDeclarations;
 
 /**
- * A test that takes a {@link Torch}, and runs once for each release under test that has the feature. A plain
- * {@code scripts/test} runs it only on the newest of those, unless it {@link #differs}.
+ * A test that takes a {@link Torch}, and runs once for each release under test that has the feature. Unless it
+ * {@link #differs}, a plain {@code scripts/test} runs it only on the newest of those, and {@code --full} adds the oldest.
  */
 @Target(ElementType.METHOD)
 @Retention(RetentionPolicy.RUNTIME)
@@ -55,12 +55,22 @@ public @interface TorchTest {
                             || List.of(test.usually()).contains(torch.release()))
                     .filter(torch -> !List.of(test.except()).contains(torch.release()))
                     .toList();
-            boolean isOneEnough = Boolean.getBoolean("oneRelease") && !test.differs();
-            return releases.stream()
-                    .skip(isOneEnough ? Math.max(0, releases.size() - 1) : 0)
+            return enough(test, releases).stream()
                     .flatMap(torch -> test.with().length == 0
                             ? Stream.of(Arguments.of(torch))
                             : Stream.of(test.with()).map(variant -> Arguments.of(torch, variant)));
+        }
+
+        private static List<Torch> enough(TorchTest test, List<Torch> releases) {
+            if (test.differs() || releases.size() < 2) {
+                return releases;
+            }
+            Torch newest = releases.get(releases.size() - 1);
+            if (Boolean.getBoolean("oneRelease")) {
+                return List.of(newest);
+            }
+            boolean namesReleases = test.only().length + test.usually().length > 0;
+            return Boolean.getBoolean("usualReleases") && !namesReleases ? List.of(releases.get(0), newest) : releases;
         }
     }
 }

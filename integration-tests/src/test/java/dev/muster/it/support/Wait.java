@@ -21,7 +21,12 @@ public final class Wait {
                 .dontCatchUncaughtExceptions()
                 .pollInSameThread()
                 .pollDelay(Duration.ZERO)
-                .pollInterval(Duration.ofMillis(20))
+                .pollInterval(Wait::pause)
                 .atMost(PATIENCE);
+    }
+
+    /** It grows, as each look takes processor time from the job that is waited for. */
+    private static Duration pause(int looks, Duration last) {
+        return Duration.ofMillis(Math.min(20L * looks, 200));
     }
 }
