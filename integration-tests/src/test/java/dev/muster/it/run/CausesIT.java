@@ -271,6 +271,7 @@ class CausesIT {
         Shells.signalGroup(lab, "HUP", agent.process());
 
         agent.report().assertCause("signal", NOBODY, "SIGHUP ended the job");
+        assertThat(lab.musterCommand("history").output()).containsOnlyOnce("SIGHUP ended the job");
     }
 
     @TorchTest(usually = "2.1")

@@ -5,7 +5,9 @@ import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
 
 import dev.muster.it.support.Child;
 import dev.muster.it.support.Command;
+import dev.muster.it.support.Host;
 import dev.muster.it.support.Lab;
+import dev.muster.it.support.Requires;
 import dev.muster.it.support.Torch;
 import dev.muster.it.support.TorchTest;
 import java.util.List;
@@ -40,9 +42,8 @@ class NextMorningIT {
     @TorchTest(usually = "1.9")
     void theOtherNodeSavesWhatItKnowsIfTheFirstIsLost(Torch torch) {
         Overnight jobs = new Overnight(lab, torch);
-        List<Agent> agents = jobs.onTwoNodes("trains_until_told", "--job=night");
+        List<Agent> agents = training(jobs);
         long rank = Shells.pid(agents.get(0).process(), "rank0");
-        agents.get(1).process().awaitLine("rank1=");
 
         agents.get(0).process().signal("KILL");
         agents.get(1).process().awaitLine("which served this job, has gone");
@@ -56,10 +57,51 @@ class NextMorningIT {
     }
 
     @TorchTest(usually = "1.9")
+    void aFirstNodeThatFallsSilentIsNamedAndThenGivenUp(Torch torch) {
+        Overnight jobs = new Overnight(lab, torch);
+        Agent second = training(jobs, "--hang-timeout=6s", "--give-up-after=3s").get(1);
+
+        setFirstNodesNetwork(jobs, "down");
+
+        second.report().assertCause("lost-node", List.of(), "lost its first node", "node0", "not answered for 3s");
+        assertThat(second.process().output())
+                .containsOnlyOnce("node0, which serves this job, does not answer.")
+                .contains("for up to 3s");
+        assertThat(askSecond(jobs, "history").output()).contains("cause: The job lost its first node");
+    }
+
+    @TorchTest(usually = "1.9")
+    void aStopDoesNotWaitForASilentFirstNode(Torch torch) {
+        Overnight jobs = new Overnight(lab, torch);
+        Agent second = training(jobs).get(1);
+        setFirstNodesNetwork(jobs, "down");
+        second.process().awaitLine("does not answer");
+
+        second.process().signal("TERM");
+
+        assertThat(second.report().exitStatus()).isEqualTo(143);
+        assertThat(askSecond(jobs, "history").output()).contains("night, run 1: ");
+    }
+
+    @TorchTest(usually = "1.9")
+    void aJobGoesOnWhenItsFirstNodeAnswersAgain(Torch torch) {
+        Overnight jobs = new Overnight(lab, torch);
+        List<Agent> agents = training(jobs);
+        setFirstNodesNetwork(jobs, "down");
+        agents.get(1).process().awaitLine("does not answer");
+
+        setFirstNodesNetwork(jobs, "up");
+
+        agents.get(1).process().awaitLine("node0 answers again.");
+        jobs.go();
+        assertThat(agents)
+                .allSatisfy(agent -> assertThat(agent.report().exitStatus()).isZero());
+    }
+
+    @TorchTest(usually = "1.9")
     void aKilledRankWasOnlyLastSeenSomewhere(Torch torch) {
         Overnight jobs = new Overnight(lab, torch);
-        List<Agent> agents = jobs.onTwoNodes("trains_until_told", "--job=night");
-        agents.get(0).process().awaitLine("rank0=");
+        List<Agent> agents = training(jobs);
 
         Child.signal("KILL", Shells.pid(agents.get(1).process(), "rank1"));
 
@@ -111,6 +153,26 @@ class NextMorningIT {
                 .doesNotContain("PYTHONPATH");
         assertThat(lab.musterCommand("run", "--", "true", "--restarts=2").run().stderr())
                 .doesNotContain("comes after");
+    }
+
+    private static List<Agent> training(Overnight jobs, Object... flags) {
+        List<Agent> agents = jobs.onTwoNodes(
+                "trains_until_told",
+                Stream.concat(Stream.of("--job=night"), Stream.of(flags)).toArray());
+        agents.get(0).process().awaitLine("rank0=");
+        agents.get(1).process().awaitLine("rank1=");
+        return agents;
+    }
+
+    private void setFirstNodesNetwork(Overnight jobs, String state) {
+        Host first = jobs.cluster().host(0);
+        lab.command(Requires.program("ip"), "link", "set", first.device(), state)
+                .on(first)
+                .output();
+    }
+
+    private Command askSecond(Overnight jobs, Object... args) {
+        return lab.musterCommand(args).on(jobs.cluster().host(1));
     }
 
     private Command ask(Overnight jobs, Object... args) {

@@ -143,6 +143,7 @@ class WrapperIT {
     @CsvSource({
         "no-such-program, 127, command not found",
         "SEED=1, 127, 'command not found. To set a variable, put `env` first'",
+        "train.py, 127, 'command not found. To run a script, put `python` first'",
         "./orphaned, 127, its interpreter was not found",
         "./data, 126, cannot execute",
         "./foreign, 126, cannot execute"

@@ -104,8 +104,9 @@ public final class JobSources {
                 : "No job of yours named \"" + job + "\" is running on this host.";
         return new ClientException(
                 job != null && hasCommands ? ClientCommand.USAGE : ofServer.exitStatus(),
-                lead + " `muster history` lists those that have ended. No server answers at " + main.server()
-                        + " either. If you use one, give --server HOST:ADMIN_PORT.");
+                lead
+                        + " `muster history` lists those that have ended. For a job on several nodes, ask on rank 0's. No server answers at "
+                        + main.server() + " either. If you use one, give --server HOST:ADMIN_PORT.");
     }
 
     private static Answers askCommand(RunningCommands.Command command, @Nullable String job, Question question) {

@@ -215,10 +215,8 @@ final class StatusText {
         long stillMillis = progress.path("atMillis").asLong()
                 - progress.path("lastMovedAtMillis").asLong();
         return rate(progress) + " collectives a second, "
-                + (stillMillis < MOVING_MILLIS
-                        ? "and moving when asked " + age(progress, "atMillis")
-                        : "and still for " + Phrases.duration(stillMillis) + " when asked " + age(progress, "atMillis"))
-                + " ago";
+                + (stillMillis < MOVING_MILLIS ? "" : "and none for the last " + Phrases.duration(stillMillis) + ", ")
+                + "as measured " + age(progress, "atMillis") + " ago";
     }
 
     private void firstFailure(JsonNode run) {
@@ -252,7 +250,9 @@ final class StatusText {
             String role = text(worker, "role");
             JsonNode wait = worker.path("waiting");
             rows.add(List.of(
-                    "rank " + (worker.hasNonNull("rank") ? text(worker, "rank") : "?"),
+                    worker.hasNonNull("rank")
+                            ? "rank " + text(worker, "rank")
+                            : role.equals("launcher") ? "no rank" : "rank ?",
                     place(worker),
                     "pid " + (worker.hasNonNull("pid") ? text(worker, "pid") : "?"),
                     role.equals("member") ? text(worker, "condition") : role,

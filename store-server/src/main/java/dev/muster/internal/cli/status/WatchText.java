@@ -52,7 +52,7 @@ final class WatchText {
     private void table(List<JsonNode> jobs, Status status) {
         Map<AdminClient, JsonNode> paces = new HashMap<>();
         List<List<String>> rows = new ArrayList<>();
-        rows.add(List.of("JOB", "OWNER", "STATE", "RANKS", "PACE", "MOVED", "LAST HOUR"));
+        rows.add(List.of("JOB", "OWNER", "STATE", "RANKS", "PACE", "MOVED", "LAST HOUR (! stuck, R restart)"));
         jobs.forEach(job -> rows.add(row(job, paces.computeIfAbsent(status.sourceOf(job), WatchText::pacesAt))));
         List<String> lines = Table.format(rows);
         out.line(out.faint(lines.get(0)));

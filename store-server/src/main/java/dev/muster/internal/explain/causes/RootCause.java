@@ -81,6 +81,11 @@ public record RootCause(String kind, List<Integer> ranks, List<String> hosts, St
                         "The job lost its first node: " + Phrases.sentence(why));
     }
 
+    /** Whether a closed terminal ended the job. */
+    public boolean hasLostItsTerminal() {
+        return equals(Failures.ofHangUp());
+    }
+
     /** Whether the job was held up, and nothing had crashed. */
     public boolean hasHung() {
         return is(Kind.HANG) || is(Kind.NO_PROGRESS) || message.endsWith(RunCauses.TIME_RAN_OUT);

@@ -11,10 +11,12 @@ import dev.muster.internal.explain.positions.Position;
 import dev.muster.internal.explain.positions.Survey;
 import java.util.ArrayList;
 import java.util.Comparator;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
@@ -29,6 +31,33 @@ import org.jspecify.annotations.Nullable;
 public record FoldedStack(long run, String note, @Nullable String call, Position.Code code, List<Worker> workers) {
     private record Place(String note, @Nullable String call, Position.Code code) {}
 
+    private static final class Folding {
+        private final Map<Place, List<Worker>> places = new LinkedHashMap<>();
+        private final Set<Worker> mayBeWaiting = new HashSet<>();
+
+        void add(Worker worker, @Nullable Position position, List<Place> its) {
+            its.forEach(place ->
+                    places.computeIfAbsent(place, none -> new ArrayList<>()).add(worker));
+            if (position != null
+                    && (position.state() == Position.State.IN_BACKWARD
+                            || position.state() == Position.State.MAY_WAIT)) {
+                mayBeWaiting.add(worker);
+            }
+        }
+
+        /** Of as many ranks, those that wait for others come last. */
+        List<FoldedStack> stacks(long run) {
+            return places.entrySet().stream()
+                    .map(place -> new FoldedStack(
+                            run, place.getKey().note, place.getKey().call, place.getKey().code, place.getValue()))
+                    .sorted(Comparator.comparingInt((FoldedStack stack) -> stack.workers.size())
+                            .thenComparing(stack -> stack.note.isEmpty())
+                            .thenComparing(stack -> stack.call != null)
+                            .thenComparing(stack -> mayBeWaiting.containsAll(stack.workers)))
+                    .toList();
+        }
+    }
+
     /** Newest run first, and within a run the odd ones out first. Those that are in no group come before them all. */
     public static List<FoldedStack> of(StoreView view, Survey survey) {
         // Once the group has formed, a process without a rank is not going to be one.
@@ -40,51 +69,38 @@ public record FoldedStack(long run, String note, @Nullable String call, Position
         view.runs().stream()
                 .sorted(Comparator.comparingLong(run -> -run.number()))
                 .forEach(run -> {
-                    Map<Place, List<Worker>> places = new LinkedHashMap<>();
-                    Objects.requireNonNull(run.roster()).entries().stream()
+                    Folding folding = new Folding();
+                    for (Roster.Entry seat : Objects.requireNonNull(run.roster()).entries().stream()
                             .sorted(Comparator.comparingInt(Roster.Entry::rank))
-                            .forEach(seat -> add(
-                                    places, seat.worker(), placesOf(seat, survey.position(run.number(), seat.rank()))));
-                    stacks.addAll(fold(run.number(), places));
+                            .toList()) {
+                        Position position = survey.position(run.number(), seat.rank());
+                        folding.add(seat.worker(), position, placesOf(seat, position));
+                    }
+                    stacks.addAll(folding.stacks(run.number()));
                 });
         return stacks;
     }
 
     /** For ranks that were seen at their run's failure, though they may have gone since. */
     public static List<FoldedStack> ofRanks(long run, Map<Worker, Position> ranks) {
-        Map<Place, List<Worker>> places = new LinkedHashMap<>();
-        ranks.forEach((worker, position) -> add(places, worker, placesOf(position, "")));
-        return fold(run, places);
+        Folding folding = new Folding();
+        ranks.forEach((worker, position) -> folding.add(worker, position, placesOf(position, "")));
+        return folding.stacks(run);
     }
 
     public static List<FoldedStack> ofOutsiders(List<Outsider> outsiders) {
-        Map<Place, List<Worker>> places = new LinkedHashMap<>();
+        Folding folding = new Folding();
         outsiders.stream()
                 .filter(one -> one.phase() != Outsider.Phase.LAUNCHER)
-                .forEach(one -> add(
-                        places,
+                .forEach(one -> folding.add(
                         one.worker(),
+                        null,
                         placesOf(
                                 one.position().lastSeen(),
                                 one.phase() == Outsider.Phase.STARTING
                                         ? "before its init"
                                         : "after it left its group")));
-        return fold(0, places);
-    }
-
-    private static void add(Map<Place, List<Worker>> places, Worker worker, List<Place> its) {
-        its.forEach(place ->
-                places.computeIfAbsent(place, none -> new ArrayList<>()).add(worker));
-    }
-
-    private static List<FoldedStack> fold(long run, Map<Place, List<Worker>> places) {
-        return places.entrySet().stream()
-                .map(place -> new FoldedStack(
-                        run, place.getKey().note, place.getKey().call, place.getKey().code, place.getValue()))
-                .sorted(Comparator.comparingInt((FoldedStack stack) -> stack.workers.size())
-                        .thenComparing(stack -> stack.note.isEmpty())
-                        .thenComparing(stack -> stack.call != null))
-                .toList();
+        return folding.stacks(0);
     }
 
     private static List<Place> placesOf(Roster.Entry seat, @Nullable Position position) {

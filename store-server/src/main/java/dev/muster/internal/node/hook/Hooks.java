@@ -159,6 +159,7 @@ public final class Hooks {
 
     /** For a command that has stood still outside any run. Call it before anything disturbs its processes. */
     public Verdict verdictOnStandstill() {
+        links.unheard().stoodStill();
         return CommandCauses.ofStandstill(
                 host, lives.outsiders().stream().map(one -> one.in(detail())).toList(), links.launchTrouble());
     }

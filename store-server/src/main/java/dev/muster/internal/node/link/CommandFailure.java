@@ -25,6 +25,11 @@ public record CommandFailure(
         return fate != null && ErrorTexts.isVictims(fate.error()) && !ErrorTexts.isTimeout(fate.error());
     }
 
+    /** Under nohup, a closed terminal stops the command though the agent gets no signal. */
+    boolean wasInterrupted() {
+        return wasStopped || (verdict != null && verdict.cause().hasLostItsTerminal());
+    }
+
     Frame.CommandFailed toFrame(boolean hadRanks, boolean wasRestarted) {
         Clues.Fate fate = first == null ? null : first.fate();
         return new Frame.CommandFailed(

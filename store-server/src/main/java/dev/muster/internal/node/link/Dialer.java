@@ -52,7 +52,7 @@ public final class Dialer {
     private static final int MOST_NAMES = 64;
     private static final int PATIENCE_SECONDS = 10;
     private static final int MOST_BODY_BYTES = 64 * 1024;
-    private static final Duration DEAD_AFTER = Duration.ofMinutes(10);
+    static final Duration DEAD_AFTER = Duration.ofMinutes(10);
 
     /** A slow attempt to connect is dropped for a new one, as TCP's own retries grow ever rarer. */
     private static final int RECONNECT_MILLIS = 2000;

@@ -46,6 +46,9 @@ final class LinkTransport {
     /** Null if the link ends with its connection. */
     private final @Nullable Reconnection reconnection;
 
+    /** Null unless another node's agent is at the other end. */
+    private final @Nullable PeerWatch peerWatch;
+
     private final CompletableFuture<Void> over = new CompletableFuture<>();
     private final Set<Runnable> awaitingRoom = new LinkedHashSet<>();
 
@@ -71,6 +74,9 @@ final class LinkTransport {
                         new Lifeline(job.home().dialer(), job.name(), link, survival),
                         this,
                         listener);
+        this.peerWatch = reconnection == null && job.home().kind() == Home.Kind.PEER
+                ? new PeerWatch(policy, job.home().directions().host(), Objects.requireNonNull(first.pipe()), listener)
+                : null;
         connect(first);
     }
 
@@ -163,6 +169,9 @@ final class LinkTransport {
         over.complete(null);
         if (reconnection != null) {
             reconnection.stop();
+        }
+        if (peerWatch != null) {
+            peerWatch.stop();
         }
         setConnectionAside();
         while (!setAside.isEmpty()) {

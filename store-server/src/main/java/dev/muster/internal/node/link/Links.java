@@ -130,6 +130,7 @@ public final class Links implements AgentLink.Listener {
     }
 
     public void beginAttempt() {
+        unheard.beginAttempt();
         findings.forgetLaunchTrouble();
     }
 
@@ -229,7 +230,7 @@ public final class Links implements AgentLink.Listener {
             List<RunResult.Outcome> runs = report.outcomesOf(link.job().name());
             boolean isShown = runs.contains(RunResult.Outcome.FAILED)
                     || runs.contains(RunResult.Outcome.UNFORMED)
-                    || (failure.wasStopped() && runs.contains(RunResult.Outcome.STOPPED));
+                    || (failure.wasInterrupted() && runs.contains(RunResult.Outcome.STOPPED));
             if (!isShown) {
                 if (verdict != null) {
                     link.send(new Frame.Judged(0, verdict.toBlob()));
@@ -340,6 +341,7 @@ public final class Links implements AgentLink.Listener {
                     link.registrations().stream().filter(Registration::isInRun).toList();
             if (!link.hasHeardGoodbye()) {
                 ranks.forEach(rank -> report.noteHostLost(link.job(), rank.run()));
+                unheard.strand(ranks);
                 lostHistory.lostKeeperOf(link.job(), Clock.nowMillis());
             }
             if (!ranks.isEmpty()) {

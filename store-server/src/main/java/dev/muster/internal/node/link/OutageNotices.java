@@ -1,5 +1,6 @@
 package dev.muster.internal.node.link;
 
+import dev.muster.internal.core.limits.Recent;
 import dev.muster.internal.explain.diagnosis.Phrases;
 import java.time.Duration;
 import java.util.HashSet;
@@ -9,10 +10,12 @@ import java.util.function.Consumer;
 /** Tells the user why requests wait, and when they go on: once for the node, however many links it has. */
 final class OutageNotices {
     private static final long BETWEEN_LINES_MILLIS = 3000;
+    private static final int MOST_PEERS = 64;
 
     private final Consumer<String> say;
     private final Duration giveUpAfter;
     private final Set<Object> waiting = new HashSet<>();
+    private final Set<String> silentPeers = Recent.set(MOST_PEERS);
     private String said = "";
     private long quietUntilMillis;
 
@@ -37,6 +40,20 @@ final class OutageNotices {
                     + ". No request was lost.");
         }
         forget(link);
+    }
+
+    void peerIsSilent(String host, Duration patience) {
+        if (silentPeers.add(host)) {
+            say.accept(host + ", which serves this job, does not answer. It may have lost its power or its network."
+                    + " This node waits for it for up to " + Phrases.duration(patience.toMillis())
+                    + " (--give-up-after), and ends no hang meanwhile.");
+        }
+    }
+
+    void peerAnswers(String host) {
+        if (silentPeers.remove(host)) {
+            say.accept(host + " answers again.");
+        }
     }
 
     void forget(Object link) {

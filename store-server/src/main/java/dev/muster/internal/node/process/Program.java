@@ -37,11 +37,7 @@ final class Program {
         }
         String shown = RawText.shown(name);
         throw switch (error) {
-            case 0 ->
-                new StartException(
-                        StartException.NOT_FOUND,
-                        shown + ": command not found"
-                                + (name.contains("=") ? ". To set a variable, put `env` first." : ""));
+            case 0 -> new StartException(StartException.NOT_FOUND, shown + ": command not found" + hintFor(name));
             case Libc.ENOENT -> new StartException(StartException.NOT_FOUND, shown + ": its interpreter was not found");
             case Libc.EAGAIN ->
                 new StartException(
@@ -50,6 +46,13 @@ final class Program {
             default ->
                 new StartException(StartException.NOT_EXECUTABLE, shown + ": cannot execute: " + Libc.strerror(error));
         };
+    }
+
+    private static String hintFor(String name) {
+        if (name.contains("=")) {
+            return ". To set a variable, put `env` first.";
+        }
+        return name.endsWith(".py") ? ". To run a script, put `python` first." : "";
     }
 
     private static List<String> candidates(String name, String searchPath) {

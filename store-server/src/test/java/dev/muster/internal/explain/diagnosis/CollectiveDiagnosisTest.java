@@ -215,6 +215,17 @@ class CollectiveDiagnosisTest {
     }
 
     @Test
+    void ofTwoRanksTheStackOfTheOneThatWaitsInItsBackwardPassComesLast() {
+        size = 2;
+        put(0, Position.State.IN_BACKWARD, null, LONG, Map.of("", 12L));
+        put(1, Position.State.WORKING, null, LONG, Map.of("", 11L));
+
+        assertThat(FoldedStack.of(view(), survey()))
+                .extracting(stack -> Ranks.of(stack.workers()).toString())
+                .containsExactly("rank 1", "rank 0");
+    }
+
+    @Test
     void aHangLastsAsLongAsARankHasWaitedForOneThatBeganNothing() {
         inCall(0, 6, "barrier", 12);
         put(7, Position.State.WORKING, null, LONG + 5000, Map.of("", 11L));

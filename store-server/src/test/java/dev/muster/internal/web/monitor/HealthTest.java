@@ -40,7 +40,8 @@ class HealthTest {
         "20, 6000, 1000, PAUSED",
         "0.5, 2000, 14000, MOVING",
         "0.07, 14000, 0, MOVING",
-        "0, 2000, 0, PAUSED",
+        "0, 349, 8000, CONNECTED",
+        "0, 5000, 0, PAUSED",
         "40, 0, 40000, UNKNOWN"
     })
     void aJobMovesOnlyIfAFreshReadingSaysSo(double rate, long stillMillis, long ageMillis, Health.State state) {
