@@ -28,22 +28,25 @@ class BenchmarkIT {
 
     @TorchTest(only = "2.14")
     @Slow
-    void aTinyRunMeasuresEveryWorkloadAndWritesThePage(Torch torch) throws IOException {
+    void aTinyRunMeasuresEveryWorkload(Torch torch) {
+        Child benchmark = tiny(torch, "--muster-only");
+        Workload.all(true).forEach(workload -> benchmark.awaitLine(", " + workload.id() + ", "));
+
+        String table = tableIn(benchmark.awaitSuccess());
+
+        Workload.all(true).forEach(workload -> assertThat(table).contains("| " + workload.title() + " "));
+    }
+
+    @TorchTest(only = "2.14")
+    @Slow
+    void aRunBesidePyTorchsServerWritesThePage(Torch torch) throws IOException {
         Path page = Files.copy(
                 Project.ROOT.resolve("docs/performance.md"), lab.directory().resolve("page.md"));
         String before = Files.readString(page);
 
-        Child benchmark = lab.command(Project.JAVA, "-XX:TieredStopAtLevel=1", "-Djava.awt.headless=true")
-                .args("-Dtorch=" + torch.version(), "-cp", System.getProperty("java.class.path"))
-                .args(Benchmark.class.getName(), "--tiny", "--rounds", 1, "--write", page)
-                .env("MUSTER_JAVA_OPTS", "-XX:TieredStopAtLevel=1")
-                .in(Project.ROOT.resolve("integration-tests"))
-                .start();
-        Workload.all(true).forEach(workload -> benchmark.awaitLine(", " + workload.id() + ", "));
-        String output = benchmark.awaitSuccess();
+        String table = tableIn(tiny(torch, "--only=join", "--write", page).awaitSuccess());
 
-        String table = output.substring(output.indexOf("| Workload"), output.lastIndexOf('|') + 1);
-        Workload.all(true).forEach(workload -> assertThat(table).contains("| " + workload.title() + " "));
+        assertThat(table).contains("PyTorch 2.14");
         assertThat(Files.readString(page))
                 .startsWith(before.substring(0, before.indexOf(Page.BEGIN)))
                 .contains(table, "(page.png)")
@@ -79,5 +82,19 @@ class BenchmarkIT {
         assertThat(results.table().replaceAll(" +", " "))
                 .contains("| Storm | Server CPU | 1,000 ms | 300 ms (0.30) **missed** | at most 1/4 |")
                 .contains("| | Peak memory | 200 MiB | 100 MiB (0.50) | under 128 MiB |");
+    }
+
+    private Child tiny(Torch torch, Object... flags) {
+        return lab.command(Project.JAVA, "-XX:TieredStopAtLevel=1", "-Djava.awt.headless=true")
+                .args("-Dtorch=" + torch.version(), "-cp", System.getProperty("java.class.path"))
+                .args(Benchmark.class.getName(), "--tiny", "--rounds", 1)
+                .args(flags)
+                .env("MUSTER_JAVA_OPTS", "-XX:TieredStopAtLevel=1")
+                .in(Project.ROOT.resolve("integration-tests"))
+                .start();
+    }
+
+    private static String tableIn(String output) {
+        return output.substring(output.indexOf("| Workload"), output.lastIndexOf('|') + 1);
     }
 }

@@ -33,7 +33,7 @@ class ElasticOutageIT {
     private final int port = Ports.free();
 
     @Execution(CONCURRENT)
-    @TorchTest(usually = {"1.9", "2.14"})
+    @TorchTest(usually = "2.14")
     void noNodeIsDroppedForTheHeartbeatsThatItCouldNotSend(Torch torch) {
         Member server = Members.onLoopback(lab, 1).start().get(0);
         Node node = new Node(lab, torch, Host.LOCAL, "--server=" + server.adminAddress(), "--job=elastic");

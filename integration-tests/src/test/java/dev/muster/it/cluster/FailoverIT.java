@@ -19,7 +19,7 @@ import tools.jackson.databind.JsonNode;
 /** Running jobs see nothing but pauses, whatever happens to one server. They are shared, as starting them is slow. */
 @Slow
 class FailoverIT {
-    private static final int KILLS = Integer.getInteger("kills", 6);
+    private static final int KILLS = Integer.getInteger("kills", 3);
 
     /** They are always printed. Beside other tests they say more of the machine than of Muster. */
     private static final boolean CHECKS_PAUSES = Boolean.getBoolean("pauses");

@@ -40,9 +40,7 @@ class EndingsIT {
     final Lab lab = new Lab();
 
     @Execution(CONCURRENT)
-    @TorchTest(
-            since = "1.8",
-            usually = {"1.9", "2.14"})
+    @TorchTest(since = "1.8", usually = "2.14")
     void theReportSaysHowEachRunEnded(Torch torch) {
         String host = lab.command("uname", "-n").output().strip();
         long began = System.currentTimeMillis();

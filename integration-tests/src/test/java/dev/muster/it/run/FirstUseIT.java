@@ -20,9 +20,7 @@ class FirstUseIT {
     final Lab lab = new Lab();
 
     @Execution(CONCURRENT)
-    @TorchTest(
-            since = "1.8",
-            usually = {"1.9", "2.14"})
+    @TorchTest(since = "1.8", usually = "2.14")
     void theReadmesExampleTrains(Torch torch) {
         Path report = lab.directory().resolve("report.json");
 
@@ -45,7 +43,7 @@ class FirstUseIT {
     }
 
     @Execution(CONCURRENT)
-    @TorchTest(usually = {"2.4", "2.14"})
+    @TorchTest(usually = "2.14")
     void torchrunsWorkersStillRunTheUsersSitecustomize(Torch torch) throws IOException {
         Path site = Files.createDirectory(lab.directory().resolve("site"));
         Files.writeString(site.resolve("sitecustomize.py"), "import builtins\nbuiltins.greeting = 'customized'\n");

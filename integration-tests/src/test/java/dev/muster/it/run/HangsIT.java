@@ -100,7 +100,7 @@ class HangsIT {
     @RegisterExtension
     final Lab lab = new Lab();
 
-    @TorchTest(usually = {"1.9", "2.1", "2.14"})
+    @TorchTest(usually = {"1.9", "2.14"})
     void eachHangIsExplained(Torch torch) {
         Node node = new Node(lab, torch, Host.LOCAL, STALL_AFTER);
         HANGS.forEach(hang -> node.own(job(torch, hang.scenario)).start());
@@ -137,9 +137,7 @@ class HangsIT {
         assertThat(agent.report().outcomes()).containsExactly("stopped 4");
     }
 
-    @TorchTest(
-            since = "1.8",
-            usually = {"2.1", "2.14"})
+    @TorchTest(since = "1.8", usually = "2.14")
     void aHealthyJobDrawsNoFinding(Torch torch) {
         Node node = new Node(lab, torch, Host.LOCAL, STALL_AFTER);
 

@@ -43,7 +43,7 @@ class NoServerIT {
     final Lab lab = new Lab();
 
     /** Without restarts, which PyTorch's own store does not always survive. */
-    @TorchTest(usually = {"1.9", "2.4", "2.14"})
+    @TorchTest(usually = {"1.9", "2.14"})
     void everyLaunchFormsWithoutMuster(Torch torch) {
         List<Child> all = cases(torch).stream()
                 .flatMap(one -> start(one, HOSTS.bare(0, torch), HOSTS.bare(1, torch), 0).stream())

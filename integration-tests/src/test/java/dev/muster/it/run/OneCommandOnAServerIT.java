@@ -27,7 +27,7 @@ class OneCommandOnAServerIT {
     final Lab lab = new Lab();
 
     /** One at a time, as old releases have one port for {@code --standalone}. */
-    @TorchTest(usually = {"1.9", "2.4", "2.14"})
+    @TorchTest(usually = {"1.9", "2.14"})
     void itGoesOnWhenTheServerIsStopped(Torch torch) {
         assertGoesOn(torch, "TERM");
     }

@@ -29,7 +29,7 @@ class ReplacedPodsIT {
     private Cluster cluster;
     private Command torchrun;
 
-    @TorchTest(usually = {"2.4", "2.14"})
+    @TorchTest(usually = "2.14")
     void theJobConverges(Torch torch) throws IOException {
         cluster = new Cluster(lab);
         torchrun = lab.torchrun(

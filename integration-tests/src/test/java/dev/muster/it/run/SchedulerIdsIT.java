@@ -55,7 +55,7 @@ class SchedulerIdsIT {
     }
 
     @TorchTest(
-            usually = {"1.9", "2.14"},
+            usually = "2.14",
             with = {"BARE", "WRAPPED"})
     @Slow
     void aRequeuedJobTrainsWhileANodeOfItsLastAttemptIsFrozen(Torch torch, Way way) {

@@ -112,7 +112,7 @@ class SharedServerIT {
     }
 
     @Execution(CONCURRENT)
-    @TorchTest(usually = {"1.9", "2.14"})
+    @TorchTest(usually = "2.14")
     void whenItDiesTheRanksThatFailForLackOfItAreNotBlamed(Torch torch) {
         int port = Ports.free();
         assertFailWithTheirServer(rank -> lab.python(torch, "run/counts_for_ever.py")

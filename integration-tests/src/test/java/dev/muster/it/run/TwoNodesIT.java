@@ -70,7 +70,7 @@ class TwoNodesIT {
     }
 
     @Execution(CONCURRENT)
-    @TorchTest(usually = {"1.9", "2.14"})
+    @TorchTest(usually = "2.14")
     void staticTorchrunRestartsOnBoth(Torch torch) {
         List<Agent> agents = IntStream.range(0, 2)
                 .mapToObj(node -> start(
