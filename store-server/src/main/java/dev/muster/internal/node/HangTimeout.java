@@ -164,9 +164,9 @@ final class HangTimeout {
         TrappedRanks.Doomed ranks = trapped.abandon(run);
         console.say("run " + run.number() + " has hung for " + Phrases.duration(timeoutMillis)
                 + ", so --hang-timeout ends its " + Phrases.count(ranks.pids().size(), "rank") + " here.");
-        if (!links.peers().flagWarning().isEmpty()) {
-            console.say(
-                    "ranks on other nodes may go on running. " + links.peers().flagWarning());
+        String flagWarning = links.peers().flagWarning();
+        if (!flagWarning.isEmpty()) {
+            console.say("ranks on other nodes may go on running. " + flagWarning);
         }
         end.accept(ranks);
         if (!hasFormed) {

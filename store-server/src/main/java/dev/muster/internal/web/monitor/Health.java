@@ -137,8 +137,8 @@ public record Health(State state, String summary) {
         long pauseMillis = progress.standstillMillis();
         if (rate == 0 && pauseMillis < SHORTEST_PAUSE_MILLIS) {
             return new Health(State.CONNECTED, "The ranks have met. Their pace is not known yet.");
-        } else if (rate == 0
-                || (pauseMillis >= SHORTEST_PAUSE_MILLIS && pauseMillis * rate >= STEPS_IN_A_PAUSE * 1000)) {
+        } else if (pauseMillis >= SHORTEST_PAUSE_MILLIS
+                && (rate == 0 || pauseMillis * rate >= STEPS_IN_A_PAUSE * 1000)) {
             return new Health(
                     State.PAUSED, "No rank has begun a collective for " + Phrases.duration(pauseMillis) + ".");
         }
