@@ -257,6 +257,7 @@ SCENARIOS = {
     "always_raises": raises(lambda: True),
     "always_raises_later": raises(lambda: True, after_steps=8),
     "raises_once": raises(lambda: ATTEMPT == 0),
+    "raises_and_then_trains": trains_until_told if ATTEMPT else raises(lambda: True),
 }
 
 

@@ -6,17 +6,22 @@ import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
 import dev.muster.it.support.Child;
 import dev.muster.it.support.Command;
 import dev.muster.it.support.Host;
+import dev.muster.it.support.Io;
 import dev.muster.it.support.Lab;
 import dev.muster.it.support.Requires;
 import dev.muster.it.support.Torch;
 import dev.muster.it.support.TorchTest;
+import dev.muster.it.support.Wait;
+import java.io.File;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
 import org.junit.jupiter.api.parallel.Execution;
 
-/** What the user of a job on two nodes, with no server, reads after a night that went wrong. Both share one home folder. */
+/** What the user of a job with no server reads after a night that went wrong. Its nodes share one home folder. */
 @Execution(CONCURRENT)
 class NextMorningIT {
     @RegisterExtension
@@ -44,6 +49,7 @@ class NextMorningIT {
         Overnight jobs = new Overnight(lab, torch);
         List<Agent> agents = training(jobs);
         long rank = Shells.pid(agents.get(0).process(), "rank0");
+        awaitSaved("\"number\":1,");
 
         agents.get(0).process().signal("KILL");
         agents.get(1).process().awaitLine("which served this job, has gone");
@@ -51,9 +57,33 @@ class NextMorningIT {
 
         agents.get(1).report().assertCause("lost-node", List.of(), "lost its first node", "node0");
         assertThat(ask(jobs, "history", "--since=1h").output())
-                .containsOnlyOnce("night, run 1: failed (2 ranks")
-                .contains("cause: The job lost its first node");
+                .containsOnlyOnce("night, run 1")
+                .contains("failed (2 ranks", "cause: The job lost its first node");
         assertThat(ask(jobs, "hosts").output()).containsPattern("(?m)^node0 +1 +1 ");
+    }
+
+    @TorchTest(usually = "1.9")
+    void aLoneNodeThatIsKilledKeepsTheNightsEarlierFailureAndItsLastRun(Torch torch) {
+        Overnight jobs = new Overnight(lab, torch);
+        Agent agent = Agent.start(lab, jobs.job("raises_and_then_trains"), "--job=night", "--restarts=1");
+        awaitSaved("\"number\":2,");
+        assertThat(lab.musterCommand("history", "night").output())
+                .containsOnlyOnce("night, run 1: failed")
+                .doesNotContain("run 2");
+
+        agent.process().signal("KILL");
+        agent.process().awaitExit();
+
+        assertThat(lab.musterCommand("history", "night", "--outcome=failed")
+                        .output()
+                        .replaceAll("\\s+", " "))
+                .containsSubsequence(
+                        "night, run 2: unknown (2 ranks",
+                        "probably killed",
+                        "night, run 1: failed",
+                        "cause: Rank 1",
+                        "a planted fault");
+        assertThat(lab.musterCommand("stacks", "night").output()).contains("run 1", "failed here");
     }
 
     @TorchTest(usually = "1.9")
@@ -93,9 +123,11 @@ class NextMorningIT {
         setFirstNodesNetwork(jobs, "up");
 
         agents.get(1).process().awaitLine("node0 answers again.");
+        awaitSaved("\"number\":1,");
         jobs.go();
         assertThat(agents)
                 .allSatisfy(agent -> assertThat(agent.report().exitStatus()).isZero());
+        assertThat(savedFiles()).singleElement().asString().doesNotContain("draft");
     }
 
     @TorchTest(usually = "1.9")
@@ -162,6 +194,19 @@ class NextMorningIT {
         agents.get(0).process().awaitLine("rank0=");
         agents.get(1).process().awaitLine("rank1=");
         return agents;
+    }
+
+    private void awaitSaved(String text) {
+        Wait.eventually("a draft of the history with " + text)
+                .until(() -> savedFiles().stream()
+                        .filter(file -> file.toString().endsWith(".draft.jsonl"))
+                        .anyMatch(file ->
+                                Io.unchecked(() -> Files.readString(file)).contains(text)));
+    }
+
+    private List<Path> savedFiles() {
+        File[] files = lab.directory().resolve("state/muster/history").toFile().listFiles();
+        return files == null ? List.of() : Stream.of(files).map(File::toPath).toList();
     }
 
     private void setFirstNodesNetwork(Overnight jobs, String state) {

@@ -2,6 +2,7 @@ package dev.muster.internal.cli;
 
 import dev.muster.internal.core.store.StoreSettings;
 import dev.muster.internal.core.store.StoreView;
+import dev.muster.internal.explain.causes.RootCause;
 import dev.muster.internal.explain.history.History;
 import dev.muster.internal.explain.history.PastRun;
 import dev.muster.internal.host.Stores;
@@ -120,6 +121,13 @@ public final class EmbeddedServer implements EmbeddedHost {
     public List<PastRun> finishHistory() {
         admin.finishHistoryEarly();
         return history.after(Long.MIN_VALUE);
+    }
+
+    @Override
+    public List<PastRun> historySoFar(RootCause ifNeverEnded) {
+        // Asked first, so that a run which ends meanwhile is not missed.
+        List<PastRun> unfiled = admin.unfiledRuns(ifNeverEnded);
+        return history.followedBy(unfiled);
     }
 
     /** A server's other limits keep jobs from harming each other, and {@code muster run} has no flags to raise them. */

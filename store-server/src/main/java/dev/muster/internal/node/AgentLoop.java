@@ -1,6 +1,7 @@
 package dev.muster.internal.node;
 
 import dev.muster.internal.explain.attempts.CommandState;
+import dev.muster.internal.explain.causes.RootCause;
 import dev.muster.internal.explain.diagnosis.Phrases;
 import dev.muster.internal.explain.history.PastRun;
 import dev.muster.internal.net.transport.Clock;
@@ -252,6 +253,11 @@ final class AgentLoop {
     /** The runs that this agent has served, for when its command is over. */
     List<PastRun> servedRuns() {
         return embedded.finishHistory();
+    }
+
+    /** The same at any time. Those under way are as the history would show them if this agent were killed now. */
+    List<PastRun> servedRunsSoFar() {
+        return embedded.historySoFar(RootCause.ofUnrecordedEnd(node.host()));
     }
 
     /** Those that a lost node would have saved, by the id of its command. */

@@ -3,7 +3,6 @@ package dev.muster.internal.node;
 import dev.muster.internal.core.text.Text;
 import dev.muster.internal.explain.attempts.Notification;
 import dev.muster.internal.explain.history.HistoryFolder;
-import dev.muster.internal.explain.history.PastRun;
 import dev.muster.internal.explain.history.PrivateFiles;
 import dev.muster.internal.net.transport.Clock;
 import dev.muster.internal.net.webhook.Webhook;
@@ -35,8 +34,6 @@ import org.jspecify.annotations.Nullable;
 public final class NodeAgent {
     /** So that a hang is ended soon after its deadline, and a rank that saves is told from one that is stuck. */
     private static final long RECOVERY_SAMPLE_MILLIS = 250;
-
-    private static final long SAVE_MILLIS = 10_000;
 
     private final AgentSettings settings;
     private final Console console = new Console(System.err::print);
@@ -107,12 +104,17 @@ public final class NodeAgent {
                 agentLoop.beginAttempt();
                 supervisor.startAgain(additions(folder, sampleMillis, attempt));
             };
+            HistoryFolder history = settings.history();
+            HistorySaver saver =
+                    history == null ? null : HistorySaver.start(history, node.commandId(), agentLoop, console);
             exit = new Restarts(
                             new Attempt.Parts(settings, node.host(), supervisor, agentLoop, leftovers, report, console),
                             again)
                     .run();
             agentLoop.leave();
-            saveHistory(agentLoop);
+            if (saver != null) {
+                saver.finish();
+            }
             console.say(report.summary(exit.status()));
         }
         writeReport(exit.status());
@@ -192,38 +194,6 @@ public final class NodeAgent {
         } else if (!Files.isWritable(Files.exists(file) ? file : folder)) {
             throw new AgentException("cannot write --report " + file + ": permission denied");
         }
-    }
-
-    /** On a thread of its own, as a home folder on a network disk that hangs must not keep the job from ending. */
-    private void saveHistory(AgentLoop agentLoop) throws InterruptedException {
-        HistoryFolder folder = settings.history();
-        if (folder == null) {
-            return;
-        }
-        Thread saving = new Thread(
-                () -> {
-                    try {
-                        folder.save(agentLoop.servedRuns(), node.commandId(), Clock.nowMillis());
-                        for (Map.Entry<String, List<PastRun>> lost :
-                                agentLoop.runsOfLostNodes().entrySet()) {
-                            folder.saveInPlaceOf(lost.getKey(), lost.getValue(), Clock.nowMillis());
-                        }
-                    } catch (IOException e) {
-                        // Many containers have no home to write to.
-                        if (folder.isChosen()) {
-                            console.say(
-                                    "cannot write to --history-dir " + folder.path() + ": " + HistoryFolder.reason(e));
-                        }
-                    }
-                },
-                "history");
-        saving.setDaemon(true);
-        try {
-            saving.start();
-        } catch (OutOfMemoryError noThreadLeft) {
-            return;
-        }
-        saving.join(SAVE_MILLIS);
     }
 
     private void writeReport(int exitStatus) {

@@ -8,6 +8,7 @@ import dev.muster.internal.core.text.Typos;
 import dev.muster.internal.explain.history.History;
 import dev.muster.internal.explain.history.HistoryFolder;
 import dev.muster.internal.explain.history.PastRun;
+import dev.muster.internal.net.transport.Clock;
 import dev.muster.internal.web.api.Bodies;
 import dev.muster.internal.web.api.Selection;
 import java.util.Comparator;
@@ -25,7 +26,7 @@ final class SavedRuns {
     /** There are none if an address was given, or the folder is off. */
     SavedRuns(JobSources sources, HistoryFolderFlag flag, Consumer<String> warning) {
         HistoryFolder folder = sources.isAddressGiven() ? null : flag.folder();
-        newestFirst = (folder == null ? List.<PastRun>of() : folder.read(warning))
+        newestFirst = (folder == null ? List.<PastRun>of() : folder.read(Clock.nowMillis(), warning))
                 .stream()
                         .sorted(Comparator.comparingLong(PastRun::endedAtMillis)
                                 .thenComparingLong(PastRun::id)

@@ -1,6 +1,7 @@
 package dev.muster.internal.explain.history;
 
 import java.util.ArrayDeque;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.TreeMap;
@@ -141,6 +142,21 @@ public final class History implements HistorySink {
 
     synchronized long lastId() {
         return lastId;
+    }
+
+    /** All its runs, and then those of the others that it does not have, with the next ids. */
+    public synchronized List<PastRun> followedBy(List<PastRun> others) {
+        List<PastRun> runs = new ArrayList<>(byId.values());
+        long id = lastId;
+        for (PastRun other : others) {
+            if (byId.values().stream()
+                    .noneMatch(own -> own.openedAtMillis() == other.openedAtMillis()
+                            && own.number() == other.number()
+                            && own.job().equals(other.job()))) {
+                runs.add(other.withId(++id));
+            }
+        }
+        return runs;
     }
 
     /** Oldest first. */

@@ -1,24 +1,28 @@
 package dev.muster.internal.explain.history;
 
+import dev.muster.internal.explain.history.SavedFile.Kind;
+import dev.muster.internal.explain.history.SavedFile.Writer;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
-import java.io.OutputStream;
 import java.nio.channels.Channels;
+import java.nio.channels.FileChannel;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.AccessDeniedException;
 import java.nio.file.FileAlreadyExistsException;
 import java.nio.file.Files;
 import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
+import java.nio.file.StandardCopyOption;
 import java.nio.file.StandardOpenOption;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.util.ArrayList;
 import java.util.Comparator;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.function.Consumer;
-import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
@@ -29,15 +33,21 @@ import java.util.stream.Stream;
  * @param isChosen whether the user named it, and so wants to hear if it cannot be used
  */
 public record HistoryFolder(Path path, boolean isChosen) {
+    /** A command writes its draft at least this often, which shows other machines that it still runs. */
+    public static final long RENEW_DRAFT_MILLIS = 60_000;
+
     /** Of each kind, so that a sweep of good jobs cannot push out a failure. */
     private static final int MOST_FILES = 500;
 
     private static final int MOST_RUNS_OF_A_KIND = 50;
     private static final int MOST_FILE_BYTES = 16 << 20;
     private static final long HOUR_MILLIS = 3_600_000;
-    private static final String TROUBLED = ".trouble.jsonl";
-    private static final String QUIET = ".jsonl";
-    private static final Pattern NAME = Pattern.compile("\\d{13,}-[\\w-]+(\\.trouble)?\\.jsonl");
+
+    private record RunId(String commandId, String job, long number) {
+        RunId(SavedFile file, PastRun run) {
+            this(file.commandId(), run.job(), run.number());
+        }
+    }
 
     /** Where the XDG convention keeps a program's state. */
     public static HistoryFolder usual(Map<String, String> environment) {
@@ -53,23 +63,16 @@ public record HistoryFolder(Path path, boolean isChosen) {
     public void save(List<PastRun> runs, String commandId, long nowMillis) throws IOException {
         if (runs.isEmpty()) {
             return;
-        } else if (!isChosen) {
-            requireOwn();
         }
-        ByteArrayOutputStream lines = new ByteArrayOutputStream();
-        newestOfEachKind(runs).forEach(run -> lines.writeBytes(HistoryLines.write(run)));
-        String name = nowMillis + "-" + commandId.replaceAll("[^\\w-]", "_")
-                + (runs.stream().anyMatch(PastRun::hadTrouble) ? TROUBLED : QUIET);
-        Files.createDirectories(
-                path, PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));
-        Path file = path.resolve(name);
-        try (OutputStream out = Channels.newOutputStream(
-                PrivateFiles.open(file, StandardOpenOption.CREATE_NEW, StandardOpenOption.WRITE))) {
-            lines.writeTo(out);
+        create();
+        Kind kind = runs.stream().anyMatch(PastRun::hadTrouble) ? Kind.TROUBLED : Kind.QUIET;
+        Path file = SavedFile.of(path, nowMillis, commandId, null, kind).path();
+        try (FileChannel out = PrivateFiles.open(file, StandardOpenOption.CREATE_NEW, StandardOpenOption.WRITE)) {
+            write(runs, out);
         } catch (FileAlreadyExistsException savedByAnotherNode) {
             return;
         }
-        dropOldest();
+        dropOldest(nowMillis);
     }
 
     /** For a command that was lost. Its job's other nodes may share the folder, so they all choose one name for the file. */
@@ -77,23 +80,56 @@ public record HistoryFolder(Path path, boolean isChosen) {
         save(runs, commandId, nowMillis - nowMillis % HOUR_MILLIS);
     }
 
-    /** Oldest first. A file that cannot be read is left out, and the warning is told why. */
-    public List<PastRun> read(Consumer<String> warning) {
-        List<PastRun> runs = new ArrayList<>();
+    /**
+     * Replaces this process's draft, which is all that is left if it is killed or the power fails. Returns the file, for
+     * the caller to delete once it has called {@link #save}.
+     */
+    public Path saveDraft(List<PastRun> runs, String commandId, long startedAtMillis) throws IOException {
+        create();
+        Writer self = Writer.self();
+        Path next = SavedFile.of(path, startedAtMillis, commandId, self, Kind.PARTIAL)
+                .path();
+        Path draft =
+                SavedFile.of(path, startedAtMillis, commandId, self, Kind.DRAFT).path();
+        if (!Files.exists(draft)) {
+            dropOldest(startedAtMillis);
+        }
+        try (FileChannel out = PrivateFiles.open(
+                next, StandardOpenOption.CREATE, StandardOpenOption.TRUNCATE_EXISTING, StandardOpenOption.WRITE)) {
+            write(runs, out);
+            out.force(false);
+            return Files.move(next, draft, StandardCopyOption.ATOMIC_MOVE);
+        } finally {
+            Files.deleteIfExists(next);
+        }
+    }
+
+    /** The runs of commands that are over. A file that cannot be read is left out, and the warning is told why. */
+    public List<PastRun> read(long nowMillis, Consumer<String> warning) {
+        List<SavedFile> files;
         try {
-            for (Path file : Files.isDirectory(path) ? files() : List.<Path>of()) {
-                History its = new History();
-                try (InputStream in = Files.newInputStream(file)) {
-                    HistoryLines.read(new String(in.readNBytes(MOST_FILE_BYTES), StandardCharsets.UTF_8), its);
-                } catch (NoSuchFileException droppedJustNow) {
-                    continue;
-                } catch (IOException e) {
-                    warning.accept("skipped " + file + ": " + reason(e));
-                }
-                runs.addAll(its.after(Long.MIN_VALUE));
-            }
+            files = Files.isDirectory(path) ? files() : List.of();
         } catch (IOException e) {
             warning.accept("cannot read " + path + ": " + reason(e));
+            return List.of();
+        }
+        List<PastRun> runs = new ArrayList<>();
+        Set<RunId> finished = new HashSet<>();
+        for (SavedFile file : files) {
+            if (file.kind() == Kind.QUIET || file.kind() == Kind.TROUBLED) {
+                for (PastRun run : runsIn(file, warning)) {
+                    runs.add(run);
+                    finished.add(new RunId(file, run));
+                }
+            }
+        }
+        for (SavedFile file : files) {
+            if (file.kind() == Kind.DRAFT && !file.isInUse(nowMillis)) {
+                // Another node of the job may have seen how they ended.
+                runsIn(file, warning).stream()
+                        .filter(run -> !finished.contains(new RunId(file, run)))
+                        .forEach(runs::add);
+            }
         }
         return runs;
     }
@@ -103,6 +139,14 @@ public record HistoryFolder(Path path, boolean isChosen) {
         return e instanceof AccessDeniedException
                 ? "permission denied"
                 : e instanceof FileAlreadyExistsException ? "it is not a folder" : String.valueOf(e.getMessage());
+    }
+
+    private void create() throws IOException {
+        if (!isChosen) {
+            requireOwn();
+        }
+        Files.createDirectories(
+                path, PosixFilePermissions.asFileAttribute(PosixFilePermissions.fromString("rwx------")));
     }
 
     /** Under sudo the home may be another user's, who could then no longer write to what root had made in it. */
@@ -116,29 +160,45 @@ public record HistoryFolder(Path path, boolean isChosen) {
         }
     }
 
+    private static void write(List<PastRun> runs, FileChannel file) throws IOException {
+        ByteArrayOutputStream lines = new ByteArrayOutputStream();
+        newestOfEachKind(runs).forEach(run -> lines.writeBytes(HistoryLines.write(run)));
+        lines.writeTo(Channels.newOutputStream(file));
+    }
+
+    private static List<PastRun> runsIn(SavedFile file, Consumer<String> warning) {
+        History its = new History();
+        try (InputStream in = Files.newInputStream(file.path())) {
+            HistoryLines.read(new String(in.readNBytes(MOST_FILE_BYTES), StandardCharsets.UTF_8), its);
+        } catch (NoSuchFileException droppedJustNow) {
+            return List.of();
+        } catch (IOException e) {
+            warning.accept("skipped " + file.path() + ": " + reason(e));
+        }
+        return its.after(Long.MIN_VALUE);
+    }
+
     private static Stream<PastRun> newestOfEachKind(List<PastRun> runs) {
         return runs.stream().collect(Collectors.partitioningBy(PastRun::hadTrouble)).values().stream()
                 .flatMap(those -> those.stream().skip(Math.max(0, those.size() - MOST_RUNS_OF_A_KIND)))
                 .sorted(Comparator.comparingLong(PastRun::id));
     }
 
-    private void dropOldest() throws IOException {
-        for (List<Path> those : files().stream()
-                .collect(Collectors.partitioningBy(file -> file.toString().endsWith(TROUBLED)))
+    private void dropOldest(long nowMillis) throws IOException {
+        for (List<SavedFile> those : files().stream()
+                .filter(file -> !file.isInUse(nowMillis))
+                .collect(Collectors.groupingBy(SavedFile::kind))
                 .values()) {
-            for (Path old : those.subList(0, Math.max(0, those.size() - MOST_FILES))) {
-                Files.deleteIfExists(old);
+            for (SavedFile old : those.subList(0, Math.max(0, those.size() - MOST_FILES))) {
+                Files.deleteIfExists(old.path());
             }
         }
     }
 
     /** Only Muster's own, oldest first. */
-    private List<Path> files() throws IOException {
+    private List<SavedFile> files() throws IOException {
         try (Stream<Path> all = Files.list(path)) {
-            return all.filter(file ->
-                            NAME.matcher(String.valueOf(file.getFileName())).matches())
-                    .sorted()
-                    .toList();
+            return all.sorted().flatMap(file -> SavedFile.at(file).stream()).toList();
         }
     }
 }

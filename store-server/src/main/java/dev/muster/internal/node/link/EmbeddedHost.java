@@ -1,5 +1,6 @@
 package dev.muster.internal.node.link;
 
+import dev.muster.internal.explain.causes.RootCause;
 import dev.muster.internal.explain.history.PastRun;
 import dev.muster.internal.net.access.AllowList;
 import dev.muster.internal.net.link.FramePipe;
@@ -44,4 +45,11 @@ public interface EmbeddedHost {
 
     /** Every run that it has kept, oldest first, with any that other nodes are still in. It blocks. */
     List<PastRun> finishHistory();
+
+    /**
+     * The same, while it goes on serving. A run that is not over has no ending.
+     *
+     * @param ifNeverEnded the cause that such a run is given, unless it has one
+     */
+    List<PastRun> historySoFar(RootCause ifNeverEnded);
 }

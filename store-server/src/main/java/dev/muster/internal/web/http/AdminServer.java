@@ -2,6 +2,8 @@ package dev.muster.internal.web.http;
 
 import dev.muster.internal.core.limits.Refusal;
 import dev.muster.internal.core.runs.Worker;
+import dev.muster.internal.explain.causes.RootCause;
+import dev.muster.internal.explain.history.PastRun;
 import dev.muster.internal.host.Stores;
 import dev.muster.internal.host.shared.LeaseException;
 import dev.muster.internal.net.link.FramePipe;
@@ -19,6 +21,7 @@ import io.netty.handler.codec.http.FullHttpRequest;
 import io.netty.util.NetUtil;
 import io.netty.util.concurrent.DefaultThreadFactory;
 import java.net.InetSocketAddress;
+import java.util.List;
 import java.util.Objects;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.ThreadPoolExecutor;
@@ -137,6 +140,11 @@ public final class AdminServer implements AutoCloseable {
     /** For a process that is about to exit with its stores open. */
     public void finishHistoryEarly() {
         monitor.finishHistoryEarly();
+    }
+
+    /** Those that are not in the history yet. It blocks. */
+    public List<PastRun> unfiledRuns(RootCause ifNeverEnded) {
+        return monitor.unfiledRuns(ifNeverEnded);
     }
 
     private void listen(AdminSettings settings) throws PortException {

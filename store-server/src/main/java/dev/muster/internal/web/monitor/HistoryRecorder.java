@@ -41,6 +41,10 @@ final class HistoryRecorder {
 
     /** A store's name and numbers are used again once it has gone. */
     private record RunId(String store, long number, long openedAtMillis) {
+        static RunId of(EndedRun ended) {
+            return new RunId(ended.store(), ended.run().number(), ended.run().openedAtMillis());
+        }
+
         static RunId betweenRuns(String store) {
             return new RunId(store, 0, 0);
         }
@@ -99,6 +103,21 @@ final class HistoryRecorder {
     /** It waits for no verdict. */
     void fileAll(Outcomes.News news, @Nullable Report report) {
         history.file(describe(news, report, false));
+    }
+
+    /** Those that are under way or wait for a verdict, as they stand and with no ending. It files nothing. */
+    synchronized List<PastRun> unfiled(Report report, RootCause ifNeverEnded) {
+        List<PastRun> runs = new ArrayList<>();
+        for (Report.Store store : report.stores()) {
+            Stream.concat(unjudged.stream().filter(run -> run.store().equals(store.name())), store.runsCutShort())
+                    .forEach(run -> runs.add(describe(
+                            run,
+                            run.cutShort() ? new Verdict(ifNeverEnded, List.of()) : verdictOn(run, store),
+                            null,
+                            owners.of(run.store()),
+                            notes.getOrDefault(RunId.of(run), new RunNotes()))));
+        }
+        return runs;
     }
 
     private synchronized List<PastRun> describe(Outcomes.News news, @Nullable Report report, boolean mayWait) {
@@ -203,10 +222,18 @@ final class HistoryRecorder {
 
     private PastRun describe(EndedRun ended, @Nullable Verdict verdict) {
         RunSummary run = ended.run();
+        return describe(
+                ended,
+                verdict,
+                describe(run.ending(), Objects.requireNonNull(run.goneAtMillis())),
+                ended.roster() == null ? Owner.UNKNOWN : owners.take(ended.store(), run.number()),
+                takeNotesOf(RunId.of(ended)));
+    }
+
+    private PastRun describe(
+            EndedRun ended, @Nullable Verdict verdict, PastRun.@Nullable End ending, Owner owner, RunNotes found) {
+        RunSummary run = ended.run();
         Roster roster = ended.roster();
-        Owner owner = roster == null ? Owner.UNKNOWN : owners.take(ended.store(), run.number());
-        long endedAtMillis = Objects.requireNonNull(run.goneAtMillis());
-        RunNotes found = takeNotesOf(new RunId(ended.store(), run.number(), run.openedAtMillis()));
         return new PastRun(
                 0,
                 ended.store(),
@@ -219,8 +246,8 @@ final class HistoryRecorder {
                 ended.outcome(),
                 run.openedAtMillis(),
                 run.formedAtMillis(),
-                endedAtMillis,
-                describe(run.ending(), endedAtMillis),
+                Objects.requireNonNull(run.goneAtMillis()),
+                ending,
                 PastRun.Failure.of(roster == null ? null : roster.firstFailure()),
                 verdict == null ? null : verdict.cause(),
                 found.seenSince(0),

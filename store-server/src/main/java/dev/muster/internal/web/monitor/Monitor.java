@@ -3,11 +3,13 @@ package dev.muster.internal.web.monitor;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import dev.muster.internal.core.store.StoreView;
+import dev.muster.internal.explain.causes.RootCause;
 import dev.muster.internal.explain.diagnosis.Diagnosis;
 import dev.muster.internal.explain.diagnosis.Finding;
 import dev.muster.internal.explain.diagnosis.RefusalDiagnosis;
 import dev.muster.internal.explain.diagnosis.SplitLaunches;
 import dev.muster.internal.explain.history.History;
+import dev.muster.internal.explain.history.PastRun;
 import dev.muster.internal.explain.positions.GpuUse;
 import dev.muster.internal.host.Stores;
 import dev.muster.internal.host.cluster.Member;
@@ -183,6 +185,12 @@ public final class Monitor implements AutoCloseable {
                                 .toList(),
                         ended.commands()),
                 last);
+    }
+
+    /** The runs that are not in the history yet, as of the latest report. */
+    public synchronized List<PastRun> unfiledRuns(RootCause ifNeverEnded) {
+        Report last = latest;
+        return recorder.unfiled(last == null ? reportOrLast() : last, ifNeverEnded);
     }
 
     @Override

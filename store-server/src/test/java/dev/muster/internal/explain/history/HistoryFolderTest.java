@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.nio.file.attribute.FileTime;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.time.ZoneId;
 import java.util.ArrayList;
@@ -31,7 +32,7 @@ class HistoryFolderTest {
 
         folder.save(runs, "a", NOW);
 
-        assertThat(folder.read(warnings::add)).isEqualTo(runs);
+        assertThat(read(folder)).isEqualTo(runs);
         assertThat(warnings).isEmpty();
         assertThat(PosixFilePermissions.toString(
                         Files.getPosixFilePermissions(home.resolve(".local/state/muster/history"))))
@@ -56,7 +57,7 @@ class HistoryFolderTest {
             folder.save(List.of(run(1, "completed")), "trial" + job, NOW + job);
         }
 
-        assertThat(folder.read(warnings::add)).hasSize(1 + 50 + 500).first().isEqualTo(run(1, "failed"));
+        assertThat(read(folder)).hasSize(1 + 50 + 500).first().isEqualTo(run(1, "failed"));
         assertThat(own).hasContent("mine");
         assertThat(warnings).isEmpty();
     }
@@ -67,7 +68,7 @@ class HistoryFolderTest {
         folder.save(List.of(run(1, "failed")), "a", NOW);
         Files.writeString(home.resolve(NOW + "-b.jsonl"), "{\"version\":2}\n");
 
-        assertThat(folder.read(warnings::add)).containsExactly(run(1, "failed"));
+        assertThat(read(folder)).containsExactly(run(1, "failed"));
         assertThat(warnings).singleElement().asString().contains("-b.jsonl", "newer Muster");
     }
 
@@ -78,7 +79,61 @@ class HistoryFolderTest {
         folder.saveInPlaceOf("lost", List.of(run(1, "failed")), NOW);
         folder.saveInPlaceOf("lost", List.of(run(1, "failed")), NOW + 700);
 
-        assertThat(folder.read(warnings::add)).containsExactly(run(1, "failed"));
+        assertThat(read(folder)).containsExactly(run(1, "failed"));
+    }
+
+    @Test
+    void aDraftIsReadOnlyOnceItsCommandHasFallenSilent() throws IOException {
+        HistoryFolder folder = new HistoryFolder(home, true);
+        folder.saveDraft(List.of(run(1, "unknown")), "a", NOW);
+        List<PastRun> runs = List.of(run(1, "failed"), run(2, "unknown"));
+
+        Path draft = folder.saveDraft(runs, "a", NOW);
+
+        assertThat(home.toFile().list()).containsExactly(draft.getFileName().toString());
+        assertThat(PosixFilePermissions.toString(Files.getPosixFilePermissions(draft)))
+                .isEqualTo("rw-------");
+        written(draft, NOW - 179_000);
+        assertThat(read(folder)).isEmpty();
+        written(draft, NOW - 181_000);
+        assertThat(read(folder)).isEqualTo(runs);
+    }
+
+    @Test
+    void aDraftIsReadAtOnceIfItsProcessIsSeenToHaveGone() throws IOException {
+        HistoryFolder folder = new HistoryFolder(home, true);
+        Path own = written(folder.saveDraft(List.of(run(1, "unknown")), "a", NOW), NOW);
+
+        Path gone = Files.move(own, draftOf("a", SavedFile.Writer.self().machine()));
+        assertThat(read(folder)).containsExactly(run(1, "unknown"));
+
+        Files.move(gone, draftOf("a", "elsewhere"));
+        assertThat(read(folder)).isEmpty();
+    }
+
+    @Test
+    void whatAnotherNodeSawOfARunsEndComesBeforeTheDraft() throws IOException {
+        HistoryFolder folder = new HistoryFolder(home, true);
+        written(folder.saveDraft(List.of(run(1, "completed"), run(2, "unknown")), "lost", NOW), 0);
+
+        folder.saveInPlaceOf("lost", List.of(run(2, "failed")), NOW);
+        folder.save(List.of(run(1, "stopped")), "other", NOW + 1);
+
+        assertThat(read(folder)).containsExactlyInAnyOrder(run(1, "completed"), run(2, "failed"), run(1, "stopped"));
+    }
+
+    @Test
+    void onlyTheDraftsOfDeadCommandsCountTowardsTheirLimit() throws IOException {
+        HistoryFolder folder = new HistoryFolder(home, true);
+        for (int job = 100; job <= 600; job++) {
+            written(Files.createFile(draftOf("dead" + job, "elsewhere")), 0);
+            written(Files.createFile(draftOf("live" + job, "elsewhere")), NOW);
+        }
+
+        folder.saveDraft(List.of(run(1, "unknown")), "a", NOW);
+
+        assertThat(draftOf("dead100", "elsewhere")).doesNotExist();
+        assertThat(home.toFile().list()).hasSize(500 + 501 + 1);
     }
 
     @Test
@@ -100,6 +155,20 @@ class HistoryFolderTest {
     void aSearchFindsATimeAsItIsShownInTheReadersZone(String text, boolean isFound) {
         assertThat(new Search(text, ZoneId.of("Asia/Kolkata")).finds(run(1, "failed")))
                 .isEqualTo(isFound);
+    }
+
+    private List<PastRun> read(HistoryFolder folder) {
+        return folder.read(NOW, warnings::add);
+    }
+
+    /** No process has such a pid. */
+    private Path draftOf(String commandId, String machine) {
+        return SavedFile.of(home, NOW, commandId, new SavedFile.Writer(machine, 999_999_999), SavedFile.Kind.DRAFT)
+                .path();
+    }
+
+    private static Path written(Path file, long atMillis) throws IOException {
+        return Files.setLastModifiedTime(file, FileTime.fromMillis(atMillis));
     }
 
     private static PastRun run(long id, String outcome) {
