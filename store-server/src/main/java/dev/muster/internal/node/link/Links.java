@@ -7,7 +7,6 @@ import dev.muster.internal.explain.attempts.PeersState;
 import dev.muster.internal.explain.causes.RootCause;
 import dev.muster.internal.explain.causes.Verdict;
 import dev.muster.internal.explain.diagnosis.Finding;
-import dev.muster.internal.explain.diagnosis.Phrases;
 import dev.muster.internal.explain.positions.Outsider;
 import dev.muster.internal.net.link.Frame;
 import dev.muster.internal.net.transport.Clock;
@@ -15,14 +14,10 @@ import dev.muster.internal.node.common.AgentSettings;
 import dev.muster.internal.node.common.Console;
 import dev.muster.internal.node.common.JsonFields;
 import io.netty.channel.EventLoop;
-import java.time.Duration;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.TimeUnit;
 import java.util.function.BiConsumer;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
@@ -33,8 +28,6 @@ import org.jspecify.annotations.Nullable;
 /** The command's links, one for each job, and the news that comes over them. */
 public final class Links implements AgentLink.Listener {
     private static final int MOST_ADDRESSES = 16_384;
-    private static final long SWEEP_MILLIS = 1000;
-    private static final long START_PATIENCE_MILLIS = 10_000;
 
     /** How long the end of a command waits for a server that has only been shown its job. */
     private static final long MIRROR_PATIENCE_SECONDS = 2;
@@ -45,8 +38,8 @@ public final class Links implements AgentLink.Listener {
     private final AgentSettings settings;
     private final CommandReport report;
     private final Console console;
-    private final Reconnection.Policy outages;
-    private final Map<JobId, CompletableFuture<AgentLink>> byJob = new HashMap<>();
+    private final LinkTable table;
+    private final LinkOpener opener;
     private final Set<Place> declared = Recent.set(MOST_ADDRESSES);
     private final FindingNotices findings;
     private final Peers peers;
@@ -54,15 +47,10 @@ public final class Links implements AgentLink.Listener {
     private final LostHistory lostHistory;
     private Supplier<List<Outsider>> outsiders = List::of;
     private boolean hasRanks;
-    private BooleanSupplier isStopping = () -> false;
     private BiConsumer<AgentLink, Long> whenARunFails = (link, run) -> {};
     private BiConsumer<AgentLink, Frame.Hang> whenToldOfAHang = (link, hang) -> {};
     private Runnable whenPeersChange = () -> {};
     private Consumer<AgentLink> whenOpened = link -> {};
-    private boolean hasReachedAny;
-    private long stallAfterMillis;
-    private @Nullable JobId latest;
-    private boolean isSweepDue;
 
     public Links(
             EventLoop loop,
@@ -82,18 +70,13 @@ public final class Links implements AgentLink.Listener {
         this.unheard = new UnheardFailures(host, report);
         this.lostHistory = new LostHistory(host, settings.owner(), report);
         this.peers = new Peers(this, commandId, settings, report);
-        this.outages = new Reconnection.Policy(
-                loop,
-                settings.giveUpAfter(),
-                () -> isStopping.getAsBoolean(),
-                new OutageNotices(console::say, settings.giveUpAfter()));
-        Duration stallAfter = settings.stallAfter();
-        this.stallAfterMillis = stallAfter == null ? -1 : stallAfter.toMillis();
+        this.table = new LinkTable(loop, this::mustStay);
+        this.opener = new LinkOpener(loop, host, settings, console, table);
     }
 
     /** A command that is told to stop does not wait long for a server that is away. */
     public void heed(BooleanSupplier stopping) {
-        isStopping = stopping;
+        opener.heed(stopping);
     }
 
     public void askAbout(Supplier<List<Outsider>> processesInNoGroup) {
@@ -163,21 +146,12 @@ public final class Links implements AgentLink.Listener {
 
     /** Opens it if need be, after a loss too. It fails with an {@link AgentException}. */
     public CompletableFuture<AgentLink> of(JobId job) {
-        byJob.values().removeIf(CompletableFuture::isCompletedExceptionally);
-        CompletableFuture<AgentLink> known = byJob.get(job);
-        if (known != null) {
-            return known;
-        }
-        CompletableFuture<AgentLink> opening = open(job);
-        byJob.put(job, opening);
-        latest = job;
-        sweepSoon();
-        return opening;
+        return table.of(job, this::open);
     }
 
     /** From {@code --stall-after}, or else from the first server that the command linked to. */
     public long stallAfterMillis() {
-        return stallAfterMillis;
+        return opener.stallAfterMillis();
     }
 
     /** Whether files, lines and functions may leave this node. */
@@ -334,7 +308,7 @@ public final class Links implements AgentLink.Listener {
 
     @Override
     public void lost(AgentLink link, String why) {
-        byJob.remove(link.job());
+        table.remove(link.job());
         unheard.lost(link);
         if (link.job().home().kind() == Home.Kind.PEER) {
             List<Registration> ranks =
@@ -360,95 +334,21 @@ public final class Links implements AgentLink.Listener {
 
     private CompletableFuture<AgentLink> open(JobId job) {
         Home home = job.home();
-        // What the agent keeps itself goes by its server's setting.
-        boolean insists = settings.stallAfter() != null || home.kind() == Home.Kind.EMBEDDED;
-        Frame.Hello hello = new Frame.Hello(
-                host,
-                insists ? stallAfterMillis : -1,
-                true,
-                settings.giveUpAfter().toMillis());
-        long beganAtMillis = Clock.nowMillis();
-        return home.dial(
-                        job.name(),
-                        (reasons, mayBeStarting) -> hasReachedAny
-                                ? waitsForServer(job, beganAtMillis, reasons)
-                                : mayBeStarting && waitsAtTheStart(beganAtMillis, reasons))
-                .whenComplete((dialed, failure) -> {
-                    if (failure == null) {
-                        outages.notices().resumed(job, dialed.server(), Clock.nowMillis() - beganAtMillis);
-                    } else {
-                        outages.notices().forget(job);
-                    }
-                })
-                .thenCompose(dialed -> new AgentLink(job, dialed, hello, outages, settings.stacks(), this).taken())
-                .thenApply(link -> {
-                    stallAfterMillis = stallAfterMillis < 0 ? link.stalls().stallAfterMillis() : stallAfterMillis;
-                    hasReachedAny = true;
-                    whenOpened.accept(link);
-                    showPhase(link);
-                    // It is among the open links only once this has returned.
-                    loop.execute(peers::publish);
-                    if (home.kind() == Home.Kind.PEER) {
-                        console.sayOnce("job " + job.name() + " is served by " + home.describe()
-                                + ". There, its status page is at " + home.statusPage(link.server()));
-                    }
-                    return link;
-                });
+        return opener.open(job, this).thenApply(link -> {
+            whenOpened.accept(link);
+            showPhase(link);
+            // It is among the open links only once this has returned.
+            loop.execute(peers::publish);
+            if (home.kind() == Home.Kind.PEER) {
+                console.sayOnce("job " + job.name() + " is served by " + home.describe()
+                        + ". There, its status page is at " + home.statusPage(link.server()));
+            }
+            return link;
+        });
     }
 
-    /** A server that was started together with its job may take a moment longer. */
-    private boolean waitsAtTheStart(long sinceMillis, String reasons) {
-        long mostMillis = Math.min(START_PATIENCE_MILLIS, settings.giveUpAfter().toMillis());
-        boolean waits = Clock.nowMillis() - sinceMillis < mostMillis;
-        if (waits) {
-            console.sayOnce("waiting up to " + Phrases.duration(mostMillis) + " for the server to start: " + reasons);
-        }
-        return waits;
-    }
-
-    /**
-     * A job can do without a server that it cannot reach, unless that is guarded. While another link to it stands, it has
-     * not been seen to end, and may only be out of touch.
-     */
-    private boolean waitsForServer(JobId job, long sinceMillis, String reasons) {
-        long now = Clock.nowMillis();
-        boolean waits = job.home().isGuarded()
-                && open().anyMatch(other -> other.job().home().equals(job.home()))
-                && now - sinceMillis < settings.giveUpAfter().toMillis()
-                && !isStopping.getAsBoolean();
-        if (waits) {
-            outages.notices().waits(job, reasons, now);
-        }
-        return waits;
-    }
-
-    /** A sweep may use a new job for each of its groups, and a server takes only so many. */
-    private void sweepSoon() {
-        if (!isSweepDue && byJob.keySet().stream().anyMatch(this::mayGoWhenIdle)) {
-            isSweepDue = true;
-            loop.schedule(this::sweep, SWEEP_MILLIS, TimeUnit.MILLISECONDS);
-        }
-    }
-
-    private void sweep() {
-        isSweepDue = false;
-        for (AgentLink link :
-                open().filter(one -> mayGoWhenIdle(one.job()) && one.isIdle()).toList()) {
-            link.ask(0).thenRun(() -> {
-                if (link.isIdle() && link.loss() == null) {
-                    byJob.remove(link.job());
-                    link.leave();
-                }
-            });
-        }
-        sweepSoon();
-    }
-
-    /** The latest is kept for what may yet be said of its runs, and for the command's own failure. */
-    private boolean mayGoWhenIdle(JobId job) {
-        return !job.equals(latest)
-                && !peers.meetOn(job)
-                && (!job.name().equals(ownJob) || job.home().kind() == Home.Kind.PEER);
+    private boolean mustStay(JobId job) {
+        return peers.meetOn(job) || (job.name().equals(ownJob) && job.home().kind() != Home.Kind.PEER);
     }
 
     private static CompletableFuture<String> catchUp(AgentLink link) {
@@ -481,9 +381,7 @@ public final class Links implements AgentLink.Listener {
     }
 
     Stream<AgentLink> open() {
-        return byJob.values().stream()
-                .filter(link -> link.isDone() && !link.isCompletedExceptionally())
-                .map(CompletableFuture::join);
+        return table.open();
     }
 
     private Stream<AgentLink> used() {
