@@ -125,6 +125,19 @@ class HangTimeoutIT {
     }
 
     @TorchTest(
+            since = "2.1",
+            with = {"0", "300"})
+    void torchrunsOwnSleepIsAStandstillOnlyWhileAWorkerLives(Torch torch, int workersSeconds) {
+        Command torchrun = lab.torchrun(
+                torch, "--monitor_interval=7", "--master_port=" + Ports.free(), "--no_python", "sleep", workersSeconds);
+
+        Agent agent = Agent.start(lab, torchrun, "--hang-timeout=4s");
+
+        assertThat(agent.report().exitStatus()).isEqualTo(workersSeconds == 0 ? 0 : 124);
+        assertThat(agent.process().output().contains("stood still")).isEqualTo(workersSeconds > 0);
+    }
+
+    @TorchTest(
             usually = "1.9",
             with = {"false", "true"})
     void itEndsTheRanksOfEveryNode(Torch torch, boolean hasServer) {

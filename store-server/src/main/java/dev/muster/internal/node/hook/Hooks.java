@@ -226,6 +226,7 @@ public final class Hooks {
             hold(call, ancestry);
         } else if (message instanceof HookMessage.Started started) {
             started.pids().forEach(supervisor::watch);
+            Optional.ofNullable(lives.find(call.pid())).ifPresent(life -> life.hasStarted(started.pids()));
         } else if (message instanceof HookMessage.Exiting exiting) {
             noteFailure(lives.of(ancestry), exiting);
         } else if (message instanceof HookMessage.Forked forked) {

@@ -154,6 +154,12 @@ public final class Supervisor {
         return relay.wasAskedToStop();
     }
 
+    /** False for one that has ended, though its parent has not looked yet. */
+    public static boolean isRunning(long pid) {
+        Proc process = Proc.of(pid);
+        return process != null && !process.dead();
+    }
+
     /** Records that this process of the command belongs to the job. One that ends is forgotten in time. */
     public void watch(long pid) {
         job.add(pid);

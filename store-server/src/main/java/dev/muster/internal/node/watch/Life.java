@@ -28,6 +28,7 @@ public final class Life {
     private @Nullable List<String> hungIn;
 
     private @Nullable CodeLine settledAt;
+    private List<Long> workers = List.of();
     private boolean hasUnseenWork;
     private int lastRank = -1;
     private boolean isInGroup;
@@ -165,6 +166,17 @@ public final class Life {
                 latest != null && Objects.equals(site, latest.code().site()) && !Objects.equals(site, settledAt);
         settledAt = hasSettled ? site : settledAt;
         return hasSettled || (latest != null && !Objects.equals(sample.counts(), latest.counts()));
+    }
+
+    public void hasStarted(List<Long> pids) {
+        workers = pids;
+    }
+
+    /** Whether it is a torchrun whose workers have all ended, and which will see that when it wakes. */
+    boolean hasNewsWaiting(Sample sample) {
+        return sample.isBetweenLooksAtWorkers()
+                && !workers.isEmpty()
+                && workers.stream().noneMatch(Supervisor::isRunning);
     }
 
     /** It has done something that its samples do not show. */

@@ -101,9 +101,10 @@ public final class Lives {
     public Sample sampled(Life life, Identity identity, Sample sample, BooleanSupplier isWatched) {
         Sample whole = life.withUnseenWork(sample.isInDataLoader() ? sample.with(loadersOf(life)) : sample);
         count(sample);
-        if (life.goesOnWith(sample)
+        boolean goesOn = life.goesOnWith(sample)
                 && identity.part() != Identity.Part.LAUNCHER
-                && identity.part() != Identity.Part.LOADER) {
+                && identity.part() != Identity.Part.LOADER;
+        if (goesOn || life.hasNewsWaiting(sample)) {
             wentOnAtMillis = clock.getAsLong();
         }
         life.sampled(identity, whole, isWatched, clock.getAsLong());
@@ -177,7 +178,7 @@ public final class Lives {
                 .toList();
     }
 
-    /** Since any of them began a collective, or settled at another line. */
+    /** Since any of them began a collective or settled at another line, or torchrun was about to go on. */
     public long millisSinceAnyWentOn() {
         return clock.getAsLong() - wentOnAtMillis;
     }

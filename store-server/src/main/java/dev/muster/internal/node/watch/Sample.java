@@ -136,6 +136,14 @@ public record Sample(
                 .toList();
     }
 
+    /** Whether it is torchrun, asleep for its {@code --monitor-interval} between two looks at its workers. */
+    boolean isBetweenLooksAtWorkers() {
+        return code.stack().stream()
+                .limit(1)
+                .anyMatch(frame -> frame.function().equals("_invoke_run")
+                        && frame.file().endsWith("/elastic/agent/server/api.py"));
+    }
+
     boolean isInDataLoader() {
         return code.stack().stream().anyMatch(frame -> frame.file().endsWith("/utils/data/dataloader.py"));
     }
