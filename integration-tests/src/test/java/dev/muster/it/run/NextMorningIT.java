@@ -58,32 +58,63 @@ class NextMorningIT {
         agents.get(1).report().assertCause("lost-node", List.of(), "lost its first node", "node0");
         assertThat(ask(jobs, "history", "--since=1h").output())
                 .containsOnlyOnce("night, run 1")
-                .contains("failed (2 ranks", "cause: The job lost its first node");
+                .contains("failed (2 ranks", "cause: The job lost its first node")
+                .doesNotContain("closed:", "outside its runs");
         assertThat(ask(jobs, "hosts").output()).containsPattern("(?m)^node0 +1 +1 ");
     }
 
     @TorchTest(usually = "1.9")
     void aLoneNodeThatIsKilledKeepsTheNightsEarlierFailureAndItsLastRun(Torch torch) {
         Overnight jobs = new Overnight(lab, torch);
-        Agent agent = Agent.start(lab, jobs.job("raises_and_then_trains"), "--job=night", "--restarts=1");
+        Agent agent = Agent.start(lab, onFirstNode(jobs, "raises_and_then_trains"), "--job=night", "--restarts=1");
         awaitSaved("\"number\":2,");
-        assertThat(lab.musterCommand("history", "night").output())
+        assertThat(ask(jobs, "history", "night").output())
                 .containsOnlyOnce("night, run 1: failed")
                 .doesNotContain("run 2");
 
         agent.process().signal("KILL");
         agent.process().awaitExit();
 
-        assertThat(lab.musterCommand("history", "night", "--outcome=failed")
-                        .output()
-                        .replaceAll("\\s+", " "))
+        assertThat(ask(jobs, "history", "night", "--outcome=failed").output().replaceAll("\\s+", " "))
                 .containsSubsequence(
                         "night, run 2: unknown (2 ranks",
                         "probably killed",
                         "night, run 1: failed",
                         "cause: Rank 1",
                         "a planted fault");
-        assertThat(lab.musterCommand("stacks", "night").output()).contains("run 1", "failed here");
+        var stacks = ask(jobs, "stacks", "night").run();
+        assertThat(stacks.stdout()).contains("run 1", "failed here");
+        assertThat(stacks.stderr()).contains("not of the job's last run", "as unknown");
+    }
+
+    @TorchTest(usually = "1.9")
+    void aJobThatIsKilledWhileItHangsKeepsItsStacksAndBlamesNobody(Torch torch) {
+        Overnight jobs = new Overnight(lab, torch);
+        Agent agent = Agent.start(lab, onFirstNode(jobs, "hangs"), "--job=night", "--stall-after=2s");
+        awaitSaved("collective behind, in hang");
+
+        agent.process().signal("KILL");
+        agent.process().awaitExit();
+
+        assertThat(ask(jobs, "stacks", "night").output().replaceAll("\\s+", " "))
+                .containsSubsequence("probably killed", "was held up at that time", "Rank 1 of", "hang (", "Rank 0 of");
+        assertThat(ask(jobs, "hosts").output()).containsPattern(" 1 +0 \\(0%\\)");
+    }
+
+    @Test
+    void aCommandThatIsKilledOutsideAnyRunLeavesAnEntry() {
+        Host node = new Cluster(lab).host(0);
+        assertThat(lab.musterCommand("hosts").on(node).run().stderr())
+                .contains("No ended job of yours is on record here");
+        Child muster =
+                lab.musterCommand("run", "--job=night", "--", "cat").on(node).start();
+        awaitSaved("\"number\":0,");
+
+        muster.signal("KILL");
+        muster.awaitExit();
+
+        assertThat(lab.musterCommand("history").on(node).output())
+                .contains("night, outside its runs: unknown", "No end was recorded");
     }
 
     @TorchTest(usually = "1.9")
@@ -194,6 +225,11 @@ class NextMorningIT {
         agents.get(0).process().awaitLine("rank0=");
         agents.get(1).process().awaitLine("rank1=");
         return agents;
+    }
+
+    /** There, no other test's job is found. */
+    private static Command onFirstNode(Overnight jobs, String scenario) {
+        return jobs.job(scenario).on(jobs.cluster().host(0));
     }
 
     private void awaitSaved(String text) {

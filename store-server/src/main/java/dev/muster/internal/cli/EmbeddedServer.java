@@ -2,7 +2,6 @@ package dev.muster.internal.cli;
 
 import dev.muster.internal.core.store.StoreSettings;
 import dev.muster.internal.core.store.StoreView;
-import dev.muster.internal.explain.causes.RootCause;
 import dev.muster.internal.explain.history.History;
 import dev.muster.internal.explain.history.PastRun;
 import dev.muster.internal.host.Stores;
@@ -124,9 +123,9 @@ public final class EmbeddedServer implements EmbeddedHost {
     }
 
     @Override
-    public List<PastRun> historySoFar(RootCause ifNeverEnded) {
+    public List<PastRun> historySoFar(String host) {
         // Asked first, so that a run which ends meanwhile is not missed.
-        List<PastRun> unfiled = admin.unfiledRuns(ifNeverEnded);
+        List<PastRun> unfiled = admin.unfiledRuns(host);
         return history.followedBy(unfiled);
     }
 

@@ -1,7 +1,6 @@
 package dev.muster.internal.node;
 
 import dev.muster.internal.explain.attempts.CommandState;
-import dev.muster.internal.explain.causes.RootCause;
 import dev.muster.internal.explain.diagnosis.Phrases;
 import dev.muster.internal.explain.history.PastRun;
 import dev.muster.internal.net.transport.Clock;
@@ -255,9 +254,18 @@ final class AgentLoop {
         return embedded.finishHistory();
     }
 
-    /** The same at any time. Those under way are as the history would show them if this agent were killed now. */
+    /** The same at any time. Those that are under way have no ending. */
     List<PastRun> servedRunsSoFar() {
-        return embedded.historySoFar(RootCause.ofUnrecordedEnd(node.host()));
+        return embedded.historySoFar(node.host());
+    }
+
+    /** Whether its ranks or its torchrun use a store on another node, which then keeps the record. */
+    boolean isServedByAPeer() {
+        return fromLoop(links::usesAPeer);
+    }
+
+    String jobName() {
+        return places.ownJob().name();
     }
 
     /** Those that a lost node would have saved, by the id of its command. */

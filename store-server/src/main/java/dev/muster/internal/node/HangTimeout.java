@@ -110,10 +110,12 @@ final class HangTimeout {
 
     /** For the stillness of the whole job, as another node may be at work while this one waits for it. */
     void warnOf(Stillness ofJob, long stillMillis) {
+        long lasted = outages.discount(Math.min(stillMillis, trapped.millisSinceAnyWentOn()), Clock.steadyMillis());
         if (ofJob == Stillness.STILL && !hasWarnedOfStandstill && warned.isEmpty()) {
-            warn(
-                    "every process of the command has stood still",
-                    outages.discount(Math.min(stillMillis, trapped.millisSinceAnyWentOn()), Clock.steadyMillis()));
+            if (!trapped.stillMillisByRun().isEmpty() && lasted < links.stallAfterMillis() * 3 / 2) {
+                return; // The run's host may be about to tell of the same wait.
+            }
+            warn("every process of the command has stood still", lasted);
         }
         hasWarnedOfStandstill = ofJob != Stillness.MOVING;
     }
@@ -143,7 +145,8 @@ final class HangTimeout {
         // Until the host agrees that it is a hang, a rank may only be waiting for others that work.
         long rest = Math.min(LONGEST_REST_MILLIS, lasted == 0 ? links.stallAfterMillis() / 4 : timeoutMillis - lasted);
         askAtMillis.put(run, now + Math.max(SHORTEST_REST_MILLIS, rest));
-        boolean isWorthTelling = lasted > 0 && lasted >= quietMillis.getOrDefault(run, 0L);
+        // After an outage, next to nothing of a wait may count.
+        boolean isWorthTelling = lasted >= quietMillis.getOrDefault(run, links.stallAfterMillis() / 2);
         if (isWorthTelling && warned.add(run)) {
             // A pause that recurs, such as a checkpoint, is told again only when it comes close.
             quietMillis.put(

@@ -106,7 +106,7 @@ public final class NodeAgent {
             };
             HistoryFolder history = settings.history();
             HistorySaver saver =
-                    history == null ? null : HistorySaver.start(history, node.commandId(), agentLoop, console);
+                    history == null ? null : HistorySaver.start(history, node, settings.owner(), agentLoop, console);
             exit = new Restarts(
                             new Attempt.Parts(settings, node.host(), supervisor, agentLoop, leftovers, report, console),
                             again)

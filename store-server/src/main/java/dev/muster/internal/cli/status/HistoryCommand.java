@@ -11,6 +11,7 @@ import dev.muster.internal.cli.client.HistoryFolderFlag;
 import dev.muster.internal.cli.client.JobSources;
 import dev.muster.internal.cli.client.JsonText;
 import dev.muster.internal.core.store.EndedRun;
+import dev.muster.internal.explain.causes.RootCause;
 import dev.muster.internal.explain.diagnosis.Phrases;
 import dev.muster.internal.explain.history.History;
 import dev.muster.internal.explain.history.Search;
@@ -78,10 +79,7 @@ public final class HistoryCommand extends ClientCommand {
         JobSources.Answers answers = sources.ask(filter.job(), (its, one) -> its.query(path(one, filter)));
         SavedRuns saved = new SavedRuns(sources, folder, this::warn);
         if (saved.isEmpty() && answers.all().isEmpty() && answers.notes().isEmpty() && !sources.isAddressGiven()) {
-            throw new ClientException(
-                    UNREACHABLE,
-                    "No ended job of yours is on record here, and no server at " + admin.server()
-                            + " shows any. A job of several nodes is recorded on rank 0's node. For a job that used a server, give --server HOST:ADMIN_PORT.");
+            throw SavedRuns.nothingFound(admin);
         } else if (saved.isEmpty()) {
             answers.requireAny();
         }
@@ -175,12 +173,13 @@ public final class HistoryCommand extends ClientCommand {
         screen.rootCause(run, "  ");
         JsonNode failure = run.path("firstFailure");
         JsonNode ending = run.path("ending");
+        boolean isLostNode = text(run.path("rootCause"), "kind").equals(RootCause.Kind.LOST_NODE.label());
         if (Screen.isWorthNaming(failure)) {
             screen.wrap(
                     "  first failure: ",
                     "    ",
                     Screen.who(failure) + " at " + time(failure, "atMillis") + ": " + text(failure, "error"));
-        } else if (!failure.isObject() && ending.isObject() && !outcome.equals("completed")) {
+        } else if (!failure.isObject() && ending.isObject() && !outcome.equals("completed") && !isLostNode) {
             JsonNode cause = ending.path("cause");
             screen.wrap(
                     "  closed: ",

@@ -81,8 +81,10 @@ public final class HostsCommand extends ClientCommand {
             return admin.query("/api/v1/hosts?limit=" + limit + scope.parameters());
         } catch (ClientException e) {
             SavedRuns saved = new SavedRuns(sources(admin), folder, this::warn);
-            if (saved.isEmpty() || e.exitStatus() != UNREACHABLE) {
+            if (sources(admin).isAddressGiven() || e.exitStatus() != UNREACHABLE) {
                 throw e;
+            } else if (saved.isEmpty()) {
+                throw e.isLasting() ? e : SavedRuns.nothingFound(admin);
             }
             List<HostRecord> hosts =
                     HostRecord.ranked(saved.find(scope.filter(null, null, null)).toList());

@@ -58,7 +58,7 @@ public final class StacksCommand extends ClientCommand {
                 .forEach(jobs::add);
         if (jobs.isEmpty() && answers.notes().isEmpty()) {
             SavedRuns saved = new SavedRuns(sources, folder, this::warn);
-            saved.stacksOfLastFailure(wanted, limit()).ifPresent(jobs::add);
+            saved.stacksOfLastFailure(wanted, limit(), this::warn).ifPresent(jobs::add);
             if (jobs.isEmpty() && wanted != null && saved.has(wanted)) {
                 throw new ClientException(
                         USAGE,

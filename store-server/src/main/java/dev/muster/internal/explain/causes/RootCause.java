@@ -81,15 +81,6 @@ public record RootCause(String kind, List<Integer> ranks, List<String> hosts, St
                         "The job lost its first node: " + Phrases.sentence(why));
     }
 
-    /** For a run that was under way when its agent last saved the history. */
-    public static RootCause ofUnrecordedEnd(String host) {
-        return ofNobody(
-                Kind.UNKNOWN,
-                "The run was still under way when `muster run` on " + host + " last saved its history. So that was"
-                        + " probably killed within the next minute, or its node went down. Look in the scheduler's log,"
-                        + " and in that node's `journalctl -k`.");
-    }
-
     /** Whether a closed terminal ended the job. */
     public boolean hasLostItsTerminal() {
         return equals(Failures.ofHangUp());

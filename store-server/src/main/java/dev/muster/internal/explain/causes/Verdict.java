@@ -17,6 +17,7 @@ import java.util.Comparator;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /** A failure's cause, and where the ranks were at that moment. */
 public record Verdict(RootCause cause, List<KeptStack> stacks) {
@@ -37,6 +38,23 @@ public record Verdict(RootCause cause, List<KeptStack> stacks) {
                         .limit(MOST_STACKS)
                         .map(KeptStack::of)
                         .toList());
+    }
+
+    /**
+     * For what was under way when its agent last saved the history. No rank is named, as a wait may have been healthy.
+     *
+     * @param wait what held it up then, or null
+     */
+    public static Verdict ofUnrecordedEnd(String host, @Nullable Finding wait, List<FoldedStack> stacks) {
+        return of(
+                RootCause.ofNobody(
+                        RootCause.Kind.UNKNOWN,
+                        "No end was recorded, so `muster run` on " + host
+                                + " was probably killed, or its node went down."
+                                + " That was up to a minute after the time that is shown."
+                                + (wait == null ? "" : " The run was held up at that time: " + wait.message())
+                                + " Look in the scheduler's log, and in that node's `journalctl -k`."),
+                stacks);
     }
 
     /** Makes the finding of a run's first failure say its cause, and name only those at fault. */

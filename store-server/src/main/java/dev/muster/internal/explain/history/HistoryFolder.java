@@ -18,10 +18,9 @@ import java.nio.file.StandardOpenOption;
 import java.nio.file.attribute.PosixFilePermissions;
 import java.util.ArrayList;
 import java.util.Comparator;
-import java.util.HashSet;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import java.util.function.Consumer;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
@@ -71,6 +70,11 @@ public record HistoryFolder(Path path, boolean isChosen) {
             write(runs, out);
         } catch (FileAlreadyExistsException savedByAnotherNode) {
             return;
+        } catch (IOException e) {
+            if (file.toFile().length() == 0) {
+                Files.deleteIfExists(file);
+            }
+            throw e;
         }
         dropOldest(nowMillis);
     }
@@ -82,7 +86,7 @@ public record HistoryFolder(Path path, boolean isChosen) {
 
     /**
      * Replaces this process's draft, which is all that is left if it is killed or the power fails. Returns the file, for
-     * the caller to delete once it has called {@link #save}.
+     * the caller to delete when it calls {@link #save}.
      */
     public Path saveDraft(List<PastRun> runs, String commandId, long startedAtMillis) throws IOException {
         create();
@@ -114,21 +118,26 @@ public record HistoryFolder(Path path, boolean isChosen) {
             return List.of();
         }
         List<PastRun> runs = new ArrayList<>();
-        Set<RunId> finished = new HashSet<>();
+        Map<RunId, Integer> indexes = new HashMap<>();
         for (SavedFile file : files) {
             if (file.kind() == Kind.QUIET || file.kind() == Kind.TROUBLED) {
                 for (PastRun run : runsIn(file, warning)) {
+                    indexes.put(new RunId(file, run), runs.size());
                     runs.add(run);
-                    finished.add(new RunId(file, run));
                 }
             }
         }
         for (SavedFile file : files) {
             if (file.kind() == Kind.DRAFT && !file.isInUse(nowMillis)) {
-                // Another node of the job may have seen how they ended.
-                runsIn(file, warning).stream()
-                        .filter(run -> !finished.contains(new RunId(file, run)))
-                        .forEach(runs::add);
+                for (PastRun run : runsIn(file, warning)) {
+                    // Another node of the job may have seen how it ended.
+                    Integer index = indexes.get(new RunId(file, run));
+                    if (index == null) {
+                        runs.add(run);
+                    } else {
+                        runs.set(index, runs.get(index).withEvidenceOf(run));
+                    }
+                }
             }
         }
         return runs;

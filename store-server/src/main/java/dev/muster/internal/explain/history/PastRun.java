@@ -121,14 +121,20 @@ public record PastRun(
     }
 
     public PastRun withId(long newId) {
-        return with(newId, stacks);
+        return with(newId, findings, findingsCut, stacks);
     }
 
     PastRun withoutStacks() {
-        return with(id, List.of());
+        return with(id, findings, findingsCut, List.of());
     }
 
-    private PastRun with(long newId, List<KeptStack> newStacks) {
+    /** With the findings and stacks of another record of the same run, where it has none. */
+    PastRun withEvidenceOf(PastRun other) {
+        PastRun noted = findings.isEmpty() ? other : this;
+        return with(id, noted.findings, noted.findingsCut, stacks.isEmpty() ? other.stacks : stacks);
+    }
+
+    private PastRun with(long newId, List<Note> newFindings, boolean areCut, List<KeptStack> newStacks) {
         return new PastRun(
                 newId,
                 job,
@@ -145,8 +151,8 @@ public record PastRun(
                 ending,
                 firstFailure,
                 rootCause,
-                findings,
-                findingsCut,
+                newFindings,
+                areCut,
                 newStacks,
                 owner,
                 jobName,

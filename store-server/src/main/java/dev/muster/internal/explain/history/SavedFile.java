@@ -49,13 +49,22 @@ record SavedFile(Path path, String commandId, @Nullable Writer writer, Kind kind
                     ProcessHandle.current().pid());
         }
 
-        /** False if that cannot be seen from here. */
-        boolean hasGone() {
+        boolean isOnThisMachine() {
             try {
-                return machine.equals(self().machine) && ProcessHandle.of(pid).isEmpty();
+                return machine.equals(self().machine);
             } catch (IOException notLinux) {
                 return false;
             }
+        }
+
+        /** A zombie has no command, and a process that began after the last write only has the same pid. */
+        boolean runsHere(long wroteAtMillis) {
+            return ProcessHandle.of(pid)
+                    .map(ProcessHandle::info)
+                    .filter(process -> process.command().isPresent())
+                    .flatMap(ProcessHandle.Info::startInstant)
+                    .filter(start -> start.toEpochMilli() <= wroteAtMillis)
+                    .isPresent();
         }
     }
 
@@ -80,8 +89,12 @@ record SavedFile(Path path, String commandId, @Nullable Writer writer, Kind kind
 
     /** Whether it is the draft of a command that still runs. On another machine, only a recent write shows that. */
     boolean isInUse(long nowMillis) {
-        return writer != null
-                && nowMillis - path.toFile().lastModified() < 3 * HistoryFolder.RENEW_DRAFT_MILLIS
-                && !writer.hasGone();
+        if (writer == null) {
+            return false;
+        }
+        long wroteAtMillis = path.toFile().lastModified();
+        return writer.isOnThisMachine()
+                ? writer.runsHere(wroteAtMillis)
+                : nowMillis - wroteAtMillis < 3 * HistoryFolder.RENEW_DRAFT_MILLIS;
     }
 }

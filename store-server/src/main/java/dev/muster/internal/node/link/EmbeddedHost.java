@@ -1,6 +1,5 @@
 package dev.muster.internal.node.link;
 
-import dev.muster.internal.explain.causes.RootCause;
 import dev.muster.internal.explain.history.PastRun;
 import dev.muster.internal.net.access.AllowList;
 import dev.muster.internal.net.link.FramePipe;
@@ -46,10 +45,6 @@ public interface EmbeddedHost {
     /** Every run that it has kept, oldest first, with any that other nodes are still in. It blocks. */
     List<PastRun> finishHistory();
 
-    /**
-     * The same, while it goes on serving. A run that is not over has no ending.
-     *
-     * @param ifNeverEnded the cause that such a run is given, unless it has one
-     */
-    List<PastRun> historySoFar(RootCause ifNeverEnded);
+    /** The same at any time, as the history would show them if this agent, on that host, were killed now. */
+    List<PastRun> historySoFar(String host);
 }

@@ -139,6 +139,12 @@ public final class Links implements AgentLink.Listener {
         return open().anyMatch(link -> link.isOutOfTouch() && link.isNeeded());
     }
 
+    /** Whether a process here uses a store that another node's agent keeps. */
+    public boolean usesAPeer() {
+        return open().anyMatch(link -> link.job().home().kind() == Home.Kind.PEER
+                && !link.registrations().isEmpty());
+    }
+
     /** The listener is told of each run that has failed for good. */
     public void onFailure(BiConsumer<AgentLink, Long> listener) {
         whenARunFails = listener;

@@ -2,7 +2,6 @@ package dev.muster.internal.web.http;
 
 import dev.muster.internal.core.limits.Refusal;
 import dev.muster.internal.core.runs.Worker;
-import dev.muster.internal.explain.causes.RootCause;
 import dev.muster.internal.explain.history.PastRun;
 import dev.muster.internal.host.Stores;
 import dev.muster.internal.host.shared.LeaseException;
@@ -143,8 +142,8 @@ public final class AdminServer implements AutoCloseable {
     }
 
     /** Those that are not in the history yet. It blocks. */
-    public List<PastRun> unfiledRuns(RootCause ifNeverEnded) {
-        return monitor.unfiledRuns(ifNeverEnded);
+    public List<PastRun> unfiledRuns(String host) {
+        return monitor.unfiledRuns(host);
     }
 
     private void listen(AdminSettings settings) throws PortException {

@@ -2,12 +2,8 @@ package dev.muster.internal.web.http;
 
 import dev.muster.internal.core.state.StateReader;
 import dev.muster.internal.core.state.StateWriter;
-import dev.muster.internal.core.store.StoreView;
-import dev.muster.internal.explain.diagnosis.FoldedStack;
 import dev.muster.internal.explain.history.History;
 import dev.muster.internal.explain.history.PastRun;
-import dev.muster.internal.explain.positions.Position;
-import dev.muster.internal.explain.positions.Survey;
 import dev.muster.internal.host.Stores;
 import dev.muster.internal.host.cluster.ClusterException;
 import dev.muster.internal.host.cluster.Member;
@@ -15,7 +11,7 @@ import dev.muster.internal.host.cluster.PeerQuestion;
 import dev.muster.internal.host.jobs.HostedJob;
 import dev.muster.internal.web.api.Bodies;
 import dev.muster.internal.web.api.Selection;
-import dev.muster.internal.web.monitor.StoreWait;
+import dev.muster.internal.web.monitor.LiveStacks;
 import io.netty.handler.codec.http.HttpResponseStatus;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
@@ -95,10 +91,7 @@ final class StacksRoute {
     }
 
     private static Bodies.Stacks present(HostedJob job, int limit) throws TimeoutException {
-        Survey survey = new StoreWait()
-                .await(job.surveys().withStacks())
-                .plus(job.surveys().departures(Position.Detail.STACK));
-        StoreView seen = new StoreWait().await(job.view());
-        return Bodies.Stacks.of(job.name(), seen.atMillis(), FoldedStack.of(seen, survey), Selection.upTo(limit));
+        LiveStacks seen = LiveStacks.of(job);
+        return Bodies.Stacks.of(job.name(), seen.atMillis(), seen.stacks(), Selection.upTo(limit));
     }
 }

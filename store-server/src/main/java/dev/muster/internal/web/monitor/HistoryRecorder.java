@@ -32,6 +32,7 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Consumer;
+import java.util.function.Function;
 import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
@@ -106,13 +107,13 @@ final class HistoryRecorder {
     }
 
     /** Those that are under way or wait for a verdict, as they stand and with no ending. It files nothing. */
-    synchronized List<PastRun> unfiled(Report report, RootCause ifNeverEnded) {
+    synchronized List<PastRun> unfiled(Report report, Function<EndedRun, Verdict> ofOpenRun) {
         List<PastRun> runs = new ArrayList<>();
         for (Report.Store store : report.stores()) {
             Stream.concat(unjudged.stream().filter(run -> run.store().equals(store.name())), store.runsCutShort())
                     .forEach(run -> runs.add(describe(
                             run,
-                            run.cutShort() ? new Verdict(ifNeverEnded, List.of()) : verdictOn(run, store),
+                            run.cutShort() ? ofOpenRun.apply(run) : verdictOn(run, store),
                             null,
                             owners.of(run.store()),
                             notes.getOrDefault(RunId.of(run), new RunNotes()))));

@@ -3,7 +3,6 @@ package dev.muster.internal.web.monitor;
 import static java.util.concurrent.TimeUnit.MILLISECONDS;
 
 import dev.muster.internal.core.store.StoreView;
-import dev.muster.internal.explain.causes.RootCause;
 import dev.muster.internal.explain.diagnosis.Diagnosis;
 import dev.muster.internal.explain.diagnosis.Finding;
 import dev.muster.internal.explain.diagnosis.RefusalDiagnosis;
@@ -55,6 +54,7 @@ public final class Monitor implements AutoCloseable {
     private final boolean showsCode;
     private final FindingLog findingLog;
     private final HistoryRecorder recorder;
+    private final OpenRunVerdicts openRuns;
     private final PaceHistories paces = new PaceHistories();
     private final Notifications notifications;
     private final @Nullable LeadersFindings leader;
@@ -81,6 +81,7 @@ public final class Monitor implements AutoCloseable {
                 member == null ? history : member.history(), stores.telemetry(), showsCode, notifications::ended);
         this.notifications = notifications;
         this.stores = stores;
+        this.openRuns = new OpenRunVerdicts(stores);
         this.findingLog = new FindingLog(
                 line -> LOG.warn("{}", line),
                 stores.telemetry(),
@@ -187,10 +188,11 @@ public final class Monitor implements AutoCloseable {
                 last);
     }
 
-    /** The runs that are not in the history yet, as of the latest report. */
-    public synchronized List<PastRun> unfiledRuns(RootCause ifNeverEnded) {
+    /** The runs that are not in the history yet, as it would show them if this process, on that host, were killed now. */
+    public List<PastRun> unfiledRuns(String host) {
         Report last = latest;
-        return recorder.unfiled(last == null ? reportOrLast() : last, ifNeverEnded);
+        Report report = last == null ? reportOrLast() : last;
+        return recorder.unfiled(report, openRuns.in(report, host));
     }
 
     @Override

@@ -83,14 +83,14 @@ class HistoryFolderTest {
     }
 
     @Test
-    void aDraftIsReadOnlyOnceItsCommandHasFallenSilent() throws IOException {
+    void aDraftFromAnotherMachineIsReadOnlyOnceItHasFallenSilent() throws IOException {
         HistoryFolder folder = new HistoryFolder(home, true);
         folder.saveDraft(List.of(run(1, "unknown")), "a", NOW);
         List<PastRun> runs = List.of(run(1, "failed"), run(2, "unknown"));
 
-        Path draft = folder.saveDraft(runs, "a", NOW);
+        Path draft = Files.move(folder.saveDraft(runs, "a", NOW), draftOf("a", "elsewhere"));
 
-        assertThat(home.toFile().list()).containsExactly(draft.getFileName().toString());
+        assertThat(home.toFile().list()).hasSize(1);
         assertThat(PosixFilePermissions.toString(Files.getPosixFilePermissions(draft)))
                 .isEqualTo("rw-------");
         written(draft, NOW - 179_000);
@@ -100,26 +100,30 @@ class HistoryFolderTest {
     }
 
     @Test
-    void aDraftIsReadAtOnceIfItsProcessIsSeenToHaveGone() throws IOException {
+    void aDraftFromThisMachineIsReadOnceItsProcessHasGoneHoweverOldItIs() throws IOException {
         HistoryFolder folder = new HistoryFolder(home, true);
-        Path own = written(folder.saveDraft(List.of(run(1, "unknown")), "a", NOW), NOW);
+        Path own = folder.saveDraft(List.of(run(1, "unknown")), "a", NOW);
+        written(own, System.currentTimeMillis() + 5000);
+        assertThat(folder.read(Long.MAX_VALUE, warnings::add)).isEmpty();
 
-        Path gone = Files.move(own, draftOf("a", SavedFile.Writer.self().machine()));
+        written(own, 1000);
+        assertThat(read(folder)).as("a later process has its pid").containsExactly(run(1, "unknown"));
+
+        written(Files.move(own, draftOf("a", SavedFile.Writer.self().machine())), NOW);
         assertThat(read(folder)).containsExactly(run(1, "unknown"));
-
-        Files.move(gone, draftOf("a", "elsewhere"));
-        assertThat(read(folder)).isEmpty();
     }
 
     @Test
-    void whatAnotherNodeSawOfARunsEndComesBeforeTheDraft() throws IOException {
+    void anotherNodeSaysHowARunEndedAndTheDraftWhatWasFoundInIt() throws IOException {
         HistoryFolder folder = new HistoryFolder(home, true);
-        written(folder.saveDraft(List.of(run(1, "completed"), run(2, "unknown")), "lost", NOW), 0);
+        PastRun.Note wait = new PastRun.Note("stuck-collective", "Rank 1 is behind.", "", NOW, NOW, List.of());
+        written(folder.saveDraft(List.of(run(1, "completed"), run(2, "unknown", wait)), "lost", NOW), 0);
 
         folder.saveInPlaceOf("lost", List.of(run(2, "failed")), NOW);
         folder.save(List.of(run(1, "stopped")), "other", NOW + 1);
 
-        assertThat(read(folder)).containsExactlyInAnyOrder(run(1, "completed"), run(2, "failed"), run(1, "stopped"));
+        assertThat(read(folder))
+                .containsExactlyInAnyOrder(run(1, "completed"), run(2, "failed", wait), run(1, "stopped"));
     }
 
     @Test
@@ -171,7 +175,7 @@ class HistoryFolderTest {
         return Files.setLastModifiedTime(file, FileTime.fromMillis(atMillis));
     }
 
-    private static PastRun run(long id, String outcome) {
+    private static PastRun run(long id, String outcome, PastRun.Note... findings) {
         return new PastRun(
                 id,
                 "night",
@@ -188,7 +192,7 @@ class HistoryFolderTest {
                 null,
                 null,
                 null,
-                List.of(),
+                List.of(findings),
                 false,
                 List.of(),
                 "me",
