@@ -16,6 +16,7 @@ import java.io.File;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.extension.RegisterExtension;
@@ -67,7 +68,7 @@ class NextMorningIT {
     void aLoneNodeThatIsKilledKeepsTheNightsEarlierFailureAndItsLastRun(Torch torch) {
         Overnight jobs = new Overnight(lab, torch);
         Agent agent = Agent.start(lab, onFirstNode(jobs, "raises_and_then_trains"), "--job=night", "--restarts=1");
-        awaitSaved("\"number\":2,");
+        awaitSaved("\"number\":2,.*\"peakMembers\":2,");
         assertThat(ask(jobs, "history", "night").output())
                 .containsOnlyOnce("night, run 1: failed")
                 .doesNotContain("run 2");
@@ -91,7 +92,7 @@ class NextMorningIT {
     void aJobThatIsKilledWhileItHangsKeepsItsStacksAndBlamesNobody(Torch torch) {
         Overnight jobs = new Overnight(lab, torch);
         Agent agent = Agent.start(lab, onFirstNode(jobs, "hangs"), "--job=night", "--stall-after=2s");
-        awaitSaved("collective behind, in hang");
+        awaitSaved("held up at that time: [^\"]*collective behind");
 
         agent.process().signal("KILL");
         agent.process().awaitExit();
@@ -232,12 +233,12 @@ class NextMorningIT {
         return jobs.job(scenario).on(jobs.cluster().host(0));
     }
 
-    private void awaitSaved(String text) {
-        Wait.eventually("a draft of the history with " + text)
+    private void awaitSaved(String regex) {
+        Wait.eventually("a draft of the history with " + regex)
                 .until(() -> savedFiles().stream()
                         .filter(file -> file.toString().endsWith(".draft.jsonl"))
-                        .anyMatch(file ->
-                                Io.unchecked(() -> Files.readString(file)).contains(text)));
+                        .map(file -> Io.unchecked(() -> Files.readString(file)))
+                        .anyMatch(Pattern.compile(regex).asPredicate()));
     }
 
     private List<Path> savedFiles() {
