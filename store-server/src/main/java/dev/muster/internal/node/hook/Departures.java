@@ -1,19 +1,25 @@
 package dev.muster.internal.node.hook;
 
+import dev.muster.internal.core.declared.RunResult;
 import dev.muster.internal.explain.diagnosis.ErrorTexts;
 import dev.muster.internal.net.transport.Clock;
+import dev.muster.internal.node.hook.HookSocket.Call;
 import dev.muster.internal.node.link.CommandReport;
+import dev.muster.internal.node.link.Registration;
 import dev.muster.internal.node.process.Supervisor;
 import dev.muster.internal.node.rendezvous.HookedProcess;
+import dev.muster.internal.node.rendezvous.StoreAnswer;
+import dev.muster.internal.node.rendezvous.StoreAttempt;
 import dev.muster.internal.node.watch.Lives;
 import io.netty.channel.EventLoop;
 import java.util.Collection;
+import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
-/** Turns what a process says as it leaves its group or ends, and how it then ends, into reports in the right order. */
+/** Turns what a process says as its init fails, it leaves its group or it ends, and how it then ends, into reports in the right order. */
 final class Departures {
     /** Python takes a while to shut down, and its status shows only then. */
     private static final long SHUTDOWN_MILLIS = 5000;
@@ -38,6 +44,21 @@ final class Departures {
         this.report = report;
         this.lives = lives;
         this.statuses = new ExitStatuses(lives, this::later);
+    }
+
+    void initFailed(HookedProcess process, HookMessage.Failed failed, Call call) {
+        StoreAttempt attempt = process.attempt(failed.id());
+        Registration registration = attempt == null ? null : attempt.registration();
+        boolean gaveUp =
+                failed.timedOut() || (attempt != null && attempt.answer().getNow(null) instanceof StoreAnswer.TimedOut);
+        if (attempt != null) {
+            attempt.abandon();
+        }
+        if (registration == null) {
+            call.reply(Map.of("explanation", ""));
+        } else {
+            afterItsCause(process, failed.error(), () -> explain(process, registration, failed.error(), gaveUp, call));
+        }
     }
 
     void destroyed(HookedProcess process, HookMessage.Destroyed destroyed, Runnable then) {
@@ -123,7 +144,23 @@ final class Departures {
         statuses.hurry();
     }
 
-    void afterItsCause(HookedProcess process, String error, Runnable tell) {
+    /**
+     * Asks the store why the init failed before reporting that the rank has left, so that the explanation describes
+     * what the rank saw.
+     */
+    private void explain(HookedProcess process, Registration registration, String error, boolean timedOut, Call call) {
+        RunResult run = report.run(registration.link().job(), registration.run());
+        boolean isCutOff = registration.link().loss() != null
+                || !registration.ready().getNow(true)
+                || (run != null && (run.closed() || run.firstFailure() != null));
+        (timedOut || isCutOff ? registration.link().ask(registration.run()) : CompletableFuture.completedFuture(""))
+                .thenAccept(explanation -> {
+                    process.initFailed(registration, error, timedOut);
+                    call.reply(Map.of("explanation", explanation));
+                });
+    }
+
+    private void afterItsCause(HookedProcess process, String error, Runnable tell) {
         inTurn(
                 process,
                 done -> FollowOnErrors.report(

@@ -272,7 +272,7 @@ public final class Hooks {
         } else if (message instanceof HookMessage.InTouch) {
             call.reply(Map.of("millis", links.millisInTouch()));
         } else if (message instanceof HookMessage.Failed failed) {
-            failed(process, failed, call);
+            departures.initFailed(process, failed, call);
         } else if (message instanceof HookMessage.Destroyed destroyed) {
             process.life().leavesItsGroup();
             departures.destroyed(process, destroyed, () -> call.reply(NOTED));
@@ -341,38 +341,6 @@ public final class Hooks {
             lives.failed(
                     life, exiting.identity(), exiting.error(), exiting.last().sample());
         }
-    }
-
-    private void failed(HookedProcess process, HookMessage.Failed failed, Call call) {
-        StoreAttempt attempt = process.attempt(failed.id());
-        Registration registration = attempt == null ? null : attempt.registration();
-        boolean gaveUp =
-                failed.timedOut() || (attempt != null && attempt.answer().getNow(null) instanceof StoreAnswer.TimedOut);
-        if (attempt != null) {
-            attempt.abandon();
-        }
-        if (registration == null) {
-            call.reply(Map.of("explanation", ""));
-        } else {
-            departures.afterItsCause(
-                    process, failed.error(), () -> explain(process, registration, failed.error(), gaveUp, call));
-        }
-    }
-
-    /**
-     * Asks the store why the init failed before reporting that the rank has left, so that the explanation describes
-     * what the rank saw.
-     */
-    private void explain(HookedProcess process, Registration registration, String error, boolean timedOut, Call call) {
-        RunResult run = report.run(registration.link().job(), registration.run());
-        boolean isCutOff = registration.link().loss() != null
-                || !registration.ready().getNow(true)
-                || (run != null && (run.closed() || run.firstFailure() != null));
-        (timedOut || isCutOff ? registration.link().ask(registration.run()) : CompletableFuture.completedFuture(""))
-                .thenAccept(explanation -> {
-                    process.initFailed(registration, error, timedOut);
-                    call.reply(Map.of("explanation", explanation));
-                });
     }
 
     private void hold(Call lifeline, List<Long> ancestry) {
