@@ -102,7 +102,7 @@ final class HangTimeout {
     Stillness judge(long stillMillis) {
         long now = Clock.steadyMillis();
         outages.tick(now, links.isOutOfTouch());
-        long lasted = outages.discount(Math.min(stillMillis, trapped.millisSinceAnyWentOn()), now);
+        long lasted = standstillMillis(stillMillis, now);
         return lasted >= timeoutMillis
                 ? Stillness.OVERDUE
                 : lasted >= links.stallAfterMillis() ? Stillness.STILL : Stillness.MOVING;
@@ -110,8 +110,8 @@ final class HangTimeout {
 
     /** For the stillness of the whole job, as another node may be at work while this one waits for it. */
     void warnOf(Stillness ofJob, long stillMillis) {
-        long lasted = outages.discount(Math.min(stillMillis, trapped.millisSinceAnyWentOn()), Clock.steadyMillis());
         if (ofJob == Stillness.STILL && !hasWarnedOfStandstill && warned.isEmpty()) {
+            long lasted = standstillMillis(stillMillis, Clock.steadyMillis());
             if (!trapped.stillMillisByRun().isEmpty() && lasted < links.stallAfterMillis() * 3 / 2) {
                 return; // The run's host may be about to tell of the same wait.
             }
@@ -128,6 +128,10 @@ final class HangTimeout {
                     "--hang-timeout ends " + Phrases.count(late.size(), "rank") + " here that never reached the init.");
             end.accept(new TrappedRanks.Doomed(late, List.of()));
         }
+    }
+
+    private long standstillMillis(long stillMillis, long nowMillis) {
+        return outages.discount(Math.min(stillMillis, trapped.millisSinceAnyWentOn()), nowMillis);
     }
 
     private void told(AgentLink link, Frame.Hang hang) {

@@ -6,6 +6,7 @@ import dev.muster.internal.cli.client.AdminClient;
 import dev.muster.internal.cli.client.ClientCommand;
 import dev.muster.internal.cli.client.ClientException;
 import dev.muster.internal.cli.client.HistoryFolderFlag;
+import dev.muster.internal.cli.client.JobSources;
 import dev.muster.internal.cli.client.JsonText;
 import dev.muster.internal.cli.client.Table;
 import dev.muster.internal.explain.history.HostRecord;
@@ -80,10 +81,12 @@ public final class HostsCommand extends ClientCommand {
         try {
             return admin.query("/api/v1/hosts?limit=" + limit + scope.parameters());
         } catch (ClientException e) {
-            SavedRuns saved = new SavedRuns(sources(admin), folder, this::warn);
-            if (sources(admin).isAddressGiven() || e.exitStatus() != UNREACHABLE) {
+            JobSources sources = sources(admin);
+            if (sources.isAddressGiven() || e.exitStatus() != UNREACHABLE) {
                 throw e;
-            } else if (saved.isEmpty()) {
+            }
+            SavedRuns saved = new SavedRuns(sources, folder, this::warn);
+            if (saved.isEmpty()) {
                 throw e.isLasting() ? e : SavedRuns.nothingFound(admin);
             }
             List<HostRecord> hosts =

@@ -40,21 +40,26 @@ record SavedFile(Path path, String commandId, @Nullable Writer writer, Kind kind
      * @param machine the same wherever the pid means the same process
      */
     record Writer(String machine, long pid) {
-        static Writer self() throws IOException {
-            String processTable = Files.readString(Path.of("/proc/sys/kernel/random/boot_id"))
-                    + Files.readSymbolicLink(Path.of("/proc/self/ns/pid"));
-            return new Writer(
-                    Long.toHexString(UUID.nameUUIDFromBytes(processTable.getBytes(StandardCharsets.UTF_8))
-                            .getLeastSignificantBits()),
-                    ProcessHandle.current().pid());
+        /** Empty off Linux, where nothing writes a draft. */
+        private static final String THIS_MACHINE = readMachine();
+
+        static Writer self() {
+            return new Writer(THIS_MACHINE, ProcessHandle.current().pid());
+        }
+
+        private static String readMachine() {
+            try {
+                String processTable = Files.readString(Path.of("/proc/sys/kernel/random/boot_id"))
+                        + Files.readSymbolicLink(Path.of("/proc/self/ns/pid"));
+                return Long.toHexString(UUID.nameUUIDFromBytes(processTable.getBytes(StandardCharsets.UTF_8))
+                        .getLeastSignificantBits());
+            } catch (IOException notLinux) {
+                return "";
+            }
         }
 
         boolean isOnThisMachine() {
-            try {
-                return machine.equals(self().machine);
-            } catch (IOException notLinux) {
-                return false;
-            }
+            return machine.equals(THIS_MACHINE);
         }
 
         /** A zombie has no command, and a process that began after the last write only has the same pid. */
