@@ -11,11 +11,11 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 
 /** A small disk of a test's own. It is in memory, and only processes that enter its namespace see it. */
-final class Volume {
+public final class Volume {
     private final Path mountPoint;
     private final Child holder;
 
-    Volume(Lab lab, Host host, int mebibytes) {
+    public Volume(Lab lab, Host host, int mebibytes) {
         mountPoint = lab.scratch();
         String mount = "mount -t tmpfs -o size=%dm none \"$0\" && echo mounted && exec cat".formatted(mebibytes);
         holder = lab.command("unshare", "--mount", "sh", "-c", mount, mountPoint)
@@ -25,21 +25,21 @@ final class Volume {
     }
 
     /** Put before a command on the same host, runs it where the volume is mounted. */
-    String[] prefix() {
+    public String[] prefix() {
         return new String[] {"nsenter", "--mount", "--target", Long.toString(holder.pid())};
     }
 
-    Path mountPoint() {
+    public Path mountPoint() {
         return mountPoint;
     }
 
     /** A path on the volume, as the test sees it. */
-    Path seen(Path mounted) {
+    public Path seen(Path mounted) {
         return Path.of("/proc/" + holder.pid() + "/root" + mounted);
     }
 
     /** Leaves no byte free. */
-    void fill() throws IOException {
+    public void fill() throws IOException {
         byte[] block = new byte[1 << 20];
         try (OutputStream ballast = Files.newOutputStream(ballast())) {
             assertThatIOException()

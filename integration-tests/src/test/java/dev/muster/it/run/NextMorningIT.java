@@ -3,6 +3,7 @@ package dev.muster.it.run;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.parallel.ExecutionMode.CONCURRENT;
 
+import dev.muster.it.cluster.Volume;
 import dev.muster.it.support.Child;
 import dev.muster.it.support.Command;
 import dev.muster.it.support.Host;
@@ -13,6 +14,7 @@ import dev.muster.it.support.Torch;
 import dev.muster.it.support.TorchTest;
 import dev.muster.it.support.Wait;
 import java.io.File;
+import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -59,7 +61,8 @@ class NextMorningIT {
         agents.get(1).report().assertCause("lost-node", List.of(), "lost its first node", "node0");
         assertThat(ask(jobs, "history", "--since=1h").output())
                 .containsOnlyOnce("night, run 1")
-                .contains("failed (2 ranks", "cause: The job lost its first node")
+                .containsOnlyOnce("night, run 1: failed (2 ranks")
+                .contains("cause: The job lost its first node")
                 .doesNotContain("closed:", "outside its runs");
         assertThat(ask(jobs, "hosts").output()).containsPattern("(?m)^node0 +1 +1 ");
     }
@@ -116,6 +119,29 @@ class NextMorningIT {
 
         assertThat(lab.musterCommand("history").on(node).output())
                 .contains("night, outside its runs: unknown", "No end was recorded");
+    }
+
+    @Test
+    void aCommandThatEndsOnAFullDiskIsNotShownAsKilled() throws IOException {
+        Host node = new Cluster(lab).host(0);
+        Volume disk = new Volume(lab, node, 1);
+        File folder = disk.seen(disk.mountPoint()).toFile();
+        Child muster = lab.command(List.of(disk.prefix()), Shells.jar(lab))
+                .args("--history-dir=" + disk.mountPoint(), "--", "sh", "-c", "read line; exit 3")
+                .on(node)
+                .start();
+        Wait.eventually("a draft")
+                .until(() -> Stream.of(folder.list()).anyMatch(name -> name.endsWith(".draft.jsonl")));
+        disk.fill();
+
+        muster.send("");
+
+        assertThat(muster.awaitExit()).isEqualTo(3);
+        assertThat(lab.musterCommand("history", "--history-dir=" + folder)
+                        .on(node)
+                        .output())
+                .contains("status 3")
+                .doesNotContain("killed");
     }
 
     @TorchTest(usually = "1.9")
