@@ -22,9 +22,9 @@ esac
 # Java reads file names by the locale, and batch jobs often have none.
 case $(locale charmap 2> /dev/null) in ANSI_X3.4-1968 | "") export LC_ALL=C.UTF-8 ;; esac
 
-role=/dev/null classes=$own/classes cache_flag=AOTCache
+role=/dev/null classes=$own/classes
 if [ "${1:-}" = run ]; then
-  role=$own/agent.options classes=$own/agent/classes cache_flag=SharedArchiveFile
+  role=$own/agent.options classes=$own/agent/classes
   # shellcheck source=packaging/inheritance.sh
   . "$own/inheritance.sh"
   require_headroom
@@ -39,7 +39,7 @@ if [ -f "$classes" ]; then
   read -r bytes seconds < "$classes.stamp"
   [ "$(stat -L -c %Y "$own/muster.jar")" = "$seconds" ] || touch -m -d "@$seconds" "$own/muster.jar" 2> /dev/null || true
   # It would crash on a cache that is cut short.
-  [ "$(stat -L -c %s "$classes")" != "$bytes" ] || cache=-XX:$cache_flag=$classes
+  [ "$(stat -L -c %s "$classes")" != "$bytes" ] || cache=-XX:AOTCache=$classes
 fi
 
 # Login nodes often limit the address space, of which glibc would reserve 64 MiB for each thread.

@@ -100,6 +100,45 @@
     </resources>
     <plugins>
       <plugin>
+        <!-- Picocli is published as Java 5 bytecode, which a class cache cannot hold. So the jar gets it compiled anew. -->
+        <artifactId>maven-dependency-plugin</artifactId>
+        <executions>
+          <execution>
+            <id>picocli-source</id>
+            <phase>process-classes</phase>
+            <goals>
+              <goal>unpack-dependencies</goal>
+            </goals>
+            <configuration>
+              <includeArtifactIds>picocli</includeArtifactIds>
+              <classifier>sources</classifier>
+              <includes>picocli/*.java</includes>
+              <outputDirectory>${project.build.directory}/picocli</outputDirectory>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
+        <artifactId>maven-compiler-plugin</artifactId>
+        <executions>
+          <execution>
+            <id>picocli</id>
+            <phase>prepare-package</phase>
+            <goals>
+              <goal>compile</goal>
+            </goals>
+            <configuration>
+              <compileSourceRoots>
+                <root>${project.build.directory}/picocli</root>
+              </compileSourceRoots>
+              <proc>none</proc>
+              <compilerArgs combine.self="override"/>
+              <showWarnings>false</showWarnings>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+      <plugin>
         <artifactId>maven-shade-plugin</artifactId>
         <executions>
           <execution>
@@ -130,7 +169,6 @@
                   <include>org.hdrhistogram:*</include>
                   <include>org.slf4j:*</include>
                   <include>ch.qos.logback:*</include>
-                  <include>info.picocli:*</include>
                   <include>net.java.dev.jna:jna</include>
                   <include>tools.jackson.core:*</include>
                   <include>com.fasterxml.jackson.core:*</include>

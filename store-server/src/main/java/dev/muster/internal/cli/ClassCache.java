@@ -1,7 +1,10 @@
 package dev.muster.internal.cli;
 
+import dev.muster.internal.node.process.Supervisor;
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
+import java.net.InetAddress;
+import java.net.ServerSocket;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -35,25 +38,21 @@ public final class ClassCache {
     private static final List<String> LATE_PROFILING =
             List.of("-XX:+UnlockDiagnosticVMOptions", "-XX:Tier2ProfileDelayFactor=5000");
 
-    private static final List<String> TRAINING = List.of(
-            // Cached machine code would suit only this processor, and an image runs on others.
-            "-XX:-AOTAdapterCaching",
-            // A server repeats the rehearsal's compilations at start-up, and the higher tiers would slow its first
-            // job.
-            "-XX:TieredStopAtLevel=2");
+    /** Cached machine code would suit only this processor, and an image runs on others. */
+    private static final String PORTABLE = "-XX:-AOTAdapterCaching";
+
+    /** A server repeats the rehearsal's compilations at start-up, and the higher tiers would slow its first job. */
+    private static final List<String> SERVER_TRAINING = List.of(PORTABLE, "-XX:TieredStopAtLevel=2");
+
+    /** An agent repeats none, as they would delay its command. It warms up once that has started. */
+    private static final List<String> AGENT_TRAINING = List.of(PORTABLE, "-XX:-AOTRecordTraining");
 
     private final boolean forAgent;
-    /**
-     * Whether to build an AOT cache. An agent gets a plain class archive, with which it is smaller and starts sooner.
-     */
-    private final boolean aheadOfTime;
-
     private final Path draft;
     private final Path log;
 
     private ClassCache(boolean forAgent, Path draft) {
         this.forAgent = forAgent;
-        this.aheadOfTime = !forAgent && HAS_AOT;
         this.draft = draft;
         this.log = draft.resolve("log");
     }
@@ -106,14 +105,7 @@ public final class ClassCache {
     }
 
     private void recordServer(Path cache) throws IOException, InterruptedException {
-        List<String> flags = new ArrayList<>();
-        if (aheadOfTime) {
-            // Passed now so that a JDK without these flags fails while the cache is built, and not at every start.
-            flags.addAll(LATE_PROFILING);
-            flags.addAll(TRAINING);
-        }
-        flags.add((aheadOfTime ? "-XX:AOTCacheOutput=" : "-XX:ArchiveClassesAtExit=") + cache);
-        Process server = start(flags, Main.class.getName(), "--bind", "127.0.0.1", "--port", "0", "--admin-port", "0");
+        Process server = start(recordingTo(cache), "--bind", "127.0.0.1", "--port", "0", "--admin-port", "0");
         Rehearsal rehearsal = new Rehearsal(awaitPort(server, ADMIN_PORT));
         rehearsal.directJobs(awaitPort(server, STORE_PORT));
         rehearsal.jobsBehindAgents();
@@ -121,32 +113,47 @@ public final class ClassCache {
         awaitSuccess(server);
     }
 
-    /** An agent ends without the JVM's own exit, at which a cache would be written. So it leaves a list of classes. */
     private void recordAgent(Path cache) throws IOException, InterruptedException {
-        Path list = draft.resolve("list");
-        Process agent = start(
-                List.of("-XX:DumpLoadedClassList=" + list),
-                Main.class.getName(),
-                "run",
-                "--history-dir=off",
-                "--",
-                "/bin/sh",
-                "-c",
-                "read -r _ || :");
+        List<String> arguments = new ArrayList<>(List.of("run", "--history-dir", draft.toString(), "--"));
+        arguments.addAll(List.of("/bin/sh", "-c", "\"$@\" 1 & \"$@\" 0 && wait $! && ! read -r _", "sh"));
+        arguments.addAll(java(List.of(), RehearsalRank.class));
+        arguments.add(Integer.toString(freePort()));
+        Process agent = start(recordingTo(cache), arguments.toArray(String[]::new));
         new Rehearsal(awaitPort(agent, ADMIN_PORT)).jobsBehindAgents();
         agent.getOutputStream().close();
         awaitSuccess(agent);
-        awaitSuccess(
-                start(List.of("-Xshare:dump", "-XX:SharedClassListFile=" + list, "-XX:SharedArchiveFile=" + cache)));
     }
 
-    private Process start(List<String> flags, String... program) throws IOException {
+    private static int freePort() throws IOException {
+        try (ServerSocket socket = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
+            return socket.getLocalPort();
+        }
+    }
+
+    private List<String> recordingTo(Path cache) {
+        List<String> flags = new ArrayList<>(List.of("-D" + Supervisor.RECORDS_CLASSES + "=true"));
+        if (HAS_AOT) {
+            // Passed now so that a JDK without these flags fails while the cache is built, and not at every start.
+            flags.addAll(LATE_PROFILING);
+            flags.addAll(forAgent ? AGENT_TRAINING : SERVER_TRAINING);
+        }
+        flags.add((HAS_AOT ? "-XX:AOTCacheOutput=" : "-XX:ArchiveClassesAtExit=") + cache);
+        return flags;
+    }
+
+    /** The command line of a JVM like this one. */
+    private static List<String> java(List<String> flags, Class<?> program) {
         List<String> command = new ArrayList<>();
         command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
         command.addAll(ManagementFactory.getRuntimeMXBean().getInputArguments());
         command.addAll(flags);
-        command.addAll(List.of("-cp", System.getProperty("java.class.path")));
-        command.addAll(List.of(program));
+        command.addAll(List.of("-cp", System.getProperty("java.class.path"), program.getName()));
+        return command;
+    }
+
+    private Process start(List<String> flags, String... arguments) throws IOException {
+        List<String> command = java(flags, Main.class);
+        command.addAll(List.of(arguments));
         ProcessBuilder builder =
                 new ProcessBuilder(command).redirectErrorStream(true).redirectOutput(log.toFile());
         // The settings of the real command, such as its ports, are not the rehearsal's.
@@ -178,8 +185,8 @@ public final class ClassCache {
 
     private String optionsFor(Path cache) {
         String quoted = '"' + cache.toString().replace("\\", "\\\\").replace("\"", "\\\"") + '"';
-        return aheadOfTime
-                ? "-XX:AOTCache=" + quoted + "\n" + QUIET + String.join(" ", LATE_PROFILING) + "\n"
-                : "-XX:SharedArchiveFile=" + quoted + "\n" + (HAS_AOT ? QUIET : "");
+        return HAS_AOT
+                ? "-XX:AOTCache=" + quoted + "\n" + (forAgent ? "" : String.join(" ", LATE_PROFILING) + "\n") + QUIET
+                : "-XX:SharedArchiveFile=" + quoted + "\n";
     }
 }

@@ -6,15 +6,18 @@ import dev.muster.internal.explain.history.History;
 import dev.muster.internal.explain.history.PastRun;
 import dev.muster.internal.host.Stores;
 import dev.muster.internal.host.jobs.HostedJob;
+import dev.muster.internal.host.jobs.HostedLink;
 import dev.muster.internal.host.shared.LeaseException;
 import dev.muster.internal.host.shared.ServedStore;
 import dev.muster.internal.host.shared.ServerSettings;
 import dev.muster.internal.net.access.AllowList;
 import dev.muster.internal.net.link.Frame;
 import dev.muster.internal.net.link.FramePipe;
+import dev.muster.internal.net.link.Survival;
 import dev.muster.internal.net.transport.PortException;
 import dev.muster.internal.node.common.AgentException;
 import dev.muster.internal.node.link.EmbeddedHost;
+import dev.muster.internal.node.link.MemoryHost;
 import dev.muster.internal.web.http.AdminServer;
 import dev.muster.internal.web.http.AdminSettings;
 import dev.muster.protocol.RequestDecoder;
@@ -23,6 +26,7 @@ import io.netty.channel.EventLoop;
 import io.netty.channel.socket.SocketChannel;
 import io.netty.handler.codec.http.FullHttpRequest;
 import io.netty.util.NetUtil;
+import java.net.InetSocketAddress;
 import java.time.Duration;
 import java.util.HashSet;
 import java.util.List;
@@ -85,6 +89,11 @@ public final class EmbeddedServer implements EmbeddedHost {
     }
 
     @Override
+    public MemoryHost startScratchHost() {
+        return new ScratchHost(Stores.inAgent(stores.settings()));
+    }
+
+    @Override
     public boolean takeLink(String job, FullHttpRequest request, SocketChannel channel) {
         boolean isTaken = admin.takeLink(job, request, channel);
         if (isTaken) {
@@ -127,6 +136,24 @@ public final class EmbeddedServer implements EmbeddedHost {
         // Asked first, so that a run which ends meanwhile is not missed.
         List<PastRun> unfiled = admin.unfiledRuns(host);
         return history.followedBy(unfiled);
+    }
+
+    private record ScratchHost(Stores stores) implements MemoryHost {
+        @Override
+        public EventLoop loop() {
+            return stores.loop();
+        }
+
+        @Override
+        public FramePipe link(String job) throws AgentException {
+            HostedLink.Request request = new HostedLink.Request(
+                    job, new InetSocketAddress(NetUtil.LOCALHOST4, 0), Survival.NOTHING, (link, question) -> {});
+            try {
+                return stores.admitLink(request, STALL_AFTER).openInMemory();
+            } catch (LeaseException refused) {
+                throw new AgentException(String.valueOf(refused.getMessage()));
+            }
+        }
     }
 
     /** A server's other limits keep jobs from harming each other, and {@code muster run} has no flags to raise them. */

@@ -48,7 +48,7 @@ public final class Main {
     private static CommandLine load(String[] args) {
         // For channel ids that Muster never shows, Netty would look for a network card, and warn if there is none.
         System.getProperties().putIfAbsent("io.netty.machineId", "02:00:00:00:00:00");
-        // Picocli's classes are too old for a class cache, so Netty and Logback load beside them.
+        // Netty and Logback start while picocli reads the commands' annotations.
         boolean usesNetty = !needsSubcommands(args) || args[0].equals("serve") || isRun(args);
         CompletableFuture<?> loaded = usesNetty
                 ? CompletableFuture.supplyAsync(Transport::name, task -> new Thread(task, "loading").start())

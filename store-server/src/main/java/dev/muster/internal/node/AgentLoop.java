@@ -76,6 +76,7 @@ final class AgentLoop {
     private final Console console;
     private final Links links;
     private final Announcer announcer;
+    private final WarmUp warmUp = new WarmUp();
     private volatile Channel socket;
     private @Nullable Hooks hooks;
     private @Nullable Overseer overseer;
@@ -102,7 +103,11 @@ final class AgentLoop {
         Home server = settings.servers().isEmpty()
                 ? null
                 : Home.server(new Dialer(loop, settings.servers(), credentials), credentials);
-        homes = new Homes(loop, Home.embedded(node.commandId(), node.host(), embedded), server, !credentials.isEmpty());
+        homes = new Homes(
+                loop,
+                Home.embedded(node.commandId(), node.host(), embedded.page(), embedded),
+                server,
+                !credentials.isEmpty());
         places = new Places(node, homes, settings.job());
         links = new Links(loop, node.host(), node.commandId(), places.ownJob().name(), settings, report, console);
         listJobs(settings);
@@ -175,9 +180,13 @@ final class AgentLoop {
                         loop.schedule(() -> stopRanks(supervisor, link, run), STOP_AFTER_SECONDS, TimeUnit.SECONDS));
             }
             overseer = new Overseer(loop, settings, supervisor, links, hooks.trapped(), report, console, announcer);
-            hooks.onRank(overseer::rankCame);
+            hooks.onRank(pid -> {
+                warmUp.stop();
+                Objects.requireNonNull(overseer).rankCame(pid);
+            });
             socket.config().setAutoRead(true);
         });
+        warmUp.start(embedded, socketName(node));
     }
 
     List<Long> ranks() {
@@ -205,6 +214,7 @@ final class AgentLoop {
      * failed and not as stopped.
      */
     void commandEnded() {
+        warmUp.stop();
         hearLastReports();
         afterPendingInput(() -> Objects.requireNonNull(hooks).commandEnded());
     }

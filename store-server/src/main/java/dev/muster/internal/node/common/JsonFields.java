@@ -44,13 +44,14 @@ public record JsonFields(Map<String, List<String>> values) {
 
     /** Empty if it is null or absent. */
     public String text(String name) {
-        return list(name).stream().findFirst().orElse("").strip();
+        List<String> all = list(name);
+        return all.isEmpty() ? "" : all.get(0).strip();
     }
 
     /** Negative unless it is a whole number. */
     public int number(String name) {
         try {
-            return Integer.parseInt(text(name));
+            return has(name) ? Integer.parseInt(text(name)) : -1;
         } catch (NumberFormatException e) {
             return -1;
         }

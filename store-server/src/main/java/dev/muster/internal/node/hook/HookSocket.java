@@ -61,12 +61,16 @@ public final class HookSocket {
                         channel.pipeline().addLast(new LineBasedFrameDecoder(MOST_LINE_BYTES), new Caller(pid, calls));
                     }
                 })
-                .bind(new DomainSocketAddress("\0" + name))
+                .bind(addressOf(name))
                 .awaitUninterruptibly();
         if (!bound.isSuccess()) {
             throw new AgentException("cannot open a socket for the hook: " + bound.cause());
         }
         return bound.channel();
+    }
+
+    static DomainSocketAddress addressOf(String name) {
+        return new DomainSocketAddress("\0" + name);
     }
 
     private static final class Caller extends SimpleChannelInboundHandler<ByteBuf> {

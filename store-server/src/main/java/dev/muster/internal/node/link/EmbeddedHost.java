@@ -2,7 +2,6 @@ package dev.muster.internal.node.link;
 
 import dev.muster.internal.explain.history.PastRun;
 import dev.muster.internal.net.access.AllowList;
-import dev.muster.internal.net.link.FramePipe;
 import dev.muster.internal.node.common.AgentException;
 import io.netty.channel.EventLoop;
 import io.netty.channel.socket.SocketChannel;
@@ -10,7 +9,7 @@ import io.netty.handler.codec.http.FullHttpRequest;
 import java.util.List;
 
 /** All that an agent knows of the host inside it, which keeps the jobs that need no server. */
-public interface EmbeddedHost {
+public interface EmbeddedHost extends MemoryHost {
     interface Starter {
         EmbeddedHost start() throws AgentException;
     }
@@ -19,6 +18,7 @@ public interface EmbeddedHost {
      * The agent runs on its host's thread. So a plain client's write, which no reply confirms, reaches the store ahead
      * of a read that another node sends after it.
      */
+    @Override
     EventLoop loop();
 
     /** Its admin port, which is on loopback. */
@@ -27,8 +27,8 @@ public interface EmbeddedHost {
     /** Who may connect to a port that the agent holds. */
     AllowList allowed();
 
-    /** The agent's own link. Call it on the loop. */
-    FramePipe link(String job) throws AgentException;
+    /** Another host, which shares nothing with this one and has no port. Its caller shuts its loop down. */
+    MemoryHost startScratchHost();
 
     /** Returns whether another agent's request, on a port that this one holds, has become a link of that job. */
     boolean takeLink(String job, FullHttpRequest request, SocketChannel channel);

@@ -21,14 +21,14 @@ public final class Home {
     private final Kind kind;
     private final Keeper keeper;
     private final LinkCredentials credentials;
-    private final @Nullable EmbeddedHost embedded;
+    private final @Nullable MemoryHost embedded;
     private @Nullable Dialer dialer;
 
     private Home(
             Kind kind,
             Keeper keeper,
             @Nullable Dialer dialer,
-            @Nullable EmbeddedHost embedded,
+            @Nullable MemoryHost embedded,
             LinkCredentials credentials) {
         this.embedded = embedded;
         this.kind = kind;
@@ -37,8 +37,8 @@ public final class Home {
         this.credentials = credentials;
     }
 
-    public static Home embedded(String commandId, String host, EmbeddedHost server) {
-        Keeper keeper = new Keeper(commandId, host, server.page(), List.of());
+    public static Home embedded(String commandId, String host, String page, MemoryHost server) {
+        Keeper keeper = new Keeper(commandId, host, page, List.of());
         return new Home(Kind.EMBEDDED, keeper, null, server, LinkCredentials.NONE);
     }
 

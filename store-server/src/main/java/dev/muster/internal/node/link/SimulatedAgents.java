@@ -7,7 +7,6 @@ import dev.muster.internal.node.common.AgentSettings;
 import dev.muster.internal.node.common.Console;
 import io.netty.channel.Channel;
 import io.netty.channel.EventLoop;
-import io.netty.channel.EventLoopGroup;
 import io.netty.util.NetUtil;
 import java.io.IOException;
 import java.net.InetSocketAddress;
@@ -26,7 +25,7 @@ import java.util.function.Supplier;
 import java.util.stream.IntStream;
 
 /**
- * The agents of one job, without commands, for the rehearsal and the benchmark. Each has its own link, and serves ranks
+ * The agents of one job, without commands, for the warm-up, the rehearsal and the benchmark. Each has its own link, and serves ranks
  * as {@code muster run} does. They share one thread.
  */
 public final class SimulatedAgents implements AutoCloseable {
@@ -37,8 +36,7 @@ public final class SimulatedAgents implements AutoCloseable {
     private static final int MOST_DIALLING = 128;
     private static final int FIRST_PID = 1000;
 
-    private final EventLoopGroup group = Transport.newGroup("agents");
-    private final EventLoop loop = group.next();
+    private final EventLoop loop;
     private final Console console = new Console(line -> {});
     private final CommandReport report = new CommandReport(JOB, Owner.UNKNOWN);
     private final AgentSettings settings;
@@ -47,8 +45,26 @@ public final class SimulatedAgents implements AutoCloseable {
     private final int size;
 
     public SimulatedAgents(List<InetSocketAddress> adminPorts, int ranks) {
+        this(Transport.newGroup("agents").next(), adminPorts, ranks);
+    }
+
+    /** They run on the host's thread, and {@link #close} ends that. */
+    public SimulatedAgents(MemoryHost host, int ranks) {
+        this(host.loop(), Home.embedded(JOB, "node-0", "", host), List.of(), ranks);
+    }
+
+    private SimulatedAgents(EventLoop loop, List<InetSocketAddress> adminPorts, int ranks) {
+        this(
+                loop,
+                Home.server(new Dialer(loop, adminPorts, LinkCredentials.NONE), LinkCredentials.NONE),
+                adminPorts,
+                ranks);
+    }
+
+    private SimulatedAgents(EventLoop loop, Home home, List<InetSocketAddress> adminPorts, int ranks) {
+        this.loop = loop;
         size = ranks;
-        job = new JobId(Home.server(new Dialer(loop, adminPorts, LinkCredentials.NONE), LinkCredentials.NONE), JOB);
+        job = new JobId(home, JOB);
         settings = new AgentSettings(
                 adminPorts,
                 JOB,
@@ -130,7 +146,7 @@ public final class SimulatedAgents implements AutoCloseable {
 
     @Override
     public void close() {
-        group.shutdownGracefully(0, PATIENCE.toSeconds(), TimeUnit.SECONDS).awaitUninterruptibly();
+        loop.shutdownGracefully(0, PATIENCE.toSeconds(), TimeUnit.SECONDS).awaitUninterruptibly();
     }
 
     private static CompletableFuture<Void> leave(AgentLink link) {

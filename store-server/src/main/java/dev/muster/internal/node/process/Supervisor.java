@@ -15,6 +15,9 @@ import java.util.function.BooleanSupplier;
  * thread may call any method.
  */
 public final class Supervisor {
+    /** Set this property if the JVM is to write a class cache, which it does only at its own exit. */
+    public static final String RECORDS_CLASSES = "muster.recordsClasses";
+
     private static final int PR_SET_DUMPABLE = 4;
     private static final int SIG_UNBLOCK = 1;
     private static final long POLL_MILLIS = 200;
@@ -215,6 +218,9 @@ public final class Supervisor {
             Libc.signal(exit.signal(), Libc.SIG_DFL);
             Libc.pthread_sigmask(SIG_UNBLOCK, Signals.forC(Signals.setOf(exit.signal())), null);
             Libc.raise(exit.signal());
+        }
+        if (Boolean.getBoolean(RECORDS_CLASSES)) {
+            Runtime.getRuntime().halt(exit.status());
         }
         Libc._exit(exit.status());
     }
