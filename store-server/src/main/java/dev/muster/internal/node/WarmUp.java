@@ -3,11 +3,9 @@ package dev.muster.internal.node;
 import dev.muster.internal.node.hook.StandInHook;
 import dev.muster.internal.node.link.EmbeddedHost;
 import dev.muster.internal.node.link.SimulatedAgents;
-import dev.muster.internal.node.link.StandInRank;
 import java.io.IOException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.RejectedExecutionException;
-import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 
 /**
@@ -39,9 +37,11 @@ final class WarmUp {
     private void run(EmbeddedHost embedded, String socketName) {
         try (SimulatedAgents agents = new SimulatedAgents(embedded.startScratchHost(), RANKS)) {
             for (int round = 0; round < ROUNDS && !isStopped; round++) {
-                agents.await(() -> forEachRank(rank -> callAgent(new StandInHook(agents.loop(), socketName, rank))));
+                agents.await(() -> CompletableFuture.allOf(IntStream.range(0, RANKS)
+                        .mapToObj(rank -> callAgent(new StandInHook(agents.loop(), socketName, rank)))
+                        .toArray(CompletableFuture[]::new)));
                 if (!isStopped) {
-                    formGroups(agents);
+                    agents.playJob();
                 }
             }
         } catch (IOException | InterruptedException | RejectedExecutionException | OutOfMemoryError e) {
@@ -54,18 +54,5 @@ final class WarmUp {
                 .thenCompose(done -> hook.declare(RANKS, 0))
                 .thenCompose(done -> hook.position(1))
                 .thenCompose(done -> hook.await(1));
-    }
-
-    private static void formGroups(SimulatedAgents agents) throws IOException, InterruptedException {
-        agents.link();
-        agents.await(() -> forEachRank(rank -> {
-            StandInRank connection = new StandInRank(agents.loop(), rank, RANKS);
-            return agents.declare(rank, connection).thenCompose(ready -> connection.play());
-        }));
-        agents.leave();
-    }
-
-    private static CompletableFuture<Void> forEachRank(IntFunction<CompletableFuture<?>> work) {
-        return CompletableFuture.allOf(IntStream.range(0, RANKS).mapToObj(work).toArray(CompletableFuture[]::new));
     }
 }

@@ -138,6 +138,18 @@ public final class SimulatedAgents implements AutoCloseable {
         });
     }
 
+    /** Links the agents, has every rank play a {@link StandInRank}, and leaves. */
+    public void playJob() throws IOException, InterruptedException {
+        link();
+        await(() -> CompletableFuture.allOf(IntStream.range(0, size)
+                .mapToObj(rank -> {
+                    StandInRank connection = new StandInRank(loop, rank, size);
+                    return declare(rank, connection).thenCompose(ready -> connection.play());
+                })
+                .toArray(CompletableFuture[]::new)));
+        leave();
+    }
+
     /** Says goodbye as agents do. Without that, the server finds lost workers when they are closed. */
     public void leave() throws IOException, InterruptedException {
         await(() -> CompletableFuture.allOf(

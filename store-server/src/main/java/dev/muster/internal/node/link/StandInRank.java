@@ -20,7 +20,7 @@ public final class StandInRank extends EmbeddedChannel {
     private final Iterator<Request> rest;
     private final CompletableFuture<Void> done = new CompletableFuture<>();
 
-    public StandInRank(EventLoop loop, int rank, int size) {
+    StandInRank(EventLoop loop, int rank, int size) {
         this.loop = loop;
         this.rest = requestsOf(rank, size).iterator();
     }
@@ -42,7 +42,7 @@ public final class StandInRank extends EmbeddedChannel {
     }
 
     /** Call it on the loop, once an agent serves this connection. It closes after the last reply. */
-    public CompletableFuture<Void> play() {
+    CompletableFuture<Void> play() {
         while (rest.hasNext()) {
             Request request = rest.next();
             pipeline().fireChannelRead(WholeRequests.encode(request));
