@@ -31,17 +31,10 @@ public final class ClassCache {
     private static final Pattern STORE_PORT = Pattern.compile("MASTER_PORT=(\\d+)\\D");
     private static final Pattern ADMIN_PORT = Pattern.compile("http://[^/]*:(\\d+)/");
 
-    /**
-     * What the rehearsal ran is compiled without the slow counters that the optimising compiler needs. With this it gets
-     * them after a million calls, which is more than the start of a large job makes.
-     */
-    private static final List<String> LATE_PROFILING =
-            List.of("-XX:+UnlockDiagnosticVMOptions", "-XX:Tier2ProfileDelayFactor=5000");
-
     /** Cached machine code would suit only this processor, and an image runs on others. */
     private static final String PORTABLE = "-XX:-AOTAdapterCaching";
 
-    /** A server repeats the rehearsal's compilations at start-up, and the higher tiers would slow its first job. */
+    /** A server repeats the rehearsal's compilations as it starts. The JVM records them only at a level that counts calls. */
     private static final List<String> SERVER_TRAINING = List.of(PORTABLE, "-XX:TieredStopAtLevel=2");
 
     /** An agent repeats none, as they would delay its command. It warms up once that has started. */
@@ -133,8 +126,7 @@ public final class ClassCache {
     private List<String> recordingTo(Path cache) {
         List<String> flags = new ArrayList<>(List.of("-D" + Supervisor.RECORDS_CLASSES + "=true"));
         if (HAS_AOT) {
-            // Passed now so that a JDK without these flags fails while the cache is built, and not at every start.
-            flags.addAll(LATE_PROFILING);
+            flags.add("-XX:+UnlockDiagnosticVMOptions");
             flags.addAll(forAgent ? AGENT_TRAINING : SERVER_TRAINING);
         }
         flags.add((HAS_AOT ? "-XX:AOTCacheOutput=" : "-XX:ArchiveClassesAtExit=") + cache);
@@ -185,8 +177,6 @@ public final class ClassCache {
 
     private String optionsFor(Path cache) {
         String quoted = '"' + cache.toString().replace("\\", "\\\\").replace("\"", "\\\"") + '"';
-        return HAS_AOT
-                ? "-XX:AOTCache=" + quoted + "\n" + (forAgent ? "" : String.join(" ", LATE_PROFILING) + "\n") + QUIET
-                : "-XX:SharedArchiveFile=" + quoted + "\n";
+        return HAS_AOT ? "-XX:AOTCache=" + quoted + "\n" + QUIET : "-XX:SharedArchiveFile=" + quoted + "\n";
     }
 }

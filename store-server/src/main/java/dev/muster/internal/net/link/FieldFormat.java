@@ -3,7 +3,6 @@ package dev.muster.internal.net.link;
 import dev.muster.internal.core.text.Text;
 import io.netty.buffer.ByteBuf;
 import java.nio.charset.StandardCharsets;
-import java.util.Arrays;
 import java.util.Collection;
 import java.util.List;
 import java.util.Locale;
@@ -53,11 +52,14 @@ final class FieldFormat {
 
     static <E extends Enum<E>> E word(ByteBuf in, Class<E> kind) {
         String word = name(in);
-        return Arrays.stream(kind.getEnumConstants())
-                .filter(constant -> constant.name().equals(word))
-                .findAny()
-                .orElseThrow(() -> new IllegalArgumentException("a frame had an unknown word for its "
-                        + kind.getSimpleName().toLowerCase(Locale.ROOT)));
+        try {
+            return Enum.valueOf(kind, word);
+        } catch (IllegalArgumentException unknown) {
+            throw new IllegalArgumentException(
+                    "a frame had an unknown word for its "
+                            + kind.getSimpleName().toLowerCase(Locale.ROOT),
+                    unknown);
+        }
     }
 
     static <T> void each(ByteBuf out, Collection<T> items, Consumer<T> write) {
