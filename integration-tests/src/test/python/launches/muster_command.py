@@ -17,7 +17,6 @@ def muster_command(given, scratch):
         return [os.path.abspath(shutil.which(program)), *arguments]
     java = [os.path.join(os.environ["JAVA_HOME"], "bin", "java") if "JAVA_HOME" in os.environ else "java", *QUICK_JVM]
     jar, archive = shutil.copy(given, scratch), f"{scratch}/classes.jsa"
-    subprocess.run(
-        [*java, f"-XX:ArchiveClassesAtExit={archive}", "-jar", jar, "run", "--", "true"], capture_output=True
-    )
+    recording = ["-Dmuster.recordsClasses=true", f"-XX:ArchiveClassesAtExit={archive}"]
+    subprocess.run([*java, *recording, "-jar", jar, "run", "--history-dir=off", "--", "true"], capture_output=True)
     return [*java, f"-XX:SharedArchiveFile={archive}", "-jar", jar]

@@ -26,7 +26,11 @@ public final class Benchmark implements Callable<Integer> {
     @Option(names = "--rounds", paramLabel = "N", description = "How many times to run each workload. Default: 3.")
     int rounds = 3;
 
-    @Option(names = "--only", paramLabel = "WORKLOAD", split = ",", description = "Such as mesh,join. Default: all.")
+    @Option(
+            names = "--only",
+            paramLabel = "WORKLOAD",
+            split = ",",
+            description = "Such as mesh,join. Default: all but watch and goodput.")
     List<String> only = new ArrayList<>();
 
     @Option(names = "--java", paramLabel = "HOME", description = "A JDK to run Muster on; repeat it to compare JDKs.")
@@ -86,13 +90,15 @@ public final class Benchmark implements Callable<Integer> {
             measure("preparing", contender, Benchmark::prepare);
         }
         for (int round = 1; round <= rounds; round++) {
-            List<Contender> order = new ArrayList<>(results.contenders());
-            Collections.rotate(order, round);
             for (Workload workload : results.workloads()) {
-                for (Contender contender :
-                        order.stream().filter(workload::runsOn).toList()) {
-                    String step = "round " + round + " of " + rounds + ", " + workload.id();
-                    results.add(workload, contender, measure(step, contender, workload.load()));
+                String step = "round " + round + " of " + rounds + ", " + workload.id();
+                for (int turn = 0; turn < workload.turnsPerRound(); turn++) {
+                    List<Contender> order = new ArrayList<>(results.contenders());
+                    Collections.rotate(order, round + turn);
+                    for (Contender contender :
+                            order.stream().filter(workload::runsOn).toList()) {
+                        results.add(workload, contender, measure(step, contender, workload.load()));
+                    }
                 }
             }
         }
@@ -109,9 +115,9 @@ public final class Benchmark implements Callable<Integer> {
         if (!ids.containsAll(only)) {
             throw new IllegalArgumentException("--only takes these workloads: " + String.join(", ", ids));
         }
-        return all.stream()
-                .filter(workload -> only.isEmpty() || only.contains(workload.id()))
-                .toList();
+        return only.isEmpty()
+                ? Workload.usual(tiny)
+                : all.stream().filter(workload -> only.contains(workload.id())).toList();
     }
 
     private List<Contender> contenders() throws IOException {
@@ -151,7 +157,7 @@ public final class Benchmark implements Callable<Integer> {
             return trial.figures();
         } catch (IOException | IllegalStateException e) {
             System.err.println(" failed");
-            throw new IOException(e.getMessage() + "\nThe server's log is " + Trial.LOG, e);
+            throw new IOException(e.getMessage() + "\nIts log is " + Trial.LOG, e);
         }
     }
 

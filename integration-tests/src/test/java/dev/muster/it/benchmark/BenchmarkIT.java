@@ -29,8 +29,9 @@ class BenchmarkIT {
     @TorchTest(only = "2.14")
     @Slow
     void aTinyRunMeasuresEveryWorkload(Torch torch) {
-        Child benchmark = tiny(torch, "--muster-only");
-        Workload.all(true).forEach(workload -> benchmark.awaitLine(", " + workload.id() + ", "));
+        List<String> ids = Workload.all(true).stream().map(Workload::id).toList();
+        Child benchmark = tiny(torch, "--muster-only", "--only", String.join(",", ids));
+        ids.forEach(id -> benchmark.awaitLine(", " + id + ", "));
 
         String table = tableIn(benchmark.awaitSuccess());
 
@@ -44,9 +45,11 @@ class BenchmarkIT {
                 Project.ROOT.resolve("docs/performance.md"), lab.directory().resolve("page.md"));
         String before = Files.readString(page);
 
-        String table = tableIn(tiny(torch, "--only=join", "--write", page).awaitSuccess());
+        String table = tableIn(tiny(torch, "--only=run,join", "--write", page).awaitSuccess());
 
-        assertThat(table).contains("PyTorch 2.14");
+        assertThat(table)
+                .contains("PyTorch 2.14")
+                .containsPattern("`init_process_group` +\\| [\\d.,]+ ms +\\| [\\d.,]+ ms \\(");
         assertThat(Files.readString(page))
                 .startsWith(before.substring(0, before.indexOf(Page.BEGIN)))
                 .contains(table, "(page.png)")
@@ -72,7 +75,7 @@ class BenchmarkIT {
         Contender muster = new Contender.Muster(Project.ROOT, Path.of("jdk"), "25.0.1");
         List<Row> rows =
                 List.of(Row.of(Figure.CPU).atMost(0.25), Row.of(Figure.MEMORY).under(128));
-        Workload workload = new Workload("storm", "Storm", false, trial -> {}, rows);
+        Workload workload = new Workload("storm", "Storm", false, trial -> {}, rows, 1);
         Results results = new Results(List.of(workload), List.of(libuv, muster));
         results.add(workload, libuv, Map.of(Figure.CPU, 1000.0, Figure.MEMORY, 200.0));
         for (double millis : new double[] {900, 100, 300}) {
@@ -89,7 +92,6 @@ class BenchmarkIT {
                 .args("-Dtorch=" + torch.version(), "-cp", System.getProperty("java.class.path"))
                 .args(Benchmark.class.getName(), "--tiny", "--rounds", 1)
                 .args(flags)
-                .env("MUSTER_JAVA_OPTS", "-XX:TieredStopAtLevel=1")
                 .in(Project.ROOT.resolve("integration-tests"))
                 .start();
     }

@@ -26,6 +26,6 @@ final class FaultyJob {
                 "--only=" + (command.command().isEmpty() ? "torchrun" : "muster"),
                 "--own-store"));
         words.addAll(command.command());
-        trial.readFigures(command.command(words), FIGURES);
+        trial.readFigures(trial.launch(command.command(words)), FIGURES);
     }
 }

@@ -4,13 +4,18 @@ import java.util.Locale;
 
 /** Something that a workload measures. Less is better in each. */
 enum Figure {
+    DELAY("Delay before the command starts", "ms"),
+    INIT("`init_process_group`", "ms"),
+    SUBGROUPS("30 `new_group` calls", "ms"),
+    REQUESTS("3,000 `store.add` calls of one rank", "ms"),
+    WHOLE_JOB("From launch to exit", "ms"),
     WALL("Wall time", "ms"),
     CPU("Server CPU", "ms"),
     CPU_PER_RANK("Server CPU for each rank", "µs"),
-    AGENTS_CPU("CPU of all muster run", "ms"),
+    AGENTS_CPU("CPU of all `muster run`", "ms"),
+    ALL_CPU("CPU of the server and all `muster run`", "ms"),
     POLLING_CPU("Server CPU while they poll", "% of a core"),
-    AGENTS_POLLING_CPU("CPU of all muster run while they poll", "% of a core"),
-    AGENT_MEMORY("Peak memory of muster run", "MiB"),
+    AGENT_MEMORY("Peak memory of `muster run`", "MiB"),
     STEP_ADDED("Added to a step", "%"),
     WATCHING_CPU("CPU of the hook and muster run", "% of the job's cores"),
     FRAMES("Sent to the server", "frames a minute"),
@@ -20,12 +25,9 @@ enum Figure {
     TO_NEXT_ATTEMPT("Longest from a crash or the deadline to the next attempt", "s"),
     MEMORY("Peak memory", "MiB"),
     IDLE_MEMORY("Idle memory", "MiB"),
-    RELEASE("Last arrival to last release", "ms"),
     P99("p99 of a poll", "ms"),
     P99_ADDED_BY_SCRAPES("Added by scrapes", "ms"),
-    P99_ADDED_BY_STATUS("Added by status calls", "ms"),
-    TIME_PER_RANK("Time for each rank", "µs"),
-    MEMORY_PER_RANK("Heap for each rank", "B");
+    P99_ADDED_BY_STATUS("Added by status calls", "ms");
 
     final String label;
     final String unit;

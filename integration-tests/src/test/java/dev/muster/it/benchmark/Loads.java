@@ -58,13 +58,13 @@ final class Loads {
                 rank < clients - 1 ? List.of(Exchange.WAKE_UP) : List.of(open, call(waitFor(BARRIER_PASSED), READY)));
         trial.measure(() -> {
             swarm.connect(arrive);
-            trial.time(Figure.RELEASE, () -> swarm.play(pass));
+            swarm.play(pass);
         });
         trial.perRank(clients);
     }
 
-    static void mesh(Trial trial, int ranks, String... flags) throws IOException, InterruptedException {
-        mesh(trial, trial.connected(ranks, flags), ADDRESS_BYTES);
+    static void mesh(Trial trial, int ranks) throws IOException, InterruptedException {
+        mesh(trial, trial.connected(ranks), ADDRESS_BYTES);
     }
 
     /** Each rank publishes its address, then waits for and reads every other's, one at a time. */
@@ -102,22 +102,17 @@ final class Loads {
     }
 
     /** All wait for the same keys, one for each client, which never come. Then they disconnect, or time out. */
-    static void abandon(Trial trial, int clients, boolean cancel) throws IOException, InterruptedException {
+    static void abandon(Trial trial, int clients) throws IOException, InterruptedException {
         Swarm swarm = trial.connected(clients);
         List<Exchange> await = List.of(send(new Request.Wait(keys("gather/", clients))));
-        List<Exchange> giveUp = List.of(call(new Request.CancelWait(), Reply.Status.WAIT_CANCELLED));
-        parkThen(
-                trial,
-                swarm,
-                swarm.scripts(rank -> await),
-                cancel ? () -> swarm.play(swarm.scripts(rank -> giveUp)) : swarm::leave);
+        parkAndLeave(trial, swarm, swarm.scripts(rank -> await));
     }
 
     /** Each waits for a key of its own, which never comes. Then they disconnect. */
     static void scatter(Trial trial, int clients) throws IOException, InterruptedException {
         Swarm swarm = trial.connected(clients);
         List<String> keys = keys("scatter/", clients);
-        parkThen(trial, swarm, swarm.scripts(rank -> List.of(send(waitFor(keys.get(rank))))), swarm::leave);
+        parkAndLeave(trial, swarm, swarm.scripts(rank -> List.of(send(waitFor(keys.get(rank))))));
     }
 
     static void batch(Trial trial, int count) throws IOException, InterruptedException {
@@ -132,7 +127,6 @@ final class Loads {
     static void start(Trial trial) throws IOException, InterruptedException {
         trial.time(Figure.WALL, trial::startUntilReady);
         Thread.sleep(IDLE_MILLIS);
-        trial.figures().put(Figure.CPU, trial.server().cpu().millisSince(Server.Cpu.NONE));
         trial.figures().put(Figure.IDLE_MEMORY, trial.server().residentMebibytes());
     }
 
@@ -140,12 +134,12 @@ final class Loads {
         return new Request.Wait(List.of(key));
     }
 
-    private static void parkThen(Trial trial, Swarm swarm, List<List<Exchange>> waits, Trial.Action end)
+    private static void parkAndLeave(Trial trial, Swarm swarm, List<List<Exchange>> waits)
             throws IOException, InterruptedException {
         trial.measure(() -> {
             swarm.play(waits);
             trial.settle();
-            end.run();
+            swarm.leave();
         });
     }
 

@@ -3,6 +3,9 @@ package dev.muster.it.benchmark;
 import java.awt.BasicStroke;
 import java.awt.Color;
 import java.awt.Font;
+import java.awt.Graphics2D;
+import java.awt.Rectangle;
+import java.awt.image.BufferedImage;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -10,7 +13,8 @@ import java.text.DecimalFormat;
 import java.text.DecimalFormatSymbols;
 import java.util.List;
 import java.util.Locale;
-import org.jfree.chart.ChartUtils;
+import java.util.Set;
+import javax.imageio.ImageIO;
 import org.jfree.chart.JFreeChart;
 import org.jfree.chart.axis.CategoryAxis;
 import org.jfree.chart.axis.NumberAxis;
@@ -30,6 +34,7 @@ final class Page {
     static final String END = "<!-- end of what it replaces -->\n";
 
     private static final List<Color> COLOURS = List.of(new Color(0x8C8C8C), new Color(0x0B5CAD), new Color(0x6DB3F2));
+    private static final Set<Figure> STEPS = Set.of(Figure.INIT, Figure.SUBGROUPS, Figure.REQUESTS);
     private static final Font FONT = new Font(Font.SANS_SERIF, Font.PLAIN, 15);
     private static final int WIDTH = 1000;
     private static final int HEIGHT_OF_BAR = 24;
@@ -52,26 +57,56 @@ final class Page {
         String text = Files.readString(file);
         Files.writeString(
                 file,
-                text.substring(0, text.indexOf(BEGIN)) + BEGIN + "\n![Server CPU for each workload](" + plot + ")\n\n"
-                        + results.table() + "\n" + conditions + "\n\n" + text.substring(text.indexOf(END)));
+                text.substring(0, text.indexOf(BEGIN)) + BEGIN + "\n![A real job's steps, and the CPU of each burst]("
+                        + plot + ")\n\n" + results.table() + "\n" + conditions + "\n\n"
+                        + text.substring(text.indexOf(END)));
     }
 
+    /** One chart above the other, each with its own scale. */
     private static void draw(Results results, Path image) throws IOException {
-        DefaultCategoryDataset data = new DefaultCategoryDataset();
+        DefaultCategoryDataset steps = new DefaultCategoryDataset();
+        DefaultCategoryDataset bursts = new DefaultCategoryDataset();
         for (Workload workload : results.workloads()) {
+            Figure first = workload.rows().get(0).figure();
             for (Contender contender : results.contenders()) {
-                double millis = results.median(workload.id(), contender, Figure.CPU);
-                if (!workload.musterOnly() && !Double.isNaN(millis)) {
-                    data.addValue(millis, contender.name(), workload.title());
+                for (Row row : workload.rows()) {
+                    if (STEPS.contains(row.figure())) {
+                        steps.addValue(
+                                results.median(workload.id(), contender, row.figure()),
+                                contender.name(),
+                                plain(row.label()));
+                    }
+                }
+                if (!workload.musterOnly() && (first == Figure.CPU || first == Figure.ALL_CPU)) {
+                    bursts.addValue(
+                            results.median(workload.id(), contender, first), contender.name(), plain(workload.title()));
                 }
             }
         }
+        BufferedImage both = new BufferedImage(WIDTH, heightOf(steps) + heightOf(bursts), BufferedImage.TYPE_INT_RGB);
+        Graphics2D pen = both.createGraphics();
+        chartOf(steps, "A real job, in milliseconds; less is better")
+                .draw(pen, new Rectangle(0, 0, WIDTH, heightOf(steps)));
+        chartOf(bursts, "CPU in milliseconds, with that of any muster run; less is better")
+                .draw(pen, new Rectangle(0, heightOf(steps), WIDTH, heightOf(bursts)));
+        ImageIO.write(both, "png", image.toFile());
+    }
+
+    private static String plain(String markdown) {
+        return markdown.replace("`", "");
+    }
+
+    private static int heightOf(DefaultCategoryDataset data) {
+        return HEIGHT_OF_FRAME + HEIGHT_OF_BAR * data.getRowCount() * data.getColumnCount();
+    }
+
+    private static JFreeChart chartOf(DefaultCategoryDataset data, String axisLabel) {
         CategoryAxis workloads = new CategoryAxis();
         workloads.setTickLabelFont(FONT);
         workloads.setMaximumCategoryLabelWidthRatio(0.4f);
         workloads.setLowerMargin(0.01);
         workloads.setUpperMargin(0.01);
-        NumberAxis millis = new NumberAxis("Server CPU in milliseconds; less is better");
+        NumberAxis millis = new NumberAxis(axisLabel);
         millis.setLabelFont(FONT);
         millis.setTickLabelFont(FONT);
         millis.setUpperMargin(0.1);
@@ -83,8 +118,7 @@ final class Page {
         JFreeChart chart = new JFreeChart(plot);
         chart.setBackgroundPaint(Color.WHITE);
         chart.getLegend().setItemFont(FONT);
-        int height = HEIGHT_OF_FRAME + HEIGHT_OF_BAR * data.getRowCount() * data.getColumnCount();
-        ChartUtils.saveChartAsPNG(image.toFile(), chart, WIDTH, height);
+        return chart;
     }
 
     private static BarRenderer bars() {

@@ -25,8 +25,6 @@ record Server(Process process, int port, int adminPort) {
 
     /** Processor time so far, the kernel's included: in ticks for the process, and exactly for each live thread. */
     record Cpu(long ticks, Map<String, Long> threadNanos) {
-        static final Cpu NONE = new Cpu(0, Map.of());
-
         double millisSince(Cpu earlier) {
             if (!threadNanos.keySet().containsAll(earlier.threadNanos.keySet())) {
                 return (ticks - earlier.ticks) * TICK_NANOS / 1e6;

@@ -109,12 +109,11 @@ final class Trial implements AutoCloseable {
         return process;
     }
 
-    /** Runs a script whose lines end in figures, and takes each by the start of its line. */
-    void readFigures(ProcessBuilder command, Map<String, Figure> byStart) throws IOException, InterruptedException {
-        Process script = launch(command);
+    /** Waits for a script whose lines end in figures, and takes each by the start of its line. */
+    void readFigures(Process script, Map<String, Figure> byStart) throws IOException, InterruptedException {
         List<String> lines = script.inputReader(StandardCharsets.UTF_8).lines().toList();
         if (script.waitFor() != 0) {
-            throw new IOException(command.command().get(1) + " ended with status " + script.exitValue());
+            throw new IOException("the job ended with status " + script.exitValue());
         }
         byStart.forEach((start, figure) -> lines.stream()
                 .filter(line -> line.startsWith(start))
@@ -123,14 +122,14 @@ final class Trial implements AutoCloseable {
     }
 
     /** Returns once the server has answered a ping, and has then finished the work of starting. */
-    void startServer(String... flags) throws IOException, InterruptedException {
-        startUntilReady(flags);
+    void startServer() throws IOException, InterruptedException {
+        startUntilReady();
         awaitQuiet();
     }
 
     /** Returns as soon as the server has answered a ping. */
-    void startUntilReady(String... flags) throws IOException {
-        awaitPorts(launch(contender.command(List.of(flags))));
+    void startUntilReady() throws IOException {
+        awaitPorts(launch(contender.command(List.of())));
         probe = StoreClient.connect(server().address(), Swarm.LONGEST_STEP);
     }
 
@@ -169,8 +168,8 @@ final class Trial implements AutoCloseable {
     }
 
     /** Starts the server, and connects ranks to it. */
-    Swarm connected(int size, String... flags) throws IOException, InterruptedException {
-        startServer(flags);
+    Swarm connected(int size) throws IOException, InterruptedException {
+        startServer();
         swarm(size).connect(swarm.greetings());
         return swarm;
     }
@@ -195,6 +194,7 @@ final class Trial implements AutoCloseable {
         if (agents != null) {
             figures.put(Figure.AGENTS_CPU, usage.ofAgents());
         }
+        figures.put(Figure.ALL_CPU, figures.get(Figure.CPU) + figures.getOrDefault(Figure.AGENTS_CPU, 0.0));
         double memory = 0;
         for (Server server : servers) {
             memory += server.peakMebibytes();
@@ -213,7 +213,6 @@ final class Trial implements AutoCloseable {
         polling.run();
         double millis = (System.nanoTime() - began) / 1e6;
         figures.put(Figure.POLLING_CPU, 100 * usage.ofServers() / millis);
-        figures.put(Figure.AGENTS_POLLING_CPU, 100 * usage.ofAgents() / millis);
     }
 
     void time(Figure figure, Action action) throws IOException, InterruptedException {

@@ -32,6 +32,6 @@ final class WatchedJob {
                                 isTiny ? "1" : "60",
                                 isTiny ? "1" : "60"));
         command.environment().putAll(Map.of("RES_OPTIONS", "attempts:0", "OMP_NUM_THREADS", "1"));
-        trial.readFigures(command, FIGURES);
+        trial.readFigures(trial.launch(command), FIGURES);
     }
 }

@@ -28,10 +28,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 @Slow
 class ArchiveIT {
     /** With this, Java refuses to start if the class cache does not fit. */
-    private static final String NEEDS_CACHE = "-XX:AOTMode=on";
-
-    /** The same for an agent, whose cache is of the older kind. */
-    static final String AGENT_NEEDS_CACHE = "-Xshare:on";
+    static final String NEEDS_CACHE = "-XX:AOTMode=on";
 
     @RegisterExtension
     final Lab lab = new Lab();
@@ -43,11 +40,7 @@ class ArchiveIT {
         Path node = Project.ROOT.resolve("integration-tests/src/test/shell/bare-node.sh");
 
         Command.Result job = lab.command("unshare", "--mount", "bash", node, unpack("muster"), torch, Project.ROOT)
-                .args(
-                        "MUSTER_JAVA_OPTS=" + AGENT_NEEDS_CACHE,
-                        "USER=trainer",
-                        "GLOO_SOCKET_IFNAME=lo",
-                        "OMP_NUM_THREADS=1")
+                .args("MUSTER_JAVA_OPTS=" + NEEDS_CACHE, "USER=trainer", "GLOO_SOCKET_IFNAME=lo", "OMP_NUM_THREADS=1")
                 .args("RES_OPTIONS=attempts:0", "muster", "run", "--", "python", "/opt/a tool/share/muster/ddp.py")
                 .run();
 

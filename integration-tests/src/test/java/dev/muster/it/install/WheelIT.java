@@ -37,7 +37,7 @@ class WheelIT {
 
         python.args(INSTALL, Dist.file(".whl")).output();
 
-        assertTrains(inside(environment, "muster").env("MUSTER_JAVA_OPTS", ArchiveIT.AGENT_NEEDS_CACHE));
+        assertTrains(inside(environment, "muster").env("MUSTER_JAVA_OPTS", ArchiveIT.NEEDS_CACHE));
         assertThat(python.args("-c", state.formatted("import muster")).output()).isEqualTo(before);
         assertThat(python.args("-m", "muster", "run", "--", "/bin/sh", "-c", "exit 7")
                         .run()

@@ -186,7 +186,7 @@ final class AgentLoop {
             });
             socket.config().setAutoRead(true);
         });
-        warmUp.start(embedded, socketName(node));
+        warmUp.start(embedded::startScratchHost, socketName(node));
     }
 
     List<Long> ranks() {

@@ -1,11 +1,11 @@
 package dev.muster.internal.node;
 
 import dev.muster.internal.node.hook.StandInHook;
-import dev.muster.internal.node.link.EmbeddedHost;
+import dev.muster.internal.node.link.MemoryHost;
 import dev.muster.internal.node.link.SimulatedAgents;
 import java.io.IOException;
 import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.RejectedExecutionException;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 
 /**
@@ -15,17 +15,26 @@ import java.util.stream.IntStream;
  */
 final class WarmUp {
     private static final int RANKS = SimulatedAgents.RANKS_PER_AGENT;
+    /** Enough for the JVM to find the common code hot. More would cost CPU and gain little. */
     private static final int ROUNDS = 6;
 
     private volatile boolean isStopped;
 
-    void start(EmbeddedHost embedded, String socketName) {
-        Thread thread = new Thread(() -> run(embedded, socketName), "warm-up");
+    /** It has a thread of its own, and fails without a word. */
+    void start(Supplier<MemoryHost> scratch, String socketName) {
+        Runnable quietly = () -> {
+            try {
+                run(scratch.get(), socketName);
+            } catch (IOException | InterruptedException | RuntimeException | OutOfMemoryError e) {
+                // The command has ended, or there is no room for a thread or a socket. An init would only be slower.
+            }
+        };
+        Thread thread = new Thread(quietly, "warm-up");
         thread.setDaemon(true);
         try {
             thread.start();
         } catch (OutOfMemoryError noThreadLeft) {
-            // The first init is only slower.
+            // As above.
         }
     }
 
@@ -34,8 +43,9 @@ final class WarmUp {
         isStopped = true;
     }
 
-    private void run(EmbeddedHost embedded, String socketName) {
-        try (SimulatedAgents agents = new SimulatedAgents(embedded.startScratchHost(), RANKS)) {
+    /** Shuts the host's loop down at the end. */
+    void run(MemoryHost scratch, String socketName) throws IOException, InterruptedException {
+        try (SimulatedAgents agents = new SimulatedAgents(scratch, RANKS)) {
             for (int round = 0; round < ROUNDS && !isStopped; round++) {
                 agents.await(() -> CompletableFuture.allOf(IntStream.range(0, RANKS)
                         .mapToObj(rank -> callAgent(new StandInHook(agents.loop(), socketName, rank)))
@@ -44,8 +54,6 @@ final class WarmUp {
                     agents.playJob();
                 }
             }
-        } catch (IOException | InterruptedException | RejectedExecutionException | OutOfMemoryError e) {
-            // The socket has closed with the command's end, or there is no room for a thread.
         }
     }
 
