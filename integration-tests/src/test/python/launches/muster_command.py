@@ -5,7 +5,7 @@ import shlex
 import shutil
 import subprocess
 
-QUICK_JVM = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmn8m", "-Xlog:disable")
+QUICK_JVM = ("-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Xmn8m", "-Xlog:disable", "-Dmuster.warmUpRounds=0")
 
 
 def muster_command(given, scratch):

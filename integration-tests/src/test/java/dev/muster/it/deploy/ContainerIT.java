@@ -170,7 +170,10 @@ class ContainerIT {
         copy.output();
         Command.Result job = run.args(
                         "--user=65532:65532", "--tmpfs=/tmp", "--env=USER=trainer", "--env=GLOO_SOCKET_IFNAME=lo")
-                .args("--env=MUSTER_JAVA_OPTS=-Xshare:on", "--env=OMP_NUM_THREADS=1", "--env=RES_OPTIONS=attempts:0")
+                .args(
+                        "--env=MUSTER_JAVA_OPTS=-XX:AOTMode=on",
+                        "--env=OMP_NUM_THREADS=1",
+                        "--env=RES_OPTIONS=attempts:0")
                 .args("--volume", environment() + ":/torch:ro", "--volume", Project.ROOT + "/examples:/examples:ro")
                 .args(images.trainer(), "/muster/bin/muster", "run", "--", "/torch/bin/python", "/examples/ddp.py")
                 .run();

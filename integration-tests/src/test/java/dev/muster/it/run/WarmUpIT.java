@@ -16,6 +16,9 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 
 /** The stand-in ranks with which {@code muster run} prepares for real ones. */
 class WarmUpIT {
+    /** Most tests leave the warm-up out, as they have no core to spare for it. */
+    private static final String WARM_UP = "-Dmuster.warmUpRounds=6";
+
     @RegisterExtension
     final Lab lab = new Lab();
 
@@ -23,7 +26,9 @@ class WarmUpIT {
     void theWarmUpLeavesNoTrace() {
         Path loaded = lab.directory().resolve("classes.log");
         Agent agent = Agent.start(
-                lab, lab.command("sh", "-c", "read -r _").env("JDK_JAVA_OPTIONS", "-Xlog:class+load:file=" + loaded));
+                lab,
+                lab.command("sh", "-c", "read -r _")
+                        .env("_JAVA_OPTIONS", WARM_UP + " -Xlog:class+load:file=" + loaded));
         Stores stores = Stores.of(agent);
         eventually("its stand-in ranks have come")
                 .until(() -> Files.readString(loaded).contains("StandInRank"));
@@ -46,7 +51,8 @@ class WarmUpIT {
                 lab,
                 lab.command("sh", "-c", "\"$@\" 1 & \"$@\" 0 && wait $!", "sh")
                         .args(Project.JAVA, "-XX:TieredStopAtLevel=1", "-cp", Project.JAR)
-                        .args(RehearsalRank.class.getName(), Ports.free()));
+                        .args(RehearsalRank.class.getName(), Ports.free())
+                        .env("_JAVA_OPTIONS", WARM_UP));
 
         assertThat(agent.report().outcomes()).containsExactly("completed 2");
     }

@@ -19,8 +19,8 @@ import tools.jackson.databind.json.JsonMapper;
 /** A running {@code muster.jar}. Get one from {@link Lab#muster}. */
 public final class MusterProcess implements Store, AutoCloseable {
     /** These halve the processor time of a short life. */
-    public static final List<String> QUICK_JVM =
-            List.of("-XX:TieredStopAtLevel=1", "-XX:CompileThresholdScaling=4", "-XX:+UseSerialGC");
+    public static final List<String> QUICK_JVM = List.of(
+            "-XX:TieredStopAtLevel=1", "-XX:CompileThresholdScaling=4", "-XX:+UseSerialGC", "-Dmuster.warmUpRounds=0");
 
     private static final Pattern TROUBLE = Pattern.compile("LEAK:|(\\t|\\\\t)at [\\w.$/]+\\(|\"stepArray\"");
     private static final HttpClient HTTP = HttpClient.newBuilder()

@@ -15,13 +15,16 @@ import java.util.stream.IntStream;
  */
 final class WarmUp {
     private static final int RANKS = SimulatedAgents.RANKS_PER_AGENT;
-    /** Enough for the JVM to find the common code hot. More would cost CPU and gain little. */
-    private static final int ROUNDS = 6;
+    /** The default is enough for the JVM to find the common code hot. More would cost CPU and gain little. */
+    private static final int ROUNDS = Integer.getInteger("muster.warmUpRounds", 6);
 
     private volatile boolean isStopped;
 
     /** It has a thread of its own, and fails without a word. */
     void start(Supplier<MemoryHost> scratch, String socketName) {
+        if (ROUNDS <= 0) {
+            return;
+        }
         Runnable quietly = () -> {
             try {
                 run(scratch.get(), socketName);
