@@ -38,6 +38,7 @@ public final class Registration implements WatchedRank {
     private @Nullable Channel listener;
     private @Nullable Registration mirror;
     private Runnable whenMirrorFails = () -> {};
+    private Runnable whenSeated = () -> {};
     private int id;
     private long run;
     private int streams;
@@ -211,6 +212,7 @@ public final class Registration implements WatchedRank {
 
     void seated(long itsRun) {
         run = itsRun;
+        whenSeated.run();
         taken.complete(true);
     }
 
@@ -245,8 +247,12 @@ public final class Registration implements WatchedRank {
     }
 
     public void holds(int localRank, List<Contexts.Gpu> gpus) {
+        Runnable tell = () -> link.send(new Frame.Gpus(new Contexts(rankId(), localRank, gpus)));
         if (run != 0) {
-            link.send(new Frame.Gpus(new Contexts(rankId(), localRank, gpus)));
+            tell.run();
+        } else {
+            // Nothing waits for a mirror's seat, and the rank will not say this again.
+            whenSeated = tell;
         }
         onMirror(copy -> copy.holds(localRank, gpus));
     }
