@@ -30,7 +30,7 @@ public final class Benchmark implements Callable<Integer> {
             names = "--only",
             paramLabel = "WORKLOAD",
             split = ",",
-            description = "Such as mesh,join. Default: all but watch and goodput.")
+            description = "Such as run,join; docs/performance.md lists them. Default: all but watch and goodput.")
     List<String> only = new ArrayList<>();
 
     @Option(names = "--java", paramLabel = "HOME", description = "A JDK to run Muster on; repeat it to compare JDKs.")
@@ -42,7 +42,9 @@ public final class Benchmark implements Callable<Integer> {
     @Option(names = "--muster-only", description = "Leave PyTorch's server out.")
     boolean musterOnly;
 
-    @Option(names = "--tiny", description = "Shrink every workload, to see that the benchmark works.")
+    @Option(
+            names = "--tiny",
+            description = "Shrink every workload, to see that the benchmark works. The figures then mean nothing.")
     boolean tiny;
 
     @Option(

@@ -7,6 +7,7 @@ import java.awt.Graphics2D;
 import java.awt.Rectangle;
 import java.awt.image.BufferedImage;
 import java.io.IOException;
+import java.math.RoundingMode;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.text.DecimalFormat;
@@ -126,8 +127,9 @@ final class Page {
         bars.setBarPainter(new StandardBarPainter());
         bars.setShadowVisible(false);
         bars.setItemMargin(0.05);
-        bars.setDefaultItemLabelGenerator(new StandardCategoryItemLabelGenerator(
-                "{2}", new DecimalFormat("#,##0", DecimalFormatSymbols.getInstance(Locale.ROOT))));
+        DecimalFormat asInTable = new DecimalFormat("#,##0", DecimalFormatSymbols.getInstance(Locale.ROOT));
+        asInTable.setRoundingMode(RoundingMode.HALF_UP);
+        bars.setDefaultItemLabelGenerator(new StandardCategoryItemLabelGenerator("{2}", asInTable));
         bars.setDefaultItemLabelFont(FONT.deriveFont(13f));
         bars.setDefaultItemLabelsVisible(true);
         bars.setDefaultPositiveItemLabelPosition(

@@ -17,7 +17,7 @@ import org.junit.jupiter.api.extension.RegisterExtension;
 /** The stand-in ranks with which {@code muster run} prepares for real ones. */
 class WarmUpIT {
     /** Most tests leave the warm-up out, as they have no core to spare for it. */
-    private static final String WARM_UP = "-Dmuster.warmUpRounds=6";
+    private static final String WARM_UP = "-Dmuster.warmUpRounds=6 -XX:ActiveProcessorCount=2";
 
     @RegisterExtension
     final Lab lab = new Lab();

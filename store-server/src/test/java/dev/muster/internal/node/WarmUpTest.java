@@ -1,6 +1,7 @@
 package dev.muster.internal.node;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import dev.muster.internal.host.jobs.HostedLink;
 import dev.muster.internal.host.jobs.LocalServer;
@@ -65,7 +66,17 @@ class WarmUpTest implements MemoryHost {
         warmUp.run(this, socketName);
 
         assertThat(jobs).hasValue(0);
-        assertThat(calls).hasValue(4 * 8);
+        assertThat(calls).hasValue(4);
+        assertThat(loop().isTerminated()).isTrue();
+    }
+
+    @Test
+    void itGivesUpOnAnAgentThatAcceptsNoCall() throws Exception {
+        HookSocket.listen(agentsLoop, socketName + "-deaf", call -> calls.incrementAndGet());
+
+        assertThatThrownBy(() -> warmUp.run(this, socketName + "-deaf")).hasMessage("the agent does not answer");
+
+        assertThat(calls).hasValue(0);
         assertThat(loop().isTerminated()).isTrue();
     }
 
